@@ -1,0 +1,199 @@
+# `make help` lists the targets. `make` alone installs nothing.
+
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)
+SANITIZE ?=
+BUILD ?= build$(if $(SANITIZE),/$(SANITIZE))
+CFLAGS ?= -O3 -g
+PYTHON ?= python3
+PKG_CONFIG ?= pkg-config
+OBJCOPY ?= objcopy
+JOBS := $(shell nproc)
+
+# Debian renamed msgpack's C library after release 12, and Ubuntu after 22.04.
+MSGPACK = $(shell $(PKG_CONFIG) --exists msgpack-c && echo msgpack-c || echo msgpack)
+CLIENT_MODULES = libzmq $(MSGPACK) jansson libutf8proc
+DAEMON_MODULES = $(CLIENT_MODULES) libuv yaml-0.1 libarchive libxxhash
+BUILD_PACKAGES = gcc libc6-dev pkg-config libuv1-dev libzmq3-dev libjemalloc-dev libyaml-dev \
+	libarchive-dev libxxhash-dev libjansson-dev libutf8proc-dev libmsgpack-dev python3-venv
+TEST_PACKAGES = libcmocka-dev g++ zstd
+LINT_PACKAGES = clang-format-14 clang-tidy-14
+CROSS_PACKAGES = gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
+
+SANITIZE_asan = -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+SANITIZE_tsan = -O1 -fsanitize=thread
+WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
+# No fused multiply-add: a batch must have the same bytes on every CPU.
+C_FLAGS = -std=gnu11 -D_GNU_SOURCE -DFEEDERD_VERSION=\"$(VERSION)\" -Isrc -Iinclude -pthread -fPIC \
+	-fvisibility=hidden -ffp-contract=off -fstack-protector-strong $(WARNINGS) $(CPPFLAGS)
+LINK = $(CC) $(CFLAGS) $(SANITIZE_$(SANITIZE)) -pthread -Wl,--as-needed $(LDFLAGS)
+libraries = $(shell $(PKG_CONFIG) --libs $(1)) -lm
+# The sanitizers must see every allocation, so those builds go without jemalloc.
+ALLOCATOR = $(if $(SANITIZE),,$(call libraries,jemalloc))
+
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
+BASE := $(call objects,src/base)
+CORE := $(filter-out %/main.o,$(call objects,src/source src/store src/sample src/kinds src/kinds/* src/wire src/daemon))
+CLIENT := $(call objects,src/client src/wire) $(patsubst %,$(BUILD)/obj/src/base/%.o,array error number options text)
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/*.c))
+TEST_TOOLS := $(patsubst tests/tools/%.c,$(BUILD)/tests/%,$(wildcard tests/tools/*.c))
+C_FILES := $(shell find src include tests bench docs -name '*.[ch]')
+
+VENV = build/venv
+TORCH_ENV = build/torch
+RUN = FEEDERD_BIN=$(abspath $(BUILD))/bin/feederd
+
+.PHONY: all help demo test test-torch test-asan test-tsan test-aarch64 bench lint format clean \
+	setup test-programs
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(BUILD)/bin/feederd $(BUILD)/bin/feederctl $(BUILD)/lib/libfeeder.a $(BUILD)/lib/libfeeder.so \
+	$(BUILD)/lib/pkgconfig/feeder.pc $(BUILD)/include/feeder.h ## build the programs and libfeeder
+
+help: ## list the targets
+	@sed -n 's/^\([a-z0-9_.-]*\):.*## /\1\t/p' Makefile | expand -t 24
+	@echo 'all (the default)       build the programs and libfeeder'
+
+$(BUILD)/obj/%.o: %.c pyproject.toml | $(BUILD)/modules.flags
+	@mkdir -p $(@D)
+	@echo "  CC $<"
+	@$(CC) $(C_FLAGS) $(file <$(BUILD)/modules.flags) $(CFLAGS) $(SANITIZE_$(SANITIZE)) -MMD -MP -c $< -o $@
+
+$(BUILD)/modules.flags:
+	@mkdir -p $(@D)
+	@$(PKG_CONFIG) --cflags $(DAEMON_MODULES) jemalloc >$@ || \
+		{ echo 'Libraries are missing. On Debian or Ubuntu, `make setup` installs them.' >&2; exit 1; }
+
+$(BUILD)/bin/feederd: $(BUILD)/obj/src/daemon/main.o $(CORE) $(BASE)
+	@mkdir -p $(@D)
+	@echo "  LD $@"
+	@$(LINK) $^ $(ALLOCATOR) $(call libraries,$(DAEMON_MODULES)) -o $@
+
+$(BUILD)/bin/feederctl: $(call objects,src/ctl) $(BASE) $(BUILD)/lib/libfeeder.a
+	@mkdir -p $(@D)
+	@echo "  LD $@"
+	@$(LINK) $^ $(call libraries,$(CLIENT_MODULES)) -o $@
+
+# One object with its internal names made local, so that the static library exports only feeder_*.
+$(BUILD)/lib/libfeeder.a: $(CLIENT)
+	@mkdir -p $(@D)
+	@$(CC) -r $^ -o $(BUILD)/obj/libfeeder.o
+	@$(OBJCOPY) --localize-hidden $(BUILD)/obj/libfeeder.o
+	@$(AR) rcs $@ $(BUILD)/obj/libfeeder.o
+
+$(BUILD)/lib/libfeeder.so: $(CLIENT)
+	@mkdir -p $(@D)
+	@$(LINK) -shared -Wl,-soname,libfeeder.so.0 $^ $(call libraries,$(CLIENT_MODULES)) -o $@.0
+	@ln -sf libfeeder.so.0 $@
+
+$(BUILD)/lib/pkgconfig/feeder.pc: src/client/feeder.pc.in pyproject.toml
+	@mkdir -p $(@D)
+	@sed 's/@VERSION@/$(VERSION)/; s/@REQUIRES@/$(CLIENT_MODULES)/' $< >$@
+
+$(BUILD)/include/feeder.h: include/feeder.h
+	@install -D -m 644 $< $@
+
+$(UNIT_TESTS): $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(CORE) $(BASE)
+	@mkdir -p $(@D)
+	@$(LINK) $^ $(call libraries,$(DAEMON_MODULES) cmocka) -o $@
+
+$(TEST_TOOLS): $(BUILD)/tests/%: $(BUILD)/obj/tests/tools/%.o $(CORE) $(BASE) $(BUILD)/lib/libfeeder.a
+	@mkdir -p $(@D)
+	@$(LINK) $^ $(call libraries,$(DAEMON_MODULES)) -o $@
+
+test-programs: all $(UNIT_TESTS) $(TEST_TOOLS)
+
+-include $(patsubst %.c,$(BUILD)/obj/%.d,$(filter %.c,$(C_FILES)))
+
+# Installs those of the Debian packages $(1) that are missing. Elsewhere it does nothing.
+define need
+	@command -v dpkg-query >/dev/null || exit 0; missing=; \
+	for package in $(1); do \
+		dpkg-query -W -f='$${Status}\n' $$package 2>/dev/null | grep -q 'ok installed' || missing="$$missing $$package"; \
+	done; \
+	[ -z "$$missing" ] || { \
+		echo "Installing$$missing"; [ "$$(id -u)" = 0 ] || sudo=sudo; \
+		$$sudo apt-get update -qq && $$sudo env DEBIAN_FRONTEND=noninteractive \
+			apt-get install -y -qq --no-install-recommends $$missing >/dev/null; }
+endef
+
+setup: ## install missing Debian or Ubuntu packages and a venv under build/, and build
+	$(call need,$(BUILD_PACKAGES))
+	@$(MAKE) --no-print-directory -j$(JOBS) all $(VENV)/ready
+
+$(VENV)/ready: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install -q -e '.[test]'
+	@ln -sf ../../bin/feederd ../../bin/feederctl $(VENV)/bin/
+	@touch $@
+
+# conda-forge has a small build for the CPU. PyPI's brings several GB of CUDA along.
+$(TORCH_ENV)/ready: pyproject.toml
+	rm -rf $(TORCH_ENV)
+	if command -v micromamba >/dev/null; \
+	then micromamba create -y -q -p $(abspath $(TORCH_ENV)) -c conda-forge python=3.11 pip pytorch-cpu numpy; \
+	else $(PYTHON) -m venv $(TORCH_ENV); fi
+	$(TORCH_ENV)/bin/python -m pip install -q --root-user-action ignore -e '.[test,torch]'
+	@touch $@
+
+demo: setup ## train a small model on two ranks; DATA=ratings.csv takes your file
+	@$(RUN) $(VENV)/bin/python docs/examples/demo.py $(if $(DATA),'$(DATA)') $(KEYS)
+
+test: setup ## run the C and Python tests; T=WORD runs those with that in their name
+	$(call need,$(TEST_PACKAGES))
+	@$(MAKE) --no-print-directory -j$(JOBS) test-programs
+	$(RUN) SANITIZE=$(SANITIZE) $(VENV)/bin/pytest --ignore tests/test_torch.py --ignore tests/test_aarch64.py \
+		$(if $(T),-k '$(T)') $(PYTEST_FLAGS)
+
+test-torch: setup $(TORCH_ENV)/ready ## test feederd.torch; downloads PyTorch
+	$(RUN) $(TORCH_ENV)/bin/python -m pytest tests/test_torch.py $(PYTEST_FLAGS)
+
+test-asan: setup ## run the tests under AddressSanitizer and UBSan
+	@$(MAKE) --no-print-directory test SANITIZE=asan
+
+test-tsan: setup ## run the daemon under load, and the other threaded tests, under ThreadSanitizer
+	@$(MAKE) --no-print-directory test SANITIZE=tsan T='load or faults or threads or transport'
+
+test-aarch64: setup ## compile everything for aarch64, and run the sampler there under QEMU
+	$(call need,$(CROSS_PACKAGES))
+	@$(MAKE) --no-print-directory -j$(JOBS) build/tests/sample_digest
+	@$(MAKE) --no-print-directory -j$(JOBS) BUILD=build/aarch64 CC=aarch64-linux-gnu-gcc \
+		CPPFLAGS='-idirafter /usr/include' build/aarch64/sample_digest
+	$(RUN) $(VENV)/bin/pytest tests/test_aarch64.py $(PYTEST_FLAGS)
+
+$(BUILD)/sample_digest: $(BUILD)/obj/tests/tools/sample_digest.o \
+		$(filter-out %_build.o,$(call objects,src/sample)) | $(CORE) $(BASE) $(call objects,src/client src/ctl)
+	@$(LINK) -static $^ -o $@
+
+bench: setup ## measure speed and memory against a NumPy baseline; see docs/performance.md
+	@$(VENV)/bin/pip install -q pandas
+	$(RUN) $(VENV)/bin/python bench/run.py $(if $(REFERENCE),--reference '$(REFERENCE)') $(BENCH_FLAGS)
+
+$(VENV)/lint-ready: $(VENV)/ready
+	$(VENV)/bin/pip install -q -e '.[lint]'
+	@touch $@
+
+lint: setup ## check layout, static analysis and types
+	$(call need,$(LINT_PACKAGES) $(TEST_PACKAGES))
+	@$(MAKE) --no-print-directory $(VENV)/lint-ready
+	clang-format-14 --dry-run --Werror $(C_FILES)
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/mypy
+	@echo clang-tidy
+	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -I{} clang-tidy-14 --quiet {} -- \
+		$(C_FLAGS) -fno-caret-diagnostics $(file <$(BUILD)/modules.flags)
+
+format: setup ## settle the layout of all code
+	$(call need,$(LINT_PACKAGES))
+	@$(MAKE) --no-print-directory $(VENV)/lint-ready
+	@clang-format-14 -i $(C_FILES)
+	$(VENV)/bin/ruff check -q --select I --fix .
+	$(VENV)/bin/ruff format .
+
+compile_commands.json: Makefile ## describe the build to editors
+	$(call need,bear)
+	bear -- $(MAKE) -B -j$(JOBS) test-programs
+
+clean: ## remove everything under build/
+	rm -rf build

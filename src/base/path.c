@@ -1,0 +1,52 @@
+#include "base/path.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+int path_resolve(char out[PATH_MAX], const char *folder, const char *path, struct error *err) {
+    if (strncmp(path, "~/", 2) == 0) {
+        folder = getenv("HOME");
+        if (!folder) return error_set(err, -EINVAL, "%s: HOME is not set; give a full path", path);
+        path += 2;
+    }
+    int size = path[0] == '/' ? snprintf(out, PATH_MAX, "%s", path)
+                              : snprintf(out, PATH_MAX, "%s/%s", folder, path);
+    if (size >= PATH_MAX)
+        return error_set(err, -EINVAL, "the path '%s' is too long", excerpt(span_of(path)).text);
+    return 0;
+}
+
+int path_make_folder(const char *path, mode_t mode, struct error *err) {
+    char partial[PATH_MAX + 1];
+    snprintf(partial, sizeof partial, "%s/", path);
+    for (char *slash = partial; (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        if (mkdir(partial, mode) < 0 && errno != EEXIST)
+            return error_system(err, "cannot create the folder %s", partial);
+        *slash = '/';
+    }
+    return 0;
+}
+
+int path_lock(const char *path, bool wait, struct error *err) {
+    for (;;) {
+        int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+        if (fd < 0) return error_system(err, "cannot create %s", path);
+        if (flock(fd, wait ? LOCK_EX : LOCK_EX | LOCK_NB) < 0) {
+            int rc = errno == EWOULDBLOCK ? error_set(err, -EBUSY, "%s is locked", path)
+                                          : error_system(err, "cannot lock %s", path);
+            close(fd);
+            return rc;
+        }
+        /* The last holder may have taken the name away between our open and our lock. */
+        struct stat held, named;
+        if (fstat(fd, &held) == 0 && lstat(path, &named) == 0 && held.st_ino == named.st_ino)
+            return fd;
+        close(fd);
+    }
+}

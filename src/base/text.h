@@ -1,0 +1,42 @@
+/* text: users' bytes made safe to show, and the nearest known name to a misspelt one. */
+#pragma once
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdio.h>
+
+#define PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
+
+/* Bytes owned by someone else, without a terminator. */
+struct span {
+    const char *data;
+    size_t size;
+};
+
+struct span span_of(const char *text);
+struct span span_trim(struct span text); /* without spaces and tabs at either end */
+
+/* Whether text is valid UTF-8 without NUL. */
+bool text_valid(struct span text);
+
+/* Copies text to out, spelling control characters and invalid bytes as \xNN or \uNNNN, and stops
+ * when out is full. Returns the bytes of text consumed. Escaping twice changes nothing. */
+size_t text_escape(char *out, size_t capacity, struct span text);
+
+/* Writes all of text, escaped. */
+void text_print(FILE *out, struct span text);
+
+/* The start of a value, escaped, for use as a printf argument: excerpt(value).text. */
+struct excerpt {
+    char text[128];
+};
+struct excerpt excerpt(struct span text);
+
+/* Appends to the string in out, cutting what does not fit. */
+PRINTF(3, 4) void text_append(char *out, size_t capacity, const char *format, ...);
+
+/* Start with {.word = word}, offer every known name, then read best (NULL if none was offered). */
+struct nearest {
+    const char *word, *best;
+    size_t distance;
+};
+void nearest_offer(struct nearest *nearest, const char *name);

@@ -1,0 +1,198 @@
+#include "client/link.h"
+
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+enum { REMINDER_MS = 250, RECONNECT_MS = 20 };
+
+struct link_options {
+    const char *endpoint, *fingerprint;
+    int64_t timeout_ms;
+};
+
+static const struct option_spec link_option_table[] = {
+    {OPTION(struct link_options, endpoint), OPTION_TEXT},
+    {OPTION(struct link_options, fingerprint), OPTION_TEXT},
+    {"timeout", offsetof(struct link_options, timeout_ms), OPTION_DURATION, "60", .min = 1,
+     .max = INT64_MAX},
+    {0},
+};
+
+static int timed_out(const struct link *link, const char *where, struct error *err) {
+    return error_set(err, -ETIMEDOUT,
+                     "no answer from feederd at %s for %g s; start it, or check the endpoint "
+                     "(FEEDERD_ENDPOINT) and the socket's permissions",
+                     where, (double)link->timeout_ms / 1000);
+}
+
+static bool out_of_time(const struct link *link) {
+    return (clock_seconds() - link->heard_at) * 1000 >= (double)link->timeout_ms;
+}
+
+/* The user's socket or the system's, whichever exists or is the first to appear. */
+static int find_default(struct link *link, struct error *err) {
+    struct endpoint own;
+    bool trusted = endpoint_of_user(&own, err) == 0;
+    link->heard_at = clock_seconds();
+    for (unsigned tries = 0; !out_of_time(link); tries++) {
+        bool own_exists = trusted && access(endpoint_path(own.text), F_OK) == 0;
+        if (own_exists || access(endpoint_path(ENDPOINT_SYSTEM), F_OK) == 0) {
+            link->endpoint = own_exists ? own : (struct endpoint){ENDPOINT_SYSTEM};
+            return 0;
+        }
+        TRY(link_pause(tries, err));
+    }
+    text_append(own.text, sizeof own.text, " or " ENDPOINT_SYSTEM);
+    return timed_out(link, own.text, err);
+}
+
+int link_init(struct link *link, const char *const *options, struct error *err) {
+    *link = (struct link){.options = json_object()};
+    for (; options && *options; options++) TRY(options_assign(link->options, *options, err));
+    struct link_options own = {0};
+    struct option_reading reading = {"option", link->options, .partial = true};
+    int rc = options_read(&reading, &(struct option_group){link_option_table, &own}, 1, err);
+    const char *endpoint = own.endpoint ? own.endpoint : getenv("FEEDERD_ENDPOINT");
+    snprintf(link->endpoint.text, sizeof link->endpoint.text, "%s", endpoint ? endpoint : "");
+    link->timeout_ms = own.timeout_ms;
+    link->fingerprint = json_incref(json_object_get(reading.resolved, "fingerprint"));
+    json_decref(reading.resolved);
+    TRY(rc);
+    for (const struct option_spec *spec = link_option_table; spec->name; spec++)
+        json_object_del(link->options, spec->name);
+    return link->endpoint.text[0] ? endpoint_check(link->endpoint.text, err)
+                                  : find_default(link, err);
+}
+
+bool link_connected(const struct link *link) {
+    return link->socket && link->pid == getpid();
+}
+
+void link_hang_up(struct link *link) {
+    /* After a fork ZeroMQ's threads are gone, and closing what was inherited would hang. */
+    if (link->pid != getpid())
+        link->context = NULL;
+    else if (link->socket)
+        zmq_close(link->socket);
+    link->socket = NULL;
+}
+
+void link_free(struct link *link) {
+    link_hang_up(link);
+    while (link->context && zmq_ctx_term(link->context) < 0 && errno == EINTR) continue;
+    json_decref(link->options);
+    json_decref(link->fingerprint);
+    array_free(&link->encoded);
+}
+
+int link_dial(struct link *link, struct error *err) {
+    const int settings[][2] = {{ZMQ_LINGER, 0},
+                               {ZMQ_RCVHWM, WIRE_QUEUE_MESSAGES},
+                               {ZMQ_RECONNECT_IVL, RECONNECT_MS},
+                               {ZMQ_IPV6, strchr(link->endpoint.text, '[') != NULL}};
+    link_hang_up(link);
+    link->pid = getpid();
+    if (!link->context) link->context = zmq_ctx_new();
+    bool made = link->context && (link->socket = zmq_socket(link->context, ZMQ_DEALER)) &&
+                getrandom(&link->token, sizeof link->token, 0) == sizeof link->token;
+    for (size_t i = 0; made && i < COUNT_OF(settings); i++)
+        made = zmq_setsockopt(link->socket, settings[i][0], &settings[i][1], sizeof(int)) == 0;
+    link->token = (link->token & INT64_MAX >> 1) | 1; /* positive, with room to count on */
+    if (made && zmq_connect(link->socket, link->endpoint.text) == 0) return 0;
+    int rc = error_set(err, -EINVAL, "cannot connect to %s: %s", link->endpoint.text,
+                       zmq_strerror(errno));
+    link_hang_up(link);
+    return rc;
+}
+
+int link_send(struct link *link, const char *op, json_t *fields, struct error *err) {
+    json_t *envelope = json_pack("{sisssI}", "protocol", WIRE_PROTOCOL, "op", op, "token",
+                                 (json_int_t)link->token);
+    int rc = json_object_update_new(fields, envelope) < 0
+                 ? error_memory(err)
+                 : wire_encode(fields, &link->encoded, err);
+    json_decref(fields);
+    TRY(rc);
+    TRY(wire_check_request_size(link->encoded.size, err));
+    zmq_send(link->socket, link->encoded.data, link->encoded.size, ZMQ_DONTWAIT);
+    return 0;
+}
+
+void reply_free(struct reply *reply) {
+    json_decref(reply->header);
+    zmq_msg_close(&reply->payload);
+}
+
+static int interrupted(struct error *err) {
+    return errno == EINTR ? error_set(err, -EINTR, "interrupted by a signal")
+                          : error_system(err, "cannot wait for the daemon");
+}
+
+/* 1 for a reply that matters, 0 for one that does not. */
+static int read_reply(struct link *link, struct reply *reply, struct error *err) {
+    if (zmq_msg_recv(&reply->payload, link->socket, 0) < 0) return interrupted(err);
+    int rc =
+        wire_decode((struct span){zmq_msg_data(&reply->payload), zmq_msg_size(&reply->payload)},
+                    &reply->header, err);
+    bool bare = !zmq_msg_more(&reply->payload);
+    for (bool more = !bare; more;) {
+        if (zmq_msg_recv(&reply->payload, link->socket, 0) >= 0)
+            more = zmq_msg_more(&reply->payload);
+        else if (errno != EINTR)
+            return interrupted(err);
+    }
+    if (bare && zmq_msg_close(&reply->payload) == 0) zmq_msg_init(&reply->payload);
+    TRY(rc);
+    link->heard_at = clock_seconds();
+    const char *type = wire_text(reply->header, "type");
+    int64_t token = wire_int(reply->header, "token");
+    if (strcmp(type, "error") == 0 &&
+        (token == link->token || !token)) { /* 0: it could not read ours */
+        int code = wire_error_code(wire_text(reply->header, "code"));
+        return error_set(err, code, "%s", wire_text(reply->header, "message"));
+    }
+    return token == link->token && strcmp(type, "alive") != 0;
+}
+
+int link_receive(struct link *link, const char *reminder_op, json_t *reminder, struct reply *reply,
+                 struct error *err) {
+    if (!reminder) return error_memory(err);
+    link->heard_at = clock_seconds();
+    for (;;) {
+        zmq_pollitem_t item = {link->socket, .events = ZMQ_POLLIN};
+        int ready = zmq_poll(&item, 1, MIN(REMINDER_MS, link->timeout_ms / 3 + 1));
+        if (ready < 0) return interrupted(err);
+        if (!ready) {
+            if (out_of_time(link)) return timed_out(link, link->endpoint.text, err);
+            TRY(link_send(link, reminder_op, json_copy(reminder), err));
+            continue;
+        }
+        reply->header = NULL;
+        zmq_msg_init(&reply->payload);
+        int matters = read_reply(link, reply, err);
+        if (matters > 0) return 0;
+        reply_free(reply);
+        TRY(matters);
+    }
+}
+
+int link_pause(unsigned tries, struct error *err) {
+    return poll(NULL, 0, (int)MIN(5 + 5UL * tries, 100)) < 0 ? interrupted(err) : 0;
+}
+
+int link_result(int rc, const struct error *err, struct feeder_error *error) {
+    if (rc < 0 && error) {
+        error->code = rc;
+        snprintf(error->message, sizeof error->message, "%s", err->message);
+    }
+    return rc;
+}
+
+int link_dump(const json_t *value, char **json, struct error *err) {
+    return (*json = json_dumps(value, JSON_ENSURE_ASCII)) ? 0 : error_memory(err);
+}

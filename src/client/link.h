@@ -1,0 +1,53 @@
+/* link: a client's way to the daemon: one DEALER socket at a time, and the patience for silence. */
+#pragma once
+#include <sys/types.h>
+#include <zmq.h>
+
+#include "base/options.h"
+#include "feeder.h"
+#include "wire/endpoint.h"
+#include "wire/message.h"
+
+struct link {
+    struct endpoint endpoint;
+    int64_t timeout_ms;
+    json_t *options;     /* those that are not the link's own */
+    json_t *fingerprint; /* that requests ask for, or NULL */
+    pid_t pid;           /* that made the context */
+    void *context, *socket;
+    int64_t token;
+    struct array encoded;
+    double heard_at;
+};
+
+struct reply {
+    json_t *header;
+    zmq_msg_t payload; /* empty unless the reply is data */
+};
+
+/* Reads "name=value" options. Call link_free after success or failure. */
+int link_init(struct link *link, const char *const *options, struct error *err);
+void link_free(struct link *link);
+
+/* Hangs up, and connects with a fresh socket and token, so nothing from before can arrive. */
+int link_dial(struct link *link, struct error *err);
+void link_hang_up(struct link *link);
+bool link_connected(const struct link *link); /* false after a fork */
+
+/* Takes over fields. A request that cannot be queued is lost, as if the daemon had died with it. */
+int link_send(struct link *link, const char *op, json_t *fields, struct error *err);
+
+/* Waits for a reply other than a sign of life, and sends a copy of the reminder now and then
+ * meanwhile. An error reply becomes the error. After success, call reply_free. */
+int link_receive(struct link *link, const char *reminder_op, json_t *reminder, struct reply *reply,
+                 struct error *err);
+void reply_free(struct reply *reply);
+
+/* Between two tries at a request that has to wait. */
+int link_pause(unsigned tries, struct error *err);
+
+/* The end of every public call: copies a failure to the caller. */
+int link_result(int rc, const struct error *err, struct feeder_error *error);
+
+/* As ASCII JSON that the caller frees. */
+int link_dump(const json_t *value, char **json, struct error *err);

@@ -1,0 +1,26 @@
+/* command: what feederctl's commands share. Each returns 0 or a negative errno. */
+#pragma once
+#include <jansson.h>
+
+#include "base/error.h"
+#include "feeder.h"
+
+struct invocation {
+    bool json;
+    const char *dataset, *name; /* where the command takes them */
+    const char **options;       /* NULL-terminated "name=value"; a later one wins */
+    const json_t *own;          /* the options that are for the command itself */
+};
+
+int command_status(const struct invocation *call, struct error *err);
+int command_info(const struct invocation *call, struct error *err);
+int command_lookup(const struct invocation *call, struct error *err);
+int command_peek(const struct invocation *call, struct error *err);
+int command_bench(const struct invocation *call, struct error *err);
+
+static inline int command_failed(const struct feeder_error *failure, struct error *err) {
+    return error_set(err, -EIO, "%s", failure->message);
+}
+
+/* Prints a value as one line of ASCII JSON, and releases it. */
+int command_print_json(json_t *value, struct error *err);

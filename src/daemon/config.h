@@ -1,0 +1,36 @@
+/* config: the daemon's settings and its datasets, from a YAML file and the command line. */
+#pragma once
+#include "base/path.h"
+#include "daemon/recipe.h"
+#include "daemon/yaml.h"
+#include "wire/endpoint.h"
+
+struct server_keys {
+    const json_t *listen;
+    const char *cache_dir;
+    int64_t threads, ring_memory, max_streams, idle_timeout_ms, socket_mode, log_level;
+    bool allow_insecure;
+};
+
+extern const struct option_spec server_key_table[];
+
+struct config {
+    struct server_keys server;
+    char folder[PATH_MAX];    /* where the datasets' relative paths start */
+    char cache_dir[PATH_MAX]; /* absolute */
+    struct endpoint *endpoints;
+    size_t endpoint_count;
+    struct config_dataset {
+        const char *name;
+        struct recipe recipe;
+    } * datasets;
+    size_t dataset_count;
+    struct yaml_file file;
+    json_t *resolved;
+};
+
+/* path "-" is standard input. overrides is an object of server keys that win over the file's.
+ * Call config_free after success or failure. */
+int config_load(struct config *config, const char *path, const json_t *overrides,
+                struct error *err);
+void config_free(struct config *config);

@@ -1,0 +1,161 @@
+#include "daemon/indexer.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/path.h"
+#include "daemon/recipe.h"
+
+enum { NICENESS = 10 };
+
+struct indexer {
+    const char *cache_dir;
+    size_t threads;
+    struct recipe recipe;
+    struct report report;
+    struct source_files files[SPLIT_COUNT];
+    struct digest_text stamp;
+    char name[64], path[PATH_MAX];
+    store_writer_t *writer;
+    json_t *info;
+    bool cached;
+};
+
+static char temporary[PATH_MAX + sizeof STORE_TEMPORARY_SUFFIX];
+static volatile sig_atomic_t owns_temporary;
+
+static void abandon(int signal_number) {
+    if (owns_temporary) unlink(temporary);
+    _exit(128 + signal_number);
+}
+
+static void say(json_t *message) {
+    json_dumpf(message, stdout, JSON_COMPACT);
+    putchar('\n');
+    fflush(stdout);
+    json_decref(message);
+}
+
+static void say_progress(const char *text) {
+    say(json_pack("{ss}", "progress", text));
+}
+
+/* One file for each set of keys (and folder, if a path is relative), replaced when the sources
+ * change. */
+static int name_index(struct indexer *x, struct error *err) {
+    char folder[PATH_MAX];
+    if (!getcwd(folder, sizeof folder)) return error_system(err, "cannot find the config's folder");
+    char *keys = json_dumps(x->recipe.resolved, JSON_COMPACT | JSON_SORT_KEYS);
+    if (!keys) return error_memory(err);
+    struct digest digest = digest_of(keys, strlen(keys));
+    free(keys);
+    bool relative = false;
+    for (size_t split = 0; split < SPLIT_COUNT; split++)
+        for (size_t i = 0; i < x->files[split].count; i++)
+            relative |= x->files[split].items[i].path[0] != '/';
+    if (relative) digest_chain(&digest, folder, strlen(folder));
+    snprintf(x->name, sizeof x->name, "%s-v%d.index", digest_hex(digest).text, STORE_VERSION);
+    return path_resolve(x->path, x->cache_dir, x->name, err);
+}
+
+static bool cache_is_current(const struct indexer *x, bool warn) {
+    if (source_files_piped(x->files)) return false;
+    store_t *store;
+    struct error fault;
+    int rc = store_open(&store, x->path, &fault);
+    const char *stamp =
+        rc < 0 ? NULL : json_string_value(json_object_get(store_meta(store), "stamp"));
+    bool current = stamp && strcmp(stamp, x->stamp.text) == 0;
+    if (current) rc = store_verify(store, x->threads, &fault);
+    store_close(&store);
+    if (rc < 0 && rc != -ENOENT && warn) {
+        error_prefix(&fault, "rebuilding the cache %s: ", x->path);
+        say(json_pack("{ss}", "warning", fault.message));
+    }
+    return current && !rc;
+}
+
+/* A file that was being written would be served in part, and cached as if whole. */
+static int check_unchanged(const struct indexer *x, struct error *err) {
+    for (size_t split = 0; split < SPLIT_COUNT; split++)
+        for (size_t i = 0; i < x->files[split].count; i++)
+            if (source_file_changed(&x->files[split].items[i]))
+                return error_set(
+                    err, -EIO,
+                    "%s: it changed while it was being read; start again once it is complete",
+                    x->files[split].items[i].path);
+    return 0;
+}
+
+static int build(struct indexer *x, struct error *err) {
+    const struct kind *kind = x->recipe.kind;
+    x->info = json_pack("{sssns{}s[]}", "kind", kind->name, "fingerprint", "rows", "lookups");
+    if (!x->info) return error_memory(err);
+    struct kind_indexing job = {x->recipe.keys, &x->recipe.source, x->files, x->threads,
+                                &x->report,     x->writer,         x->info};
+    TRY(kind->index(&job, err));
+    TRY(check_unchanged(x, err));
+    json_int_t bad_rows = json_integer_value(json_object_get(x->info, "bad_rows"));
+    if (bad_rows) report_note(&x->report, LOG_WARNING, "bad rows skipped: %lld", bad_rows);
+    json_t *fingerprint =
+        json_string(digest_hex(store_writer_fingerprint(x->writer, kind->name)).text);
+    if (json_object_set_new(x->info, "fingerprint", fingerprint) < 0) return error_memory(err);
+    json_t *meta =
+        json_pack("{sssOsO}", "stamp", x->stamp.text, "info", x->info, "notes", x->report.notes);
+    int rc = store_writer_finish(x->writer, meta, err);
+    json_decref(meta);
+    TRY(rc);
+    owns_temporary = false; /* once it is renamed, the name may be the next writer's */
+    return store_writer_commit(x->writer, err);
+}
+
+static int run(struct indexer *x, struct error *err) {
+    const char *culprit;
+    json_t *given = json_loadf(stdin, 0, NULL);
+    int rc = recipe_read(&x->recipe, given, &culprit, err);
+    json_decref(given);
+    TRY(rc);
+    TRY(source_files_list(x->files, &x->recipe.source, &x->report, err));
+    x->stamp = digest_hex(source_files_stamp(x->files));
+    TRY(name_index(x, err));
+    if ((x->cached = cache_is_current(x, true))) return 0;
+
+    if ((rc = path_make_folder(x->cache_dir, 0700, err)) < 0) error_prefix(err, "cache_dir: ");
+    TRY(rc);
+    TRY(store_writer_new(&x->writer, x->path, x->threads, err));
+    snprintf(temporary, sizeof temporary, "%s" STORE_TEMPORARY_SUFFIX, x->path);
+    owns_temporary = true;
+    /* Another daemon may have built it while we waited for the lock. */
+    return (x->cached = cache_is_current(x, false)) ? 0 : build(x, err);
+}
+
+int indexer_main(const char *cache_dir, const char *threads) {
+    prctl(PR_SET_NAME, "feederd-index");
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+    signal(SIGTERM, abandon);
+    signal(SIGPIPE, abandon);
+    signal(SIGINT, SIG_IGN); /* Ctrl-C reaches us too, but stopping us is the daemon's job */
+    signal(SIGHUP, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    setpriority(PRIO_PROCESS, 0, MIN(getpriority(PRIO_PROCESS, 0) + NICENESS, PRIO_MAX - 1));
+    setenv("TZ", "UTC0", 1); /* for strptime's %s */
+
+    struct indexer x = {.cache_dir = cache_dir, .threads = strtoul(threads, NULL, 10)};
+    struct error err;
+    report_init(&x.report, say_progress);
+    int rc = run(&x, &err);
+    owns_temporary = false;
+    store_writer_destroy(&x.writer);
+    say(rc < 0 ? json_pack("{ss}", "error", err.message)
+               : json_pack("{sssb}", "index", x.name, "cached", x.cached));
+    json_decref(x.info);
+    source_files_free(x.files);
+    report_free(&x.report);
+    recipe_free(&x.recipe);
+    return rc < 0;
+}

@@ -1,0 +1,44 @@
+#include "daemon/recipe.h"
+
+#include <stdlib.h>
+
+static const struct option_spec kind_key[] = {
+    {"kind", 0, OPTION_TEXT, .help = "what the rows are, such as interactions", .required = true},
+    {0},
+};
+
+static int find_kind(struct recipe *recipe, struct error *err) {
+    const char *name = NULL;
+    struct option_reading reading = {"key", recipe->given, .partial = true};
+    int rc = options_read(&reading, &(struct option_group){kind_key, &name}, 1, err);
+    if (!rc) rc = kind_find(name, &recipe->kind, err);
+    json_decref(reading.resolved);
+    return rc;
+}
+
+int recipe_read(struct recipe *recipe, json_t *given, const char **culprit, struct error *err) {
+    *recipe = (struct recipe){.given = json_incref(given)};
+    *culprit = "kind";
+    if (!json_is_object(given))
+        return error_set(
+            err, -EINVAL,
+            "a dataset is a map of keys, such as 'kind' and 'path', indented under its name");
+    TRY(find_kind(recipe, err));
+    if (!(recipe->keys = calloc(1, recipe->kind->keys_size))) return error_memory(err);
+    struct option_group groups[] = {
+        {kind_key, NULL}, {source_key_table, &recipe->source}, {recipe->kind->keys, recipe->keys}};
+    struct option_reading reading = {.noun = "key", .given = given};
+    int rc = options_read(&reading, groups, COUNT_OF(groups), err);
+    recipe->resolved = reading.resolved;
+    *culprit = reading.culprit;
+    TRY(rc);
+    TRY(source_keys_check(&recipe->source, culprit, err));
+    return recipe->kind->check(recipe->keys, &recipe->source, culprit, err);
+}
+
+void recipe_free(struct recipe *recipe) {
+    free(recipe->keys);
+    json_decref(recipe->given);
+    json_decref(recipe->resolved);
+    *recipe = (struct recipe){0};
+}

@@ -1,0 +1,124 @@
+#include "daemon/requests.h"
+
+#include <string.h>
+
+#include "daemon/status.h"
+#include "kinds/stored.h"
+#include "wire/message.h"
+
+/* A lookup is sent in pages, so that a large one does not hold up the loop. */
+enum { PAGE_NAMES = 8192, PAGE_BYTES = 256 << 10 };
+
+static int reply(const struct service *service, const struct address *to, const char *type,
+                 json_t *fields, struct error *err) {
+    if (!fields) return error_memory(err);
+    router_send(service->streams->router, to, type, fields, NULL);
+    return 0;
+}
+
+static int find_dataset(const struct service *service, const json_t *request,
+                        const struct dataset **dataset, struct error *err) {
+    static const char *const texts[] = {"dataset", "fingerprint"};
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        const json_t *value = json_object_get(request, texts[i]);
+        if (value && !json_is_null(value) && !json_is_string(value))
+            return error_set(err, -EINVAL, "%s must be text, not %s", texts[i],
+                             options_show(value).text);
+    }
+    return catalog_find(service->catalog, wire_text(request, "dataset"),
+                        wire_text(request, "fingerprint"), dataset, err);
+}
+
+static int on_open(const struct service *service, const struct address *from, const json_t *request,
+                   struct error *err) {
+    const struct dataset *dataset;
+    TRY(find_dataset(service, request, &dataset, err));
+    return stream_open(service->streams, from, dataset, request, err);
+}
+
+static int on_credit(const struct service *service, const struct address *from,
+                     const json_t *request, struct error *err) {
+    struct stream *stream = stream_find(service->streams, from);
+    if (!stream)
+        return error_set(err, -ECONNRESET, "the daemon does not know this stream; open it again");
+    stream_credit(stream, (uint64_t)MAX(wire_int(request, "credit"), 0));
+    return 0;
+}
+
+static int on_close(const struct service *service, const struct address *from,
+                    const json_t *request, struct error *err) {
+    (void)request, (void)err;
+    struct stream *stream = stream_find(service->streams, from);
+    if (stream) stream_close(stream);
+    return 0;
+}
+
+static int on_info(const struct service *service, const struct address *from, const json_t *request,
+                   struct error *err) {
+    const struct dataset *dataset;
+    TRY(find_dataset(service, request, &dataset, err));
+    return reply(service, from, "info", json_pack("{sO}", "info", dataset->info), err);
+}
+
+static int find_lookup(const struct dataset *dataset, const char *name, struct lookup *lookup,
+                       struct error *err) {
+    const json_t *names = json_object_get(dataset->info, "lookups");
+    struct nearest nearest = {.word = name};
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *known = json_string_value(json_array_get(names, i));
+        nearest_offer(&nearest, known);
+        if (strcmp(name, known) != 0) continue;
+        *lookup = stored_lookup(dataset->store, name);
+        return 0;
+    }
+    if (!nearest.best) return error_set(err, -ENOENT, "dataset '%s' has no lookups", dataset->name);
+    return error_set(err, -ENOENT, "dataset '%s' has no lookup '%s'; the nearest is '%s'",
+                     dataset->name, excerpt(span_of(name)).text, nearest.best);
+}
+
+static int on_lookup(const struct service *service, const struct address *from,
+                     const json_t *request, struct error *err) {
+    const struct dataset *dataset;
+    struct lookup lookup;
+    TRY(find_dataset(service, request, &dataset, err));
+    TRY(find_lookup(dataset, wire_text(request, "name"), &lookup, err));
+    size_t start = (size_t)wire_int(request, "start");
+    if (start > lookup.count)
+        return error_set(err, -EINVAL, "start must be from 0 to %zu", lookup.count);
+    const uint64_t *offsets = lookup.offsets + start;
+    json_t *names = json_array();
+    for (size_t i = 0;
+         i < MIN(lookup.count - start, PAGE_NAMES) && offsets[i] - offsets[0] < PAGE_BYTES; i++) {
+        if (json_array_append_new(names, json_stringn_nocheck(lookup.bytes + offsets[i],
+                                                              offsets[i + 1] - offsets[i])) == 0)
+            continue;
+        json_decref(names);
+        return error_memory(err);
+    }
+    return reply(service, from, "lookup",
+                 json_pack("{sosIss}", "names", names, "total", (json_int_t)lookup.count,
+                           "fingerprint", wire_text(dataset->info, "fingerprint")),
+                 err);
+}
+
+static int on_status(const struct service *service, const struct address *from,
+                     const json_t *request, struct error *err) {
+    (void)request;
+    return reply(service, from, "status", json_pack("{so}", "status", status_of(service)), err);
+}
+
+int requests_handle(void *context, const struct address *from, json_t *request, struct error *err) {
+    static const struct {
+        const char *name;
+        int (*handle)(const struct service *service, const struct address *from,
+                      const json_t *request, struct error *err);
+    } operations[] = {{"credit", on_credit}, {"open", on_open},     {"close", on_close},
+                      {"info", on_info},     {"lookup", on_lookup}, {"status", on_status}};
+    struct nearest nearest = {.word = wire_text(request, "op")};
+    for (size_t i = 0; i < COUNT_OF(operations); i++)
+        if (strcmp(nearest.word, operations[i].name) == 0)
+            return operations[i].handle(context, from, request, err);
+    for (size_t i = 0; i < COUNT_OF(operations); i++) nearest_offer(&nearest, operations[i].name);
+    return error_set(err, -EPROTO, "unknown op '%s'; the nearest is '%s'",
+                     excerpt(span_of(nearest.word)).text, nearest.best);
+}

@@ -1,0 +1,197 @@
+#include "daemon/router.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <zmq.h>
+
+#include "daemon/listen.h"
+#include "wire/message.h"
+
+enum {
+    /* ZeroMQ hangs up without a word on a larger frame. Up to this size we can name the limit. */
+    FRAME_LIMIT = 16 * WIRE_REQUEST_LIMIT,
+    /* Frames handled before the loop's other work gets a turn. */
+    TURN_FRAMES = 256,
+    BACKLOG = 4096,
+};
+
+struct router {
+    void *zmq, *socket;
+    struct listener *listeners;
+    size_t listener_count;
+    router_fn *handle;
+    void *context;
+    struct array encoded;
+    struct address from; /* of the message being received */
+    size_t frame;        /* that is next in it */
+
+    /* ZMQ_FD only signals edges, and any call on the socket can swallow one. So requests are read
+     * in the prepare step, after all sends and just before the loop sleeps. The poll handle merely
+     * wakes the loop, and the idle handle keeps it awake while requests are left. */
+    uv_prepare_t prepare;
+    uv_poll_t poll;
+    uv_idle_t idle;
+    size_t open_handles;
+};
+
+bool router_send(router_t *router, const struct address *to, const char *type, json_t *fields,
+                 const struct payload *payload) {
+    struct error err;
+    zmq_msg_t body;
+    bool ready = json_object_set_new(fields, "type", json_string(type)) == 0 &&
+                 json_object_set_new(fields, "token", json_integer(to->token)) == 0 &&
+                 wire_encode(fields, &router->encoded, &err) == 0;
+    json_decref(fields);
+    if (payload && zmq_msg_init_data(&body, payload->data, payload->size, payload->release,
+                                     payload->context) < 0) {
+        payload->release(payload->data, payload->context);
+        return false;
+    }
+    /* Only the first frame can be refused: the rest of a message always fits. */
+    bool sent =
+        ready &&
+        zmq_send(router->socket, to->peer.id, to->peer.size, ZMQ_DONTWAIT | ZMQ_SNDMORE) >= 0 &&
+        zmq_send(router->socket, router->encoded.data, router->encoded.size,
+                 ZMQ_DONTWAIT | (payload ? ZMQ_SNDMORE : 0)) >= 0 &&
+        (!payload || zmq_msg_send(&body, router->socket, ZMQ_DONTWAIT) >= 0);
+    if (payload) zmq_msg_close(&body);
+    return sent;
+}
+
+void router_send_error(router_t *router, const struct address *to, const struct error *err) {
+    if (err->code != -EAGAIN) log_write(LOG_DEBUG, "refused a request: %s", err->message);
+    router_send(router, to, "error",
+                json_pack("{ssss}", "code", wire_error_name(err->code), "message", err->message),
+                NULL);
+}
+
+static int dispatch(router_t *router, struct span bytes, struct error *err) {
+    json_t *request;
+    if (router->frame != 1)
+        return error_set(err, -EPROTO, "a request is one frame, sent from a DEALER socket");
+    TRY(wire_check_request_size(bytes.size, err));
+    TRY(wire_decode(bytes, &request, err));
+    router->from.token = wire_int(request, "token");
+    int rc =
+        wire_int(request, "protocol") == WIRE_PROTOCOL
+            ? router->handle(router->context, &router->from, request, err)
+            : error_set(err, -EPROTO,
+                        "this daemon speaks protocol %d, not %s; upgrade the older side",
+                        WIRE_PROTOCOL, options_show(json_object_get(request, "protocol")).text);
+    json_decref(request);
+    return rc;
+}
+
+static void take_frame(router_t *router, zmq_msg_t *frame) {
+    struct span bytes = {zmq_msg_data(frame), zmq_msg_size(frame)};
+    struct error err;
+    if (router->frame == 0) {
+        router->from = (struct address){.peer.size = MIN(bytes.size, sizeof router->from.peer.id)};
+        memcpy(router->from.peer.id, bytes.data, router->from.peer.size);
+    } else if (!zmq_msg_more(frame) && dispatch(router, bytes, &err) < 0) {
+        router_send_error(router, &router->from, &err);
+    }
+    router->frame = zmq_msg_more(frame) ? router->frame + 1 : 0;
+}
+
+static bool readable(router_t *router) {
+    int events = 0;
+    size_t size = sizeof events;
+    return zmq_getsockopt(router->socket, ZMQ_EVENTS, &events, &size) < 0 ? errno == EINTR
+                                                                          : events & ZMQ_POLLIN;
+}
+
+static void on_idle(uv_idle_t *idle) {
+    (void)idle;
+}
+
+static void on_poll(uv_poll_t *poll, int status, int events) {
+    (void)poll, (void)status, (void)events;
+}
+
+static void on_prepare(uv_prepare_t *prepare) {
+    router_t *router = prepare->data;
+    size_t frames = 0;
+    for (; frames < TURN_FRAMES && readable(router); frames++) {
+        zmq_msg_t frame;
+        zmq_msg_init(&frame);
+        if (zmq_msg_recv(&frame, router->socket, ZMQ_DONTWAIT) >= 0) take_frame(router, &frame);
+        zmq_msg_close(&frame);
+    }
+    if (frames == TURN_FRAMES)
+        uv_idle_start(&router->idle, on_idle);
+    else
+        uv_idle_stop(&router->idle);
+}
+
+static int make_socket(router_t *router, struct error *err) {
+    static const int settings[][2] = {
+        {ZMQ_ROUTER_MANDATORY, 1}, /* report a full or lost peer instead of dropping its batch */
+        {ZMQ_SNDHWM, WIRE_QUEUE_MESSAGES},
+        {ZMQ_RCVHWM, WIRE_QUEUE_MESSAGES},
+        {ZMQ_LINGER, 0},
+        {ZMQ_BACKLOG, BACKLOG},
+        {ZMQ_TCP_KEEPALIVE, 1},
+    };
+    int64_t frame_limit = FRAME_LIMIT;
+    bool made =
+        (router->zmq = zmq_ctx_new()) && (router->socket = zmq_socket(router->zmq, ZMQ_ROUTER)) &&
+        zmq_setsockopt(router->socket, ZMQ_MAXMSGSIZE, &frame_limit, sizeof frame_limit) == 0;
+    for (size_t i = 0; made && i < COUNT_OF(settings); i++)
+        made = zmq_setsockopt(router->socket, settings[i][0], &settings[i][1], sizeof(int)) == 0;
+    return made ? 0 : error_set(err, -EIO, "cannot make a socket: %s", zmq_strerror(errno));
+}
+
+static int watch(router_t *router, uv_loop_t *loop, struct error *err) {
+    int fd;
+    size_t size = sizeof fd;
+    if (zmq_getsockopt(router->socket, ZMQ_FD, &fd, &size) < 0 ||
+        uv_poll_init(loop, &router->poll, fd) < 0)
+        return error_set(err, -EIO, "cannot watch the socket");
+    uv_prepare_init(loop, &router->prepare);
+    uv_idle_init(loop, &router->idle);
+    router->prepare.data = router->poll.data = router->idle.data = router;
+    router->open_handles = 3;
+    uv_poll_start(&router->poll, UV_READABLE, on_poll);
+    uv_prepare_start(&router->prepare, on_prepare);
+    return 0;
+}
+
+int router_open(router_t **out, uv_loop_t *loop, const struct config *config, router_fn *handle,
+                void *context, struct error *err) {
+    router_t *router = *out = calloc(1, sizeof *router);
+    if (!router ||
+        !(router->listeners = array_zeroed(config->endpoint_count, sizeof *router->listeners)))
+        return error_memory(err);
+    router->handle = handle;
+    router->context = context;
+    TRY(make_socket(router, err));
+    for (size_t i = 0; i < config->endpoint_count; i++) {
+        TRY(listen_bind(&router->listeners[router->listener_count++], router->socket,
+                        config->endpoints[i].text, (mode_t)config->server.socket_mode, err));
+        log_write(LOG_INFO, "listening on %s", config->endpoints[i].text);
+    }
+    return watch(router, loop, err);
+}
+
+static void on_closed(uv_handle_t *handle) {
+    router_t *router = handle->data;
+    if (!--router->open_handles) free(router);
+}
+
+void router_close(router_t **handle) {
+    router_t *router = *handle;
+    if (!router) return;
+    *handle = NULL;
+    if (router->open_handles) {
+        uv_close((uv_handle_t *)&router->prepare, on_closed);
+        uv_close((uv_handle_t *)&router->poll, on_closed);
+        uv_close((uv_handle_t *)&router->idle, on_closed);
+    }
+    if (router->socket) zmq_close(router->socket);
+    while (router->zmq && zmq_ctx_term(router->zmq) < 0 && errno == EINTR) continue;
+    for (size_t i = 0; i < router->listener_count; i++) listen_release(&router->listeners[i]);
+    free(router->listeners);
+    array_free(&router->encoded);
+    if (!router->open_handles) free(router);
+}

@@ -1,0 +1,93 @@
+#include "daemon/state.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "sample/draw.h"
+#include "wire/message.h"
+
+static const struct option_spec *kind_options(const struct plan *plan) {
+    return plan->dataset->kind->options[plan->of_kind.split];
+}
+
+json_t *state_write(const struct plan *plan, struct cursor cursor) {
+    const struct stream_options *o = &plan->options;
+    json_t *options = json_object();
+    for (const struct option_spec *spec = kind_options(plan); spec->name; spec++)
+        json_object_set(options, spec->name, json_object_get(plan->resolved, spec->name));
+    return json_pack("{sisssssIsIsbsbsosIsI}", "version", ORDER_VERSION, "fingerprint",
+                     wire_text(plan->dataset->info, "fingerprint"), "split", o->split, "seed",
+                     (json_int_t)o->seed, "eval_seed", (json_int_t)o->eval_seed, "shuffle",
+                     o->shuffle, "drop_last", o->drop_last, "options", options, "epoch",
+                     (json_int_t)cursor.epoch, "position", (json_int_t)cursor.position);
+}
+
+static int compare(const char *name, const json_t *saved, const json_t *own, struct error *err) {
+    const json_t *a = json_object_get(saved, name), *b = json_object_get(own, name);
+    if (a == b || json_equal(a, b)) return 0;
+    return error_set(
+        err, -EINVAL,
+        "the state has %s=%s, but this stream has %s; open the stream as the saved one was", name,
+        options_show(a).text, options_show(b).text);
+}
+
+/* The saved options go through the table, so one that a later release adds takes its default. */
+static int compare_options(const struct plan *plan, const json_t *state, struct error *err) {
+    struct option_reading reading = {.noun = "option", .given = json_object_get(state, "options")};
+    int rc = options_read(&reading, &(struct option_group){kind_options(plan), NULL}, 1, err);
+    if (rc < 0) error_prefix(err, "in the state, ");
+    for (const struct option_spec *spec = kind_options(plan); !rc && spec->name; spec++)
+        rc = compare(spec->name, reading.resolved, plan->resolved, err);
+    json_decref(reading.resolved);
+    return rc;
+}
+
+static int compare_all(const struct plan *plan, const json_t *state, json_t *own,
+                       struct error *err) {
+    static const char *const settings[] = {"split", "seed", "eval_seed", "shuffle", "drop_last"};
+    const json_t *version = json_object_get(state, "version");
+    if (json_is_integer(version) && json_integer_value(version) != ORDER_VERSION)
+        return error_set(
+            err, -EINVAL,
+            "the state has version %s, and this daemon knows version %d; upgrade feederd",
+            options_show(version).text, ORDER_VERSION);
+    const char *name;
+    json_t *value;
+    json_object_foreach (own, name, value) {
+        const json_t *saved = json_object_get(state, name);
+        if (!saved || (json_is_boolean(value) ? !json_is_boolean(saved)
+                                              : json_typeof(saved) != json_typeof(value)))
+            return error_set(
+                err, -EINVAL,
+                "the state's '%s' is missing or of the wrong type; pass a stream's state unchanged",
+                name);
+    }
+    if (strcmp(wire_text(state, "fingerprint"), wire_text(own, "fingerprint")) != 0)
+        return error_set(err, -ESTALE,
+                         "the state is of other data: its fingerprint is %s, and that of dataset "
+                         "'%s' is %s; serve the data that it was saved with, or start without it",
+                         excerpt(span_of(wire_text(state, "fingerprint"))).text,
+                         plan->dataset->name, wire_text(own, "fingerprint"));
+    for (size_t i = 0; i < COUNT_OF(settings); i++) TRY(compare(settings[i], state, own, err));
+    return compare_options(plan, state, err);
+}
+
+int state_read(const struct plan *plan, const json_t *state, struct cursor *cursor,
+               struct error *err) {
+    json_t *own = state_write(plan, (struct cursor){0});
+    int rc = own ? compare_all(plan, state, own, err) : error_memory(err);
+    json_decref(own);
+    TRY(rc);
+    *cursor =
+        (struct cursor){(uint64_t)wire_int(state, "epoch"), (uint64_t)wire_int(state, "position")};
+    if (cursor->epoch > PERMUTATION_LIMIT)
+        return error_set(err, -EINVAL, "the epoch must be from 0 to 2^62, not %" PRId64,
+                         (int64_t)cursor->epoch);
+    if (cursor->position > plan->of_kind.samples)
+        return error_set(err, -EINVAL,
+                         "the state's position %" PRId64 " is outside an epoch of %" PRIu64
+                         " samples",
+                         (int64_t)cursor->position, plan->of_kind.samples);
+    *cursor = plan_advance(plan, *cursor, 0);
+    return 0;
+}

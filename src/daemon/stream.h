@@ -1,0 +1,63 @@
+/* stream: one rank's flow of batches: workers fill its ring ahead, and it is sent against credit.
+ *
+ * The loop thread owns all of this. A worker is handed the plan (to prepare it, once) or one slot,
+ * and hands it back through the mailbox, as ZeroMQ does a slot that it has sent. A closed stream is
+ * freed when the last of these has come back. */
+#pragma once
+#include "daemon/ring.h"
+#include "daemon/router.h"
+
+enum { STREAM_BUCKETS = 1024 };
+
+struct streams {
+    const struct server_keys *keys;
+    router_t *router;
+    pool_t *pool;
+    struct mailbox *mailbox;
+    struct ring_budget budget;
+    struct stream *buckets[STREAM_BUCKETS]; /* the open streams, by peer: each has at most one */
+    size_t count;
+};
+
+struct stream {
+    struct streams *streams;
+    struct stream *next; /* in its bucket */
+    struct address address;
+    atomic_bool closed; /* workers read it, to skip work that nobody wants */
+
+    struct plan plan;
+    json_t *state; /* to start from, or NULL */
+    bool planning;
+    int plan_rc;
+    struct error plan_error;
+    struct pool_job job;
+    struct mail mail;
+
+    struct ring ring;
+    uint64_t bundle_batches, next_batches; /* in a full bundle, and in the next one */
+    struct cursor next_fill, next_send;
+    uint64_t credit, sent; /* in bundles since the start */
+    size_t filling, sending;
+
+    double heard_at, spoke_at;
+    uint64_t rows_sent, rows_measured;
+    double measured_at, rows_per_second;
+};
+
+/* Replaces any stream that the peer has. The reply follows once the plan is made. */
+int stream_open(struct streams *streams, const struct address *from, const struct dataset *dataset,
+                const json_t *request, struct error *err);
+struct stream *stream_find(struct streams *streams,
+                           const struct address *from); /* NULL if unknown */
+
+/* Allows bundles up to this total. Repeating a total asks for a sign of life. */
+void stream_credit(struct stream *stream, uint64_t credit);
+void stream_close(struct stream *stream);
+
+/* Calls visit for each open stream, which it may close. */
+void streams_each(struct streams *streams, void (*visit)(struct stream *stream, void *context),
+                  void *context);
+
+/* Call a few times a second: forgets idle streams and those whose peer is gone. */
+void streams_tick(struct streams *streams);
+void streams_close(struct streams *streams);

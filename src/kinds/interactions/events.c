@@ -1,0 +1,118 @@
+#include "kinds/interactions/events.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { USER, ITEM, MOST_COLUMNS = 4, UNUSED = MOST_COLUMNS };
+
+struct reading {
+    struct events *events;
+    double min_rating;
+    size_t time, rating;       /* column numbers, or UNUSED */
+    size_t kept[THREAD_LIMIT]; /* rows of each worker's block that pass */
+};
+
+/* Moves the rows that pass min_rating to the front, and counts them. */
+static size_t keep_rated(const struct reading *reading, const struct source_block *block) {
+    if (reading->rating == UNUSED) return block->rows;
+    const double *ratings = block_values(block, reading->rating);
+    struct span *users = block_values(block, USER), *items = block_values(block, ITEM);
+    struct instant *times = reading->time == UNUSED ? NULL : block_values(block, reading->time);
+    size_t kept = 0;
+    for (size_t i = 0; i < block->rows; i++) {
+        users[kept] = users[i];
+        items[kept] = items[i];
+        if (times) times[kept] = times[i];
+        kept += ratings[i] >= reading->min_rating;
+    }
+    return kept;
+}
+
+static int prepare(void *context, size_t worker, const struct source_block *block,
+                   struct error *err) {
+    struct reading *reading = context;
+    size_t kept = reading->kept[worker] = keep_rated(reading, block);
+    TRY(numbering_prepare(&reading->events->user_ids, worker, block_values(block, USER), kept,
+                          err));
+    return numbering_prepare(&reading->events->item_ids, worker, block_values(block, ITEM), kept,
+                             err);
+}
+
+static int add_times(struct events *events, const struct instant *times, size_t count,
+                     struct error *err) {
+    size_t first = events->count;
+    TRY(array_resize(&events->times, (first + count) * sizeof(int64_t), err));
+    uint32_t fractions = 0;
+    for (size_t i = 0; i < count; i++) {
+        ((int64_t *)events->times.data)[first + i] = times[i].whole;
+        fractions |= times[i].billionths;
+    }
+    if (!fractions) return 0;
+    TRY(array_resize(&events->billionths, (first + count) * sizeof(uint32_t), err));
+    for (size_t i = 0; i < count; i++)
+        ((uint32_t *)events->billionths.data)[first + i] = times[i].billionths;
+    return 0;
+}
+
+static int commit(void *context, size_t worker, const struct source_block *block,
+                  struct error *err) {
+    struct reading *reading = context;
+    struct events *events = reading->events;
+    size_t kept = reading->kept[worker];
+    TRY(numbering_commit(&events->user_ids, worker, &events->users, err));
+    TRY(numbering_commit(&events->item_ids, worker, &events->items, err));
+    const struct instant *times =
+        reading->time == UNUSED ? NULL : block_values(block, reading->time);
+    if (times) TRY(add_times(events, times, kept, err));
+    events->count += kept;
+    events->low_rated += block->rows - kept;
+    return 0;
+}
+
+int events_read(struct events *events, const struct kind_indexing *job,
+                const struct interactions_cut *cut, struct error *err) {
+    static const char *const user_names[] = {"user", "userId", "user_id", NULL};
+    static const char *const item_names[] = {"item", "itemId", "item_id", "movieId", NULL};
+    static const char *const time_names[] = {"timestamp", "time", NULL};
+    const struct interactions_keys *keys = job->keys;
+    struct reading reading = {events, keys->min_rating, .time = UNUSED, .rating = UNUSED};
+    struct source_column columns[MOST_COLUMNS] = {
+        {"user", keys->user, user_names, .type = COLUMN_ID},
+        {"item", keys->item, item_names, .type = COLUMN_ID}};
+    size_t count = 2;
+    if (!keys->time || strcmp(keys->time, "file_order") != 0)
+        columns[reading.time = count++] = (struct source_column){
+            "time",
+            keys->time,
+            time_names,
+            COLUMN_TIME,
+            keys->time_format,
+            .optional = !keys->time && !cut->cuts[SPLIT_VALID] && !cut->cuts[SPLIT_TEST],
+            .remedy = "set time: file_order if later rows are newer, or holdout: none"};
+    if (!isnan(keys->min_rating))
+        columns[reading.rating = count++] = (struct source_column){
+            "rating", keys->rating, .type = COLUMN_NUMBER, .remedy = "remove min_rating"};
+    struct source_request request = {
+        job->source, columns, count, "[user, item, rating, timestamp]", job->threads, job->report};
+    for (size_t split = 0; split < SPLIT_COUNT; split++) {
+        TRY(source_read(&request, &job->files[split],
+                        &(struct source_sink){&reading, prepare, commit}, &events->bad_rows, err));
+        events->ends[split] = events->count;
+        if (reading.time != UNUSED)
+            columns[reading.time].optional = true; /* split files are not cut */
+    }
+    return 0;
+}
+
+void events_free_rows(struct events *events) {
+    array_free(&events->users);
+    array_free(&events->items);
+    array_free(&events->times);
+    array_free(&events->billionths);
+}
+
+void events_free(struct events *events) {
+    events_free_rows(events);
+    numbering_free(&events->user_ids);
+    numbering_free(&events->item_ids);
+}

@@ -1,0 +1,29 @@
+/* events: the rows of an interactions dataset that pass min_rating, in file order, with users and
+ * items numbered by first appearance. */
+#pragma once
+#include "kinds/interactions/interactions.h"
+#include "kinds/numbering.h"
+
+struct events {
+    struct numbering user_ids, item_ids;
+    struct array users, items; /* uint32_t */
+    struct array times;        /* int64_t; ends early if the last files have no times */
+    struct array billionths;   /* uint32_t; ends with the last block that has a fraction */
+    size_t count;
+    size_t ends[SPLIT_COUNT]; /* where the rows of each split's files end */
+    uint64_t bad_rows, low_rated;
+};
+
+/* Fills zeroed events. Call events_free after success or failure. */
+int events_read(struct events *events, const struct kind_indexing *job,
+                const struct interactions_cut *cut, struct error *err);
+void events_free_rows(struct events *events); /* keeps the ids and the counts */
+void events_free(struct events *events);
+
+static inline struct instant events_time(const struct events *events, size_t row) {
+    const int64_t *times = events->times.data;
+    const uint32_t *billionths = events->billionths.data;
+    return (struct instant){row < events->times.size / sizeof *times ? times[row] : 0,
+                            row < events->billionths.size / sizeof *billionths ? billionths[row]
+                                                                               : 0};
+}

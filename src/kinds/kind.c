@@ -1,0 +1,52 @@
+#include "kinds/kind.h"
+
+#include <assert.h>
+#include <string.h>
+
+extern const struct kind interactions_kind;
+
+const struct kind *const kind_table[] = {&interactions_kind, NULL};
+
+int kind_find(const char *name, const struct kind **kind, struct error *err) {
+    struct nearest nearest = {.word = name};
+    for (size_t i = 0; (*kind = kind_table[i]); i++) {
+        if (strcmp(name, kind_table[i]->name) == 0) return 0;
+        nearest_offer(&nearest, kind_table[i]->name);
+    }
+    return error_set(err, -EINVAL, "unknown kind '%s'; the nearest is '%s'",
+                     excerpt(span_of(name)).text, nearest.best);
+}
+
+void kind_add_column(struct kind_plan *plan, struct kind_column column) {
+    assert(plan->column_count < KIND_COLUMN_LIMIT);
+    plan->columns[plan->column_count++] = column;
+}
+
+void kind_add_ragged(struct kind_plan *plan, const struct kind *kind, const char *name,
+                     enum dtype dtype) {
+    /* Samples are classed by the bit length of their size, and the largest classes fill a batch.
+     * That is within twice the true worst case, where batch_size times the largest is not. */
+    struct {
+        uint64_t count, total, largest;
+    } classes[64] = {0};
+    for (uint64_t first = 0; first < plan->samples; first += SAMPLE_BLOCK) {
+        uint64_t samples[SAMPLE_BLOCK], count = MIN(plan->samples - first, SAMPLE_BLOCK);
+        int64_t sizes[SAMPLE_BLOCK];
+        for (size_t i = 0; i < count; i++) samples[i] = first + i;
+        kind->size(plan->own, plan->column_count, samples, count, sizes);
+        for (size_t i = 0; i < count; i++) {
+            uint64_t size = (uint64_t)sizes[i];
+            int class = __builtin_clzll(size | 1);
+            classes[class].count++;
+            classes[class].total += size;
+            classes[class].largest = MAX(classes[class].largest, size);
+        }
+    }
+    struct kind_column column = {name, dtype, .ragged = true};
+    for (uint64_t class = 0, room = plan->batch_size; class < COUNT_OF(classes); class ++) {
+        uint64_t taken = MIN(room, classes[class].count);
+        column.most_values += MIN(classes[class].total, taken * classes[class].largest);
+        room -= taken;
+    }
+    kind_add_column(plan, column);
+}

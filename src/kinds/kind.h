@@ -1,0 +1,81 @@
+/* kind: what a kind of dataset provides. It turns rows into arrays, and sample numbers into rows of
+ * a batch. Order, epochs, ranks, padding and resume are not its business. */
+#pragma once
+#include "base/dtype.h"
+#include "sample/kernels.h"
+#include "source/source.h"
+#include "store/store.h"
+#include "store/writer.h"
+
+struct kind_indexing {
+    const void *keys; /* the kind's own */
+    const struct source_keys *source;
+    const struct source_files *files; /* [SPLIT_COUNT] */
+    size_t threads;
+    struct report *report;
+    store_writer_t *writer;
+    json_t *info; /* the kind adds "rows", from split to count, "lookups" and its own fields */
+};
+
+enum { KIND_COLUMN_LIMIT = 16 };
+
+struct kind_column {
+    const char *name;
+    enum dtype dtype;
+    uint64_t width; /* values in a row, making the column two-dimensional; 0 for one value */
+    /* A ragged column is flat, and comes with "<name>_offsets". This bounds its values in one
+     * batch. */
+    bool ragged;
+    uint64_t most_values;
+};
+
+struct kind_plan {
+    /* Given: */
+    const store_t *store;
+    const json_t *info;
+    enum split split;
+    uint64_t batch_size;
+    void *own; /* the kind's struct of plan_size bytes, holding its options */
+    /* To be set: */
+    uint64_t samples; /* in an epoch */
+    size_t column_count;
+    struct kind_column columns[KIND_COLUMN_LIMIT];
+};
+
+/* Up to SAMPLE_BLOCK consecutive rows of a batch. */
+struct kind_rows {
+    uint64_t key; /* for random draws, together with the sample number */
+    const uint64_t *samples;
+    size_t count;
+    void *columns[KIND_COLUMN_LIMIT]; /* where the first of these rows goes in each */
+};
+
+struct kind {
+    const char *name;
+    const struct option_spec *keys;
+    size_t keys_size;
+    /* Checks what the table cannot. On failure *culprit is the key at fault. */
+    int (*check)(const void *keys, const struct source_keys *source, const char **culprit,
+                 struct error *err);
+    int (*index)(const struct kind_indexing *job, struct error *err);
+
+    const struct option_spec *options[SPLIT_COUNT];
+    size_t plan_size;
+    int (*plan)(struct kind_plan *plan, struct error *err);
+    /* These run on any thread, cannot fail and allocate nothing. size gives the number of values
+     * that each sample has in a ragged column. */
+    void (*size)(const void *own, size_t column, const uint64_t *samples, size_t count,
+                 int64_t *sizes);
+    void (*fill)(const void *own, const struct kind_rows *rows);
+};
+
+extern const struct kind *const kind_table[]; /* NULL-terminated */
+
+int kind_find(const char *name, const struct kind **kind, struct error *err);
+
+/* For a plan: appends a column. */
+void kind_add_column(struct kind_plan *plan, struct kind_column column);
+
+/* For a plan: appends a ragged column, with a bound from the sizes of all samples. */
+void kind_add_ragged(struct kind_plan *plan, const struct kind *kind, const char *name,
+                     enum dtype dtype);

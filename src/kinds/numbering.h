@@ -1,0 +1,27 @@
+/* numbering: numbers the ids of a column by first appearance, while blocks are read in parallel.
+ *
+ * Each worker numbers its block in a table of its own. Only the ids that are new to that worker
+ * then go through the shared table, in file order, so the serial part is small. */
+#pragma once
+#include "base/parallel.h"
+#include "base/strtab.h"
+
+/* All zeros is an empty numbering. */
+struct numbering {
+    struct strtab ids;
+    struct numbering_worker {
+        _Alignas(64) struct strtab seen;
+        struct array shared; /* uint32_t: the number in ids of each of seen, once committed */
+        struct array block;  /* uint32_t: the prepared block, numbered in seen */
+    } workers[THREAD_LIMIT];
+};
+
+/* Any thread, with its own worker. */
+int numbering_prepare(struct numbering *numbering, size_t worker, const struct span *ids,
+                      size_t count, struct error *err);
+
+/* One thread at a time: appends the numbers of the worker's prepared block, as uint32_t. */
+int numbering_commit(struct numbering *numbering, size_t worker, struct array *numbers,
+                     struct error *err);
+
+void numbering_free(struct numbering *numbering);

@@ -1,0 +1,20 @@
+"""Client for feederd, a daemon that serves exact, shuffled, negative-sampled training batches."""
+
+from feederd._batch import Batch
+from feederd._errors import DataChanged, Error, TimeoutError
+from feederd._queries import info, lookup, status
+from feederd._serve import Daemon, serve
+from feederd._stream import Stream
+
+__all__ = [
+    "Batch",
+    "Daemon",
+    "DataChanged",
+    "Error",
+    "Stream",
+    "TimeoutError",
+    "info",
+    "lookup",
+    "serve",
+    "status",
+]

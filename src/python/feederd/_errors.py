@@ -1,0 +1,19 @@
+"""The exceptions of the package."""
+
+import builtins
+
+
+class Error(Exception):
+    """Base of every error. `code` is the protocol's name for the cause, such as "not_found"."""
+
+    def __init__(self, message: str, code: str = "invalid") -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class TimeoutError(Error, builtins.TimeoutError):
+    """No daemon answered within the timeout."""
+
+
+class DataChanged(Error):
+    """A state or a fingerprint belongs to other data than the daemon serves."""

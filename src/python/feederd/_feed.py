@@ -1,0 +1,80 @@
+"""A stream's conversation with the daemon: opening, credit, and reopening after a loss."""
+
+import time
+
+import zmq
+
+from feederd._errors import Error
+from feederd._link import Link, Message, tries
+
+Cursor = tuple[int, int]
+"""An epoch, and a position in it."""
+
+FIRST_CREDIT = 2
+BUSY_SECONDS = 0.5  # the room of a stream that has just been closed can take a moment to come free
+
+
+class Feed:
+    """Delivers the bundle that starts at any cursor, quickly if it follows the one before."""
+
+    def __init__(self, link: Link, dataset: str, fingerprint: str | None, options: Message) -> None:
+        self._link = link
+        self._request = {"dataset": dataset, "fingerprint": fingerprint, "options": options}
+        self._received = self._credit = 0
+        self.opened = self._open(None, BUSY_SECONDS)
+        self._request["fingerprint"] = self.opened["info"]["fingerprint"]
+
+    def state(self, cursor: Cursor) -> Message:
+        state = self.opened["state"]
+        return {**state, "options": {**state["options"]}, "epoch": cursor[0], "position": cursor[1]}
+
+    def seek(self, state: Message) -> Cursor:
+        """Reopens at a state, which the daemon checks, and returns where that is."""
+        self.opened = self._open(state, self._link.timeout)
+        return self.opened["state"]["epoch"], self.opened["state"]["position"]
+
+    def hang_up(self) -> None:
+        if self._link.connected:
+            self._link.send("close")
+        self._link.hang_up()
+
+    def bundle(self, cursor: Cursor) -> tuple[Message, zmq.Frame]:
+        while True:
+            if not self._link.connected:
+                self.seek(self.state(cursor))
+            window = self.opened["window"]
+            if self._credit - self._received <= (window + 1) // 2:
+                self._grant(self._received + window)
+            try:
+                header, payload = self._link.receive("credit", credit=self._credit)
+                self._received += 1
+                if (header["epoch"], header["position"]) == cursor:
+                    return header, payload
+            except Error as error:
+                if error.code != "gone":
+                    raise
+            self.hang_up()
+
+    def _grant(self, credit: int) -> None:
+        if credit > self._credit:
+            self._credit = credit
+            self._link.send("credit", credit=credit)
+
+    def _open(self, state: Message | None, busy_seconds: float) -> Message:
+        self.hang_up()
+        attempts = tries()
+        since = time.monotonic()
+        while True:
+            next(attempts)
+            try:
+                self._link.dial()
+                self._received, self._credit = 0, FIRST_CREDIT
+                self._link.send("open", **self._request, state=state, credit=self._credit)
+                return self._link.receive("credit", credit=self._credit)[0]
+            except BaseException as error:
+                self._link.hang_up()
+                code = error.code if isinstance(error, Error) else None
+                if code in ("loading", "gone"):
+                    since = time.monotonic()
+                elif code != "busy" or time.monotonic() - since >= busy_seconds:
+                    raise

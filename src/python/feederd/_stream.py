@@ -1,0 +1,201 @@
+"""Streams: a trainer's place in the data, and iteration from it."""
+
+import itertools
+import operator
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Generic, TypeVar
+
+from feederd import _ranks, _versions
+from feederd._batch import Array, BaseBatch, Batch, Layout
+from feederd._errors import Error
+from feederd._feed import Cursor, Feed
+from feederd._link import Link
+
+AnyBatch = TypeVar("AnyBatch", bound=BaseBatch[Any])
+AnyStream = TypeVar("AnyStream", bound="BaseStream[Any]")
+
+
+class BaseStream(Generic[AnyBatch]):
+    """What streams of NumPy arrays and of tensors share."""
+
+    def __init__(
+        self,
+        dataset: str,
+        *,
+        split: str = "train",
+        batch_size: int,
+        seed: int = 0,
+        eval_seed: int = 0,
+        shuffle: bool | None = None,
+        shard: bool | None = None,
+        rank: int | None = None,
+        world_size: int | None = None,
+        drop_last: bool = False,
+        fingerprint: str | None = None,
+        endpoint: str | None = None,
+        timeout: float | None = 60,
+        **options: Any,
+    ) -> None:
+        _ranks.refuse_loader_worker()
+        if shard is None:
+            shard = split == "train" or rank is not None or world_size is not None
+        self.rank, self.world_size = _ranks.resolve(rank, world_size) if shard else (0, 1)
+        self.dataset, self.split, self.batch_size = dataset, split, batch_size
+        options |= {
+            "split": split,
+            "batch_size": batch_size,
+            "seed": seed,
+            "eval_seed": eval_seed,
+            "shuffle": shuffle,
+            "drop_last": drop_last,
+            "rank": self.rank,
+            "world_size": self.world_size,
+        }
+        link = Link(endpoint, timeout)
+        fingerprint = fingerprint or _versions.pinned(link.endpoint, dataset)
+        self._feed = Feed(link, dataset, fingerprint, options)
+        self._layout = Layout(self._feed.opened["columns"])
+        self.info: dict[str, Any] = self._feed.opened["info"]
+        self.num_samples: int = self._feed.opened["samples"]
+        """The real rows of an epoch, over all ranks."""
+        self._closed = self._warned = False
+        self._move_to((0, 0))
+        _versions.pin(self, link.endpoint, dataset, self.info["fingerprint"])
+
+    def __len__(self) -> int:
+        """The steps in a whole epoch."""
+        return int(self._feed.opened["steps"])
+
+    @property
+    def epoch(self) -> int:
+        """The epoch that the next batch is in."""
+        return self._cursor[0]
+
+    def __iter__(self) -> Iterator[AnyBatch]:
+        """Runs to the end of the epoch, from its start or from the loaded position."""
+        self._check_usable()
+        epoch = self.epoch
+        mark = self._mark if self._mark[0] == epoch else (epoch, 0)
+        if self._cursor != mark:
+            self._warn_of_restart(self._cursor[1] - mark[1])
+            self._feed.hang_up()
+            self._move_to(mark)
+        while self._cursor[0] == epoch:
+            yield self._take()
+
+    def steps(self, n: int | None = None) -> Iterator[AnyBatch]:
+        """The next n batches, or batches without end, across epochs."""
+        self._check_usable()
+        for _ in itertools.count() if n is None else range(n):
+            yield self._take()
+
+    def set_epoch(self, epoch: int) -> None:
+        """Goes to the start of an epoch, unless the stream is in that epoch."""
+        if epoch != self.epoch:
+            self.load_state_dict(self._feed.state((operator.index(epoch), 0)))
+
+    def state_dict(self) -> dict[str, Any]:
+        """The place after the last batch handed out: JSON-able, and the same on every rank."""
+        return self._feed.state(self._cursor)
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Goes to a saved place, at any `batch_size` and `world_size`.
+
+        Raises DataChanged if the state is of other data, and Error if anything else differs. The
+        stream then stays where it was.
+        """
+        self._check_usable()
+        if not isinstance(state, Mapping):
+            raise Error(f"a state is the dict from state_dict(), not {type(state).__name__}")
+        self._move_to(self._feed.seek(dict(state)))
+
+    def close(self) -> None:
+        """Releases the stream's ring. Batches already handed out stay valid."""
+        self._closed = True
+        self._ready = iter(())
+        self._feed.hang_up()
+        _versions.unpin(self)
+
+    def __enter__(self: AnyStream) -> AnyStream:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_ready": iter(())}
+
+    def __repr__(self) -> str:
+        return (
+            f"<feederd stream {self.dataset!r} {self.split}, rank {self.rank} of {self.world_size},"
+            f" epoch {self._cursor[0]}, position {self._cursor[1]} of {self.num_samples}>"
+        )
+
+    def _batches(self, columns: Iterable[Iterable[tuple[str, Array]]]) -> Iterator[AnyBatch]:
+        """A batch for each list of (name, array)."""
+        raise NotImplementedError
+
+    def _move_to(self, cursor: Cursor) -> None:
+        # The mark, where a for loop starts, only counts while the cursor is in its epoch.
+        self._cursor = self._mark = cursor
+        self._ready: Iterator[tuple[AnyBatch, int, Cursor]] = iter(())
+
+    def _check_usable(self) -> None:
+        if self._closed:
+            raise Error("the stream is closed")
+        _ranks.refuse_loader_worker()
+
+    def _warn_of_restart(self, samples: int) -> None:
+        steps = samples // (int(self.batch_size) * int(self.world_size))
+        if not self._warned and steps >= max(2, min(10, len(self) // 2)):
+            self._warned = True
+            warnings.warn(
+                f"epoch {self.epoch} starts again after {steps} steps, so its batches repeat; call"
+                " set_epoch() for a new epoch, or use steps() to carry on",
+                stacklevel=3,
+            )
+
+    def _take(self) -> AnyBatch:
+        try:
+            batch, batch._index, cursor = next(self._ready, None) or self._fetch()
+            batch._attributes = self._attributes
+            self._cursor = cursor
+        except BaseException:
+            # Ctrl-C may have come in the middle of a message. Only the cursor is sure to be right.
+            self._ready = iter(())
+            self._feed.hang_up()
+            raise
+        return batch
+
+    def _fetch(self) -> tuple[AnyBatch, int, Cursor]:
+        self._check_usable()
+        header, payload = self._feed.bundle(self._cursor)
+        epoch, position = self._cursor
+        attributes: dict[str, list[Any]] = header["attributes"]
+        attributes["epoch"] = [epoch] * header["count"]
+        positions = itertools.accumulate(attributes["global_valid"], initial=position)
+        cursors = list(zip(itertools.repeat(epoch), positions))[1:]
+        if header["ends_epoch"]:
+            cursors[-1] = (epoch + 1, 0)
+        arrays: Iterator[Sequence[Array]] = self._layout.cut(header, payload.buffer)
+        batches = self._batches(map(zip, itertools.repeat(self._layout.names), arrays))
+        self._attributes = attributes
+        self._ready = zip(batches, itertools.count(), cursors)
+        return next(self._ready)
+
+
+class Stream(BaseStream[Batch]):
+    """One rank's batches of one split of a dataset, as NumPy arrays.
+
+    It opens at once, waiting for a dataset that is still loading; `timeout` counts silence only.
+    `batch_size` is for one rank. `shuffle` and `shard` default to true for "train" only, and giving
+    `rank` and `world_size` shards any split. A sharded stream otherwise takes them from
+    torch.distributed, else from RANK and WORLD_SIZE. `options` are those of the dataset's kind.
+
+    Every batch has `valid`, bool[batch_size], which is false for padding rows. One thread at a time
+    may use a stream.
+    """
+
+    def _batches(self, columns: Iterable[Iterable[tuple[str, Array]]]) -> Iterator[Batch]:
+        return map(Batch, columns)

@@ -1,0 +1,38 @@
+#include "sample/kernels.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "sample/draw.h"
+
+static void permute(const struct permutation *p, uint64_t first, size_t count, uint64_t *values) {
+    for (size_t i = 0; i < count; i++) values[i] = permutation_pass(p, first + i);
+}
+
+static void draw(uint64_t key, const uint64_t *samples, size_t count, uint32_t bound,
+                 uint32_t *values) {
+    for (size_t i = 0; i < count; i++) values[i] = draw_below(key, samples[i], bound);
+}
+
+static void search(const struct pairset *set, const uint32_t *rows, const uint32_t *columns,
+                   const uint64_t *buckets, size_t count, bool *found) {
+    for (size_t i = 0; i < count; i++) {
+        for (uint64_t bucket = buckets[i];; bucket = pairset_next_bucket(set, rows[i], bucket)) {
+            const uint32_t *slots = set->table + bucket * PAIRSET_BUCKET;
+            uint32_t matches = 0;
+            for (size_t slot = 0; slot < PAIRSET_BUCKET; slot++)
+                matches += slots[slot] == columns[i] + 1;
+            found[i] = matches;
+            if (matches || !slots[PAIRSET_BUCKET - 1]) break;
+        }
+    }
+}
+
+const struct kernels kernels_scalar = {"scalar", permute, draw, search};
+const struct kernels *kernels = &kernels_scalar;
+
+void kernels_choose(void) {
+    const char *wish = getenv("FEEDERD_SIMD");
+    bool scalar = !kernels_avx2() || (wish && strcmp(wish, "scalar") == 0);
+    kernels = scalar ? &kernels_scalar : kernels_avx2();
+}

@@ -1,0 +1,28 @@
+/* kernels: the inner loops of sampling, once in plain C and once in AVX2, with the same results. */
+#pragma once
+#include "sample/pairset.h"
+#include "sample/permutation.h"
+
+/* Samples are handled this many at a time: enough to hide memory latency, few enough for L1. */
+enum { SAMPLE_BLOCK = 512 };
+
+struct kernels {
+    const char *name;
+    /* values[i] = permutation_pass(p, first + i) */
+    void (*permute)(const struct permutation *p, uint64_t first, size_t count, uint64_t *values);
+    /* values[i] = draw_below(key, samples[i], bound) */
+    void (*draw)(uint64_t key, const uint64_t *samples, size_t count, uint32_t bound,
+                 uint32_t *values);
+    /* Searches the hash set for each pair, starting at its home bucket. */
+    void (*search)(const struct pairset *set, const uint32_t *rows, const uint32_t *columns,
+                   const uint64_t *buckets, size_t count, bool *found);
+};
+
+extern const struct kernels kernels_scalar;
+const struct kernels *kernels_avx2(void); /* NULL where the CPU has no AVX2 */
+
+/* The set in use: kernels_scalar until kernels_choose has run. */
+extern const struct kernels *kernels;
+
+/* Picks the fastest set, unless FEEDERD_SIMD is "scalar". Call it before other threads start. */
+void kernels_choose(void);

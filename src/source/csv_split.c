@@ -1,0 +1,156 @@
+#include "source/csv_split.h"
+
+#include <string.h>
+#include <strings.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+struct csv_dialect csv_dialect_of(const char *delimiter, enum source_escape escape) {
+    static const char *const named[][2] = {{"tab", "\t"},      {"\\t", "\t"}, {"comma", ","},
+                                           {"semicolon", ";"}, {"pipe", "|"}, {"space", " "}};
+    struct csv_dialect dialect = {.blanks = strcasecmp(delimiter, "space") == 0, .escape = escape};
+    for (size_t i = 0; i < COUNT_OF(named); i++)
+        if (strcasecmp(delimiter, named[i][0]) == 0) delimiter = named[i][1];
+    snprintf(dialect.delimiter, sizeof dialect.delimiter, "%s", delimiter);
+    dialect.delimiter_size = strlen(dialect.delimiter);
+    return dialect;
+}
+
+static inline bool ends_line(char c) {
+    return c == '\n' || c == '\r';
+}
+
+/* The first line end, or byte equal to a or b. */
+static inline char *find_either(char *at, char a, char b) {
+#ifdef __SSE2__
+    for (;; at += sizeof(__m128i)) {
+        __m128i bytes = _mm_loadu_si128((const __m128i *)at);
+        int hits = _mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_set1_epi8(a)) |
+                                     _mm_cmpeq_epi8(bytes, _mm_set1_epi8(b)) |
+                                     _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\n')) |
+                                     _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\r')));
+        if (hits) return at + __builtin_ctz((unsigned)hits);
+    }
+#else
+    while (*at != a && *at != b && !ends_line(*at)) at++;
+    return at;
+#endif
+}
+
+static inline char *past_line_end(char *at, const char *end) {
+    return at + 1 + (at[0] == '\r' && at + 1 < end && at[1] == '\n');
+}
+
+char *csv_next_line(char *start, const char *end) {
+    return past_line_end(find_either(start, '\n', '\n'), end);
+}
+
+static inline bool at_delimiter(const struct csv_dialect *d, const char *at) {
+    if (d->delimiter_size == 1) return *at == d->delimiter[0] || (d->blanks && *at == '\t');
+    size_t same = 0;
+    while (same < d->delimiter_size && at[same] == d->delimiter[same]) same++;
+    return same == d->delimiter_size;
+}
+
+static inline bool is_blank(char c) {
+    return c == ' ' || c == '\t';
+}
+
+static inline char *find_stop(const struct csv_dialect *d, char *at) {
+    char other = d->delimiter[0];
+    if (d->blanks) other = '\t';
+    for (;; at++) {
+        at = find_either(at, d->delimiter[0], other);
+        if (d->delimiter_size == 1 || ends_line(*at) || at_delimiter(d, at)) return at;
+    }
+}
+
+/* Reads from just past an opening quote, and returns the delimiter or line end after the field. */
+static char *split_quoted(const struct csv_dialect *d, char *at, char *end, struct csv_field *field,
+                          struct csv_record *record) {
+    char escape = d->escape == ESCAPE_BACKSLASH ? '\\' : '"';
+    field->text = at;
+    for (;;) {
+        at = find_either(at, '"', escape);
+        if (at >= end) {
+            record->fault = CSV_UNCLOSED_QUOTE;
+            return end;
+        }
+        if (ends_line(*at)) {
+            record->lines++;
+            at = past_line_end(at, end);
+        } else if (*at == escape && (at[1] == '"' || at[1] == escape)) {
+            field->escaped = true;
+            at += 2;
+        } else if (*at == '"') {
+            break;
+        } else {
+            at++;
+        }
+    }
+    field->size = (uint32_t)(at - field->text);
+    char *stop = find_stop(d, ++at);
+    while (at < stop && is_blank(*at)) at++;
+    if (at != stop) record->fault = CSV_TEXT_AFTER_QUOTE;
+    return stop;
+}
+
+char *csv_split(const struct csv_dialect *d, char *at, char *end, struct csv_record *record) {
+    size_t count = 0, filled = 0;
+    record->lines = 1;
+    record->fault = CSV_FINE;
+    for (;; at += d->delimiter_size) {
+        while (is_blank(*at) && (d->blanks || !at_delimiter(d, at))) at++;
+        if (d->blanks && ends_line(*at)) break;
+        struct csv_field field = {at, 0, false};
+        if (*at == '"' && d->escape != ESCAPE_NONE) {
+            at = split_quoted(d, at + 1, end, &field, record);
+        } else {
+            at = find_stop(d, at);
+            field.size = (uint32_t)(at - field.text);
+            while (field.size && is_blank(field.text[field.size - 1])) field.size--;
+            field.escaped = d->escape == ESCAPE_BACKSLASH;
+        }
+        if (count < record->capacity) record->fields[count] = field;
+        count++;
+        if (field.size) filled = count;
+        if (ends_line(*at)) break;
+    }
+    record->count = count;
+    record->filled = filled;
+    return past_line_end(at, end);
+}
+
+struct span csv_unescape(const struct csv_dialect *d, struct csv_field *field) {
+    if (field->escaped) {
+        char escape = d->escape == ESCAPE_BACKSLASH ? '\\' : '"', *text = field->text;
+        uint32_t kept = 0;
+        for (uint32_t i = 0; i < field->size; i++) {
+            i += text[i] == escape && i + 1 < field->size &&
+                 (text[i + 1] == '"' || text[i + 1] == escape);
+            text[kept++] = text[i];
+        }
+        *field = (struct csv_field){text, kept, false};
+    }
+    return (struct span){field->text, field->size};
+}
+
+static char *line_start(const char *start, char *at) {
+    while (at > start && !ends_line(at[-1])) at--;
+    return at;
+}
+
+char *csv_last_boundary(const struct csv_dialect *d, char *start, char *end) {
+    /* A CR at the very end may be half of a CRLF. */
+    char *last = line_start(start, end - (end > start && end[-1] == '\r'));
+    /* Only a line with a quote can run on, so only those are parsed. */
+    for (char *quote;
+         d->escape != ESCAPE_NONE && (quote = memchr(start, '"', (size_t)(last - start)));) {
+        struct csv_record record = {0};
+        char *line = line_start(start, quote);
+        start = csv_split(d, line, end, &record);
+        if (start > last) return line;
+    }
+    return last;
+}

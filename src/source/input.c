@@ -1,0 +1,146 @@
+#include "source/input.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+#include <fcntl.h>
+#include <iconv.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+enum { READ_BLOCK = 128 << 10, LONGEST_CHARACTER = 16 };
+
+struct input {
+    int fd;
+    struct archive *archive;
+    bool ended;
+    const char *encoding; /* NULL for UTF-8, which is passed through */
+    iconv_t converter;
+    struct array raw; /* read and not yet recoded */
+};
+
+static int unreadable(input_t *input, struct error *err) {
+    const char *cause = archive_error_string(input->archive);
+    return error_set(err, -EIO, "cannot read it: %s; if it is damaged or cut short, copy it again",
+                     cause ? cause : "the data ends early");
+}
+
+/* Moves to an archive's next file, past folders and the likes of __MACOSX/._x. 1 if there is one.
+ */
+static int next_member(input_t *input, struct error *err) {
+    for (;;) {
+        struct archive_entry *entry;
+        int status = archive_read_next_header(input->archive, &entry);
+        if (status == ARCHIVE_EOF) return 0;
+        if (status < ARCHIVE_WARN) return unreadable(input, err);
+        if (archive_format(input->archive) == ARCHIVE_FORMAT_RAW) return 1;
+        const char *name = archive_entry_pathname(entry);
+        if (archive_entry_filetype(entry) == AE_IFREG && !(name && source_name_skipped(name)))
+            return 1;
+    }
+}
+
+static int await_pipe(const char *path, int64_t timeout_ms, struct error *err) {
+    double deadline = clock_seconds() + (double)timeout_ms / 1000;
+    while (access(path, F_OK) < 0) {
+        if (clock_seconds() >= deadline)
+            return error_set(
+                err, -ETIMEDOUT,
+                "the pipe did not appear within %g s; start its writer, or raise pipe_timeout",
+                (double)timeout_ms / 1000);
+        clock_sleep_ms(20);
+    }
+    return 0;
+}
+
+static int start(input_t *input, const char *path, const struct source_keys *keys,
+                 struct error *err) {
+    if (keys->pipe) TRY(await_pipe(path, keys->pipe_timeout_ms, err));
+    if ((input->fd = open(path, O_RDONLY | O_CLOEXEC)) < 0)
+        return error_system(err, "cannot open it");
+    if (strcasecmp(keys->encoding, "utf-8") != 0 && strcasecmp(keys->encoding, "utf8") != 0) {
+        input->converter = iconv_open("UTF-8", keys->encoding);
+        if ((intptr_t)input->converter == -1) return error_system(err, "cannot recode it");
+        input->encoding = keys->encoding;
+    }
+    struct archive *archive = input->archive = archive_read_new();
+    if (!archive) return error_memory(err);
+    archive_read_support_filter_gzip(archive);
+    archive_read_support_filter_bzip2(archive);
+    archive_read_support_filter_xz(archive);
+    archive_read_support_filter_zstd(archive);
+    archive_read_support_format_zip(archive);
+    archive_read_support_format_tar(archive);
+    archive_read_support_format_empty(archive);
+    archive_read_support_format_raw(archive);
+    if (archive_read_open_fd(archive, input->fd, READ_BLOCK) != ARCHIVE_OK)
+        return unreadable(input, err);
+    int found = next_member(input, err);
+    input->ended = found == 0;
+    return MIN(found, 0);
+}
+
+int input_open(input_t **out, const struct source_file *file, const struct source_keys *keys,
+               struct error *err) {
+    input_t *input = calloc(1, sizeof *input);
+    if (!input) return error_memory(err);
+    input->fd = -1;
+    int rc = start(input, file->path, keys, err);
+    if (rc < 0) input_close(&input);
+    *out = input;
+    return rc;
+}
+
+static int read_block(input_t *input, struct array *out, struct error *err) {
+    TRY(array_reserve(out, out->size + READ_BLOCK, err));
+    la_ssize_t got = archive_read_data(input->archive, (char *)out->data + out->size, READ_BLOCK);
+    if (got < 0) return unreadable(input, err);
+    out->size += (size_t)got;
+    if (got) return 0;
+    int more = next_member(input, err);
+    if (more > 0)
+        return error_set(err, -EINVAL,
+                         "the archive holds more than one file; unpack it and name the data file");
+    input->ended = true;
+    return more;
+}
+
+static int recode_block(input_t *input, struct array *out, struct error *err) {
+    TRY(read_block(input, &input->raw, err));
+    TRY(array_reserve(out, out->size + LONGEST_CHARACTER * input->raw.size, err));
+    char *from = input->raw.data, *to = (char *)out->data + out->size;
+    size_t room = out->capacity - out->size;
+    bool invalid = iconv(input->converter, &from, &input->raw.size, &to, &room) == (size_t)-1 &&
+                   (errno != EINVAL || input->ended);
+    out->size = out->capacity - room;
+    memmove(input->raw.data, from,
+            input->raw.size); /* the start of a character that the block cut */
+    return invalid ? error_set(err, -EILSEQ, "the text is not valid %s; " ENCODING_REMEDY,
+                               input->encoding)
+                   : 0;
+}
+
+int input_fill(input_t *input, struct array *out, size_t size, struct error *err) {
+    TRY(array_reserve(out, size + READ_BLOCK, err));
+    while (!input->ended && out->size < size)
+        TRY(input->encoding ? recode_block(input, out, err) : read_block(input, out, err));
+    return !input->ended;
+}
+
+uint64_t input_consumed(const input_t *input) {
+    return (uint64_t)MAX(archive_filter_bytes(input->archive, -1), 0);
+}
+
+void input_close(input_t **handle) {
+    input_t *input = *handle;
+    if (!input) return;
+    archive_read_free(input->archive);
+    if (input->encoding) iconv_close(input->converter);
+    if (input->fd >= 0) close(input->fd);
+    array_free(&input->raw);
+    free(input);
+    *handle = NULL;
+}

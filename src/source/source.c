@@ -1,0 +1,195 @@
+#include "source/source.h"
+
+#include <inttypes.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/parallel.h"
+#include "source/format.h"
+#include "source/reader.h"
+
+/* Each thread cuts a chunk and takes a ticket, parses, and commits when its ticket comes up.
+ * Failures wait their turn too, since only then is their line known. No thread holds both locks. */
+struct pipeline {
+    const struct source_request *request;
+    const struct source_files *files;
+    const struct source_sink *sink;
+    atomic_bool failed;
+
+    pthread_mutex_t cut_lock; /* guards this group */
+    struct reader *reader;    /* the file being cut */
+    size_t next_file;
+    uint64_t next_ticket, bytes_done, bytes_total;
+    bool exhausted;
+
+    pthread_mutex_t turn_lock; /* guards turn; the thread whose turn it is owns the rest */
+    pthread_cond_t turn_changed;
+    uint64_t turn;
+    uint64_t *bad_rows;
+    char last_guess[sizeof(struct reader){0}.guess];
+    const char *first_path; /* of the first file with rows */
+    bool *present;          /* the columns that it has */
+    struct error *err;
+};
+
+struct task {
+    struct reader *reader;
+    uint64_t ticket;
+    bool last; /* of its file, and without rows: it closes the reader */
+    int rc;
+    struct error err;
+    struct chunk chunk;
+    struct source_block block;
+};
+
+static int start_reader(struct reader *reader, struct error *err) {
+    static const struct reader_format *const formats[FORMAT_RECORDIO + 1] = {[FORMAT_CSV] =
+                                                                                 &csv_format};
+    enum source_format format;
+    TRY(format_parse(reader->request->keys->format, &format, err));
+    TRY(input_open(&reader->input, reader->file, reader->request->keys, err));
+    TRY(reader_read_more(reader, &reader->line, err));
+    if (format == FORMAT_AUTO)
+        format = format_detect((struct span){reader->pending.data, reader->pending.size});
+    if (!(reader->format = formats[format]))
+        return error_set(err, -ENOTSUP,
+                         "the format is %s, and only delimited text can be read; convert the file, "
+                         "or set format: csv if it is that",
+                         format_names[format]);
+    return reader->format->start(reader, err);
+}
+
+static void close_reader(struct reader *reader) {
+    if (reader->format) reader->format->finish(reader);
+    input_close(&reader->input);
+    array_free(&reader->pending);
+    free(reader);
+}
+
+static int cut_chunk(struct pipeline *p, struct task *task) {
+    if (!p->reader) {
+        if (!(task->reader = p->reader = malloc(sizeof *p->reader)))
+            return error_memory(&task->err);
+        *p->reader = (struct reader){
+            .request = p->request, .file = &p->files->items[p->next_file++], .line = 1};
+        TRY(start_reader(p->reader, &task->err));
+    }
+    task->reader = p->reader;
+    double done = (double)(p->bytes_done + input_consumed(p->reader->input));
+    report_progress(p->request->report, "reading", MIN(done / (double)MAX(p->bytes_total, 1), 1));
+    return p->reader->format->cut(p->reader, &task->chunk, &task->err);
+}
+
+/* False when there is nothing left to do. */
+static bool claim(struct pipeline *p, struct task *task) {
+    pthread_mutex_lock(&p->cut_lock);
+    bool claimed =
+        !p->exhausted && !atomic_load(&p->failed) && (p->reader || p->next_file < p->files->count);
+    if (claimed) {
+        task->ticket = p->next_ticket++;
+        task->chunk.fault_line = 0;
+        int more = cut_chunk(p, task);
+        task->rc = MIN(more, 0);
+        task->last = more <= 0;
+        p->exhausted = more < 0;
+        if (task->last && p->reader) {
+            p->bytes_done += (uint64_t)p->reader->file->status.st_size;
+            p->reader = NULL;
+        }
+    }
+    pthread_mutex_unlock(&p->cut_lock);
+    return claimed;
+}
+
+/* An optional column must be in every file or in none. */
+static int check_presence(struct pipeline *p, const struct task *task, struct error *err) {
+    for (size_t i = 0; i < task->block.column_count; i++) {
+        bool here = task->block.columns[i].present;
+        if (p->first_path && here != p->present[i])
+            return error_set(err, -EINVAL,
+                             "%s: it has %s %s column, unlike %s; give every part the same columns",
+                             task->reader->file->path, here ? "a" : "no",
+                             p->request->columns[i].key, p->first_path);
+        p->present[i] = here;
+    }
+    if (!p->first_path) p->first_path = task->reader->file->path;
+    return 0;
+}
+
+static int commit(struct pipeline *p, size_t worker, struct task *task) {
+    struct reader *reader = task->reader;
+    if (!reader) return task->rc;
+    const char *path = reader->file->path;
+    if (task->rc < 0) {
+        error_prefix(&task->err, "%s:%" PRIu64 ": ", path, reader->line + task->chunk.fault_line);
+        return task->rc;
+    }
+    if (reader->guess[0] && strcmp(reader->guess, p->last_guess) != 0) {
+        report_note(p->request->report, LOG_INFO, "%s: %s", path, reader->guess);
+        memcpy(p->last_guess, reader->guess, sizeof p->last_guess);
+    }
+    if (task->last) return 0;
+    const struct source_block *block = &task->block;
+    for (size_t i = 0; i < block->bad_rows && *p->bad_rows + i < BAD_ROWS_SHOWN; i++)
+        report_note(p->request->report, LOG_WARNING, "%s:%" PRIu64 ": skipped: %s", path,
+                    reader->line + block->faults[i].line, block->faults[i].cause.message);
+    *p->bad_rows += block->bad_rows;
+    reader->line += block->lines;
+    if (!block->rows) return 0;
+    TRY(check_presence(p, task, &task->err));
+    return p->sink->commit(p->sink->context, worker, block, &task->err);
+}
+
+static void run_task(struct pipeline *p, size_t worker, struct task *task) {
+    if (!task->last) {
+        task->block.rows = task->block.lines = task->block.bad_rows = 0;
+        task->rc =
+            task->reader->format->parse(task->reader, &task->chunk, &task->block, &task->err);
+        if (!task->rc && task->block.rows && p->sink->prepare)
+            task->rc = p->sink->prepare(p->sink->context, worker, &task->block, &task->err);
+    }
+    pthread_mutex_lock(&p->turn_lock);
+    while (p->turn != task->ticket) pthread_cond_wait(&p->turn_changed, &p->turn_lock);
+    if (!atomic_load(&p->failed) && commit(p, worker, task) < 0) {
+        *p->err = task->err;
+        atomic_store(&p->failed, true);
+    }
+    if (task->last && task->reader) close_reader(task->reader);
+    p->turn++;
+    pthread_cond_broadcast(&p->turn_changed);
+    pthread_mutex_unlock(&p->turn_lock);
+}
+
+static int work(void *context, size_t worker, size_t begin, size_t end, struct error *err) {
+    (void)begin, (void)end;
+    struct pipeline *p = context;
+    struct task task = {0};
+    TRY(block_init(&task.block, p->request->column_count, err));
+    while (claim(p, &task)) run_task(p, worker, &task);
+    array_free(&task.chunk.bytes);
+    block_free(&task.block);
+    return 0;
+}
+
+int source_read(const struct source_request *request, const struct source_files *files,
+                const struct source_sink *sink, uint64_t *bad_rows, struct error *err) {
+    struct pipeline p = {.request = request,
+                         .files = files,
+                         .sink = sink,
+                         .bad_rows = bad_rows,
+                         .err = err,
+                         .cut_lock = PTHREAD_MUTEX_INITIALIZER,
+                         .turn_lock = PTHREAD_MUTEX_INITIALIZER,
+                         .turn_changed = PTHREAD_COND_INITIALIZER,
+                         .present = array_zeroed(request->column_count, sizeof(bool))};
+    if (!p.present) return error_memory(err);
+    for (size_t i = 0; i < files->count; i++)
+        p.bytes_total += (uint64_t)files->items[i].status.st_size;
+    struct error setup;
+    int rc = parallel_for(request->threads, request->threads, 1, work, &p, &setup);
+    if (p.reader) close_reader(p.reader);
+    free(p.present);
+    if (rc < 0) *err = setup;
+    return rc < 0 || atomic_load(&p.failed) ? err->code : 0;
+}

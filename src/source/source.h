@@ -1,0 +1,18 @@
+/* source: reads a list of files on all threads and hands their rows over in blocks, in order. */
+#pragma once
+#include "source/files.h"
+#include "source/request.h"
+
+typedef int source_sink_fn(void *context, size_t worker, const struct source_block *block,
+                           struct error *err);
+
+/* Each block goes through both steps on one thread. worker is below the request's thread count. */
+struct source_sink {
+    void *context;
+    source_sink_fn *prepare; /* runs for several blocks at once; may be NULL */
+    source_sink_fn *commit;  /* runs for one block at a time, in file order */
+};
+
+/* Adds the rows that were skipped to *bad_rows. The error is the first in file order. */
+int source_read(const struct source_request *request, const struct source_files *files,
+                const struct source_sink *sink, uint64_t *bad_rows, struct error *err);

@@ -1,0 +1,117 @@
+#include "store/writer.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/array.h"
+#include "base/path.h"
+#include "store/layout.h"
+#include "store/store.h"
+
+/* Writing in pieces lets the disk work while the next piece is copied. */
+enum { WRITE_PIECE = 16 << 20 };
+
+struct store_writer {
+    char path[PATH_MAX], temporary[PATH_MAX + sizeof STORE_TEMPORARY_SUFFIX];
+    int fd;
+    bool committed;
+    size_t threads, end;
+    json_t *arrays;
+    struct digest canonical;
+};
+
+static int write_failed(const store_writer_t *writer, struct error *err) {
+    return error_set(err, -EIO, "cannot write %s: %s; free some space or change cache_dir",
+                     writer->temporary, strerror(errno));
+}
+
+static int write_at(const store_writer_t *writer, size_t offset, const void *data, size_t size,
+                    struct error *err) {
+    for (size_t done = 0; done < size;) {
+        off_t at = (off_t)(offset + done);
+        size_t piece = MIN(size - done, WRITE_PIECE - (size_t)at % WRITE_PIECE);
+        ssize_t written = pwrite(writer->fd, (const char *)data + done, piece, at);
+        if (written < 0) return write_failed(writer, err);
+        sync_file_range(writer->fd, at, written, SYNC_FILE_RANGE_WRITE);
+        done += (size_t)written;
+    }
+    return 0;
+}
+
+int store_writer_new(store_writer_t **out, const char *path, size_t threads, struct error *err) {
+    store_writer_t *writer = calloc(1, sizeof *writer);
+    if (!writer) return error_memory(err);
+    snprintf(writer->path, sizeof writer->path, "%s", path);
+    snprintf(writer->temporary, sizeof writer->temporary, "%s" STORE_TEMPORARY_SUFFIX, path);
+    writer->threads = threads;
+    writer->end = sizeof(struct store_header);
+    writer->fd = path_lock(writer->temporary, true, err);
+    int rc = MIN(writer->fd, 0);
+    if (!rc && ftruncate(writer->fd, 0) < 0) rc = write_failed(writer, err);
+    if (!rc && !(writer->arrays = json_object())) rc = error_memory(err);
+    if (rc < 0) store_writer_destroy(&writer);
+    *out = writer;
+    return rc;
+}
+
+int store_writer_add(store_writer_t *writer, const char *group, const char *part,
+                     enum store_role role, const void *data, size_t size, struct error *err) {
+    char name[STORE_NAME_LIMIT];
+    snprintf(name, sizeof name, "%s.%s", group, part);
+    size_t offset = align_up(writer->end, STORE_ALIGNMENT);
+    struct digest digest;
+    TRY(write_at(writer, offset, data, size, err));
+    TRY(store_digest(data, size, writer->threads, &digest, err));
+    writer->end = offset + size;
+    if (role == STORE_CANONICAL) {
+        digest_chain(&writer->canonical, name, strlen(name));
+        digest_chain(&writer->canonical, &digest, sizeof digest);
+    }
+    json_t *entry =
+        json_pack("[IIs]", (json_int_t)offset, (json_int_t)size, digest_hex(digest).text);
+    return json_object_set_new(writer->arrays, name, entry) < 0 ? error_memory(err) : 0;
+}
+
+struct digest store_writer_fingerprint(const store_writer_t *writer, const char *kind) {
+    struct digest fingerprint = writer->canonical;
+    digest_chain(&fingerprint, kind, strlen(kind));
+    return fingerprint;
+}
+
+int store_writer_finish(store_writer_t *writer, json_t *meta, struct error *err) {
+    json_t *directory = json_pack("{sOsO}", "arrays", writer->arrays, "meta", meta);
+    char *text = json_dumps(directory, JSON_COMPACT);
+    json_decref(directory);
+    if (!text) return error_memory(err);
+    struct store_header header = {.version = STORE_VERSION,
+                                  .directory_offset = writer->end,
+                                  .directory_size = strlen(text),
+                                  .directory_digest = digest_of(text, strlen(text))};
+    memcpy(header.magic, STORE_MAGIC, sizeof header.magic);
+    int rc = write_at(writer, writer->end, text, header.directory_size, err);
+    free(text);
+    TRY(rc);
+    TRY(write_at(writer, 0, &header, sizeof header, err));
+    return fsync(writer->fd) < 0 ? write_failed(writer, err) : 0;
+}
+
+int store_writer_commit(store_writer_t *writer, struct error *err) {
+    if (rename(writer->temporary, writer->path) < 0) return write_failed(writer, err);
+    writer->committed = true;
+    return 0;
+}
+
+void store_writer_destroy(store_writer_t **handle) {
+    store_writer_t *writer = *handle;
+    if (!writer) return;
+    if (writer->fd >= 0) {
+        if (!writer->committed) unlink(writer->temporary);
+        close(writer->fd);
+    }
+    json_decref(writer->arrays);
+    free(writer);
+    *handle = NULL;
+}

@@ -1,0 +1,35 @@
+/* writer: writes an index file under a temporary name, syncs it and renames it into place.
+ * The temporary file is also a lock: a second writer of the same path waits for the first. */
+#pragma once
+#include <jansson.h>
+
+#include "base/error.h"
+#include "base/hash.h"
+
+#define STORE_TEMPORARY_SUFFIX ".tmp"
+
+enum store_role {
+    STORE_CANONICAL, /* the data itself: its name, its place in order and its bytes enter the
+                        fingerprint, so none of them may change between releases */
+    STORE_DERIVED,   /* computed from the canonical arrays, in any layout */
+};
+
+typedef struct store_writer store_writer_t;
+
+int store_writer_new(store_writer_t **writer, const char *path, size_t threads, struct error *err);
+
+/* Writes the array named "group.part". */
+int store_writer_add(store_writer_t *writer, const char *group, const char *part,
+                     enum store_role role, const void *data, size_t size, struct error *err);
+
+/* Of the canonical arrays added so far, and of the name of their kind. */
+struct digest store_writer_fingerprint(const store_writer_t *writer, const char *kind);
+
+/* Completes the temporary file and syncs it. */
+int store_writer_finish(store_writer_t *writer, json_t *meta, struct error *err);
+
+/* Renames the finished file into place. */
+int store_writer_commit(store_writer_t *writer, struct error *err);
+
+/* Removes the temporary file unless it was committed, and clears *writer. */
+void store_writer_destroy(store_writer_t **writer);

@@ -1,0 +1,30 @@
+/* message: the protocol's msgpack maps, to and from JSON values. See docs/protocol.md. */
+#pragma once
+#include <jansson.h>
+
+#include "base/array.h"
+
+enum {
+    WIRE_PROTOCOL = 1,
+    WIRE_REQUEST_LIMIT = 64 << 10,
+    WIRE_BATCH_LIMIT = 256 << 20,
+    WIRE_ALIGNMENT = 64,
+    /* The high-water mark of both ends, far above any credit window. */
+    WIRE_QUEUE_MESSAGES = 1000,
+};
+
+/* Safe on hostile bytes: memory is bounded by a multiple of their number. */
+int wire_decode(struct span bytes, json_t **message, struct error *err);
+
+/* Replaces the content of out. */
+int wire_encode(const json_t *message, struct array *out, struct error *err);
+
+int wire_check_request_size(size_t size, struct error *err);
+
+/* The "code" of an error reply, to and from a negative errno. */
+const char *wire_error_name(int code);
+int wire_error_code(const char *name);
+
+/* A field of a message; "" or 0 if it is missing or of another type. */
+const char *wire_text(const json_t *message, const char *name);
+int64_t wire_int(const json_t *message, const char *name);
