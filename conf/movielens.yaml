@@ -1,0 +1,20 @@
+# The MovieLens sets, as unpacked beside this file. Keep the ones that you have.
+# They are from GroupLens Research (https://grouplens.org/datasets/movielens/), under its terms.
+datasets:
+  movielens: # has a header, so nothing more needs saying
+    kind: interactions
+    path: ml-latest-small/ratings.csv
+    min_user_items: 20
+
+  ml-100k: # tab-separated, without a header
+    kind: interactions
+    path: ml-100k/u.data
+    columns: [user, item, rating, timestamp]
+    expect_users: 943
+    expect_items: 1682
+
+  ml-1m: # separated by "::", without a header
+    kind: interactions
+    path: ml-1m/ratings.dat
+    columns: [user, item, rating, timestamp]
+    holdout: last2

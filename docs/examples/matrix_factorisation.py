@@ -1,0 +1,112 @@
+"""Trains a matrix factorisation in NumPy and prints its hit rate at 10 beside popularity's.
+
+usage: matrix_factorisation.py RATINGS [key=value ...]
+
+For MovieLens 100K: matrix_factorisation.py ml-100k/u.data columns=user,item,rating,timestamp
+"""
+
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import feederd
+
+Array = NDArray[Any]
+Scorer = Callable[[Array, Array], Array]
+"""Scores users [B] against items [B, K]."""
+
+
+class Model:
+    """A score is the dot product of a user's vector and an item's. Trained by Adam, with L2."""
+
+    def __init__(
+        self, info: dict[str, Any], dimension: int = 32, rate: float = 0.005, l2: float = 0.01
+    ) -> None:
+        self.first_item, self.rate, self.l2, self.steps = info["num_users"], rate, l2, 0
+        shape = (info["num_users"] + info["num_items"], dimension)  # the users, then the items
+        self.vectors = np.random.default_rng(0).normal(0, 0.01, shape).astype(np.float32)
+        self.mean, self.square = np.zeros_like(self.vectors), np.zeros_like(self.vectors)
+
+    def score(self, users: Array, items: Array) -> Array:
+        scores: Array = np.einsum(
+            "bd,bkd->bk", self.vectors[users], self.vectors[items + self.first_item]
+        )
+        return scores
+
+    def gradient(self, batch: feederd.Batch) -> Array:
+        """This rank's share of the step's mean loss: the shares of all ranks add up to it."""
+        rows = np.stack([batch["user"], batch["item"] + self.first_item])
+        pair = self.vectors[rows]
+        error = 0.5 + 0.5 * np.tanh((pair[0] * pair[1]).sum(1) / 2) - batch["label"]
+        weight = batch["valid"].astype(np.float32) / batch.global_valid  # 0 for padding
+        parts = (error[:, None] * pair[::-1] + self.l2 * pair) * weight[:, None]
+        cells = rows[..., None].astype(np.int64) * pair.shape[2] + np.arange(pair.shape[2])
+        total = np.bincount(cells.ravel(), parts.ravel(), self.vectors.size)
+        return total.astype(np.float32).reshape(self.vectors.shape)
+
+    def update(self, gradient: Array) -> None:
+        self.steps += 1
+        self.mean += 0.1 * (gradient - self.mean)
+        self.square += 0.001 * (gradient * gradient - self.square)
+        spread = np.sqrt(self.square / (1 - 0.999**self.steps)) + 1e-8
+        self.vectors -= self.rate / (1 - 0.9**self.steps) * self.mean / spread
+
+
+def hit_rate(score: Scorer, batches: Iterable[feederd.Batch], k: int = 10) -> float:
+    """The share of held-out items that rank in the top k of their candidates. Ties lose."""
+    hits = rows = 0
+    for batch in batches:
+        scores = score(batch["user"], batch["items"])
+        ahead = ~(scores[:, :-1] < scores[:, -1:]) & batch["items_mask"][:, :-1]
+        hits += int(((ahead.sum(1) < k) & batch["valid"]).sum())
+        rows += int(batch["valid"].sum())
+    return hits / rows
+
+
+def popularity(dataset: str, endpoint: str) -> Scorer:
+    with feederd.Stream(
+        dataset, batch_size=65536, negatives=0, shard=False, endpoint=endpoint
+    ) as pairs:
+        items = pairs.info["num_items"]
+        counts = np.zeros(items)
+        for batch in pairs:
+            counts += np.bincount(batch["item"], batch["valid"], items)
+    return lambda users, items: counts[items]
+
+
+def serve_file(path: str, settings: Sequence[str]) -> feederd.Daemon:
+    """A private daemon with the file as dataset "ratings". settings are key=value."""
+    keys: dict[str, Any] = {"kind": "interactions", "path": path}
+    for key, _, value in (setting.partition("=") for setting in settings):
+        keys[key] = value.split(",") if key == "columns" else value
+    return feederd.serve(datasets={"ratings": keys})
+
+
+def print_hit_rates(model: Model, endpoint: str) -> None:
+    with feederd.Stream("ratings", split="test", batch_size=256, endpoint=endpoint) as test:
+        print(f"HR@10 model       {hit_rate(model.score, test):.3f}")
+        print(f"HR@10 popularity  {hit_rate(popularity('ratings', endpoint), test):.3f}")
+
+
+def main(path: str, settings: Sequence[str]) -> None:
+    with (
+        serve_file(path, settings) as daemon,
+        feederd.Stream("ratings", batch_size=2048, negatives=4, endpoint=daemon.endpoint) as train,
+    ):
+        model = Model(train.info)
+        for _ in range(15):
+            for batch in train:
+                model.update(model.gradient(batch))
+        print_hit_rates(model, daemon.endpoint)
+
+
+if __name__ == "__main__":
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
+    try:
+        main(sys.argv[1], sys.argv[2:])
+    except feederd.Error as error:
+        sys.exit(f"error: {error}")
