@@ -12,9 +12,9 @@ JOBS := $(shell nproc)
 # Debian renamed msgpack's C library after release 12, and Ubuntu after 22.04.
 MSGPACK = $(shell $(PKG_CONFIG) --exists msgpack-c && echo msgpack-c || echo msgpack)
 CLIENT_MODULES = libzmq $(MSGPACK) jansson libutf8proc
-DAEMON_MODULES = $(CLIENT_MODULES) libuv yaml-0.1 libarchive libxxhash
+DAEMON_MODULES = $(CLIENT_MODULES) libuv yaml-0.1 libarchive zlib libxxhash
 BUILD_PACKAGES = gcc libc6-dev pkg-config libuv1-dev libzmq3-dev libjemalloc-dev libyaml-dev \
-	libarchive-dev libxxhash-dev libjansson-dev libutf8proc-dev libmsgpack-dev python3-venv
+	libarchive-dev zlib1g-dev libxxhash-dev libjansson-dev libutf8proc-dev libmsgpack-dev python3-venv
 TEST_PACKAGES = libcmocka-dev g++ zstd
 LINT_PACKAGES = clang-format-14 clang-tidy-14
 CROSS_PACKAGES = gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
@@ -152,7 +152,7 @@ test-asan: setup ## run the tests under AddressSanitizer and UBSan
 	@$(MAKE) --no-print-directory test SANITIZE=asan
 
 test-tsan: setup ## run the daemon under load, and the other threaded tests, under ThreadSanitizer
-	@$(MAKE) --no-print-directory test SANITIZE=tsan T='load or faults or threads or transport'
+	@$(MAKE) --no-print-directory test SANITIZE=tsan T='load or faults or killed or threads or transport'
 
 test-aarch64: setup ## compile everything for aarch64, and run the sampler there under QEMU
 	$(call need,$(CROSS_PACKAGES))

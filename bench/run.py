@@ -69,7 +69,8 @@ def delivery_rate(endpoint: str, batch_size: int, seconds: float) -> float:
 
 def waits(endpoint: str) -> Figures:
     """The mean wait for an epoch's first batch and for any other, with no work between them."""
-    first, other = [], []
+    first: list[float] = []
+    other: list[float] = []
     with feederd.Stream("ratings", batch_size=65536, endpoint=endpoint) as stream:
         next(stream.steps(1))
         while len(first) < min(50, 10_000 // len(stream)):

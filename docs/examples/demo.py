@@ -15,9 +15,9 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 import numpy as np
-from matrix_factorisation import Model, print_hit_rates, serve_file
 
 import feederd
+from matrix_factorisation import Model, print_hit_rates, serve_file
 
 RANKS = 2
 STEPS = 1200  # whatever the size of the data, so that the demo stays short

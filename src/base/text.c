@@ -10,12 +10,6 @@ struct span span_of(const char *text) {
     return (struct span){text, strlen(text)};
 }
 
-struct span span_trim(struct span text) {
-    while (text.size && isblank((unsigned char)text.data[0])) text.data++, text.size--;
-    while (text.size && isblank((unsigned char)text.data[text.size - 1])) text.size--;
-    return text;
-}
-
 /* The length of the character at text.data[at], or a negative number if it is invalid. */
 static ptrdiff_t decode(struct span text, size_t at, int32_t *point) {
     return utf8proc_iterate((const uint8_t *)text.data + at, (ptrdiff_t)(text.size - at), point);

@@ -13,7 +13,16 @@ struct span {
 };
 
 struct span span_of(const char *text);
-struct span span_trim(struct span text); /* without spaces and tabs at either end */
+
+static inline bool is_blank(char c) {
+    return c == ' ' || c == '\t';
+}
+
+static inline struct span span_trim(struct span text) {
+    while (text.size && is_blank(text.data[0])) text.data++, text.size--;
+    while (text.size && is_blank(text.data[text.size - 1])) text.size--;
+    return text;
+}
 
 /* Whether text is valid UTF-8 without NUL. */
 bool text_valid(struct span text);

@@ -21,12 +21,13 @@ static void count(struct tally *tally, const feeder_batch_t *batch) {
 
 static int measure(feeder_stream_t *stream, double seconds, struct tally *tally,
                    struct feeder_error *failure) {
-    for (double start = clock_seconds(); tally->seconds < seconds;
-         tally->seconds = clock_seconds() - start) {
+    double start = clock_seconds();
+    while (tally->seconds < seconds) {
         feeder_batch_t *batch;
         TRY(feeder_next(stream, &batch, failure));
         count(tally, batch);
         feeder_batch_release(&batch);
+        tally->seconds = clock_seconds() - start;
     }
     return 0;
 }

@@ -90,7 +90,7 @@ static int lay_out(struct plan *plan, struct error *err) {
     if (plan->largest_size <= WIRE_BATCH_LIMIT) return 0;
     return error_set(err, -E2BIG,
                      "a batch of %" PRIu64 " such rows is larger than 256 MiB, the limit; lower "
-                                           "batch_size, or the options that widen a row",
+                     "batch_size, or the options that widen a row",
                      rows);
 }
 

@@ -20,6 +20,7 @@ struct slot {
     void *owner;
     struct pool_job job;
     struct mail mail;
+    _Atomic(struct mailbox *) return_to; /* stored last before a send: it publishes the slot */
     struct slot *next_spare;
 };
 

@@ -89,7 +89,7 @@ static void on_sent(struct mail *mail) {
 static void release_slot(void *data, void *context) {
     (void)data;
     struct slot *slot = context;
-    mailbox_post(((struct stream *)slot->owner)->streams->mailbox, &slot->mail, on_sent);
+    mailbox_post(atomic_load(&slot->return_to), &slot->mail, on_sent);
 }
 
 static void on_filled(struct mail *mail) {
@@ -116,9 +116,10 @@ static bool send_ready(struct stream *stream) {
         stream->sent++, stream->sending++;
         stream->rows_sent += bundle_rows(bundle, &stream->plan);
         stream->next_send = plan_advance(&stream->plan, bundle->start, bundle->count);
-        if (!speak(stream, "data", bundle_header(bundle, &stream->plan),
-                   &(struct payload){bundle->data, bundle->size, release_slot, slot}))
-            return false;
+        json_t *header = bundle_header(bundle, &stream->plan);
+        struct payload payload = {bundle->data, bundle->size, release_slot, slot};
+        atomic_store(&slot->return_to, stream->streams->mailbox);
+        if (!speak(stream, "data", header, &payload)) return false;
     }
     return true;
 }

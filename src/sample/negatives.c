@@ -6,7 +6,7 @@
 
 /* After this many misses a sample is drawn by rank among the absent columns, which costs a binary
  * search and cannot miss. Both ways are uniform, so their mixture is. */
-enum { ATTEMPTS = 3 };
+enum { ATTEMPTS = 8 };
 
 void negatives_draw(const struct pairset *set, uint64_t key, const uint32_t *rows,
                     const uint64_t *samples, size_t count, uint32_t *columns) {

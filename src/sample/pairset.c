@@ -43,16 +43,19 @@ void pairset_enter_row(const struct pairset *set, uint32_t row, uint32_t *table)
 void pairset_probe(const struct pairset *shared, const uint32_t *rows, const uint32_t *columns,
                    size_t count, bool *found) {
     const struct pairset set = *shared; /* a copy that stores to found cannot alias */
+    uint64_t places[SAMPLE_BLOCK];
     if (pairset_uses_bitmap(&set)) {
         uint64_t stride = bitmap_stride(&set);
-        for (size_t i = 0; i < count; i++)
-            found[i] = set.table[rows[i] * stride + columns[i] / 32] >> columns[i] % 32 & 1;
+        for (size_t i = 0; i < count; i++) {
+            places[i] = rows[i] * stride + columns[i] / 32;
+            __builtin_prefetch(set.table + places[i]);
+        }
+        for (size_t i = 0; i < count; i++) found[i] = set.table[places[i]] >> columns[i] % 32 & 1;
         return;
     }
-    uint64_t buckets[SAMPLE_BLOCK];
-    for (size_t i = 0; i < count; i++) buckets[i] = pairset_home_bucket(&set, rows[i], columns[i]);
-    for (size_t i = 0; i < count; i++) __builtin_prefetch(set.table + buckets[i] * PAIRSET_BUCKET);
-    kernels->search(&set, rows, columns, buckets, count, found);
+    for (size_t i = 0; i < count; i++) places[i] = pairset_home_bucket(&set, rows[i], columns[i]);
+    for (size_t i = 0; i < count; i++) __builtin_prefetch(set.table + places[i] * PAIRSET_BUCKET);
+    kernels->search(&set, rows, columns, places, count, found);
 }
 
 /* How many of a row's members m, at place i, have m - slope * i <= limit. */

@@ -53,10 +53,6 @@ static inline bool at_delimiter(const struct csv_dialect *d, const char *at) {
     return same == d->delimiter_size;
 }
 
-static inline bool is_blank(char c) {
-    return c == ' ' || c == '\t';
-}
-
 static inline char *find_stop(const struct csv_dialect *d, char *at) {
     char other = d->delimiter[0];
     if (d->blanks) other = '\t';

@@ -2,30 +2,43 @@
 
 #include <archive.h>
 #include <archive_entry.h>
-#include <fcntl.h>
 #include <iconv.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include "base/clock.h"
 
 enum { READ_BLOCK = 128 << 10, LONGEST_CHARACTER = 16 };
 
 struct input {
-    int fd;
+    gzFile file;
     struct archive *archive;
     bool ended;
     const char *encoding; /* NULL for UTF-8, which is passed through */
     iconv_t converter;
     struct array raw; /* read and not yet recoded */
+    char block[READ_BLOCK];
 };
 
 static int unreadable(input_t *input, struct error *err) {
     const char *cause = archive_error_string(input->archive);
     return error_set(err, -EIO, "cannot read it: %s; if it is damaged or cut short, copy it again",
                      cause ? cause : "the data ends early");
+}
+
+/* libarchive reads through zlib, which passes anything but gzip on unchanged. Its own gzip filter
+ * does not check the CRC, and would serve a damaged file as if it were sound. */
+static la_ssize_t read_file(struct archive *archive, void *context, const void **block) {
+    input_t *input = context;
+    int got = gzread(input->file, input->block, sizeof input->block), status;
+    const char *cause = gzerror(input->file, &status), *colon = strrchr(cause, ':');
+    *block = input->block;
+    if (got > 0 || status == Z_OK) return got;
+    archive_set_error(archive, EIO, "%s", colon ? colon + 2 : cause);
+    return ARCHIVE_FATAL;
 }
 
 /* Moves to an archive's next file, past folders and the likes of __MACOSX/._x. 1 if there is one.
@@ -59,8 +72,8 @@ static int await_pipe(const char *path, int64_t timeout_ms, struct error *err) {
 static int start(input_t *input, const char *path, const struct source_keys *keys,
                  struct error *err) {
     if (keys->pipe) TRY(await_pipe(path, keys->pipe_timeout_ms, err));
-    if ((input->fd = open(path, O_RDONLY | O_CLOEXEC)) < 0)
-        return error_system(err, "cannot open it");
+    if (!(input->file = gzopen(path, "rbe"))) return error_system(err, "cannot open it");
+    gzbuffer(input->file, READ_BLOCK / 2);
     if (strcasecmp(keys->encoding, "utf-8") != 0 && strcasecmp(keys->encoding, "utf8") != 0) {
         input->converter = iconv_open("UTF-8", keys->encoding);
         if ((intptr_t)input->converter == -1) return error_system(err, "cannot recode it");
@@ -68,7 +81,6 @@ static int start(input_t *input, const char *path, const struct source_keys *key
     }
     struct archive *archive = input->archive = archive_read_new();
     if (!archive) return error_memory(err);
-    archive_read_support_filter_gzip(archive);
     archive_read_support_filter_bzip2(archive);
     archive_read_support_filter_xz(archive);
     archive_read_support_filter_zstd(archive);
@@ -76,7 +88,7 @@ static int start(input_t *input, const char *path, const struct source_keys *key
     archive_read_support_format_tar(archive);
     archive_read_support_format_empty(archive);
     archive_read_support_format_raw(archive);
-    if (archive_read_open_fd(archive, input->fd, READ_BLOCK) != ARCHIVE_OK)
+    if (archive_read_open(archive, input, NULL, read_file, NULL) != ARCHIVE_OK)
         return unreadable(input, err);
     int found = next_member(input, err);
     input->ended = found == 0;
@@ -87,7 +99,6 @@ int input_open(input_t **out, const struct source_file *file, const struct sourc
                struct error *err) {
     input_t *input = calloc(1, sizeof *input);
     if (!input) return error_memory(err);
-    input->fd = -1;
     int rc = start(input, file->path, keys, err);
     if (rc < 0) input_close(&input);
     *out = input;
@@ -104,8 +115,12 @@ static int read_block(input_t *input, struct array *out, struct error *err) {
     if (more > 0)
         return error_set(err, -EINVAL,
                          "the archive holds more than one file; unpack it and name the data file");
+    TRY(more);
     input->ended = true;
-    return more;
+    /* A tar file ends before the gzip around it does, and the CRC comes last. */
+    for (const void *rest; (got = read_file(input->archive, input, &rest)) != 0;)
+        if (got < 0) return unreadable(input, err);
+    return 0;
 }
 
 static int recode_block(input_t *input, struct array *out, struct error *err) {
@@ -131,7 +146,7 @@ int input_fill(input_t *input, struct array *out, size_t size, struct error *err
 }
 
 uint64_t input_consumed(const input_t *input) {
-    return (uint64_t)MAX(archive_filter_bytes(input->archive, -1), 0);
+    return (uint64_t)MAX(gzoffset(input->file), 0);
 }
 
 void input_close(input_t **handle) {
@@ -139,7 +154,7 @@ void input_close(input_t **handle) {
     if (!input) return;
     archive_read_free(input->archive);
     if (input->encoding) iconv_close(input->converter);
-    if (input->fd >= 0) close(input->fd);
+    if (input->file) gzclose(input->file);
     array_free(&input->raw);
     free(input);
     *handle = NULL;

@@ -1,4 +1,4 @@
-/* input: the bytes of one file or pipe, decompressed by libarchive and recoded by iconv.
+/* input: the bytes of one file or pipe, decompressed by zlib or libarchive and recoded by iconv.
  * Its errors say what is wrong but not where: the caller knows the line. */
 #pragma once
 #include "base/array.h"

@@ -140,7 +140,7 @@ static int describe(const struct index *index, struct error *err) {
     if (index->overlap)
         report_note(report, LOG_WARNING,
                     "%" PRIu64 " rows of valid_path or test_path repeat a training pair; they are "
-                               "left out of evaluation",
+                    "left out of evaluation",
                     index->overlap);
     if (index->cold_users)
         report_note(report, LOG_INFO,

@@ -60,6 +60,7 @@ class BaseStream(Generic[AnyBatch]):
         self.num_samples: int = self._feed.opened["samples"]
         """The real rows of an epoch, over all ranks."""
         self._closed = self._warned = False
+        self._ready: Iterator[tuple[AnyBatch, int, Cursor]]  # the rest of the last bundle
         self._move_to((0, 0))
         _versions.pin(self, link.endpoint, dataset, self.info["fingerprint"])
 
@@ -139,7 +140,7 @@ class BaseStream(Generic[AnyBatch]):
     def _move_to(self, cursor: Cursor) -> None:
         # The mark, where a for loop starts, only counts while the cursor is in its epoch.
         self._cursor = self._mark = cursor
-        self._ready: Iterator[tuple[AnyBatch, int, Cursor]] = iter(())
+        self._ready = iter(())
 
     def _check_usable(self) -> None:
         if self._closed:
@@ -158,8 +159,8 @@ class BaseStream(Generic[AnyBatch]):
 
     def _take(self) -> AnyBatch:
         try:
-            batch, batch._index, cursor = next(self._ready, None) or self._fetch()
-            batch._attributes = self._attributes
+            batch, index, cursor = next(self._ready, None) or self._fetch()
+            batch._attributes, batch._index = self._attributes, index
             self._cursor = cursor
         except BaseException:
             # Ctrl-C may have come in the middle of a message. Only the cursor is sure to be right.

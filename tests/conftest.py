@@ -1,0 +1,87 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from model import synthetic_rows
+from support import ROOT, Daemon, keys_for, write_ratings
+
+
+@pytest.fixture(scope="session", autouse=True)
+def sandbox(tmp_path_factory):
+    """Keeps the tests away from the user's own daemon and cache, and collects sanitizer reports."""
+    folder = tmp_path_factory.mktemp("home")
+    for name in ("RANK", "WORLD_SIZE", "FEEDERD_ENDPOINT", "FEEDERD_SIMD"):
+        os.environ.pop(name, None)
+    os.environ["XDG_CACHE_HOME"] = os.environ["XDG_RUNTIME_DIR"] = str(folder)
+    log = f"log_path={folder}/sanitizer"
+    os.environ["ASAN_OPTIONS"] = os.environ["UBSAN_OPTIONS"] = f"{log}:print_stacktrace=1"
+    os.environ["LSAN_OPTIONS"] = f"suppressions={ROOT}/tests/lsan.supp:print_suppressions=0"
+    os.environ["TSAN_OPTIONS"] = f"{log}:suppressions={ROOT}/tests/tsan.supp"
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def no_sanitizer_report(sandbox):
+    """A report from any process, even a child whose exit status nobody sees, fails the test."""
+    yield
+    reports = []
+    for path in sandbox.glob("sanitizer*"):
+        reports.append(path.read_text())
+        path.unlink()
+    assert not any(reports), reports[0]
+
+
+def daemon_factory():
+    started = []
+
+    def start(datasets, **options):
+        started.append(Daemon(datasets, **options))
+        return started[-1]
+
+    yield start
+    for daemon in started:
+        daemon.close()
+
+
+start = pytest.fixture(daemon_factory, name="start")
+start_for_module = pytest.fixture(daemon_factory, scope="module", name="start_for_module")
+
+
+@pytest.fixture
+def load(start, tmp_path):
+    """Serves rows, text or bytes as the interactions dataset "data"."""
+
+    def load(content, threads=2, **keys):
+        path = tmp_path / f"ratings{len(list(tmp_path.glob('ratings*'))) or ''}.csv"
+        if isinstance(content, list):
+            write_ratings(path, content)
+        else:
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return start({"data": keys_for(path, **keys)}, threads=threads)
+
+    return load
+
+
+@pytest.fixture(scope="session")
+def ratings(tmp_path_factory):
+    return write_ratings(tmp_path_factory.mktemp("data") / "ratings.csv", synthetic_rows())
+
+
+@pytest.fixture(scope="session")
+def datasets(ratings):
+    return {"data": keys_for(ratings, holdout="last2")}
+
+
+@pytest.fixture(scope="module")
+def daemon(start_for_module, datasets):
+    """One daemon with the synthetic ratings, for tests that leave it as it is."""
+    return start_for_module(datasets)
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    folder = os.environ.get("FEEDERD_DATA")
+    if not folder:
+        pytest.skip("set FEEDERD_DATA to the folder of public data sets (see docs/development.md)")
+    return Path(folder).resolve()

@@ -1,0 +1,173 @@
+"""Running the real programs, and small helpers for batches."""
+
+import hashlib
+import json
+import math
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+import feederd
+
+ROOT = Path(__file__).parent.parent
+FEEDERD = Path(os.environ.setdefault("FEEDERD_BIN", str(ROOT / "build/bin/feederd")))
+BUILD = FEEDERD.parent.parent
+SANITIZED = bool(os.environ.get("SANITIZE"))
+HEADER = "user,item,rating,timestamp\n"
+
+
+def run(*command, **options):
+    options = {"capture_output": True, "text": True, "timeout": 120} | options
+    return subprocess.run(list(map(str, command)), **options)
+
+
+def python(code, *arguments, **options):
+    """Starts a Python process whose output can be read line by line."""
+    command = [sys.executable, "-u", "-c", code, *map(str, arguments)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options)
+
+
+def wait_for(condition, seconds=20):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.01)
+    return result
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def write_ratings(path, rows):
+    path.write_text(HEADER + "".join(",".join(map(str, row)) + "\n" for row in rows))
+    return path
+
+
+def keys_for(path, **keys):
+    return {"kind": "interactions", "path": str(path)} | keys
+
+
+class Daemon:
+    """A daemon that a test can stop, kill and start again on the same socket."""
+
+    def __init__(self, datasets, environment=None, **server):
+        # Not under pytest's folders, whose paths can be too long for a socket.
+        self._folder = tempfile.TemporaryDirectory(prefix="feederd-test-")
+        self.folder = Path(self._folder.name)
+        self.socket = self.folder / "feederd.sock"
+        self.endpoint = server.get("listen", f"ipc://{self.socket}")
+        self.config = self.folder / "config.yaml"
+        self.cache = Path(server.get("cache_dir", self.folder / "cache"))
+        server = {"listen": self.endpoint, "threads": 2} | server | {"cache_dir": self.cache}
+        settings = {"server": server, "datasets": datasets}
+        self.config.write_text(json.dumps(settings, ensure_ascii=False, default=str, indent=1))
+        self.environment = {"LSAN_OPTIONS": ""} | (environment or {})  # no leak is excused here
+        self.process = None
+        self.start()
+
+    def start(self):
+        with open(self.folder / "log", "a") as log:
+            self.process = subprocess.Popen(
+                [FEEDERD, "-c", self.config], stderr=log, env=os.environ | self.environment
+            )
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def stop(self):
+        self.process.send_signal(signal.SIGCONT)
+        self.process.terminate()
+        assert self.process.wait(20) == 0, self.log
+
+    def restart(self):
+        self.stop()
+        self.start()
+
+    def close(self):
+        try:
+            if self.process.returncode is None:
+                self.stop()
+        finally:
+            self.kill()
+            self._folder.cleanup()
+
+    @property
+    def log(self):
+        return (self.folder / "log").read_text()
+
+    def stream(self, dataset="data", **options):
+        return feederd.Stream(dataset, **{"endpoint": self.endpoint, "timeout": 30} | options)
+
+    def info(self, dataset="data"):
+        return feederd.info(dataset, endpoint=self.endpoint, timeout=30)
+
+    def lookup(self, name, dataset="data"):
+        return feederd.lookup(dataset, name, endpoint=self.endpoint, timeout=30)
+
+    def status(self):
+        return feederd.status(endpoint=self.endpoint, timeout=30)
+
+    def error(self, dataset="data"):
+        """Why the dataset failed to load."""
+        try:
+            info = self.info(dataset)
+        except feederd.Error as error:
+            assert error.code == "failed", error
+            return str(error)
+        raise AssertionError(f"it loaded: {info}")
+
+    def ctl(self, *arguments):
+        return run(BUILD / "bin/feederctl", "-e", self.endpoint, *arguments)
+
+
+def rows_of(batch):
+    """The real rows of a batch, each a tuple with one value or tuple for each column."""
+    columns = []
+    for name, values in batch.items():
+        if f"{name}_offsets" in batch:
+            columns.append([tuple(x) for x in np.split(values, batch[f"{name}_offsets"][1:-1])])
+        elif name != "valid" and not name.endswith("_offsets"):
+            columns.append([tuple(x) if values.ndim > 1 else x for x in values.tolist()])
+    rows = zip(*columns, strict=True)
+    return [row for row, valid in zip(rows, batch["valid"], strict=True) if valid]
+
+
+def all_rows(batches):
+    return [row for batch in batches for row in rows_of(batch)]
+
+
+def digest(batches):
+    total = hashlib.sha256()
+    for batch in batches:
+        total.update(repr((batch.epoch, batch.step, batch.global_valid)).encode())
+        for name in sorted(batch):
+            total.update(name.encode() + batch[name].tobytes())
+    return total.hexdigest()[:16]
+
+
+def assert_uniform(counts):
+    """A chi-square test at five standard deviations, on both sides."""
+    counts = np.asarray(list(counts), float)
+    freedom = counts.size - 1
+    if freedom:
+        chi = ((counts - counts.mean()) ** 2 / counts.mean()).sum()
+        spread = 2 / (9 * freedom)
+        assert abs(((chi / freedom) ** (1 / 3) - 1 + spread) / math.sqrt(spread)) < 5, counts

@@ -1,0 +1,73 @@
+"""The programs under docs/examples, and the README's, run as a user would."""
+
+import os
+import re
+import sys
+
+import numpy as np
+import pytest
+
+import feederd
+from matrix_factorisation import hit_rate
+from support import FEEDERD, ROOT, SANITIZED, run
+
+EXAMPLES = ROOT / "docs/examples"
+
+slow = pytest.mark.skipif(SANITIZED, reason="the time goes to NumPy, which is not instrumented")
+
+
+def hit_rates(*command):
+    result = run(sys.executable, *command, timeout=240)
+    assert result.returncode == 0, result.stderr
+    return [float(rate) for rate in re.findall(r"HR@10 \w+ +([\d.]+)", result.stdout)]
+
+
+@slow
+def test_matrix_factorisation_on_ml_100k(public_data):
+    path, columns = (
+        public_data / "interactions/ml-100k/u.data",
+        "columns=user,item,rating,timestamp",
+    )
+    model, popularity = hit_rates(EXAMPLES / "matrix_factorisation.py", path, columns)
+    assert 0.65 <= model <= 0.72  # any higher would mean a leak
+    assert 0.38 <= popularity <= 0.45
+
+
+@slow
+def test_the_demo_learns_more_than_popularity():
+    model, popularity = hit_rates(EXAMPLES / "demo.py")
+    assert model > popularity + 0.2
+
+
+@pytest.mark.parametrize("constant", [0, np.nan])
+def test_a_constant_score_never_hits(load, constant):
+    daemon = load([(user, (user + i) % 200, 1, i) for user in range(200) for i in range(5)])
+    test = daemon.stream(split="test", batch_size=64)  # with padding, which must not count
+    assert hit_rate(lambda users, items: np.full(items.shape, constant), test) == 0
+    assert hit_rate(lambda users, items: np.zeros(items.shape) + np.arange(100), test) == 1
+
+
+def test_the_readmes_example_runs(ratings):
+    (code,) = blocks("README.md", "python")
+    result = run(sys.executable, "-c", code, cwd=ratings.parent)
+    assert result.returncode == 0 and "'epoch': 3" in result.stdout, result.stderr
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def test_the_docs_commands_run_against_the_docs_config(ratings, tmp_path):
+    (config,) = blocks("docs/configuration.md", "yaml")
+    (tmp_path / "config.yaml").write_text(config)
+    (tmp_path / "ratings.csv").symlink_to(ratings)
+    with feederd.serve(tmp_path / "config.yaml", cache_dir=tmp_path) as daemon:
+        path = f"{FEEDERD.parent}:{os.environ['PATH']}"
+        env = os.environ | {"FEEDERD_ENDPOINT": daemon.endpoint, "PATH": path}
+        (commands,) = blocks("docs/configuration.md", "sh")
+        for command in (
+            ["sh", "-ec", commands],
+            [sys.executable, "-c", blocks("docs/python.md", "python")[0]],
+        ):
+            result = run(*command, env=env)
+            assert result.returncode == 0, result.stderr

@@ -1,0 +1,52 @@
+/* Prints the kernels in use and one number that depends on every part of src/sample. It needs only
+ * the C library, so it can be built for another CPU and run under an emulator. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "sample/draw.h"
+#include "sample/kernels.h"
+#include "sample/negatives.h"
+
+enum { ROWS = 40, MOST_MEMBERS = 30 };
+
+static uint64_t digest;
+
+static void add(uint64_t value) {
+    digest = draw_mix(digest ^ value) + 1;
+}
+
+static void add_negatives(uint32_t columns) {
+    uint64_t offsets[ROWS + 1] = {0}, samples[SAMPLE_BLOCK];
+    uint32_t members[ROWS * MOST_MEMBERS], rows[SAMPLE_BLOCK], drawn[SAMPLE_BLOCK];
+    for (uint32_t row = 0; row < ROWS; row++) {
+        offsets[row + 1] = offsets[row] + row % MOST_MEMBERS;
+        for (uint32_t i = 0; i < row % MOST_MEMBERS; i++)
+            members[offsets[row] + i] = i * (columns / MOST_MEMBERS);
+    }
+    struct pairset set = {ROWS, columns, offsets, members, NULL};
+    uint32_t *table = calloc(1, pairset_table_size(&set));
+    for (uint32_t row = 0; row < ROWS; row++) pairset_enter_row(&set, row, table);
+    set.table = table;
+    for (uint32_t i = 0; i < SAMPLE_BLOCK; i++)
+        rows[i] = i % ROWS, samples[i] = i * UINT64_C(1000000007);
+    negatives_draw(&set, columns, rows, samples, SAMPLE_BLOCK, drawn);
+    for (size_t i = 0; i < SAMPLE_BLOCK; i++) add(drawn[i]);
+    for (size_t i = negatives_distinct(&set, 1, columns, 7, 100, drawn); i--;) add(drawn[i]);
+    free(table);
+}
+
+int main(void) {
+    kernels_choose();
+    for (uint64_t size = 1; size <= PERMUTATION_LIMIT; size = size * 3 + 1) {
+        struct permutation permutation;
+        uint64_t values[SAMPLE_BLOCK], count = size < SAMPLE_BLOCK ? size : SAMPLE_BLOCK;
+        permutation_init(&permutation, size, size);
+        permutation_range(&permutation, size - count, count, values);
+        for (size_t i = 0; i < count; i++) add(values[i]);
+    }
+    for (uint64_t columns = MOST_MEMBERS; columns < INT32_MAX; columns *= 4)
+        add_negatives((uint32_t)columns);
+    printf("%s %016" PRIx64 "\n", kernels->name, digest);
+    return 0;
+}

@@ -1,0 +1,209 @@
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "sample/draw.h"
+#include "sample/kernels.h"
+#include "sample/negatives.h"
+#include "sample/pairset_build.h"
+#include "unit.h"
+
+/* Two-sided, at five standard deviations, so counts that are too even fail too. */
+static void assert_uniform(const uint32_t *counts, size_t cells, const char *what, uint64_t size) {
+    double total = 0, chi = 0, freedom = (double)cells - 1;
+    for (size_t i = 0; i < cells; i++) total += counts[i];
+    for (size_t i = 0; i < cells; i++)
+        chi += pow(counts[i] - total / (double)cells, 2) / (total / (double)cells);
+    if (cells < 2) return;
+    double z = (cbrt(chi / freedom) - (1 - 2 / (9 * freedom))) / sqrt(2 / (9 * freedom));
+    if (fabs(z) > 5)
+        fail_msg("%s at size %lu: chi-square %.1f on %.0f degrees", what, size, chi, freedom);
+}
+
+static uint64_t value_at(const struct permutation *permutation, uint64_t position) {
+    uint64_t value;
+    permutation_range(permutation, position, 1, &value);
+    return value;
+}
+
+UNIT(permutation_visits_each_value_once) {
+    kernels_choose();
+    for (uint64_t size = 1; size < 300000; size += size < 600 ? 1 : size / 3) {
+        struct permutation permutation;
+        bool *seen = calloc(size, 1);
+        permutation_init(&permutation, size, size);
+        for (uint64_t first = 0, values[SAMPLE_BLOCK]; first < size; first += SAMPLE_BLOCK) {
+            size_t count = MIN(size - first, SAMPLE_BLOCK);
+            permutation_range(&permutation, first, count, values);
+            for (size_t i = 0; i < count; i++) {
+                if (values[i] >= size || seen[values[i]])
+                    fail_msg("size %lu: bad value at %lu", size, first + i);
+                seen[values[i]] = true;
+            }
+        }
+        free(seen);
+    }
+}
+
+UNIT(tiny_permutations_are_all_equally_likely) {
+    for (uint64_t size = 1, orders = 1; size <= 7; orders *= ++size) {
+        uint32_t *counts = calloc(orders, sizeof *counts);
+        for (uint64_t epoch = 0; epoch < 40 * orders + 1000; epoch++) {
+            struct permutation permutation;
+            uint64_t values[7], rank = 0;
+            permutation_init(&permutation, draw_key(size, epoch), size);
+            permutation_range(&permutation, 0, size, values);
+            for (size_t i = 0; i < size; i++) {
+                rank *= size - i;
+                for (size_t j = i + 1; j < size; j++) rank += values[j] < values[i];
+            }
+            counts[rank]++;
+        }
+        assert_uniform(counts, orders, "orders", size);
+        free(counts);
+    }
+}
+
+/* A weak network shows in pairs of positions that share a half, not in single ones. */
+UNIT(pairs_of_positions_are_independent) {
+    static const uint64_t sizes[] = {8, 9, 10, 64, 65, 100, 128, 129};
+    for (size_t s = 0; s < COUNT_OF(sizes); s++) {
+        for (uint64_t size = sizes[s], other = 1; other < size && other <= 16; other *= 16) {
+            size_t cells = size * (size - 1);
+            uint32_t *counts = calloc(cells, sizeof *counts);
+            for (uint64_t epoch = 0; epoch < 20 * cells; epoch++) {
+                struct permutation permutation;
+                permutation_init(&permutation, draw_key(size, epoch), size);
+                uint64_t a = value_at(&permutation, 0), b = value_at(&permutation, other);
+                counts[a * (size - 1) + b - (b > a)]++;
+            }
+            assert_uniform(counts, cells, "pairs", size);
+            free(counts);
+        }
+    }
+}
+
+UNIT(neighbours_in_a_long_epoch_are_unrelated) {
+    enum { BINS = 64 };
+    static const uint64_t sizes[] = {4970845, UINT64_C(1) << 27, 99308851, UINT64_C(3) << 40};
+    for (size_t s = 0; s < COUNT_OF(sizes); s++) {
+        uint32_t coarse[BINS * BINS] = {0}, fine[BINS * BINS] = {0};
+        struct permutation permutation;
+        permutation_init(&permutation, s, sizes[s]);
+        for (uint64_t position = 0; position < 200000; position += 2) {
+            uint64_t a = value_at(&permutation, position), b = value_at(&permutation, position + 1);
+            coarse[a * BINS / sizes[s] * BINS + b * BINS / sizes[s]]++;
+            fine[a % BINS * BINS + b % BINS]++;
+        }
+        assert_uniform(coarse, COUNT_OF(coarse), "high bits", sizes[s]);
+        assert_uniform(fine, COUNT_OF(fine), "low bits", sizes[s]);
+    }
+}
+
+/* With this bound, a plain multiply would make every third value twice as likely. */
+UNIT(draws_have_no_bias_at_awkward_bounds) {
+    uint32_t counts[3] = {0};
+    for (uint64_t sample = 0; sample < 90000; sample++)
+        counts[draw_below(1, sample, UINT32_C(3) << 30) % 3]++;
+    assert_uniform(counts, 3, "residues", 3);
+}
+
+UNIT(avx2_gives_the_scalar_results) {
+    const struct kernels *avx2 = kernels_avx2();
+    if (!avx2) {
+        skip();
+        return;
+    }
+    for (uint64_t trial = 0; trial < 3000; trial++) {
+        uint64_t size = 600 + (draw_word(1, trial) >> (3 + trial % 60)), a[SAMPLE_BLOCK],
+                 b[SAMPLE_BLOCK];
+        size_t count = trial % SAMPLE_BLOCK + 1;
+        uint64_t first = trial % 2 ? size - count : draw_word(2, trial) % (size - count);
+        struct permutation permutation;
+        permutation_init(&permutation, trial, size);
+        kernels_scalar.permute(&permutation, first, count, a);
+        avx2->permute(&permutation, first, count, b);
+        assert_memory_equal(a, b, count * sizeof *a);
+
+        uint32_t bound = 1 + (uint32_t)(draw_word(3, trial) >> (33 + trial % 31)), c[SAMPLE_BLOCK],
+                 d[SAMPLE_BLOCK];
+        kernels_scalar.draw(trial, a, count, bound, c);
+        avx2->draw(trial, a, count, bound, d);
+        assert_memory_equal(c, d, count * sizeof *c);
+    }
+}
+
+enum { ROWS = 24 };
+
+/* Row 0 is empty and row 1 lacks only two columns; the others are sparse or, if dense, half full.
+ */
+static bool member(uint32_t row, uint32_t column, bool dense) {
+    if (row < 2) return row && column != 3 && column != 70;
+    return draw_below(row, column, dense ? 2 : 40 * row) == 0;
+}
+
+static struct pairset make_set(uint32_t rows, uint32_t columns, bool dense) {
+    struct pair *pairs = calloc((size_t)ROWS * columns, sizeof *pairs);
+    size_t count = 0;
+    for (uint32_t row = 0; row < ROWS; row++)
+        for (uint32_t column = columns; column--;)
+            if (member(row, column, dense)) pairs[count++] = (struct pair){row, column};
+    struct pairset set = {.rows = rows, .columns = columns};
+    struct error err;
+    assert_int_equal(pairset_build(&set, pairs, count, true, 3, &err), 0);
+    free(pairs);
+    assert_int_equal(pairset_uses_bitmap(&set), dense);
+    return set;
+}
+
+UNIT(pair_sets_are_exact_as_bitmap_and_as_hash_set) {
+    for (int variant = 0; variant < 4; variant++) {
+        bool dense = variant % 2;
+        kernels = variant / 2 && kernels_avx2() ? kernels_avx2() : &kernels_scalar;
+        struct pairset set = make_set(600, dense ? 100 : 5000, dense);
+        for (uint32_t row = 0; row < ROWS; row++) {
+            for (uint32_t column = 0, absent = 0; column < set.columns; column++) {
+                bool found;
+                pairset_probe(&set, &row, &column, 1, &found);
+                assert_int_equal(found, member(row, column, dense));
+                assert_int_equal(pairset_has(&set, row, column), found);
+                if (!found) assert_int_equal(pairset_absent(&set, row, absent++), column);
+            }
+        }
+        pairset_free(&set);
+    }
+}
+
+UNIT(negatives_are_uniform_over_what_a_row_lacks) {
+    enum { COLUMNS = 100 };
+    struct pairset set = make_set(ROWS, COLUMNS, true);
+    for (uint32_t row = 0; row < 4; row++) {
+        uint32_t counts[COLUMNS] = {0}, rows[SAMPLE_BLOCK], drawn[SAMPLE_BLOCK];
+        uint64_t samples[SAMPLE_BLOCK];
+        for (uint64_t block = 0; block < 100; block++) {
+            for (size_t i = 0; i < SAMPLE_BLOCK; i++)
+                rows[i] = row, samples[i] = block * SAMPLE_BLOCK + i;
+            negatives_draw(&set, 9, rows, samples, SAMPLE_BLOCK, drawn);
+            for (size_t i = 0; i < SAMPLE_BLOCK; i++) counts[drawn[i]]++;
+        }
+        size_t absent = 0;
+        for (uint32_t column = 0; column < COLUMNS; column++) {
+            if (member(row, column, true))
+                assert_int_equal(counts[column], 0);
+            else
+                counts[absent++] = counts[column];
+        }
+        assert_uniform(counts, absent, "negatives", row);
+    }
+    pairset_free(&set);
+}
+
+UNIT_MAIN(cmocka_unit_test(permutation_visits_each_value_once),
+          cmocka_unit_test(tiny_permutations_are_all_equally_likely),
+          cmocka_unit_test(pairs_of_positions_are_independent),
+          cmocka_unit_test(neighbours_in_a_long_epoch_are_unrelated),
+          cmocka_unit_test(draws_have_no_bias_at_awkward_bounds),
+          cmocka_unit_test(avx2_gives_the_scalar_results),
+          cmocka_unit_test(pair_sets_are_exact_as_bitmap_and_as_hash_set),
+          cmocka_unit_test(negatives_are_uniform_over_what_a_row_lacks))
