@@ -22,9 +22,10 @@ CROSS_PACKAGES = gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 SANITIZE_asan = -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 SANITIZE_tsan = -O1 -fsanitize=thread
 WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
-# No fused multiply-add: a batch must have the same bytes on every CPU.
+# A batch must have the same bytes on every CPU. So no fused multiply-add, and no SLP vectorizer:
+# for aarch64, that of GCC 12 gets the sign of a sum of comparisons wrong.
 C_FLAGS = -std=gnu11 -D_GNU_SOURCE -DFEEDERD_VERSION=\"$(VERSION)\" -Isrc -Iinclude -pthread -fPIC \
-	-fvisibility=hidden -ffp-contract=off -fstack-protector-strong $(WARNINGS) $(CPPFLAGS)
+	-fvisibility=hidden -ffp-contract=off -fno-tree-slp-vectorize -fstack-protector-strong $(WARNINGS) $(CPPFLAGS)
 LINK = $(CC) $(CFLAGS) $(SANITIZE_$(SANITIZE)) -pthread -Wl,--as-needed $(LDFLAGS)
 libraries = $(shell $(PKG_CONFIG) --libs $(1)) -lm
 # The sanitizers must see every allocation, so those builds go without jemalloc.
@@ -54,12 +55,12 @@ help: ## list the targets
 	@sed -n 's/^\([a-z0-9_.-]*\):.*## /\1\t/p' Makefile | expand -t 24
 	@echo 'all (the default)       build the programs and libfeeder'
 
-$(BUILD)/obj/%.o: %.c pyproject.toml | $(BUILD)/modules.flags
+$(BUILD)/obj/%.o: %.c Makefile pyproject.toml | $(BUILD)/modules.flags
 	@mkdir -p $(@D)
 	@echo "  CC $<"
 	@$(CC) $(C_FLAGS) $(file <$(BUILD)/modules.flags) $(CFLAGS) $(SANITIZE_$(SANITIZE)) -MMD -MP -c $< -o $@
 
-$(BUILD)/modules.flags:
+$(BUILD)/modules.flags: Makefile
 	@mkdir -p $(@D)
 	@$(PKG_CONFIG) --cflags $(DAEMON_MODULES) jemalloc >$@ || \
 		{ echo 'Libraries are missing. On Debian or Ubuntu, `make setup` installs them.' >&2; exit 1; }

@@ -178,6 +178,13 @@ def test_the_indexing_child_ends_with_the_daemon_and_leaves_no_file(loading, how
     assert not list(loading.cache.iterdir())
 
 
+def test_a_stuck_indexing_child_does_not_hold_up_sigterm(loading):
+    child = indexer_of(loading)
+    os.kill(child, signal.SIGSTOP)
+    loading.stop()
+    assert not is_running(child)
+
+
 def test_sigterm_is_clean_whatever_trainers_do(start, datasets):
     daemon = start(datasets)
     with trainer(daemon) as stopped:

@@ -145,10 +145,11 @@ int catalog_start(struct catalog *catalog, uv_loop_t *loop, const struct config 
     return 0;
 }
 
-void catalog_stop(struct catalog *catalog) {
+void catalog_stop(struct catalog *catalog, int signal_number) {
     catalog->stopping = true;
     for (size_t i = 0; i < catalog->count; i++)
-        if (catalog->datasets[i].running) uv_process_kill(&catalog->datasets[i].child, SIGTERM);
+        if (catalog->datasets[i].running)
+            uv_process_kill(&catalog->datasets[i].child, signal_number);
 }
 
 void catalog_free(struct catalog *catalog) {

@@ -43,8 +43,8 @@ struct catalog {
 int catalog_start(struct catalog *catalog, uv_loop_t *loop, const struct config *config,
                   catalog_fn *on_change, struct error *err);
 
-/* Ends the children. The loop must run on until they have exited. */
-void catalog_stop(struct catalog *catalog);
+/* Signals the children. The loop must run on until they have exited. */
+void catalog_stop(struct catalog *catalog, int signal_number);
 void catalog_free(struct catalog *catalog);
 
 /* A ready dataset. Unless fingerprint is "", it must have that one. -EAGAIN while it is loading. */

@@ -137,8 +137,9 @@ static int run(struct indexer *x, struct error *err) {
 int indexer_main(const char *cache_dir, const char *threads) {
     prctl(PR_SET_NAME, "feederd-index");
     prctl(PR_SET_PDEATHSIG, SIGTERM);
-    signal(SIGTERM, abandon);
-    signal(SIGPIPE, abandon);
+    struct sigaction abandoning = {.sa_handler = abandon};
+    sigaction(SIGTERM, &abandoning, NULL);
+    sigaction(SIGPIPE, &abandoning, NULL);
     signal(SIGINT, SIG_IGN); /* Ctrl-C reaches us too, but stopping us is the daemon's job */
     signal(SIGHUP, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);

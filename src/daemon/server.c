@@ -7,7 +7,7 @@
 #include "daemon/announce.h"
 #include "daemon/requests.h"
 
-enum { TICK_MS = 100 };
+enum { TICK_MS = 100, CHILD_GRACE_MS = 1000 };
 
 static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP};
 
@@ -23,16 +23,21 @@ struct server {
     bool stopping;
 };
 
+static void on_grace_over(uv_timer_t *timer) {
+    catalog_stop(&((struct server *)timer->data)->catalog, SIGKILL);
+}
+
 /* The order matters: workers and ZeroMQ hand their slots back through the mailbox. */
 static void stop(struct server *server) {
     if (server->stopping) return;
     server->stopping = true;
-    catalog_stop(&server->catalog);
+    catalog_stop(&server->catalog, SIGTERM);
     streams_close(&server->streams);
     pool_destroy(&server->streams.pool);
     router_close(&server->streams.router);
     if (server->streams.mailbox) mailbox_close(&server->mailbox);
-    uv_close((uv_handle_t *)&server->timer, NULL);
+    uv_timer_start(&server->timer, on_grace_over, CHILD_GRACE_MS, 0);
+    uv_unref((uv_handle_t *)&server->timer);
 }
 
 static void on_signal(uv_signal_t *handle, int number) {
@@ -72,6 +77,7 @@ static int start_loop(struct server *server, struct error *err) {
 static void end_loop(struct server *server) {
     stop(server);
     uv_run(&server->loop, UV_RUN_DEFAULT);
+    uv_close((uv_handle_t *)&server->timer, NULL);
     for (size_t i = 0; i < COUNT_OF(handled_signals); i++)
         uv_close((uv_handle_t *)&server->signals[i], NULL);
     uv_run(&server->loop, UV_RUN_DEFAULT);
