@@ -23,16 +23,23 @@ MB = 1e6
 Figures = dict[str, float]
 
 
+# A child starts out with its parent's peak memory, so a small parent does the measuring.
+MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024)
+"""
+
+
 def run(*command: object) -> tuple[str, float, float]:
     """A program's output, its seconds, and the peak memory of its largest process in bytes."""
-    start = time.perf_counter()
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as process:
-        assert process.stdout is not None
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{command} failed")
-    return output, time.perf_counter() - start, usage.ru_maxrss * 1024
+    printed = subprocess.check_output(
+        [sys.executable, "-c", MEASURE, *map(str, command)], text=True
+    )
+    output, _, last_line = printed.rstrip().rpartition("\n")
+    seconds, peak = map(float, last_line.split())
+    return output, seconds, peak
 
 
 def prepare(shape: str) -> tuple[Path, Path]:

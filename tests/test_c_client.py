@@ -70,10 +70,12 @@ def test_states_pass_between_the_clients(daemon):
         assert_same(ask, stream, 5)
 
 
-def test_the_c_client_rides_out_faults(start, datasets, daemon):
+@pytest.mark.parametrize("first", ["state", "tick"])
+def test_the_c_client_rides_out_faults(start, datasets, daemon, first):
     victim, stream = start(datasets), daemon.stream(batch_size=1000)
     victim.info()
     with c_stream(victim, batch_size=1000, timeout=1) as ask:
+        ask(first)
         assert_same(ask, stream, 2)
         victim.kill()
         victim.start()

@@ -93,6 +93,16 @@ SPELLINGS = {
         {"columns": ["c1..c4"], "user": "c1", "item": "c2", "rating": "c3", "time": "c4"},
     ),
     "joined-with-cat": (CLEAN[:HALF] + "\ufeff" + HEADER + CLEAN[HALF:], {}),
+    "joined-in-another-spelling": (
+        CLEAN[:HALF] + '"User","Item",rating,timestamp\n' + CLEAN[HALF:],
+        {},
+    ),
+    "joined-without-headers": (BODY.replace("\n", "\n\ufeff", 3), {"columns": COLUMNS}),
+    "columns-below-an-empty-row": (",,,\n" + CLEAN, {"columns": COLUMNS}),
+    "columns-within-a-wider-header": (
+        each_line(lambda f: "a,b,c," + ",".join(f)),
+        {"columns": COLUMNS, "delimiter": ","},
+    ),
     "content-type": (CLEAN, {"format": "Text/CSV; label_size=1; charset=utf-8"}),
     "latin-1": (CLEAN.encode("latin-1"), {"encoding": "ISO-8859-1"}),
     "utf-16": (CLEAN.encode("utf-16"), {"encoding": "UTF-16"}),
@@ -148,6 +158,12 @@ FAULTS = {
     "two-candidates": ("user,user_id,item,time\n", {}, "could both be the user"),
     "too-few-columns": (GOOD, {"columns": ["user", "item", "time"]}, "'columns' lists 3 names"),
     "columns-against-header": ("movieId,userId,r,t\n" + GOOD, {"columns": COLUMNS}, "disagree"),
+    "joined-in-another-order": (
+        HEADER + GOOD + "item,user,rating,timestamp\n",
+        {"bad_rows": "skip"},
+        ":3: this is a second header",
+    ),
+    "zeroed-start": ("\0" * 4096 + CLEAN, {}, "starts with NUL bytes"),
     "empty": ("", {}, "there is no data in it"),
     "header-only": (HEADER, {}, "there is no data in it"),
     "all-bad": (HEADER + "1\n", {"bad_rows": "skip"}, "all are bad"),
@@ -220,6 +236,24 @@ def test_escapes(load, escape, field, value):
     assert load(f"{HEADER}{field},2,3,4\n", escape=escape).lookup("user") == [value]
 
 
+@pytest.mark.parametrize(
+    ("text", "warning"),
+    [
+        (HEADER + GOOD + '1,2,"a,4\n' + GOOD + '1,2,b",4\n', ":3: quotes join 3 lines"),
+        (GOOD + HEADER + GOOD, ":2: the lines above this header are skipped"),
+        (HEADER + GOOD + "1,3,3,2020-01-01\n", "both numbers and dates"),
+    ],
+)
+def test_what_is_valid_but_suspect_is_warned_of(load, text, warning):
+    daemon = load(text)
+    daemon.info()
+    assert any(line.startswith("warning") and warning in line for line in daemon.log.splitlines())
+
+
+def test_an_encoding_that_holds_letters_back_is_flushed(load):
+    assert load("user,item\n1,abc", encoding="CP1258", holdout="none").lookup("item") == ["abc"]
+
+
 def dump(path, columns, threads=3, **keys):
     keys = json.dumps({"path": str(path)} | keys)
     result = run(BUILD / "tests/dump_source", keys, threads, *columns)
@@ -285,10 +319,12 @@ def test_folders_are_read_in_bytewise_path_order(start, tmp_path):
 
 
 def test_lists_globs_and_parts_with_other_layouts(start, tmp_path):
-    write_parts(tmp_path, ["p2.csv", "p1.csv", "_p.csv", "q[1].txt"])
+    write_parts(
+        tmp_path, ["p2.csv", "p1.csv", "_p.csv", "q[1].txt", "_temporary/p.csv", "day/p.csv"]
+    )
     (tmp_path / "p3.csv").write_text("time;item;user\n1;1;p3.csv\n")
     (tmp_path / "untimed").write_text("user,item\n1,1\n")
-    paths = [f"{tmp_path}/q[1].txt", f"{tmp_path}/*.csv"]
+    paths = [f"{tmp_path}/q[1].txt", f"{tmp_path}/*.csv", f"{tmp_path}/*/p.csv"]
     mixed = [*paths, f"{tmp_path}/untimed"]
     daemon = start(
         {
@@ -296,7 +332,7 @@ def test_lists_globs_and_parts_with_other_layouts(start, tmp_path):
             "mixed": keys_for("", holdout="none") | {"path": mixed},
         }
     )
-    assert daemon.lookup("user") == ["q[1].txt", "p1.csv", "p2.csv", "p3.csv"]
+    assert daemon.lookup("user") == ["q[1].txt", "p1.csv", "p2.csv", "p3.csv", "day/p.csv"]
     assert "untimed: it has no time column, unlike" in daemon.error("mixed")
 
 

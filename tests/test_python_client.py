@@ -48,6 +48,16 @@ def test_a_peek_is_harmless(daemon):
     assert stream.epoch == 1
 
 
+@pytest.mark.filterwarnings("ignore:epoch 0 starts again")
+def test_a_peek_inside_a_loop_does_not_send_it_back(daemon):
+    stream, steps = daemon.stream(batch_size=100), []
+    for batch in stream:
+        steps.append(batch.step)
+        if batch.step % 7 == 6:
+            assert next(iter(stream)).step == 0
+    assert steps == list(range(len(stream)))
+
+
 def test_a_peek_keeps_the_loaded_position(daemon):
     first, second = daemon.stream(batch_size=16), daemon.stream(batch_size=16)
     list(first.steps(30))

@@ -76,6 +76,11 @@ def test_the_sampler_is_the_stream(daemon):
     assert next(iter(stream)).epoch == 4
 
 
+def test_a_data_loader_over_a_stream_is_told_off(daemon):
+    with pytest.raises(feederd.Error, match="takes the place of a DataLoader"):
+        next(iter(torch.utils.data.DataLoader(open_stream(daemon), None)))
+
+
 class Wrapped(torch.utils.data.IterableDataset):
     def __init__(self, stream):
         self.stream = stream

@@ -30,16 +30,16 @@ static int timed_out(const struct link *link, const char *where, struct error *e
                      where, (double)link->timeout_ms / 1000);
 }
 
-static bool out_of_time(const struct link *link) {
-    return (clock_seconds() - link->heard_at) * 1000 >= (double)link->timeout_ms;
+static bool out_of_time(const struct link *link, double seconds) {
+    return seconds * 1000 >= (double)link->timeout_ms;
 }
 
 /* The user's socket or the system's, whichever exists or is the first to appear. */
 static int find_default(struct link *link, struct error *err) {
     struct endpoint own;
     bool trusted = endpoint_of_user(&own, err) == 0;
-    link->heard_at = clock_seconds();
-    for (unsigned tries = 0; !out_of_time(link); tries++) {
+    double start = clock_seconds();
+    for (unsigned tries = 0; !out_of_time(link, clock_seconds() - start); tries++) {
         bool own_exists = trusted && access(endpoint_path(own.text), F_OK) == 0;
         if (own_exists || access(endpoint_path(ENDPOINT_SYSTEM), F_OK) == 0) {
             link->endpoint = own_exists ? own : (struct endpoint){ENDPOINT_SYSTEM};
@@ -148,7 +148,7 @@ static int read_reply(struct link *link, struct reply *reply, struct error *err)
     }
     if (bare && zmq_msg_close(&reply->payload) == 0) zmq_msg_init(&reply->payload);
     TRY(rc);
-    link->heard_at = clock_seconds();
+    link->silent = link->unreminded = 0;
     const char *type = wire_text(reply->header, "type");
     int64_t token = wire_int(reply->header, "token");
     if (strcmp(type, "error") == 0 &&
@@ -162,16 +162,25 @@ static int read_reply(struct link *link, struct reply *reply, struct error *err)
 int link_receive(struct link *link, const char *reminder_op, json_t *reminder, struct reply *reply,
                  struct error *err) {
     if (!reminder) return error_memory(err);
-    link->heard_at = clock_seconds();
+    long period_ms = MIN(REMINDER_MS, link->timeout_ms / 3 + 1);
     for (;;) {
-        zmq_pollitem_t item = {link->socket, .events = ZMQ_POLLIN};
-        int ready = zmq_poll(&item, 1, MIN(REMINDER_MS, link->timeout_ms / 3 + 1));
-        if (ready < 0) return interrupted(err);
-        if (!ready) {
-            if (out_of_time(link)) return timed_out(link, link->endpoint.text, err);
-            TRY(link_send(link, reminder_op, json_copy(reminder), err));
-            continue;
+        if (out_of_time(link, link->silent)) {
+            link->silent = 0;
+            return timed_out(link, link->endpoint.text, err);
         }
+        if (link->unreminded * 1000 >= (double)period_ms) {
+            link->unreminded = 0;
+            TRY(link_send(link, reminder_op, json_copy(reminder), err));
+        }
+        zmq_pollitem_t item = {link->socket, .events = ZMQ_POLLIN};
+        double start = clock_seconds();
+        int ready = zmq_poll(&item, 1, period_ms + 1);
+        /* Time that we spent stopped is not the daemon's silence. */
+        double waited = MIN(clock_seconds() - start, (double)period_ms / 1000);
+        link->silent += waited;
+        link->unreminded += waited;
+        if (ready < 0) return interrupted(err);
+        if (!ready) continue;
         reply->header = NULL;
         zmq_msg_init(&reply->payload);
         int matters = read_reply(link, reply, err);

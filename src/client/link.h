@@ -17,7 +17,8 @@ struct link {
     void *context, *socket;
     int64_t token;
     struct array encoded;
-    double heard_at;
+    /* Seconds of waiting, which add up over waits that signals cut short. */
+    double silent, unreminded;
 };
 
 struct reply {

@@ -44,6 +44,7 @@ static int resolve_ranks(json_t *options, struct error *err) {
         json_object_del(options, "world_size");
         return 0;
     }
+    if (strcmp(wire_text(options, "world_size"), "1") == 0) return 0;
     TRY(default_from_environment(options, "rank", "RANK", err));
     TRY(default_from_environment(options, "world_size", "WORLD_SIZE", err));
     const char *world_size = wire_text(options, "world_size");

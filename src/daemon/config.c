@@ -20,7 +20,7 @@ const struct option_spec server_key_table[] = {
      .min = 1, .max = THREAD_LIMIT},
     {KEY(cache_dir), OPTION_TEXT, .help = "where indexes are kept [$XDG_CACHE_HOME/feederd]"},
     {KEY(ring_memory), OPTION_SIZE, "1G", .help = "memory for all streams' batches together",
-     .min = 1, .max = INT64_MAX},
+     .min = 1 << 20, .max = INT64_MAX},
     {KEY(max_streams), OPTION_INT, "1024", .help = "streams open at once", .min = 1,
      .max = 1000000},
     {"idle_timeout", offsetof(struct server_keys, idle_timeout_ms), OPTION_DURATION, "60s",

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -27,11 +28,29 @@ struct indexer {
 };
 
 static char temporary[PATH_MAX + sizeof STORE_TEMPORARY_SUFFIX];
-static volatile sig_atomic_t owns_temporary;
+static atomic_bool owns_temporary;
 
-static void abandon(int signal_number) {
+static void *await_termination(void *signals) {
+    int number;
+    sigwait(signals, &number);
     if (owns_temporary) unlink(temporary);
-    _exit(128 + signal_number);
+    _exit(128 + number);
+}
+
+/* SIGTERM, which also comes when the daemon dies, ends us at once, and leaves no file behind. */
+static void handle_signals(void) {
+    static sigset_t terminating;
+    pthread_t waiter;
+    sigemptyset(&terminating);
+    sigaddset(&terminating, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, &terminating, NULL);
+    if (pthread_create(&waiter, NULL, await_termination, &terminating) != 0)
+        pthread_sigmask(SIG_UNBLOCK, &terminating, NULL);
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+    signal(SIGINT, SIG_IGN); /* Ctrl-C reaches us too, but stopping us is the daemon's job */
+    signal(SIGHUP, SIG_IGN);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
 }
 
 static void say(json_t *message) {
@@ -136,13 +155,7 @@ static int run(struct indexer *x, struct error *err) {
 
 int indexer_main(const char *cache_dir, const char *threads) {
     prctl(PR_SET_NAME, "feederd-index");
-    prctl(PR_SET_PDEATHSIG, SIGTERM);
-    struct sigaction abandoning = {.sa_handler = abandon};
-    sigaction(SIGTERM, &abandoning, NULL);
-    sigaction(SIGPIPE, &abandoning, NULL);
-    signal(SIGINT, SIG_IGN); /* Ctrl-C reaches us too, but stopping us is the daemon's job */
-    signal(SIGHUP, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
+    handle_signals();
     setpriority(PRIO_PROCESS, 0, MIN(getpriority(PRIO_PROCESS, 0) + NICENESS, PRIO_MAX - 1));
     setenv("TZ", "UTC0", 1); /* for strptime's %s */
 

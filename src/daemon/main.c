@@ -121,7 +121,18 @@ static bool check_dataset(const struct config_dataset *dataset) {
     return !rc;
 }
 
+/* Nothing there yet is fine too. */
+static int check_type(const char *key, const char *path, mode_t type, struct error *err) {
+    struct stat status;
+    if (!path || stat(path, &status) < 0 || (status.st_mode & S_IFMT) == type) return 0;
+    return error_set(err, -EINVAL, "%s: %s exists and is not a %s; move it, or choose another path",
+                     key, path, type == S_IFDIR ? "folder" : "socket");
+}
+
 static int check(const struct config *config, struct error *err) {
+    TRY(check_type("cache_dir", config->cache_dir, S_IFDIR, err));
+    for (size_t i = 0; i < config->endpoint_count; i++)
+        TRY(check_type("listen", endpoint_path(config->endpoints[i].text), S_IFSOCK, err));
     if (chdir(config->folder) < 0) return error_system(err, "cannot enter %s", config->folder);
     size_t failed = 0;
     for (size_t i = 0; i < config->dataset_count; i++)

@@ -39,9 +39,11 @@ static int find_split(const struct dataset *dataset, const json_t *options, enum
                          "the %s split of dataset '%s' has no rows; check its files or its holdout",
                          name, dataset->name);
     }
-    return error_set(
-        err, -ENOENT, "dataset '%s' has no split '%s'; the nearest is '%s', and its rows are %s",
-        dataset->name, excerpt(span_of(name)).text, nearest.best, options_show(rows).text);
+    return error_set(err, -ENOENT,
+                     "dataset '%s' has no split '%s'; the nearest is '%s', and its rows are %s (a "
+                     "split comes from the holdout, or from valid_path or test_path)",
+                     dataset->name, excerpt(span_of(name)).text, nearest.best,
+                     options_show(rows).text);
 }
 
 int plan_init(struct plan *plan, const struct dataset *dataset, const json_t *options,

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "daemon/plan.h"
+
 static const struct option_spec kind_key[] = {
     {"kind", 0, OPTION_TEXT, .help = "what the rows are, such as interactions", .required = true},
     {0},
@@ -16,6 +18,19 @@ static int find_kind(struct recipe *recipe, struct error *err) {
     return rc;
 }
 
+static int refuse_stream_options(const struct recipe *recipe, const char **culprit,
+                                 struct error *err) {
+    const struct option_spec *tables[] = {stream_option_table, recipe->kind->options[SPLIT_TRAIN]};
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
+        for (const struct option_spec *spec = tables[i]; spec->name; spec++)
+            if (json_object_get(recipe->given, *culprit = spec->name))
+                return error_set(err, -EINVAL,
+                                 "'%s' is an option of a stream, not a key of a dataset; give it "
+                                 "when opening the stream",
+                                 spec->name);
+    return 0;
+}
+
 int recipe_read(struct recipe *recipe, json_t *given, const char **culprit, struct error *err) {
     *recipe = (struct recipe){.given = json_incref(given)};
     *culprit = "kind";
@@ -24,6 +39,7 @@ int recipe_read(struct recipe *recipe, json_t *given, const char **culprit, stru
             err, -EINVAL,
             "a dataset is a map of keys, such as 'kind' and 'path', indented under its name");
     TRY(find_kind(recipe, err));
+    TRY(refuse_stream_options(recipe, culprit, err));
     if (!(recipe->keys = calloc(1, recipe->kind->keys_size))) return error_memory(err);
     struct option_group groups[] = {
         {kind_key, NULL}, {source_key_table, &recipe->source}, {recipe->kind->keys, recipe->keys}};

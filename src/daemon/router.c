@@ -34,6 +34,14 @@ struct router {
     size_t open_handles;
 };
 
+/* Even a send that does not wait can be interrupted, and giving up would leave half a message. */
+static bool send_frame(router_t *router, const void *data, size_t size, bool more) {
+    int rc;
+    do rc = zmq_send(router->socket, data, size, ZMQ_DONTWAIT | (more ? ZMQ_SNDMORE : 0));
+    while (rc < 0 && errno == EINTR);
+    return rc >= 0;
+}
+
 bool router_send(router_t *router, const struct address *to, const char *type, json_t *fields,
                  const struct payload *payload) {
     struct error err;
@@ -48,12 +56,10 @@ bool router_send(router_t *router, const struct address *to, const char *type, j
         return false;
     }
     /* Only the first frame can be refused: the rest of a message always fits. */
-    bool sent =
-        ready &&
-        zmq_send(router->socket, to->peer.id, to->peer.size, ZMQ_DONTWAIT | ZMQ_SNDMORE) >= 0 &&
-        zmq_send(router->socket, router->encoded.data, router->encoded.size,
-                 ZMQ_DONTWAIT | (payload ? ZMQ_SNDMORE : 0)) >= 0 &&
-        (!payload || zmq_msg_send(&body, router->socket, ZMQ_DONTWAIT) >= 0);
+    bool sent = ready && send_frame(router, to->peer.id, to->peer.size, true) &&
+                send_frame(router, router->encoded.data, router->encoded.size, payload);
+    while (sent && payload && zmq_msg_send(&body, router->socket, ZMQ_DONTWAIT) < 0)
+        sent = errno == EINTR;
     if (payload) zmq_msg_close(&body);
     return sent;
 }

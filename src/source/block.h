@@ -39,6 +39,7 @@ struct source_block {
         size_t line; /* from 0 at the start of the block */
         struct error cause;
     } faults[BAD_ROWS_SHOWN]; /* the first bad rows */
+    struct block_fault doubt; /* the first row that was read but may be misread, if it has a code */
 };
 
 /* NULL for an optional column that the files lack. Texts live as long as the block's rows. */

@@ -13,8 +13,9 @@ static char *pending_end(const struct reader *reader) {
     return (char *)reader->pending.data + reader->pending.size;
 }
 
+/* A spreadsheet saves an empty row as bare delimiters. */
 static bool is_blank_line(const char *line) {
-    line += strspn(line, " \t");
+    line += strspn(line, " \t,;|");
     return *line == '\n' || *line == '\r';
 }
 
@@ -76,6 +77,11 @@ static int start(struct reader *reader, struct error *err) {
         return rc;
     }
     describe(reader, layout);
+    if (layout->title_like_data)
+        report_note(reader->request->report, LOG_WARNING,
+                    "%s:%zu: the lines above this header are skipped, though some have as many "
+                    "fields as a row; if that is right, set skip_rows",
+                    reader->file->path, reader->line + layout->title_lines);
     reader->line += layout->top_lines;
     reader_drop(reader, layout->top_bytes);
     return 0;
@@ -108,14 +114,20 @@ static bool is_plain(const struct array *text) {
     return lowest > 0;
 }
 
-/* Part files that were joined with cat repeat their header, with its byte order mark. */
-static bool repeats_header(const struct csv_layout *layout, const char *line, const char *next) {
-    size_t size = layout->header.size;
-    if (!size || (line[0] != *(char *)layout->header.data && line[0] != BYTE_ORDER_MARK[0]))
-        return false;
-    if (strncmp(line, BYTE_ORDER_MARK, 3) == 0) line += 3;
-    return (size_t)(next - line) > size && memcmp(line, layout->header.data, size) == 0 &&
-           (line[size] == '\n' || line[size] == '\r');
+/* Two stray quotes make one field of all the rows between them, which is valid CSV. */
+static void doubt_long_record(const struct csv_layout *layout, const struct csv_record *record,
+                              struct span text, struct source_block *block) {
+    size_t delimiters = 0;
+    for (size_t i = 0; i < text.size; i++)
+        delimiters += text.data[i] == layout->dialect.delimiter[0];
+    if (block->doubt.cause.code || layout->field_count < 2 ||
+        delimiters < record->lines * (layout->field_count - 1))
+        return;
+    block->doubt.line = block->lines;
+    error_set(&block->doubt.cause, -EINVAL,
+              "quotes join %zu lines that each look like a row; if the quotes are just text, set "
+              "escape: none",
+              record->lines);
 }
 
 static int add_row(const struct reader *reader, struct csv_record *record, struct field_style style,
@@ -147,12 +159,22 @@ static int parse_records(const struct reader *reader, struct chunk *chunk,
     char *end = (char *)chunk->bytes.data + chunk->bytes.size;
     for (char *line = chunk->bytes.data, *next; line < end;
          line = next, block->lines += record->lines) {
+        if (!style.plain && strncmp(line, BYTE_ORDER_MARK, 3) == 0)
+            line += 3; /* of a joined part */
         next = csv_split(&layout->dialect, line, end, record);
         /* Never skipped: there is no telling how many good rows the quote has swallowed. */
         if (record->fault == CSV_UNCLOSED_QUOTE || (record->fault && record->lines > 1))
             return error_set(err, -EINVAL,
                              "a quote opens here and is not properly closed; " QUOTE_REMEDY);
-        if ((!record->filled && !record->fault) || repeats_header(layout, line, next)) continue;
+        if (!record->filled && !record->fault) continue;
+        enum csv_likeness likeness = csv_layout_likeness(layout, record);
+        if (likeness == CSV_SAME_HEADER) continue;
+        if (likeness == CSV_OTHER_HEADER)
+            return error_set(err, -EINVAL,
+                             "this is a second header, with the columns in another order; keep the "
+                             "parts as separate files");
+        if (record->lines > 1)
+            doubt_long_record(layout, record, (struct span){line, (size_t)(next - line)}, block);
         if (block->rows == block->capacity) TRY(block_grow(block, err));
         if (add_row(reader, record, style, block, err) < 0) TRY(reader_bad_row(reader, block, err));
     }

@@ -1,9 +1,11 @@
 #include "source/csv_layout.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
+#include "base/number.h"
 #include "source/input.h"
 #include "source/names.h"
 
@@ -35,7 +37,7 @@ static int match(const struct search *search, const json_t *names, size_t *found
                        found, err);
 }
 
-/* Reads the record at line as folded names, leaving the text as it is. A record with broken quotes
+/* Reads the record at line as names, leaving the text as it is. A record with broken quotes
  * has none. */
 static int read_names(const struct search *search, char *line, json_t **names, struct error *err) {
     const struct csv_dialect *dialect = &search->layout->dialect;
@@ -50,26 +52,49 @@ static int read_names(const struct search *search, char *line, json_t **names, s
         copy[size] = '\n';
         csv_split(dialect, copy, copy + size, &record);
     }
-    for (size_t i = 0; !rc && i < record.capacity; i++)
-        if (json_array_append_new(*names, names_fold(csv_unescape(dialect, &record.fields[i]))) < 0)
+    for (size_t i = 0; !rc && i < record.capacity; i++) {
+        struct span name = csv_unescape(dialect, &record.fields[i]);
+        if (json_array_append_new(*names, json_stringn_nocheck(name.data, name.size)) < 0)
             rc = error_memory(err);
+    }
     free(copy);
     free(record.fields);
     return rc;
 }
 
-static int take_header(const struct search *search, char *line, struct error *err) {
+static void take_names(struct csv_layout *layout, json_t *names) {
+    json_decref(layout->names);
+    layout->names = json_incref(names);
+    memset(layout->name_sizes, 0, sizeof layout->name_sizes);
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        struct span name = names_at(names, i);
+        double number;
+        if (name.size && !number_parse(name, false, &number)) /* a row of numbers is always data */
+            layout->name_sizes[tolower((unsigned char)name.data[0])] |= UINT64_C(1)
+                                                                        << name.size % 64;
+    }
+}
+
+/* With binding, the header says how many fields a record has. */
+static int take_header(const struct search *search, char *line, bool binding, struct error *err) {
     struct csv_layout *layout = search->layout;
     struct csv_record record = {0};
     char *next = csv_split(&layout->dialect, line, search->end, &record);
     layout->top_lines = layout->title_lines + record.lines;
     layout->top_bytes = (size_t)(MIN(next, search->end) - search->text);
-    if (!search->request->keys->columns) {
+    if (binding) {
         layout->field_count = record.filled;
         layout->open_ended = record.count > record.filled;
     }
-    struct span text = line_at(search, line);
-    return record.lines == 1 ? array_append(&layout->header, text.data, text.size, err) : 0;
+    for (char *title = search->text; title < line; title = csv_next_line(title, search->end)) {
+        csv_split(&layout->dialect, title, search->end, &record);
+        layout->title_like_data |= record.filled == layout->field_count && record.filled > 1;
+    }
+    json_t *names;
+    int rc = read_names(search, line, &names, err);
+    if (!rc) take_names(layout, names);
+    json_decref(names);
+    return rc;
 }
 
 static int explain_first_line(const struct search *search, const char *problem, const char *remedy,
@@ -108,7 +133,7 @@ static int find_header(const struct search *search, struct error *err) {
             if (!rc) rc = match(search, names, &found, &fault);
             json_decref(names);
             search->layout->title_lines = number;
-            if (!rc) return take_header(search, line, err);
+            if (!rc) return take_header(search, line, true, err);
             if (rc == -ENOMEM) return error_memory(err);
             if (found <= most_found) continue;
             most_found = found;
@@ -124,7 +149,7 @@ static int find_header(const struct search *search, struct error *err) {
 /* The first delimiter under which the most records have the listed number of fields. */
 static int find_delimiter(const struct search *search, struct error *err) {
     const char *best = NULL;
-    size_t most_fitting = 0, most_fields = 0;
+    size_t most_fitting = 0;
     for (const char *const *delimiter = search->delimiters; *delimiter; delimiter++) {
         use_delimiter(search, *delimiter);
         size_t fitting = 0;
@@ -133,7 +158,6 @@ static int find_delimiter(const struct search *search, struct error *err) {
             struct csv_record record = {0};
             at = csv_split(&search->layout->dialect, at, search->end, &record);
             fitting += record.filled && !record.fault && csv_layout_fits(search->layout, &record);
-            if (!number) most_fields = MAX(most_fields, record.count);
         }
         if (fitting > most_fitting || !search->delimiters[1]) best = *delimiter;
         most_fitting = MAX(most_fitting, fitting);
@@ -144,22 +168,10 @@ static int find_delimiter(const struct search *search, struct error *err) {
     }
     char problem[128];
     snprintf(problem, sizeof problem,
-             "'columns' lists %zu names, but the usual delimiters give up to %zu fields",
-             search->layout->field_count, most_fields);
+             "'columns' lists %zu names, and no usual delimiter gives that many well-formed fields",
+             search->layout->field_count);
     return explain_first_line(search, problem, "list every column, or set 'delimiter' or 'escape'",
                               err);
-}
-
-static bool same_names(const json_t *a, const json_t *b) {
-    json_t *seen = json_object();
-    for (size_t i = 0; i < json_array_size(b); i++)
-        json_object_set_new(seen, json_string_value(json_array_get(b, i)), json_null());
-    size_t shared = 0;
-    while (shared < json_array_size(a) &&
-           json_object_get(seen, json_string_value(json_array_get(a, shared))))
-        shared++;
-    json_decref(seen);
-    return shared == json_array_size(a);
 }
 
 /* With listed columns only the first row can be a header, so that no data is taken for a title.
@@ -168,9 +180,9 @@ static int check_first_row(const struct search *search, const json_t *listed, co
                            struct error *err) {
     size_t found, size = search->request->column_count * sizeof(size_t),
                   *places = search->layout->places;
-    if (same_names(listed, row)) {
+    if (names_within(listed, row)) {
         TRY(match(search, row, &found, err));
-        return take_header(search, search->text, err);
+        return take_header(search, search->text, true, err);
     }
     struct array listed_places = {0};
     TRY(array_append(&listed_places, places, size, err));
@@ -181,7 +193,7 @@ static int check_first_row(const struct search *search, const json_t *listed, co
     memcpy(places, listed_places.data, size);
     array_free(&listed_places);
     if (rc < 0 || !is_header) return rc;
-    if (agrees) return take_header(search, search->text, err);
+    if (agrees) return take_header(search, search->text, false, err);
     return explain_first_line(
         search, "the header and the key 'columns' disagree about the order of the columns",
         "remove 'columns', or set header: true to overrule the header", err);
@@ -192,16 +204,12 @@ static int use_listed_columns(const struct search *search, struct error *err) {
     json_t *listed, *row = NULL;
     size_t found;
     TRY(source_expand_names(keys->columns, &listed, err));
-    int rc = 0;
     search->layout->field_count = json_array_size(listed);
-    for (size_t i = 0; !rc && i < json_array_size(listed); i++)
-        if (json_array_set_new(
-                listed, i, names_fold(span_of(json_string_value(json_array_get(listed, i))))) < 0)
-            rc = error_memory(err);
-    if (!rc && (rc = match(search, listed, &found, err)) < 0)
-        error_prefix(err, "in the key 'columns', ");
+    take_names(search->layout, listed);
+    int rc = match(search, listed, &found, err);
+    if (rc < 0) error_prefix(err, "in the key 'columns', ");
     if (!rc) rc = find_delimiter(search, err);
-    if (!rc && keys->header == HEADER_TRUE) rc = take_header(search, search->text, err);
+    if (!rc && keys->header == HEADER_TRUE) rc = take_header(search, search->text, false, err);
     if (!rc && keys->header == HEADER_AUTO) rc = read_names(search, search->text, &row, err);
     if (!rc && row) rc = check_first_row(search, listed, row, err);
     json_decref(listed);
@@ -222,6 +230,31 @@ int csv_layout_find(struct csv_layout *layout, const struct source_request *requ
 
 void csv_layout_free(struct csv_layout *layout) {
     free(layout->places);
-    array_free(&layout->header);
+    json_decref(layout->names);
     *layout = (struct csv_layout){0};
+}
+
+static bool spells(const struct csv_field *field, struct span name) {
+    return field->size == name.size && strncasecmp(field->text, name.data, name.size) == 0;
+}
+
+enum csv_likeness csv_layout_likeness(const struct csv_layout *layout,
+                                      const struct csv_record *record) {
+    size_t count = MIN(record->filled, record->capacity), names = json_array_size(layout->names);
+    for (const struct csv_field *field = record->fields; field < record->fields + count; field++)
+        if (field->size &&
+            !(layout->name_sizes[tolower((unsigned char)field->text[0])] >> field->size % 64 & 1))
+            return CSV_DATA;
+    if (count < 2 || record->filled != layout->field_count) return CSV_DATA;
+    /* In any order, every name must be there: "user,user" is a row. */
+    bool in_order = true;
+    for (size_t name = 0; name < MIN(names, count); name++) {
+        size_t step = 0;
+        while (step < count &&
+               !spells(&record->fields[(name + step) % count], names_at(layout->names, name)))
+            step++;
+        if (step == count) return CSV_DATA;
+        in_order &= !step;
+    }
+    return in_order ? CSV_SAME_HEADER : CSV_OTHER_HEADER;
 }

@@ -9,11 +9,13 @@ enum { CSV_HEADER_LINES = 20 };
 struct csv_layout {
     struct csv_dialect dialect;
     const char *delimiter_name;
-    size_t field_count;  /* that every record has, not counting empty ones at the end */
-    bool open_ended;     /* the header ends in nameless columns, which a record may fill or lack */
-    size_t *places;      /* of each wanted column in a record, or COLUMN_ABSENT */
-    struct array header; /* its text, without the line end; empty if there is none */
-    size_t title_lines;  /* before the header, or before the fault if there is an error */
+    size_t field_count; /* that every record has, not counting empty ones at the end */
+    bool open_ended;    /* the header ends in nameless columns, which a record may fill or lack */
+    size_t *places;     /* of each wanted column in a record, or COLUMN_ABSENT */
+    json_t *names;      /* of the fields, as spelt by the header or else the key 'columns' */
+    uint64_t name_sizes[256];    /* by first byte in lower case: bit size % 64 of each such name */
+    bool title_like_data;        /* a skipped line has as many fields as the header */
+    size_t title_lines;          /* before the header, or before the fault if there is an error */
     size_t top_lines, top_bytes; /* before the first data */
 };
 
@@ -21,6 +23,12 @@ struct csv_layout {
 int csv_layout_find(struct csv_layout *layout, const struct source_request *request, char *text,
                     char *end, struct error *err);
 void csv_layout_free(struct csv_layout *layout);
+
+enum csv_likeness { CSV_DATA, CSV_SAME_HEADER, CSV_OTHER_HEADER };
+
+/* Parts that were joined with cat bring their headers along. Quick for a row of data. */
+enum csv_likeness csv_layout_likeness(const struct csv_layout *layout,
+                                      const struct csv_record *record);
 
 /* Whether a record has the number of fields that the layout calls for. */
 static inline bool csv_layout_fits(const struct csv_layout *layout,

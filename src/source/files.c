@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fnmatch.h>
 #include <glob.h>
+#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -98,14 +99,24 @@ static int missing(const char *path, struct error *err) {
                      folder);
 }
 
+/* Whether a wildcard stands for a name that a folder walk would skip. */
+static bool matched_skipped(const char *pattern, const char *match) {
+    char pattern_head[PATH_MAX], match_head[PATH_MAX];
+    snprintf(pattern_head, sizeof pattern_head, "%s", pattern);
+    snprintf(match_head, sizeof match_head, "%s", match);
+    /* From the end, since "~" can stand for several folders. */
+    for (char *wild = pattern_head, *real = match_head; strpbrk(wild, "*?[");
+         wild = dirname(wild), real = dirname(real))
+        if (strpbrk(basename(wild), "*?[") && source_name_skipped(basename(real))) return true;
+    return false;
+}
+
 static int visit_pattern(struct walk *walk, const char *pattern, struct error *err) {
     glob_t matches;
     int rc =
         glob(pattern, GLOB_TILDE | GLOB_NOSORT, NULL, &matches) == 0 ? 0 : missing(pattern, err);
-    const char *slash = strrchr(pattern, '/');
-    bool wild_name = strpbrk(slash ? slash : pattern, "*?[");
     for (size_t i = 0; !rc && i < matches.gl_pathc; i++)
-        if (!wild_name || !source_name_skipped(matches.gl_pathv[i]))
+        if (!matched_skipped(pattern, matches.gl_pathv[i]))
             rc = visit(walk, matches.gl_pathv[i], NULL, err);
     globfree(&matches);
     return rc;

@@ -92,6 +92,11 @@ static int start(input_t *input, const char *path, const struct source_keys *key
         return unreadable(input, err);
     int found = next_member(input, err);
     input->ended = found == 0;
+    /* A run of NUL bytes passes for a tar file without members. */
+    if (!found && archive_format(archive) != ARCHIVE_FORMAT_EMPTY)
+        return error_set(err, -EINVAL,
+                         "it starts with NUL bytes, or is an archive without a data file; copy it "
+                         "again, or remove it");
     return MIN(found, 0);
 }
 
@@ -125,11 +130,13 @@ static int read_block(input_t *input, struct array *out, struct error *err) {
 
 static int recode_block(input_t *input, struct array *out, struct error *err) {
     TRY(read_block(input, &input->raw, err));
-    TRY(array_reserve(out, out->size + LONGEST_CHARACTER * input->raw.size, err));
+    TRY(array_reserve(out, out->size + LONGEST_CHARACTER * (input->raw.size + 1), err));
     char *from = input->raw.data, *to = (char *)out->data + out->size;
     size_t room = out->capacity - out->size;
     bool invalid = iconv(input->converter, &from, &input->raw.size, &to, &room) == (size_t)-1 &&
                    (errno != EINVAL || input->ended);
+    if (input->ended)
+        iconv(input->converter, NULL, NULL, &to, &room); /* it may hold a letter back */
     out->size = out->capacity - room;
     memmove(input->raw.data, from,
             input->raw.size); /* the start of a character that the block cut */

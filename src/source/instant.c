@@ -5,7 +5,7 @@
 
 #include "base/number.h"
 
-enum { BILLION = 1000000000 };
+enum { BILLION = 1000000000, FORMAT_LIMIT = 100, TEXT_LIMIT = 128 };
 
 /* The digit at a place counted from the first one written; 0 outside them. */
 static unsigned digit_at(const struct decimal *d, int64_t place) {
@@ -27,9 +27,10 @@ static bool from_decimal(struct span text, bool comma, struct instant *instant) 
     for (int64_t place = point; place < point + 9; place++)
         billionths = billionths * 10 + digit_at(&d, place);
     if (!d.negative)
-        *instant = (struct instant){whole, billionths};
+        *instant = (struct instant){whole, billionths, false};
     else
-        *instant = (struct instant){-whole - (billionths > 0), (BILLION - billionths) % BILLION};
+        *instant =
+            (struct instant){-whole - (billionths > 0), (BILLION - billionths) % BILLION, false};
     return true;
 }
 
@@ -69,6 +70,12 @@ static bool take_part(const char **at, char separator, int count, int *value) {
     return true;
 }
 
+static const char *take_fraction(const char *at, struct instant *instant) {
+    for (uint32_t unit = BILLION / 10; is_digit(*at); unit /= 10)
+        instant->billionths += unit * (uint32_t)(*at++ - '0');
+    return at;
+}
+
 static bool take_zone(const char **at, struct tm *t) {
     accept(at, " ");
     if (!**at || accept(at, "Zz")) return !**at;
@@ -90,23 +97,53 @@ static bool from_iso(const char *at, struct instant *instant) {
         if (!accept(&at, "Tt ") || !take_part(&at, 0, 2, &t.tm_hour)) return false;
         if (take_part(&at, ':', 2, &t.tm_min) && take_part(&at, ':', 2, &t.tm_sec) &&
             accept(&at, ".,"))
-            for (uint32_t unit = BILLION / 10; is_digit(*at); unit /= 10)
-                instant->billionths += unit * (uint32_t)(*at++ - '0');
+            at = take_fraction(at, instant);
         if (!take_zone(&at, &t)) return false;
     }
     return from_calendar(&t, &instant->whole);
 }
 
+static bool from_format(const char *at, const char *format, struct instant *instant) {
+    struct tm t = {.tm_year = 70, .tm_mday = 1};
+    char head[FORMAT_LIMIT + 1];
+    const char *fraction = strstr(format, "%f");
+    snprintf(head, sizeof head, "%.*s", fraction ? (int)(fraction - format) : FORMAT_LIMIT, format);
+    at = strptime(at, head, &t);
+    if (at && fraction) {
+        /* strptime applies %p only to an hour that it has read in the same call. */
+        int hour = t.tm_hour;
+        char tail[FORMAT_LIMIT + 8], text[TEXT_LIMIT + 8];
+        bool meridiem = strstr(fraction, "%p");
+        snprintf(tail, sizeof tail, "%s %s", meridiem ? "%I" : "%H", fraction + 2);
+        snprintf(text, sizeof text, "%02d %s", meridiem ? (hour + 11) % 12 + 1 : hour,
+                 take_fraction(at, instant));
+        at = strptime(text, tail, &t);
+        return at && !*at && from_calendar(&t, &instant->whole);
+    }
+    return at && !*at && from_calendar(&t, &instant->whole);
+}
+
+int instant_check_format(const char *format, struct error *err) {
+    if (strlen(format) > FORMAT_LIMIT)
+        return error_set(err, -EINVAL, "time_format has more than %d bytes, the limit",
+                         FORMAT_LIMIT);
+    if (strstr(format, "%Z"))
+        return error_set(err, -EINVAL,
+                         "zone names (%%Z) would be ignored; use %%z for offsets, or write the "
+                         "zone into time_format if all rows have the same");
+    if (strstr(format, "%p") && !strstr(format, "%I") && !strstr(format, "%l"))
+        return error_set(err, -EINVAL, "AM and PM (%%p) would be ignored; read the hour with %%I");
+    return 0;
+}
+
 bool instant_parse(struct span text, const char *format, bool comma, struct instant *instant) {
-    instant->billionths = 0;
+    *instant = (struct instant){0};
     if (!format && (number_parse_int(text, &instant->whole) || from_decimal(text, comma, instant)))
         return true;
-    char copy[128];
+    char copy[TEXT_LIMIT];
     if (text.size >= sizeof copy || memchr(text.data, 0, text.size)) return false;
     memcpy(copy, text.data, text.size);
     copy[text.size] = '\0';
-    if (!format) return from_iso(copy, instant);
-    struct tm t = {.tm_year = 70, .tm_mday = 1};
-    const char *rest = strptime(copy, format, &t);
-    return rest && !*rest && from_calendar(&t, &instant->whole);
+    instant->is_date = true;
+    return format ? from_format(copy, format, instant) : from_iso(copy, instant);
 }

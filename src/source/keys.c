@@ -106,6 +106,10 @@ int source_keys_check(const struct source_keys *keys, const char **culprit, stru
                          "with header: false, the key 'columns' must name the columns");
 
     *culprit = "columns";
+    if (json_array_size(keys->columns) == 1 &&
+        strchr(json_string_value(json_array_get(keys->columns, 0)), ','))
+        return error_set(err, -EINVAL,
+                         "columns must be a list, such as [a, b, c], not one piece of text");
     json_t *columns;
     TRY(source_expand_names(keys->columns, &columns, err));
     json_decref(columns);

@@ -7,10 +7,16 @@
 
 #define COLUMN_ABSENT SIZE_MAX
 
-/* A name in the form in which names are compared, as a new JSON string. NULL if out of memory. */
-json_t *names_fold(struct span name);
+/* Names are a JSON array of strings, as a file spells them. */
+static inline struct span names_at(const json_t *names, size_t place) {
+    const json_t *name = json_array_get(names, place);
+    return (struct span){json_string_value(name), json_string_length(name)};
+}
 
-/* Stores each column's place in names, an array of folded names, or COLUMN_ABSENT, and counts those
+/* Whether every one of some is among all. */
+bool names_within(const json_t *some, const json_t *all);
+
+/* Stores each column's place in names, or COLUMN_ABSENT, and counts those
  * found in *found. Fails, with the remedy, if a column is there twice or a required one is missing.
  */
 int names_match(const json_t *names, const struct source_column *columns, size_t count,

@@ -13,6 +13,7 @@ struct reader {
     const struct reader_format *format;
     input_t *input;
     struct array pending; /* read, and not yet in a chunk */
+    bool started;         /* the format has accepted the top of the file */
     bool ended;           /* the input has no more than pending */
     uint64_t line;        /* where the next chunk to be committed starts, from 1 */
     char guess[512];      /* how the format decided to read the file, for the user */

@@ -26,7 +26,7 @@ struct pipeline {
     pthread_mutex_t turn_lock; /* guards turn; the thread whose turn it is owns the rest */
     pthread_cond_t turn_changed;
     uint64_t turn;
-    uint64_t *bad_rows;
+    uint64_t *bad_rows, doubts;
     char last_guess[sizeof(struct reader){0}.guess];
     const char *first_path; /* of the first file with rows */
     bool *present;          /* the columns that it has */
@@ -74,6 +74,7 @@ static int cut_chunk(struct pipeline *p, struct task *task) {
         *p->reader = (struct reader){
             .request = p->request, .file = &p->files->items[p->next_file++], .line = 1};
         TRY(start_reader(p->reader, &task->err));
+        p->reader->started = true;
     }
     task->reader = p->reader;
     double done = (double)(p->bytes_done + input_consumed(p->reader->input));
@@ -122,6 +123,10 @@ static int commit(struct pipeline *p, size_t worker, struct task *task) {
     if (!reader) return task->rc;
     const char *path = reader->file->path;
     if (task->rc < 0) {
+        if (p->files->count > 1 && !reader->started)
+            text_append(
+                task->err.message, sizeof task->err.message,
+                " (if this file is not data, move it away, or narrow the path with a glob)");
         error_prefix(&task->err, "%s:%" PRIu64 ": ", path, reader->line + task->chunk.fault_line);
         return task->rc;
     }
@@ -134,6 +139,9 @@ static int commit(struct pipeline *p, size_t worker, struct task *task) {
     for (size_t i = 0; i < block->bad_rows && *p->bad_rows + i < BAD_ROWS_SHOWN; i++)
         report_note(p->request->report, LOG_WARNING, "%s:%" PRIu64 ": skipped: %s", path,
                     reader->line + block->faults[i].line, block->faults[i].cause.message);
+    if (block->doubt.cause.code && ++p->doubts <= BAD_ROWS_SHOWN)
+        report_note(p->request->report, LOG_WARNING, "%s:%" PRIu64 ": %s", path,
+                    reader->line + block->doubt.line, block->doubt.cause.message);
     *p->bad_rows += block->bad_rows;
     reader->line += block->lines;
     if (!block->rows) return 0;
@@ -144,6 +152,7 @@ static int commit(struct pipeline *p, size_t worker, struct task *task) {
 static void run_task(struct pipeline *p, size_t worker, struct task *task) {
     if (!task->last) {
         task->block.rows = task->block.lines = task->block.bad_rows = 0;
+        task->block.doubt.cause.code = 0;
         task->rc =
             task->reader->format->parse(task->reader, &task->chunk, &task->block, &task->err);
         if (!task->rc && task->block.rows && p->sink->prepare)

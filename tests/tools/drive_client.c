@@ -1,9 +1,10 @@
 /* Drives libfeeder by commands on standard input, answering each with one line of JSON.
  * usage: drive_client DATASET [option=value ...]
- * Commands: next, state, load JSON, epoch N, sizes, and fork (a child answers with the 100th batch
- * from here, then we answer with its exit status). */
+ * Commands: next, state, load JSON, epoch N, sizes, tick (a signal every 50 ms), and fork (a child
+ * answers with the 100th batch from here, then we answer with its exit status). */
 #include <stdlib.h>
 #include <string.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -25,7 +26,9 @@ static json_t *next_batch(feeder_stream_t *stream) {
     static const char *const attributes[] = {"epoch", "step", "global_valid"};
     struct feeder_error error;
     feeder_batch_t *batch;
-    if (feeder_next(stream, &batch, &error) < 0) return failure(&error);
+    int rc;
+    while ((rc = feeder_next(stream, &batch, &error)) == -EINTR) continue;
+    if (rc < 0) return failure(&error);
     json_t *out = json_object();
     const struct feeder_column *column;
     for (size_t i = 0; (column = feeder_batch_column_at(batch, i)); i++) {
@@ -62,6 +65,15 @@ static json_t *next_in_child(feeder_stream_t **stream) {
     return json_integer(status);
 }
 
+static void on_alarm(int number) {
+    (void)number;
+}
+
+static void start_ticking(void) {
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm, .sa_flags = SA_RESTART}, NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 50000}, {0, 50000}}, NULL);
+}
+
 static json_t *obey(feeder_stream_t **handle, const char *line) {
     feeder_stream_t *stream = *handle;
     struct feeder_error error;
@@ -74,6 +86,7 @@ static json_t *obey(feeder_stream_t **handle, const char *line) {
                          (json_int_t)feeder_num_samples(stream),
                          (json_int_t)feeder_info_number(stream, "num_items"),
                          (json_int_t)feeder_info_number(stream, "kind"));
+    if (strcmp(line, "tick\n") == 0) start_ticking();
     if (strncmp(line, "load ", 5) == 0) rc = feeder_load_state(stream, line + 5, &error);
     if (strncmp(line, "epoch ", 6) == 0)
         rc = feeder_set_epoch(stream, strtoull(line + 6, NULL, 10), &error);

@@ -87,7 +87,10 @@ UNIT(dates_equal_the_c_library) {
 UNIT(times_keep_their_fractions_and_zones) {
     static const struct {
         const char *text;
-        struct instant instant;
+        struct {
+            int64_t whole;
+            uint32_t billionths;
+        } instant;
     } good[] = {{"1.5", {1, 500000000}},
                 {"-1.25", {-2, 750000000}},
                 {"9.64982703E+08", {964982703, 0}},

@@ -46,6 +46,7 @@ static int add_times(struct events *events, const struct instant *times, size_t 
     for (size_t i = 0; i < count; i++) {
         ((int64_t *)events->times.data)[first + i] = times[i].whole;
         fractions |= times[i].billionths;
+        events->time_forms[times[i].is_date] = true;
     }
     if (!fractions) return 0;
     TRY(array_resize(&events->billionths, (first + count) * sizeof(uint32_t), err));
@@ -101,6 +102,10 @@ int events_read(struct events *events, const struct kind_indexing *job,
         if (reading.time != UNUSED)
             columns[reading.time].optional = true; /* split files are not cut */
     }
+    if (events->time_forms[false] && events->time_forms[true])
+        report_note(job->report, LOG_WARNING,
+                    "the time column has both numbers and dates; the numbers are taken as seconds "
+                    "since 1970");
     return 0;
 }
 

@@ -12,6 +12,7 @@ struct events {
     size_t count;
     size_t ends[SPLIT_COUNT]; /* where the rows of each split's files end */
     uint64_t bad_rows, low_rated;
+    bool time_forms[2]; /* whether any time was a number, and any a date */
 };
 
 /* Fills zeroed events. Call events_free after success or failure. */
@@ -23,7 +24,7 @@ void events_free(struct events *events);
 static inline struct instant events_time(const struct events *events, size_t row) {
     const int64_t *times = events->times.data;
     const uint32_t *billionths = events->billionths.data;
-    return (struct instant){row < events->times.size / sizeof *times ? times[row] : 0,
-                            row < events->billionths.size / sizeof *billionths ? billionths[row]
-                                                                               : 0};
+    return (struct instant){
+        .whole = row < events->times.size / sizeof *times ? times[row] : 0,
+        .billionths = row < events->billionths.size / sizeof *billionths ? billionths[row] : 0};
 }

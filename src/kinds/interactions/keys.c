@@ -88,6 +88,9 @@ int interactions_cut(const struct interactions_keys *keys, const struct source_k
 static int check(const void *keys, const struct source_keys *source, const char **culprit,
                  struct error *err) {
     struct interactions_cut cut;
+    const char *time_format = ((const struct interactions_keys *)keys)->time_format;
+    *culprit = "time_format";
+    if (time_format) TRY(instant_check_format(time_format, err));
     return interactions_cut(keys, source, &cut, culprit, err);
 }
 

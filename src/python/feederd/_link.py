@@ -1,5 +1,7 @@
 """The way to the daemon: endpoints, sockets, and the patience for silence."""
 
+import math
+import numbers
 import os
 import secrets
 import time
@@ -82,7 +84,7 @@ class Link:
         self._pid = 0
         self._token = 0
         self.timeout = float("inf") if timeout is None else timeout
-        if not self.timeout > 0:
+        if not (isinstance(self.timeout, numbers.Real) and self.timeout > 0):
             raise Error(f"timeout must be a positive number of seconds, not {timeout!r}")
         endpoint = endpoint or os.environ.get("FEEDERD_ENDPOINT") or _default_endpoint(self.timeout)
         if not isinstance(endpoint, str) or not endpoint.startswith(("ipc://", "tcp://")):
@@ -150,10 +152,12 @@ class Link:
         """
         socket = self._socket
         assert socket is not None
-        heard_at = time.monotonic()
+        # Counted in periods, not by the clock: time that we spend stopped is not the daemon's.
+        period, silent = min(REMINDER_SECONDS, self.timeout / 3), 0.0
         while True:
-            if not socket.poll(1 + int(1000 * min(REMINDER_SECONDS, self.timeout / 3))):
-                if time.monotonic() - heard_at >= self.timeout:
+            if not socket.poll(math.ceil(1000 * period)):
+                silent += period
+                if silent >= 0.999 * self.timeout:
                     raise _timed_out(self.endpoint, self.timeout)
                 self.send(reminder, **fields)
                 continue
@@ -161,7 +165,7 @@ class Link:
             reply: Message = msgpack.unpackb(frame.buffer)
             while frame.more:
                 frame = socket.recv(copy=False)
-            heard_at = time.monotonic()
+            silent = 0
             # A token of 0 means that the daemon could not read the request.
             if reply["type"] == "error" and reply["token"] in (self._token, 0):
                 kind = DataChanged if reply["code"] == "data_changed" else Error

@@ -16,6 +16,8 @@ def _from_environment(name: str) -> int | None:
 
 def resolve(rank: int | None, world_size: int | None) -> tuple[int, int]:
     """Fills in what is None from torch.distributed, else from RANK and WORLD_SIZE."""
+    if rank is None and world_size == 1:
+        return 0, 1
     # A process that has not imported torch has no process group either.
     distributed = sys.modules.get("torch.distributed")
     if distributed and distributed.is_available() and distributed.is_initialized():

@@ -12,6 +12,8 @@ from feederd._errors import Error
 from feederd._feed import Cursor, Feed
 from feederd._link import Link
 
+PEEK_STEPS = 2  # Lightning's sanity check takes this many
+
 AnyBatch = TypeVar("AnyBatch", bound=BaseBatch[Any])
 AnyStream = TypeVar("AnyStream", bound="BaseStream[Any]")
 
@@ -60,6 +62,7 @@ class BaseStream(Generic[AnyBatch]):
         self.num_samples: int = self._feed.opened["samples"]
         """The real rows of an epoch, over all ranks."""
         self._closed = self._warned = False
+        self._rewinds = 0
         self._ready: Iterator[tuple[AnyBatch, int, Cursor]]  # the rest of the last bundle
         self._move_to((0, 0))
         _versions.pin(self, link.endpoint, dataset, self.info["fingerprint"])
@@ -80,10 +83,14 @@ class BaseStream(Generic[AnyBatch]):
         mark = self._mark if self._mark[0] == epoch else (epoch, 0)
         if self._cursor != mark:
             self._warn_of_restart(self._cursor[1] - mark[1])
-            self._feed.hang_up()
-            self._move_to(mark)
+            self._rewind(mark)
         while self._cursor[0] == epoch:
-            yield self._take()
+            batch = self._take()
+            place, rewinds, marked = self._cursor, self._rewinds, self._mark
+            yield batch
+            # A peek from inside this loop must not send it back; a loaded state may.
+            if self._rewinds != rewinds and self._mark is marked:
+                self._rewind(place)
 
     def steps(self, n: int | None = None) -> Iterator[AnyBatch]:
         """The next n batches, or batches without end, across epochs."""
@@ -142,6 +149,11 @@ class BaseStream(Generic[AnyBatch]):
         self._cursor = self._mark = cursor
         self._ready = iter(())
 
+    def _rewind(self, cursor: Cursor) -> None:
+        self._feed.hang_up()
+        self._cursor, self._ready = cursor, iter(())
+        self._rewinds += 1
+
     def _check_usable(self) -> None:
         if self._closed:
             raise Error("the stream is closed")
@@ -149,7 +161,7 @@ class BaseStream(Generic[AnyBatch]):
 
     def _warn_of_restart(self, samples: int) -> None:
         steps = samples // (int(self.batch_size) * int(self.world_size))
-        if not self._warned and steps >= max(2, min(10, len(self) // 2)):
+        if not self._warned and steps > PEEK_STEPS:
             self._warned = True
             warnings.warn(
                 f"epoch {self.epoch} starts again after {steps} steps, so its batches repeat; call"

@@ -1,11 +1,12 @@
 """Streams of PyTorch tensors, to use in place of a DataLoader."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 
 from feederd._batch import Array, BaseBatch
+from feederd._errors import Error
 from feederd._stream import BaseStream
 
 __all__ = ["Batch", "Stream"]
@@ -38,6 +39,9 @@ class Stream(BaseStream[Batch]):
     def sampler(self) -> "Stream":
         """The stream itself: Lightning calls `sampler.set_epoch`."""
         return self
+
+    def __getitem__(self, index: int) -> NoReturn:
+        raise Error("a stream takes the place of a DataLoader; iterate over it directly")
 
     def _batches(self, columns: Iterable[Iterable[tuple[str, Array]]]) -> Iterator[Batch]:
         # A tensor for each array, not views of one tensor: views share a version counter, so a
