@@ -7,15 +7,17 @@ CFLAGS ?= -O3 -g
 PYTHON ?= python3
 PKG_CONFIG ?= pkg-config
 OBJCOPY ?= objcopy
+comma := ,
 JOBS := $(shell nproc)
 
 # Debian renamed msgpack's C library after release 12, and Ubuntu after 22.04.
 MSGPACK = $(shell $(PKG_CONFIG) --exists msgpack-c && echo msgpack-c || echo msgpack)
 CLIENT_MODULES = libzmq $(MSGPACK) jansson libutf8proc
-DAEMON_MODULES = $(CLIENT_MODULES) libuv yaml-0.1 libarchive zlib libxxhash
-BUILD_PACKAGES = gcc libc6-dev pkg-config libuv1-dev libzmq3-dev libjemalloc-dev libyaml-dev \
-	libarchive-dev zlib1g-dev libxxhash-dev libjansson-dev libutf8proc-dev libmsgpack-dev python3-venv
-TEST_PACKAGES = libcmocka-dev g++ zstd
+DAEMON_MODULES = $(CLIENT_MODULES) libuv yaml-0.1 libarchive zlib libxxhash libprotobuf-c
+BUILD_PACKAGES = gcc g++ libc6-dev pkg-config libuv1-dev libzmq3-dev libjemalloc-dev libyaml-dev \
+	libarchive-dev zlib1g-dev libxxhash-dev libjansson-dev libutf8proc-dev libmsgpack-dev python3-venv \
+	libprotobuf-c-dev protobuf-c-compiler
+TEST_PACKAGES = libcmocka-dev zstd
 LINT_PACKAGES = clang-format-14 clang-tidy-14
 CROSS_PACKAGES = gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 
@@ -24,7 +26,7 @@ SANITIZE_tsan = -O1 -fsanitize=thread
 WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
 # A batch must have the same bytes on every CPU. So no fused multiply-add, and no SLP vectorizer:
 # for aarch64, that of GCC 12 gets the sign of a sum of comparisons wrong.
-C_FLAGS = -std=gnu11 -D_GNU_SOURCE -DFEEDERD_VERSION=\"$(VERSION)\" -Isrc -Iinclude -pthread -fPIC \
+C_FLAGS = -std=gnu11 -D_GNU_SOURCE -DFEEDERD_VERSION=\"$(VERSION)\" -Isrc -Iinclude -Ibuild/generated -pthread -fPIC \
 	-fvisibility=hidden -ffp-contract=off -fno-tree-slp-vectorize -fstack-protector-strong $(WARNINGS) $(CPPFLAGS)
 LINK = $(CC) $(CFLAGS) $(SANITIZE_$(SANITIZE)) -pthread -Wl,--as-needed $(LDFLAGS)
 libraries = $(shell $(PKG_CONFIG) --libs $(1)) -lm
@@ -33,15 +35,30 @@ ALLOCATOR = $(if $(SANITIZE),,$(call libraries,jemalloc))
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
 BASE := $(call objects,src/base)
-CORE := $(filter-out %/main.o,$(call objects,src/source src/store src/sample src/kinds src/kinds/* src/wire src/daemon))
+CORE := $(filter-out %/main.o,$(call objects,src/source src/source/* src/store src/sample src/kinds src/kinds/* src/wire src/daemon)) \
+	$(BUILD)/obj/build/generated/record.pb-c.o
 CLIENT := $(call objects,src/client src/wire) $(patsubst %,$(BUILD)/obj/src/base/%.o,array error number options text)
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/*.c))
 TEST_TOOLS := $(patsubst tests/tools/%.c,$(BUILD)/tests/%,$(wildcard tests/tools/*.c))
-C_FILES := $(shell find src include tests bench docs -name '*.[ch]')
+C_FILES := $(shell find src include tests bench docs -name '*.[ch]' -o -name '*.cc')
 
 VENV = build/venv
 TORCH_ENV = build/torch
 RUN = FEEDERD_BIN=$(abspath $(BUILD))/bin/feederd
+
+# The Parquet module is built against a system Arrow, or else the one inside a pyarrow wheel.
+ifeq ($(shell $(PKG_CONFIG) --exists parquet 2>/dev/null && echo found),found)
+ARROW_FLAGS := $(shell $(PKG_CONFIG) --cflags parquet)
+ARROW_LIBRARIES := $(shell $(PKG_CONFIG) --libs parquet) -Wl,-rpath,$(shell $(PKG_CONFIG) --variable=libdir parquet)
+else
+FIND_PYARROW = -c 'import importlib.util as u; print(*u.find_spec("pyarrow").submodule_search_locations)' 2>/dev/null
+PYARROW := $(shell $(VENV)/bin/python $(FIND_PYARROW) || $(PYTHON) $(FIND_PYARROW))
+ARROW_FILES := $(if $(PYARROW),$(wildcard $(PYARROW)/libparquet.so.* $(PYARROW)/libarrow.so.*))
+ARROW_FLAGS := -isystem $(PYARROW)/include
+ARROW_LIBRARIES := $(if $(ARROW_FILES),$(ARROW_FILES) -Wl$(comma)-rpath$(comma)$(PYARROW))
+endif
+MODULE_FLAGS = -Isrc $(ARROW_FLAGS) -std=c++20 -fPIC -fvisibility=hidden -Wall -Wextra $(WERROR)
+PARQUET_MODULE = $(if $(ARROW_LIBRARIES),$(BUILD)/lib/feederd/parquet.so)
 
 .PHONY: all help demo test test-torch test-asan test-tsan test-aarch64 bench lint format clean \
 	setup test-programs
@@ -49,11 +66,11 @@ RUN = FEEDERD_BIN=$(abspath $(BUILD))/bin/feederd
 .SECONDARY:
 
 all: $(BUILD)/bin/feederd $(BUILD)/bin/feederctl $(BUILD)/lib/libfeeder.a $(BUILD)/lib/libfeeder.so \
-	$(BUILD)/lib/pkgconfig/feeder.pc $(BUILD)/include/feeder.h ## build the programs and libfeeder
+	$(BUILD)/lib/pkgconfig/feeder.pc $(BUILD)/include/feeder.h $(PARQUET_MODULE)
 
 help: ## list the targets
 	@sed -n 's/^\([a-z0-9_.-]*\):.*## /\1\t/p' Makefile | expand -t 24
-	@echo 'all (the default)       build the programs and libfeeder'
+	@echo 'all (the default)       build the programs, libfeeder and, given Arrow, the Parquet module'
 
 $(BUILD)/obj/%.o: %.c Makefile pyproject.toml | $(BUILD)/modules.flags
 	@mkdir -p $(@D)
@@ -64,6 +81,17 @@ $(BUILD)/modules.flags: Makefile
 	@mkdir -p $(@D)
 	@$(PKG_CONFIG) --cflags $(DAEMON_MODULES) jemalloc >$@ || \
 		{ echo 'Libraries are missing. On Debian or Ubuntu, `make setup` installs them.' >&2; exit 1; }
+
+build/generated/%.pb-c.c build/generated/%.pb-c.h: src/source/%.proto
+	@mkdir -p $(@D)
+	@protoc-c -Isrc/source --c_out=$(@D) $<
+
+$(BUILD)/obj/src/source/recordio.o: build/generated/record.pb-c.h
+
+$(BUILD)/lib/feederd/parquet.so: $(wildcard src/source/arrow/module.*) src/source/arrow/abi.h $(ARROW_FILES)
+	@mkdir -p $(@D)
+	@echo "  CXX $@"
+	@$(CXX) $(MODULE_FLAGS) -O2 -shared src/source/arrow/module.cc $(LDFLAGS) $(ARROW_LIBRARIES) -o $@
 
 $(BUILD)/bin/feederd: $(BUILD)/obj/src/daemon/main.o $(CORE) $(BASE)
 	@mkdir -p $(@D)
@@ -120,9 +148,11 @@ endef
 
 setup: ## install missing Debian or Ubuntu packages and a venv under build/, and build
 	$(call need,$(BUILD_PACKAGES))
-	@$(MAKE) --no-print-directory -j$(JOBS) all $(VENV)/ready
+	@$(MAKE) -s $(VENV)/ready
+	@$(MAKE) -s -j$(JOBS) all
 
 $(VENV)/ready: pyproject.toml
+	@echo "Setting up $(VENV)"
 	$(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/pip install -q -e '.[test]'
 	@ln -sf ../../bin/feederd ../../bin/feederctl $(VENV)/bin/
@@ -134,7 +164,7 @@ $(TORCH_ENV)/ready: pyproject.toml
 	if command -v micromamba >/dev/null; \
 	then micromamba create -y -q -p $(abspath $(TORCH_ENV)) -c conda-forge python=3.11 pip pytorch-cpu numpy; \
 	else $(PYTHON) -m venv $(TORCH_ENV); fi
-	$(TORCH_ENV)/bin/python -m pip install -q --root-user-action ignore -e '.[test,torch]'
+	$(TORCH_ENV)/bin/python -m pip install -q --root-user-action ignore -e '.[torch]' pytest
 	@touch $@
 
 demo: setup ## train a small model on two ranks; DATA=ratings.csv takes your file
@@ -184,6 +214,7 @@ lint: setup ## check layout, static analysis and types
 	@echo clang-tidy
 	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -I{} clang-tidy-14 --quiet {} -- \
 		$(C_FLAGS) -fno-caret-diagnostics $(file <$(BUILD)/modules.flags)
+	clang-tidy-14 --quiet src/source/arrow/module.cc -- $(MODULE_FLAGS) -fno-caret-diagnostics
 
 format: setup ## settle the layout of all code
 	$(call need,$(LINT_PACKAGES))

@@ -48,6 +48,20 @@ start = pytest.fixture(daemon_factory, name="start")
 start_for_module = pytest.fixture(daemon_factory, scope="module", name="start_for_module")
 
 
+@pytest.fixture(scope="module")
+def serve_files(start_for_module, tmp_path_factory):
+    """Serves {name: (content, keys, ...)}, each as a file and a dataset of that name."""
+
+    def serve_files(files, make_keys, **options):
+        folder, datasets = tmp_path_factory.mktemp("files"), {}
+        for name, (content, keys, *_) in files.items():
+            (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+            datasets[name] = make_keys(folder / name, **keys)
+        return start_for_module(datasets, **options)
+
+    return serve_files
+
+
 @pytest.fixture
 def load(start, tmp_path):
     """Serves rows, text or bytes as the interactions dataset "data"."""

@@ -28,6 +28,13 @@ def run(*command, **options):
     return subprocess.run(list(map(str, command)), **options)
 
 
+def peak_memory_of(*command):
+    """In bytes. A child starts out with its parent's peak, so a small parent does the measuring."""
+    code = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True); "
+    result = run(sys.executable, "-c", code + "print(r.getrusage(-1).ru_maxrss)", *command)
+    return int(result.stdout.split()[-1]) * 1024
+
+
 def python(code, *arguments, **options):
     """Starts a Python process whose output can be read line by line."""
     command = [sys.executable, "-u", "-c", code, *map(str, arguments)]
@@ -138,12 +145,18 @@ class Daemon:
         return run(BUILD / "bin/feederctl", "-e", self.endpoint, *arguments)
 
 
+def offsets_of(batch, name):
+    return batch.get("values_offsets" if name == "indices" else f"{name}_offsets")
+
+
 def rows_of(batch):
     """The real rows of a batch, each a tuple with one value or tuple for each column."""
     columns = []
     for name, values in batch.items():
-        if f"{name}_offsets" in batch:
-            columns.append([tuple(x) for x in np.split(values, batch[f"{name}_offsets"][1:-1])])
+        if values.dtype.kind == "f" and np.isnan(values).any():
+            values = np.where(np.isnan(values), None, values)  # NaN would equal nothing
+        if (offsets := offsets_of(batch, name)) is not None:
+            columns.append([tuple(x.tolist()) for x in np.split(values, offsets[1:-1])])
         elif name != "valid" and not name.endswith("_offsets"):
             columns.append([tuple(x) if values.ndim > 1 else x for x in values.tolist()])
     rows = zip(*columns, strict=True)

@@ -11,6 +11,7 @@ import random
 import tarfile
 import time
 import zipfile
+from functools import partial
 
 import pytest
 
@@ -184,23 +185,14 @@ FAULTS = {
 }
 
 
-def serve_all(start, folder, table, **common):
-    datasets = {}
-    for name, (content, keys, *_) in table.items():
-        (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        datasets[name] = keys_for(folder / name, **common, **keys)
-    return start(datasets)
+@pytest.fixture(scope="module")
+def spellings(serve_files):
+    return serve_files(SPELLINGS, partial(keys_for, min_rating=1.5))
 
 
 @pytest.fixture(scope="module")
-def spellings(start_for_module, tmp_path_factory):
-    return serve_all(start_for_module, tmp_path_factory.mktemp("same"), SPELLINGS, min_rating=1.5)
-
-
-@pytest.fixture(scope="module")
-def faults(start_for_module, tmp_path_factory):
-    table = FAULTS | {"clean": SPELLINGS["clean"]}
-    return serve_all(start_for_module, tmp_path_factory.mktemp("bad"), table)
+def faults(serve_files):
+    return serve_files(FAULTS | {"clean": SPELLINGS["clean"]}, keys_for)
 
 
 @pytest.mark.parametrize("name", list(SPELLINGS)[1:])

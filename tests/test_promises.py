@@ -8,17 +8,30 @@ import pytest
 
 import feederd
 from model import Interactions, synthetic_rows
-from support import all_rows, assert_uniform, digest, free_port, keys_for, rows_of, write_ratings
+from support import (
+    all_rows,
+    assert_uniform,
+    digest,
+    free_port,
+    keys_for,
+    offsets_of,
+    rows_of,
+    write_ratings,
+)
+from tables import Table, as_libsvm, synthetic_table, table_keys
 
 # The pair set of the first is a bitmap, and that of the second a hash set.
 ROWS = {"dense": synthetic_rows(), "sparse": synthetic_rows(users=150, items=100_000)}
 MODELS = {name: Interactions(rows, holdout="last2") for name, rows in ROWS.items()}
+TABLE = synthetic_table(), [1 + row % 2 for row in range(333)], [row // 9 for row in range(333)]
+MODELS["table"] = Table(*TABLE)
 
 
 @pytest.fixture(scope="module")
 def datasets(tmp_path_factory):
     folder = tmp_path_factory.mktemp("promises")
-    return {
+    (folder / "table").write_bytes(as_libsvm(*TABLE))
+    return {"table": table_keys(folder / "table")} | {
         name: keys_for(write_ratings(folder / name, rows), holdout="last2")
         for name, rows in ROWS.items()
     }
@@ -50,8 +63,11 @@ CASES = {
     "candidates": Case("dense", {"split": "test", "negatives": 30}, "293f7949e840306a"),
     "full-ranking": Case("dense", {"split": "test", "negatives": "all"}, "4257a7cac42ad82d"),
     "valid-full-ranking": Case("dense", {"split": "valid", "negatives": "all"}, "5f245b032aeaa62f"),
+    "table": Case("table", {}, "2d9cf7d3225bf5ff", {"row": -1}),
+    "sparse-table": Case("table", {"layout": "sparse"}, "709697743a892fd6", {"row": -1}),
 }
 FINGERPRINTS = {
+    "table": "c282eabad797e4a3761bf7dc3adce0d3",
     "dense": "5ee2d612b1fb25f808c63865ccad24b4",
     "sparse": "d725739dca229dd878a85b0401fc64a5",
 }
@@ -111,7 +127,7 @@ def test_padding_rows_are_safe_to_look_up(daemon, case):
         for name, values in batch.items():
             if name.endswith("_offsets"):
                 assert (values[real:] == len(batch[name.removesuffix("_offsets")])).all()
-            elif f"{name}_offsets" not in batch:
+            elif offsets_of(batch, name) is None:
                 assert len(values) == 4000 and (values[real:] == case.padding.get(name, 0)).all()
 
 

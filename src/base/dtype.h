@@ -2,6 +2,8 @@
 #pragma once
 #include <stddef.h>
 
+enum { BATCH_LIMIT = 256 << 20 }; /* in bytes */
+
 enum dtype { DTYPE_BOOL, DTYPE_INT32, DTYPE_INT64, DTYPE_FLOAT32, DTYPE_COUNT };
 
 static inline const char *dtype_name(enum dtype dtype) {

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static bool take(struct span *text, char c) {
     if (!text->size || text->data[0] != c) return false;
@@ -65,4 +66,46 @@ bool number_parse(struct span text, bool comma, double *value) {
     }
     if (d.negative) *value = -*value;
     return isfinite(*value);
+}
+
+/* Reads up to 19 digits and scales them once, which is within a few units in the last place of the
+ * correctly rounded double. That settles the float32 unless it is next to a halfway point. */
+static bool estimate_float(struct span text, bool comma, float *value) {
+    static const double tens[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,  1e10,
+                                  1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21,
+                                  1e22, 1e23, 1e24, 1e25, 1e26, 1e27, 1e28, 1e29, 1e30};
+    const char *at = text.data, *end = at + text.size;
+    if (at == end) return false;
+    bool negative = *at == '-';
+    const char *first = at += negative;
+    uint64_t digits = 0;
+    int64_t exponent = 0, written = 0;
+    for (; at < end && is_digit(*at); at++) digits = digits * 10 + (uint64_t)(*at - '0');
+    if (at == first || at - first > 18) return false;
+    if (at < end && (*at == '.' || (comma && *at == ','))) {
+        for (at++; at < end && is_digit(*at) && digits < UINT64_C(100000000000000000);
+             at++, exponent--)
+            digits = digits * 10 + (uint64_t)(*at - '0');
+        while (at < end && is_digit(*at)) at++;
+    }
+    if (at < end && ((*at | 0x20) != 'e' ||
+                     !number_parse_int((struct span){at + 1, (size_t)(end - at - 1)}, &written)))
+        return false;
+    if (written < -30 || written > 20 || (exponent += written) < -30) return false;
+    double size = exponent > 0 ? (double)(int64_t)digits * tens[exponent]
+                               : (double)(int64_t)digits / tens[-exponent];
+    uint64_t bits;
+    memcpy(&bits, &size, sizeof bits);
+    const uint64_t halfway = 1 << 28, margin = 16;
+    if ((bits & (2 * halfway - 1)) - (halfway - margin) <= 2 * margin) return false;
+    bits |= (uint64_t)negative << 63;
+    memcpy(&size, &bits, sizeof size);
+    *value = (float)size;
+    return true;
+}
+
+bool number_parse_float(struct span text, bool comma, float *value) {
+    double exact;
+    if (estimate_float(text, comma, value)) return true;
+    return number_parse(text, comma, &exact) && isfinite(*value = (float)exact);
 }

@@ -11,6 +11,9 @@ bool number_parse_int(struct span text, int64_t *value);
  * as "4.5". */
 bool number_parse(struct span text, bool comma, double *value);
 
+/* The same, rounded on to float32. False if that overflows. */
+bool number_parse_float(struct span text, bool comma, float *value);
+
 /* A number as it is spelt: the digits around the point, times ten to the exponent. */
 struct decimal {
     bool negative;

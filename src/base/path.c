@@ -33,6 +33,17 @@ int path_make_folder(const char *path, mode_t mode, struct error *err) {
     return 0;
 }
 
+FILE *path_scratch(const char *folder) {
+    char name[PATH_MAX + 32];
+    snprintf(name, sizeof name, "%s/scratch-XXXXXX", folder);
+    int fd = mkostemp(name, O_CLOEXEC);
+    if (fd < 0) return NULL;
+    unlink(name);
+    FILE *file = fdopen(fd, "w+");
+    if (!file) close(fd);
+    return file;
+}
+
 int path_lock(const char *path, bool wait, struct error *err) {
     for (;;) {
         int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);

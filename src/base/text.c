@@ -4,10 +4,15 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 #include <utf8proc.h>
 
 struct span span_of(const char *text) {
     return (struct span){text, strlen(text)};
+}
+
+bool span_spells(struct span text, const char *word) {
+    return text.size == strlen(word) && strncasecmp(text.data, word, text.size) == 0;
 }
 
 /* The length of the character at text.data[at], or a negative number if it is invalid. */

@@ -14,6 +14,8 @@ struct span {
 
 struct span span_of(const char *text);
 
+bool span_spells(struct span text, const char *word); /* in either case */
+
 static inline bool is_blank(char c) {
     return c == ' ' || c == '\t';
 }

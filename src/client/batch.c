@@ -57,7 +57,7 @@ static int place_columns(delivery_t *d, struct error *err) {
             if (column->shape[i] == SIZE_MAX)
                 column->shape[i] =
                     (size_t)json_integer_value(json_array_get(extents, next_extent++));
-            if (column->shape[i] > WIRE_BATCH_LIMIT) return malformed(err);
+            if (column->shape[i] > BATCH_LIMIT) return malformed(err);
         }
         column->data = d->data + offset;
         column->size = column->shape[0] * column->shape[1] * dtype_size((enum dtype)column->dtype);

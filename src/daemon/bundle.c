@@ -66,12 +66,10 @@ static void fill_offsets(const struct epoch *epoch, struct slice slice, size_t c
         offsets[row + 1] = offsets[row] + (row < slice.count ? offsets[row + 1] : 0);
 }
 
-/* Zeroes a column's padding rows, and the gap up to the next column. Returns its size with that
- * gap. */
-static size_t pad(char *column, size_t used, size_t size) {
-    size = align_up(size, WIRE_ALIGNMENT);
-    memset(column + used, 0, size - used);
-    return size;
+/* Zeroes the gap after a column, and returns its size with that gap. */
+static size_t close_column(char *column, size_t size) {
+    memset(column + size, 0, align_up(size, WIRE_ALIGNMENT) - size);
+    return align_up(size, WIRE_ALIGNMENT);
 }
 
 /* Returns the size of the batch. */
@@ -84,17 +82,20 @@ static size_t fill_batch(const struct epoch *epoch, struct slice slice, char *ba
         size_t row_size = plan_row_size(&of_kind->columns[i]);
         starts[i] = batch + plan->offsets[i];
         if (!of_kind->columns[i].ragged) {
-            pad(starts[i], slice.count * row_size, rows * row_size);
+            memset(starts[i] + slice.count * row_size, of_kind->columns[i].pad_byte,
+                   (rows - slice.count) * row_size);
+            close_column(starts[i], rows * row_size);
             continue;
         }
         int64_t *offsets = (int64_t *)starts[i];
-        fill_offsets(epoch, slice, i, offsets);
-        pad(starts[i], (rows + 1) * sizeof *offsets, (rows + 1) * sizeof *offsets);
+        if (!of_kind->columns[i].beside) fill_offsets(epoch, slice, i, offsets);
+        close_column(starts[i], (rows + 1) * sizeof *offsets);
         starts[i] = batch + size;
-        size += pad(starts[i], (size_t)offsets[rows] * row_size, (size_t)offsets[rows] * row_size);
+        size += close_column(starts[i], (size_t)offsets[rows] * row_size);
     }
     memset(batch + plan->valid_offset, true, slice.count);
-    pad(batch + plan->valid_offset, slice.count, rows);
+    memset(batch + plan->valid_offset + slice.count, false, rows - slice.count);
+    close_column(batch + plan->valid_offset, rows);
 
     uint64_t samples[SAMPLE_BLOCK];
     struct kind_rows block = {.key = epoch->draw_key, .samples = samples};

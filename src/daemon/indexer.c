@@ -115,8 +115,8 @@ static int build(struct indexer *x, struct error *err) {
     const struct kind *kind = x->recipe.kind;
     x->info = json_pack("{sssns{}s[]}", "kind", kind->name, "fingerprint", "rows", "lookups");
     if (!x->info) return error_memory(err);
-    struct kind_indexing job = {x->recipe.keys, &x->recipe.source, x->files, x->threads,
-                                &x->report,     x->writer,         x->info};
+    struct kind_indexing job = {x->recipe.keys, &x->recipe.source, x->files,  x->threads,
+                                &x->report,     x->cache_dir,      x->writer, x->info};
     TRY(kind->index(&job, err));
     TRY(check_unchanged(x, err));
     json_int_t bad_rows = json_integer_value(json_object_get(x->info, "bad_rows"));

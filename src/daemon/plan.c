@@ -72,8 +72,7 @@ int plan_init(struct plan *plan, const struct dataset *dataset, const json_t *op
  * wraps. */
 static size_t place(size_t *size, uint64_t count, size_t value_size) {
     size_t offset = *size;
-    *size += count > WIRE_BATCH_LIMIT ? WIRE_BATCH_LIMIT + 1
-                                      : align_up(count * value_size, WIRE_ALIGNMENT);
+    *size += count > BATCH_LIMIT ? BATCH_LIMIT + 1 : align_up(count * value_size, WIRE_ALIGNMENT);
     return offset;
 }
 
@@ -83,13 +82,17 @@ static int lay_out(struct plan *plan, struct error *err) {
     size_t ragged_size = 0;
     for (size_t i = 0; i < of_kind->column_count; i++) {
         const struct kind_column *column = &of_kind->columns[i];
-        plan->offsets[i] = column->ragged ? place(&plan->fixed_size, rows + 1, sizeof(int64_t))
-                                          : place(&plan->fixed_size, rows, plan_row_size(column));
+        if (column->beside)
+            plan->offsets[i] = plan->offsets[i - 1];
+        else if (column->ragged)
+            plan->offsets[i] = place(&plan->fixed_size, rows + 1, sizeof(int64_t));
+        else
+            plan->offsets[i] = place(&plan->fixed_size, rows, plan_row_size(column));
         if (column->ragged) place(&ragged_size, column->most_values, dtype_size(column->dtype));
     }
     plan->valid_offset = place(&plan->fixed_size, rows, sizeof(bool));
     plan->largest_size = plan->fixed_size + ragged_size;
-    if (plan->largest_size <= WIRE_BATCH_LIMIT) return 0;
+    if (plan->largest_size <= BATCH_LIMIT) return 0;
     return error_set(err, -E2BIG,
                      "a batch of %" PRIu64 " such rows is larger than 256 MiB, the limit; lower "
                      "batch_size, or the options that widen a row",
@@ -128,11 +131,13 @@ json_t *plan_columns(const struct plan *plan) {
     int64_t rows = plan->options.batch_size;
     json_t *columns = json_array();
     int rc = 0;
-    for (const struct kind_column *column = first; column < end; column++)
-        rc |= column->ragged ? describe(columns, json_sprintf("%s_offsets", column->name),
-                                        DTYPE_INT64, rows + 1, 0)
-                             : describe(columns, json_string(column->name), column->dtype, rows,
-                                        column->width);
+    for (const struct kind_column *column = first; column < end; column++) {
+        if (!column->ragged)
+            rc |= describe(columns, json_string(column->name), column->dtype, rows, column->width);
+        else if (!column->beside)
+            rc |= describe(columns, json_sprintf("%s_offsets", column->name), DTYPE_INT64, rows + 1,
+                           0);
+    }
     rc |= describe(columns, json_string("valid"), DTYPE_BOOL, rows, 0);
     for (const struct kind_column *column = first; column < end; column++)
         if (column->ragged)

@@ -3,9 +3,9 @@
 #include <assert.h>
 #include <string.h>
 
-extern const struct kind interactions_kind;
+extern const struct kind interactions_kind, table_kind;
 
-const struct kind *const kind_table[] = {&interactions_kind, NULL};
+const struct kind *const kind_table[] = {&interactions_kind, &table_kind, NULL};
 
 int kind_find(const char *name, const struct kind **kind, struct error *err) {
     struct nearest nearest = {.word = name};
@@ -15,6 +15,36 @@ int kind_find(const char *name, const struct kind **kind, struct error *err) {
     }
     return error_set(err, -EINVAL, "unknown kind '%s'; the nearest is '%s'",
                      excerpt(span_of(name)).text, nearest.best);
+}
+
+struct source_request kind_request(const struct kind_indexing *job,
+                                   const struct source_column *columns, size_t count,
+                                   const char *example) {
+    return (struct source_request){
+        job->source, columns, count, example, job->threads, job->report, job->scratch_folder, NULL};
+}
+
+int kind_count_rows(const struct kind_indexing *job, enum split split, uint64_t rows,
+                    struct error *err) {
+    if (!rows)
+        report_note(job->report, LOG_WARNING,
+                    "the %s split has no rows; check its files or the holdout", split_names[split]);
+    return json_object_set_new(json_object_get(job->info, "rows"), split_names[split],
+                               json_integer((json_int_t)rows)) < 0
+               ? error_memory(err)
+               : 0;
+}
+
+int kind_explain_no_rows(const struct kind_indexing *job, uint64_t bad_rows, struct error *err) {
+    const char *path = job->files[SPLIT_TRAIN].items[0].path;
+    if (bad_rows)
+        return error_set(err, -ENODATA,
+                         "%s: no training rows: all are bad, and bad_rows: skip dropped them; "
+                         "remove that key to see why",
+                         path);
+    return error_set(err, -ENODATA,
+                     "%s: no training rows: there is no data in it%s; check the file", path,
+                     job->source->skip_rows ? " after skip_rows" : "");
 }
 
 void kind_add_column(struct kind_plan *plan, struct kind_column column) {
@@ -49,4 +79,10 @@ void kind_add_ragged(struct kind_plan *plan, const struct kind *kind, const char
         room -= taken;
     }
     kind_add_column(plan, column);
+}
+
+void kind_add_beside(struct kind_plan *plan, const char *name, enum dtype dtype) {
+    uint64_t most_values = plan->columns[plan->column_count - 1].most_values;
+    kind_add_column(plan, (struct kind_column){name, dtype, .ragged = true,
+                                               .most_values = most_values, .beside = true});
 }

@@ -13,6 +13,7 @@ struct kind_indexing {
     const struct source_files *files; /* [SPLIT_COUNT] */
     size_t threads;
     struct report *report;
+    const char *scratch_folder;
     store_writer_t *writer;
     json_t *info; /* the kind adds "rows", from split to count, "lookups" and its own fields */
 };
@@ -27,6 +28,8 @@ struct kind_column {
      * batch. */
     bool ragged;
     uint64_t most_values;
+    bool beside;            /* ragged, and it shares the offsets of the column before it */
+    unsigned char pad_byte; /* fills padding rows */
 };
 
 struct kind_plan {
@@ -73,9 +76,24 @@ extern const struct kind *const kind_table[]; /* NULL-terminated */
 
 int kind_find(const char *name, const struct kind **kind, struct error *err);
 
+/* For an index: a request for columns of the job's files. */
+struct source_request kind_request(const struct kind_indexing *job,
+                                   const struct source_column *columns, size_t count,
+                                   const char *example);
+
+/* For an index: enters a split in the info, and warns if it is empty. */
+int kind_count_rows(const struct kind_indexing *job, enum split split, uint64_t rows,
+                    struct error *err);
+
+/* For an index: the error when the files of 'path' gave no rows. */
+int kind_explain_no_rows(const struct kind_indexing *job, uint64_t bad_rows, struct error *err);
+
 /* For a plan: appends a column. */
 void kind_add_column(struct kind_plan *plan, struct kind_column column);
 
 /* For a plan: appends a ragged column, with a bound from the sizes of all samples. */
 void kind_add_ragged(struct kind_plan *plan, const struct kind *kind, const char *name,
                      enum dtype dtype);
+
+/* For a plan: appends a column with a value for each one of the ragged column before it. */
+void kind_add_beside(struct kind_plan *plan, const char *name, enum dtype dtype);

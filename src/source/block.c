@@ -1,10 +1,13 @@
 #include "source/block.h"
 
+#include <math.h>
+#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/number.h"
 #include "source/input.h"
+
+enum { TEXT_PAGE = 64 << 10 };
 
 union widest_value {
     struct span text;
@@ -19,7 +22,24 @@ int block_init(struct source_block *block, size_t column_count, struct error *er
     return 0;
 }
 
+void block_clear(struct source_block *block) {
+    struct block_features *features = &block->features;
+    for (size_t i = 0; i < block->pages.size / sizeof(char *); i++)
+        free(((char **)block->pages.data)[i]);
+    for (size_t i = 0; i < block->column_count; i++) block->columns[i].present = false;
+    block->rows = block->lines = block->bad_rows = block->pages.size = 0;
+    block->doubt.cause.code = 0;
+    features->sparse = false;
+    features->width = features->reach = features->values.size = features->indices.size =
+        features->ends.size = 0;
+}
+
 void block_free(struct source_block *block) {
+    block_clear(block);
+    array_free(&block->pages);
+    array_free(&block->features.values);
+    array_free(&block->features.indices);
+    array_free(&block->features.ends);
     for (size_t i = 0; i < block->column_count; i++) array_free(&block->columns[i].values);
     free(block->columns);
 }
@@ -32,7 +52,9 @@ int block_grow(struct source_block *block, struct error *err) {
     return 0;
 }
 
-static int explain(const struct source_column *column, struct span text, struct error *err) {
+static int explain(const struct source_column *column, const struct cell *cell, struct error *err) {
+    struct cell_spelling room;
+    struct span text = cell_text(cell, &room);
     const char *key = column->key;
     if (!text.size) return error_set(err, -EINVAL, "the %s is empty; fill it in", key);
     struct excerpt value = excerpt(text);
@@ -40,7 +62,10 @@ static int explain(const struct source_column *column, struct span text, struct 
         return error_set(err, -EINVAL, "the %s '%s' %s; " ENCODING_REMEDY, key, value.text,
                          memchr(text.data, 0, text.size) ? "holds a NUL byte"
                                                          : "is not valid UTF-8");
-    if (column->type == COLUMN_NUMBER)
+    if (column->type == COLUMN_INTEGER)
+        return error_set(err, -EINVAL, "the %s '%s' is not a whole number; correct it", key,
+                         value.text);
+    if (column->type != COLUMN_TIME)
         return error_set(err, -EINVAL,
                          "the %s '%s' is not a plain, finite number; write it like 1234.5", key,
                          value.text);
@@ -54,18 +79,69 @@ static int explain(const struct source_column *column, struct span text, struct 
                      key, value.text);
 }
 
-int block_put_text(struct source_block *block, size_t index, const struct source_column *column,
-                   struct span text, struct field_style style, struct error *err) {
-    void *values = block->columns[index].values.data;
-    bool good;
-    if (column->type == COLUMN_NUMBER) {
-        good = number_parse(span_trim(text), style.decimal_comma, (double *)values + block->rows);
-    } else if (column->type == COLUMN_TIME) {
-        good = instant_parse(span_trim(text), column->time_format, style.decimal_comma,
-                             (struct instant *)values + block->rows);
-    } else {
-        ((struct span *)values)[block->rows] = text;
-        good = (text.size || column->type == COLUMN_TEXT) && (style.plain || text_valid(text));
+static int keep_text(struct source_block *block, struct span *text, struct error *err) {
+    if (!block->pages.size || block->page_used + text->size > TEXT_PAGE) {
+        char *page = malloc(MAX(text->size, TEXT_PAGE) + ARRAY_SLACK);
+        if (!page || array_append(&block->pages, &page, sizeof page, err) < 0) {
+            free(page);
+            return error_memory(err);
+        }
+        block->page_used = 0;
     }
-    return good ? 0 : explain(column, text, err);
+    char *page = ((char **)block->pages.data)[block->pages.size / sizeof page - 1];
+    text->data = memcpy(page + block->page_used, text->data, text->size);
+    block->page_used += text->size;
+    return 0;
+}
+
+static int put_text(struct source_block *block, const struct source_column *column,
+                    const struct cell *cell, struct span *text, struct error *err) {
+    struct cell_spelling room;
+    *text = cell->type == CELL_TEXT ? cell->text : cell_text(cell, &room);
+    if ((!text->size && column->type == COLUMN_ID) ||
+        (cell->type == CELL_TEXT && !cell->plain && !text_valid(*text)))
+        return explain(column, cell, err);
+    return cell->in_chunk ? 0 : keep_text(block, text, err);
+}
+
+int block_put(struct source_block *block, size_t index, const struct source_column *column,
+              const struct cell *cell, struct error *err) {
+    void *values = block->columns[index].values.data;
+    size_t row = block->rows;
+    bool good;
+    switch (column->type) {
+    case COLUMN_NUMBER: good = cell_number(cell, (double *)values + row); break;
+    case COLUMN_FLOAT:
+        good = cell_feature(cell, (float *)values + row) && isfinite(((float *)values)[row]);
+        break;
+    case COLUMN_INTEGER: good = cell_integer(cell, (int64_t *)values + row); break;
+    case COLUMN_TIME:
+        good = cell_instant(cell, column->time_format, (struct instant *)values + row);
+        break;
+    default: return put_text(block, column, cell, (struct span *)values + row, err);
+    }
+    return good ? 0 : explain(column, cell, err);
+}
+
+void block_doubt(struct source_block *block, const char *format, ...) {
+    if (block->doubt.cause.code) return;
+    va_list args;
+    va_start(args, format);
+    vsnprintf(block->doubt.cause.message, sizeof block->doubt.cause.message, format, args);
+    va_end(args);
+    block->doubt.cause.code = -EINVAL;
+    block->doubt.line = block->lines;
+}
+
+int block_explain_feature(const struct cell *cell, const char *place, struct error *err) {
+    struct cell_spelling room;
+    struct excerpt value = excerpt(cell_text(cell, &room));
+    double number;
+    if (cell_number(cell, &number))
+        return error_set(err, -EINVAL, "'%s' in %s is too large for float32; scale it down",
+                         value.text, place);
+    return error_set(err, -EINVAL,
+                     "'%s' in %s is not a number; write it like 1234.5, or leave it empty if it is "
+                     "missing, or list the numeric columns in 'features'",
+                     value.text, place);
 }

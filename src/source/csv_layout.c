@@ -1,13 +1,13 @@
 #include "source/csv_layout.h"
 
 #include <ctype.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/number.h"
 #include "source/input.h"
-#include "source/names.h"
 
 enum { NAME_LIMIT = 1 << 20 };
 
@@ -30,11 +30,8 @@ static struct span line_at(const struct search *search, char *line) {
     return text;
 }
 
-static int match(const struct search *search, const json_t *names, size_t *found,
-                 struct error *err) {
-    const struct source_request *request = search->request;
-    return names_match(names, request->columns, request->column_count, search->layout->places,
-                       found, err);
+static int match(const struct search *search, json_t *names, size_t *found, struct error *err) {
+    return selection_match(&search->layout->selection, search->request, names, found, err);
 }
 
 /* Reads the record at line as names, leaving the text as it is. A record with broken quotes
@@ -123,7 +120,7 @@ static int explain_no_header(const struct search *search, struct error *err) {
 static int find_header(const struct search *search, struct error *err) {
     size_t most_found = 0, closest_line = 0;
     char *line = search->text;
-    for (size_t number = 0; number < CSV_HEADER_LINES && line < search->end; number++) {
+    for (size_t number = 0; number < TOP_LINES && line < search->end; number++) {
         for (const char *const *delimiter = search->delimiters; *delimiter; delimiter++) {
             use_delimiter(search, *delimiter);
             json_t *names;
@@ -154,7 +151,7 @@ static int find_delimiter(const struct search *search, struct error *err) {
         use_delimiter(search, *delimiter);
         size_t fitting = 0;
         char *at = search->text;
-        for (size_t number = 0; number < CSV_HEADER_LINES && at < search->end; number++) {
+        for (size_t number = 0; number < TOP_LINES && at < search->end; number++) {
             struct csv_record record = {0};
             at = csv_split(&search->layout->dialect, at, search->end, &record);
             fitting += record.filled && !record.fault && csv_layout_fits(search->layout, &record);
@@ -176,22 +173,19 @@ static int find_delimiter(const struct search *search, struct error *err) {
 
 /* With listed columns only the first row can be a header, so that no data is taken for a title.
  * One that spells the listed names says where they are; one with other known names must agree. */
-static int check_first_row(const struct search *search, const json_t *listed, const json_t *row,
-                           struct error *err) {
-    size_t found, size = search->request->column_count * sizeof(size_t),
-                  *places = search->layout->places;
-    if (names_within(listed, row)) {
+static int check_first_row(const struct search *search, json_t *row, struct error *err) {
+    const struct selection *listed = &search->layout->selection;
+    size_t found = 0, count = search->request->column_count + listed->feature_count;
+    if (names_within(listed->names, row)) {
         TRY(match(search, row, &found, err));
         return take_header(search, search->text, true, err);
     }
-    struct array listed_places = {0};
-    TRY(array_append(&listed_places, places, size, err));
-    int rc = match(search, row, &found, err) == -ENOMEM ? -ENOMEM : 0;
-    bool agrees = true, is_header = found >= MIN(2, search->request->column_count);
-    for (size_t i = 0; i < search->request->column_count; i++)
-        agrees &= places[i] == COLUMN_ABSENT || places[i] == ((size_t *)listed_places.data)[i];
-    memcpy(places, listed_places.data, size);
-    array_free(&listed_places);
+    struct selection own = {0};
+    int rc = selection_match(&own, search->request, row, &found, err) == -ENOMEM ? -ENOMEM : 0;
+    bool agrees = true, is_header = found >= MIN(2, count);
+    for (size_t i = 0; !rc && i < count; i++)
+        agrees &= own.places[i] == COLUMN_ABSENT || own.places[i] == listed->places[i];
+    selection_free(&own);
     if (rc < 0 || !is_header) return rc;
     if (agrees) return take_header(search, search->text, false, err);
     return explain_first_line(
@@ -200,21 +194,120 @@ static int check_first_row(const struct search *search, const json_t *listed, co
 }
 
 static int use_listed_columns(const struct search *search, struct error *err) {
-    const struct source_keys *keys = search->request->keys;
-    json_t *listed, *row = NULL;
+    struct csv_layout *layout = search->layout;
+    int64_t header = search->request->keys->header;
     size_t found;
-    TRY(source_expand_names(keys->columns, &listed, err));
-    search->layout->field_count = json_array_size(listed);
-    take_names(search->layout, listed);
-    int rc = match(search, listed, &found, err);
-    if (rc < 0) error_prefix(err, "in the key 'columns', ");
-    if (!rc) rc = find_delimiter(search, err);
-    if (!rc && keys->header == HEADER_TRUE) rc = take_header(search, search->text, false, err);
-    if (!rc && keys->header == HEADER_AUTO) rc = read_names(search, search->text, &row, err);
-    if (!rc && row) rc = check_first_row(search, listed, row, err);
-    json_decref(listed);
+    TRY(selection_from_key(&layout->selection, search->request, &found, err));
+    layout->field_count = json_array_size(layout->selection.names);
+    take_names(layout, layout->selection.names);
+    TRY(find_delimiter(search, err));
+    if (header != HEADER_AUTO)
+        return header == HEADER_TRUE ? take_header(search, search->text, false, err) : 0;
+    json_t *row;
+    int rc = read_names(search, search->text, &row, err);
+    if (!rc) rc = check_first_row(search, row, err);
     json_decref(row);
     return rc;
+}
+
+/* What a record holds, by the current delimiter. */
+struct looks {
+    char *line;
+    size_t fields, numbers, words;
+    bool counting; /* it is 0, 1, 2 and so on, as pandas names columns by default */
+};
+
+static int look_at(const struct search *search, char *line, struct looks *looks,
+                   struct error *err) {
+    json_t *names;
+    int rc = read_names(search, line, &names, err);
+    *looks = (struct looks){line, json_array_size(names), .counting = true};
+    for (size_t i = 0; i < looks->fields; i++) {
+        struct cell cell = {CELL_TEXT, .decimal_comma = search->layout->dialect.delimiter[0] == ';',
+                            .text = names_at(names, i)};
+        float value = NAN;
+        int64_t whole;
+        looks->counting &=
+            cell.text.size ? number_parse_int(cell.text, &whole) && whole == (int64_t)looks->numbers
+                           : !i;
+        if (!cell_feature(&cell, &value))
+            looks->words++;
+        else
+            looks->numbers += !isnan(value);
+    }
+    looks->counting &= looks->numbers >= 3;
+    json_decref(names);
+    return rc;
+}
+
+/* The top of the file by one delimiter. */
+struct survey {
+    struct looks first, first_usual; /* the first record, and the first of the most common width */
+    size_t title_lines;              /* before the latter */
+    size_t score;                    /* mostly for rows of numbers, and then for an even width */
+};
+
+static int survey(const struct search *search, struct survey *out, struct error *err) {
+    struct looks rows[TOP_LINES];
+    size_t count = 0, lines[TOP_LINES], most = 0;
+    struct csv_record record = {0};
+    for (size_t line = 0, at = 0; line < TOP_LINES && search->text + at < search->end;
+         line += record.lines) {
+        lines[count] = line;
+        TRY(look_at(search, search->text + at, &rows[count], err));
+        at = (size_t)(csv_split(&search->layout->dialect, search->text + at, search->end, &record) -
+                      search->text);
+        count += !count || record.filled;
+    }
+    *out = (struct survey){0};
+    for (size_t i = 0; i < count; i++) {
+        size_t alike = 0, numeric = 0;
+        for (size_t j = i; j < count; j++) {
+            alike += rows[j].fields == rows[i].fields;
+            numeric += rows[j].fields == rows[i].fields && !rows[j].words;
+        }
+        if (alike > most)
+            *out = (struct survey){rows[0], rows[i], lines[i],
+                                   rows[i].fields > 1 ? numeric * (TOP_LINES + 1) + alike : 0};
+        most = MAX(most, alike);
+    }
+    return 0;
+}
+
+static bool looks_like_header(const struct looks *looks) {
+    return looks->words && !looks->numbers;
+}
+
+/* For a config that names no column. */
+static int guess_from_looks(const struct search *search, struct error *err) {
+    struct csv_layout *layout = search->layout;
+    int64_t header = search->request->keys->header;
+    const char *best_delimiter = search->delimiters[0];
+    struct survey best = {0}, own;
+    for (const char *const *delimiter = search->delimiters; *delimiter; delimiter++) {
+        use_delimiter(search, *delimiter);
+        TRY(survey(search, &own, err));
+        if (delimiter == search->delimiters || own.score > best.score)
+            best = own, best_delimiter = *delimiter;
+    }
+    use_delimiter(search, best_delimiter);
+    layout->field_count = best.first_usual.fields;
+    if (best.first.words && !text_valid(line_at(search, search->text)) &&
+        (!best.score || memchr(search->text, 0, 8)))
+        return explain_first_line(search, "this is no format that feederd reads", "", err);
+    if (header == HEADER_AUTO && best.first.counting)
+        return explain_first_line(search,
+                                  "the first row could be data, or the default names of pandas",
+                                  "set header: true or header: false", err);
+    if (header == HEADER_AUTO && looks_like_header(&best.first_usual)) {
+        layout->title_lines = best.title_lines;
+        best.first = best.first_usual;
+    }
+    layout->header_guessed = header == HEADER_AUTO && looks_like_header(&best.first);
+    if (header != HEADER_TRUE && !layout->header_guessed) return 0;
+    size_t found;
+    TRY(take_header(search, best.first.line, true, err));
+    return match(search, layout->names, &found, err);
 }
 
 int csv_layout_find(struct csv_layout *layout, const struct source_request *request, char *text,
@@ -223,13 +316,15 @@ int csv_layout_find(struct csv_layout *layout, const struct source_request *requ
     const char *const given[] = {request->keys->delimiter, NULL};
     struct search search = {layout, request, text, end,
                             strcasecmp(given[0], "auto") == 0 ? usual : given};
-    *layout = (struct csv_layout){.places = array_zeroed(request->column_count, sizeof(size_t))};
-    if (!layout->places) return error_memory(err);
-    return request->keys->columns ? use_listed_columns(&search, err) : find_header(&search, err);
+    *layout = (struct csv_layout){0};
+    if (request->keys->columns) return use_listed_columns(&search, err);
+    if (!selection_needs_names(request)) return guess_from_looks(&search, err);
+    if (request->keys->header != HEADER_FALSE) return find_header(&search, err);
+    return error_set(err, -EINVAL, "with header: false, the key 'columns' must name the columns");
 }
 
 void csv_layout_free(struct csv_layout *layout) {
-    free(layout->places);
+    selection_free(&layout->selection);
     json_decref(layout->names);
     *layout = (struct csv_layout){0};
 }

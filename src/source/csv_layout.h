@@ -1,9 +1,7 @@
 /* csv_layout: works out a file's delimiter, its header and where the wanted columns are. */
 #pragma once
-#include "source/csv_split.h"
-#include "source/request.h"
-
-enum { CSV_HEADER_LINES = 20 };
+#include "source/lines.h"
+#include "source/selection.h"
 
 /* Immutable once found. Release it with csv_layout_free. */
 struct csv_layout {
@@ -11,15 +9,16 @@ struct csv_layout {
     const char *delimiter_name;
     size_t field_count; /* that every record has, not counting empty ones at the end */
     bool open_ended;    /* the header ends in nameless columns, which a record may fill or lack */
-    size_t *places;     /* of each wanted column in a record, or COLUMN_ABSENT */
-    json_t *names;      /* of the fields, as spelt by the header or else the key 'columns' */
-    uint64_t name_sizes[256];    /* by first byte in lower case: bit size % 64 of each such name */
-    bool title_like_data;        /* a skipped line has as many fields as the header */
-    size_t title_lines;          /* before the header, or before the fault if there is an error */
+    struct selection selection; /* matched, but still to be settled */
+    bool header_guessed;        /* only from its looks: the config names no column */
+    json_t *names;            /* of the fields, as spelt by the header or else the key 'columns' */
+    uint64_t name_sizes[256]; /* by first byte in lower case: bit size % 64 of each such name */
+    bool title_like_data;     /* a skipped line has as many fields as the header */
+    size_t title_lines;       /* before the header, or before the fault if there is an error */
     size_t top_lines, top_bytes; /* before the first data */
 };
 
-/* text holds the first CSV_HEADER_LINES lines, terminated as csv_split needs. */
+/* text holds the first TOP_LINES lines, terminated as csv_split needs. */
 int csv_layout_find(struct csv_layout *layout, const struct source_request *request, char *text,
                     char *end, struct error *err);
 void csv_layout_free(struct csv_layout *layout);

@@ -2,9 +2,6 @@
 
 #include <string.h>
 #include <strings.h>
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
 
 struct csv_dialect csv_dialect_of(const char *delimiter, enum source_escape escape) {
     static const char *const named[][2] = {{"tab", "\t"},      {"\\t", "\t"}, {"comma", ","},
@@ -17,33 +14,12 @@ struct csv_dialect csv_dialect_of(const char *delimiter, enum source_escape esca
     return dialect;
 }
 
-static inline bool ends_line(char c) {
-    return c == '\n' || c == '\r';
-}
-
-/* The first line end, or byte equal to a or b. */
-static inline char *find_either(char *at, char a, char b) {
-#ifdef __SSE2__
-    for (;; at += sizeof(__m128i)) {
-        __m128i bytes = _mm_loadu_si128((const __m128i *)at);
-        int hits = _mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_set1_epi8(a)) |
-                                     _mm_cmpeq_epi8(bytes, _mm_set1_epi8(b)) |
-                                     _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\n')) |
-                                     _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\r')));
-        if (hits) return at + __builtin_ctz((unsigned)hits);
-    }
-#else
-    while (*at != a && *at != b && !ends_line(*at)) at++;
-    return at;
-#endif
-}
-
 static inline char *past_line_end(char *at, const char *end) {
     return at + 1 + (at[0] == '\r' && at + 1 < end && at[1] == '\n');
 }
 
 char *csv_next_line(char *start, const char *end) {
-    return past_line_end(find_either(start, '\n', '\n'), end);
+    return past_line_end(csv_find_any(start, '\n', '\n', '\n'), end);
 }
 
 static inline bool at_delimiter(const struct csv_dialect *d, const char *at) {
@@ -57,7 +33,7 @@ static inline char *find_stop(const struct csv_dialect *d, char *at) {
     char other = d->delimiter[0];
     if (d->blanks) other = '\t';
     for (;; at++) {
-        at = find_either(at, d->delimiter[0], other);
+        at = csv_find_any(at, d->delimiter[0], other, other);
         if (d->delimiter_size == 1 || ends_line(*at) || at_delimiter(d, at)) return at;
     }
 }
@@ -68,7 +44,7 @@ static char *split_quoted(const struct csv_dialect *d, char *at, char *end, stru
     char escape = d->escape == ESCAPE_BACKSLASH ? '\\' : '"';
     field->text = at;
     for (;;) {
-        at = find_either(at, '"', escape);
+        at = csv_find_any(at, '"', escape, escape);
         if (at >= end) {
             record->fault = CSV_UNCLOSED_QUOTE;
             return end;
@@ -118,18 +94,15 @@ char *csv_split(const struct csv_dialect *d, char *at, char *end, struct csv_rec
     return past_line_end(at, end);
 }
 
-struct span csv_unescape(const struct csv_dialect *d, struct csv_field *field) {
-    if (field->escaped) {
-        char escape = d->escape == ESCAPE_BACKSLASH ? '\\' : '"', *text = field->text;
-        uint32_t kept = 0;
-        for (uint32_t i = 0; i < field->size; i++) {
-            i += text[i] == escape && i + 1 < field->size &&
-                 (text[i + 1] == '"' || text[i + 1] == escape);
-            text[kept++] = text[i];
-        }
-        *field = (struct csv_field){text, kept, false};
+void csv_remove_escapes(const struct csv_dialect *d, struct csv_field *field) {
+    char escape = d->escape == ESCAPE_BACKSLASH ? '\\' : '"', *text = field->text;
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < field->size; i++) {
+        i += text[i] == escape && i + 1 < field->size &&
+             (text[i + 1] == '"' || text[i + 1] == escape);
+        text[kept++] = text[i];
     }
-    return (struct span){field->text, field->size};
+    *field = (struct csv_field){text, kept, false};
 }
 
 static char *line_start(const char *start, char *at) {

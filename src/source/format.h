@@ -4,10 +4,13 @@
 
 enum source_format { FORMAT_AUTO, FORMAT_CSV, FORMAT_LIBSVM, FORMAT_PARQUET, FORMAT_RECORDIO };
 
-extern const char *const format_names[];
+#define RECORDIO_MAGIC "\x0A\x23\xD7\xCE"
 
 /* From a name, or from a content type with its parameters. */
 int format_parse(const char *text, enum source_format *format, struct error *err);
 
-/* From the first bytes of a file, after decompression. */
-enum source_format format_detect(struct span start);
+/* By the first bytes of a file, after decompression; FORMAT_AUTO for text. */
+enum source_format format_of_magic(struct span start);
+
+/* By the first lines of text. */
+enum source_format format_of_text(struct span start);

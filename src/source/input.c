@@ -153,7 +153,13 @@ int input_fill(input_t *input, struct array *out, size_t size, struct error *err
 }
 
 uint64_t input_consumed(const input_t *input) {
-    return (uint64_t)MAX(gzoffset(input->file), 0);
+    z_off_t offset = gzoffset(input->file); /* a pipe has none */
+    return (uint64_t)MAX(offset < 0 ? archive_filter_bytes(input->archive, -1) : offset, 0);
+}
+
+bool input_is_verbatim(const input_t *input) {
+    return gzdirect(input->file) && archive_filter_count(input->archive) == 1 &&
+           archive_format(input->archive) == ARCHIVE_FORMAT_RAW;
 }
 
 void input_close(input_t **handle) {

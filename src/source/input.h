@@ -14,6 +14,7 @@ int input_open(input_t **input, const struct source_file *file, const struct sou
 int input_fill(input_t *input, struct array *out, size_t size, struct error *err);
 
 uint64_t input_consumed(const input_t *input); /* bytes of the file itself, for progress */
+bool input_is_verbatim(const input_t *input);  /* what it gives is the file as it is */
 void input_close(input_t **input);
 
 /* What to tell the user about text that is not in the configured encoding. */

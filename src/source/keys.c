@@ -34,6 +34,7 @@ const struct option_spec source_key_table[] = {
     {KEY(encoding), OPTION_TEXT, "utf-8", .help = "the text encoding, as iconv names it"},
     {KEY(skip_rows), OPTION_INT, "0", .help = "lines to skip at the top of each file",
      .max = INT64_MAX},
+    {KEY(index_base), OPTION_INT, "0", .help = "the first index in LIBSVM files: 0 or 1", .max = 1},
     {KEY(bad_rows), OPTION_CHOICE, "fail", .help = "fail or skip", OPTION_WORDS("fail", "skip")},
     {KEY(max_depth), OPTION_INT, "3", .help = "folder levels to read", .min = 1, .max = 100},
     {KEY(pipe), OPTION_BOOL, "false", .help = "read the FIFO <path>_0 of a SageMaker channel"},
@@ -99,11 +100,6 @@ int source_keys_check(const struct source_keys *keys, const char **culprit, stru
                          "or see iconv -l",
                          keys->encoding);
     iconv_close(converter);
-
-    *culprit = "header";
-    if (keys->header == HEADER_FALSE && !keys->columns)
-        return error_set(err, -EINVAL,
-                         "with header: false, the key 'columns' must name the columns");
 
     *culprit = "columns";
     if (json_array_size(keys->columns) == 1 &&

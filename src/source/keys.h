@@ -16,7 +16,7 @@ struct source_keys {
     const json_t *columns;
     const char *format, *delimiter, *encoding;
     int64_t header, escape, bad_rows;
-    int64_t skip_rows, max_depth, pipe_timeout_ms;
+    int64_t index_base, skip_rows, max_depth, pipe_timeout_ms;
     bool optional_splits, pipe;
 };
 

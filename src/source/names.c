@@ -62,8 +62,9 @@ bool names_within(const json_t *some, const json_t *all) {
 static int find(const json_t *names, const json_t *index, const struct source_column *column,
                 size_t *place, struct error *err) {
     const char *const given[] = {column->name, NULL};
-    for (const char *const *spelling = column->name ? given : column->usual_names; *spelling;
-         spelling++) {
+    for (const char *const *spelling = column->usual_names && !column->name ? column->usual_names
+                                                                            : given;
+         *spelling; spelling++) {
         const json_t *places = places_of(index, span_of(*spelling));
         for (size_t i = 0; i < json_array_size(places); i++) {
             size_t here = (size_t)json_integer_value(json_array_get(places, i));
@@ -104,7 +105,8 @@ int names_match(const json_t *names, const struct source_column *columns, size_t
         places[i] = COLUMN_ABSENT;
         int step = find(names, index, &columns[i], &places[i], &fault);
         *found += places[i] != COLUMN_ABSENT;
-        if (!step && places[i] == COLUMN_ABSENT && !columns[i].optional)
+        if (!step && places[i] == COLUMN_ABSENT && !columns[i].optional &&
+            column_is_named(&columns[i]))
             step = explain_missing(names, &columns[i], &fault);
         if (step < 0 && !rc) {
             rc = step;

@@ -18,7 +18,7 @@ int reader_read_more(struct reader *reader, size_t *fault_line, struct error *er
                           MIN(MAX(2 * pending->size, CHUNK_SIZE), RECORD_LIMIT + 2), err);
     reader->ended = more == 0;
     terminate(pending);
-    if (more >= 0 || !pending->data) return MIN(more, 0);
+    if (more >= 0 || !pending->data || !fault_line) return MIN(more, 0);
     char *end = (char *)pending->data + pending->size;
     for (char *at = pending->data; (at = csv_next_line(at, end)) <= end;) ++*fault_line;
     return more;
@@ -45,6 +45,7 @@ int reader_take(struct reader *reader, size_t size, struct chunk *chunk, struct 
 }
 
 int reader_bad_row(const struct reader *reader, struct source_block *block, struct error *err) {
+    if (err->code != -EINVAL) return err->code;
     if (reader->request->keys->bad_rows == BAD_ROWS_FAIL) {
         struct error cause = *err;
         return error_set(err, -EINVAL, "%s (bad_rows: skip drops such rows)", cause.message);

@@ -4,6 +4,23 @@
 #include "source/block.h"
 #include "source/keys.h"
 
+/* Asks for a row of float32 features beside the columns. One of these serves all splits. */
+struct source_features {
+    json_t *listed; /* the names of the feature columns; NULL for all that have no other use */
+    size_t most;    /* that there may be; 0 for any number */
+    /* Learnt from the first file that has column names: */
+    json_t *names;       /* of the features */
+    json_t *first_names; /* of all its data columns */
+    const char *first_path;
+    size_t named_files;
+};
+
+static inline void source_features_free(struct source_features *features) {
+    json_decref(features->listed);
+    json_decref(features->names);
+    json_decref(features->first_names);
+}
+
 struct source_request {
     const struct source_keys *keys;
     const struct source_column *columns;
@@ -11,4 +28,6 @@ struct source_request {
     const char *example; /* a likely value of the key 'columns', for messages */
     size_t threads;
     struct report *report;
+    const char *scratch_folder;
+    struct source_features *features; /* NULL for none */
 };

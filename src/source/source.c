@@ -7,7 +7,7 @@
 
 #include "base/parallel.h"
 #include "source/format.h"
-#include "source/reader.h"
+#include "source/lines.h"
 
 /* Each thread cuts a chunk and takes a ticket, parses, and commits when its ticket comes up.
  * Failures wait their turn too, since only then is their line known. No thread holds both locks. */
@@ -27,6 +27,7 @@ struct pipeline {
     pthread_cond_t turn_changed;
     uint64_t turn;
     uint64_t *bad_rows, doubts;
+    const char *lone_header; /* a file with nothing but a header that was guessed */
     char last_guess[sizeof(struct reader){0}.guess];
     const char *first_path; /* of the first file with rows */
     bool *present;          /* the columns that it has */
@@ -44,19 +45,19 @@ struct task {
 };
 
 static int start_reader(struct reader *reader, struct error *err) {
-    static const struct reader_format *const formats[FORMAT_RECORDIO + 1] = {[FORMAT_CSV] =
-                                                                                 &csv_format};
+    static const struct reader_format *const formats[] = {[FORMAT_CSV] = &csv_format,
+                                                          [FORMAT_LIBSVM] = &libsvm_format,
+                                                          [FORMAT_PARQUET] = &parquet_format,
+                                                          [FORMAT_RECORDIO] = &recordio_format};
     enum source_format format;
     TRY(format_parse(reader->request->keys->format, &format, err));
     TRY(input_open(&reader->input, reader->file, reader->request->keys, err));
     TRY(reader_read_more(reader, &reader->line, err));
-    if (format == FORMAT_AUTO)
-        format = format_detect((struct span){reader->pending.data, reader->pending.size});
-    if (!(reader->format = formats[format]))
-        return error_set(err, -ENOTSUP,
-                         "the format is %s, and only delimited text can be read; convert the file, "
-                         "or set format: csv if it is that",
-                         format_names[format]);
+    struct array *top = &reader->pending;
+    if (format == FORMAT_AUTO) format = format_of_magic((struct span){top->data, top->size});
+    if (format == FORMAT_AUTO || !formats[format]->unit) TRY(lines_start(reader, err));
+    if (format == FORMAT_AUTO) format = format_of_text((struct span){top->data, top->size});
+    reader->format = formats[format];
     return reader->format->start(reader, err);
 }
 
@@ -95,7 +96,10 @@ static bool claim(struct pipeline *p, struct task *task) {
         task->last = more <= 0;
         p->exhausted = more < 0;
         if (task->last && p->reader) {
-            p->bytes_done += (uint64_t)p->reader->file->status.st_size;
+            const struct stat *status = &p->reader->file->status;
+            p->bytes_done += S_ISFIFO(status->st_mode) && !task->rc
+                                 ? input_consumed(p->reader->input)
+                                 : (uint64_t)status->st_size;
             p->reader = NULL;
         }
     }
@@ -107,7 +111,7 @@ static bool claim(struct pipeline *p, struct task *task) {
 static int check_presence(struct pipeline *p, const struct task *task, struct error *err) {
     for (size_t i = 0; i < task->block.column_count; i++) {
         bool here = task->block.columns[i].present;
-        if (p->first_path && here != p->present[i])
+        if (p->first_path && here != p->present[i] && p->request->columns[i].optional)
             return error_set(err, -EINVAL,
                              "%s: it has %s %s column, unlike %s; give every part the same columns",
                              task->reader->file->path, here ? "a" : "no",
@@ -116,6 +120,22 @@ static int check_presence(struct pipeline *p, const struct task *task, struct er
     }
     if (!p->first_path) p->first_path = task->reader->file->path;
     return 0;
+}
+
+struct place {
+    char text[512];
+};
+
+/* Of a line, counted from the start of the chunk whose turn it is. */
+static struct place place_of(const struct reader *reader, size_t line) {
+    struct place place;
+    const char *unit = reader->format ? reader->format->unit : NULL;
+    snprintf(place.text, sizeof place.text, "%s", reader->file->path);
+    if (!unit)
+        text_append(place.text, sizeof place.text, ":%" PRIu64, reader->line + line);
+    else if (reader->started)
+        text_append(place.text, sizeof place.text, ": %s %" PRIu64, unit, reader->line + line);
+    return place;
 }
 
 static int commit(struct pipeline *p, size_t worker, struct task *task) {
@@ -127,23 +147,25 @@ static int commit(struct pipeline *p, size_t worker, struct task *task) {
             text_append(
                 task->err.message, sizeof task->err.message,
                 " (if this file is not data, move it away, or narrow the path with a glob)");
-        error_prefix(&task->err, "%s:%" PRIu64 ": ", path, reader->line + task->chunk.fault_line);
+        error_prefix(&task->err, "%s: ", place_of(reader, task->chunk.fault_line).text);
         return task->rc;
     }
     if (reader->guess[0] && strcmp(reader->guess, p->last_guess) != 0) {
         report_note(p->request->report, LOG_INFO, "%s: %s", path, reader->guess);
         memcpy(p->last_guess, reader->guess, sizeof p->last_guess);
     }
+    if (task->last && reader->header_guessed && !reader->rows) p->lone_header = path;
     if (task->last) return 0;
     const struct source_block *block = &task->block;
     for (size_t i = 0; i < block->bad_rows && *p->bad_rows + i < BAD_ROWS_SHOWN; i++)
-        report_note(p->request->report, LOG_WARNING, "%s:%" PRIu64 ": skipped: %s", path,
-                    reader->line + block->faults[i].line, block->faults[i].cause.message);
+        report_note(p->request->report, LOG_WARNING, "%s: skipped: %s",
+                    place_of(reader, block->faults[i].line).text, block->faults[i].cause.message);
     if (block->doubt.cause.code && ++p->doubts <= BAD_ROWS_SHOWN)
-        report_note(p->request->report, LOG_WARNING, "%s:%" PRIu64 ": %s", path,
-                    reader->line + block->doubt.line, block->doubt.cause.message);
+        report_note(p->request->report, LOG_WARNING, "%s: %s",
+                    place_of(reader, block->doubt.line).text, block->doubt.cause.message);
     *p->bad_rows += block->bad_rows;
     reader->line += block->lines;
+    reader->rows += block->rows + block->bad_rows;
     if (!block->rows) return 0;
     TRY(check_presence(p, task, &task->err));
     return p->sink->commit(p->sink->context, worker, block, &task->err);
@@ -151,10 +173,11 @@ static int commit(struct pipeline *p, size_t worker, struct task *task) {
 
 static void run_task(struct pipeline *p, size_t worker, struct task *task) {
     if (!task->last) {
-        task->block.rows = task->block.lines = task->block.bad_rows = 0;
-        task->block.doubt.cause.code = 0;
+        block_clear(&task->block);
+        task->block.path = task->reader->file->path;
         task->rc =
             task->reader->format->parse(task->reader, &task->chunk, &task->block, &task->err);
+        task->chunk.fault_line = task->block.lines;
         if (!task->rc && task->block.rows && p->sink->prepare)
             task->rc = p->sink->prepare(p->sink->context, worker, &task->block, &task->err);
     }
@@ -182,11 +205,11 @@ static int work(void *context, size_t worker, size_t begin, size_t end, struct e
 }
 
 int source_read(const struct source_request *request, const struct source_files *files,
-                const struct source_sink *sink, uint64_t *bad_rows, struct error *err) {
+                const struct source_sink *sink, struct source_totals *totals, struct error *err) {
     struct pipeline p = {.request = request,
                          .files = files,
                          .sink = sink,
-                         .bad_rows = bad_rows,
+                         .bad_rows = &totals->bad_rows,
                          .err = err,
                          .cut_lock = PTHREAD_MUTEX_INITIALIZER,
                          .turn_lock = PTHREAD_MUTEX_INITIALIZER,
@@ -200,5 +223,13 @@ int source_read(const struct source_request *request, const struct source_files 
     if (p.reader) close_reader(p.reader);
     free(p.present);
     if (rc < 0) *err = setup;
-    return rc < 0 || atomic_load(&p.failed) ? err->code : 0;
+    if (rc < 0 || atomic_load(&p.failed)) return err->code;
+    totals->bytes += p.bytes_done;
+    /* Any line of words passes for a header, until another file has the same one. */
+    if (p.lone_header && request->features->named_files == 1)
+        return error_set(err, -EINVAL,
+                         "%s: it has a line of words and no rows; if it is not data, move it away, "
+                         "or narrow the path with a glob",
+                         p.lone_header);
+    return 0;
 }

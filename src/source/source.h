@@ -13,6 +13,10 @@ struct source_sink {
     source_sink_fn *commit;  /* runs for one block at a time, in file order */
 };
 
-/* Adds the rows that were skipped to *bad_rows. The error is the first in file order. */
+struct source_totals {
+    uint64_t bad_rows, bytes;
+};
+
+/* Adds to the totals. The error is the first in file order. */
 int source_read(const struct source_request *request, const struct source_files *files,
-                const struct source_sink *sink, uint64_t *bad_rows, struct error *err);
+                const struct source_sink *sink, struct source_totals *totals, struct error *err);

@@ -6,12 +6,12 @@
  * digest]}, "meta": {...}}. The header holds the directory's digest, so every byte in use is
  * covered by a checksum. */
 #pragma once
-#include "base/error.h"
+#include "base/array.h"
 #include "base/hash.h"
 
 #define STORE_MAGIC "FEEDERDX"
 
-enum { STORE_ALIGNMENT = 64, STORE_NAME_LIMIT = 512 };
+enum { STORE_ALIGNMENT = 64, STORE_NAME_LIMIT = 512, STORE_PIECE = 1 << 20 };
 
 struct store_header {
     char magic[8];
@@ -20,7 +20,8 @@ struct store_header {
     struct digest directory_digest;
 };
 
-/* The digest of the digests of an array's 1 MiB pieces, so that all threads can share the work.
- * Fingerprints are built on it, so it cannot change. */
-int store_digest(const void *data, size_t size, size_t threads, struct digest *digest,
-                 struct error *err);
+/* An array's digest is that of the digests of its pieces, so that all threads can share the work
+ * and an array can be written bit by bit. Fingerprints are built on it, so it cannot change. This
+ * appends the digests of the pieces of data. */
+int store_hash_pieces(const void *data, size_t size, size_t threads, struct array *digests,
+                      struct error *err);

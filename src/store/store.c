@@ -77,8 +77,11 @@ int store_verify(const store_t *store, size_t threads, struct error *err) {
     json_object_foreach (json_object_get(store->directory, "arrays"), name, entry) {
         struct span extent = extent_of(store, entry);
         const char *expected = json_string_value(json_array_get(entry, 2));
-        struct digest digest;
-        TRY(store_digest(extent.data, extent.size, threads, &digest, err));
+        struct array pieces = {0};
+        int rc = store_hash_pieces(extent.data, extent.size, threads, &pieces, err);
+        struct digest digest = digest_of(pieces.data, pieces.size);
+        array_free(&pieces);
+        TRY(rc);
         if (!extent.data || !expected || strcmp(digest_hex(digest).text, expected) != 0)
             return error_set(err, -EBADMSG, "its array %s fails its checksum", name);
     }

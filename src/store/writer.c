@@ -18,7 +18,10 @@ struct store_writer {
     char path[PATH_MAX], temporary[PATH_MAX + sizeof STORE_TEMPORARY_SUFFIX];
     int fd;
     bool committed;
-    size_t threads, end;
+    size_t threads;
+    size_t start, end;    /* of the array being written, without what is pending */
+    struct array pending; /* less than a piece */
+    struct array digests; /* of its pieces so far */
     json_t *arrays;
     struct digest canonical;
 };
@@ -47,7 +50,7 @@ int store_writer_new(store_writer_t **out, const char *path, size_t threads, str
     snprintf(writer->path, sizeof writer->path, "%s", path);
     snprintf(writer->temporary, sizeof writer->temporary, "%s" STORE_TEMPORARY_SUFFIX, path);
     writer->threads = threads;
-    writer->end = sizeof(struct store_header);
+    writer->start = writer->end = align_up(sizeof(struct store_header), STORE_ALIGNMENT);
     writer->fd = path_lock(writer->temporary, true, err);
     int rc = MIN(writer->fd, 0);
     if (!rc && ftruncate(writer->fd, 0) < 0) rc = write_failed(writer, err);
@@ -57,15 +60,53 @@ int store_writer_new(store_writer_t **out, const char *path, size_t threads, str
     return rc;
 }
 
+static int write_pieces(store_writer_t *writer, const void *data, size_t size, struct error *err) {
+    TRY(write_at(writer, writer->end, data, size, err));
+    writer->end += size;
+    return store_hash_pieces(data, size, writer->threads, &writer->digests, err);
+}
+
+int store_writer_append(store_writer_t *writer, const void *data, size_t size, struct error *err) {
+    struct array *pending = &writer->pending;
+    for (size_t done = 0, step; done < size; done += step) {
+        const char *next = (const char *)data + done;
+        if (!pending->size && (step = (size - done) / STORE_PIECE * STORE_PIECE)) {
+            TRY(write_pieces(writer, next, step, err));
+            continue;
+        }
+        TRY(array_append(pending, next, step = MIN(size - done, STORE_PIECE - pending->size), err));
+        if (pending->size < STORE_PIECE) continue;
+        pending->size = 0;
+        TRY(write_pieces(writer, pending->data, STORE_PIECE, err));
+    }
+    return 0;
+}
+
 int store_writer_add(store_writer_t *writer, const char *group, const char *part,
                      enum store_role role, const void *data, size_t size, struct error *err) {
+    TRY(store_writer_append(writer, data, size, err));
+    return store_writer_end(writer, group, part, role, err);
+}
+
+int store_writer_add_file(store_writer_t *writer, const char *group, const char *part,
+                          enum store_role role, FILE *file, struct error *err) {
+    char block[1 << 16];
+    if (fseek(file, 0, SEEK_SET) < 0) return path_scratch_failed(err);
+    for (size_t got; (got = fread(block, 1, sizeof block, file));)
+        TRY(store_writer_append(writer, block, got, err));
+    return ferror(file) ? path_scratch_failed(err)
+                        : store_writer_end(writer, group, part, role, err);
+}
+
+int store_writer_end(store_writer_t *writer, const char *group, const char *part,
+                     enum store_role role, struct error *err) {
     char name[STORE_NAME_LIMIT];
     snprintf(name, sizeof name, "%s.%s", group, part);
-    size_t offset = align_up(writer->end, STORE_ALIGNMENT);
-    struct digest digest;
-    TRY(write_at(writer, offset, data, size, err));
-    TRY(store_digest(data, size, writer->threads, &digest, err));
-    writer->end = offset + size;
+    TRY(write_pieces(writer, writer->pending.data, writer->pending.size, err));
+    struct digest digest = digest_of(writer->digests.data, writer->digests.size);
+    size_t offset = writer->start, size = writer->end - offset;
+    writer->pending.size = writer->digests.size = 0;
+    writer->start = writer->end = align_up(writer->end, STORE_ALIGNMENT);
     if (role == STORE_CANONICAL) {
         digest_chain(&writer->canonical, name, strlen(name));
         digest_chain(&writer->canonical, &digest, sizeof digest);
@@ -112,6 +153,8 @@ void store_writer_destroy(store_writer_t **handle) {
         close(writer->fd);
     }
     json_decref(writer->arrays);
+    array_free(&writer->pending);
+    array_free(&writer->digests);
     free(writer);
     *handle = NULL;
 }

@@ -18,7 +18,14 @@ typedef struct store_writer store_writer_t;
 
 int store_writer_new(store_writer_t **writer, const char *path, size_t threads, struct error *err);
 
-/* Writes the array named "group.part". */
+/* An array is written by any number of appends, and then ended under the name "group.part". */
+int store_writer_append(store_writer_t *writer, const void *data, size_t size, struct error *err);
+int store_writer_end(store_writer_t *writer, const char *group, const char *part,
+                     enum store_role role, struct error *err);
+
+/* Both at once, for a whole array that is in a file, or in memory. */
+int store_writer_add_file(store_writer_t *writer, const char *group, const char *part,
+                          enum store_role role, FILE *file, struct error *err);
 int store_writer_add(store_writer_t *writer, const char *group, const char *part,
                      enum store_role role, const void *data, size_t size, struct error *err);
 

@@ -7,7 +7,6 @@
 enum {
     WIRE_PROTOCOL = 1,
     WIRE_REQUEST_LIMIT = 64 << 10,
-    WIRE_BATCH_LIMIT = 256 << 20,
     WIRE_ALIGNMENT = 64,
     /* The high-water mark of both ends, far above any credit window. */
     WIRE_QUEUE_MESSAGES = 1000,

@@ -31,14 +31,14 @@ int main(int argc, char **argv) {
     struct report report;
     struct error err;
     struct option_reading reading = {.noun = "key", .given = given};
-    struct source_request request = {&keys,  columns, count, "[a, b]", strtoul(argv[2], NULL, 10),
-                                     &report};
-    uint64_t bad_rows = 0;
+    struct source_request request = {&keys,   columns, count, "[a, b]", strtoul(argv[2], NULL, 10),
+                                     &report, "/tmp",  NULL};
+    struct source_totals totals = {0};
     report_init(&report, NULL);
     int rc = options_read(&reading, &(struct option_group){source_key_table, &keys}, 1, &err);
     if (!rc) rc = source_files_list(files, &keys, &report, &err);
     if (!rc)
-        rc = source_read(&request, files, &(struct source_sink){.commit = print_rows}, &bad_rows,
+        rc = source_read(&request, files, &(struct source_sink){.commit = print_rows}, &totals,
                          &err);
     if (rc < 0) fprintf(stderr, "%s\n", err.message);
     source_files_free(files);

@@ -93,11 +93,11 @@ int events_read(struct events *events, const struct kind_indexing *job,
     if (!isnan(keys->min_rating))
         columns[reading.rating = count++] = (struct source_column){
             "rating", keys->rating, .type = COLUMN_NUMBER, .remedy = "remove min_rating"};
-    struct source_request request = {
-        job->source, columns, count, "[user, item, rating, timestamp]", job->threads, job->report};
+    struct source_request request =
+        kind_request(job, columns, count, "[user, item, rating, timestamp]");
     for (size_t split = 0; split < SPLIT_COUNT; split++) {
         TRY(source_read(&request, &job->files[split],
-                        &(struct source_sink){&reading, prepare, commit}, &events->bad_rows, err));
+                        &(struct source_sink){&reading, prepare, commit}, &events->totals, err));
         events->ends[split] = events->count;
         if (reading.time != UNUSED)
             columns[reading.time].optional = true; /* split files are not cut */

@@ -11,7 +11,8 @@ struct events {
     struct array billionths;   /* uint32_t; ends with the last block that has a fraction */
     size_t count;
     size_t ends[SPLIT_COUNT]; /* where the rows of each split's files end */
-    uint64_t bad_rows, low_rated;
+    struct source_totals totals;
+    uint64_t low_rated;
     bool time_forms[2]; /* whether any time was a number, and any a date */
 };
 

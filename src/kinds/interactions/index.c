@@ -80,14 +80,7 @@ static int explain_empty(const struct index *index, struct error *err) {
         return error_set(err, -ENODATA,
                          "%s: no training rows: all are rated below min_rating (%g); lower that",
                          path, index->keys->min_rating);
-    if (events->bad_rows)
-        return error_set(err, -ENODATA,
-                         "%s: no training rows: all are bad, and bad_rows: skip dropped them; "
-                         "remove that key to see why",
-                         path);
-    return error_set(err, -ENODATA,
-                     "%s: no training rows: there is no data in it%s; check the file", path,
-                     index->job->source->skip_rows ? " after skip_rows" : "");
+    return kind_explain_no_rows(index->job, events->totals.bad_rows, err);
 }
 
 static int check_expected(const struct index *index, const char *what, int64_t expected,
@@ -120,14 +113,8 @@ static int write_split(const struct index *index, enum split split, struct error
     const char *name = split_names[split];
     uint64_t rows = index->rows[split];
     if (!index->cut.cuts[split] && !job->files[split].count) return 0;
-    if (json_object_set_new(json_object_get(job->info, "rows"), name,
-                            json_integer((json_int_t)rows)) < 0)
-        return error_memory(err);
-    if (!rows) {
-        report_note(job->report, LOG_WARNING,
-                    "the %s split has no rows; check its files or the holdout", name);
-        return 0;
-    }
+    TRY(kind_count_rows(job, split, rows, err));
+    if (!rows) return 0;
     TRY(store_writer_add(job->writer, name, "pairs", STORE_CANONICAL, index->pairs[split],
                          rows * sizeof(struct pair), err));
     struct pairset shape = {.rows = index->user_count, .columns = index->item_count};
@@ -146,11 +133,12 @@ static int describe(const struct index *index, struct error *err) {
         report_note(report, LOG_INFO,
                     "%" PRIu64 " users have no training rows and are left out of evaluation",
                     index->cold_users);
-    json_t *fields = json_pack(
-        "{sIsIsIsIsIsI}", "num_users", (json_int_t)index->user_count, "num_items",
-        (json_int_t)index->item_count, "cold_users", (json_int_t)index->cold_users,
-        "saturated_users", (json_int_t)(index->saturated.size / sizeof(struct saturated_user)),
-        "bad_rows", (json_int_t)index->events.bad_rows, "overlap", (json_int_t)index->overlap);
+    json_t *fields =
+        json_pack("{sIsIsIsIsIsI}", "num_users", (json_int_t)index->user_count, "num_items",
+                  (json_int_t)index->item_count, "cold_users", (json_int_t)index->cold_users,
+                  "saturated_users",
+                  (json_int_t)(index->saturated.size / sizeof(struct saturated_user)), "bad_rows",
+                  (json_int_t)index->events.totals.bad_rows, "overlap", (json_int_t)index->overlap);
     return json_object_update_new(index->job->info, fields) < 0 ? error_memory(err) : 0;
 }
 

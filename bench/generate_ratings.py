@@ -1,4 +1,4 @@
-"""Writes a ratings file with the shape of a MovieLens set: generate.py SHAPE OUT.csv."""
+"""Writes a ratings file with the shape of a MovieLens set: generate_ratings.py SHAPE OUT.csv."""
 
 import sys
 from pathlib import Path

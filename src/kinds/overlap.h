@@ -1,0 +1,16 @@
+/* overlap: counts the records of valid and test that are also in train, by their 64-bit hashes.
+ * Train's wait in a scratch file, so memory grows only with the evaluation splits. */
+#pragma once
+#include "kinds/kind.h"
+
+/* All zeros is empty. */
+struct overlap {
+    FILE *train;
+    struct array held_out; /* uint64_t */
+};
+
+/* hashes holds uint64_t. */
+int overlap_add(struct overlap *overlap, const struct kind_indexing *job, enum split split,
+                const struct array *hashes, struct error *err);
+int overlap_count(struct overlap *overlap, uint64_t *count, struct error *err);
+void overlap_free(struct overlap *overlap);

@@ -1,0 +1,158 @@
+/* index: streams a table's rows from its files to its index. Memory does not grow with them. */
+#include <inttypes.h>
+#include <strings.h>
+
+#include "base/parallel.h"
+#include "base/path.h"
+#include "kinds/overlap.h"
+#include "kinds/table/records.h"
+
+enum { NAMES_SHOWN = 1000 };
+
+struct index {
+    const struct kind_indexing *job;
+    struct source_features features;
+    struct source_totals totals;
+    struct table_shape shape;
+    struct overlap overlap;
+    bool compares; /* there are split files to compare with train */
+    size_t declared_width;
+    const char *declared_by, *with_qid, *without_qid; /* the first files of each sort */
+    uint64_t values;
+
+    enum split split; /* that is being read */
+    uint64_t rows, words;
+    FILE *starts, *sizes;
+    struct records records[THREAD_LIMIT];
+};
+
+static int prepare(void *context, size_t worker, const struct source_block *block,
+                   struct error *err) {
+    struct index *index = context;
+    return records_encode(&index->records[worker], block, index->compares, err);
+}
+
+static int check_width(struct index *index, const struct source_block *block, struct error *err) {
+    size_t width = block->features.width, most = index->features.most;
+    if (width && !index->declared_by)
+        index->declared_width = width, index->declared_by = block->path;
+    if (width && width != index->declared_width)
+        return error_set(err, -EINVAL,
+                         "%s: it has rows of %zu features, but %s has rows of %zu; give all the "
+                         "same columns, or move away the file that is not data",
+                         block->path, width, index->declared_by, index->declared_width);
+    if (most && width > most)
+        return error_set(err, -EINVAL,
+                         "%s: it has %zu features, more than num_features (%zu); raise that",
+                         block->path, width, most);
+    index->shape.features = (uint32_t)MAX(index->shape.features, MAX(width, block->features.reach));
+    return 0;
+}
+
+static int check_qids(struct index *index, const struct source_block *block, size_t with_qid,
+                      struct error *err) {
+    if (with_qid && !index->with_qid) index->with_qid = block->path;
+    if (with_qid < block->rows && !index->without_qid) index->without_qid = block->path;
+    if (!index->with_qid || !index->without_qid) return 0;
+    return error_set(
+        err, -EINVAL,
+        "%s: it has rows without a qid, and %s has rows with one; give every row one, or none",
+        index->without_qid, index->with_qid);
+}
+
+static int commit(void *context, size_t worker, const struct source_block *block,
+                  struct error *err) {
+    struct index *index = context;
+    struct records *records = &index->records[worker];
+    TRY(check_width(index, block, err));
+    TRY(check_qids(index, block, records->with_qid, err));
+    index->shape.has_weight |= records->with_weight > 0;
+    for (size_t i = 0; i < block->rows; i++) ((uint64_t *)records->starts.data)[i] += index->words;
+    index->rows += block->rows;
+    index->words += records->words.size / sizeof(uint32_t);
+    index->values += records->values;
+    if (fwrite(records->starts.data, records->starts.size, 1, index->starts) != 1 ||
+        fwrite(records->sizes.data, records->sizes.size, 1, index->sizes) != 1)
+        return path_scratch_failed(err);
+    if (index->compares)
+        TRY(overlap_add(&index->overlap, index->job, index->split, &records->hashes, err));
+    return store_writer_append(index->job->writer, records->words.data, records->words.size, err);
+}
+
+static int read_split(struct index *index, struct error *err) {
+    const struct kind_indexing *job = index->job;
+    const struct table_keys *keys = job->keys;
+    const char *name = split_names[index->split];
+    bool labelled = index->shape.has_label;
+    const struct source_column columns[TABLE_COLUMNS] = {
+        {"label", labelled ? keys->label : NULL, .type = COLUMN_FLOAT, .remedy = "set label: none",
+         .position = labelled, .role = labelled ? ROLE_LABEL : ROLE_NONE},
+        {"weight", keys->weight, .type = COLUMN_FLOAT, .position = keys->csv_weights ? 2 : 0,
+         .role = ROLE_WEIGHT},
+        {"qid", keys->qid, .type = COLUMN_INTEGER, .role = ROLE_QID}};
+    struct source_request request = kind_request(job, columns, TABLE_COLUMNS, "[label, f1..f10]");
+    request.features = &index->features;
+    index->rows = index->words = 0;
+    TRY(source_read(&request, &job->files[index->split],
+                    &(struct source_sink){index, prepare, commit}, &index->totals, err));
+    if (!index->rows && index->split == SPLIT_TRAIN)
+        return kind_explain_no_rows(job, index->totals.bad_rows, err);
+    TRY(kind_count_rows(job, index->split, index->rows, err));
+    TRY(store_writer_end(job->writer, name, "records", STORE_CANONICAL, err));
+    TRY(store_writer_add_file(job->writer, name, "starts", STORE_DERIVED, index->starts, err));
+    return store_writer_add_file(job->writer, name, "sizes", STORE_DERIVED, index->sizes, err);
+}
+
+static int describe(struct index *index, struct error *err) {
+    const struct kind_indexing *job = index->job;
+    uint64_t overlap;
+    TRY(overlap_count(&index->overlap, &overlap, err));
+    if (overlap)
+        report_note(job->report, LOG_WARNING,
+                    "%" PRIu64 " rows of valid_path or test_path are also in train, so scores on "
+                    "them will look too good",
+                    overlap);
+    json_t *names =
+        json_array_size(index->features.names) <= NAMES_SHOWN ? index->features.names : NULL;
+    json_t *fields = json_pack(
+        "{sIsIsIsIsIsO*}", "num_features", (json_int_t)index->shape.features, "num_values",
+        (json_int_t)index->values, "bytes", (json_int_t)index->totals.bytes, "bad_rows",
+        (json_int_t)index->totals.bad_rows, "overlap", (json_int_t)overlap, "feature_names", names);
+    return json_object_update_new(job->info, fields) < 0 ? error_memory(err) : 0;
+}
+
+static int build(struct index *index, struct error *err) {
+    const struct kind_indexing *job = index->job;
+    const struct table_keys *keys = job->keys;
+    if (keys->features) TRY(source_expand_names(keys->features, &index->features.listed, err));
+    index->features.most = (size_t)MAX(keys->num_features, 0);
+    index->shape.features = (uint32_t)index->features.most;
+    index->shape.has_label = !keys->label || strcasecmp(keys->label, "none") != 0;
+    index->compares = job->files[SPLIT_VALID].count || job->files[SPLIT_TEST].count;
+    for (index->split = SPLIT_TRAIN; index->split < SPLIT_COUNT; index->split++) {
+        if (!job->files[index->split].count) continue;
+        index->starts = path_scratch(job->scratch_folder);
+        index->sizes = path_scratch(job->scratch_folder);
+        int rc = index->starts && index->sizes ? read_split(index, err) : path_scratch_failed(err);
+        if (index->starts) fclose(index->starts);
+        if (index->sizes) fclose(index->sizes);
+        TRY(rc);
+    }
+    if (!index->shape.features)
+        return error_set(err, -ENODATA,
+                         "%s: no row has a feature; check the file, or set num_features",
+                         job->files[SPLIT_TRAIN].items[0].path);
+    index->shape.has_qid = index->with_qid != NULL;
+    TRY(store_writer_add(job->writer, "table", "shape", STORE_CANONICAL, &index->shape,
+                         sizeof index->shape, err));
+    return describe(index, err);
+}
+
+int table_index(const struct kind_indexing *job, struct error *err) {
+    struct index index = {.job = job};
+    int rc = build(&index, err);
+    for (size_t i = 0; i < THREAD_LIMIT; i++) records_free(&index.records[i]);
+    source_features_free(&index.features);
+    overlap_free(&index.overlap);
+    return rc;
+}

@@ -1,0 +1,20 @@
+/* records: turns a block of rows into the records of the index. */
+#pragma once
+#include "kinds/table/table.h"
+
+/* The columns that a table asks a source for. */
+enum { TABLE_LABEL, TABLE_WEIGHT, TABLE_QID, TABLE_COLUMNS };
+
+/* All zeros is empty. It keeps its memory from one block to the next. */
+struct records {
+    _Alignas(64) struct array words; /* uint32_t */
+    struct array starts;             /* uint64_t, in words */
+    struct array sizes;              /* uint32_t */
+    struct array hashes;             /* uint64_t, of each record, if asked for */
+    uint64_t values;                 /* present in all of them */
+    size_t with_weight, with_qid;    /* rows */
+};
+
+int records_encode(struct records *records, const struct source_block *block, bool hashed,
+                   struct error *err);
+void records_free(struct records *records);

@@ -1,0 +1,18 @@
+/* lines: what the text formats share: the top of a file, and cutting at line ends. */
+#pragma once
+#include "source/csv_split.h"
+#include "source/reader.h"
+
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+
+enum { TOP_LINES = 20 }; /* in which a header, a delimiter and a format are looked for */
+
+/* Drops a byte order mark, skip_rows lines and the blank ones after them, and reads TOP_LINES. */
+int lines_start(struct reader *reader, struct error *err);
+
+/* A reader_format's cut, for records that end at line ends outside the dialect's quotes. */
+int lines_cut(struct reader *reader, const struct csv_dialect *dialect, struct chunk *chunk,
+              struct error *err);
+
+/* Whether text is all ASCII without NUL. */
+bool lines_plain(const struct array *text);
