@@ -10,6 +10,7 @@ import pytest
 import feederd
 from matrix_factorisation import hit_rate
 from support import FEEDERD, ROOT, SANITIZED, run
+from tables import as_csv, synthetic_table
 
 EXAMPLES = ROOT / "docs/examples"
 
@@ -71,3 +72,14 @@ def test_the_docs_commands_run_against_the_docs_config(ratings, tmp_path):
         ):
             result = run(*command, env=env)
             assert result.returncode == 0, result.stderr
+
+
+def test_the_table_docs_example_runs(tmp_path):
+    for split in ("train", "validation"):
+        (tmp_path / split).mkdir()
+        (tmp_path / split / "part").write_bytes(as_csv(synthetic_table()))
+    (tmp_path / "config.yaml").write_text(*blocks("docs/table.md", "yaml"))
+    with feederd.serve(tmp_path / "config.yaml") as daemon:
+        env = os.environ | {"FEEDERD_ENDPOINT": daemon.endpoint}
+        result = run(sys.executable, "-c", *blocks("docs/table.md", "python"), env=env)
+    assert "[9]\tvalid-rmse" in result.stdout, result.stderr

@@ -64,13 +64,13 @@ static void doubt_long_record(const struct csv_layout *layout, const struct csv_
 struct row {
     const struct csv_dialect *dialect;
     struct csv_record *record;
-    struct cell like; /* what all its cells have in common */
+    bool plain, decimal_comma;
 };
 
-static inline void cell_at(void *context, size_t place, struct cell *cell) {
+static inline struct cell cell_at(void *context, size_t place) {
     struct row *row = context;
-    *cell = row->like;
-    cell->text = csv_unescape(row->dialect, &row->record->fields[place]);
+    return (struct cell){CELL_TEXT, row->plain, row->decimal_comma, true,
+                         .text = csv_unescape(row->dialect, &row->record->fields[place])};
 }
 
 static int add_row(const struct reader *reader, struct row *row, struct source_block *block,
@@ -92,15 +92,12 @@ static int add_row(const struct reader *reader, struct row *row, struct source_b
 static int parse_records(const struct reader *reader, struct chunk *chunk,
                          struct csv_record *record, struct source_block *block, struct error *err) {
     const struct csv_layout *layout = reader->state;
-    struct row row = {&layout->dialect,
-                      record,
-                      {CELL_TEXT, lines_plain(&chunk->bytes),
-                       strcmp(layout->dialect.delimiter, ";") == 0, .in_chunk = true}};
+    struct row row = {&layout->dialect, record, lines_plain(&chunk->bytes),
+                      strcmp(layout->dialect.delimiter, ";") == 0};
     char *end = (char *)chunk->bytes.data + chunk->bytes.size;
     for (char *line = chunk->bytes.data, *next; line < end;
          line = next, block->lines += record->lines) {
-        if (!row.like.plain && strncmp(line, BYTE_ORDER_MARK, 3) == 0)
-            line += 3; /* of a joined part */
+        if (!row.plain && strncmp(line, BYTE_ORDER_MARK, 3) == 0) line += 3; /* of a joined part */
         next = csv_split(&layout->dialect, line, end, record);
         /* Never skipped: there is no telling how many good rows the quote has swallowed. */
         if (record->fault == CSV_UNCLOSED_QUOTE || (record->fault && record->lines > 1))

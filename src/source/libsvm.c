@@ -40,13 +40,25 @@ static int read_label(struct span token, struct sparse_row *row, struct error *e
                      excerpt(token).text);
 }
 
+static inline bool read_index(struct span text, uint64_t *index) {
+    uint64_t word;
+    uint32_t small = 0;
+    int64_t large;
+    memcpy(&word, text.data, sizeof word);
+    bool is_small = text.size - 1 < sizeof word && number_of_word(word, text.size, &small);
+    *index = small;
+    if (is_small) return true;
+    if (!is_digit(text.data[0]) || !number_parse_int(text, &large)) return false;
+    *index = (uint64_t)large;
+    return true;
+}
+
 static inline int read_entry(const struct reader *reader, struct span token, struct sparse_row *row,
                              struct source_block *block, struct error *err) {
-    const char *at = token.data, *end = at + token.size;
-    uint64_t given = 0;
-    for (; is_digit(*at) && given < INT64_MAX / 10; at++)
-        given = given * 10 + (uint64_t)(*at - '0');
-    if (at == token.data || *at != ':') {
+    const char *end = token.data + token.size,
+               *at = csv_find_any((char *)token.data, ':', ':', ':');
+    uint64_t given;
+    if (at >= end || !read_index((struct span){token.data, (size_t)(at - token.data)}, &given)) {
         bool qid = token.size > 4 && memcmp(token.data, "qid:", 4) == 0 &&
                    row->roles[ROLE_QID].type == CELL_MISSING;
         if (!qid)
@@ -63,7 +75,10 @@ static inline int read_entry(const struct reader *reader, struct span token, str
         TRY(array_reserve(entries, entries->size + sizeof(struct sparse_entry), err));
     struct sparse_entry *entry = (struct sparse_entry *)((char *)entries->data + entries->size);
     entries->size += sizeof *entry;
-    entry->value = cell_of(at + 1, end);
+    entry->value.type = CELL_TEXT; /* field by field: a copy of a fresh struct would stall */
+    entry->value.plain = entry->value.decimal_comma = false;
+    entry->value.in_chunk = true;
+    entry->value.text = (struct span){at + 1, (size_t)(end - at - 1)};
     return sparse_index(reader, row, given, &entry->index, err);
 }
 

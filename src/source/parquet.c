@@ -238,11 +238,13 @@ struct row {
     struct cell_spelling room;
 };
 
-static void cell_at(void *context, size_t place, struct cell *cell) {
+static struct cell cell_at(void *context, size_t place) {
     struct row *row = context;
     const struct field *field = &row->batch->part->fields[place];
+    struct cell cell;
     arrow_column_cell(&field->column, row->batch->array.children[field->child], row->number,
-                      &row->room, cell);
+                      &row->room, &cell);
+    return cell;
 }
 
 static int parse(const struct reader *reader, struct chunk *chunk, struct source_block *block,

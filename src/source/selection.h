@@ -37,7 +37,7 @@ void selection_start_block(const struct selection *selection, const struct sourc
                            struct source_block *block);
 
 /* Gives the cell at a place of the row in hand. It need only last until the next call. */
-typedef void selection_cell_fn(void *row, size_t place, struct cell *cell);
+typedef struct cell selection_cell_fn(void *row, size_t place);
 
 int selection_explain_feature(const struct selection *selection, size_t place,
                               const struct cell *cell, struct error *err);
@@ -47,11 +47,10 @@ static inline int selection_add_row(const struct selection *selection,
                                     const struct source_request *request,
                                     selection_cell_fn *cell_at, void *row,
                                     struct source_block *block, struct error *err) {
-    struct cell cell;
     if (block->rows == block->capacity) TRY(block_grow(block, err));
     for (size_t i = 0; i < block->column_count; i++) {
         if (selection->places[i] == COLUMN_ABSENT) continue;
-        cell_at(row, selection->places[i], &cell);
+        struct cell cell = cell_at(row, selection->places[i]);
         TRY(block_put(block, i, &request->columns[i], &cell, err));
     }
     if (selection->feature_count) {
@@ -60,9 +59,9 @@ static inline int selection_add_row(const struct selection *selection,
         TRY(array_reserve(all, all->size + size, err));
         float *values = (float *)((char *)all->data + all->size);
         for (size_t i = 0; i < selection->feature_count; i++) {
-            cell_at(row, selection->features[i], &cell);
-            if (!cell_feature(&cell, &values[i]))
-                return selection_explain_feature(selection, selection->features[i], &cell, err);
+            if (cell_feature_inline(cell_at(row, selection->features[i]), &values[i])) continue;
+            struct cell bad = cell_at(row, selection->features[i]);
+            return selection_explain_feature(selection, selection->features[i], &bad, err);
         }
         all->size += size;
     }

@@ -127,7 +127,7 @@ static int put_features(const struct sparse_row *row, struct block_features *fea
     float *values = features->values.data;
     uint32_t *indices = features->indices.data;
     for (size_t i = 0; i < count; i++) {
-        if (!cell_feature(&entries[i].value, &values[end])) {
+        if (!cell_feature_inline(entries[i].value, &values[end])) {
             char place[32];
             snprintf(place, sizeof place, "index %" PRId64, entries[i].index + row->index_base);
             return block_explain_feature(&entries[i].value, place, err);
@@ -141,14 +141,14 @@ static int put_features(const struct sparse_row *row, struct block_features *fea
     return array_append(&features->ends, &end, sizeof end, err);
 }
 
-static void cell_at(void *context, size_t place, struct cell *cell) {
+static struct cell cell_at(void *context, size_t place) {
     const struct sparse_row *row = context;
     struct sparse_entry key = {.index = (uint32_t)place - 1};
     const struct sparse_entry *entry =
         place && count_of(row)
             ? bsearch(&key, row->entries.data, count_of(row), sizeof key, by_index)
             : NULL;
-    *cell = entry ? entry->value : place ? (struct cell){CELL_MISSING} : row->roles[ROLE_LABEL];
+    return entry ? entry->value : place ? (struct cell){CELL_MISSING} : row->roles[ROLE_LABEL];
 }
 
 int sparse_add_row(const struct reader *reader, struct sparse_row *row, struct source_block *block,

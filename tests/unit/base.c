@@ -1,3 +1,4 @@
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -59,6 +60,27 @@ UNIT(numbers_equal_strtod) {
     }
     for (size_t i = 0; i < COUNT_OF(bad); i++)
         assert_false(number_parse(span_of(bad[i]), false, &value));
+}
+
+UNIT(short_numbers_equal_the_general_parser) {
+    static const char letters[] = "0123456789015..--/:e+ \xFA";
+    size_t taken = 0;
+    for (uint64_t i = 0; i < 400000; i++) {
+        char text[16];
+        for (size_t j = 0; j < sizeof text; j++)
+            text[j] = letters[draw_below(i, j, i % 2 ? 15 : sizeof letters - 1)];
+        struct span span = {text, i % 11};
+        float quick, general;
+        double exact;
+        bool valid = number_parse(span, false, &exact) && exact < 1e38 && exact > -1e38;
+        if (valid && (!number_parse_float(span, false, &general) || general != (float)exact))
+            fail_msg("%.*s", (int)span.size, text);
+        if (!number_parse_short(span, &quick)) continue;
+        if (!valid || quick != (float)exact || !signbit(quick) != !signbit(exact))
+            fail_msg("%.*s", (int)span.size, text);
+        taken++;
+    }
+    assert_true(taken > 100000);
 }
 
 UNIT(whole_numbers_stop_at_64_bits) {
@@ -130,7 +152,9 @@ UNIT(escaped_text_is_valid_and_harmless) {
 
 UNIT_MAIN(cmocka_unit_test(sort_is_ordered_and_stable),
           cmocka_unit_test(strings_are_numbered_by_first_appearance),
-          cmocka_unit_test(numbers_equal_strtod), cmocka_unit_test(whole_numbers_stop_at_64_bits),
+          cmocka_unit_test(numbers_equal_strtod),
+          cmocka_unit_test(short_numbers_equal_the_general_parser),
+          cmocka_unit_test(whole_numbers_stop_at_64_bits),
           cmocka_unit_test(dates_equal_the_c_library),
           cmocka_unit_test(times_keep_their_fractions_and_zones),
           cmocka_unit_test(escaped_text_is_valid_and_harmless))
