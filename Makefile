@@ -207,7 +207,7 @@ $(VENV)/lint-ready: $(VENV)/ready
 lint: setup ## check layout, static analysis and types
 	$(call need,$(LINT_PACKAGES) $(TEST_PACKAGES))
 	@$(MAKE) --no-print-directory $(VENV)/lint-ready
-	clang-format-14 --dry-run --Werror $(C_FILES)
+	@clang-format-14 --dry-run --Werror $(C_FILES)
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/mypy

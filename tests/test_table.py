@@ -55,6 +55,13 @@ def named_columns(**more):
     return dict(zip(names_of(VALUES), VALUES.T, strict=True)) | more
 
 
+def bad_dictionary():
+    """Its one run of 500 indices points past the two entries."""
+    column = pa.array(["5"] * 500 + ["6"] * 500).dictionary_encode()
+    content = as_parquet({"y": range(1000), "x": column}, compression="none", use_dictionary=["x"])
+    return content.replace(b"\xe8\x07\x00\xe8\x07\x01", b"\xe8\x07\x00\xe8\x07\xc8")
+
+
 ORDER = np.arange(len(VALUES))
 PANDAS = {"pandas": '{"index_columns": ["key", {"kind": "range"}]}'}
 SPELLINGS = {
@@ -65,6 +72,9 @@ SPELLINGS = {
     "decimal-comma": (CSV.replace(b",", b";").replace(b".", b","), {}),
     "na": (CSV.replace(b",,", b",NA,").replace(b",\n", b",NaN\n"), {}),
     "title": (b"My data, exported\n\n" + HEADED, {}),
+    "padded-title": (b"My data" + b"," * 12 + b"\n" + HEADED, {}),
+    "numpy-header": (b"# " + HEADED, {"label": "y"}),
+    "pandas-multi-index": (with_index(with_index(HEADED, b""), b""), {}),
     "header-twice": (HEADED.splitlines(keepends=True)[0] + HEADED, {}),
     "pandas-index": (with_index(HEADED, b""), {}),
     "pandas-index-saved-twice": (with_index(HEADED, b"Unnamed: 0"), {}),
@@ -108,6 +118,14 @@ FAULTS = {
     "short-first-row": (b"1,2\n1,2,3\n1,2,3\n", {}, ":1: expected 3 fields but found 2"),
     "counting": (b"0,1,2,3\n1,5,5,5\n", {}, ":1: the first row could be data"),
     "counting-with-index": (b",0,1,2\n0,5,5,5\n", {}, "set header: true or header: false"),
+    "title-without-header": (b"My data,,\n1,2,3\n4,5,6\n", {}, "set skip_rows if it is a title"),
+    "half-numeric-header": (b"y,0,1\n1,2,3\n", {}, "header: true if it names"),
+    "label-as-a-place": (b"0,5,6\n1,7,8\n", {"label": 0}, ":1: this row of numbers"),
+    "unknown-label": (HEADED, {"label": "z"}, "(label: z)"),
+    "libsvm-without-labels": (b"0:5 1:6\n", {"label": "none"}, ":1: the first token could be"),
+    "parquet-cut-before-its-twin": (PARQUET[:-30] + PARQUET, {}, "follows bytes that are not one"),
+    "parquet-dictionary": (bad_dictionary(), {}, "damaged"),
+    "recordio-one-hot": (record(ONE, tensor([1], keys=[3], shape=[9])), {}, "label is a vector"),
     "one-column": (b"1\n2\n", {}, "no column left to be a feature"),
     "label-as-feature": (HEADED, {"features": ["y", "f1"]}, "'y' is also the label"),
     "unknown-feature": (HEADED, {"features": ["f1", "g"]}, "no column is named 'g'"),
@@ -145,7 +163,11 @@ FAULTS = {
     "recordio-labels": (record(ONE, tensor([1, 2])), {}, "its label has 2 values"),
     "recordio-keys": (record(tensor([1], keys=[0, 1]), ONE), {}, "1 values, 2 keys"),
     "recordio-shape": (record(tensor([1], keys=[5], shape=[5]), ONE), {}, "outside the record's"),
-    "recordio-widths": (record(ONE, ONE) + record(tensor([1, 2]), ONE), {}, ": record 2: "),
+    "recordio-widths": (
+        record(ONE, ONE) + record(tensor([1, 2]), ONE),
+        {"bad_rows": "skip"},
+        ": record 2: ",
+    ),
 }
 
 
@@ -189,6 +211,7 @@ def test_an_index_without_a_value_is_missing_and_warned_of(table):
 
 
 def test_the_width_follows_index_base_and_num_features(table):
+    assert_table(read(table("1 0: 1:5")), [[1, NAN, 5]])
     assert_table(read(table("1 1:5 3:7")), [[1, NAN, 5, NAN, 7]])
     assert_table(read(table("1 1:5 3:7", index_base=1)), [[1, 5, NAN, 7]])
     assert_table(
@@ -234,6 +257,29 @@ def test_a_table_without_labels(table):
     for content in ("4,5\n", record(tensor([4, 5], "int32")), "9 0:4 1:5"):
         columns = read(table(content, label="none"))
         assert "label" not in columns and columns["features"].tolist() == [[4, 5]]
+
+
+def test_without_labels_an_empty_row_is_a_row(table):
+    features = read(table(",\n1,2\n\n,\n3,4\n", label=None))["features"]
+    np.testing.assert_array_equal(features, [[NAN, NAN], [1, 2], [NAN, NAN], [3, 4]])
+
+
+def test_named_indices_are_picked_and_stay_sparse(table):
+    keys = {"columns": ["w", "y", "f1..f20000"], "label": "y", "features": ["f9", "w", "f2..f3"]}
+    daemon = table("7 0:1 2:5 9:6 20000:8\n", num_features=4, **keys)
+    assert_table(read(daemon), [[1, 6, 7, 5, NAN]])
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "warning"),
+    [("y=1/part", "1,2\n", "a partition column"), ("part", "1,2,\n", "the last feature has no")],
+)
+def test_what_is_valid_but_suspect_is_warned_of(start, tmp_path, name, text, warning):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text(text)
+    daemon = start({"data": table_keys(tmp_path)})
+    daemon.info()
+    assert warning in daemon.log
 
 
 def test_text_becomes_the_float32_that_numpy_makes(table):
@@ -289,6 +335,11 @@ def test_parts_are_matched_by_name_across_formats(start, tmp_path):
     assert daemon.info("two")["rows"] == {"train": 6}
     assert_table(read(daemon), [[1, 2, 3]] * 7)
     assert daemon.info()["feature_names"] == ["a", "b"]
+
+
+def test_a_repeated_name_does_not_stand_for_another(start, tmp_path):
+    folder = write_folder(tmp_path / "d", {"0": b"y,a,a\n1,2,3\n", "1": b"y,a,b\n1,2,3\n"})
+    assert "are not those of" in start({"data": table_keys(folder)}).error()
 
 
 def test_a_stray_file_in_a_folder_is_named(start, tmp_path):

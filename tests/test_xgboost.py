@@ -200,6 +200,12 @@ def test_queries_that_xgboost_would_misread_are_refused(serve_files, content, me
         xgboost.QuantileDMatrix(DataIter("data", endpoint=endpoint, batch_size=1))
 
 
+def test_matrices_carry_the_names_that_xgboost_allows(serve_files):
+    daemon = serve_files({"good": ("y,a,b\n1,2,3", {}), "odd": ("y,a,b<1\n1,2,3", {})}, table_keys)
+    assert [matrix.feature_names for matrix in matrices(daemon, "good")] == [["a", "b"]] * 2
+    assert [matrix.feature_names for matrix in matrices(daemon, "odd")] == [None] * 2
+
+
 def test_another_kind_is_refused(daemon):
     with pytest.raises(feederd.Error, match="needs a table"):
         dmatrix("data", endpoint=daemon.endpoint)

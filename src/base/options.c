@@ -181,8 +181,9 @@ static int read_one(struct option_reading *reading, const struct option_spec *sp
     reading->culprit = spec->name;
     if (value && !json_is_null(value)) {
         json_incref(value);
-    } else if (spec->initial) {
-        if (!(value = json_string(spec->initial))) return error_memory(err);
+    } else if (spec->initial || (value && spec->if_null)) {
+        if (!(value = json_string(value && spec->if_null ? spec->if_null : spec->initial)))
+            return error_memory(err);
     } else if (spec->required) {
         return error_set(err, -EINVAL, "the %s '%s' is required: %s", reading->noun, spec->name,
                          spec->help);

@@ -32,6 +32,7 @@ struct option_spec {
     const char *help;
     int64_t min, max; /* inclusive, for INT, SIZE and DURATION */
     const char *const *words;
+    const char *if_null; /* what a null stands for, where users would not mean the default by it */
     bool required;
 };
 

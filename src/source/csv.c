@@ -1,4 +1,5 @@
 /* csv: the reader for delimited text. */
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -21,6 +22,9 @@ static void describe(struct reader *reader, const struct csv_layout *layout) {
 static int start(struct reader *reader, struct error *err) {
     if (!reader->pending.size) return 0;
     char *text = reader->pending.data;
+    bool commented_header =
+        strncmp(text, "# ", 2) == 0 && isalpha((unsigned char)text[2]); /* as NumPy writes it */
+    if (commented_header && !reader->request->keys->columns) reader_drop(reader, 2);
     struct csv_layout *layout = reader->state = calloc(1, sizeof *layout);
     if (!layout) return error_memory(err);
     int rc = csv_layout_find(layout, reader->request, text, text + reader->pending.size, err);
@@ -103,7 +107,9 @@ static int parse_records(const struct reader *reader, struct chunk *chunk,
         if (record->fault == CSV_UNCLOSED_QUOTE || (record->fault && record->lines > 1))
             return error_set(err, -EINVAL,
                              "a quote opens here and is not properly closed; " QUOTE_REMEDY);
-        if (!record->filled && !record->fault) continue;
+        if (!record->filled && !record->fault &&
+            !(reader_keeps_empty_rows(reader) && (record->count > 1 || *line == '"')))
+            continue;
         enum csv_likeness likeness = csv_layout_likeness(layout, record);
         if (likeness == CSV_SAME_HEADER) continue;
         if (likeness == CSV_OTHER_HEADER)

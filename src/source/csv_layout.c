@@ -111,8 +111,63 @@ static int explain_no_header(const struct search *search, struct error *err) {
                 request->example);
     for (size_t i = 0; i < request->column_count; i++)
         text_append(remedy, sizeof remedy, "%s '%s'", i ? "," : "", request->columns[i].key);
-    return explain_first_line(search, "found no header with the expected column names", remedy,
-                              err);
+    char problem[300] = "found no header with the expected column names";
+    for (size_t i = 0; i < request->column_count; i++)
+        if (request->columns[i].name)
+            text_append(problem, sizeof problem, " (%s: %s)", request->columns[i].key,
+                        request->columns[i].name);
+    if (request->features && request->features->listed)
+        text_append(problem, sizeof problem, " (features: %s)",
+                    options_show(request->features->listed).text);
+    return explain_first_line(search, problem, remedy, err);
+}
+
+/* What a record holds, by the current delimiter. */
+struct looks {
+    char *line;
+    size_t fields, numbers, words;
+    bool unlabelled; /* it starts with a word, though there are numbers after that */
+    bool counting;   /* it is 0, 1, 2 and so on, as pandas names columns by default */
+};
+
+static int look_at(const struct search *search, char *line, struct looks *looks,
+                   struct error *err) {
+    json_t *names;
+    int rc = read_names(search, line, &names, err);
+    *looks = (struct looks){line, json_array_size(names), .counting = true};
+    for (size_t i = 0; i < looks->fields; i++) {
+        struct cell cell = {CELL_TEXT, .decimal_comma = search->layout->dialect.delimiter[0] == ';',
+                            .text = names_at(names, i)};
+        float value = NAN;
+        int64_t whole;
+        looks->counting &=
+            cell.text.size ? number_parse_int(cell.text, &whole) && whole == (int64_t)looks->numbers
+                           : !i;
+        if (!cell_feature(&cell, &value))
+            looks->words++;
+        else
+            looks->numbers += !isnan(value);
+    }
+    looks->counting &= looks->numbers >= 3;
+    float first;
+    looks->unlabelled =
+        looks->numbers &&
+        !cell_feature(&(struct cell){CELL_TEXT, .decimal_comma = true, .text = names_at(names, 0)},
+                      &first);
+    json_decref(names);
+    return rc;
+}
+
+/* "label: 0" may be meant as a place, and would then find a row of data that starts with 0. */
+static int take_named_header(const struct search *search, char *line, struct error *err) {
+    struct looks looks;
+    TRY(look_at(search, line, &looks, err));
+    if (looks.words || looks.counting || search->request->keys->header == HEADER_TRUE)
+        return take_header(search, line, true, err);
+    return error_set(
+        err, -EINVAL,
+        "this row of numbers has the names that the config gives, but keys take names, not places; "
+        "name the columns in 'columns', or set header: true if this is the header");
 }
 
 /* The header is the first line that, under some delimiter, has every required name. Failing that,
@@ -130,7 +185,7 @@ static int find_header(const struct search *search, struct error *err) {
             if (!rc) rc = match(search, names, &found, &fault);
             json_decref(names);
             search->layout->title_lines = number;
-            if (!rc) return take_header(search, line, true, err);
+            if (!rc) return take_named_header(search, line, err);
             if (rc == -ENOMEM) return error_memory(err);
             if (found <= most_found) continue;
             most_found = found;
@@ -210,36 +265,6 @@ static int use_listed_columns(const struct search *search, struct error *err) {
     return rc;
 }
 
-/* What a record holds, by the current delimiter. */
-struct looks {
-    char *line;
-    size_t fields, numbers, words;
-    bool counting; /* it is 0, 1, 2 and so on, as pandas names columns by default */
-};
-
-static int look_at(const struct search *search, char *line, struct looks *looks,
-                   struct error *err) {
-    json_t *names;
-    int rc = read_names(search, line, &names, err);
-    *looks = (struct looks){line, json_array_size(names), .counting = true};
-    for (size_t i = 0; i < looks->fields; i++) {
-        struct cell cell = {CELL_TEXT, .decimal_comma = search->layout->dialect.delimiter[0] == ';',
-                            .text = names_at(names, i)};
-        float value = NAN;
-        int64_t whole;
-        looks->counting &=
-            cell.text.size ? number_parse_int(cell.text, &whole) && whole == (int64_t)looks->numbers
-                           : !i;
-        if (!cell_feature(&cell, &value))
-            looks->words++;
-        else
-            looks->numbers += !isnan(value);
-    }
-    looks->counting &= looks->numbers >= 3;
-    json_decref(names);
-    return rc;
-}
-
 /* The top of the file by one delimiter. */
 struct survey {
     struct looks first, first_usual; /* the first record, and the first of the most common width */
@@ -262,6 +287,8 @@ static int survey(const struct search *search, struct survey *out, struct error 
     *out = (struct survey){0};
     for (size_t i = 0; i < count; i++) {
         size_t alike = 0, numeric = 0;
+        if (rows[i].fields > 2 && rows[i].words == 1 && !rows[i].numbers && i + 1 < count)
+            continue; /* a title, padded by a spreadsheet */
         for (size_t j = i; j < count; j++) {
             alike += rows[j].fields == rows[i].fields;
             numeric += rows[j].fields == rows[i].fields && !rows[j].words;
@@ -302,6 +329,11 @@ static int guess_from_looks(const struct search *search, struct error *err) {
     if (header == HEADER_AUTO && looks_like_header(&best.first_usual)) {
         layout->title_lines = best.title_lines;
         best.first = best.first_usual;
+    } else if (header == HEADER_AUTO && best.score &&
+               (best.title_lines ? best.first.words > 0 : best.first.unlabelled)) {
+        return explain_first_line(
+            search, "the first row is neither like the other rows nor plainly a header",
+            "set skip_rows if it is a title, or header: true if it names the columns", err);
     }
     layout->header_guessed = header == HEADER_AUTO && looks_like_header(&best.first);
     if (header != HEADER_TRUE && !layout->header_guessed) return 0;

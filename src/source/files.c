@@ -16,6 +16,7 @@ struct walk {
     struct report *report;
     struct array files; /* struct source_file */
     size_t deep_folders;
+    struct excerpt deep_folder; /* the last of them */
 };
 
 /* The folders above the one being read, to notice a symlink that leads back up. */
@@ -49,6 +50,7 @@ static int visit_folder(struct walk *walk, const char *path, const struct ancest
             up->status->st_dev == self->status->st_dev)
             return 0;
     if (self->depth > walk->keys->max_depth) {
+        walk->deep_folder = excerpt(span_of(path));
         if (++walk->deep_folders <= 10)
             report_note(walk->report, LOG_WARNING,
                         "%s: not read, being more than %d folders deep; raise max_depth to read it",
@@ -137,10 +139,14 @@ static int add_path(struct walk *walk, const char *path, struct error *err) {
     bool absent = access(path, F_OK) < 0 && errno == ENOENT;
     TRY(absent ? visit_pattern(walk, path, err) : visit(walk, path, NULL, err));
     size_t count = (walk->files.size - before) / sizeof(struct source_file);
+    if (!count && walk->deep_folders)
+        return error_set(
+            err, -ENOENT,
+            "%s: holds no file to read but in folders past max_depth, such as %s; raise that", path,
+            walk->deep_folder.text);
     if (!count)
         return error_set(err, -ENOENT,
-                         "%s: holds no file to read; names that start with '.' or '_' are skipped, "
-                         "as are folders past max_depth",
+                         "%s: holds no file to read; names that start with '.' or '_' are skipped",
                          path);
     qsort((char *)walk->files.data + before, count, sizeof(struct source_file), by_path);
     return 0;

@@ -67,7 +67,8 @@ enum source_format format_of_text(struct span start) {
         weighted |= weight.size > 0;
         if (!(line = span_trim(line)).size) continue;
         struct span value = take_until(&line, " \t"), key = take_until(&value, ":");
-        return value.size && (number_parse_int(key, &index) || span_spells(key, "qid")) &&
+        return key.data[key.size] == ':' &&
+                       (number_parse_int(key, &index) || span_spells(key, "qid")) &&
                        !memchr(value.data, ':', value.size)
                    ? FORMAT_LIBSVM
                    : FORMAT_CSV;

@@ -79,7 +79,7 @@ static inline int read_entry(const struct reader *reader, struct span token, str
     entry->value.plain = entry->value.decimal_comma = false;
     entry->value.in_chunk = true;
     entry->value.text = (struct span){at + 1, (size_t)(end - at - 1)};
-    return sparse_index(reader, row, given, &entry->index, err);
+    return sparse_index(reader, row, given, entry, err);
 }
 
 /* Leaves *at somewhere on the line. */

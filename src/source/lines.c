@@ -7,8 +7,8 @@ static char *pending_end(const struct reader *reader) {
 }
 
 /* A spreadsheet saves an empty row as bare delimiters. */
-static bool is_blank_line(const char *line) {
-    line += strspn(line, " \t,;|");
+static bool is_blank_line(const struct reader *reader, const char *line) {
+    line += strspn(line, reader_keeps_empty_rows(reader) ? " " : " \t,;|");
     return *line == '\n' || *line == '\r';
 }
 
@@ -17,7 +17,8 @@ static int skip_top(struct reader *reader, struct error *err) {
     for (int64_t to_skip = reader->request->keys->skip_rows;;) {
         char *line = reader->pending.data, *end = pending_end(reader);
         bool unfinished = false;
-        for (; line < end && (to_skip > 0 || is_blank_line(line)); to_skip--, reader->line++) {
+        for (; line < end && (to_skip > 0 || is_blank_line(reader, line));
+             to_skip--, reader->line++) {
             char *next = csv_next_line(line, end);
             if ((unfinished = next >= end && !reader->ended)) break;
             line = MIN(next, end);

@@ -126,22 +126,26 @@ static int damaged(const char *cause, struct error *err) {
  * not provably alone is searched for seams. A seam is real if what comes before it opens. */
 static int open_next_file(struct parquet *parquet, struct ArrowSchema *schema, struct error *err) {
     struct parquet_cause cause;
-    bool alone = false;
-    size_t start = parquet->next;
+    size_t start = parquet->next, extent = 0;
     if (!start) {
         parquet->next = parquet->size;
-        if (!(parquet->file = module->open(parquet->data, parquet->size, schema, &alone, &cause)))
+        if (!(parquet->file = module->open(parquet->data, parquet->size, schema, &extent, &cause)))
             return damaged(cause.text, err);
-        if (alone) return 0;
+        if (extent == parquet->size) return 0;
         schema->release(schema);
         close_file(parquet);
     }
     for (parquet->next = start; !parquet->file && parquet->next < parquet->size;) {
         parquet->next = next_seam(parquet, parquet->next);
         parquet->file =
-            module->open(parquet->data + start, parquet->next - start, schema, &alone, &cause);
+            module->open(parquet->data + start, parquet->next - start, schema, &extent, &cause);
     }
-    return parquet->file ? 0 : damaged(cause.text, err);
+    if (!parquet->file) return damaged(cause.text, err);
+    if (extent >= parquet->next - start || extent < 4 ||
+        memcmp(parquet->data + parquet->next - extent, SEAM, 4) != 0)
+        return 0;
+    schema->release(schema);
+    return damaged("a whole file follows bytes that are not one", err);
 }
 
 static int select_columns(struct reader *reader, struct part *part,
@@ -254,7 +258,12 @@ static int parse(const struct reader *reader, struct chunk *chunk, struct source
     struct row row = {.batch = batch, .number = batch->array.offset};
     int rc = 0;
     selection_start_block(selection, reader->request, block);
-    for (; (int64_t)block->lines < batch->array.length; block->lines++, row.number++)
+    for (size_t i = 0; !rc && i < json_array_size(selection->names); i++) {
+        const struct field *field = &batch->part->fields[i];
+        if (field->used && !arrow_column_sound(&field->column, batch->array.children[field->child]))
+            rc = damaged("a value is outside its dictionary", err);
+    }
+    for (; !rc && (int64_t)block->lines < batch->array.length; block->lines++, row.number++)
         if ((rc = selection_add_row(selection, reader->request, cell_at, &row, block, err)) < 0 &&
             (rc = reader_bad_row(reader, block, err)) < 0)
             break;

@@ -53,3 +53,8 @@ int reader_take(struct reader *reader, size_t size, struct chunk *chunk, struct 
 
 /* Takes the cause in err of a bad row at block->lines. Returns 0 if bad rows are to be skipped. */
 int reader_bad_row(const struct reader *reader, struct source_block *block, struct error *err);
+
+/* Without a label, a row of bare delimiters is a row whose values are all missing. */
+static inline bool reader_keeps_empty_rows(const struct reader *reader) {
+    return reader->request->features && reader->request->features->unlabelled;
+}

@@ -112,6 +112,9 @@ static int read_label(const Recordio__Record *record, struct sparse_row *row, st
     if (rc != -ENOENT) TRY(rc);
     if (label.count > 1)
         return error_set(err, -EINVAL, "its label has %zu values; write one", label.count);
+    if ((label.key_count && label.keys[0]) ||
+        (label.dimensions && label.shape[label.dimensions - 1] > 1))
+        return error_set(err, -EINVAL, "its label is a vector; write one number");
     row->roles[ROLE_LABEL] = label.count ? cell_at(&label, 0) : (struct cell){CELL_MISSING};
     return 0;
 }
@@ -140,7 +143,7 @@ static int read_features(const struct reader *reader, const Recordio__Record *re
     struct sparse_entry *entries = row->entries.data;
     for (size_t i = 0; i < t.count; i++) {
         entries[i].value = cell_at(&t, i);
-        TRY(sparse_index(reader, row, t.key_count ? t.keys[i] : i, &entries[i].index, err));
+        TRY(sparse_index(reader, row, t.key_count ? t.keys[i] : i, &entries[i], err));
     }
     row->entries.size = t.count * sizeof *entries;
     return 0;

@@ -6,8 +6,9 @@
 
 /* Asks for a row of float32 features beside the columns. One of these serves all splits. */
 struct source_features {
-    json_t *listed; /* the names of the feature columns; NULL for all that have no other use */
-    size_t most;    /* that there may be; 0 for any number */
+    json_t *listed;  /* the names of the feature columns; NULL for all that have no other use */
+    size_t most;     /* that there may be; 0 for any number */
+    bool unlabelled; /* so a row with nothing in it is still a row */
     /* Learnt from the first file that has column names: */
     json_t *names;       /* of the features */
     json_t *first_names; /* of all its data columns */

@@ -48,12 +48,13 @@ int selection_match(struct selection *selection, const struct source_request *re
 }
 
 /* What pandas, dask and R write beside the data. */
-static bool is_index(const json_t *names, size_t place, const json_t *index_names) {
+static bool is_index(const json_t *names, size_t place, bool leading, const json_t *index_names) {
     const char *name = names_at(names, place).data;
     for (size_t i = 0; i < json_array_size(index_names); i++)
         if (json_equal(json_array_get(index_names, i), json_array_get(names, place))) return true;
-    return (!place && !*name) || fnmatch("Unnamed: 0*", name, 0) == 0 ||
-           fnmatch("__index_level_*__", name, 0) == 0 || strcmp(name, "__null_dask_index__") == 0;
+    return (leading && (!*name || fnmatch("Unnamed: *", name, 0) == 0)) ||
+           fnmatch("Unnamed: 0*", name, 0) == 0 || fnmatch("__index_level_*__", name, 0) == 0 ||
+           strcmp(name, "__null_dask_index__") == 0;
 }
 
 static int explain_other_names(const struct source_features *features, const json_t *own,
@@ -72,7 +73,8 @@ static int follow_first_file(const struct source_request *request, const json_t 
     size_t size = json_array_size(features->first_names), found;
     if (json_equal(own, features->first_names)) return 0;
     /* Listed features are found by name, so other columns may come and go. */
-    if (!features->listed && *count != size) return explain_other_names(features, own, err);
+    if (!features->listed && (*count != size || !names_within(own, features->first_names)))
+        return explain_other_names(features, own, err);
     if (features->listed) size = MIN(size, 2);
     struct source_column *wanted = array_zeroed(size, sizeof *wanted);
     size_t *places = array_zeroed(size, sizeof *places);
@@ -99,7 +101,7 @@ static int order_columns(const struct selection *selection, const struct source_
     size_t all = *count;
     *count = 0;
     for (size_t place = 0; place < all; place++)
-        if (!selection->names || !is_index(selection->names, place, index_names))
+        if (!selection->names || !is_index(selection->names, place, !*count, index_names))
             order[(*count)++] = place;
     if (!selection->names) return 0;
     json_t *own = json_array();
@@ -153,7 +155,8 @@ static int place_by_order(struct selection *selection, const struct source_reque
             selection->features[selection->feature_count++] = order[i];
     if (selection->feature_count) return 0;
     return error_set(err, -EINVAL,
-                     "it has no column left to be a feature; check 'delimiter' and 'label'");
+                     "it has no column left to be a feature; check 'delimiter' and 'label', or set "
+                     "format: libsvm if these are rows without features");
 }
 
 static int learn_feature_names(const struct selection *selection, struct source_features *features,
@@ -196,10 +199,14 @@ void selection_describe(const struct selection *selection, const struct source_r
                         char *out, size_t capacity) {
     for (size_t i = 0; i < request->column_count; i++) {
         const struct source_column *column = &request->columns[i];
-        if (selection->places[i] != COLUMN_ABSENT)
-            text_append(out, capacity, ", %s in column %zu", column->key, selection->places[i] + 1);
-        else if (column_is_named(column))
-            text_append(out, capacity, ", no %s", column->key);
+        size_t place = selection->places[i];
+        if (place == COLUMN_ABSENT) {
+            if (column_is_named(column)) text_append(out, capacity, ", no %s", column->key);
+            continue;
+        }
+        text_append(out, capacity, ", %s in column %zu", column->key, place + 1);
+        if (selection->names && !column_is_named(column))
+            text_append(out, capacity, " ('%s')", excerpt(names_at(selection->names, place)).text);
     }
     if (request->features) text_append(out, capacity, ", %zu features", selection->feature_count);
 }

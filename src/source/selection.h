@@ -42,17 +42,26 @@ typedef struct cell selection_cell_fn(void *row, size_t place);
 int selection_explain_feature(const struct selection *selection, size_t place,
                               const struct cell *cell, struct error *err);
 
-/* Adds a row to the block. -EINVAL says why it is bad. Inline, so that cell_at is too. */
-static inline int selection_add_row(const struct selection *selection,
-                                    const struct source_request *request,
-                                    selection_cell_fn *cell_at, void *row,
-                                    struct source_block *block, struct error *err) {
-    if (block->rows == block->capacity) TRY(block_grow(block, err));
+/* Stores the columns of the row that is being added. These are inline so that cell_at is too. */
+static inline int selection_put_columns(const struct selection *selection,
+                                        const struct source_request *request,
+                                        selection_cell_fn *cell_at, void *row,
+                                        struct source_block *block, struct error *err) {
     for (size_t i = 0; i < block->column_count; i++) {
         if (selection->places[i] == COLUMN_ABSENT) continue;
         struct cell cell = cell_at(row, selection->places[i]);
         TRY(block_put(block, i, &request->columns[i], &cell, err));
     }
+    return 0;
+}
+
+/* Adds a dense row to the block. -EINVAL says why it is bad. */
+static inline int selection_add_row(const struct selection *selection,
+                                    const struct source_request *request,
+                                    selection_cell_fn *cell_at, void *row,
+                                    struct source_block *block, struct error *err) {
+    if (block->rows == block->capacity) TRY(block_grow(block, err));
+    TRY(selection_put_columns(selection, request, cell_at, row, block, err));
     if (selection->feature_count) {
         struct array *all = &block->features.values;
         size_t size = selection->feature_count * sizeof(float);

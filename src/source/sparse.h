@@ -7,25 +7,26 @@
 
 struct sparse_entry {
     uint32_t index; /* from 0 */
+    uint32_t given; /* as the file has it, for messages */
     struct cell value;
 };
 
 struct sparse_row {
     struct cell roles[ROLE_COUNT]; /* CELL_MISSING where the row has none */
     size_t width;                  /* that it declares, or 0 */
-    int64_t index_base;            /* that the file counts from, for messages */
+    int64_t index_base;            /* that the file counts from */
     struct array entries;          /* struct sparse_entry, in any order */
 };
 
-/* A reader_format's start and finish. They keep a struct selection in reader->state. */
+/* A reader_format's start and finish. */
 int sparse_start(struct reader *reader, const char *format, struct error *err);
 void sparse_finish(struct reader *reader);
 
 void sparse_start_block(const struct reader *reader, struct source_block *block);
 
-/* Checks an index as the file has it, and makes it count from 0. */
+/* Checks an index as the file has it, and puts it in the entry. */
 int sparse_index(const struct reader *reader, const struct sparse_row *row, uint64_t given,
-                 uint32_t *index, struct error *err);
+                 struct sparse_entry *entry, struct error *err);
 
 /* -EINVAL says why the row is bad. */
 int sparse_add_row(const struct reader *reader, struct sparse_row *row, struct source_block *block,

@@ -1,5 +1,6 @@
 /* index: streams a table's rows from its files to its index. Memory does not grow with them. */
 #include <inttypes.h>
+#include <string.h>
 #include <strings.h>
 
 #include "base/parallel.h"
@@ -19,6 +20,8 @@ struct index {
     size_t declared_width;
     const char *declared_by, *with_qid, *without_qid; /* the first files of each sort */
     uint64_t values;
+    size_t reach; /* one past the last feature that any row has */
+    bool dense;
 
     enum split split; /* that is being read */
     uint64_t rows, words;
@@ -71,6 +74,8 @@ static int commit(void *context, size_t worker, const struct source_block *block
     index->rows += block->rows;
     index->words += records->words.size / sizeof(uint32_t);
     index->values += records->values;
+    index->reach = MAX(index->reach, records->reach);
+    index->dense |= !block->features.sparse;
     if (fwrite(records->starts.data, records->starts.size, 1, index->starts) != 1 ||
         fwrite(records->sizes.data, records->sizes.size, 1, index->sizes) != 1)
         return path_scratch_failed(err);
@@ -112,6 +117,10 @@ static int describe(struct index *index, struct error *err) {
                     "%" PRIu64 " rows of valid_path or test_path are also in train, so scores on "
                     "them will look too good",
                     overlap);
+    if (index->dense && index->reach < index->declared_width)
+        report_note(job->report, LOG_WARNING,
+                    "the last feature has no value in any row; if rows just end in a delimiter, "
+                    "list the real ones in 'columns'");
     json_t *names =
         json_array_size(index->features.names) <= NAMES_SHOWN ? index->features.names : NULL;
     json_t *fields = json_pack(
@@ -121,13 +130,25 @@ static int describe(struct index *index, struct error *err) {
     return json_object_update_new(job->info, fields) < 0 ? error_memory(err) : 0;
 }
 
+/* pandas and Spark take such a column out of the files, which moves the others up. */
+static void warn_of_partitions(const struct kind_indexing *job) {
+    const char *path = job->files[SPLIT_TRAIN].items[0].path, *equals = strchr(path, '=');
+    if (equals && strchr(equals, '/'))
+        report_note(job->report, LOG_WARNING,
+                    "%s: a partition column, kept in folder names as key=value, is not read; make "
+                    "sure that it is not the label",
+                    path);
+}
+
 static int build(struct index *index, struct error *err) {
     const struct kind_indexing *job = index->job;
     const struct table_keys *keys = job->keys;
     if (keys->features) TRY(source_expand_names(keys->features, &index->features.listed, err));
+    if (!keys->label || !keys->features) warn_of_partitions(job);
     index->features.most = (size_t)MAX(keys->num_features, 0);
     index->shape.features = (uint32_t)index->features.most;
     index->shape.has_label = !keys->label || strcasecmp(keys->label, "none") != 0;
+    index->features.unlabelled = !index->shape.has_label;
     index->compares = job->files[SPLIT_VALID].count || job->files[SPLIT_TEST].count;
     for (index->split = SPLIT_TRAIN; index->split < SPLIT_COUNT; index->split++) {
         if (!job->files[index->split].count) continue;

@@ -4,7 +4,8 @@
 #define KEY(field) OPTION(struct table_keys, field)
 
 static const struct option_spec key_table[] = {
-    {KEY(label), OPTION_TEXT, .help = "the label column, if not the first; or none"},
+    {KEY(label), OPTION_TEXT, .help = "the label column, if not the first; or none",
+     .if_null = "none"},
     {KEY(weight), OPTION_TEXT, .help = "a column of weights"},
     {KEY(csv_weights), OPTION_BOOL, "false", .help = "the second column holds weights"},
     {KEY(qid), OPTION_TEXT, .help = "a column of query numbers, for ranking"},
@@ -30,8 +31,18 @@ static int check(const void *own, const struct source_keys *source, const char *
     *culprit = "features";
     json_t *features;
     TRY(source_expand_names(keys->features, &features, err));
+    json_t *seen = json_object(), *name;
+    size_t i;
+    int rc = 0;
+    json_array_foreach (features, i, name) {
+        if (json_object_get(seen, json_string_value(name)))
+            rc = error_set(err, -EINVAL, "the feature '%s' is listed twice; keep one",
+                           json_string_value(name));
+        json_object_set(seen, json_string_value(name), name);
+    }
+    json_decref(seen);
     json_decref(features);
-    return 0;
+    return rc;
 }
 
 const struct kind table_kind = {

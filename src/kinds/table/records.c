@@ -86,7 +86,7 @@ int records_encode(struct records *records, const struct source_block *block, bo
     TRY(array_resize(&records->starts, block->rows * sizeof(uint64_t), err));
     TRY(array_resize(&records->sizes, block->rows * sizeof(uint32_t), err));
     TRY(array_resize(&records->hashes, hashed ? block->rows * sizeof(uint64_t) : 0, err));
-    records->values = records->with_weight = records->with_qid = 0;
+    records->values = records->reach = records->with_weight = records->with_qid = 0;
     uint32_t *first = records->words.data, *head = first;
     for (size_t row = 0; row < block->rows; row++) {
         struct features features = features_at(&block->features, row);
@@ -97,6 +97,7 @@ int records_encode(struct records *records, const struct source_block *block, bo
             ((uint64_t *)records->hashes.data)[row] =
                 hash64(head, (size_t)(end - head) * sizeof *head);
         records->values += features.present;
+        records->reach = MAX(records->reach, features.reach);
         head = end;
     }
     records->words.size = (size_t)(head - first) * sizeof *head;

@@ -12,6 +12,7 @@ struct records {
     struct array sizes;              /* uint32_t */
     struct array hashes;             /* uint64_t, of each record, if asked for */
     uint64_t values;                 /* present in all of them */
+    size_t reach;                    /* one past the last of those in any row */
     size_t with_weight, with_qid;    /* rows */
 };
 

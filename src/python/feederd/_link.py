@@ -1,7 +1,6 @@
 """The way to the daemon: endpoints, sockets, and the patience for silence."""
 
 import math
-import numbers
 import os
 import secrets
 import time
@@ -84,14 +83,14 @@ class Link:
         self._pid = 0
         self._token = 0
         self.timeout = float("inf") if timeout is None else timeout
-        if not (isinstance(self.timeout, numbers.Real) and self.timeout > 0):
+        if not (isinstance(self.timeout, int | float) and self.timeout > 0):
             raise Error(f"timeout must be a positive number of seconds, not {timeout!r}")
         endpoint = endpoint or os.environ.get("FEEDERD_ENDPOINT") or _default_endpoint(self.timeout)
         if not isinstance(endpoint, str) or not endpoint.startswith(("ipc://", "tcp://")):
             raise Error(
                 f"{endpoint!r} is not an endpoint; write ipc:///path/to/socket or tcp://host:port"
             )
-        self.endpoint = endpoint
+        self.endpoint: str = endpoint
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_socket": None}

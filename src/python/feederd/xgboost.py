@@ -48,6 +48,9 @@ def _whole_queries(parts: Iterable[Rows]) -> Iterator[Rows]:
         if "qid" not in rows:
             yield rows
             continue
+        if held and held[-1]["qid"][-1] != rows["qid"][0]:
+            yield _join(held)
+            held = []
         last = int(_query_starts(rows["qid"])[-1])
         if last:
             yield _join([*held, {name: column[:last] for name, column in rows.items()}])
@@ -93,8 +96,11 @@ class _Split:
         dense = 2 * filled >= self._width
         row_values = self._width if dense else 2 * int(filled)
         most_rows = min(BATCH_VALUES // (row_values + 8), about["rows"].get(split, 1))
+        names = about.get("feature_names", [])
+        usable = len(set(names)) == self._width and not set("".join(names)) & set("[]<")
+        self.feature_names: list[str] | None = names if usable else None  # by XGBoost's rules
         self._dataset = dataset
-        self._options = connection | {
+        self._options: dict[str, Any] = connection | {
             "split": split,
             "batch_size": max(most_rows, 1) if batch_size is None else batch_size,
             "layout": "dense" if dense else "sparse",
@@ -120,7 +126,9 @@ def dmatrix(
     parts = _Split(
         dataset, split, batch_size, endpoint=endpoint, fingerprint=fingerprint, timeout=timeout
     )
-    return xgboost.DMatrix(**_with_groups(_join(list(parts)), set()))
+    return xgboost.DMatrix(
+        **_with_groups(_join(list(parts)), set()), feature_names=parts.feature_names
+    )
 
 
 class DataIter(xgboost.DataIter):
@@ -153,5 +161,5 @@ class DataIter(xgboost.DataIter):
     def next(self, input_data: Callable[..., None]) -> bool:
         rows = next(self._parts, None)
         if rows is not None:
-            input_data(**rows)
+            input_data(**rows, feature_names=self._split.feature_names)
         return rows is not None

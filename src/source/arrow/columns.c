@@ -73,6 +73,15 @@ static int64_t integer_at(char layout, const void *values, int64_t at) {
     }
 }
 
+bool arrow_column_sound(const struct arrow_column *column, const struct ArrowArray *array) {
+    for (int64_t at = array->offset; column->index_layout && at < array->offset + array->length;
+         at++)
+        if (!is_null(array, at) && (uint64_t)integer_at(column->index_layout, array->buffers[1],
+                                                        at) >= (uint64_t)array->dictionary->length)
+            return false;
+    return true;
+}
+
 static double from_half(uint16_t bits) {
     int exponent = bits >> 10 & 31, fraction = bits & 1023;
     double size = exponent == 31 ? (fraction ? NAN : INFINITY)

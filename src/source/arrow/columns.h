@@ -16,6 +16,9 @@ struct arrow_column {
 /* False if the type is none of those that make cells. */
 bool arrow_column_init(struct arrow_column *column, const struct ArrowSchema *schema);
 
+/* Arrow passes a damaged dictionary index on unchecked. */
+bool arrow_column_sound(const struct arrow_column *column, const struct ArrowArray *array);
+
 /* The cell may point into room. */
 void arrow_column_cell(const struct arrow_column *column, const struct ArrowArray *array,
                        int64_t row, struct cell_spelling *room, struct cell *cell);

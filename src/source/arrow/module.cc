@@ -43,17 +43,17 @@ int64_t end_of(const parquet::ColumnChunkMetaData &column) {
                              column.bloom_filter_length().value_or(0));
 }
 
-bool is_alone(const parquet::FileMetaData &metadata, size_t size) {
+size_t extent_of(const parquet::FileMetaData &metadata) {
     int64_t end = magic_size;
     for (int g = 0; g < metadata.num_row_groups(); g++) {
         auto group = metadata.RowGroup(g);
         for (int c = 0; c < group->num_columns(); c++)
             end = std::max(end, end_of(*group->ColumnChunk(c)));
     }
-    return end + metadata.size() + trailer_size == static_cast<int64_t>(size);
+    return static_cast<size_t>(end + metadata.size() + trailer_size);
 }
 
-void *open_file(const void *data, size_t size, ArrowSchema *schema, bool *alone,
+void *open_file(const void *data, size_t size, ArrowSchema *schema, size_t *extent,
                 parquet_cause *cause) {
     std::unique_ptr<FileReader> reader;
     bool opened = attempt(cause, [&] {
@@ -66,7 +66,7 @@ void *open_file(const void *data, size_t size, ArrowSchema *schema, bool *alone,
         PARQUET_THROW_NOT_OK(
             builder.Open(std::make_shared<arrow::io::BufferReader>(bytes), file_properties));
         PARQUET_THROW_NOT_OK(builder.properties(properties)->Build(&reader));
-        *alone = is_alone(*reader->parquet_reader()->metadata(), size);
+        *extent = extent_of(*reader->parquet_reader()->metadata());
         std::shared_ptr<arrow::Schema> fields;
         PARQUET_THROW_NOT_OK(reader->GetSchema(&fields));
         PARQUET_THROW_NOT_OK(arrow::ExportSchema(*fields, schema));

@@ -14,9 +14,9 @@ struct parquet_cause {
 };
 
 struct parquet_module {
-    /* Opens the file in data, which must outlive it. NULL after a failure. *alone says that its
-     * metadata accounts for all the bytes before the footer, so no other file can be among them. */
-    void *(*open)(const void *data, size_t size, struct ArrowSchema *schema, bool *alone,
+    /* Opens the file in data, which must outlive it. NULL after a failure. *extent is the size that
+     * its metadata accounts for: if that is all of it, no other file can be among the bytes. */
+    void *(*open)(const void *data, size_t size, struct ArrowSchema *schema, size_t *extent,
                   struct parquet_cause *cause);
     /* Streams the given fields, which are flat and ascending, a row group at a time. */
     bool (*read)(void *file, const int *fields, size_t count, size_t threads,
