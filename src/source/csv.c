@@ -110,7 +110,8 @@ static int parse_records(const struct reader *reader, struct chunk *chunk,
         if (!record->filled && !record->fault &&
             !(reader_keeps_empty_rows(reader) && (record->count > 1 || *line == '"')))
             continue;
-        enum csv_likeness likeness = csv_layout_likeness(layout, record);
+        enum csv_likeness likeness =
+            csv_names_likeness(&layout->names, layout->field_count, record);
         if (likeness == CSV_SAME_HEADER) continue;
         if (likeness == CSV_OTHER_HEADER)
             return error_set(err, -EINVAL,

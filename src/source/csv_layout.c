@@ -1,6 +1,5 @@
 #include "source/csv_layout.h"
 
-#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -59,19 +58,6 @@ static int read_names(const struct search *search, char *line, json_t **names, s
     return rc;
 }
 
-static void take_names(struct csv_layout *layout, json_t *names) {
-    json_decref(layout->names);
-    layout->names = json_incref(names);
-    memset(layout->name_sizes, 0, sizeof layout->name_sizes);
-    for (size_t i = 0; i < json_array_size(names); i++) {
-        struct span name = names_at(names, i);
-        double number;
-        if (name.size && !number_parse(name, false, &number)) /* a row of numbers is always data */
-            layout->name_sizes[tolower((unsigned char)name.data[0])] |= UINT64_C(1)
-                                                                        << name.size % 64;
-    }
-}
-
 /* With binding, the header says how many fields a record has. */
 static int take_header(const struct search *search, char *line, bool binding, struct error *err) {
     struct csv_layout *layout = search->layout;
@@ -89,7 +75,7 @@ static int take_header(const struct search *search, char *line, bool binding, st
     }
     json_t *names;
     int rc = read_names(search, line, &names, err);
-    if (!rc) take_names(layout, names);
+    if (!rc) csv_names_set(&layout->names, names);
     json_decref(names);
     return rc;
 }
@@ -254,7 +240,7 @@ static int use_listed_columns(const struct search *search, struct error *err) {
     size_t found;
     TRY(selection_from_key(&layout->selection, search->request, &found, err));
     layout->field_count = json_array_size(layout->selection.names);
-    take_names(layout, layout->selection.names);
+    csv_names_set(&layout->names, layout->selection.names);
     TRY(find_delimiter(search, err));
     if (header != HEADER_AUTO)
         return header == HEADER_TRUE ? take_header(search, search->text, false, err) : 0;
@@ -284,7 +270,7 @@ static int survey(const struct search *search, struct survey *out, struct error 
                       search->text);
         count += !count || record.filled;
     }
-    *out = (struct survey){0};
+    *out = (struct survey){.first.line = search->text, .first_usual.line = search->text};
     for (size_t i = 0; i < count; i++) {
         size_t alike = 0, numeric = 0;
         if (rows[i].fields > 2 && rows[i].words == 1 && !rows[i].numbers && i + 1 < count)
@@ -310,7 +296,7 @@ static int guess_from_looks(const struct search *search, struct error *err) {
     struct csv_layout *layout = search->layout;
     int64_t header = search->request->keys->header;
     const char *best_delimiter = search->delimiters[0];
-    struct survey best = {0}, own;
+    struct survey best = {.first.line = search->text}, own;
     for (const char *const *delimiter = search->delimiters; *delimiter; delimiter++) {
         use_delimiter(search, *delimiter);
         TRY(survey(search, &own, err));
@@ -339,7 +325,7 @@ static int guess_from_looks(const struct search *search, struct error *err) {
     if (header != HEADER_TRUE && !layout->header_guessed) return 0;
     size_t found;
     TRY(take_header(search, best.first.line, true, err));
-    return match(search, layout->names, &found, err);
+    return match(search, layout->names.list, &found, err);
 }
 
 int csv_layout_find(struct csv_layout *layout, const struct source_request *request, char *text,
@@ -357,31 +343,6 @@ int csv_layout_find(struct csv_layout *layout, const struct source_request *requ
 
 void csv_layout_free(struct csv_layout *layout) {
     selection_free(&layout->selection);
-    json_decref(layout->names);
+    json_decref(layout->names.list);
     *layout = (struct csv_layout){0};
-}
-
-static bool spells(const struct csv_field *field, struct span name) {
-    return field->size == name.size && strncasecmp(field->text, name.data, name.size) == 0;
-}
-
-enum csv_likeness csv_layout_likeness(const struct csv_layout *layout,
-                                      const struct csv_record *record) {
-    size_t count = MIN(record->filled, record->capacity), names = json_array_size(layout->names);
-    for (const struct csv_field *field = record->fields; field < record->fields + count; field++)
-        if (field->size &&
-            !(layout->name_sizes[tolower((unsigned char)field->text[0])] >> field->size % 64 & 1))
-            return CSV_DATA;
-    if (count < 2 || record->filled != layout->field_count) return CSV_DATA;
-    /* In any order, every name must be there: "user,user" is a row. */
-    bool in_order = true;
-    for (size_t name = 0; name < MIN(names, count); name++) {
-        size_t step = 0;
-        while (step < count &&
-               !spells(&record->fields[(name + step) % count], names_at(layout->names, name)))
-            step++;
-        if (step == count) return CSV_DATA;
-        in_order &= !step;
-    }
-    return in_order ? CSV_SAME_HEADER : CSV_OTHER_HEADER;
 }

@@ -32,7 +32,7 @@ static int read_label(struct span token, struct sparse_row *row, struct error *e
     const char *end = token.data + token.size, *colon = memchr(token.data, ':', token.size);
     float label;
     row->roles[ROLE_LABEL] = cell_of(token.data, colon ? colon : end);
-    row->roles[ROLE_WEIGHT] = colon ? cell_of(colon + 1, end) : (struct cell){CELL_MISSING};
+    row->roles[ROLE_WEIGHT] = colon ? cell_of(colon + 1, end) : (struct cell){.type = CELL_MISSING};
     row->roles[ROLE_QID].type = CELL_MISSING;
     if (cell_feature(&row->roles[ROLE_LABEL], &label)) return 0;
     return error_set(err, -EINVAL,

@@ -115,7 +115,7 @@ static int read_label(const Recordio__Record *record, struct sparse_row *row, st
     if ((label.key_count && label.keys[0]) ||
         (label.dimensions && label.shape[label.dimensions - 1] > 1))
         return error_set(err, -EINVAL, "its label is a vector; write one number");
-    row->roles[ROLE_LABEL] = label.count ? cell_at(&label, 0) : (struct cell){CELL_MISSING};
+    row->roles[ROLE_LABEL] = label.count ? cell_at(&label, 0) : (struct cell){.type = CELL_MISSING};
     return 0;
 }
 

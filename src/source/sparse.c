@@ -167,7 +167,9 @@ static struct cell cell_at(void *context, size_t place) {
         place && count_of(row)
             ? bsearch(&key, row->entries.data, count_of(row), sizeof key, by_index)
             : NULL;
-    return entry ? entry->value : place ? (struct cell){CELL_MISSING} : row->roles[ROLE_LABEL];
+    return entry   ? entry->value
+           : place ? (struct cell){.type = CELL_MISSING}
+                   : row->roles[ROLE_LABEL];
 }
 
 /* Stores the named columns, and leaves the row with its features, under their own numbers. */

@@ -93,7 +93,7 @@ static double from_half(uint16_t bits) {
 /* Spells a little-endian two's complement integer, with scale digits after a point. */
 static struct span spell_decimal(const uint8_t *bytes, size_t size, int scale,
                                  struct cell_spelling *room) {
-    uint32_t words[8];
+    uint32_t words[8] = {0};
     size_t used = size / sizeof *words;
     bool negative = bytes[size - 1] >> 7;
     memcpy(words, bytes, size);
@@ -143,7 +143,7 @@ static struct instant instant_of(int64_t units, int64_t per_second) {
 void arrow_column_cell(const struct arrow_column *column, const struct ArrowArray *array,
                        int64_t row, struct cell_spelling *room, struct cell *cell) {
     int64_t at = array->offset + row;
-    *cell = (struct cell){CELL_MISSING};
+    *cell = (struct cell){.type = CELL_MISSING};
     if (column->index_layout && !is_null(array, at)) {
         at = integer_at(column->index_layout, array->buffers[1], at) + array->dictionary->offset;
         array = array->dictionary;
