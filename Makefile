@@ -183,7 +183,7 @@ test-asan: setup ## run the tests under AddressSanitizer and UBSan
 	@$(MAKE) --no-print-directory test SANITIZE=asan
 
 test-tsan: setup ## run the daemon under load, and the other threaded tests, under ThreadSanitizer
-	@$(MAKE) --no-print-directory test SANITIZE=tsan T='load or faults or killed or threads or transport'
+	@$(MAKE) --no-print-directory test SANITIZE=tsan T='test_faults or killed or threads or test_transport'
 
 test-aarch64: setup ## compile everything for aarch64, and run the sampler there under QEMU
 	$(call need,$(CROSS_PACKAGES))

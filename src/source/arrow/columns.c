@@ -95,8 +95,8 @@ static struct span spell_decimal(const uint8_t *bytes, size_t size, int scale,
                                  struct cell_spelling *room) {
     uint32_t words[8] = {0};
     size_t used = size / sizeof *words;
-    bool negative = bytes[size - 1] >> 7;
     memcpy(words, bytes, size);
+    bool negative = used && words[used - 1] >> 31;
     for (size_t i = 0, carry = 1; negative && i < used; i++) {
         words[i] = ~words[i] + (uint32_t)carry;
         carry &= !words[i];
