@@ -79,10 +79,10 @@ $(BUILD)/obj/%.o: %.c Makefile pyproject.toml | $(BUILD)/modules.flags
 
 $(BUILD)/modules.flags: Makefile
 	@mkdir -p $(@D)
-	@$(PKG_CONFIG) --cflags $(DAEMON_MODULES) jemalloc >$@ || \
-		{ echo 'Libraries are missing. On Debian or Ubuntu, `make setup` installs them.' >&2; exit 1; }
+	@$(PKG_CONFIG) --cflags $(DAEMON_MODULES) jemalloc >$@ && command -v protoc-c >/dev/null || \
+		{ echo 'Libraries or protoc-c are missing. On Debian or Ubuntu, `make setup` installs them.' >&2; exit 1; }
 
-build/generated/%.pb-c.c build/generated/%.pb-c.h: src/source/%.proto
+build/generated/%.pb-c.c build/generated/%.pb-c.h: src/source/%.proto | $(BUILD)/modules.flags
 	@mkdir -p $(@D)
 	@protoc-c -Isrc/source --c_out=$(@D) $<
 
