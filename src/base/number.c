@@ -68,7 +68,7 @@ bool number_parse(struct span text, bool comma, double *value) {
     return isfinite(*value);
 }
 
-/* Reads up to 19 digits and scales them once, which is within a few units in the last place of the
+/* Reads up to 18 digits and scales them once, which is within a few units in the last place of the
  * correctly rounded double. That settles the float32 unless it is next to a halfway point. */
 static bool estimate_float(struct span text, bool comma, float *value) {
     static const double tens[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,  1e10,

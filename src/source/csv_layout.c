@@ -25,7 +25,7 @@ static void use_delimiter(const struct search *search, const char *name) {
 
 static struct span line_at(const struct search *search, char *line) {
     struct span text = {line, (size_t)(MIN(csv_next_line(line, search->end), search->end) - line)};
-    while (text.size && (line[text.size - 1] == '\n' || line[text.size - 1] == '\r')) text.size--;
+    while (text.size && ends_line(line[text.size - 1])) text.size--;
     return text;
 }
 
@@ -237,8 +237,7 @@ static int check_first_row(const struct search *search, json_t *row, struct erro
 static int use_listed_columns(const struct search *search, struct error *err) {
     struct csv_layout *layout = search->layout;
     int64_t header = search->request->keys->header;
-    size_t found;
-    TRY(selection_from_key(&layout->selection, search->request, &found, err));
+    TRY(selection_from_key(&layout->selection, search->request, err));
     layout->field_count = json_array_size(layout->selection.names);
     csv_names_set(&layout->names, layout->selection.names);
     TRY(find_delimiter(search, err));
@@ -337,8 +336,8 @@ int csv_layout_find(struct csv_layout *layout, const struct source_request *requ
     *layout = (struct csv_layout){0};
     if (request->keys->columns) return use_listed_columns(&search, err);
     if (!selection_needs_names(request)) return guess_from_looks(&search, err);
-    if (request->keys->header != HEADER_FALSE) return find_header(&search, err);
-    return error_set(err, -EINVAL, "with header: false, the key 'columns' must name the columns");
+    TRY(source_keys_check_named(request->keys, err));
+    return find_header(&search, err);
 }
 
 void csv_layout_free(struct csv_layout *layout) {

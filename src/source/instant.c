@@ -105,20 +105,18 @@ static bool from_iso(const char *at, struct instant *instant) {
 
 static bool from_format(const char *at, const char *format, struct instant *instant) {
     struct tm t = {.tm_year = 70, .tm_mday = 1};
-    char head[FORMAT_LIMIT + 1];
+    char head[FORMAT_LIMIT + 1], tail[FORMAT_LIMIT + 8], text[TEXT_LIMIT + 8];
     const char *fraction = strstr(format, "%f");
     snprintf(head, sizeof head, "%.*s", fraction ? (int)(fraction - format) : FORMAT_LIMIT, format);
     at = strptime(at, head, &t);
     if (at && fraction) {
         /* strptime applies %p only to an hour that it has read in the same call. */
         int hour = t.tm_hour;
-        char tail[FORMAT_LIMIT + 8], text[TEXT_LIMIT + 8];
         bool meridiem = strstr(fraction, "%p");
         snprintf(tail, sizeof tail, "%s %s", meridiem ? "%I" : "%H", fraction + 2);
         snprintf(text, sizeof text, "%02d %s", meridiem ? (hour + 11) % 12 + 1 : hour,
                  take_fraction(at, instant));
         at = strptime(text, tail, &t);
-        return at && !*at && from_calendar(&t, &instant->whole);
     }
     return at && !*at && from_calendar(&t, &instant->whole);
 }

@@ -111,3 +111,8 @@ int source_keys_check(const struct source_keys *keys, const char **culprit, stru
     json_decref(columns);
     return 0;
 }
+
+int source_keys_check_named(const struct source_keys *keys, struct error *err) {
+    if (keys->header != HEADER_FALSE || keys->columns) return 0;
+    return error_set(err, -EINVAL, "with header: false, the key 'columns' must name the columns");
+}

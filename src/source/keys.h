@@ -25,5 +25,8 @@ extern const struct option_spec source_key_table[];
 /* Checks what the table cannot. On failure *culprit is the key at fault. */
 int source_keys_check(const struct source_keys *keys, const char **culprit, struct error *err);
 
+/* For finding columns by name: refuses keys under which text files could have no names. */
+int source_keys_check_named(const struct source_keys *keys, struct error *err);
+
 /* A new array of names, with each run such as "I1..I13" written out. */
 int source_expand_names(const json_t *names, json_t **expanded, struct error *err);

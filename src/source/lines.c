@@ -9,7 +9,7 @@ static char *pending_end(const struct reader *reader) {
 /* A spreadsheet saves an empty row as bare delimiters. */
 static bool is_blank_line(const struct reader *reader, const char *line) {
     line += strspn(line, reader_keeps_empty_rows(reader) ? " " : " \t,;|");
-    return *line == '\n' || *line == '\r';
+    return ends_line(*line);
 }
 
 /* Drops skip_rows lines, and the blank ones after them. */
@@ -53,8 +53,8 @@ int lines_cut(struct reader *reader, const struct csv_dialect *dialect, struct c
         char *start = reader->pending.data, *end = pending_end(reader);
         /* A file may lack its last line end. In a pipe that is all there is to show for a writer
          * that died. */
-        bool whole = reader->ended && (!S_ISFIFO(reader->file->status.st_mode) || end[-1] == '\n' ||
-                                       end[-1] == '\r');
+        bool whole =
+            reader->ended && (!S_ISFIFO(reader->file->status.st_mode) || ends_line(end[-1]));
         char *boundary = whole ? end : csv_last_boundary(dialect, start, end);
         if (boundary > start && (fresh || reader->ended))
             return reader_take(reader, (size_t)(boundary - start), chunk, err) < 0 ? -ENOMEM : 1;

@@ -186,10 +186,11 @@ int selection_settle(struct selection *selection, const struct source_request *r
 }
 
 int selection_from_key(struct selection *selection, const struct source_request *request,
-                       size_t *found, struct error *err) {
+                       struct error *err) {
     json_t *listed;
+    size_t found;
     TRY(source_expand_names(request->keys->columns, &listed, err));
-    int rc = selection_match(selection, request, listed, found, err);
+    int rc = selection_match(selection, request, listed, &found, err);
     if (rc < 0) error_prefix(err, "in the key 'columns', ");
     json_decref(listed);
     return rc;

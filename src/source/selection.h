@@ -26,7 +26,7 @@ int selection_settle(struct selection *selection, const struct source_request *r
 
 /* The same for the names in the key 'columns', for a format that has none of its own. */
 int selection_from_key(struct selection *selection, const struct source_request *request,
-                       size_t *found, struct error *err);
+                       struct error *err);
 
 void selection_describe(const struct selection *selection, const struct source_request *request,
                         char *out, size_t capacity);

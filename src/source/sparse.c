@@ -26,8 +26,7 @@ int sparse_start(struct reader *reader, const char *format, struct error *err) {
     struct naming *naming = reader->state = calloc(1, sizeof *naming);
     if (!naming) return error_memory(err);
     struct selection *selection = &naming->selection;
-    size_t found;
-    TRY(selection_from_key(selection, request, &found, err));
+    TRY(selection_from_key(selection, request, err));
     TRY(selection_settle(selection, request, reader->file->path, json_array_size(selection->names),
                          NULL, err));
     selection_describe(selection, request, reader->guess, sizeof reader->guess);

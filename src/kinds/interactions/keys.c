@@ -90,9 +90,7 @@ static int check(const void *keys, const struct source_keys *source, const char 
     struct interactions_cut cut;
     const char *time_format = ((const struct interactions_keys *)keys)->time_format;
     *culprit = "header";
-    if (source->header == HEADER_FALSE && !source->columns)
-        return error_set(err, -EINVAL,
-                         "with header: false, the key 'columns' must name the columns");
+    TRY(source_keys_check_named(source, err));
     *culprit = "time_format";
     if (time_format) TRY(instant_check_format(time_format, err));
     return interactions_cut(keys, source, &cut, culprit, err);
