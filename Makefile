@@ -37,7 +37,7 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
 BASE := $(call objects,src/base)
 CORE := $(filter-out %/main.o,$(call objects,src/source src/source/* src/store src/sample src/kinds src/kinds/* src/wire src/daemon)) \
 	$(BUILD)/obj/build/generated/record.pb-c.o
-CLIENT := $(call objects,src/client src/wire) $(patsubst %,$(BUILD)/obj/src/base/%.o,array error number options text)
+CLIENT := $(call objects,src/client src/wire) $(patsubst %,$(BUILD)/obj/src/base/%.o,array error number options share text)
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/*.c))
 TEST_TOOLS := $(patsubst tests/tools/%.c,$(BUILD)/tests/%,$(wildcard tests/tools/*.c))
 C_FILES := $(shell find src include tests bench docs -name '*.[ch]' -o -name '*.cc')
@@ -196,7 +196,14 @@ $(BUILD)/sample_digest: $(BUILD)/obj/tests/tools/sample_digest.o \
 		$(filter-out %_build.o,$(call objects,src/sample)) | $(CORE) $(BASE) $(call objects,src/client src/ctl)
 	@$(LINK) -static $^ -o $@
 
-bench: setup ## measure speed and memory against a NumPy baseline; see docs/performance.md
+# The loaders that feederd is measured against, on top of that PyTorch.
+PEERS = pykeen
+build/peers/ready: $(TORCH_ENV)/ready
+	$(TORCH_ENV)/bin/python -m venv --system-site-packages $(@D)
+	@touch $@
+
+bench: setup build/peers/ready ## measure speed and memory against other loaders; see docs/performance.md
+	@build/peers/bin/python -m pip install -q $(PEERS)
 	@$(VENV)/bin/pip install -q pandas
 	$(RUN) $(VENV)/bin/python bench/run.py $(if $(REFERENCE),--reference '$(REFERENCE)') $(BENCH_FLAGS)
 

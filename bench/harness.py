@@ -6,17 +6,32 @@ import shutil
 import statistics
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+import feederd
 
 HERE = Path(__file__).parent
 WORK = HERE.parent / "build" / "bench"
 CACHE = WORK / "cache"
+PEER_PYTHON = HERE.parent / "build" / "peers" / "bin" / "python"
 MB = 1e6
 
 Figures = dict[str, float]
 Row = tuple[str, str, float, bool]
 """A figure, its label, its unit, and whether more is better."""
+
+
+@dataclass
+class Settings:
+    rounds: int
+    seconds: float
+    alone: bool
+    reference: Path | None
+
 
 # A child starts out with its parent's peak memory, so a small parent does the measuring.
 MEASURE = """
@@ -35,6 +50,32 @@ def run(*command: object) -> tuple[str, float, float]:
     output, _, last_line = printed.rstrip().rpartition("\n")
     seconds, peak = map(float, last_line.split())
     return output, seconds, peak
+
+
+def run_peer(name: str, *arguments: object) -> tuple[float, float]:
+    """The number that peer_<name>.py prints last, and its peak memory."""
+    output, _, peak = run(PEER_PYTHON, HERE / f"peer_{name}.py", *arguments)
+    return float(output.split()[-1]), peak
+
+
+def generated(name: str, generator: str, *arguments: object) -> Path:
+    """A file that generate_<generator>.py writes, unless it is there already."""
+    if not (WORK / name).exists():
+        run(sys.executable, HERE / f"generate_{generator}.py", *arguments, WORK / name)
+    return WORK / name
+
+
+def delivery_rate(
+    daemon: feederd.Daemon, dataset: str, seconds: float, options: dict[str, Any]
+) -> float:
+    """Rows a second, from opening the stream, so that nothing is made before the clock starts."""
+    start, rows = time.perf_counter(), 0
+    with feederd.Stream(dataset, endpoint=daemon.endpoint, **options) as stream:
+        while (elapsed := time.perf_counter() - start) < seconds:
+            for batch in stream.steps(max(65536 // stream.batch_size, 1)):
+                _ = [*batch.values()]
+                rows += batch.global_valid
+    return rows / elapsed
 
 
 def write_config(name: str, keys: dict[str, object], threads: int | None = None) -> Path:
@@ -71,7 +112,9 @@ def report(title: str, rows: Sequence[Row], results: dict[str, list[Figures]]) -
         print(f"| {label} | " + " | ".join(cells) + " |", flush=True)
 
 
-def interleave(entries: dict[str, Callable[[], Figures]], rounds: int) -> dict[str, list[Figures]]:
+def interleave(
+    entries: Mapping[str, Callable[[], Figures]], rounds: int
+) -> dict[str, list[Figures]]:
     results: dict[str, list[Figures]] = {name: [] for name in entries}
     for _ in range(rounds):
         for name, measure in entries.items():

@@ -4,20 +4,29 @@ import json
 import statistics
 import sys
 import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import feederd
-from harness import HERE, MB, WORK, Figures, index_afresh, interleave, report, run, write_config
+from harness import (
+    HERE,
+    MB,
+    Figures,
+    Settings,
+    delivery_rate,
+    generated,
+    index_afresh,
+    interleave,
+    report,
+    run,
+    write_config,
+)
 
 BATCH_SIZES = (65536, 256)
 
 
 def prepare(shape: str) -> tuple[Path, Path]:
-    ratings = WORK / f"{shape}.csv"
-    if not ratings.exists():
-        run(sys.executable, HERE / "generate_ratings.py", shape, ratings)
+    ratings = generated(f"{shape}.csv", "ratings", shape)
     keys: dict[str, object] = {"kind": "interactions", "path": ratings.name, "min_user_items": 20}
     return ratings, write_config("ratings", keys)
 
@@ -30,17 +39,6 @@ def measure_peer(script: Path, ratings: Path, seconds: float) -> Figures:
         figures[f"rate {batch_size}"] = result["samples_per_s"]
         figures |= {"index": result["load_s"], "peak": peak, "pause": result["shuffle_s"]}
     return figures
-
-
-def delivery_rate(endpoint: str, batch_size: int, seconds: float) -> float:
-    """From opening the stream, so that nothing is made before the clock starts."""
-    start, samples = time.perf_counter(), 0
-    with feederd.Stream("ratings", batch_size=batch_size, endpoint=endpoint) as stream:
-        while (elapsed := time.perf_counter() - start) < seconds:
-            for batch in stream.steps(65536 // batch_size):
-                _ = batch["user"], batch["item"], batch["label"]
-                samples += batch.global_valid
-    return samples / elapsed
 
 
 def waits(endpoint: str) -> Figures:
@@ -83,7 +81,9 @@ def measure_feederd(config: Path, seconds: float) -> Figures:
         figures = {"index": index, "peak": peak, "restart": time.perf_counter() - start}
         figures["stream"] = stream_cost(daemon)
         for batch_size in BATCH_SIZES:
-            figures[f"rate {batch_size}"] = delivery_rate(daemon.endpoint, batch_size, seconds)
+            figures[f"rate {batch_size}"] = delivery_rate(
+                daemon, "ratings", seconds, {"batch_size": batch_size}
+            )
         return figures | waits(daemon.endpoint)
 
 
@@ -98,11 +98,11 @@ ROWS = [
 ]
 
 
-def compare(shape: str, rounds: int, seconds: float, peers: dict[str, Path]) -> None:
+def compare(shape: str, settings: Settings) -> None:
     ratings, config = prepare(shape)
-    entries: dict[str, Callable[[], Figures]] = {
-        "feederd": partial(measure_feederd, config, seconds)
-    }
+    entries = {"feederd": partial(measure_feederd, config, settings.seconds)}
+    peers = {"NumPy baseline": HERE / "baseline.py", "reference": settings.reference}
     for name, script in peers.items():
-        entries[name] = partial(measure_peer, script, ratings, seconds)
-    report(f"{shape} shape", ROWS, interleave(entries, rounds))
+        if script and not settings.alone:
+            entries[name] = partial(measure_peer, script, ratings, settings.seconds)
+    report(f"{shape} shape", ROWS, interleave(entries, settings.rounds))

@@ -2,13 +2,20 @@
 
 import argparse
 import os
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import interactions
 import table
-from harness import HERE, WORK
+import triples
+from harness import WORK, Settings
 
-PARTS = ["ml-1m", "ml-20m", *table.PEERS]
+PARTS: dict[str, Callable[[Settings], None]] = {
+    **{shape: partial(interactions.compare, shape) for shape in ("ml-1m", "ml-20m")},
+    "triples": triples.compare,
+    **{form: partial(table.compare, form) for form in table.PEERS},
+}
 
 
 def main() -> None:
@@ -19,16 +26,12 @@ def main() -> None:
     parser.add_argument("--reference", type=Path, help="a loader that is run as baseline.py is")
     parser.add_argument("--alone", action="store_true", help="measure only feederd")
     options = parser.parse_args()
-    peers = {"NumPy baseline": HERE / "baseline.py", "reference": options.reference}
-    peers = {name: script for name, script in peers.items() if script and not options.alone}
+    settings = Settings(options.rounds, options.seconds, options.alone, options.reference)
     WORK.mkdir(parents=True, exist_ok=True)
     print(f"{len(os.sched_getaffinity(0))} CPUs; medians of {options.rounds} interleaved rounds.")
     print("In brackets: feederd's range, and how many times better it is than the other.")
     for part in options.parts:
-        if part in table.PEERS:
-            table.compare(part, options.rounds, options.alone)
-        else:
-            interactions.compare(part, options.rounds, options.seconds, peers)
+        PARTS[part](settings)
 
 
 if __name__ == "__main__":

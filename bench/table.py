@@ -2,11 +2,21 @@
 
 import os
 import sys
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from harness import HERE, MB, WORK, Figures, index_afresh, interleave, report, run, write_config
+from harness import (
+    HERE,
+    MB,
+    Figures,
+    Settings,
+    generated,
+    index_afresh,
+    interleave,
+    report,
+    run,
+    write_config,
+)
 
 MEGABYTES = 500
 THREADS = sorted({1, len(os.sched_getaffinity(0))})
@@ -19,10 +29,7 @@ ROWS = [
 
 
 def prepare(form: str, megabytes: int) -> Path:
-    path = WORK / f"table-{megabytes}.{form}"
-    if not path.exists():
-        run(sys.executable, HERE / "generate_table.py", form, megabytes, path)
-    return path
+    return generated(f"table-{megabytes}.{form}", "table", form, megabytes)
 
 
 def read(loader: str, path: Path, threads: int) -> tuple[float, float]:
@@ -44,10 +51,10 @@ def measure(loader: str, path: Path, small: Path) -> Figures:
     return figures
 
 
-def compare(form: str, rounds: int, alone: bool) -> None:
+def compare(form: str, settings: Settings) -> None:
     path, small = prepare(form, MEGABYTES), prepare(form, MEGABYTES // 10)
-    entries: dict[str, Callable[[], Figures]] = {
+    entries = {
         loader: partial(measure, loader, path, small)
-        for loader in ["feederd", *([] if alone else PEERS[form])]
+        for loader in ["feederd", *([] if settings.alone else PEERS[form])]
     }
-    report(f"{MEGABYTES} MB of {form}", ROWS, interleave(entries, rounds))
+    report(f"{MEGABYTES} MB of {form}", ROWS, interleave(entries, settings.rounds))

@@ -91,9 +91,13 @@ FEEDER_API const struct feeder_column *feeder_batch_column(const feeder_batch_t 
 FEEDER_API const struct feeder_column *feeder_batch_column_at(const feeder_batch_t *batch,
                                                               size_t index);
 
-/* Every batch has "epoch", "step" and "global_valid". Returns 0, or -ENOENT. */
+/* Every batch has "epoch", "step" and "global_valid", and a kind may add its own, such as "side".
+ * Returns 0, or -ENOENT. A text lives until the batch is released. */
 FEEDER_API int feeder_batch_attribute(const feeder_batch_t *batch, const char *name,
                                       struct feeder_attribute *attribute);
+
+/* The name of each attribute in turn, from index 0; NULL past the last. */
+FEEDER_API const char *feeder_batch_attribute_name(const feeder_batch_t *batch, size_t index);
 
 /* Releases the batch, if there is one, and clears *batch. Any thread may do so. */
 FEEDER_API void feeder_batch_release(feeder_batch_t **batch);

@@ -150,7 +150,7 @@ def offsets_of(batch, name):
 
 
 def rows_of(batch):
-    """The real rows of a batch, each a tuple with one value or tuple for each column."""
+    """The real rows of a batch, each a tuple with one value or tuple for each column, and the side."""
     columns = []
     for name, values in batch.items():
         if values.dtype.kind == "f" and np.isnan(values).any():
@@ -158,7 +158,11 @@ def rows_of(batch):
         if (offsets := offsets_of(batch, name)) is not None:
             columns.append([tuple(x.tolist()) for x in np.split(values, offsets[1:-1])])
         elif name != "valid" and not name.endswith("_offsets"):
-            columns.append([tuple(x) if values.ndim > 1 else x for x in values.tolist()])
+            shared_by = len(batch["valid"]) // len(values)
+            values = values.repeat(shared_by, 0).tolist()
+            columns.append([tuple(x) if isinstance(x, list) else x for x in values])
+    if hasattr(batch, "side"):
+        columns.append([batch.side] * len(batch["valid"]))
     rows = zip(*columns, strict=True)
     return [row for row, valid in zip(rows, batch["valid"], strict=True) if valid]
 
@@ -171,6 +175,7 @@ def digest(batches):
     total = hashlib.sha256()
     for batch in batches:
         total.update(repr((batch.epoch, batch.step, batch.global_valid)).encode())
+        total.update(getattr(batch, "side", "").encode())
         for name in sorted(batch):
             total.update(name.encode() + batch[name].tobytes())
     return total.hexdigest()[:16]

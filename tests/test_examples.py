@@ -40,6 +40,13 @@ def test_the_demo_learns_more_than_popularity():
     assert model > popularity + 0.2
 
 
+@slow
+def test_complex_on_umls_scores_the_same_on_one_rank_and_on_eight(public_data):
+    result = run(sys.executable, EXAMPLES / "complex.py", public_data / "triples/umls", 30)
+    one, eight = re.findall(r"(\d+) scores, MRR ([\d.]+)", result.stdout)
+    assert one == eight and int(one[0]) == 2 * 661 and float(one[1]) >= 0.75
+
+
 @pytest.mark.parametrize("constant", [0, np.nan])
 def test_a_constant_score_never_hits(load, constant):
     daemon = load([(user, (user + i) % 200, 1, i) for user in range(200) for i in range(5)])

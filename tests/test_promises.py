@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import pytest
 
 import feederd
+from graphs import Graph, synthetic_graph, write_graph
 from model import Interactions, synthetic_rows
 from support import (
     all_rows,
@@ -25,13 +26,18 @@ ROWS = {"dense": synthetic_rows(), "sparse": synthetic_rows(users=150, items=100
 MODELS = {name: Interactions(rows, holdout="last2") for name, rows in ROWS.items()}
 TABLE = synthetic_table(), [1 + row % 2 for row in range(333)], [row // 9 for row in range(333)]
 MODELS["table"] = Table(*TABLE)
+GRAPH = synthetic_graph()
+MODELS["graph"] = Graph(GRAPH)
 
 
 @pytest.fixture(scope="module")
 def datasets(tmp_path_factory):
     folder = tmp_path_factory.mktemp("promises")
     (folder / "table").write_bytes(as_libsvm(*TABLE))
-    return {"table": table_keys(folder / "table")} | {
+    return {
+        "table": table_keys(folder / "table"),
+        "graph": write_graph(folder / "graph", GRAPH),
+    } | {
         name: keys_for(write_ratings(folder / name, rows), holdout="last2")
         for name, rows in ROWS.items()
     }
@@ -46,11 +52,21 @@ class Case:
     padding: dict = field(default_factory=dict)
 
     def ranks(self, daemon, world_size, batch_size, **options):
+        batch_size *= self.options.get("chunk_size", 1)
         options = {"seed": 7, "shuffle": True, "batch_size": batch_size} | self.options | options
         return [
             daemon.stream(self.dataset, rank=rank, world_size=world_size, **options)
             for rank in range(world_size)
         ]
+
+    @property
+    def partitioned(self):
+        return self.options.get("partition") == "relation"
+
+    @property
+    def alternates(self):
+        """Whether a row's negatives depend on the number of its step."""
+        return self.dataset == "graph" and "side" not in self.options
 
     def check_epoch(self, rows):
         MODELS[self.dataset].check_epoch(rows, **self.options)
@@ -65,14 +81,34 @@ CASES = {
     "valid-full-ranking": Case("dense", {"split": "valid", "negatives": "all"}, "5f245b032aeaa62f"),
     "table": Case("table", {}, "2d9cf7d3225bf5ff", {"row": -1}),
     "sparse-table": Case("table", {"layout": "sparse"}, "709697743a892fd6", {"row": -1}),
+    "triples": Case("graph", {"negatives": 35, "exclude": "known", "weights": True}, "G1"),
+    "chunks": Case(
+        "graph",
+        {
+            "negatives": 4,
+            "side": "head",
+            "chunk_size": 2,
+            "exclude": "positive",
+            "mask_known": True,
+        },
+        "G2",
+    ),
+    "by-relation": Case("graph", {"negatives": "all", "partition": "relation"}, "G3"),
+    "triples-fraction": Case(
+        "graph", {"split": "test", "side": "head", "negatives": 33, "fraction": 0.9}, "G4"
+    ),
 }
 FINGERPRINTS = {
+    "graph": "F1",
     "table": "c282eabad797e4a3761bf7dc3adce0d3",
     "dense": "5ee2d612b1fb25f808c63865ccad24b4",
     "sparse": "d725739dca229dd878a85b0401fc64a5",
 }
 
 each_case = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+each_unpartitioned_case = pytest.mark.parametrize(
+    "case", [pytest.param(case, id=name) for name, case in CASES.items() if not case.partitioned]
+)
 each_world = pytest.mark.parametrize("world_size", [1, 3, 8])
 
 
@@ -109,7 +145,7 @@ def test_exact_cover(daemon, case, world_size):
         for number, step in enumerate(steps):
             real = len(all_rows(step))
             assert {(b.epoch, b.step, b.global_valid) for b in step} == {(epoch, number, real)}
-            assert real == 5 * world_size or number == len(steps) - 1
+            assert real == ranks[0].batch_size * world_size or number == len(steps) - 1
         epochs.append(joined(steps))
         assert len(epochs[-1]) == ranks[0].num_samples
         case.check_epoch(epochs[-1])
@@ -120,7 +156,7 @@ def test_exact_cover(daemon, case, world_size):
 def test_padding_rows_are_safe_to_look_up(daemon, case):
     ranks = case.ranks(daemon, 2, 4000)
     (step,) = steps_of(ranks)
-    assert not step[1]["valid"].any()
+    assert step[1]["valid"].any() == case.partitioned
     for batch in step:
         real = int(batch["valid"].sum())
         assert batch["valid"][:real].all()
@@ -128,22 +164,25 @@ def test_padding_rows_are_safe_to_look_up(daemon, case):
             if name.endswith("_offsets"):
                 assert (values[real:] == len(batch[name.removesuffix("_offsets")])).all()
             elif offsets_of(batch, name) is None:
-                assert len(values) == 4000 and (values[real:] == case.padding.get(name, 0)).all()
+                shared_by = case.options.get("chunk_size", 1) if name == "negative" else 1
+                assert len(values) * shared_by == ranks[0].batch_size
+                assert (values[-(-real // shared_by) :] == case.padding.get(name, 0)).all()
 
 
 @each_case
 @each_world
 def test_drop_last_drops_only_the_last_uneven_step(daemon, case, world_size):
     whole, dropping = (case.ranks(daemon, world_size, 4, drop_last=flag) for flag in (False, True))
+    size = whole[0].batch_size * world_size
     for _ in range(2):
         rows, steps = joined(steps_of(whole)), steps_of(dropping)
-        assert len(steps) == len(dropping[0]) == len(rows) // (4 * world_size)
-        assert joined(steps) == rows[: len(steps) * 4 * world_size]
+        assert len(steps) == len(dropping[0]) == len(rows) // size
+        assert joined(steps) == rows[: len(steps) * size]
     with pytest.raises(feederd.Error, match="no steps"):
         case.ranks(daemon, world_size, 5000, drop_last=True)
 
 
-@each_case
+@each_unpartitioned_case
 @pytest.mark.parametrize(("world_size", "batch_size"), [(4, 64), (3, 4), (8, 3), (2, 700)])
 def test_any_world_size(daemon, case, world_size, batch_size):
     (single,) = case.ranks(daemon, 1, world_size * batch_size)
@@ -200,7 +239,7 @@ def test_resume_twice_in_a_row(daemon, case, world_size, place):
         assert saved(second)["position"] == 0
 
 
-@each_case
+@each_unpartitioned_case
 @pytest.mark.parametrize("worlds", [(1, 3, 8), (8, 1, 3), (3, 8, 1)])
 def test_resume_on_another_world_size_covers_the_rest_once(daemon, case, worlds):
     ranks = case.ranks(daemon, worlds[0], 2)
@@ -210,12 +249,13 @@ def test_resume_on_another_world_size_covers_the_rest_once(daemon, case, worlds)
     rows += joined(steps_of(ranks, 1))
     ranks = resumed(case, daemon, saved(ranks), worlds[2], 7)
     steps = steps_of(ranks)
-    assert steps[0][0].step == len(rows) // (7 * worlds[2])
+    assert steps[0][0].step == len(rows) // (ranks[0].batch_size * worlds[2])
     rows += joined(steps)
     case.check_epoch(rows)
     (single,) = case.ranks(daemon, 1, 64)
     single.set_epoch(1)
-    assert rows == all_rows(single)
+    kept = 3 if case.alternates else None
+    assert [row[:kept] for row in rows] == [row[:kept] for row in all_rows(single)]
     assert saved(ranks) == single.state_dict()
 
 

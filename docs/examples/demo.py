@@ -50,11 +50,14 @@ def train(rank: int, endpoint: str, batch_size: int, other_rank: Connection) -> 
             else:
                 other_rank.send(gradient)
                 gradient = other_rank.recv()
-            model.update(gradient)
+            model.adam.update(gradient)
             samples += batch.global_valid
-            if rank == 0 and model.steps % (STEPS // 4) == 0:
+            if rank == 0 and model.adam.steps % (STEPS // 4) == 0:
                 rate = samples / (time.perf_counter() - start)
-                print(f"step {model.steps}, epoch {batch.epoch}: {rate:,.0f} samples/s", flush=True)
+                print(
+                    f"step {model.adam.steps}, epoch {batch.epoch}: {rate:,.0f} samples/s",
+                    flush=True,
+                )
     return model
 
 

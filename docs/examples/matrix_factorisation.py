@@ -10,11 +10,10 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 import feederd
+from adam import Adam, Array
 
-Array = NDArray[Any]
 Scorer = Callable[[Array, Array], Array]
 """Scores users [B] against items [B, K]."""
 
@@ -25,10 +24,10 @@ class Model:
     def __init__(
         self, info: dict[str, Any], dimension: int = 32, rate: float = 0.005, l2: float = 0.01
     ) -> None:
-        self.first_item, self.rate, self.l2, self.steps = info["num_users"], rate, l2, 0
+        self.first_item, self.l2 = info["num_users"], l2
         shape = (info["num_users"] + info["num_items"], dimension)  # the users, then the items
         self.vectors = np.random.default_rng(0).normal(0, 0.01, shape).astype(np.float32)
-        self.mean, self.square = np.zeros_like(self.vectors), np.zeros_like(self.vectors)
+        self.adam = Adam(self.vectors, rate)
 
     def score(self, users: Array, items: Array) -> Array:
         scores: Array = np.einsum(
@@ -43,16 +42,7 @@ class Model:
         error = 0.5 + 0.5 * np.tanh((pair[0] * pair[1]).sum(1) / 2) - batch["label"]
         weight = batch["valid"].astype(np.float32) / batch.global_valid  # 0 for padding
         parts = (error[:, None] * pair[::-1] + self.l2 * pair) * weight[:, None]
-        cells = rows[..., None].astype(np.int64) * pair.shape[2] + np.arange(pair.shape[2])
-        total = np.bincount(cells.ravel(), parts.ravel(), self.vectors.size)
-        return total.astype(np.float32).reshape(self.vectors.shape)
-
-    def update(self, gradient: Array) -> None:
-        self.steps += 1
-        self.mean += 0.1 * (gradient - self.mean)
-        self.square += 0.001 * (gradient * gradient - self.square)
-        spread = np.sqrt(self.square / (1 - 0.999**self.steps)) + 1e-8
-        self.vectors -= self.rate / (1 - 0.9**self.steps) * self.mean / spread
+        return self.adam.scatter(rows, parts)
 
 
 def hit_rate(score: Scorer, batches: Iterable[feederd.Batch], k: int = 10) -> float:
@@ -99,7 +89,7 @@ def main(path: str, settings: Sequence[str]) -> None:
         model = Model(train.info)
         for _ in range(15):
             for batch in train:
-                model.update(model.gradient(batch))
+                model.adam.update(model.gradient(batch))
         print_hit_rates(model, daemon.endpoint)
 
 

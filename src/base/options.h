@@ -14,6 +14,7 @@ enum option_type {
     OPTION_SIZE,     /* int64_t bytes, from "64K", "512M" or "1G"; OPTION_UNSET */
     OPTION_DURATION, /* int64_t ms, from seconds or "500ms", "2m", "48h"; OPTION_UNSET */
     OPTION_MODE,     /* int64_t, from "0660"; OPTION_UNSET */
+    OPTION_SHARE,    /* int64_t, as in share.h; OPTION_UNSET */
     OPTION_CHOICE,   /* int64_t, an index into words; OPTION_UNSET */
     OPTION_NUMBER,   /* double; NaN */
     OPTION_TEXT,     /* const char *; NULL */
@@ -30,10 +31,11 @@ struct option_spec {
     enum option_type type;
     const char *initial; /* the default, as a user would write it, or NULL */
     const char *help;
-    int64_t min, max; /* inclusive, for INT, SIZE and DURATION */
+    int64_t min, max; /* inclusive, for INT, SIZE and DURATION; min also for SHARE */
     const char *const *words;
     const char *if_null; /* what a null stands for, where users would not mean the default by it */
     bool required;
+    bool paths; /* a LIST of files that indexing reads beside the splits */
 };
 
 /* Starts the row of an option that is named after its field. */

@@ -1,5 +1,6 @@
 #include "base/sort.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum { INSERTION_LIMIT = 40 };
@@ -49,4 +50,21 @@ void sort_keyed(struct keyed *records, size_t count) {
         from = done;
     }
     if (from != records) memcpy(records, from, count * sizeof *records);
+}
+
+int sort_groups(struct groups *groups, const uint32_t *keys, size_t stride, uint32_t count,
+                size_t group_count, struct error *err) {
+    uint32_t *places = groups->places = array_zeroed(count, sizeof *places);
+    uint32_t *starts = groups->starts = array_zeroed(group_count + 1, sizeof *starts);
+    if (!places || !starts) return error_memory(err);
+    for (size_t i = 0; i < count; i++) starts[keys[i * stride]]++;
+    for (size_t group = 0; group < group_count; group++) starts[group + 1] += starts[group];
+    for (uint32_t i = count; i--;) places[--starts[keys[i * stride]]] = i;
+    return 0;
+}
+
+void groups_free(struct groups *groups) {
+    free(groups->places);
+    free(groups->starts);
+    *groups = (struct groups){0};
 }

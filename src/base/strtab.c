@@ -94,6 +94,18 @@ int strtab_intern(struct strtab *table, const struct span *texts, size_t count, 
     return 0;
 }
 
+bool strtab_find(const struct strtab *table, struct span text, uint32_t *number) {
+    if (!table->slots) return false;
+    char padded[sizeof(uint64_t)] = "";
+    if (text.size <= SHORT_LIMIT) text.data = memcpy(padded, text.data, text.size);
+    uint64_t key = key_of(text);
+    size_t mask = ((size_t)1 << table->slot_bits) - 1, at = home_of(key, table->slot_bits);
+    while (table->slots[at].key && !holds(table, &table->slots[at], key, text))
+        at = (at + 1) & mask;
+    *number = table->slots[at].number;
+    return table->slots[at].key;
+}
+
 struct span strtab_get(const struct strtab *table, size_t number) {
     const uint64_t *ends = table->ends.data;
     uint64_t start = number ? ends[number - 1] : 0;

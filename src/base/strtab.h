@@ -18,6 +18,9 @@ struct strtab {
 int strtab_intern(struct strtab *table, const struct span *texts, size_t count, uint32_t *numbers,
                   struct error *err);
 
+/* False if the table does not have it. Any number of threads may look while none adds. */
+bool strtab_find(const struct strtab *table, struct span text, uint32_t *number);
+
 /* The string lives until the table next changes. */
 struct span strtab_get(const struct strtab *table, size_t number);
 void strtab_free(struct strtab *table);

@@ -145,6 +145,16 @@ int feeder_batch_attribute(const feeder_batch_t *batch, const char *name,
     return value ? 0 : -ENOENT;
 }
 
+const char *feeder_batch_attribute_name(const feeder_batch_t *batch, size_t index) {
+    if (!index) return "epoch";
+    const char *name;
+    json_t *values;
+    json_object_foreach (json_object_get(batch->delivery->header, "attributes"), name, values) {
+        if (!--index) return name;
+    }
+    return NULL;
+}
+
 void feeder_batch_release(feeder_batch_t **batch) {
     delivery_t *delivery = *batch ? (*batch)->delivery : NULL;
     *batch = NULL;

@@ -10,8 +10,6 @@
 /* For a person; JSON has every value. */
 enum { MOST_ROWS = 16, MOST_IN_ROW = 12 };
 
-static const char *const attribute_names[] = {"epoch", "step", "global_valid"};
-
 /* JSON has no NaN or infinity: they become null. */
 static json_t *value_at(const struct feeder_column *column, size_t at) {
     switch (column->dtype) {
@@ -77,10 +75,11 @@ static void print_column(const struct feeder_column *column) {
 
 static int print_batch(const feeder_batch_t *batch, bool as_json, struct error *err) {
     json_t *out = json_object(), *columns = json_object();
-    for (size_t i = 0; i < COUNT_OF(attribute_names); i++) {
+    const char *name;
+    for (size_t i = 0; (name = feeder_batch_attribute_name(batch, i)); i++) {
         struct feeder_attribute attribute;
-        if (feeder_batch_attribute(batch, attribute_names[i], &attribute) == 0)
-            json_object_set_new(out, attribute_names[i],
+        if (feeder_batch_attribute(batch, name, &attribute) == 0)
+            json_object_set_new(out, name,
                                 attribute.text ? json_string(attribute.text)
                                                : json_integer(attribute.number));
     }

@@ -8,62 +8,80 @@
 /* What a key is for. The numbers are part of the stored order. */
 enum { KEY_ORDER = 1, KEY_DRAWS = 2 };
 
+/* One rank's view of an epoch. */
 struct epoch {
-    const struct plan *plan;
-    struct permutation order;
+    struct permutation shuffle;
     uint64_t draw_key;
 };
 
-/* The positions of one rank's real rows in one step. */
-struct slice {
-    uint64_t first, count;
+/* The samples that a rank's rows are taken from. */
+struct range {
+    uint64_t first, size;
 };
 
 static uint64_t key_for(uint64_t purpose, int64_t seed, enum split split, uint64_t epoch) {
     return draw_key(draw_key(draw_key(purpose, (uint64_t)seed), split), epoch);
 }
 
+static struct range range_of(const struct plan *plan) {
+    uint64_t samples = plan->of_kind.samples;
+    if (!plan->of_kind.ranged) return (struct range){0, samples};
+    uint64_t rank = (uint64_t)plan->options.rank, ranks = (uint64_t)plan->options.world_size;
+    uint64_t least = samples / ranks, longer = samples % ranks;
+    return (struct range){rank * least + MIN(rank, longer), least + (rank < longer)};
+}
+
 static void epoch_init(struct epoch *epoch, const struct plan *plan, uint64_t number) {
     const struct stream_options *options = &plan->options;
     enum split split = plan->of_kind.split;
-    epoch->plan = plan;
     epoch->draw_key = split == SPLIT_TRAIN ? key_for(KEY_DRAWS, options->seed, split, number)
                                            : key_for(KEY_DRAWS, options->eval_seed, split, 0);
-    permutation_init(&epoch->order, key_for(KEY_ORDER, options->seed, split, number),
-                     plan->of_kind.samples);
+    uint64_t key = key_for(KEY_ORDER, options->seed, split, number);
+    if (plan->of_kind.ranged) key = draw_key(key, (uint64_t)options->rank);
+    permutation_init(&epoch->shuffle, key, range_of(plan).size);
 }
 
 static uint64_t position_of(const struct bundle *bundle, const struct plan *plan, uint64_t batch) {
     return bundle->start.position + batch * plan->global_batch;
 }
 
-static struct slice slice_at(const struct plan *plan, uint64_t position) {
-    uint64_t samples = plan->of_kind.samples, rows = plan->of_kind.batch_size;
-    uint64_t first = MIN(position + (uint64_t)plan->options.rank * rows, samples);
-    return (struct slice){first, MIN(rows, samples - first)};
+static size_t turn_at(const struct plan *plan, uint64_t epoch, uint64_t position) {
+    size_t count = plan->of_kind.turns.count;
+    return count > 1 ? (epoch + position / plan->global_batch) % count : 0;
 }
 
-/* The samples of a slice's next block, which starts at row. Returns how many. */
-static size_t samples_at(const struct epoch *epoch, struct slice slice, uint64_t row,
-                         uint64_t *samples) {
-    size_t count = MIN(slice.count - row, SAMPLE_BLOCK);
-    if (epoch->plan->options.shuffle)
-        permutation_range(&epoch->order, slice.first + row, count, samples);
-    else
-        for (size_t i = 0; i < count; i++) samples[i] = slice.first + row + i;
-    return count;
+/* This rank's rows in the step at a position, before any shuffle. With ranges, all ranks have come
+ * equally far until the epoch ends. */
+static struct order order_at(const struct plan *plan, uint64_t position) {
+    struct range range = range_of(plan);
+    uint64_t rows = plan->of_kind.batch_size;
+    uint64_t first = plan->of_kind.ranged ? position / (uint64_t)plan->options.world_size
+                                          : position + (uint64_t)plan->options.rank * rows;
+    first = MIN(first, range.size);
+    return (struct order){NULL, range.first, first, MIN(rows, range.size - first)};
 }
 
-static void fill_offsets(const struct epoch *epoch, struct slice slice, size_t column,
-                         int64_t *offsets) {
-    const struct plan *plan = epoch->plan;
+/* Moves on to the batch's next block. False if it has no more. */
+static bool next_block(struct kind_rows *block, uint64_t *samples) {
+    block->first += block->count;
+    block->count = MIN(block->order->rows - block->first, SAMPLE_BLOCK);
+    order_samples(block->order, block->first, block->count, samples);
+    block->samples = samples;
+    return block->count;
+}
+
+static void fill_offsets(const struct plan *plan, struct kind_rows block, int64_t *offsets) {
     offsets[0] = 0;
-    for (uint64_t row = 0, samples[SAMPLE_BLOCK]; row < slice.count; row += SAMPLE_BLOCK) {
-        size_t count = samples_at(epoch, slice, row, samples);
-        plan->dataset->kind->size(plan->of_kind.own, column, samples, count, offsets + row + 1);
-    }
+    for (uint64_t samples[SAMPLE_BLOCK]; next_block(&block, samples);)
+        plan->dataset->kind->size(plan->of_kind.own, &block, offsets + block.first + 1);
     for (uint64_t row = 0; row < plan->of_kind.batch_size; row++)
-        offsets[row + 1] = offsets[row] + (row < slice.count ? offsets[row + 1] : 0);
+        offsets[row + 1] = offsets[row] + (row < block.order->rows ? offsets[row + 1] : 0);
+}
+
+static void pad(const struct kind_column *column, char *start, size_t size) {
+    memset(start, column->pad < 0 ? 0xFF : 0, size);
+    for (size_t at = 0; column->pad && at < size; at += dtype_size(column->dtype))
+        memcpy(start + at, &column->pad, sizeof column->pad);
 }
 
 /* Zeroes the gap after a column, and returns its size with that gap. */
@@ -72,39 +90,38 @@ static size_t close_column(char *column, size_t size) {
     return align_up(size, WIRE_ALIGNMENT);
 }
 
-/* Returns the size of the batch. */
-static size_t fill_batch(const struct epoch *epoch, struct slice slice, char *batch) {
-    const struct plan *plan = epoch->plan;
+/* Takes a block that has no rows yet, and returns the size of the batch. */
+static size_t fill_batch(const struct plan *plan, struct kind_rows block, char *batch) {
     const struct kind_plan *of_kind = &plan->of_kind;
     char *starts[KIND_COLUMN_LIMIT];
-    size_t size = plan->fixed_size, rows = of_kind->batch_size;
+    size_t size = plan->fixed_size, rows = of_kind->batch_size, real = block.order->rows;
     for (size_t i = 0; i < of_kind->column_count; i++) {
-        size_t row_size = plan_row_size(&of_kind->columns[i]);
+        const struct kind_column *column = &of_kind->columns[i];
+        size_t row_size = plan_row_size(column);
         starts[i] = batch + plan->offsets[i];
-        if (!of_kind->columns[i].ragged) {
-            memset(starts[i] + slice.count * row_size, of_kind->columns[i].pad_byte,
-                   (rows - slice.count) * row_size);
-            close_column(starts[i], rows * row_size);
+        if (!column->ragged) {
+            size_t used = plan_column_rows(column, real) * row_size,
+                   all = plan_column_rows(column, rows) * row_size;
+            pad(column, starts[i] + used, all - used);
+            close_column(starts[i], all);
             continue;
         }
         int64_t *offsets = (int64_t *)starts[i];
-        if (!of_kind->columns[i].beside) fill_offsets(epoch, slice, i, offsets);
+        if (!column->beside) fill_offsets(plan, block, offsets);
         close_column(starts[i], (rows + 1) * sizeof *offsets);
         starts[i] = batch + size;
         size += close_column(starts[i], (size_t)offsets[rows] * row_size);
     }
-    memset(batch + plan->valid_offset, true, slice.count);
-    memset(batch + plan->valid_offset + slice.count, false, rows - slice.count);
+    memset(batch + plan->valid_offset, true, real);
+    memset(batch + plan->valid_offset + real, false, rows - real);
     close_column(batch + plan->valid_offset, rows);
 
-    uint64_t samples[SAMPLE_BLOCK];
-    struct kind_rows block = {.key = epoch->draw_key, .samples = samples};
-    for (uint64_t row = 0; row < slice.count; row += block.count) {
-        block.count = samples_at(epoch, slice, row, samples);
+    for (uint64_t samples[SAMPLE_BLOCK]; next_block(&block, samples);) {
         for (size_t i = 0; i < of_kind->column_count; i++) {
             const struct kind_column *column = &of_kind->columns[i];
-            uint64_t before =
-                column->ragged ? ((const uint64_t *)(batch + plan->offsets[i]))[row] : row;
+            uint64_t before = column->ragged
+                                  ? ((const uint64_t *)(batch + plan->offsets[i]))[block.first]
+                                  : plan_column_rows(column, block.first + 1) - 1;
             block.columns[i] = starts[i] + before * plan_row_size(column);
         }
         plan->dataset->kind->fill(of_kind->own, &block);
@@ -116,23 +133,43 @@ void bundle_fill(struct bundle *bundle, const struct plan *plan) {
     struct epoch epoch;
     epoch_init(&epoch, plan, bundle->start.epoch);
     bundle->size = 0;
-    for (uint64_t i = 0; i < bundle->count; i++)
-        bundle->size += fill_batch(&epoch, slice_at(plan, position_of(bundle, plan, i)),
-                                   bundle->data + bundle->size);
+    for (uint64_t i = 0; i < bundle->count; i++) {
+        uint64_t position = position_of(bundle, plan, i);
+        struct order order = order_at(plan, position);
+        if (plan->options.shuffle) order.shuffle = &epoch.shuffle;
+        struct kind_rows block = {epoch.draw_key, turn_at(plan, bundle->start.epoch, position),
+                                  .order = &order};
+        bundle->size += fill_batch(plan, block, bundle->data + bundle->size);
+    }
+}
+
+static json_t *attributes_of(const struct bundle *bundle, const struct plan *plan) {
+    const struct kind_turns *turns = &plan->of_kind.turns;
+    json_t *steps = json_array(), *global_valid = json_array();
+    json_t *taken = turns->name ? json_array() : NULL;
+    int rc = 0;
+    for (uint64_t i = 0; i < bundle->count; i++) {
+        uint64_t position = position_of(bundle, plan, i), left = plan->of_kind.samples - position;
+        rc |=
+            json_array_append_new(steps, json_integer((json_int_t)(position / plan->global_batch)));
+        rc |= json_array_append_new(global_valid,
+                                    json_integer((json_int_t)MIN(plan->global_batch, left)));
+        if (turns->name)
+            rc |= json_array_append_new(
+                taken, json_string(turns->values[turn_at(plan, bundle->start.epoch, position)]));
+    }
+    json_t *attributes = json_pack("{soso}", "step", steps, "global_valid", global_valid);
+    if (turns->name) rc |= json_object_set_new(attributes, turns->name, taken);
+    if (rc) json_decref(attributes);
+    return rc ? NULL : attributes;
 }
 
 json_t *bundle_header(const struct bundle *bundle, const struct plan *plan) {
     const struct kind_plan *of_kind = &plan->of_kind;
-    json_t *steps = json_array(), *global_valid = json_array(), *extents = json_array();
+    json_t *extents = json_array();
     const char *batch = bundle->data;
     int rc = 0;
     for (uint64_t i = 0; i < bundle->count; i++) {
-        uint64_t position = position_of(bundle, plan, i);
-        rc |=
-            json_array_append_new(steps, json_integer((json_int_t)(position / plan->global_batch)));
-        rc |= json_array_append_new(
-            global_valid,
-            json_integer((json_int_t)MIN(plan->global_batch, of_kind->samples - position)));
         size_t size = plan->fixed_size;
         for (size_t c = 0; c < of_kind->column_count; c++) {
             if (!of_kind->columns[c].ragged) continue;
@@ -143,15 +180,15 @@ json_t *bundle_header(const struct bundle *bundle, const struct plan *plan) {
         batch += size;
     }
     json_t *header =
-        json_pack("{sIsIsIsbsos{soso}}", "epoch", (json_int_t)bundle->start.epoch, "position",
+        json_pack("{sIsIsIsbsoso}", "epoch", (json_int_t)bundle->start.epoch, "position",
                   (json_int_t)bundle->start.position, "count", (json_int_t)bundle->count,
                   "ends_epoch", bundle->count == plan_steps_left(plan, bundle->start.position),
-                  "extents", extents, "attributes", "step", steps, "global_valid", global_valid);
+                  "extents", extents, "attributes", attributes_of(bundle, plan));
     if (rc) json_decref(header);
     return rc ? NULL : header;
 }
 
 uint64_t bundle_rows(const struct bundle *bundle, const struct plan *plan) {
     uint64_t full = bundle->count - 1;
-    return full * plan->of_kind.batch_size + slice_at(plan, position_of(bundle, plan, full)).count;
+    return full * plan->of_kind.batch_size + order_at(plan, position_of(bundle, plan, full)).rows;
 }

@@ -19,7 +19,7 @@ struct indexer {
     size_t threads;
     struct recipe recipe;
     struct report report;
-    struct source_files files[SPLIT_COUNT];
+    struct source_files files[FILE_LISTS];
     struct digest_text stamp;
     char name[64], path[PATH_MAX];
     store_writer_t *writer;
@@ -74,9 +74,9 @@ static int name_index(struct indexer *x, struct error *err) {
     struct digest digest = digest_of(keys, strlen(keys));
     free(keys);
     bool relative = false;
-    for (size_t split = 0; split < SPLIT_COUNT; split++)
-        for (size_t i = 0; i < x->files[split].count; i++)
-            relative |= x->files[split].items[i].path[0] != '/';
+    for (size_t list = 0; list < FILE_LISTS; list++)
+        for (size_t i = 0; i < x->files[list].count; i++)
+            relative |= x->files[list].items[i].path[0] != '/';
     if (relative) digest_chain(&digest, folder, strlen(folder));
     snprintf(x->name, sizeof x->name, "%s-v%d.index", digest_hex(digest).text, STORE_VERSION);
     return path_resolve(x->path, x->cache_dir, x->name, err);
@@ -101,13 +101,13 @@ static bool cache_is_current(const struct indexer *x, bool warn) {
 
 /* A file that was being written would be served in part, and cached as if whole. */
 static int check_unchanged(const struct indexer *x, struct error *err) {
-    for (size_t split = 0; split < SPLIT_COUNT; split++)
-        for (size_t i = 0; i < x->files[split].count; i++)
-            if (source_file_changed(&x->files[split].items[i]))
+    for (size_t list = 0; list < FILE_LISTS; list++)
+        for (size_t i = 0; i < x->files[list].count; i++)
+            if (source_file_changed(&x->files[list].items[i]))
                 return error_set(
                     err, -EIO,
                     "%s: it changed while it was being read; start again once it is complete",
-                    x->files[split].items[i].path);
+                    x->files[list].items[i].path);
     return 0;
 }
 

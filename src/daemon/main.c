@@ -104,14 +104,14 @@ static int parse_arguments(struct arguments *arguments, int argc, char **argv, s
 }
 
 static bool check_dataset(const struct config_dataset *dataset) {
-    struct source_files files[SPLIT_COUNT];
+    struct source_files files[FILE_LISTS];
     struct report report;
     struct error err;
     report_init(&report, NULL);
     int rc = source_files_list(files, &dataset->recipe.source, &report, &err);
     announce_notes(dataset->name, report.notes, false);
     size_t count = 0;
-    for (size_t split = 0; split < SPLIT_COUNT; split++) count += files[split].count;
+    for (size_t list = 0; list < FILE_LISTS; list++) count += files[list].count;
     if (rc < 0)
         log_write(LOG_ERROR, "%s: %s", dataset->name, err.message);
     else

@@ -87,7 +87,8 @@ static int lay_out(struct plan *plan, struct error *err) {
         else if (column->ragged)
             plan->offsets[i] = place(&plan->fixed_size, rows + 1, sizeof(int64_t));
         else
-            plan->offsets[i] = place(&plan->fixed_size, rows, plan_row_size(column));
+            plan->offsets[i] =
+                place(&plan->fixed_size, plan_column_rows(column, rows), plan_row_size(column));
         if (column->ragged) place(&ragged_size, column->most_values, dtype_size(column->dtype));
     }
     plan->valid_offset = place(&plan->fixed_size, rows, sizeof(bool));
@@ -119,10 +120,18 @@ void plan_free(struct plan *plan) {
     json_decref(plan->resolved);
 }
 
-static int describe(json_t *columns, json_t *name, enum dtype dtype, int64_t rows, uint64_t width) {
-    json_t *shape = json_pack(width ? "[II]" : "[I]", (json_int_t)rows, (json_int_t)width);
+static int describe(json_t *columns, json_t *name, enum dtype dtype, json_t *shape) {
     return json_array_append_new(
         columns, json_pack("{sossso}", "name", name, "dtype", dtype_name(dtype), "shape", shape));
+}
+
+static json_t *flat(int64_t size) {
+    return json_pack("[I]", (json_int_t)size);
+}
+
+static json_t *shape_of(const struct kind_column *column, uint64_t batch_size) {
+    return json_pack(column->matrix ? "[II]" : "[I]",
+                     (json_int_t)plan_column_rows(column, batch_size), (json_int_t)column->width);
 }
 
 json_t *plan_columns(const struct plan *plan) {
@@ -133,15 +142,16 @@ json_t *plan_columns(const struct plan *plan) {
     int rc = 0;
     for (const struct kind_column *column = first; column < end; column++) {
         if (!column->ragged)
-            rc |= describe(columns, json_string(column->name), column->dtype, rows, column->width);
+            rc |= describe(columns, json_string(column->name), column->dtype,
+                           shape_of(column, (uint64_t)rows));
         else if (!column->beside)
-            rc |= describe(columns, json_sprintf("%s_offsets", column->name), DTYPE_INT64, rows + 1,
-                           0);
+            rc |= describe(columns, json_sprintf("%s_offsets", column->name), DTYPE_INT64,
+                           flat(rows + 1));
     }
-    rc |= describe(columns, json_string("valid"), DTYPE_BOOL, rows, 0);
+    rc |= describe(columns, json_string("valid"), DTYPE_BOOL, flat(rows));
     for (const struct kind_column *column = first; column < end; column++)
         if (column->ragged)
-            rc |= describe(columns, json_string(column->name), column->dtype, -1, 0);
+            rc |= describe(columns, json_string(column->name), column->dtype, flat(-1));
     if (rc) json_decref(columns);
     return rc ? NULL : columns;
 }

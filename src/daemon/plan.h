@@ -49,5 +49,10 @@ uint64_t plan_steps_left(const struct plan *plan, uint64_t position);
 struct cursor plan_advance(const struct plan *plan, struct cursor cursor, uint64_t steps);
 
 static inline size_t plan_row_size(const struct kind_column *column) {
-    return dtype_size(column->dtype) * MAX(column->width, 1);
+    return dtype_size(column->dtype) * (column->matrix ? column->width : 1);
+}
+
+/* The rows of a column that the first rows of a batch take up. */
+static inline uint64_t plan_column_rows(const struct kind_column *column, uint64_t rows) {
+    return column->shared_by > 1 ? divide_up(rows, column->shared_by) : rows;
 }

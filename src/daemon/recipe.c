@@ -1,5 +1,6 @@
 #include "daemon/recipe.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "daemon/plan.h"
@@ -31,6 +32,15 @@ static int refuse_stream_options(const struct recipe *recipe, const char **culpr
     return 0;
 }
 
+static void list_further_paths(struct recipe *recipe) {
+    size_t list = SPLIT_COUNT;
+    for (const struct option_spec *spec = recipe->kind->keys; spec->name; spec++) {
+        if (!spec->paths) continue;
+        assert(list < FILE_LISTS);
+        recipe->source.paths[list++] = json_object_get(recipe->resolved, spec->name);
+    }
+}
+
 int recipe_read(struct recipe *recipe, json_t *given, const char **culprit, struct error *err) {
     *recipe = (struct recipe){.given = json_incref(given)};
     *culprit = "kind";
@@ -48,6 +58,7 @@ int recipe_read(struct recipe *recipe, json_t *given, const char **culprit, stru
     recipe->resolved = reading.resolved;
     *culprit = reading.culprit;
     TRY(rc);
+    list_further_paths(recipe);
     TRY(source_keys_check(&recipe->source, culprit, err));
     return recipe->kind->check(recipe->keys, &recipe->source, culprit, err);
 }

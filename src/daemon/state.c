@@ -15,10 +15,11 @@ json_t *state_write(const struct plan *plan, struct cursor cursor) {
     json_t *options = json_object();
     for (const struct option_spec *spec = kind_options(plan); spec->name; spec++)
         json_object_set(options, spec->name, json_object_get(plan->resolved, spec->name));
-    return json_pack("{sisssssIsIsbsbsosIsI}", "version", ORDER_VERSION, "fingerprint",
+    return json_pack("{sisssssIsIsbsbsoso*sIsI}", "version", ORDER_VERSION, "fingerprint",
                      wire_text(plan->dataset->info, "fingerprint"), "split", o->split, "seed",
                      (json_int_t)o->seed, "eval_seed", (json_int_t)o->eval_seed, "shuffle",
-                     o->shuffle, "drop_last", o->drop_last, "options", options, "epoch",
+                     o->shuffle, "drop_last", o->drop_last, "options", options, "world_size",
+                     plan->of_kind.ranged ? json_integer(o->world_size) : NULL, "epoch",
                      (json_int_t)cursor.epoch, "position", (json_int_t)cursor.position);
 }
 
@@ -55,6 +56,7 @@ static int compare_all(const struct plan *plan, const json_t *state, json_t *own
     json_t *value;
     json_object_foreach (own, name, value) {
         const json_t *saved = json_object_get(state, name);
+        if (strcmp(name, "world_size") == 0) continue; /* other options explain its absence */
         if (!saved || (json_is_boolean(value) ? !json_is_boolean(saved)
                                               : json_typeof(saved) != json_typeof(value)))
             return error_set(
@@ -69,7 +71,10 @@ static int compare_all(const struct plan *plan, const json_t *state, json_t *own
                          excerpt(span_of(wire_text(state, "fingerprint"))).text,
                          plan->dataset->name, wire_text(own, "fingerprint"));
     for (size_t i = 0; i < COUNT_OF(settings); i++) TRY(compare(settings[i], state, own, err));
-    return compare_options(plan, state, err);
+    TRY(compare_options(plan, state, err));
+    int rc = plan->of_kind.ranged ? compare("world_size", state, own, err) : 0;
+    if (rc < 0) error_prefix(err, "each rank has a partition of its own, and ");
+    return rc;
 }
 
 int state_read(const struct plan *plan, const json_t *state, struct cursor *cursor,
@@ -88,6 +93,12 @@ int state_read(const struct plan *plan, const json_t *state, struct cursor *curs
                          "the state's position %" PRId64 " is outside an epoch of %" PRIu64
                          " samples",
                          (int64_t)cursor->position, plan->of_kind.samples);
+    if (plan->of_kind.ranged && cursor->position < plan->of_kind.samples &&
+        cursor->position % (uint64_t)plan->options.world_size)
+        return error_set(err, -EINVAL,
+                         "the state's position %" PRIu64 " is not between two steps; pass a "
+                         "stream's state unchanged",
+                         cursor->position);
     *cursor = plan_advance(plan, *cursor, 0);
     return 0;
 }

@@ -3,9 +3,9 @@
 #include <assert.h>
 #include <string.h>
 
-extern const struct kind interactions_kind, table_kind;
+extern const struct kind interactions_kind, triples_kind, table_kind;
 
-const struct kind *const kind_table[] = {&interactions_kind, &table_kind, NULL};
+const struct kind *const kind_table[] = {&interactions_kind, &triples_kind, &table_kind, NULL};
 
 int kind_find(const char *name, const struct kind **kind, struct error *err) {
     struct nearest nearest = {.word = name};
@@ -20,8 +20,19 @@ int kind_find(const char *name, const struct kind **kind, struct error *err) {
 struct source_request kind_request(const struct kind_indexing *job,
                                    const struct source_column *columns, size_t count,
                                    const char *example) {
-    return (struct source_request){
-        job->source, columns, count, example, job->threads, job->report, job->scratch_folder, NULL};
+    return (struct source_request){job->source,
+                                   columns,
+                                   count,
+                                   example,
+                                   job->threads,
+                                   job->report,
+                                   .scratch_folder = job->scratch_folder};
+}
+
+const struct source_files *kind_files_of(const struct kind_indexing *job, const json_t *paths) {
+    size_t list = SPLIT_COUNT;
+    while (job->source->paths[list] != paths) list++;
+    return &job->files[list];
 }
 
 int kind_count_rows(const struct kind_indexing *job, enum split split, uint64_t rows,
@@ -47,13 +58,21 @@ int kind_explain_no_rows(const struct kind_indexing *job, uint64_t bad_rows, str
                      job->source->skip_rows ? " after skip_rows" : "");
 }
 
+int kind_describe(const struct kind_indexing *job, json_t *fields, struct error *err) {
+    return json_object_update_new(job->info, fields) < 0 ? error_memory(err) : 0;
+}
+
+uint64_t kind_rows_in(const struct kind_plan *plan, enum split split) {
+    const json_t *rows = json_object_get(plan->info, "rows");
+    return (uint64_t)json_integer_value(json_object_get(rows, split_names[split]));
+}
+
 void kind_add_column(struct kind_plan *plan, struct kind_column column) {
     assert(plan->column_count < KIND_COLUMN_LIMIT);
     plan->columns[plan->column_count++] = column;
 }
 
-void kind_add_ragged(struct kind_plan *plan, const struct kind *kind, const char *name,
-                     enum dtype dtype) {
+static uint64_t bound_values(const struct kind_plan *plan, const struct kind *kind, size_t turn) {
     /* Samples are classed by the bit length of their size, and the largest classes fill a batch.
      * That is within twice the true worst case, where batch_size times the largest is not. */
     struct {
@@ -63,7 +82,8 @@ void kind_add_ragged(struct kind_plan *plan, const struct kind *kind, const char
         uint64_t samples[SAMPLE_BLOCK], count = MIN(plan->samples - first, SAMPLE_BLOCK);
         int64_t sizes[SAMPLE_BLOCK];
         for (size_t i = 0; i < count; i++) samples[i] = first + i;
-        kind->size(plan->own, plan->column_count, samples, count, sizes);
+        kind->size(plan->own, &(struct kind_rows){.turn = turn, .samples = samples, .count = count},
+                   sizes);
         for (size_t i = 0; i < count; i++) {
             uint64_t size = (uint64_t)sizes[i];
             int class = __builtin_clzll(size | 1);
@@ -72,11 +92,21 @@ void kind_add_ragged(struct kind_plan *plan, const struct kind *kind, const char
             classes[class].largest = MAX(classes[class].largest, size);
         }
     }
-    struct kind_column column = {name, dtype, .ragged = true};
+    uint64_t values = 0;
     for (uint64_t class = 0, room = plan->batch_size; class < COUNT_OF(classes); class ++) {
         uint64_t taken = MIN(room, classes[class].count);
-        column.most_values += MIN(classes[class].total, taken * classes[class].largest);
+        values += MIN(classes[class].total, taken * classes[class].largest);
         room -= taken;
+    }
+    return values;
+}
+
+void kind_add_ragged(struct kind_plan *plan, const struct kind *kind, const char *name,
+                     enum dtype dtype) {
+    struct kind_column column = {name, dtype, .ragged = true};
+    for (size_t turn = 0; turn < MAX(plan->turns.count, 1); turn++) {
+        uint64_t values = bound_values(plan, kind, turn);
+        column.most_values = MAX(column.most_values, values);
     }
     kind_add_column(plan, column);
 }

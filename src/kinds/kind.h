@@ -3,6 +3,7 @@
 #pragma once
 #include "base/dtype.h"
 #include "sample/kernels.h"
+#include "sample/order.h"
 #include "source/source.h"
 #include "store/store.h"
 #include "store/writer.h"
@@ -10,7 +11,7 @@
 struct kind_indexing {
     const void *keys; /* the kind's own */
     const struct source_keys *source;
-    const struct source_files *files; /* [SPLIT_COUNT] */
+    const struct source_files *files; /* [FILE_LISTS] */
     size_t threads;
     struct report *report;
     const char *scratch_folder;
@@ -23,13 +24,22 @@ enum { KIND_COLUMN_LIMIT = 16 };
 struct kind_column {
     const char *name;
     enum dtype dtype;
-    uint64_t width; /* values in a row, making the column two-dimensional; 0 for one value */
+    bool matrix; /* it is two-dimensional, with width values in a row */
+    uint64_t width;
+    uint64_t shared_by; /* if above 1, each run of so many rows of the batch has one row here */
     /* A ragged column is flat, and comes with "<name>_offsets". This bounds its values in one
      * batch. */
     bool ragged;
     uint64_t most_values;
-    bool beside;            /* ragged, and it shares the offsets of the column before it */
-    unsigned char pad_byte; /* fills padding rows */
+    bool beside; /* ragged, and it shares the offsets of the column before it */
+    int32_t pad; /* fills padding rows; 0 unless the column holds integers */
+};
+
+/* An attribute of each batch, whose values take turns: a step has number (epoch + step) % count. */
+struct kind_turns {
+    const char *name; /* NULL for none */
+    const char *const *values;
+    size_t count;
 };
 
 struct kind_plan {
@@ -41,15 +51,20 @@ struct kind_plan {
     void *own; /* the kind's struct of plan_size bytes, holding its options */
     /* To be set: */
     uint64_t samples; /* in an epoch */
+    bool ranged;      /* each rank shuffles an equal range of them, in place of a share of all */
+    struct kind_turns turns;
     size_t column_count;
     struct kind_column columns[KIND_COLUMN_LIMIT];
 };
 
-/* Up to SAMPLE_BLOCK consecutive rows of a batch. */
+/* Up to SAMPLE_BLOCK consecutive rows of a batch. A batch's blocks come in order. */
 struct kind_rows {
     uint64_t key; /* for random draws, together with the sample number */
+    size_t turn;  /* which of the plan's turns the batch has */
     const uint64_t *samples;
     size_t count;
+    uint64_t first;                   /* the number of the first of these rows in the batch */
+    const struct order *order;        /* gives the samples of its other rows */
     void *columns[KIND_COLUMN_LIMIT]; /* where the first of these rows goes in each */
 };
 
@@ -66,9 +81,8 @@ struct kind {
     size_t plan_size;
     int (*plan)(struct kind_plan *plan, struct error *err);
     /* These run on any thread, cannot fail and allocate nothing. size gives the number of values
-     * that each sample has in a ragged column. */
-    void (*size)(const void *own, size_t column, const uint64_t *samples, size_t count,
-                 int64_t *sizes);
+     * that each row has in a ragged column, before the rows have any columns. */
+    void (*size)(const void *own, const struct kind_rows *rows, int64_t *sizes);
     void (*fill)(const void *own, const struct kind_rows *rows);
 };
 
@@ -81,6 +95,9 @@ struct source_request kind_request(const struct kind_indexing *job,
                                    const struct source_column *columns, size_t count,
                                    const char *example);
 
+/* For an index: the files of one of the kind's keys that has .paths, given its value. */
+const struct source_files *kind_files_of(const struct kind_indexing *job, const json_t *paths);
+
 /* For an index: enters a split in the info, and warns if it is empty. */
 int kind_count_rows(const struct kind_indexing *job, enum split split, uint64_t rows,
                     struct error *err);
@@ -88,8 +105,19 @@ int kind_count_rows(const struct kind_indexing *job, enum split split, uint64_t 
 /* For an index: the error when the files of 'path' gave no rows. */
 int kind_explain_no_rows(const struct kind_indexing *job, uint64_t bad_rows, struct error *err);
 
+/* For an index: adds an object's members to the info, and releases it. It may be NULL for want of
+ * memory. */
+int kind_describe(const struct kind_indexing *job, json_t *fields, struct error *err);
+
+/* For a plan: what kind_count_rows entered, or 0. */
+uint64_t kind_rows_in(const struct kind_plan *plan, enum split split);
+
 /* For a plan: appends a column. */
 void kind_add_column(struct kind_plan *plan, struct kind_column column);
+
+static inline struct kind_column kind_matrix(const char *name, enum dtype dtype, uint64_t width) {
+    return (struct kind_column){name, dtype, .matrix = true, .width = width};
+}
 
 /* For a plan: appends a ragged column, with a bound from the sizes of all samples. */
 void kind_add_ragged(struct kind_plan *plan, const struct kind *kind, const char *name,

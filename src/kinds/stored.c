@@ -8,7 +8,7 @@ int stored_write_lookup(const struct kind_indexing *job, const char *name,
     struct array offsets = {0}, bytes = {0};
     int rc = array_resize(&offsets, (count + 1) * sizeof(uint64_t), err);
     for (size_t i = 0; !rc && i < count; i++) {
-        struct span text = strtab_get(strings, order[i]);
+        struct span text = strtab_get(strings, order ? order[i] : i);
         rc = array_append(&bytes, text.data, text.size, err);
         ((uint64_t *)offsets.data)[i + 1] = bytes.size;
     }
@@ -32,20 +32,23 @@ struct lookup stored_lookup(const store_t *store, const char *name) {
                            store_array(store, name, "names", NULL)};
 }
 
+int stored_add_pairset(const struct kind_indexing *job, const char *name, const struct pairset *set,
+                       struct error *err) {
+    store_writer_t *writer = job->writer;
+    TRY(store_writer_add(writer, name, "offsets", STORE_DERIVED, set->offsets,
+                         (set->rows + 1UL) * sizeof *set->offsets, err));
+    TRY(store_writer_add(writer, name, "members", STORE_DERIVED, set->members,
+                         set->offsets[set->rows] * sizeof *set->members, err));
+    if (!set->table) return 0;
+    return store_writer_add(writer, name, "table", STORE_DERIVED, set->table,
+                            pairset_table_size(set), err);
+}
+
 int stored_write_pairset(const struct kind_indexing *job, const char *name, struct pairset set,
                          const struct pair *pairs, size_t count, bool with_table,
                          struct error *err) {
-    store_writer_t *writer = job->writer;
     int rc = pairset_build(&set, pairs, count, with_table, job->threads, err);
-    if (!rc)
-        rc = store_writer_add(writer, name, "offsets", STORE_DERIVED, set.offsets,
-                              (set.rows + 1UL) * sizeof *set.offsets, err);
-    if (!rc)
-        rc = store_writer_add(writer, name, "members", STORE_DERIVED, set.members,
-                              count * sizeof *set.members, err);
-    if (!rc && with_table)
-        rc = store_writer_add(writer, name, "table", STORE_DERIVED, set.table,
-                              pairset_table_size(&set), err);
+    if (!rc) rc = stored_add_pairset(job, name, &set, err);
     pairset_free(&set);
     return rc;
 }

@@ -3,7 +3,8 @@
 #include "base/strtab.h"
 #include "kinds/kind.h"
 
-/* Writes the lookup whose entry i is the string numbered order[i], and lists it in the info. */
+/* Writes the lookup whose entry i is the string numbered order[i], or i without an order, and
+ * lists it in the info. */
 int stored_write_lookup(const struct kind_indexing *job, const char *name,
                         const struct strtab *strings, const uint32_t *order, size_t count,
                         struct error *err);
@@ -16,7 +17,10 @@ struct lookup {
 
 struct lookup stored_lookup(const store_t *store, const char *name);
 
-/* Builds and writes the set of pairs, which are distinct and grouped by ascending row. */
+int stored_add_pairset(const struct kind_indexing *job, const char *name, const struct pairset *set,
+                       struct error *err);
+
+/* Builds and adds the set of pairs, which are distinct and grouped by ascending row. */
 int stored_write_pairset(const struct kind_indexing *job, const char *name, struct pairset shape,
                          const struct pair *pairs, size_t count, bool with_table,
                          struct error *err);

@@ -28,7 +28,17 @@ static void search(const struct pairset *set, const uint32_t *rows, const uint32
     }
 }
 
-const struct kernels kernels_scalar = {"scalar", permute, draw, search};
+static void search_sorted(const uint32_t *members, uint32_t size, const uint32_t *values,
+                          size_t count, bool *found) {
+    for (size_t i = 0; i < count; i++) {
+        const uint32_t *base = members;
+        for (uint32_t left = size; left > 1; left -= left / 2)
+            base += base[left / 2] <= values[i] ? left / 2 : 0;
+        found[i] = *base == values[i];
+    }
+}
+
+const struct kernels kernels_scalar = {"scalar", permute, draw, search, search_sorted};
 const struct kernels *kernels = &kernels_scalar;
 
 void kernels_choose(void) {

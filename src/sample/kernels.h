@@ -16,6 +16,9 @@ struct kernels {
     /* Searches the hash set for each pair, starting at its home bucket. */
     void (*search)(const struct pairset *set, const uint32_t *rows, const uint32_t *columns,
                    const uint64_t *buckets, size_t count, bool *found);
+    /* Searches ascending members, of which there is at least one, for each value. */
+    void (*search_sorted)(const uint32_t *members, uint32_t size, const uint32_t *values,
+                          size_t count, bool *found);
 };
 
 extern const struct kernels kernels_scalar;

@@ -2,6 +2,7 @@
 
 #ifdef __x86_64__
 #include <immintrin.h>
+#include <string.h>
 
 #include "sample/draw.h"
 
@@ -121,8 +122,47 @@ AVX2 static void search(const struct pairset *set, const uint32_t *rows, const u
     }
 }
 
+/* Comparing with each member is quicker than halving, up to this many. */
+enum { FEW_MEMBERS = 96 };
+
+/* Members and values are below 2^31, so signed comparisons do. */
+AVX2 static inline void search_stride(const uint32_t *members, uint32_t size,
+                                      const uint32_t *values, bool *found) {
+    __m256i wanted[CHAINS], equal[CHAINS] = {0}, base[CHAINS] = {0};
+    memcpy(wanted, values, sizeof wanted);
+    if (size <= FEW_MEMBERS) {
+        for (uint32_t i = 0; i < size; i++)
+            for (size_t c = 0; c < CHAINS; c++)
+                equal[c] |= _mm256_cmpeq_epi32(wanted[c], spread(members[i]));
+    } else {
+        for (uint32_t left = size; left > 1; left -= left / 2) {
+            for (size_t c = 0; c < CHAINS; c++) {
+                __m256i middle =
+                    _mm256_i32gather_epi32((const int *)members + left / 2, base[c], 4);
+                base[c] = _mm256_add_epi32(base[c], ~_mm256_cmpgt_epi32(middle, wanted[c]) &
+                                                        spread(left / 2));
+            }
+        }
+        for (size_t c = 0; c < CHAINS; c++)
+            equal[c] = _mm256_cmpeq_epi32(wanted[c],
+                                          _mm256_i32gather_epi32((const int *)members, base[c], 4));
+    }
+    __m256i bytes = _mm256_packs_epi16(_mm256_packs_epi32(equal[0], equal[1]),
+                                       _mm256_packs_epi32(equal[2], equal[3]));
+    bytes = _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+    _mm256_storeu_si256((__m256i *)found, bytes & _mm256_set1_epi8(1));
+}
+
+AVX2 static void search_sorted(const uint32_t *members, uint32_t size, const uint32_t *values,
+                               size_t count, bool *found) {
+    size_t at = 0;
+    for (; at + STRIDE <= count; at += STRIDE)
+        search_stride(members, size, values + at, found + at);
+    kernels_scalar.search_sorted(members, size, values + at, count - at, found + at);
+}
+
 const struct kernels *kernels_avx2(void) {
-    static const struct kernels avx2 = {"avx2", permute, draw, search};
+    static const struct kernels avx2 = {"avx2", permute, draw, search, search_sorted};
     return __builtin_cpu_supports("avx2") ? &avx2 : NULL;
 }
 #else

@@ -1,5 +1,8 @@
 #include "sample/negatives.h"
 
+#include <string.h>
+#include <sys/param.h>
+
 #include "sample/draw.h"
 #include "sample/kernels.h"
 #include "sample/permutation.h"
@@ -63,4 +66,42 @@ size_t negatives_distinct(const struct pairset *sets, size_t set_count, uint64_t
         }
     }
     return kept;
+}
+
+static uint64_t counter_of(uint64_t sample, uint64_t draw) {
+    return sample << 32 | draw;
+}
+
+void negatives_any(uint64_t key, uint32_t bound, const uint64_t *samples, size_t count, size_t each,
+                   uint32_t *columns) {
+    uint64_t counters[SAMPLE_BLOCK];
+    size_t waiting = 0;
+    key = draw_key(key, 0);
+    for (size_t i = 0; i < count; i++) {
+        for (size_t j = 0, step; j < each; j += step) {
+            uint64_t first = counter_of(samples[i], j);
+            step = MIN(each - j, SAMPLE_BLOCK - waiting);
+            for (size_t k = 0; k < step; k++) counters[waiting + k] = first + k;
+            if ((waiting += step) < SAMPLE_BLOCK) continue;
+            kernels->draw(key, counters, waiting, bound, columns);
+            columns += waiting;
+            waiting = 0;
+        }
+    }
+    if (waiting) kernels->draw(key, counters, waiting, bound, columns);
+}
+
+bool negatives_mend(const struct pairset *set, uint32_t row, uint64_t key, uint64_t sample,
+                    size_t each, uint32_t *columns) {
+    uint32_t absent = set->columns - pairset_row_size(set, row);
+    for (size_t first = 0; absent && first < each; first += SAMPLE_BLOCK) {
+        bool found[SAMPLE_BLOCK], *end = found + MIN(each - first, SAMPLE_BLOCK);
+        pairset_probe_row(set, row, columns + first, (size_t)(end - found), found);
+        for (bool *hit = found; (hit = memchr(hit, true, (size_t)(end - hit))); hit++) {
+            size_t j = first + (size_t)(hit - found);
+            uint32_t rank = draw_below(draw_key(key, 1), counter_of(sample, j), absent);
+            columns[j] = pairset_absent(set, row, rank);
+        }
+    }
+    return absent;
 }

@@ -10,3 +10,12 @@ void negatives_draw(const struct pairset *set, uint64_t key, const uint32_t *row
  * Put the largest set first. Asking for more keeps the ones that come first. */
 size_t negatives_distinct(const struct pairset *sets, size_t set_count, uint64_t key, uint32_t row,
                           size_t wanted, uint32_t *columns);
+
+/* For count samples, which are below 2^32, rows of each columns that are uniform below bound. */
+void negatives_any(uint64_t key, uint32_t bound, const uint64_t *samples, size_t count, size_t each,
+                   uint32_t *columns);
+
+/* Draws again those of one sample's columns, from negatives_any with that key, that the row has.
+ * All are then uniform over what it lacks. False, changing nothing, if it lacks none. */
+bool negatives_mend(const struct pairset *set, uint32_t row, uint64_t key, uint64_t sample,
+                    size_t each, uint32_t *columns);

@@ -1,5 +1,7 @@
 #include "sample/pairset.h"
 
+#include <string.h>
+
 #include "sample/kernels.h"
 
 /* Rows of the bitmap start on a word, so that two threads never write the same one. */
@@ -56,6 +58,15 @@ void pairset_probe(const struct pairset *shared, const uint32_t *rows, const uin
     for (size_t i = 0; i < count; i++) places[i] = pairset_home_bucket(&set, rows[i], columns[i]);
     for (size_t i = 0; i < count; i++) __builtin_prefetch(set.table + places[i] * PAIRSET_BUCKET);
     kernels->search(&set, rows, columns, places, count, found);
+}
+
+void pairset_probe_row(const struct pairset *set, uint32_t row, const uint32_t *columns,
+                       size_t count, bool *found) {
+    uint32_t size = pairset_row_size(set, row);
+    if (size)
+        kernels->search_sorted(set->members + set->offsets[row], size, columns, count, found);
+    else
+        memset(found, false, count);
 }
 
 /* How many of a row's members m, at place i, have m - slope * i <= limit. */

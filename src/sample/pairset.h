@@ -32,6 +32,10 @@ void pairset_enter_row(const struct pairset *set, uint32_t row, uint32_t *table)
 void pairset_probe(const struct pairset *set, const uint32_t *rows, const uint32_t *columns,
                    size_t count, bool *found);
 
+/* Tests any number of columns against one row. Needs no table. */
+void pairset_probe_row(const struct pairset *set, uint32_t row, const uint32_t *columns,
+                       size_t count, bool *found);
+
 /* Tests one pair. Needs no table. */
 bool pairset_has(const struct pairset *set, uint32_t row, uint32_t column);
 

@@ -28,6 +28,9 @@ void permutation_init(struct permutation *permutation, uint64_t key, uint64_t si
 void permutation_range(const struct permutation *permutation, uint64_t first, size_t count,
                        uint64_t *values);
 
+/* Replaces each of up to SAMPLE_BLOCK positions by its value. */
+void permutation_apply(const struct permutation *permutation, size_t count, uint64_t *positions);
+
 /* A round's offset, below size. */
 static inline uint32_t permutation_round(uint32_t half, uint32_t key, uint32_t size) {
     uint32_t hash = (half ^ key) * PERMUTATION_MIX_1;

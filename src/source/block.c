@@ -104,6 +104,13 @@ static int put_text(struct source_block *block, const struct source_column *colu
     return cell->in_chunk ? 0 : keep_text(block, text, err);
 }
 
+static int put_code(const struct source_column *column, const struct cell *cell, uint32_t *code,
+                    struct error *err) {
+    if (cell->type == CELL_TEXT && !cell->plain && !text_valid(cell->text))
+        return explain(column, cell, err);
+    return column->encode(column, cell, code, err);
+}
+
 int block_put(struct source_block *block, size_t index, const struct source_column *column,
               const struct cell *cell, struct error *err) {
     void *values = block->columns[index].values.data;
@@ -118,6 +125,7 @@ int block_put(struct source_block *block, size_t index, const struct source_colu
     case COLUMN_TIME:
         good = cell_instant(cell, column->time_format, (struct instant *)values + row);
         break;
+    case COLUMN_CODE: return put_code(column, cell, (uint32_t *)values + row, err);
     default: return put_text(block, column, cell, (struct span *)values + row, err);
     }
     return good ? 0 : explain(column, cell, err);

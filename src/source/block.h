@@ -11,6 +11,7 @@ enum column_type {
     COLUMN_FLOAT,   /* float, finite; NaN in a row that has no such role */
     COLUMN_INTEGER, /* int64_t; COLUMN_NO_INTEGER in a row that has no such role */
     COLUMN_TIME,    /* struct instant */
+    COLUMN_CODE,    /* uint32_t, from the column's own function */
 };
 
 #define COLUMN_NO_INTEGER INT64_MIN
@@ -29,6 +30,10 @@ struct source_column {
     /* For a column without any name: */
     size_t position; /* from 1, not counting a data frame's index; 0 for none */
     enum column_role role;
+    /* For COLUMN_CODE. It runs on any thread, and -EINVAL says why the row is bad. */
+    int (*encode)(const struct source_column *column, const struct cell *cell, uint32_t *code,
+                  struct error *err);
+    const void *context;
 };
 
 static inline bool column_is_named(const struct source_column *column) {

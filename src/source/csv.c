@@ -19,7 +19,20 @@ static void describe(struct reader *reader, const struct csv_layout *layout) {
     selection_describe(&layout->selection, reader->request, guess, size);
 }
 
+static void take_count_line(struct reader *reader) {
+    char *text = reader->pending.data, *end = text + reader->pending.size;
+    struct span digits = {text + strspn(text, " "), 0};
+    digits.size = strspn(digits.data, "0123456789");
+    const char *rest = digits.data + digits.size;
+    if (!ends_line(rest[strspn(rest, " \t,;|")]) ||
+        !number_parse_int(digits, reader->request->count_line))
+        return;
+    reader_drop(reader, (size_t)(MIN(csv_next_line(text, end), end) - text));
+    reader->line++;
+}
+
 static int start(struct reader *reader, struct error *err) {
+    if (reader->request->count_line && reader->pending.size) take_count_line(reader);
     if (!reader->pending.size) return 0;
     char *text = reader->pending.data;
     bool commented_header =
@@ -88,8 +101,10 @@ static int add_row(const struct reader *reader, struct row *row, struct source_b
         return error_set(
             err, -EINVAL, "expected %zu fields but found %zu, with the delimiter %s; %s",
             layout->field_count, record->count, layout->delimiter_name,
-            record->count < layout->field_count ? "complete the row"
-                                                : "quote fields that hold the delimiter");
+            record->count > layout->field_count ? "quote fields that hold the delimiter"
+            : record->count == 1 && !block->lines
+                ? "complete the row, or if it is a title or a count, set skip_rows"
+                : "complete the row");
     return selection_add_row(&layout->selection, reader->request, cell_at, row, block, err);
 }
 

@@ -19,8 +19,12 @@ struct search {
 
 static void use_delimiter(const struct search *search, const char *name) {
     search->layout->delimiter_name = name;
-    search->layout->dialect =
-        csv_dialect_of(name, (enum source_escape)search->request->keys->escape);
+    struct csv_dialect *dialect = &search->layout->dialect;
+    int64_t escape = search->request->keys->escape;
+    *dialect =
+        csv_dialect_of(name, escape == OPTION_UNSET ? ESCAPE_QUOTE : (enum source_escape)escape);
+    if (escape == OPTION_UNSET && search->request->bare_tabs && dialect->delimiter[0] == '\t')
+        dialect->escape = ESCAPE_NONE;
 }
 
 static struct span line_at(const struct search *search, char *line) {
@@ -327,6 +331,19 @@ static int guess_from_looks(const struct search *search, struct error *err) {
     return match(search, layout->names.list, &found, err);
 }
 
+static int find_header_or_assume(const struct search *search, struct error *err) {
+    struct source_request request = *search->request;
+    struct source_keys keys = *request.keys;
+    if (keys.header != HEADER_FALSE) {
+        int rc = find_header(search, err);
+        if (rc != -EINVAL && rc != -ENOENT) return rc;
+        csv_layout_free(search->layout);
+    }
+    keys.columns = request.usual_columns;
+    request.keys = &keys;
+    return csv_layout_find(search->layout, &request, search->text, search->end, err);
+}
+
 int csv_layout_find(struct csv_layout *layout, const struct source_request *request, char *text,
                     char *end, struct error *err) {
     static const char *const usual[] = {"tab", "::", "comma", "semicolon", "pipe", "space", NULL};
@@ -335,6 +352,7 @@ int csv_layout_find(struct csv_layout *layout, const struct source_request *requ
                             strcasecmp(given[0], "auto") == 0 ? usual : given};
     *layout = (struct csv_layout){0};
     if (request->keys->columns) return use_listed_columns(&search, err);
+    if (request->usual_columns) return find_header_or_assume(&search, err);
     if (!selection_needs_names(request)) return guess_from_looks(&search, err);
     TRY(source_keys_check_named(request->keys, err));
     return find_header(&search, err);

@@ -14,6 +14,7 @@
 struct walk {
     const struct source_keys *keys;
     struct report *report;
+    bool of_split;
     struct array files; /* struct source_file */
     size_t deep_folders;
     struct excerpt deep_folder; /* the last of them */
@@ -129,7 +130,7 @@ static int by_path(const void *a, const void *b) {
 }
 
 static int add_path(struct walk *walk, const char *path, struct error *err) {
-    if (walk->keys->pipe) {
+    if (walk->keys->pipe && walk->of_split) {
         char channel[PATH_MAX];
         snprintf(channel, sizeof channel, "%s_0", path);
         return add_file(walk, channel, &(struct stat){.st_mode = S_IFIFO}, err);
@@ -152,31 +153,31 @@ static int add_path(struct walk *walk, const char *path, struct error *err) {
     return 0;
 }
 
-int source_files_list(struct source_files files[SPLIT_COUNT], const struct source_keys *keys,
+int source_files_list(struct source_files files[FILE_LISTS], const struct source_keys *keys,
                       struct report *report, struct error *err) {
-    memset(files, 0, SPLIT_COUNT * sizeof *files);
+    memset(files, 0, FILE_LISTS * sizeof *files);
     int rc = 0;
-    for (size_t split = 0; !rc && split < SPLIT_COUNT; split++) {
-        struct walk walk = {.keys = keys, .report = report};
-        for (size_t i = 0; !rc && i < json_array_size(keys->paths[split]); i++) {
-            const char *path = json_string_value(json_array_get(keys->paths[split], i));
+    for (size_t list = 0; !rc && list < FILE_LISTS; list++) {
+        struct walk walk = {.keys = keys, .report = report, .of_split = list < SPLIT_COUNT};
+        for (size_t i = 0; !rc && i < json_array_size(keys->paths[list]); i++) {
+            const char *path = json_string_value(json_array_get(keys->paths[list], i));
             rc = add_path(&walk, path, err);
-            if (rc == -ENOENT && split != SPLIT_TRAIN && keys->optional_splits) {
+            if (rc == -ENOENT && walk.of_split && list != SPLIT_TRAIN && keys->optional_splits) {
                 report_note(report, LOG_INFO, "%s: missing, which optional_splits allows", path);
                 rc = 0;
             }
         }
-        files[split] =
+        files[list] =
             (struct source_files){walk.files.data, walk.files.size / sizeof(struct source_file)};
     }
     return rc;
 }
 
-void source_files_free(struct source_files files[SPLIT_COUNT]) {
-    for (size_t split = 0; split < SPLIT_COUNT; split++) {
-        for (size_t i = 0; i < files[split].count; i++) free(files[split].items[i].path);
-        free(files[split].items);
-        files[split] = (struct source_files){0};
+void source_files_free(struct source_files files[FILE_LISTS]) {
+    for (size_t list = 0; list < FILE_LISTS; list++) {
+        for (size_t i = 0; i < files[list].count; i++) free(files[list].items[i].path);
+        free(files[list].items);
+        files[list] = (struct source_files){0};
     }
 }
 
@@ -189,12 +190,12 @@ static struct facts facts_of(const struct stat *s) {
         {s->st_size, s->st_mtim.tv_sec, s->st_mtim.tv_nsec, s->st_ctim.tv_sec, s->st_ctim.tv_nsec}};
 }
 
-struct digest source_files_stamp(const struct source_files files[SPLIT_COUNT]) {
+struct digest source_files_stamp(const struct source_files files[FILE_LISTS]) {
     struct digest stamp = {0};
-    for (size_t split = 0; split < SPLIT_COUNT; split++) {
-        digest_chain(&stamp, &files[split].count, sizeof files[split].count);
-        for (size_t i = 0; i < files[split].count; i++) {
-            const struct source_file *file = &files[split].items[i];
+    for (size_t list = 0; list < FILE_LISTS; list++) {
+        digest_chain(&stamp, &files[list].count, sizeof files[list].count);
+        for (size_t i = 0; i < files[list].count; i++) {
+            const struct source_file *file = &files[list].items[i];
             digest_chain(&stamp, file->path, strlen(file->path));
             digest_chain(&stamp, facts_of(&file->status).values, sizeof(struct facts));
         }
@@ -209,9 +210,9 @@ bool source_file_changed(const struct source_file *file) {
            memcmp(facts_of(&now).values, facts_of(&file->status).values, sizeof(struct facts)) != 0;
 }
 
-bool source_files_piped(const struct source_files files[SPLIT_COUNT]) {
-    for (size_t split = 0; split < SPLIT_COUNT; split++)
-        for (size_t i = 0; i < files[split].count; i++)
-            if (S_ISFIFO(files[split].items[i].status.st_mode)) return true;
+bool source_files_piped(const struct source_files files[FILE_LISTS]) {
+    for (size_t list = 0; list < FILE_LISTS; list++)
+        for (size_t i = 0; i < files[list].count; i++)
+            if (S_ISFIFO(files[list].items[i].status.st_mode)) return true;
     return false;
 }

@@ -11,8 +11,12 @@ extern const char *const split_names[SPLIT_COUNT];
 
 enum { DELIMITER_LIMIT = 15 };
 
+/* A dataset has a list of files for each split, and then one for each key of its kind that names
+ * further files, such as a saved numbering. */
+enum { FILE_LISTS = SPLIT_COUNT + 3 };
+
 struct source_keys {
-    const json_t *paths[SPLIT_COUNT]; /* NULL where a split is not given as files */
+    const json_t *paths[FILE_LISTS]; /* NULL where none are given */
     const json_t *columns;
     const char *format, *delimiter, *encoding;
     int64_t header, escape, bad_rows;

@@ -31,4 +31,8 @@ struct source_request {
     struct report *report;
     const char *scratch_folder;
     struct source_features *features; /* NULL for none */
+    /* For delimited text: */
+    const json_t *usual_columns; /* stands for the key 'columns' in a file without a header */
+    bool bare_tabs;              /* between tabs, quotes are text unless 'escape' says otherwise */
+    int64_t *count_line;         /* if not NULL, takes a first line that is only a whole number */
 };

@@ -27,12 +27,17 @@ int main(int argc, char **argv) {
         columns[count++] = (struct source_column){argv[i], argv[i], .type = COLUMN_TEXT};
     json_t *given = json_loads(argv[1], 0, NULL);
     struct source_keys keys;
-    struct source_files files[SPLIT_COUNT] = {0};
+    struct source_files files[FILE_LISTS] = {0};
     struct report report;
     struct error err;
     struct option_reading reading = {.noun = "key", .given = given};
-    struct source_request request = {&keys,   columns, count, "[a, b]", strtoul(argv[2], NULL, 10),
-                                     &report, "/tmp",  NULL};
+    struct source_request request = {&keys,
+                                     columns,
+                                     count,
+                                     "[a, b]",
+                                     strtoul(argv[2], NULL, 10),
+                                     &report,
+                                     .scratch_folder = "/tmp"};
     struct source_totals totals = {0};
     report_init(&report, NULL);
     int rc = options_read(&reading, &(struct option_group){source_key_table, &keys}, 1, &err);

@@ -47,8 +47,8 @@ int interactions_plan(struct kind_plan *plan, struct error *err) {
         kind_add_ragged(plan, &interactions_kind, "seen", DTYPE_INT32);
     } else {
         uint64_t width = (uint64_t)own->negatives + 1;
-        kind_add_column(plan, (struct kind_column){"items", DTYPE_INT32, .width = width});
-        kind_add_column(plan, (struct kind_column){"items_mask", DTYPE_BOOL, .width = width});
+        kind_add_column(plan, kind_matrix("items", DTYPE_INT32, width));
+        kind_add_column(plan, kind_matrix("items_mask", DTYPE_BOOL, width));
     }
     return 0;
 }
@@ -124,14 +124,12 @@ static void fill_candidates(const struct interactions_plan *own, const struct ki
     }
 }
 
-void interactions_size(const void *plan, size_t column, const uint64_t *samples, size_t count,
-                       int64_t *sizes) {
-    (void)column;
+void interactions_size(const void *plan, const struct kind_rows *rows, int64_t *sizes) {
     const struct interactions_plan *own = plan;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < rows->count; i++) {
         sizes[i] = 0;
         for (size_t s = 0; s < own->earlier_sets; s++)
-            sizes[i] += pairset_row_size(&own->sets[s], own->pairs[samples[i]].row);
+            sizes[i] += pairset_row_size(&own->sets[s], own->pairs[rows->samples[i]].row);
     }
 }
 

@@ -139,7 +139,7 @@ static int describe(const struct index *index, struct error *err) {
                   "saturated_users",
                   (json_int_t)(index->saturated.size / sizeof(struct saturated_user)), "bad_rows",
                   (json_int_t)index->events.totals.bad_rows, "overlap", (json_int_t)index->overlap);
-    return json_object_update_new(index->job->info, fields) < 0 ? error_memory(err) : 0;
+    return kind_describe(index->job, fields, err);
 }
 
 /* Each stage releases what the next does not need, which keeps the peak at 24 bytes a row. */

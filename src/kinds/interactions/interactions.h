@@ -48,6 +48,5 @@ extern const struct kind interactions_kind;
 
 int interactions_index(const struct kind_indexing *job, struct error *err);
 int interactions_plan(struct kind_plan *plan, struct error *err);
-void interactions_size(const void *own, size_t column, const uint64_t *samples, size_t count,
-                       int64_t *sizes);
+void interactions_size(const void *own, const struct kind_rows *rows, int64_t *sizes);
 void interactions_fill(const void *own, const struct kind_rows *rows);

@@ -33,10 +33,9 @@ int table_plan(struct kind_plan *plan, struct error *err) {
                          "limit; use layout=\"sparse\", or lower batch_size",
                          plan->batch_size, own->shape.features);
     } else {
-        kind_add_column(
-            plan, (struct kind_column){"features", DTYPE_FLOAT32, .width = own->shape.features});
+        kind_add_column(plan, kind_matrix("features", DTYPE_FLOAT32, own->shape.features));
     }
-    kind_add_column(plan, (struct kind_column){"row", DTYPE_INT64, .pad_byte = 0xFF});
+    kind_add_column(plan, (struct kind_column){"row", DTYPE_INT64, .pad = -1});
     if (own->shape.has_label)
         kind_add_column(plan, (struct kind_column){"label", .dtype = DTYPE_FLOAT32});
     if (own->shape.has_weight)
@@ -46,11 +45,9 @@ int table_plan(struct kind_plan *plan, struct error *err) {
     return 0;
 }
 
-void table_size(const void *plan, size_t column, const uint64_t *samples, size_t count,
-                int64_t *sizes) {
-    (void)column;
+void table_size(const void *plan, const struct kind_rows *rows, int64_t *sizes) {
     const uint32_t *present = ((const struct table_plan *)plan)->sizes;
-    for (size_t i = 0; i < count; i++) sizes[i] = present[samples[i]];
+    for (size_t i = 0; i < rows->count; i++) sizes[i] = present[rows->samples[i]];
 }
 
 static struct record record_at(const uint32_t *at) {

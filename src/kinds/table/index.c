@@ -127,7 +127,7 @@ static int describe(struct index *index, struct error *err) {
         "{sIsIsIsIsIsO*}", "num_features", (json_int_t)index->shape.features, "num_values",
         (json_int_t)index->values, "bytes", (json_int_t)index->totals.bytes, "bad_rows",
         (json_int_t)index->totals.bad_rows, "overlap", (json_int_t)overlap, "feature_names", names);
-    return json_object_update_new(job->info, fields) < 0 ? error_memory(err) : 0;
+    return kind_describe(job, fields, err);
 }
 
 /* pandas and Spark take such a column out of the files, which moves the others up. */

@@ -40,6 +40,5 @@ extern const struct kind table_kind;
 
 int table_index(const struct kind_indexing *job, struct error *err);
 int table_plan(struct kind_plan *plan, struct error *err);
-void table_size(const void *plan, size_t column, const uint64_t *samples, size_t count,
-                int64_t *sizes);
+void table_size(const void *plan, const struct kind_rows *rows, int64_t *sizes);
 void table_fill(const void *plan, const struct kind_rows *rows);

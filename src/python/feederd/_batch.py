@@ -28,6 +28,8 @@ class BaseBatch(dict[str, Column]):
     """Its number within the epoch."""
     global_valid: int
     """The real rows of this step over all ranks, to scale a loss by."""
+    side: str
+    """Of triples only: "head" or "tail", whichever the negatives replace."""
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name not in self._attributes:

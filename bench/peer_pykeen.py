@@ -1,0 +1,29 @@
+"""Prints how many filtered negatives PyKEEN makes in a second.
+
+usage: peer_pykeen.py GRAPH.tsv BATCH_SIZE NEGATIVES SECONDS
+"""
+
+import sys
+import time
+
+import torch
+from pykeen.sampling import BasicNegativeSampler
+from pykeen.triples import TriplesFactory
+
+
+def rate(path: str, batch_size: int, negatives: int, seconds: float) -> float:
+    triples = TriplesFactory.from_path(path).mapped_triples
+    sampler = BasicNegativeSampler(
+        mapped_triples=triples, num_negs_per_pos=negatives, filtered=True
+    )
+    batches = triples[torch.randperm(len(triples))].split(batch_size)
+    sampler.sample(batches[0])
+    start, steps, made = time.perf_counter(), 0, 0
+    while (elapsed := time.perf_counter() - start) < seconds:
+        made += sampler.sample(batches[steps % len(batches)])[1].numel()
+        steps += 1
+    return made / elapsed
+
+
+if __name__ == "__main__":
+    print(rate(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]), float(sys.argv[4])))

@@ -1,0 +1,186 @@
+#include "kinds/triples/graph.h"
+
+#include <inttypes.h>
+
+#include "kinds/triples/idmap.h"
+
+enum { HEAD, RELATION, TAIL, COLUMNS };
+
+/* Without a map, ids may leave this many unused, and a few more for each triple. */
+enum { SPARE_IDS = 1 << 20, SPARE_IDS_EACH = 4 };
+
+struct reading {
+    struct graph *graph;
+    struct array both[THREAD_LIMIT]; /* struct span: each row's head and then its tail */
+};
+
+static bool is_coded(const struct terms *terms) {
+    return terms->mapped || terms->as_ids;
+}
+
+static int encode_name(const struct source_column *column, const struct cell *cell, uint32_t *code,
+                       struct error *err) {
+    const struct terms *terms = column->context;
+    struct cell_spelling room;
+    struct span name = cell_text(cell, &room);
+    if (strtab_find(&terms->numbering.ids, name, code)) return 0;
+    int64_t id;
+    return error_set(err, -EINVAL, "the %s '%s' is not in %s; add it there, or %s", column->key,
+                     excerpt(name).text, terms->map_key,
+                     number_parse_int(name, &id) ? "if the triples hold ids, set triples_as: ids"
+                                                 : "check the order in 'columns'");
+}
+
+static int encode_id(const struct source_column *column, const struct cell *cell, uint32_t *code,
+                     struct error *err) {
+    const struct terms *terms = column->context;
+    int64_t id = 0, count = terms->mapped ? (int64_t)terms->numbering.ids.count : STRTAB_LIMIT;
+    bool whole = cell_integer(cell, &id);
+    *code = (uint32_t)id;
+    if (whole && id >= 0 && id < count) return 0;
+    struct cell_spelling room;
+    return error_set(err, -EINVAL, "the %s '%s' is not an id from 0 to %" PRId64 "; %s",
+                     column->key, excerpt(cell_text(cell, &room)).text, count - 1,
+                     whole ? "check the maps, and the order in 'columns'"
+                           : "if the triples hold names, remove triples_as");
+}
+
+static struct source_column column_of(const struct terms *terms, const char *key, const char *name,
+                                      const char *const *usual_names) {
+    return (struct source_column){key,
+                                  name,
+                                  usual_names,
+                                  is_coded(terms) ? COLUMN_CODE : COLUMN_ID,
+                                  .encode = terms->as_ids ? encode_id : encode_name,
+                                  .context = terms};
+}
+
+static int prepare(void *context, size_t worker, const struct source_block *block,
+                   struct error *err) {
+    struct reading *reading = context;
+    struct graph *graph = reading->graph;
+    if (!is_coded(&graph->relations))
+        TRY(numbering_prepare(&graph->relations.numbering, worker, block_values(block, RELATION),
+                              block->rows, err));
+    if (is_coded(&graph->entities)) return 0;
+    TRY(array_reserve(&reading->both[worker], 2 * block->rows * sizeof(struct span), err));
+    struct span *both = reading->both[worker].data;
+    const struct span *heads = block_values(block, HEAD), *tails = block_values(block, TAIL);
+    for (size_t i = 0; i < block->rows; i++) both[2 * i] = heads[i], both[2 * i + 1] = tails[i];
+    return numbering_prepare(&graph->entities.numbering, worker, both, 2 * block->rows, err);
+}
+
+static int number_block(struct terms *terms, size_t worker, const uint32_t **numbers,
+                        struct error *err) {
+    terms->block.size = 0;
+    TRY(numbering_commit(&terms->numbering, worker, &terms->block, err));
+    *numbers = terms->block.data;
+    return 0;
+}
+
+static int commit(void *context, size_t worker, const struct source_block *block,
+                  struct error *err) {
+    struct graph *graph = ((struct reading *)context)->graph;
+    const uint32_t *heads = block_values(block, HEAD), *tails = block_values(block, TAIL),
+                   *relations = block_values(block, RELATION);
+    size_t stride = 1, count = graph->triples.size / sizeof(struct triple);
+    if (count + block->rows > TRIPLES_LIMIT)
+        return error_set(err, -E2BIG, "%s: more than 2^32 - 2 triples, the limit", block->path);
+    if (!is_coded(&graph->relations)) TRY(number_block(&graph->relations, worker, &relations, err));
+    if (!is_coded(&graph->entities)) {
+        TRY(number_block(&graph->entities, worker, &heads, err));
+        tails = heads + 1, stride = 2;
+    }
+    TRY(array_resize(&graph->triples, (count + block->rows) * sizeof(struct triple), err));
+    struct triple *triples = (struct triple *)graph->triples.data + count;
+    for (size_t i = 0; i < block->rows; i++)
+        triples[i] = (struct triple){
+            {[SIDE_HEAD] = heads[i * stride], [SIDE_TAIL] = tails[i * stride]}, relations[i]};
+    return 0;
+}
+
+static int read_splits(struct graph *graph, const struct kind_indexing *job, struct error *err) {
+    static const char *const head_names[] = {"head",    "head_id", "head_label",
+                                             "subject", "source",  NULL};
+    static const char *const relation_names[] = {"relation", "relation_id", "relation_label",
+                                                 "predicate", NULL};
+    static const char *const tail_names[] = {"tail",   "tail_id", "tail_label",
+                                             "object", "target",  NULL};
+    const struct triples_keys *keys = job->keys;
+    const struct source_column columns[COLUMNS] = {
+        column_of(&graph->entities, "head", keys->head, head_names),
+        column_of(&graph->relations, "relation", keys->relation, relation_names),
+        column_of(&graph->entities, "tail", keys->tail, tail_names)};
+    struct source_request request = kind_request(job, columns, COLUMNS, "[head, relation, tail]");
+    json_t *usual = json_pack("[sss]", "head", "relation", "tail");
+    request.usual_columns = keys->head || keys->relation || keys->tail ? NULL : usual;
+    request.bare_tabs = true;
+    struct reading reading = {.graph = graph};
+    int rc = usual ? 0 : error_memory(err);
+    for (size_t split = 0; !rc && split < SPLIT_COUNT; split++) {
+        rc = source_read(&request, &job->files[split],
+                         &(struct source_sink){&reading, prepare, commit}, &graph->totals, err);
+        graph->ends[split] = (uint32_t)(graph->triples.size / sizeof(struct triple));
+    }
+    for (size_t i = 0; i < THREAD_LIMIT; i++) array_free(&reading.both[i]);
+    json_decref(usual);
+    return rc;
+}
+
+/* Ids without a map are their own names. */
+static int name_ids(const struct graph *graph, struct terms *terms, uint32_t highest,
+                    const char *path, struct error *err) {
+    if (highest > SPARE_IDS + SPARE_IDS_EACH * (uint64_t)graph_size(graph))
+        return error_set(err, -E2BIG,
+                         "%s: %s ids reach %" PRIu32 " in only %" PRIu32 " triples, so most would "
+                         "be unused; remove triples_as to number them afresh, or give %s",
+                         path, terms->noun, highest, graph_size(graph), terms->map_key);
+    for (uint32_t id = 0, number; id <= highest; id++) {
+        struct cell_spelling room;
+        struct span name = cell_text(&(struct cell){CELL_INT, .whole = id}, &room);
+        TRY(strtab_intern(&terms->numbering.ids, &name, 1, &number, err));
+    }
+    return 0;
+}
+
+static int name_unmapped(struct graph *graph, const char *path, struct error *err) {
+    const struct triple *triples = graph->triples.data;
+    uint32_t entity = 0, relation = 0;
+    for (size_t i = 0; i < graph_size(graph); i++) {
+        entity = MAX(entity, MAX(triples[i].entities[0], triples[i].entities[1]));
+        relation = MAX(relation, triples[i].relation);
+    }
+    if (!graph->entities.mapped) TRY(name_ids(graph, &graph->entities, entity, path, err));
+    return graph->relations.mapped ? 0 : name_ids(graph, &graph->relations, relation, path, err);
+}
+
+static int start_terms(struct terms *terms, const struct kind_indexing *job, const char *noun,
+                       const char *map_key, const json_t *map, struct error *err) {
+    terms->noun = noun;
+    terms->map_key = map_key;
+    terms->mapped = map;
+    terms->as_ids = ((const struct triples_keys *)job->keys)->triples_as == TRIPLES_AS_IDS;
+    return map ? idmap_read(&terms->numbering.ids, job, map_key, map, err) : 0;
+}
+
+int graph_read(struct graph *graph, const struct kind_indexing *job, struct error *err) {
+    const struct triples_keys *keys = job->keys;
+    TRY(start_terms(&graph->entities, job, "entity", "entity_map", keys->entity_map, err));
+    TRY(start_terms(&graph->relations, job, "relation", "relation_map", keys->relation_map, err));
+    TRY(read_splits(graph, job, err));
+    if (!graph->ends[SPLIT_TRAIN]) return kind_explain_no_rows(job, graph->totals.bad_rows, err);
+    if (keys->triples_as == TRIPLES_AS_NAMES) return 0;
+    return name_unmapped(graph, job->files[SPLIT_TRAIN].items[0].path, err);
+}
+
+void graph_free_names(struct graph *graph) {
+    numbering_free(&graph->entities.numbering);
+    numbering_free(&graph->relations.numbering);
+}
+
+void graph_free(struct graph *graph) {
+    graph_free_names(graph);
+    array_free(&graph->entities.block);
+    array_free(&graph->relations.block);
+    array_free(&graph->triples);
+}

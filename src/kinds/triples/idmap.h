@@ -1,0 +1,8 @@
+/* idmap: a file of names and their ids, in either order, that fixes a numbering. */
+#pragma once
+#include "base/strtab.h"
+#include "kinds/kind.h"
+
+/* Adds the names to an empty table, in the order of their ids. key is for messages. */
+int idmap_read(struct strtab *names, const struct kind_indexing *job, const char *key,
+               const json_t *paths, struct error *err);

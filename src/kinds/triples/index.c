@@ -1,0 +1,168 @@
+/* index: from a triples dataset's files to its arrays and its info. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/sort.h"
+#include "kinds/stored.h"
+#include "kinds/triples/answers.h"
+
+/* In a smaller graph, a triple that shares nothing with the others is no surprise. */
+enum { MANY_TRIPLES = 20 };
+
+struct index {
+    const struct kind_indexing *job;
+    struct graph graph;
+    struct triples_shape shape;
+    struct answers_tally tally;
+    bool *trained; /* for each entity */
+    json_t *unseen_triples;
+};
+
+static bool shares_a_name(const struct triple *a, const struct triple *b) {
+    bool shares = a->relation == b->relation;
+    for (size_t side = 0; side < SIDE_COUNT; side++)
+        shares |= a->entities[side] == b->entities[0] || a->entities[side] == b->entities[1];
+    return shares;
+}
+
+/* A header with unknown names passes for a triple, and split files repeat it. */
+static void warn_of_header(const struct index *index) {
+    const struct graph *graph = &index->graph;
+    const struct triple *triples = graph->triples.data;
+    if (index->job->source->header != HEADER_AUTO || graph->ends[SPLIT_TRAIN] < MANY_TRIPLES)
+        return;
+    for (size_t i = 1; i < graph_size(graph); i++)
+        if (shares_a_name(triples, &triples[i]) &&
+            memcmp(triples, &triples[i], sizeof *triples) != 0)
+            return;
+    const struct strtab *entities = &graph->entities.numbering.ids;
+    report_note(index->job->report, LOG_WARNING,
+                "%s: no other triple has a name of the first, ('%s', '%s', '%s'); if that is a "
+                "header, set header: true, and if not, header: false",
+                index->job->files[SPLIT_TRAIN].items[0].path,
+                excerpt(strtab_get(entities, triples->entities[SIDE_HEAD])).text,
+                excerpt(strtab_get(&graph->relations.numbering.ids, triples->relation)).text,
+                excerpt(strtab_get(entities, triples->entities[SIDE_TAIL])).text);
+}
+
+static void warn_of_quotes(const struct index *index) {
+    const struct strtab *names = &index->graph.relations.numbering.ids;
+    if (index->job->source->escape != OPTION_UNSET) return;
+    for (size_t i = 0; i < names->count; i++) {
+        struct span name = strtab_get(names, i);
+        if (name.data[0] != '"' || name.data[name.size - 1] != '"') return;
+    }
+    report_note(index->job->report, LOG_WARNING,
+                "every relation is in quotes, which in a tab-separated file are part of the name; "
+                "set escape: quote to remove them");
+}
+
+static int write_names(struct index *index, struct error *err) {
+    const struct strtab *entities = &index->graph.entities.numbering.ids,
+                        *relations = &index->graph.relations.numbering.ids;
+    index->shape.entities = (uint32_t)entities->count;
+    index->shape.relations = (uint32_t)relations->count;
+    if (relations->count > entities->count / 2 && graph_size(&index->graph) >= MANY_TRIPLES)
+        report_note(index->job->report, LOG_WARNING,
+                    "there are %zu relations for only %zu entities; check the order in 'columns' "
+                    "(OpenKE's is [head, tail, relation])",
+                    relations->count, entities->count);
+    warn_of_header(index);
+    warn_of_quotes(index);
+    TRY(stored_write_lookup(index->job, "entity", entities, NULL, entities->count, err));
+    return stored_write_lookup(index->job, "relation", relations, NULL, relations->count, err);
+}
+
+static int write_split(struct index *index, enum split split, struct error *err) {
+    const struct kind_indexing *job = index->job;
+    uint32_t start = graph_start(&index->graph, split), count = index->graph.ends[split] - start;
+    const struct triple *triples = (const struct triple *)index->graph.triples.data + start;
+    const char *name = split_names[split];
+    TRY(kind_count_rows(job, split, count, err));
+    if (!count) return 0;
+    TRY(store_writer_add(job->writer, name, "triples", STORE_CANONICAL, triples,
+                         count * sizeof *triples, err));
+    struct groups groups;
+    int rc =
+        sort_groups(&groups, &triples->relation, TRIPLE_WORDS, count, index->shape.relations, err);
+    if (!rc)
+        rc = store_writer_add(job->writer, name, "by_relation", STORE_DERIVED, groups.places,
+                              count * sizeof *groups.places, err);
+    groups_free(&groups);
+    return rc;
+}
+
+/* Returns the number of entities that are in no training triple. */
+static uint32_t find_trained(struct index *index) {
+    const struct triple *triples = index->graph.triples.data;
+    uint32_t unseen = 0;
+    for (size_t i = 0; i < index->graph.ends[SPLIT_TRAIN]; i++)
+        index->trained[triples[i].entities[0]] = index->trained[triples[i].entities[1]] = true;
+    for (uint32_t entity = 0; entity < index->shape.entities; entity++) {
+        unseen += !index->trained[entity];
+        /* A map does not depend on the other splits, so training may draw all that it lists. */
+        if (index->trained[entity] || index->graph.entities.mapped)
+            index->shape.train_entities = entity + 1;
+    }
+    return unseen;
+}
+
+static int count_unseen(struct index *index, enum split split, struct error *err) {
+    const struct triple *triples = index->graph.triples.data;
+    json_int_t count = 0;
+    for (size_t i = graph_start(&index->graph, split); i < index->graph.ends[split]; i++)
+        count += !index->trained[triples[i].entities[0]] || !index->trained[triples[i].entities[1]];
+    return json_object_set_new(index->unseen_triples, split_names[split], json_integer(count)) < 0
+               ? error_memory(err)
+               : 0;
+}
+
+static int describe(const struct index *index, uint32_t unseen, struct error *err) {
+    if (index->tally.overlap)
+        report_note(index->job->report, LOG_WARNING,
+                    "%" PRIu64 " triples of valid_path or test_path are also in train, so scores "
+                    "on them will look too good",
+                    index->tally.overlap);
+    return kind_describe(index->job,
+                         json_pack("{sIsIsIsOsIsIsI}", "num_entities",
+                                   (json_int_t)index->shape.entities, "num_relations",
+                                   (json_int_t)index->shape.relations, "unseen_entities",
+                                   (json_int_t)unseen, "unseen_triples", index->unseen_triples,
+                                   "repeats", (json_int_t)index->tally.repeats, "bad_rows",
+                                   (json_int_t)index->graph.totals.bad_rows, "overlap",
+                                   (json_int_t)index->tally.overlap),
+                         err);
+}
+
+/* The names are released before the sorting, whose peak is 44 bytes a triple. */
+static int build(struct index *index, struct error *err) {
+    const struct kind_indexing *job = index->job;
+    TRY(graph_read(&index->graph, job, err));
+    TRY(write_names(index, err));
+    graph_free_names(&index->graph);
+
+    report_progress(job->report, "listing the answers of each query", -1);
+    TRY(answers_write(&index->graph, index->shape.entities, job, &index->tally, err));
+
+    report_progress(job->report, "writing the index", -1);
+    index->trained = array_zeroed(index->shape.entities, sizeof *index->trained);
+    if (!index->trained || !(index->unseen_triples = json_object())) return error_memory(err);
+    uint32_t unseen = find_trained(index);
+    for (enum split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
+        if (!job->files[split].count) continue;
+        TRY(write_split(index, split, err));
+        if (split != SPLIT_TRAIN) TRY(count_unseen(index, split, err));
+    }
+    TRY(store_writer_add(job->writer, "triples", "shape", STORE_CANONICAL, &index->shape,
+                         sizeof index->shape, err));
+    return describe(index, unseen, err);
+}
+
+int triples_index(const struct kind_indexing *job, struct error *err) {
+    struct index index = {.job = job};
+    int rc = build(&index, err);
+    graph_free(&index.graph);
+    free(index.trained);
+    json_decref(index.unseen_triples);
+    return rc;
+}

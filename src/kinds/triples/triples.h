@@ -1,0 +1,71 @@
+/* triples: knowledge graphs. Shared by the files of this kind.
+ *
+ * Its index has "triples.shape" and, for each split, "<split>.triples" in file order and
+ * "<split>.by_relation" (uint32_t places). A *query* is a triple with one side left open. For each
+ * side there are two pair sets from queries to their answers: "train.<side>" has the training
+ * triples, and "all.<side>" has those of every split, for the queries of valid and test.
+ * "<side>.queries" (uint32_t) gives each triple's row in the set that its split uses, and
+ * "triples.weights" its weight. Those two run through the splits in order. */
+#pragma once
+#include "kinds/kind.h"
+
+/* So that a triple's place fits in 32 bits, with room for one more. */
+#define TRIPLES_LIMIT (UINT32_MAX - 1)
+
+enum side { SIDE_TAIL, SIDE_HEAD, SIDE_COUNT, SIDE_BOTH = SIDE_COUNT };
+extern const char *const side_names[]; /* NULL-terminated */
+
+struct triple {
+    uint32_t entities[SIDE_COUNT], relation;
+};
+
+enum { TRIPLE_WORDS = sizeof(struct triple) / sizeof(uint32_t) };
+
+struct triples_shape {
+    uint32_t entities, relations;
+    uint32_t train_entities; /* the first so many are those that training draws from */
+};
+
+enum triples_as { TRIPLES_AS_NAMES, TRIPLES_AS_IDS };
+
+struct triples_keys {
+    const char *head, *relation, *tail;
+    const json_t *entity_map, *relation_map;
+    int64_t triples_as;
+};
+
+enum { TRIPLES_ALL_NEGATIVES = OPTION_WORD(0) };
+enum exclude { EXCLUDE_NONE, EXCLUDE_POSITIVE, EXCLUDE_KNOWN };
+enum { EXCLUDING_CHUNK_LIMIT = 16384 }; /* its positives are sorted on a worker's stack */
+enum partition { PARTITION_RANDOM, PARTITION_RELATION };
+
+struct triples_plan {
+    int64_t negatives, side, chunk_size, exclude, partition, fraction;
+    bool mask_known, weights;
+
+    uint64_t count; /* of the split's triples; each array below starts with its first */
+    const struct triple *triples;
+    const uint32_t *by_relation; /* NULL unless that is the order of the samples */
+    const uint32_t *queries[SIDE_COUNT];
+    const float *triple_weights;
+    struct pairset answers[SIDE_COUNT];
+    bool subset; /* the samples are a fraction of the triples */
+};
+
+extern const struct kind triples_kind;
+
+/* The name of a set of answers. */
+static inline const char *triples_set_name(bool training, enum side side) {
+    static const char *const names[][SIDE_COUNT] = {{"all.tail", "all.head"},
+                                                    {"train.tail", "train.head"}};
+    return names[training][side];
+}
+
+static inline bool triples_has_mask(const struct triples_plan *own) {
+    return own->mask_known || own->exclude != EXCLUDE_NONE;
+}
+
+int triples_index(const struct kind_indexing *job, struct error *err);
+int triples_plan(struct kind_plan *plan, struct error *err);
+void triples_size(const void *plan, const struct kind_rows *rows, int64_t *sizes);
+void triples_fill(const void *plan, const struct kind_rows *rows);
