@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import feederd
+from graphs import as_tsv, synthetic_graph
 from matrix_factorisation import hit_rate
 from support import FEEDERD, ROOT, SANITIZED, run
 from tables import as_csv, synthetic_table
@@ -81,12 +82,25 @@ def test_the_docs_commands_run_against_the_docs_config(ratings, tmp_path):
             assert result.returncode == 0, result.stderr
 
 
-def test_the_table_docs_example_runs(tmp_path):
+def write_table_parts(folder):
     for split in ("train", "validation"):
-        (tmp_path / split).mkdir()
-        (tmp_path / split / "part").write_bytes(as_csv(synthetic_table()))
-    (tmp_path / "config.yaml").write_text(*blocks("docs/table.md", "yaml"))
+        (folder / split).mkdir()
+        (folder / split / "part").write_bytes(as_csv(synthetic_table()))
+
+
+def write_graph_files(folder):
+    for split, triples in synthetic_graph().items():
+        (folder / f"{split}.txt").write_text(as_tsv(triples))
+
+
+@pytest.mark.parametrize(
+    ("kind", "write", "printed"),
+    [("table", write_table_parts, "[9]\tvalid-rmse"), ("triples", write_graph_files, "tail ")],
+)
+def test_a_kinds_docs_example_runs(tmp_path, kind, write, printed):
+    write(tmp_path)
+    (tmp_path / "config.yaml").write_text(blocks(f"docs/{kind}.md", "yaml")[0])
     with feederd.serve(tmp_path / "config.yaml") as daemon:
         env = os.environ | {"FEEDERD_ENDPOINT": daemon.endpoint}
-        result = run(sys.executable, "-c", *blocks("docs/table.md", "python"), env=env)
-    assert "[9]\tvalid-rmse" in result.stdout, result.stderr
+        result = run(sys.executable, "-c", *blocks(f"docs/{kind}.md", "python"), env=env)
+    assert result.returncode == 0 and printed in result.stdout, result.stderr

@@ -81,7 +81,9 @@ CASES = {
     "valid-full-ranking": Case("dense", {"split": "valid", "negatives": "all"}, "5f245b032aeaa62f"),
     "table": Case("table", {}, "2d9cf7d3225bf5ff", {"row": -1}),
     "sparse-table": Case("table", {"layout": "sparse"}, "709697743a892fd6", {"row": -1}),
-    "triples": Case("graph", {"negatives": 35, "exclude": "known", "weights": True}, "G1"),
+    "triples": Case(
+        "graph", {"negatives": 35, "exclude": "known", "weights": True}, "8b9138cb769ab1ed"
+    ),
     "chunks": Case(
         "graph",
         {
@@ -91,15 +93,17 @@ CASES = {
             "exclude": "positive",
             "mask_known": True,
         },
-        "G2",
+        "18c66046bffcc295",
     ),
-    "by-relation": Case("graph", {"negatives": "all", "partition": "relation"}, "G3"),
+    "by-relation": Case("graph", {"negatives": "all", "partition": "relation"}, "90d03fe8ab82c164"),
     "triples-fraction": Case(
-        "graph", {"split": "test", "side": "head", "negatives": 33, "fraction": 0.9}, "G4"
+        "graph",
+        {"split": "test", "side": "head", "negatives": 33, "fraction": 0.9},
+        "c48d243580d842f8",
     ),
 }
 FINGERPRINTS = {
-    "graph": "F1",
+    "graph": "f797a5d23e62e4fd9bac6cdec72552c5",
     "table": "c282eabad797e4a3761bf7dc3adce0d3",
     "dense": "5ee2d612b1fb25f808c63865ccad24b4",
     "sparse": "d725739dca229dd878a85b0401fc64a5",

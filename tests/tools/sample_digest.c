@@ -33,6 +33,9 @@ static void add_negatives(uint32_t columns) {
     negatives_draw(&set, columns, rows, samples, SAMPLE_BLOCK, drawn);
     for (size_t i = 0; i < SAMPLE_BLOCK; i++) add(drawn[i]);
     for (size_t i = negatives_distinct(&set, 1, columns, 7, 100, drawn); i--;) add(drawn[i]);
+    negatives_any(columns, columns, samples + 1, 2, SAMPLE_BLOCK / 2, drawn);
+    add(negatives_mend(&set, MOST_MEMBERS - 1, columns, 1, SAMPLE_BLOCK, drawn));
+    for (size_t i = 0; i < SAMPLE_BLOCK; i++) add(drawn[i]);
     free(table);
 }
 

@@ -175,6 +175,23 @@ UNIT(pair_sets_are_exact_as_bitmap_and_as_hash_set) {
     }
 }
 
+UNIT(a_row_of_any_size_is_probed_exactly) {
+    enum { MOST = 300, COLUMNS = 3 * MOST + 5 };
+    uint32_t members[MOST], columns[COLUMNS];
+    for (uint32_t i = 0; i < MOST; i++) members[i] = 3 * i + 1;
+    for (uint32_t i = 0; i < COLUMNS; i++) columns[i] = i * 7 % COLUMNS;
+    for (int vector = 0; vector < 2; vector++) {
+        kernels = vector && kernels_avx2() ? kernels_avx2() : &kernels_scalar;
+        for (uint64_t size = 0; size <= MOST; size++) {
+            bool found[COLUMNS];
+            pairset_probe_row(&(struct pairset){1, COLUMNS, (uint64_t[]){0, size}, members, NULL},
+                              0, columns, COLUMNS, found);
+            for (size_t i = 0; i < COLUMNS; i++)
+                assert_int_equal(found[i], columns[i] % 3 == 1 && columns[i] / 3 < size);
+        }
+    }
+}
+
 UNIT(negatives_are_uniform_over_what_a_row_lacks) {
     enum { COLUMNS = 100 };
     struct pairset set = make_set(ROWS, COLUMNS, true);
@@ -206,4 +223,5 @@ UNIT_MAIN(cmocka_unit_test(permutation_visits_each_value_once),
           cmocka_unit_test(draws_have_no_bias_at_awkward_bounds),
           cmocka_unit_test(avx2_gives_the_scalar_results),
           cmocka_unit_test(pair_sets_are_exact_as_bitmap_and_as_hash_set),
+          cmocka_unit_test(a_row_of_any_size_is_probed_exactly),
           cmocka_unit_test(negatives_are_uniform_over_what_a_row_lacks))

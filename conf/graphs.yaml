@@ -1,0 +1,26 @@
+# Knowledge graphs, as unpacked beside this file. Keep the ones that you have.
+datasets:
+  umls: # tab-separated names, numbered as they appear
+    kind: triples
+    path: umls/train.txt
+    valid_path: umls/valid.txt
+    test_path: umls/test.txt
+
+  wn18rr: # with dictionaries, which fix the numbering
+    kind: triples
+    path: wn18rr/train.txt
+    valid_path: wn18rr/valid.txt
+    test_path: wn18rr/test.txt
+    entity_map: wn18rr/entities.dict
+    relation_map: wn18rr/relations.dict
+
+  fb15k-237: # as OpenKE has it: a count line, then ids, with the relation last
+    kind: triples
+    path: fb15k-237-openke/train2id.txt
+    valid_path: fb15k-237-openke/valid2id.txt
+    test_path: fb15k-237-openke/test2id.txt
+    skip_rows: 1
+    columns: [head, tail, relation]
+    triples_as: ids
+    entity_map: fb15k-237-openke/entity2id.txt
+    relation_map: fb15k-237-openke/relation2id.txt
