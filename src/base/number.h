@@ -38,6 +38,13 @@ static inline bool number_of_word(uint64_t word, size_t count, uint32_t *value) 
     return digits;
 }
 
+/* From one to eight digits and nothing else. It reads eight bytes. */
+static inline bool number_parse_digits(struct span text, uint32_t *value) {
+    uint64_t word;
+    memcpy(&word, text.data, sizeof word);
+    return text.size - 1 < 8 && number_of_word(word, text.size, value);
+}
+
 /* number_parse_float for the commonest case, without a branch that depends on the digits: a minus
  * sign, then up to eight digits and points. False for anything else. It reads nine bytes. */
 static inline bool number_parse_short(struct span text, float *value) {

@@ -87,11 +87,13 @@ static bool is_text(const json_t *value) {
     return size && strlen(json_string_value(value)) == size;
 }
 
-static json_t *read_list(json_t *value) {
+static json_t *read_list(const struct option_spec *spec, json_t *value) {
     if (is_text(value)) return json_pack("[O]", value);
     for (size_t i = 0; i < json_array_size(value); i++)
         if (!is_text(json_array_get(value, i))) return NULL;
-    return json_array_size(value) ? json_incref(value) : NULL;
+    return json_array_size(value) || (spec->may_be_empty && json_is_array(value))
+               ? json_incref(value)
+               : NULL;
 }
 
 /* What a field of any type can hold. */
@@ -104,6 +106,21 @@ union field {
 
 static json_t *bounded(const struct option_spec *spec, int64_t value) {
     return value >= spec->min && value <= spec->max ? json_integer(value) : NULL;
+}
+
+/* The order of a map counts, and an array keeps it wherever the value goes. */
+static json_t *read_sizes(const struct option_spec *spec, json_t *map) {
+    json_t *list = json_is_object(map) ? json_array() : NULL, *value;
+    const char *name;
+    json_object_foreach (map, name, value) {
+        int64_t size;
+        if (*name && read_int(value, &size) &&
+            json_array_append_new(list, json_pack("[so]", name, bounded(spec, size))) == 0)
+            continue;
+        json_decref(list);
+        return NULL;
+    }
+    return list;
 }
 
 /* Returns the value in its one spelling, or NULL if it does not suit the option. */
@@ -135,8 +152,9 @@ static json_t *convert(const struct option_spec *spec, json_t *value, union fiel
     case OPTION_TEXT:
         field->pointer = json_string_value(value);
         return is_text(value) ? json_incref(value) : NULL;
-    case OPTION_LIST: {
-        json_t *list = read_list(value);
+    case OPTION_LIST:
+    case OPTION_SIZES: {
+        json_t *list = spec->type == OPTION_LIST ? read_list(spec, value) : read_sizes(spec, value);
         field->pointer = list;
         return list;
     }
@@ -156,6 +174,7 @@ static int refuse(const struct option_spec *spec, const json_t *value, struct er
         [OPTION_NUMBER] = "a number",
         [OPTION_TEXT] = "one piece of text",
         [OPTION_LIST] = "a piece of text or a list of them",
+        [OPTION_SIZES] = "a map such as {site_id: 1000}, of whole numbers",
     };
     char form[256] = "";
     text_append(form, sizeof form, "%s", forms[spec->type]);

@@ -19,6 +19,7 @@ enum option_type {
     OPTION_NUMBER,   /* double; NaN */
     OPTION_TEXT,     /* const char *; NULL */
     OPTION_LIST,     /* const json_t *, an array of strings, from one or from a list; NULL */
+    OPTION_SIZES,    /* const json_t *, an array of [name, whole number], from a map; NULL */
 };
 
 enum { OPTION_UNSET = -1 };
@@ -31,11 +32,12 @@ struct option_spec {
     enum option_type type;
     const char *initial; /* the default, as a user would write it, or NULL */
     const char *help;
-    int64_t min, max; /* inclusive, for INT, SIZE and DURATION; min also for SHARE */
+    int64_t min, max; /* inclusive, for INT, SIZE, DURATION and SIZES; min also for SHARE */
     const char *const *words;
     const char *if_null; /* what a null stands for, where users would not mean the default by it */
     bool required;
-    bool paths; /* a LIST of files that indexing reads beside the splits */
+    bool may_be_empty; /* of a LIST */
+    bool paths;        /* a LIST of files that indexing reads beside the splits */
 };
 
 /* Starts the row of an option that is named after its field. */

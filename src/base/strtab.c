@@ -62,27 +62,33 @@ static bool holds(const struct strtab *table, const struct strtab_slot *slot, ui
     return known.size == text.size && memcmp(known.data, text.data, text.size) == 0;
 }
 
+/* The slot that has the text, or else the empty one where it would go. */
+static inline struct strtab_slot *search(const struct strtab *table, uint64_t key,
+                                         struct span text) {
+    size_t mask = ((size_t)1 << table->slot_bits) - 1, at = home_of(key, table->slot_bits);
+    while (!holds(table, &table->slots[at], key, text) && table->slots[at].key)
+        at = (at + 1) & mask;
+    return &table->slots[at];
+}
+
+static void fetch_homes(const struct strtab *table, const struct span *texts, size_t count,
+                        uint64_t *keys) {
+    for (size_t i = 0; i < count; i++) {
+        keys[i] = key_of(texts[i]);
+        __builtin_prefetch(&table->slots[home_of(keys[i], table->slot_bits)]);
+    }
+}
+
 static int intern_group(struct strtab *table, const struct span *texts, size_t count,
                         uint32_t *numbers, struct error *err) {
     if (!table->slots || 2 * (table->count + count) > (size_t)1 << table->slot_bits)
         TRY(grow(table, err));
-    size_t mask = ((size_t)1 << table->slot_bits) - 1, homes[GROUP];
     uint64_t keys[GROUP];
+    fetch_homes(table, texts, count, keys);
     for (size_t i = 0; i < count; i++) {
-        keys[i] = key_of(texts[i]);
-        homes[i] = home_of(keys[i], table->slot_bits);
-        __builtin_prefetch(&table->slots[homes[i]]);
-    }
-    for (size_t i = 0; i < count; i++) {
-        size_t at = homes[i];
-        while (!holds(table, &table->slots[at], keys[i], texts[i])) {
-            if (!table->slots[at].key) {
-                TRY(add(table, &table->slots[at], keys[i], texts[i], err));
-                break;
-            }
-            at = (at + 1) & mask;
-        }
-        numbers[i] = table->slots[at].number;
+        struct strtab_slot *slot = search(table, keys[i], texts[i]);
+        if (!slot->key) TRY(add(table, slot, keys[i], texts[i], err));
+        numbers[i] = slot->number;
     }
     return 0;
 }
@@ -94,16 +100,37 @@ int strtab_intern(struct strtab *table, const struct span *texts, size_t count, 
     return 0;
 }
 
-bool strtab_find(const struct strtab *table, struct span text, uint32_t *number) {
-    if (!table->slots) return false;
-    char padded[sizeof(uint64_t)] = "";
-    if (text.size <= SHORT_LIMIT) text.data = memcpy(padded, text.data, text.size);
-    uint64_t key = key_of(text);
-    size_t mask = ((size_t)1 << table->slot_bits) - 1, at = home_of(key, table->slot_bits);
-    while (table->slots[at].key && !holds(table, &table->slots[at], key, text))
-        at = (at + 1) & mask;
-    *number = table->slots[at].number;
-    return table->slots[at].key;
+void strtab_find(const struct strtab *table, const struct span *texts, size_t count,
+                 uint32_t *numbers) {
+    for (size_t i = 0; !table->slots && i < count; i++) numbers[i] = STRTAB_ABSENT;
+    for (size_t at = 0; table->slots && at < count; at += GROUP) {
+        uint64_t keys[GROUP];
+        size_t size = MIN(count - at, GROUP);
+        fetch_homes(table, texts + at, size, keys);
+        for (size_t i = 0; i < size; i++) {
+            const struct strtab_slot *slot = search(table, keys[i], texts[at + i]);
+            numbers[at + i] = slot->key ? slot->number : STRTAB_ABSENT;
+        }
+    }
+}
+
+static struct span padded(struct span text, char room[sizeof(uint64_t)]) {
+    if (text.size <= SHORT_LIMIT) text.data = memcpy(room, text.data, text.size);
+    return text;
+}
+
+int strtab_intern_one(struct strtab *table, struct span text, uint32_t *number, struct error *err) {
+    char room[sizeof(uint64_t)] = "";
+    text = padded(text, room);
+    return intern_group(table, &text, 1, number, err);
+}
+
+uint32_t strtab_find_one(const struct strtab *table, struct span text) {
+    char room[sizeof(uint64_t)] = "";
+    uint32_t number;
+    text = padded(text, room);
+    strtab_find(table, &text, 1, &number);
+    return number;
 }
 
 struct span strtab_get(const struct strtab *table, size_t number) {

@@ -3,6 +3,7 @@
 #include "base/array.h"
 
 #define STRTAB_LIMIT INT32_MAX
+#define STRTAB_ABSENT UINT32_MAX /* the number of a text that is not found */
 
 /* All zeros is an empty table. */
 struct strtab {
@@ -18,8 +19,13 @@ struct strtab {
 int strtab_intern(struct strtab *table, const struct span *texts, size_t count, uint32_t *numbers,
                   struct error *err);
 
-/* False if the table does not have it. Any number of threads may look while none adds. */
-bool strtab_find(const struct strtab *table, struct span text, uint32_t *number);
+/* The same without adding, so any number of threads may do it at once. */
+void strtab_find(const struct strtab *table, const struct span *texts, size_t count,
+                 uint32_t *numbers);
+
+/* Both for one text, which may lie anywhere. */
+int strtab_intern_one(struct strtab *table, struct span text, uint32_t *number, struct error *err);
+uint32_t strtab_find_one(const struct strtab *table, struct span text);
 
 /* The string lives until the table next changes. */
 struct span strtab_get(const struct strtab *table, size_t number);

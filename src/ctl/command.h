@@ -9,6 +9,7 @@ struct invocation {
     bool json;
     const char *dataset, *name; /* where the command takes them */
     const char **options;       /* NULL-terminated "name=value"; a later one wins */
+    const char *format, *out;   /* of export */
     const json_t *own;          /* the options that are for the command itself */
 };
 
@@ -17,9 +18,15 @@ int command_info(const struct invocation *call, struct error *err);
 int command_lookup(const struct invocation *call, struct error *err);
 int command_peek(const struct invocation *call, struct error *err);
 int command_bench(const struct invocation *call, struct error *err);
+int command_export(const struct invocation *call, struct error *err);
 
 static inline int command_failed(const struct feeder_error *failure, struct error *err) {
     return error_set(err, -EIO, "%s", failure->message);
+}
+
+static inline const char *command_text_in(const json_t *object, const char *name) {
+    const char *text = json_string_value(json_object_get(object, name));
+    return text ? text : "";
 }
 
 /* Prints a value as one line of ASCII JSON, and releases it. */

@@ -6,7 +6,7 @@
 #include "base/array.h"
 #include "base/log.h"
 #include "base/options.h"
-#include "ctl/command.h"
+#include "ctl/export.h"
 
 enum { EXIT_USAGE = 2 };
 
@@ -18,6 +18,8 @@ static const char usage[] =
     "  lookup DATASET NAME                an id map, such as user or item\n"
     "  peek DATASET [option=value ...]    show a batch [batch_size=8]\n"
     "  bench DATASET [option=value ...]   measure samples a second [batch_size=4096 seconds=3]\n"
+    "  export DATASET --format F --out DIR [option=value ...]\n"
+    "                                     write files: paddle or encoder for clicks\n"
     "Every command takes timeout=SECONDS [5]. The endpoint defaults to FEEDERD_ENDPOINT, else the\n"
     "user's socket, else the system's. Exit status: 0, 1 for a failure, 2 for wrong usage.\n";
 
@@ -33,6 +35,7 @@ static const struct command {
     {"lookup", command_lookup, .operands = 2},
     {"peek", command_peek, 1, .first_option = "batch_size=8"},
     {"bench", command_bench, 1, "batch_size=4096", "seconds="},
+    {"export", command_export, .operands = 1},
 };
 
 struct arguments {
@@ -77,9 +80,23 @@ static int take_operands(struct arguments *arguments, char **words, int count, s
     return 0;
 }
 
+static int check_export_flags(const struct arguments *arguments, struct error *err) {
+    const struct invocation *call = &arguments->call;
+    if (arguments->command->run != command_export)
+        return call->format || call->out
+                   ? error_set(err, -EINVAL, "--format and --out are for export only")
+                   : 0;
+    if (!call->format || !call->out || !*call->out)
+        return error_set(err, -EINVAL, "export needs --format and --out");
+    const struct export_format *format;
+    return export_find(call->format, &format, err);
+}
+
 static int parse_arguments(struct arguments *arguments, int argc, char **argv, struct error *err) {
     static const struct option flags[] = {{"endpoint", required_argument, NULL, 'e'},
                                           {"json", no_argument, NULL, 'j'},
+                                          {"format", required_argument, NULL, 'f'},
+                                          {"out", required_argument, NULL, 'o'},
                                           {"help", no_argument, NULL, 'h'},
                                           {"version", no_argument, NULL, 'v'},
                                           {0}};
@@ -89,12 +106,15 @@ static int parse_arguments(struct arguments *arguments, int argc, char **argv, s
             snprintf(arguments->endpoint, sizeof arguments->endpoint, "endpoint=%s", optarg);
             break;
         case 'j': arguments->call.json = true; break;
+        case 'f': arguments->call.format = optarg; break;
+        case 'o': arguments->call.out = optarg; break;
         case 'h': fputs(usage, stdout); return 0;
         case 'v': printf("feederctl %s\n", feeder_version()); return 0;
         default: return error_set(err, -EINVAL, "wrong usage");
         }
     }
     TRY(find_command(argv[optind], &arguments->command, err));
+    TRY(check_export_flags(arguments, err));
     return take_operands(arguments, argv + optind + 1, argc - optind - 1, err);
 }
 

@@ -26,17 +26,12 @@ static int show(const struct invocation *call, char *text, void (*print)(const j
     return rc;
 }
 
-static const char *text_in(const json_t *object, const char *name) {
-    const char *text = json_string_value(json_object_get(object, name));
-    return text ? text : "";
-}
-
 static double number_in(const json_t *object, const char *name) {
     return json_number_value(json_object_get(object, name));
 }
 
 static struct excerpt shown(const json_t *object, const char *name) {
-    return excerpt(span_of(text_in(object, name)));
+    return excerpt(span_of(command_text_in(object, name)));
 }
 
 static void print_datasets(const json_t *datasets, int width) {
@@ -48,7 +43,7 @@ static void print_datasets(const json_t *datasets, int width) {
                shown(dataset, "kind").text, shown(dataset, "state").text);
         if (json_object_get(dataset, "rows"))
             printf("rows %s", options_show(json_object_get(dataset, "rows")).text);
-        text_print(stdout, span_of(text_in(
+        text_print(stdout, span_of(command_text_in(
                                dataset, json_object_get(dataset, "error") ? "error" : "progress")));
         putchar('\n');
     }
@@ -56,8 +51,8 @@ static void print_datasets(const json_t *datasets, int width) {
 
 static int by_dataset_and_rank(const void *left, const void *right) {
     const json_t *a = *(const json_t *const *)left, *b = *(const json_t *const *)right;
-    int order = strcmp(text_in(a, "dataset"), text_in(b, "dataset"));
-    if (!order) order = strcmp(text_in(a, "split"), text_in(b, "split"));
+    int order = strcmp(command_text_in(a, "dataset"), command_text_in(b, "dataset"));
+    if (!order) order = strcmp(command_text_in(a, "split"), command_text_in(b, "split"));
     return order ? order : (int)(number_in(a, "rank") - number_in(b, "rank"));
 }
 

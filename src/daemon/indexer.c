@@ -111,6 +111,14 @@ static int check_unchanged(const struct indexer *x, struct error *err) {
     return 0;
 }
 
+static int add_fingerprint(const struct indexer *x, const char *name, enum store_role role,
+                           struct error *err) {
+    struct digest digest = store_writer_fingerprint(x->writer, role, x->recipe.kind->name);
+    return json_object_set_new(x->info, name, json_string(digest_hex(digest).text)) < 0
+               ? error_memory(err)
+               : 0;
+}
+
 static int build(struct indexer *x, struct error *err) {
     const struct kind *kind = x->recipe.kind;
     x->info = json_pack("{sssns{}s[]}", "kind", kind->name, "fingerprint", "rows", "lookups");
@@ -121,9 +129,8 @@ static int build(struct indexer *x, struct error *err) {
     TRY(check_unchanged(x, err));
     json_int_t bad_rows = json_integer_value(json_object_get(x->info, "bad_rows"));
     if (bad_rows) report_note(&x->report, LOG_WARNING, "bad rows skipped: %lld", bad_rows);
-    json_t *fingerprint =
-        json_string(digest_hex(store_writer_fingerprint(x->writer, kind->name)).text);
-    if (json_object_set_new(x->info, "fingerprint", fingerprint) < 0) return error_memory(err);
+    TRY(add_fingerprint(x, "fingerprint", STORE_CANONICAL, err));
+    if (x->files[SPLIT_INFER].count) TRY(add_fingerprint(x, "infer_fingerprint", STORE_INFER, err));
     json_t *meta =
         json_pack("{sssOsO}", "stamp", x->stamp.text, "info", x->info, "notes", x->report.notes);
     int rc = store_writer_finish(x->writer, meta, err);

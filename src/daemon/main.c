@@ -47,9 +47,13 @@ static void print_help(void) {
         printf("\nKeys of kind %s:\n", (*kind)->name);
         options_print(stdout, (*kind)->keys);
         for (size_t split = 0; split < SPLIT_COUNT; split++) {
-            if (split && (*kind)->options[split] == (*kind)->options[split - 1]) continue;
-            printf("Its options for %s:\n", split == SPLIT_TRAIN ? "train" : "other splits");
-            options_print(stdout, (*kind)->options[split]);
+            const struct option_spec *const *options = &(*kind)->options[split];
+            if (!*options || (split && *options == options[-1])) continue;
+            printf("Its options for %s", split_names[split]);
+            for (size_t i = 1; split + i < SPLIT_COUNT && options[i] == *options; i++)
+                printf(", %s", split_names[split + i]);
+            puts(":");
+            options_print(stdout, *options);
         }
     }
 }

@@ -11,7 +11,7 @@ enum { WORLD_LIMIT = 1 << 24 };
 #define COMMON(field) OPTION(struct stream_options, field)
 
 const struct option_spec stream_option_table[] = {
-    {COMMON(split), OPTION_TEXT, "train", .help = "train, valid or test"},
+    {COMMON(split), OPTION_TEXT, "train", .help = "train, valid, test or infer"},
     {COMMON(batch_size), OPTION_INT, .help = "rows in a batch of one rank", .min = 1,
      .max = INT64_MAX, .required = true},
     {COMMON(seed), OPTION_INT, "0", .help = "for the order and for training draws",
@@ -41,7 +41,7 @@ static int find_split(const struct dataset *dataset, const json_t *options, enum
     }
     return error_set(err, -ENOENT,
                      "dataset '%s' has no split '%s'; the nearest is '%s', and its rows are %s (a "
-                     "split comes from the holdout, or from valid_path or test_path)",
+                     "split comes from the holdout, or from a key such as test_path)",
                      dataset->name, excerpt(span_of(name)).text, nearest.best,
                      options_show(rows).text);
 }

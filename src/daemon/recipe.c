@@ -59,6 +59,10 @@ int recipe_read(struct recipe *recipe, json_t *given, const char **culprit, stru
     *culprit = reading.culprit;
     TRY(rc);
     list_further_paths(recipe);
+    *culprit = "infer_path";
+    if (recipe->source.paths[SPLIT_INFER] && !recipe->kind->options[SPLIT_INFER])
+        return error_set(err, -EINVAL, "kind %s has no infer split; remove infer_path",
+                         recipe->kind->name);
     TRY(source_keys_check(&recipe->source, culprit, err));
     return recipe->kind->check(recipe->keys, &recipe->source, culprit, err);
 }

@@ -10,17 +10,32 @@ static const struct option_spec *kind_options(const struct plan *plan) {
     return plan->dataset->kind->options[plan->of_kind.split];
 }
 
-json_t *state_write(const struct plan *plan, struct cursor cursor) {
+static json_t *common_fields(const struct plan *plan, struct cursor cursor) {
     const struct stream_options *o = &plan->options;
     json_t *options = json_object();
     for (const struct option_spec *spec = kind_options(plan); spec->name; spec++)
         json_object_set(options, spec->name, json_object_get(plan->resolved, spec->name));
-    return json_pack("{sisssssIsIsbsbsoso*sIsI}", "version", ORDER_VERSION, "fingerprint",
+    return json_pack("{sisssssIsIsbsbsosIsI}", "version", ORDER_VERSION, "fingerprint",
                      wire_text(plan->dataset->info, "fingerprint"), "split", o->split, "seed",
                      (json_int_t)o->seed, "eval_seed", (json_int_t)o->eval_seed, "shuffle",
-                     o->shuffle, "drop_last", o->drop_last, "options", options, "world_size",
-                     plan->of_kind.ranged ? json_integer(o->world_size) : NULL, "epoch",
+                     o->shuffle, "drop_last", o->drop_last, "options", options, "epoch",
                      (json_int_t)cursor.epoch, "position", (json_int_t)cursor.position);
+}
+
+/* What only some streams' batches depend on. */
+static json_t *further_fields(const struct plan *plan) {
+    bool infers = plan->of_kind.split == SPLIT_INFER;
+    return json_pack("{so*sO*}", "world_size",
+                     plan->of_kind.ranged ? json_integer(plan->options.world_size) : NULL,
+                     "infer_fingerprint",
+                     infers ? json_object_get(plan->dataset->info, "infer_fingerprint") : NULL);
+}
+
+json_t *state_write(const struct plan *plan, struct cursor cursor) {
+    json_t *state = common_fields(plan, cursor);
+    if (json_object_update_new(state, further_fields(plan)) == 0) return state;
+    json_decref(state);
+    return NULL;
 }
 
 static int compare(const char *name, const json_t *saved, const json_t *own, struct error *err) {
@@ -56,7 +71,6 @@ static int compare_all(const struct plan *plan, const json_t *state, json_t *own
     json_t *value;
     json_object_foreach (own, name, value) {
         const json_t *saved = json_object_get(state, name);
-        if (strcmp(name, "world_size") == 0) continue; /* other options explain its absence */
         if (!saved || (json_is_boolean(value) ? !json_is_boolean(saved)
                                               : json_typeof(saved) != json_typeof(value)))
             return error_set(
@@ -71,17 +85,28 @@ static int compare_all(const struct plan *plan, const json_t *state, json_t *own
                          excerpt(span_of(wire_text(state, "fingerprint"))).text,
                          plan->dataset->name, wire_text(own, "fingerprint"));
     for (size_t i = 0; i < COUNT_OF(settings); i++) TRY(compare(settings[i], state, own, err));
-    TRY(compare_options(plan, state, err));
-    int rc = plan->of_kind.ranged ? compare("world_size", state, own, err) : 0;
-    if (rc < 0) error_prefix(err, "each rank has a partition of its own, and ");
-    return rc;
+    return compare_options(plan, state, err);
+}
+
+static int compare_further(const struct plan *plan, const json_t *state, const json_t *own,
+                           struct error *err) {
+    if (plan->of_kind.ranged && compare("world_size", state, own, err) < 0) {
+        error_prefix(err, "each rank has a partition of its own, and ");
+        return -EINVAL;
+    }
+    if (compare("infer_fingerprint", state, own, err) == 0) return 0;
+    return error_set(err, -ESTALE,
+                     "the state is of other data: the rows of infer_path have changed; serve the "
+                     "rows that it was saved with, or start without it");
 }
 
 int state_read(const struct plan *plan, const json_t *state, struct cursor *cursor,
                struct error *err) {
-    json_t *own = state_write(plan, (struct cursor){0});
-    int rc = own ? compare_all(plan, state, own, err) : error_memory(err);
-    json_decref(own);
+    json_t *common = common_fields(plan, (struct cursor){0}), *further = further_fields(plan);
+    int rc = common && further ? compare_all(plan, state, common, err) : error_memory(err);
+    if (!rc) rc = compare_further(plan, state, further, err);
+    json_decref(common);
+    json_decref(further);
     TRY(rc);
     *cursor =
         (struct cursor){(uint64_t)wire_int(state, "epoch"), (uint64_t)wire_int(state, "position")};

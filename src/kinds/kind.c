@@ -3,9 +3,10 @@
 #include <assert.h>
 #include <string.h>
 
-extern const struct kind interactions_kind, triples_kind, table_kind;
+extern const struct kind interactions_kind, triples_kind, clicks_kind, table_kind;
 
-const struct kind *const kind_table[] = {&interactions_kind, &triples_kind, &table_kind, NULL};
+const struct kind *const kind_table[] = {&interactions_kind, &triples_kind, &clicks_kind,
+                                         &table_kind, NULL};
 
 int kind_find(const char *name, const struct kind **kind, struct error *err) {
     struct nearest nearest = {.word = name};
@@ -33,6 +34,19 @@ const struct source_files *kind_files_of(const struct kind_indexing *job, const 
     size_t list = SPLIT_COUNT;
     while (job->source->paths[list] != paths) list++;
     return &job->files[list];
+}
+
+int kind_read_json(const struct kind_indexing *job, const json_t *paths, json_t **value,
+                   struct error *err) {
+    const struct source_files *files = kind_files_of(job, paths);
+    json_error_t fault;
+    *value = NULL;
+    if (files->count > 1)
+        return error_set(err, -EINVAL, "%s: this is %zu files; name the one JSON file",
+                         json_string_value(json_array_get(paths, 0)), files->count);
+    if ((*value = json_load_file(files->items->path, JSON_REJECT_DUPLICATES, &fault))) return 0;
+    return error_set(err, -EINVAL, "%s:%d: not valid JSON: %s; use the file as it was exported",
+                     files->items->path, MAX(fault.line, 1), fault.text);
 }
 
 int kind_count_rows(const struct kind_indexing *job, enum split split, uint64_t rows,

@@ -77,7 +77,7 @@ struct kind {
                  struct error *err);
     int (*index)(const struct kind_indexing *job, struct error *err);
 
-    const struct option_spec *options[SPLIT_COUNT];
+    const struct option_spec *options[SPLIT_COUNT]; /* NULL for a split that it cannot have */
     size_t plan_size;
     int (*plan)(struct kind_plan *plan, struct error *err);
     /* These run on any thread, cannot fail and allocate nothing. size gives the number of values
@@ -97,6 +97,10 @@ struct source_request kind_request(const struct kind_indexing *job,
 
 /* For an index: the files of one of the kind's keys that has .paths, given its value. */
 const struct source_files *kind_files_of(const struct kind_indexing *job, const json_t *paths);
+
+/* The same for a key that names one JSON file: its content, which the caller releases. */
+int kind_read_json(const struct kind_indexing *job, const json_t *paths, json_t **value,
+                   struct error *err);
 
 /* For an index: enters a split in the info, and warns if it is empty. */
 int kind_count_rows(const struct kind_indexing *job, enum split split, uint64_t rows,

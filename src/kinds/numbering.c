@@ -34,6 +34,7 @@ int numbering_commit(struct numbering *numbering, size_t worker, struct array *n
 void numbering_free(struct numbering *numbering) {
     strtab_free(&numbering->ids);
     for (size_t i = 0; i < THREAD_LIMIT; i++) {
+        if (!numbering->workers[i].block.data) continue; /* so its pages stay untouched */
         strtab_free(&numbering->workers[i].seen);
         array_free(&numbering->workers[i].shared);
         array_free(&numbering->workers[i].block);

@@ -10,9 +10,10 @@
 struct numbering {
     struct strtab ids;
     struct numbering_worker {
-        _Alignas(64) struct strtab seen;
+        struct strtab seen;
         struct array shared; /* uint32_t: the number in ids of each of seen, once committed */
         struct array block;  /* uint32_t: the prepared block, numbered in seen */
+        char gap[64];        /* so that two workers share no cache line */
     } workers[THREAD_LIMIT];
 };
 

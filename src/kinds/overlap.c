@@ -1,5 +1,6 @@
 #include "kinds/overlap.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/path.h"
@@ -12,11 +13,11 @@ struct tally {
 };
 
 int overlap_add(struct overlap *overlap, const struct kind_indexing *job, enum split split,
-                const struct array *hashes, struct error *err) {
+                const uint64_t *hashes, size_t count, struct error *err) {
     if (split != SPLIT_TRAIN)
-        return array_append(&overlap->held_out, hashes->data, hashes->size, err);
+        return array_append(&overlap->held_out, hashes, count * sizeof *hashes, err);
     if (!overlap->train) overlap->train = path_scratch(job->scratch_folder);
-    return overlap->train && fwrite(hashes->data, hashes->size, 1, overlap->train) == 1
+    return overlap->train && fwrite(hashes, sizeof *hashes, count, overlap->train) == count
                ? 0
                : path_scratch_failed(err);
 }
@@ -59,4 +60,12 @@ int overlap_count(struct overlap *overlap, uint64_t *count, struct error *err) {
 void overlap_free(struct overlap *overlap) {
     if (overlap->train) fclose(overlap->train);
     array_free(&overlap->held_out);
+}
+
+void overlap_warn(const struct kind_indexing *job, uint64_t count) {
+    if (count)
+        report_note(job->report, LOG_WARNING,
+                    "%" PRIu64 " rows of valid_path or test_path are also in train, so scores on "
+                    "them will look too good",
+                    count);
 }

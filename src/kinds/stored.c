@@ -2,27 +2,51 @@
 
 #include "sample/pairset_build.h"
 
+/* The reserved names, which may be NULL, and then count of the strings. */
+struct entries {
+    const char *const *reserved;
+    size_t reserved_count;
+    const struct strtab *strings;
+    const uint32_t *order;
+    size_t count;
+};
+
+static struct span entry_at(const struct entries *entries, size_t i) {
+    if (i < entries->reserved_count) return span_of(entries->reserved[i]);
+    i -= entries->reserved_count;
+    return strtab_get(entries->strings, entries->order ? entries->order[i] : i);
+}
+
+static int write_entries(const struct kind_indexing *job, const char *name,
+                         const struct entries *entries, struct error *err) {
+    size_t count = entries->reserved_count + entries->count;
+    for (uint64_t i = 0, offset = 0; i <= count; i++) {
+        TRY(store_writer_append(job->writer, &offset, sizeof offset, err));
+        if (i < count) offset += entry_at(entries, i).size;
+    }
+    TRY(store_writer_end(job->writer, name, "name_offsets", STORE_CANONICAL, err));
+    for (size_t i = 0; i < count; i++) {
+        struct span text = entry_at(entries, i);
+        TRY(store_writer_append(job->writer, text.data, text.size, err));
+    }
+    TRY(store_writer_end(job->writer, name, "names", STORE_CANONICAL, err));
+    return json_array_append_new(json_object_get(job->info, "lookups"), json_string(name)) < 0
+               ? error_memory(err)
+               : 0;
+}
+
 int stored_write_lookup(const struct kind_indexing *job, const char *name,
                         const struct strtab *strings, const uint32_t *order, size_t count,
                         struct error *err) {
-    struct array offsets = {0}, bytes = {0};
-    int rc = array_resize(&offsets, (count + 1) * sizeof(uint64_t), err);
-    for (size_t i = 0; !rc && i < count; i++) {
-        struct span text = strtab_get(strings, order ? order[i] : i);
-        rc = array_append(&bytes, text.data, text.size, err);
-        ((uint64_t *)offsets.data)[i + 1] = bytes.size;
-    }
-    if (!rc)
-        rc = store_writer_add(job->writer, name, "name_offsets", STORE_CANONICAL, offsets.data,
-                              offsets.size, err);
-    if (!rc)
-        rc = store_writer_add(job->writer, name, "names", STORE_CANONICAL, bytes.data, bytes.size,
-                              err);
-    if (!rc && json_array_append_new(json_object_get(job->info, "lookups"), json_string(name)) < 0)
-        rc = error_memory(err);
-    array_free(&offsets);
-    array_free(&bytes);
-    return rc;
+    return write_entries(job, name, &(struct entries){NULL, 0, strings, order, count}, err);
+}
+
+int stored_write_lookup_after(const struct kind_indexing *job, const char *name,
+                              const char *const *reserved, const struct strtab *strings,
+                              struct error *err) {
+    struct entries entries = {reserved, 0, strings, NULL, strings->count};
+    while (reserved[entries.reserved_count]) entries.reserved_count++;
+    return write_entries(job, name, &entries, err);
 }
 
 struct lookup stored_lookup(const store_t *store, const char *name) {

@@ -9,6 +9,11 @@ int stored_write_lookup(const struct kind_indexing *job, const char *name,
                         const struct strtab *strings, const uint32_t *order, size_t count,
                         struct error *err);
 
+/* The same for all the strings, after a NULL-terminated list of names for reserved ids. */
+int stored_write_lookup_after(const struct kind_indexing *job, const char *name,
+                              const char *const *reserved, const struct strtab *strings,
+                              struct error *err);
+
 struct lookup {
     size_t count;
     const uint64_t *offsets; /* [count + 1] */

@@ -55,7 +55,10 @@ int block_grow(struct source_block *block, struct error *err) {
 static int explain(const struct source_column *column, const struct cell *cell, struct error *err) {
     struct cell_spelling room;
     struct span text = cell_text(cell, &room);
-    const char *key = column->key;
+    char key[160];
+    snprintf(key, sizeof key, "%s%s",
+             column->listed ? excerpt(span_of(column->name)).text : column->key,
+             column->listed ? " value" : "");
     if (!text.size) return error_set(err, -EINVAL, "the %s is empty; fill it in", key);
     struct excerpt value = excerpt(text);
     if (!text_valid(text))
@@ -65,6 +68,11 @@ static int explain(const struct source_column *column, const struct cell *cell, 
     if (column->type == COLUMN_INTEGER)
         return error_set(err, -EINVAL, "the %s '%s' is not a whole number; correct it", key,
                          value.text);
+    if (column->type == COLUMN_MEASURE)
+        return error_set(err, -EINVAL,
+                         "the %s '%s' is not a plain number that float32 can hold; write it like "
+                         "1234.5, or leave it empty if it is missing",
+                         key, value.text);
     if (column->type != COLUMN_TIME)
         return error_set(err, -EINVAL,
                          "the %s '%s' is not a plain, finite number; write it like 1234.5", key,
@@ -118,6 +126,7 @@ int block_put(struct source_block *block, size_t index, const struct source_colu
     bool good;
     switch (column->type) {
     case COLUMN_NUMBER: good = cell_number(cell, (double *)values + row); break;
+    case COLUMN_MEASURE: good = cell_measure(cell, (double *)values + row); break;
     case COLUMN_FLOAT:
         good = cell_feature(cell, (float *)values + row) && isfinite(((float *)values)[row]);
         break;

@@ -8,6 +8,7 @@ enum column_type {
     COLUMN_TEXT,    /* struct span, valid UTF-8 */
     COLUMN_ID,      /* the same, and not empty */
     COLUMN_NUMBER,  /* double, finite */
+    COLUMN_MEASURE, /* double, within the range of float; NaN where it is missing */
     COLUMN_FLOAT,   /* float, finite; NaN in a row that has no such role */
     COLUMN_INTEGER, /* int64_t; COLUMN_NO_INTEGER in a row that has no such role */
     COLUMN_TIME,    /* struct instant */
@@ -26,6 +27,7 @@ struct source_column {
     enum column_type type;
     const char *time_format;
     bool optional;      /* files may lack it */
+    bool listed;        /* its key lists several, so messages go by its name */
     const char *remedy; /* another way out when it is missing, or NULL */
     /* For a column without any name: */
     size_t position; /* from 1, not counting a data frame's index; 0 for none */

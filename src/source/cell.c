@@ -105,8 +105,26 @@ bool cell_feature(const struct cell *cell, float *value) {
     }
 }
 
+bool cell_measure(const struct cell *cell, double *value) {
+    uint32_t whole;
+    if (cell->in_chunk && number_parse_digits(cell->text, &whole)) {
+        *value = whole;
+        return true;
+    }
+    if (cell_number(cell, value)) return isfinite((float)*value);
+    float special;
+    if (!cell_feature(cell, &special)) return false;
+    *value = special;
+    return !isinf(special);
+}
+
 bool cell_integer(const struct cell *cell, int64_t *value) {
     struct instant parts;
+    uint32_t whole;
+    if (cell->in_chunk && number_parse_digits(cell->text, &whole)) {
+        *value = whole;
+        return true;
+    }
     if (cell->type == CELL_TIME || !cell_instant(cell, NULL, &parts) || parts.is_date) return false;
     *value = parts.whole;
     return !parts.billionths;

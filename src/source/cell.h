@@ -41,5 +41,8 @@ static inline bool cell_feature_inline(struct cell cell, float *value) {
     return cell_feature(&copy, value);
 }
 
+/* A finite feature, or a missing one, without the rounding to float32. */
+bool cell_measure(const struct cell *cell, double *value);
+
 bool cell_integer(const struct cell *cell, int64_t *value);
 bool cell_instant(const struct cell *cell, const char *format, struct instant *value);

@@ -8,7 +8,7 @@
 #include "base/number.h"
 #include "source/input.h"
 
-enum { NAME_LIMIT = 1 << 20 };
+enum { NAME_LIMIT = 1 << 20, NAMES_SHOWN = 4 };
 
 struct search {
     struct csv_layout *layout;
@@ -100,10 +100,11 @@ static int explain_no_header(const struct search *search, struct error *err) {
                 "names, give them in the keys",
                 request->example);
     for (size_t i = 0; i < request->column_count; i++)
-        text_append(remedy, sizeof remedy, "%s '%s'", i ? "," : "", request->columns[i].key);
+        if (!i || strcmp(request->columns[i].key, request->columns[i - 1].key) != 0)
+            text_append(remedy, sizeof remedy, "%s '%s'", i ? "," : "", request->columns[i].key);
     char problem[300] = "found no header with the expected column names";
     for (size_t i = 0; i < request->column_count; i++)
-        if (request->columns[i].name)
+        if (request->columns[i].name && i < NAMES_SHOWN)
             text_append(problem, sizeof problem, " (%s: %s)", request->columns[i].key,
                         request->columns[i].name);
     if (request->features && request->features->listed)

@@ -9,7 +9,7 @@
 
 enum { COLUMN_LIMIT = 1 << 20 };
 
-const char *const split_names[SPLIT_COUNT] = {"train", "valid", "test"};
+const char *const split_names[SPLIT_COUNT] = {"train", "valid", "test", "infer"};
 
 #define KEY(field) OPTION(struct source_keys, field)
 
@@ -20,8 +20,10 @@ const struct option_spec source_key_table[] = {
      .help = "the valid split, as files"},
     {"test_path", offsetof(struct source_keys, paths[SPLIT_TEST]), OPTION_LIST,
      .help = "the test split, as files"},
+    {"infer_path", offsetof(struct source_keys, paths[SPLIT_INFER]), OPTION_LIST,
+     .help = "rows without a label, as the split infer, in the kinds that have it"},
     {KEY(optional_splits), OPTION_BOOL, "false",
-     .help = "accept a missing valid_path or test_path"},
+     .help = "accept a missing valid_path, test_path or infer_path"},
     {KEY(format), OPTION_TEXT, "auto", .help = "a format's name or content type"},
     {KEY(columns), OPTION_LIST, .help = "column names for files without a header"},
     {KEY(header), OPTION_CHOICE, "auto", .help = "whether files start with column names",

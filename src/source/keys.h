@@ -6,7 +6,7 @@ enum source_header { HEADER_AUTO, HEADER_TRUE, HEADER_FALSE };
 enum source_escape { ESCAPE_QUOTE, ESCAPE_BACKSLASH, ESCAPE_NONE };
 enum source_bad_rows { BAD_ROWS_FAIL, BAD_ROWS_SKIP };
 
-enum split { SPLIT_TRAIN, SPLIT_VALID, SPLIT_TEST, SPLIT_COUNT };
+enum split { SPLIT_TRAIN, SPLIT_VALID, SPLIT_TEST, SPLIT_INFER, SPLIT_COUNT };
 extern const char *const split_names[SPLIT_COUNT];
 
 enum { DELIMITER_LIMIT = 15 };

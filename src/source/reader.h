@@ -56,5 +56,5 @@ int reader_bad_row(const struct reader *reader, struct source_block *block, stru
 
 /* Without a label, a row of bare delimiters is a row whose values are all missing. */
 static inline bool reader_keeps_empty_rows(const struct reader *reader) {
-    return reader->request->features && reader->request->features->unlabelled;
+    return reader->request->unlabelled;
 }

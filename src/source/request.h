@@ -6,9 +6,8 @@
 
 /* Asks for a row of float32 features beside the columns. One of these serves all splits. */
 struct source_features {
-    json_t *listed;  /* the names of the feature columns; NULL for all that have no other use */
-    size_t most;     /* that there may be; 0 for any number */
-    bool unlabelled; /* so a row with nothing in it is still a row */
+    json_t *listed; /* the names of the feature columns; NULL for all that have no other use */
+    size_t most;    /* that there may be; 0 for any number */
     /* Learnt from the first file that has column names: */
     json_t *names;       /* of the features */
     json_t *first_names; /* of all its data columns */
@@ -32,6 +31,7 @@ struct source_request {
     const char *scratch_folder;
     struct source_features *features; /* NULL for none */
     /* For delimited text: */
+    bool unlabelled;             /* so a row with nothing in it is still a row */
     const json_t *usual_columns; /* stands for the key 'columns' in a file without a header */
     bool bare_tabs;              /* between tabs, quotes are text unless 'escape' says otherwise */
     int64_t *count_line;         /* if not NULL, takes a first line that is only a whole number */

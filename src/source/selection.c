@@ -201,6 +201,7 @@ void selection_describe(const struct selection *selection, const struct source_r
     for (size_t i = 0; i < request->column_count; i++) {
         const struct source_column *column = &request->columns[i];
         size_t place = selection->places[i];
+        if (column->listed) continue;
         if (place == COLUMN_ABSENT) {
             if (column_is_named(column)) text_append(out, capacity, ", no %s", column->key);
             continue;

@@ -8,6 +8,7 @@
 #include "base/parallel.h"
 #include "source/format.h"
 #include "source/lines.h"
+#include "source/names.h"
 
 /* Each thread cuts a chunk and takes a ticket, parses, and commits when its ticket comes up.
  * Failures wait their turn too, since only then is their line known. No thread holds both locks. */
@@ -232,4 +233,24 @@ int source_read(const struct source_request *request, const struct source_files 
                          "or narrow the path with a glob",
                          p.lone_header);
     return 0;
+}
+
+int source_read_unlabelled(const struct source_request *request, const struct source_files *files,
+                           const struct source_sink *sink, struct source_totals *totals,
+                           struct error *err) {
+    struct source_request rest = *request;
+    struct source_keys keys = *request->keys;
+    json_t *names;
+    size_t place, found;
+    struct source_column label = request->columns[--rest.column_count];
+    label.optional = true;
+    TRY(source_expand_names(keys.columns, &names, err));
+    int rc = names_match(names, &label, 1, &place, &found, err);
+    if (!rc && found) json_array_remove(names, place);
+    keys.columns = keys.columns ? names : NULL;
+    rest.keys = &keys;
+    rest.unlabelled = true;
+    if (!rc) rc = source_read(&rest, files, sink, totals, err);
+    json_decref(names);
+    return rc;
 }

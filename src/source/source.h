@@ -20,3 +20,9 @@ struct source_totals {
 /* Adds to the totals. The error is the first in file order. */
 int source_read(const struct source_request *request, const struct source_files *files,
                 const struct source_sink *sink, struct source_totals *totals, struct error *err);
+
+/* The same for files that lack the request's last column, as infer_path lacks the label. It is left
+ * out of the key 'columns' too. */
+int source_read_unlabelled(const struct source_request *request, const struct source_files *files,
+                           const struct source_sink *sink, struct source_totals *totals,
+                           struct error *err);

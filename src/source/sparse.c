@@ -194,7 +194,7 @@ static int put_named(const struct reader *reader, struct sparse_row *row,
 int sparse_add_row(const struct reader *reader, struct sparse_row *row, struct source_block *block,
                    struct error *err) {
     const struct source_features *features = reader->request->features;
-    if (features && features->unlabelled && row->roles[ROLE_WEIGHT].type != CELL_MISSING)
+    if (features && reader->request->unlabelled && row->roles[ROLE_WEIGHT].type != CELL_MISSING)
         return error_set(err, -EINVAL,
                          "the first token could be label:weight or index:value; start each line "
                          "with a label, even under label: none");

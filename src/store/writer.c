@@ -23,7 +23,7 @@ struct store_writer {
     struct array pending; /* less than a piece */
     struct array digests; /* of its pieces so far */
     json_t *arrays;
-    struct digest canonical;
+    struct digest chains[STORE_ROLES];
 };
 
 static int write_failed(const store_writer_t *writer, struct error *err) {
@@ -107,17 +107,16 @@ int store_writer_end(store_writer_t *writer, const char *group, const char *part
     size_t offset = writer->start, size = writer->end - offset;
     writer->pending.size = writer->digests.size = 0;
     writer->start = writer->end = align_up(writer->end, STORE_ALIGNMENT);
-    if (role == STORE_CANONICAL) {
-        digest_chain(&writer->canonical, name, strlen(name));
-        digest_chain(&writer->canonical, &digest, sizeof digest);
-    }
+    digest_chain(&writer->chains[role], name, strlen(name));
+    digest_chain(&writer->chains[role], &digest, sizeof digest);
     json_t *entry =
         json_pack("[IIs]", (json_int_t)offset, (json_int_t)size, digest_hex(digest).text);
     return json_object_set_new(writer->arrays, name, entry) < 0 ? error_memory(err) : 0;
 }
 
-struct digest store_writer_fingerprint(const store_writer_t *writer, const char *kind) {
-    struct digest fingerprint = writer->canonical;
+struct digest store_writer_fingerprint(const store_writer_t *writer, enum store_role role,
+                                       const char *kind) {
+    struct digest fingerprint = writer->chains[role];
     digest_chain(&fingerprint, kind, strlen(kind));
     return fingerprint;
 }

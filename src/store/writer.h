@@ -12,6 +12,8 @@ enum store_role {
     STORE_CANONICAL, /* the data itself: its name, its place in order and its bytes enter the
                         fingerprint, so none of them may change between releases */
     STORE_DERIVED,   /* computed from the canonical arrays, in any layout */
+    STORE_INFER,     /* as canonical, but for a fingerprint of the infer split's own */
+    STORE_ROLES,
 };
 
 typedef struct store_writer store_writer_t;
@@ -29,8 +31,9 @@ int store_writer_add_file(store_writer_t *writer, const char *group, const char 
 int store_writer_add(store_writer_t *writer, const char *group, const char *part,
                      enum store_role role, const void *data, size_t size, struct error *err);
 
-/* Of the canonical arrays added so far, and of the name of their kind. */
-struct digest store_writer_fingerprint(const store_writer_t *writer, const char *kind);
+/* Of the arrays added so far in a role, and of the name of their kind. */
+struct digest store_writer_fingerprint(const store_writer_t *writer, enum store_role role,
+                                       const char *kind);
 
 /* Completes the temporary file and syncs it. */
 int store_writer_finish(store_writer_t *writer, json_t *meta, struct error *err);

@@ -1,5 +1,4 @@
 /* index: streams a table's rows from its files to its index. Memory does not grow with them. */
-#include <inttypes.h>
 #include <string.h>
 #include <strings.h>
 
@@ -80,7 +79,8 @@ static int commit(void *context, size_t worker, const struct source_block *block
         fwrite(records->sizes.data, records->sizes.size, 1, index->sizes) != 1)
         return path_scratch_failed(err);
     if (index->compares)
-        TRY(overlap_add(&index->overlap, index->job, index->split, &records->hashes, err));
+        TRY(overlap_add(&index->overlap, index->job, index->split, records->hashes.data,
+                        block->rows, err));
     return store_writer_append(index->job->writer, records->words.data, records->words.size, err);
 }
 
@@ -97,6 +97,7 @@ static int read_split(struct index *index, struct error *err) {
         {"qid", keys->qid, .type = COLUMN_INTEGER, .role = ROLE_QID}};
     struct source_request request = kind_request(job, columns, TABLE_COLUMNS, "[label, f1..f10]");
     request.features = &index->features;
+    request.unlabelled = !labelled;
     index->rows = index->words = 0;
     TRY(source_read(&request, &job->files[index->split],
                     &(struct source_sink){index, prepare, commit}, &index->totals, err));
@@ -112,11 +113,7 @@ static int describe(struct index *index, struct error *err) {
     const struct kind_indexing *job = index->job;
     uint64_t overlap;
     TRY(overlap_count(&index->overlap, &overlap, err));
-    if (overlap)
-        report_note(job->report, LOG_WARNING,
-                    "%" PRIu64 " rows of valid_path or test_path are also in train, so scores on "
-                    "them will look too good",
-                    overlap);
+    overlap_warn(job, overlap);
     if (index->dense && index->reach < index->declared_width)
         report_note(job->report, LOG_WARNING,
                     "the last feature has no value in any row; if rows just end in a delimiter, "
@@ -148,7 +145,6 @@ static int build(struct index *index, struct error *err) {
     index->features.most = (size_t)MAX(keys->num_features, 0);
     index->shape.features = (uint32_t)index->features.most;
     index->shape.has_label = !keys->label || strcasecmp(keys->label, "none") != 0;
-    index->features.unlabelled = !index->shape.has_label;
     index->compares = job->files[SPLIT_VALID].count || job->files[SPLIT_TEST].count;
     for (index->split = SPLIT_TRAIN; index->split < SPLIT_COUNT; index->split++) {
         if (!job->files[index->split].count) continue;

@@ -23,7 +23,7 @@ static int encode_name(const struct source_column *column, const struct cell *ce
     const struct terms *terms = column->context;
     struct cell_spelling room;
     struct span name = cell_text(cell, &room);
-    if (strtab_find(&terms->numbering.ids, name, code)) return 0;
+    if ((*code = strtab_find_one(&terms->numbering.ids, name)) != STRTAB_ABSENT) return 0;
     int64_t id;
     return error_set(err, -EINVAL, "the %s '%s' is not in %s; add it there, or %s", column->key,
                      excerpt(name).text, terms->map_key,
@@ -138,7 +138,7 @@ static int name_ids(const struct graph *graph, struct terms *terms, uint32_t hig
     for (uint32_t id = 0, number; id <= highest; id++) {
         struct cell_spelling room;
         struct span name = cell_text(&(struct cell){CELL_INT, .whole = id}, &room);
-        TRY(strtab_intern(&terms->numbering.ids, &name, 1, &number, err));
+        TRY(strtab_intern_one(&terms->numbering.ids, name, &number, err));
     }
     return 0;
 }

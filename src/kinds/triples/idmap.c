@@ -110,7 +110,7 @@ static int list_names(const struct map *map, size_t column, struct strtab *names
                       struct error *err) {
     for (uint32_t id = 0, number; id < map->count; id++) {
         struct span name = cell_at(map, column, map->rows[id] - 1);
-        TRY(strtab_intern(names, &name, 1, &number, err));
+        TRY(strtab_intern_one(names, name, &number, err));
         if (number != id)
             return error_set(err, -EINVAL,
                              "%s: '%s' has the ids %" PRIu32 " and %" PRIu32

@@ -1,8 +1,8 @@
 /* index: from a triples dataset's files to its arrays and its info. */
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/sort.h"
+#include "kinds/overlap.h"
 #include "kinds/stored.h"
 #include "kinds/triples/answers.h"
 
@@ -118,11 +118,7 @@ static int count_unseen(struct index *index, enum split split, struct error *err
 }
 
 static int describe(const struct index *index, uint32_t unseen, struct error *err) {
-    if (index->tally.overlap)
-        report_note(index->job->report, LOG_WARNING,
-                    "%" PRIu64 " triples of valid_path or test_path are also in train, so scores "
-                    "on them will look too good",
-                    index->tally.overlap);
+    overlap_warn(index->job, index->tally.overlap);
     return kind_describe(index->job,
                          json_pack("{sIsIsIsOsIsIsI}", "num_entities",
                                    (json_int_t)index->shape.entities, "num_relations",

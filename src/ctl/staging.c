@@ -1,0 +1,94 @@
+#include "ctl/staging.h"
+
+#include <assert.h>
+#include <libgen.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/path.h"
+
+struct file_path {
+    char text[PATH_MAX + 128];
+};
+
+static struct file_path path_in(const char *folder, const char *name) {
+    struct file_path path;
+    snprintf(path.text, sizeof path.text, "%s/%s", folder, name);
+    return path;
+}
+
+int staging_init(struct staging *staging, const char *folder, struct error *err) {
+    *staging = (struct staging){0};
+    TRY(path_resolve(staging->folder, ".", folder, err));
+    struct stat status;
+    staging->folder_exists = stat(staging->folder, &status) == 0;
+    if (staging->folder_exists && !S_ISDIR(status.st_mode))
+        return error_set(err, -EINVAL, "%s is not a folder; give --out another path", folder);
+    char copy[PATH_MAX], hidden[sizeof staging->hidden];
+    memcpy(copy, staging->folder, sizeof copy);
+    const char *parent = staging->folder_exists ? copy : dirname(copy);
+    TRY(path_make_folder(parent, 0777, err));
+    snprintf(hidden, sizeof hidden, "%s/.feederctl-XXXXXX", parent);
+    if (!mkdtemp(hidden)) return error_system(err, "cannot write in %s", parent);
+    memcpy(staging->hidden, hidden, sizeof hidden);
+    mode_t mask = umask(0);
+    umask(mask);
+    chmod(hidden, 0777 & ~mask);
+    return 0;
+}
+
+static int write_failed(const struct staging *staging, struct error *err) {
+    return error_set(err, -EIO, "cannot write %s: %s; nothing was exported",
+                     path_in(staging->folder, staging->names[staging->count - 1]).text,
+                     strerror(errno));
+}
+
+int staging_check(const struct staging *staging, struct error *err) {
+    return ferror(staging->open) ? write_failed(staging, err) : 0;
+}
+
+static int complete(struct staging *staging, struct error *err) {
+    FILE *file = staging->open;
+    if (!file) return 0;
+    int rc = fflush(file) != 0 || ferror(file) || fsync(fileno(file)) < 0
+                 ? write_failed(staging, err)
+                 : 0;
+    staging->open = NULL;
+    return fclose(file) != 0 && !rc ? write_failed(staging, err) : rc;
+}
+
+int staging_add(struct staging *staging, const char *name, struct error *err) {
+    TRY(complete(staging, err));
+    assert(staging->count < STAGING_FILES);
+    staging->names[staging->count++] = name;
+    struct stat status;
+    struct file_path target = path_in(staging->folder, name);
+    if (lstat(target.text, &status) == 0 && S_ISDIR(status.st_mode))
+        return error_set(err, -EINVAL, "%s is a folder; move it away", target.text);
+    staging->open = fopen(path_in(staging->hidden, name).text, "we");
+    return staging->open ? 0 : write_failed(staging, err);
+}
+
+int staging_commit(struct staging *staging, struct error *err) {
+    TRY(complete(staging, err));
+    if (!staging->folder_exists)
+        return rename(staging->hidden, staging->folder) < 0
+                   ? error_system(err, "cannot create the folder %s", staging->folder)
+                   : 0;
+    for (size_t i = 0; i < staging->count; i++) {
+        struct file_path target = path_in(staging->folder, staging->names[i]);
+        if (rename(path_in(staging->hidden, staging->names[i]).text, target.text) < 0)
+            return error_system(err, "cannot replace %s", target.text);
+    }
+    return 0;
+}
+
+void staging_free(struct staging *staging) {
+    if (staging->open) fclose(staging->open);
+    if (!staging->hidden[0]) return;
+    for (size_t i = 0; i < staging->count; i++)
+        unlink(path_in(staging->hidden, staging->names[i]).text);
+    rmdir(staging->hidden);
+}
