@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import clicks
 import interactions
 import table
 import triples
@@ -14,6 +15,7 @@ from harness import WORK, Settings
 PARTS: dict[str, Callable[[Settings], None]] = {
     **{shape: partial(interactions.compare, shape) for shape in ("ml-1m", "ml-20m")},
     "triples": triples.compare,
+    "clicks": clicks.compare,
     **{form: partial(table.compare, form) for form in table.PEERS},
 }
 

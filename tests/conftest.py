@@ -1,10 +1,12 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 
+import feederd
 from model import synthetic_rows
-from support import ROOT, Daemon, keys_for, write_ratings
+from support import ROOT, Client, Daemon, keys_for, write_ratings
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -99,3 +101,19 @@ def public_data():
     if not folder:
         pytest.skip("set FEEDERD_DATA to the folder of public data sets (see docs/development.md)")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="module")
+def public_clicks(public_data, tmp_path_factory):
+    """A daemon for conf/clicks.yaml as it stands, and the folder with that and its files."""
+    folder = tmp_path_factory.mktemp("public-clicks")
+    shutil.copy(ROOT / "conf/clicks.yaml", folder)
+    for name, source in {
+        "avazu/train": "avazu-9k/train",
+        "criteo/train.txt": "criteo-8k/train.txt",
+        "criteo/train.csv": "criteo-tiny-csv/train.tiny.csv",
+    }.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).symlink_to(public_data / "clicks" / source)
+    with feederd.serve(folder / "clicks.yaml") as daemon:
+        yield Client(daemon.endpoint), folder

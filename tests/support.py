@@ -71,7 +71,38 @@ def keys_for(path, **keys):
     return {"kind": "interactions", "path": str(path)} | keys
 
 
-class Daemon:
+class Client:
+    """Calls on one endpoint."""
+
+    def __init__(self, endpoint):
+        self.endpoint = endpoint
+
+    def stream(self, dataset="data", **options):
+        return feederd.Stream(dataset, **{"endpoint": self.endpoint, "timeout": 30} | options)
+
+    def info(self, dataset="data"):
+        return feederd.info(dataset, endpoint=self.endpoint, timeout=30)
+
+    def lookup(self, name, dataset="data"):
+        return feederd.lookup(dataset, name, endpoint=self.endpoint, timeout=30)
+
+    def status(self):
+        return feederd.status(endpoint=self.endpoint, timeout=30)
+
+    def error(self, dataset="data"):
+        """Why the dataset failed to load."""
+        try:
+            info = self.info(dataset)
+        except feederd.Error as error:
+            assert error.code == "failed", error
+            return str(error)
+        raise AssertionError(f"it loaded: {info}")
+
+    def ctl(self, *arguments):
+        return run(BUILD / "bin/feederctl", "-e", self.endpoint, *arguments)
+
+
+class Daemon(Client):
     """A daemon that a test can stop, kill and start again on the same socket."""
 
     def __init__(self, datasets, environment=None, **server):
@@ -79,7 +110,7 @@ class Daemon:
         self._folder = tempfile.TemporaryDirectory(prefix="feederd-test-")
         self.folder = Path(self._folder.name)
         self.socket = self.folder / "feederd.sock"
-        self.endpoint = server.get("listen", f"ipc://{self.socket}")
+        super().__init__(server.get("listen", f"ipc://{self.socket}"))
         self.config = self.folder / "config.yaml"
         self.cache = Path(server.get("cache_dir", self.folder / "cache"))
         server = {"listen": self.endpoint, "threads": 2} | server | {"cache_dir": self.cache}
@@ -119,30 +150,6 @@ class Daemon:
     @property
     def log(self):
         return (self.folder / "log").read_text()
-
-    def stream(self, dataset="data", **options):
-        return feederd.Stream(dataset, **{"endpoint": self.endpoint, "timeout": 30} | options)
-
-    def info(self, dataset="data"):
-        return feederd.info(dataset, endpoint=self.endpoint, timeout=30)
-
-    def lookup(self, name, dataset="data"):
-        return feederd.lookup(dataset, name, endpoint=self.endpoint, timeout=30)
-
-    def status(self):
-        return feederd.status(endpoint=self.endpoint, timeout=30)
-
-    def error(self, dataset="data"):
-        """Why the dataset failed to load."""
-        try:
-            info = self.info(dataset)
-        except feederd.Error as error:
-            assert error.code == "failed", error
-            return str(error)
-        raise AssertionError(f"it loaded: {info}")
-
-    def ctl(self, *arguments):
-        return run(BUILD / "bin/feederctl", "-e", self.endpoint, *arguments)
 
 
 def offsets_of(batch, name):

@@ -48,6 +48,15 @@ def test_complex_on_umls_scores_the_same_on_one_rank_and_on_eight(public_data):
     assert one == eight and int(one[0]) == 2 * 661 and float(one[1]) >= 0.75
 
 
+@slow
+@pytest.mark.parametrize("dataset", ["avazu", "criteo"])
+def test_wide_and_deep_beats_the_base_rate(public_clicks, dataset):
+    config = public_clicks[1] / "clicks.yaml"
+    result = run(sys.executable, EXAMPLES / "wide_and_deep.py", config, dataset)
+    model, base_rate = map(float, re.findall(r"\d\.\d+", result.stdout))
+    assert 0.8 * base_rate < model < 0.98 * base_rate  # any lower would mean a leak
+
+
 @pytest.mark.parametrize("constant", [0, np.nan])
 def test_a_constant_score_never_hits(load, constant):
     daemon = load([(user, (user + i) % 200, 1, i) for user in range(200) for i in range(5)])

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import pytest
 
 import feederd
+from clicks import ALL_FIELDS, Log, clicks_keys, synthetic_log, write_log
 from graphs import Graph, synthetic_graph, write_graph
 from model import Interactions, synthetic_rows
 from support import (
@@ -28,6 +29,8 @@ TABLE = synthetic_table(), [1 + row % 2 for row in range(333)], [row // 9 for ro
 MODELS["table"] = Table(*TABLE)
 GRAPH = synthetic_graph()
 MODELS["graph"] = Graph(GRAPH)
+LOG, LOG_KEYS = synthetic_log(), ALL_FIELDS | {"test_rows": 130}
+MODELS["log"] = Log(LOG, **LOG_KEYS)
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +39,7 @@ def datasets(tmp_path_factory):
     (folder / "table").write_bytes(as_libsvm(*TABLE))
     return {
         "table": table_keys(folder / "table"),
+        "log": clicks_keys(write_log(folder / "log", LOG), **LOG_KEYS),
         "graph": write_graph(folder / "graph", GRAPH),
     } | {
         name: keys_for(write_ratings(folder / name, rows), holdout="last2")
@@ -101,8 +105,13 @@ CASES = {
         {"split": "test", "side": "head", "negatives": 33, "fraction": 0.9},
         "c48d243580d842f8",
     ),
+    "clicks": Case("log", {}, "02d9822e64b6cbd5", MODELS["log"].padding()),
+    "sampled-clicks": Case(
+        "log", {"keep_negatives": 0.3, "offsets": False}, "1f0d0749dfe420de", {"row": -1}
+    ),
 }
 FINGERPRINTS = {
+    "log": "2eaaf9d30f7595420d1e1f46bc9b9845",
     "graph": "f797a5d23e62e4fd9bac6cdec72552c5",
     "table": "c282eabad797e4a3761bf7dc3adce0d3",
     "dense": "5ee2d612b1fb25f808c63865ccad24b4",

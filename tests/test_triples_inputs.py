@@ -34,7 +34,7 @@ SAME = {
     "quoted-csv": ("".join('"{}","{}","{}"\n'.format(*triple) for triple in TRIPLES), {}),
     "header": ("Head\tRelation\tTail\n" + CLEAN, {}),
     "rdf-header": ("subject\tpredicate\tobject\n" + CLEAN, {}),
-    "partly-known-header": ("subject\tverb\tobject\n" + CLEAN, {}),
+    "partly-known-header": ("subject\tverb\tobject\n" + CLEAN, {"relation": "verb"}),
     "unknown-header": ("h\tr\tt\n" + CLEAN, {"header": True}),
     "other-order": (
         "tail,x,head,relation\n" + "".join(f"{t},,{h},{r}\n" for h, r, t in TRIPLES),
@@ -52,6 +52,7 @@ MAPS = {
     "counted": f"{len(NAMES)}\r\n" + map_of(NAMES, "{name} {id}\n"),
     "headed": "id\tlabel\n" + map_of(NAMES),
     "sorted-by-name": "".join(sorted(map_of(NAMES, "{name}\t{id}\n").splitlines(True))),
+    "pandas": ",0\n" + map_of(NAMES, "{name},{id}\n"),
     "gzip": gzip.compress(map_of(NAMES).encode()),
 }
 BAD_MAPS = {
@@ -73,6 +74,9 @@ BAD_MAPS = {
     "empty": ("", "the entity_map has no entries"),
 }
 BAD = {
+    "header-or-data": ("head\tantonym\ttail\n" + CLEAN, {}, "the key 'relation'", "header: false"),
+    "two-heads": ("head,relation,tail,source\na,r,b,x\n", {}, "could both be the head"),
+    "two-fields": ("a b\tc\n", {}, "two-fields:1: expected 3 fields but found 2"),
     "count-line": ("200\n" + IDS, {}, "count-line:1: expected 3 fields but found 1", "skip_rows"),
     "empty-name": (CLEAN + "a\t\tb\n", {}, "empty-name:201: the relation is empty"),
     "no-rows": ("head\trelation\ttail\n", {}, "no training rows"),
@@ -82,6 +86,7 @@ BAD = {
     "no-map": (CLEAN, {"entity_map": "absent", "optional_splits": True}, "absent: no such file"),
 }
 OTHERS = {
+    "double-colons": ("Gene::1,binds,Drug::2\n", {}),
     "quotes": ('"a\tr\tb"\nsay "c"\tr\t007\n7\tr\t007\n', {}),
     "all-quoted": ("".join('"{}"\t"{}"\t"{}"\n'.format(*triple) for triple in TRIPLES), {}),
     "doubtful-header": ("h\tr\tt\n" + CLEAN, {}),
@@ -144,6 +149,17 @@ def test_quotes_between_tabs_are_text(served):
     assert served.lookup("entity", "quotes") == ['"a', 'b"', 'say "c"', "007", "7"]
     served.info("all-quoted")
     assert served.log.count("set escape: quote") == 1
+
+
+def test_double_colons_may_be_part_of_names(served):
+    assert served.lookup("entity", "double-colons") == ["Gene::1", "Drug::2"]
+
+
+def test_a_file_without_a_header_is_not_assumed_to_differ_from_one_with(start, tmp_path):
+    (tmp_path / "a").write_text("head,tail,relation\na,b,r\n")
+    (tmp_path / "b").write_text("b,c,r\n")
+    daemon = start({"data": triples_keys(tmp_path / "a", test_path=tmp_path / "b")})
+    assert f"b:1: it has no header, and that of {tmp_path}/a is not" in daemon.error()
 
 
 def test_a_first_row_that_may_be_a_header_is_warned_of(served):

@@ -32,12 +32,18 @@ int pool_new(pool_t **out, size_t threads, struct error *err) {
     if (!pool) return error_memory(err);
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->wake, NULL);
-    for (; pool->started < threads; pool->started++) {
-        if ((errno = pthread_create(&pool->threads[pool->started], NULL, work, pool))) {
-            int rc = error_system(err, "cannot start %zu threads", threads);
-            pool_destroy(&pool);
-            return rc;
-        }
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, POOL_STACK);
+    int failure = 0;
+    while (pool->started < threads &&
+           !(failure = pthread_create(&pool->threads[pool->started], &attributes, work, pool)))
+        pool->started++;
+    pthread_attr_destroy(&attributes);
+    if ((errno = failure)) {
+        int rc = error_system(err, "cannot start %zu threads", threads);
+        pool_destroy(&pool);
+        return rc;
     }
     *out = pool;
     return 0;

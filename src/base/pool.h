@@ -12,6 +12,8 @@ struct pool_job {
 
 #define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 
+enum { POOL_STACK = 4 << 20 }; /* bytes for a job, whatever ulimit says */
+
 typedef struct pool pool_t;
 
 int pool_new(pool_t **pool, size_t threads, struct error *err);

@@ -32,7 +32,8 @@ struct source_request kind_request(const struct kind_indexing *job,
 
 const struct source_files *kind_files_of(const struct kind_indexing *job, const json_t *paths) {
     size_t list = SPLIT_COUNT;
-    while (job->source->paths[list] != paths) list++;
+    while (list < FILE_LISTS && job->source->paths[list] != paths) list++;
+    assert(list < FILE_LISTS);
     return &job->files[list];
 }
 

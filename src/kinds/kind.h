@@ -32,7 +32,7 @@ struct kind_column {
     bool ragged;
     uint64_t most_values;
     bool beside; /* ragged, and it shares the offsets of the column before it */
-    int32_t pad; /* fills padding rows; 0 unless the column holds integers */
+    int32_t pad; /* fills padding rows; 0 unless the column is int32 or int64 */
 };
 
 /* An attribute of each batch, whose values take turns: a step has number (epoch + step) % count. */

@@ -56,8 +56,8 @@ struct lookup stored_lookup(const store_t *store, const char *name) {
                            store_array(store, name, "names", NULL)};
 }
 
-int stored_add_pairset(const struct kind_indexing *job, const char *name, const struct pairset *set,
-                       struct error *err) {
+int stored_write_pairset(const struct kind_indexing *job, const char *name,
+                         const struct pairset *set, struct error *err) {
     store_writer_t *writer = job->writer;
     TRY(store_writer_add(writer, name, "offsets", STORE_DERIVED, set->offsets,
                          (set->rows + 1UL) * sizeof *set->offsets, err));
@@ -68,11 +68,11 @@ int stored_add_pairset(const struct kind_indexing *job, const char *name, const 
                             pairset_table_size(set), err);
 }
 
-int stored_write_pairset(const struct kind_indexing *job, const char *name, struct pairset set,
+int stored_build_pairset(const struct kind_indexing *job, const char *name, struct pairset set,
                          const struct pair *pairs, size_t count, bool with_table,
                          struct error *err) {
     int rc = pairset_build(&set, pairs, count, with_table, job->threads, err);
-    if (!rc) rc = stored_add_pairset(job, name, &set, err);
+    if (!rc) rc = stored_write_pairset(job, name, &set, err);
     pairset_free(&set);
     return rc;
 }

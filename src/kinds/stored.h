@@ -22,11 +22,12 @@ struct lookup {
 
 struct lookup stored_lookup(const store_t *store, const char *name);
 
-int stored_add_pairset(const struct kind_indexing *job, const char *name, const struct pairset *set,
-                       struct error *err);
+/* Writes a set that is built already. */
+int stored_write_pairset(const struct kind_indexing *job, const char *name,
+                         const struct pairset *set, struct error *err);
 
-/* Builds and adds the set of pairs, which are distinct and grouped by ascending row. */
-int stored_write_pairset(const struct kind_indexing *job, const char *name, struct pairset shape,
+/* Builds and writes the set of pairs, which are distinct and grouped by ascending row. */
+int stored_build_pairset(const struct kind_indexing *job, const char *name, struct pairset shape,
                          const struct pair *pairs, size_t count, bool with_table,
                          struct error *err);
 

@@ -49,6 +49,9 @@ static int start(struct reader *reader, struct error *err) {
         return rc;
     }
     describe(reader, layout);
+    for (size_t i = 0; reader->request->usual && i < reader->request->column_count; i++)
+        if (layout->selection.places[i] != i)
+            reader->request->usual->reordered = reader->file->path;
     reader->header_guessed = layout->header_guessed;
     if (layout->title_like_data)
         report_note(reader->request->report, LOG_WARNING,

@@ -23,7 +23,7 @@ static void use_delimiter(const struct search *search, const char *name) {
     int64_t escape = search->request->keys->escape;
     *dialect =
         csv_dialect_of(name, escape == OPTION_UNSET ? ESCAPE_QUOTE : (enum source_escape)escape);
-    if (escape == OPTION_UNSET && search->request->bare_tabs && dialect->delimiter[0] == '\t')
+    if (escape == OPTION_UNSET && search->request->free_names && dialect->delimiter[0] == '\t')
         dialect->escape = ESCAPE_NONE;
 }
 
@@ -163,8 +163,8 @@ static int take_named_header(const struct search *search, char *line, struct err
 
 /* The header is the first line that, under some delimiter, has every required name. Failing that,
  * the line that came closest explains what is missing. */
-static int find_header(const struct search *search, struct error *err) {
-    size_t most_found = 0, closest_line = 0;
+static int find_header(const struct search *search, size_t *most_found, struct error *err) {
+    size_t closest_line = *most_found = 0;
     char *line = search->text;
     for (size_t number = 0; number < TOP_LINES && line < search->end; number++) {
         for (const char *const *delimiter = search->delimiters; *delimiter; delimiter++) {
@@ -178,15 +178,15 @@ static int find_header(const struct search *search, struct error *err) {
             search->layout->title_lines = number;
             if (!rc) return take_named_header(search, line, err);
             if (rc == -ENOMEM) return error_memory(err);
-            if (found <= most_found) continue;
-            most_found = found;
+            if (found <= *most_found) continue;
+            *most_found = found;
             closest_line = number;
             *err = fault;
         }
         line = csv_next_line(line, search->end);
     }
     search->layout->title_lines = closest_line;
-    return most_found ? err->code : explain_no_header(search, err);
+    return *most_found ? err->code : explain_no_header(search, err);
 }
 
 /* The first delimiter under which the most records have the listed number of fields. */
@@ -332,31 +332,53 @@ static int guess_from_looks(const struct search *search, struct error *err) {
     return match(search, layout->names.list, &found, err);
 }
 
+/* A first row with only some of the names could be a header or data. */
 static int find_header_or_assume(const struct search *search, struct error *err) {
     struct source_request request = *search->request;
     struct source_keys keys = *request.keys;
     if (keys.header != HEADER_FALSE) {
-        int rc = find_header(search, err);
+        size_t found;
+        int rc = find_header(search, &found, err);
         if (rc != -EINVAL && rc != -ENOENT) return rc;
+        if (found >= 2 && !search->layout->title_lines) {
+            text_append(err->message, sizeof err->message,
+                        ", or if this line is data, set header: false");
+            return rc;
+        }
         csv_layout_free(search->layout);
     }
-    keys.columns = request.usual_columns;
+    if (request.usual->reordered)
+        return error_set(err, -EINVAL,
+                         "it has no header, and that of %s is not %s; give every file a header, or "
+                         "list the order in 'columns'",
+                         request.usual->reordered, request.example);
+    keys.columns = request.usual->names;
+    keys.header = keys.header == HEADER_TRUE ? HEADER_TRUE : HEADER_FALSE;
     request.keys = &keys;
     return csv_layout_find(search->layout, &request, search->text, search->end, err);
 }
 
+static const char *const *delimiters_to_try(const struct source_request *request, char *text) {
+    static const char *const usual[] = {"tab", "::", "comma", "semicolon", "pipe", "space", NULL};
+    static const char *const for_names[] = {"tab",   "comma", "semicolon", "pipe",
+                                            "space", "::",    NULL};
+    static const char *const only_tab[] = {"tab", NULL};
+    if (!request->free_names) return usual;
+    return *csv_find_any(text, '\t', '\t', '\t') == '\t' ? only_tab : for_names;
+}
+
 int csv_layout_find(struct csv_layout *layout, const struct source_request *request, char *text,
                     char *end, struct error *err) {
-    static const char *const usual[] = {"tab", "::", "comma", "semicolon", "pipe", "space", NULL};
     const char *const given[] = {request->keys->delimiter, NULL};
     struct search search = {layout, request, text, end,
-                            strcasecmp(given[0], "auto") == 0 ? usual : given};
+                            strcasecmp(given[0], "auto") == 0 ? delimiters_to_try(request, text)
+                                                              : given};
     *layout = (struct csv_layout){0};
     if (request->keys->columns) return use_listed_columns(&search, err);
-    if (request->usual_columns) return find_header_or_assume(&search, err);
+    if (request->usual) return find_header_or_assume(&search, err);
     if (!selection_needs_names(request)) return guess_from_looks(&search, err);
     TRY(source_keys_check_named(request->keys, err));
-    return find_header(&search, err);
+    return find_header(&search, &(size_t){0}, err);
 }
 
 void csv_layout_free(struct csv_layout *layout) {

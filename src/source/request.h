@@ -21,6 +21,12 @@ static inline void source_features_free(struct source_features *features) {
     json_decref(features->first_names);
 }
 
+/* Stands for the key 'columns' in a file without a header. One of these serves all splits. */
+struct source_usual_columns {
+    json_t *names;         /* the request's columns, in its order */
+    const char *reordered; /* the last file whose header has another order */
+};
+
 struct source_request {
     const struct source_keys *keys;
     const struct source_column *columns;
@@ -31,8 +37,10 @@ struct source_request {
     const char *scratch_folder;
     struct source_features *features; /* NULL for none */
     /* For delimited text: */
-    bool unlabelled;             /* so a row with nothing in it is still a row */
-    const json_t *usual_columns; /* stands for the key 'columns' in a file without a header */
-    bool bare_tabs;              /* between tabs, quotes are text unless 'escape' says otherwise */
-    int64_t *count_line;         /* if not NULL, takes a first line that is only a whole number */
+    bool unlabelled;                    /* so a row with nothing in it is still a row */
+    struct source_usual_columns *usual; /* NULL if files need a header or the key 'columns' */
+    /* The fields are names, which may hold anything: between tabs, quotes and blanks are text
+     * unless the keys say otherwise, and "::" is the last delimiter to try. */
+    bool free_names;
+    int64_t *count_line; /* if not NULL, takes a first line that is only a whole number */
 };

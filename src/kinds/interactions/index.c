@@ -118,7 +118,7 @@ static int write_split(const struct index *index, enum split split, struct error
     TRY(store_writer_add(job->writer, name, "pairs", STORE_CANONICAL, index->pairs[split],
                          rows * sizeof(struct pair), err));
     struct pairset shape = {.rows = index->user_count, .columns = index->item_count};
-    return stored_write_pairset(job, name, shape, index->pairs[split], rows, split == SPLIT_TRAIN,
+    return stored_build_pairset(job, name, shape, index->pairs[split], rows, split == SPLIT_TRAIN,
                                 err);
 }
 

@@ -123,7 +123,7 @@ static int write_set(struct build *build, bool training, struct error *err) {
             add_query(build, training, first, end, &set.rows);
         }
     }
-    return stored_add_pairset(build->job, triples_set_name(training, build->side), &set, err);
+    return stored_write_pairset(build->job, triples_set_name(training, build->side), &set, err);
 }
 
 static int write_side(struct build *build, struct error *err) {

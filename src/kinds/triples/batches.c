@@ -141,7 +141,7 @@ static void mask_known(const struct block *block) {
     const uint32_t *negatives = rows->columns[NEGATIVE];
     uint8_t *mask = rows->columns[MASK];
     for (size_t i = 0, in_chunk = rows->first % chunk; i < rows->count; i++, mask += each) {
-        if (mask[0]) {
+        if (mask[0]) { /* else nothing was drawn, and the whole row is false */
             pairset_probe_row(block->answers, block->queries[i], negatives, each, (bool *)mask);
             for (size_t j = 0; j < each; j++) mask[j] ^= 1;
         }
@@ -163,12 +163,12 @@ void triples_fill(const void *plan, const struct kind_rows *rows) {
     }
     bool all = own->negatives == TRIPLES_ALL_NEGATIVES;
     if (own->weights) {
-        float *weights = rows->columns[MASK + (!all && triples_has_mask(own))];
+        float *weights = rows->columns[own->weight_column];
         for (size_t i = 0; i < rows->count; i++) weights[i] = own->triple_weights[block.places[i]];
     }
     if (all || own->mask_known || own->exclude == EXCLUDE_KNOWN) find_queries(&block);
     if (all) fill_known(&block);
-    if (own->negatives <= 0) return;
+    if (all || !own->negatives) return;
     fill_chunks(&block);
     if (own->mask_known && own->exclude != EXCLUDE_KNOWN) mask_known(&block);
 }

@@ -24,6 +24,7 @@ static int encode_name(const struct source_column *column, const struct cell *ce
     struct cell_spelling room;
     struct span name = cell_text(cell, &room);
     if ((*code = strtab_find_one(&terms->numbering.ids, name)) != STRTAB_ABSENT) return 0;
+    if (!name.size) return error_set(err, -EINVAL, "the %s is empty; fill it in", column->key);
     int64_t id;
     return error_set(err, -EINVAL, "the %s '%s' is not in %s; add it there, or %s", column->key,
                      excerpt(name).text, terms->map_key,
@@ -42,7 +43,8 @@ static int encode_id(const struct source_column *column, const struct cell *cell
     return error_set(err, -EINVAL, "the %s '%s' is not an id from 0 to %" PRId64 "; %s",
                      column->key, excerpt(cell_text(cell, &room)).text, count - 1,
                      whole ? "check the maps, and the order in 'columns'"
-                           : "if the triples hold names, remove triples_as");
+                           : "if the triples hold names, remove triples_as, and if this is a "
+                             "header, set header: true");
 }
 
 static struct source_column column_of(const struct terms *terms, const char *key, const char *name,
@@ -112,18 +114,18 @@ static int read_splits(struct graph *graph, const struct kind_indexing *job, str
         column_of(&graph->relations, "relation", keys->relation, relation_names),
         column_of(&graph->entities, "tail", keys->tail, tail_names)};
     struct source_request request = kind_request(job, columns, COLUMNS, "[head, relation, tail]");
-    json_t *usual = json_pack("[sss]", "head", "relation", "tail");
-    request.usual_columns = keys->head || keys->relation || keys->tail ? NULL : usual;
-    request.bare_tabs = true;
+    struct source_usual_columns usual = {.names = json_pack("[sss]", "head", "relation", "tail")};
+    request.usual = keys->head || keys->relation || keys->tail ? NULL : &usual;
+    request.free_names = true;
     struct reading reading = {.graph = graph};
-    int rc = usual ? 0 : error_memory(err);
+    int rc = usual.names ? 0 : error_memory(err);
     for (size_t split = 0; !rc && split < SPLIT_COUNT; split++) {
         rc = source_read(&request, &job->files[split],
                          &(struct source_sink){&reading, prepare, commit}, &graph->totals, err);
         graph->ends[split] = (uint32_t)(graph->triples.size / sizeof(struct triple));
     }
     for (size_t i = 0; i < THREAD_LIMIT; i++) array_free(&reading.both[i]);
-    json_decref(usual);
+    json_decref(usual.names);
     return rc;
 }
 
@@ -135,7 +137,7 @@ static int name_ids(const struct graph *graph, struct terms *terms, uint32_t hig
                          "%s: %s ids reach %" PRIu32 " in only %" PRIu32 " triples, so most would "
                          "be unused; remove triples_as to number them afresh, or give %s",
                          path, terms->noun, highest, graph_size(graph), terms->map_key);
-    for (uint32_t id = 0, number; id <= highest; id++) {
+    for (uint32_t id = (uint32_t)terms->numbering.ids.count, number; id <= highest; id++) {
         struct cell_spelling room;
         struct span name = cell_text(&(struct cell){CELL_INT, .whole = id}, &room);
         TRY(strtab_intern_one(&terms->numbering.ids, name, &number, err));
@@ -143,10 +145,11 @@ static int name_ids(const struct graph *graph, struct terms *terms, uint32_t hig
     return 0;
 }
 
-static int name_unmapped(struct graph *graph, const char *path, struct error *err) {
+static int name_unmapped(struct graph *graph, enum split split, const char *path,
+                         struct error *err) {
     const struct triple *triples = graph->triples.data;
     uint32_t entity = 0, relation = 0;
-    for (size_t i = 0; i < graph_size(graph); i++) {
+    for (size_t i = graph_start(graph, split); i < graph->ends[split]; i++) {
         entity = MAX(entity, MAX(triples[i].entities[0], triples[i].entities[1]));
         relation = MAX(relation, triples[i].relation);
     }
@@ -169,8 +172,10 @@ int graph_read(struct graph *graph, const struct kind_indexing *job, struct erro
     TRY(start_terms(&graph->relations, job, "relation", "relation_map", keys->relation_map, err));
     TRY(read_splits(graph, job, err));
     if (!graph->ends[SPLIT_TRAIN]) return kind_explain_no_rows(job, graph->totals.bad_rows, err);
-    if (keys->triples_as == TRIPLES_AS_NAMES) return 0;
-    return name_unmapped(graph, job->files[SPLIT_TRAIN].items[0].path, err);
+    for (enum split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)
+        if (keys->triples_as == TRIPLES_AS_IDS && job->files[split].count)
+            TRY(name_unmapped(graph, split, job->files[split].items[0].path, err));
+    return 0;
 }
 
 void graph_free_names(struct graph *graph) {

@@ -39,15 +39,22 @@ static struct span cell_at(const struct map *map, size_t column, size_t row) {
 
 /* 007 is a name. */
 static bool spells_id(struct span text, int64_t *id) {
-    return is_digit(text.data[0]) && (text.data[0] != '0' || text.size == 1) &&
+    return text.size && is_digit(text.data[0]) && (text.data[0] != '0' || text.size == 1) &&
            number_parse_int(text, id);
+}
+
+/* That of a pandas Series is ",0". */
+static bool has_header(const struct map *map) {
+    int64_t id;
+    struct span first = cell_at(map, 0, 0);
+    return !first.size || (!spells_id(first, &id) && !spells_id(cell_at(map, 1, 0), &id));
 }
 
 /* The keys that describe the triples' files say nothing about a map, but for its encoding. */
 static int read_cells(struct map *map, const struct kind_indexing *job,
                       const struct source_files *files, struct error *err) {
-    static const struct source_column columns[COLUMNS] = {{"first field", "1", .type = COLUMN_ID},
-                                                          {"second field", "2", .type = COLUMN_ID}};
+    static const struct source_column columns[COLUMNS] = {
+        {"first field", "1", .type = COLUMN_TEXT}, {"second field", "2", .type = COLUMN_TEXT}};
     json_t *names = json_pack("[ss]", columns[0].name, columns[1].name);
     struct source_keys keys = {.columns = names,
                                .format = "csv",
@@ -55,21 +62,25 @@ static int read_cells(struct map *map, const struct kind_indexing *job,
                                .encoding = job->source->encoding,
                                .header = HEADER_FALSE,
                                .escape = job->source->escape};
-    int64_t declared = -1, id;
+    int64_t declared = -1;
     struct source_request request = kind_request(job, columns, COLUMNS, "");
     request.keys = &keys;
-    request.bare_tabs = true;
+    request.free_names = true;
     request.count_line = &declared;
     int rc = names ? source_read(&request, files, &(struct source_sink){map, prepare, commit},
                                  &(struct source_totals){0}, err)
                    : error_memory(err);
     json_decref(names);
-    if (rc < 0)
-        error_prefix(err, "%s takes a name and an id on each line, and no other keys: ", map->key);
+    if (rc < 0) {
+        /* The reader's remedy, after the last semicolon, is about those keys. */
+        char *remedy = strrchr(err->message, ';');
+        if (remedy && rc == -EINVAL && !strstr(remedy, "encoding")) *remedy = '\0';
+        text_append(err->message, sizeof err->message, "; %s needs a name and an id on each line",
+                    map->key);
+    }
     TRY(rc);
     size_t rows = map->cells[0].size / sizeof(uint32_t);
-    map->first_row =
-        rows && !spells_id(cell_at(map, 0, 0), &id) && !spells_id(cell_at(map, 1, 0), &id);
+    map->first_row = rows && has_header(map);
     map->count = rows - map->first_row;
     if (!map->count)
         return error_set(err, -ENODATA, "%s: the %s has no entries; check the file", map->path,
@@ -110,6 +121,9 @@ static int list_names(const struct map *map, size_t column, struct strtab *names
                       struct error *err) {
     for (uint32_t id = 0, number; id < map->count; id++) {
         struct span name = cell_at(map, column, map->rows[id] - 1);
+        if (!name.size)
+            return error_set(err, -EINVAL, "%s: id %" PRIu32 " has no name; fill it in", map->path,
+                             id);
         TRY(strtab_intern_one(names, name, &number, err));
         if (number != id)
             return error_set(err, -EINVAL,

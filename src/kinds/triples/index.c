@@ -25,24 +25,25 @@ static bool shares_a_name(const struct triple *a, const struct triple *b) {
     return shares;
 }
 
-/* A header with unknown names passes for a triple, and split files repeat it. */
-static void warn_of_header(const struct index *index) {
+/* A header with unknown names passes for a triple, perhaps the same in each file. */
+static void warn_of_header(const struct index *index, enum split split) {
     const struct graph *graph = &index->graph;
-    const struct triple *triples = graph->triples.data;
-    if (index->job->source->header != HEADER_AUTO || graph->ends[SPLIT_TRAIN] < MANY_TRIPLES)
+    const struct triple *triples = graph->triples.data,
+                        *first = triples + graph_start(graph, split);
+    if (index->job->source->header != HEADER_AUTO || graph_size(graph) < MANY_TRIPLES ||
+        first == triples + graph->ends[split])
         return;
-    for (size_t i = 1; i < graph_size(graph); i++)
-        if (shares_a_name(triples, &triples[i]) &&
-            memcmp(triples, &triples[i], sizeof *triples) != 0)
+    for (size_t i = 0; i < graph_size(graph); i++)
+        if (shares_a_name(first, &triples[i]) && memcmp(first, &triples[i], sizeof *first) != 0)
             return;
     const struct strtab *entities = &graph->entities.numbering.ids;
     report_note(index->job->report, LOG_WARNING,
                 "%s: no other triple has a name of the first, ('%s', '%s', '%s'); if that is a "
                 "header, set header: true, and if not, header: false",
-                index->job->files[SPLIT_TRAIN].items[0].path,
-                excerpt(strtab_get(entities, triples->entities[SIDE_HEAD])).text,
-                excerpt(strtab_get(&graph->relations.numbering.ids, triples->relation)).text,
-                excerpt(strtab_get(entities, triples->entities[SIDE_TAIL])).text);
+                index->job->files[split].items[0].path,
+                excerpt(strtab_get(entities, first->entities[SIDE_HEAD])).text,
+                excerpt(strtab_get(&graph->relations.numbering.ids, first->relation)).text,
+                excerpt(strtab_get(entities, first->entities[SIDE_TAIL])).text);
 }
 
 static void warn_of_quotes(const struct index *index) {
@@ -67,7 +68,7 @@ static int write_names(struct index *index, struct error *err) {
                     "there are %zu relations for only %zu entities; check the order in 'columns' "
                     "(OpenKE's is [head, tail, relation])",
                     relations->count, entities->count);
-    warn_of_header(index);
+    for (enum split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) warn_of_header(index, split);
     warn_of_quotes(index);
     TRY(stored_write_lookup(index->job, "entity", entities, NULL, entities->count, err));
     return stored_write_lookup(index->job, "relation", relations, NULL, relations->count, err);

@@ -74,6 +74,7 @@ int triples_plan(struct kind_plan *plan, struct error *err) {
         if (triples_has_mask(own))
             kind_add_column(plan, kind_matrix("negative_mask", DTYPE_BOOL, negative.width));
     }
+    own->weight_column = plan->column_count;
     if (own->weights) kind_add_column(plan, (struct kind_column){"weight", .dtype = DTYPE_FLOAT32});
     plan->samples = share_ceil(own->fraction, own->count);
     own->subset = plan->samples < own->count;

@@ -49,6 +49,7 @@ struct triples_plan {
     const uint32_t *queries[SIDE_COUNT];
     const float *triple_weights;
     struct pairset answers[SIDE_COUNT];
+    size_t weight_column;
     bool subset; /* the samples are a fraction of the triples */
 };
 

@@ -1,0 +1,67 @@
+"""Writes a click log with the columns of Avazu's: generate_clicks.py ROWS OUT.csv."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+# The number of distinct values in each column: eight hex digits if it is negative.
+COLUMNS = {
+    "C1": 7,
+    "banner_pos": 7,
+    "site_id": -4737,
+    "site_domain": -7745,
+    "site_category": -26,
+    "app_id": -8552,
+    "app_domain": -559,
+    "app_category": -36,
+    "device_id": -1_000_000,
+    "device_ip": -1_000_000,
+    "device_model": -8251,
+    "device_type": 5,
+    "device_conn_type": 4,
+    **dict(
+        zip(
+            (f"C{i}" for i in range(14, 22)),
+            (22000, 320, 250, 2400, 4, 800, 100_000, 250),
+            strict=True,
+        )
+    ),
+}
+PART = 500_000
+
+
+def generate(rows: int, path: Path) -> None:
+    random = np.random.default_rng(0)
+    values = {
+        name: pa.array(
+            [f"{n:08x}" for n in random.integers(0, 2**32, -count)]
+            if count < 0
+            else np.arange(count)[::-1]
+        )
+        for name, count in COLUMNS.items()
+    }
+    partial = path.with_suffix(".partial")
+    with partial.open("wb") as out:
+        out.write(",".join(["id", "click", "hour", *COLUMNS]).encode() + b"\n")
+        for first in range(0, rows, PART):
+            size = min(PART, rows - first)
+            hours = (first + np.arange(size)) * 240 // rows
+            part = {
+                "id": random.integers(0, 2**64, size, np.uint64),
+                "click": (random.random(size) < 0.17).astype(np.int8),
+                "hour": 14102100 + hours // 24 * 100 + hours % 24,
+            }
+            for name, choices in values.items():  # Zipf-like
+                part[name] = choices.take(
+                    ((len(choices) + 1) ** random.random(size)).astype(int) - 1
+                )
+            options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none")
+            pyarrow.csv.write_csv(pa.table(part), out, options)
+    partial.rename(path)
+
+
+if __name__ == "__main__":
+    generate(int(sys.argv[1]), Path(sys.argv[2]))

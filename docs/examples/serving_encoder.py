@@ -1,0 +1,67 @@
+"""Encodes rows as feederd does, from an exported encoder.json and without the daemon.
+
+usage: serving_encoder.py encoder.json < rows.csv
+"""
+
+import csv
+import json
+import math
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from xxhash import xxh3_64_intdigest
+
+Row = Mapping[str, str]
+
+
+def number(text: str) -> float:
+    return math.nan if text.strip().lower() in ("", "na") else float(text)
+
+
+class Encoder:
+    def __init__(self, path: Path) -> None:
+        self.saved = json.loads(path.read_text())
+        for field in self.saved["fields"]:
+            field["ids"] = {value: i for i, value in enumerate(field.get("values", []), 1)}
+
+    def own_id(self, field: dict[str, Any], row: Row) -> int:
+        size: int = field["size"]
+        if field["type"] == "crossed":
+            cells = [row[column].encode() for column in field["columns"]]
+            return (
+                xxh3_64_intdigest(b"".join(len(c).to_bytes(4, "little") + c for c in cells)) % size
+            )
+        text = row[field["name"]]
+        if field["type"] == "categorical":
+            return int(field["ids"].get(text, 0))
+        if field["type"] == "hashed":
+            return xxh3_64_intdigest(text.encode()) % size
+        if field["type"] == "hour":
+            return int(float(text)) % 100
+        value, (low, high), buckets = number(text), field["bounds"], size - 1
+        if math.isnan(value):
+            return buckets
+        if value <= low or high == low:
+            return 0
+        return min(int((value - low) * buckets / (high - low) + 1e-9), buckets - 1)
+
+    def encode(self, row: Row) -> dict[str, list[float]]:
+        """A row's `deep`, `wide` and `dense`, given its fields as text."""
+        encoded: dict[str, list[float]] = {"deep": [], "wide": [], "dense": []}
+        for field in self.saved["fields"]:
+            encoded[field["group"]].append(field["offset"] + self.own_id(field, row))
+        for name in self.saved["dense"]:
+            value = 0 if math.isnan(number(row[name])) else number(row[name])
+            log1p = self.saved["dense_transform"] == "log1p"
+            encoded["dense"].append(math.log1p(max(value, 0)) if log1p else value)
+        return encoded
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
+    encoder = Encoder(Path(sys.argv[1]))
+    for record in csv.DictReader(sys.stdin):
+        print(json.dumps(encoder.encode(record)))
