@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import feederd
+from clicks import synthetic_log, write_log
 from graphs import as_tsv, synthetic_graph
 from matrix_factorisation import hit_rate
 from support import FEEDERD, ROOT, SANITIZED, run
@@ -104,12 +105,20 @@ def write_graph_files(folder):
 
 @pytest.mark.parametrize(
     ("kind", "write", "printed"),
-    [("table", write_table_parts, "[9]\tvalid-rmse"), ("triples", write_graph_files, "tail ")],
+    [
+        ("table", write_table_parts, "[9]\tvalid-rmse"),
+        ("triples", write_graph_files, "tail "),
+        ("clicks", lambda folder: write_log(folder / "log.csv", synthetic_log()), "(256, 2)"),
+    ],
 )
 def test_a_kinds_docs_example_runs(tmp_path, kind, write, printed):
     write(tmp_path)
     (tmp_path / "config.yaml").write_text(blocks(f"docs/{kind}.md", "yaml")[0])
     with feederd.serve(tmp_path / "config.yaml") as daemon:
-        env = os.environ | {"FEEDERD_ENDPOINT": daemon.endpoint}
+        path = f"{FEEDERD.parent}:{os.environ['PATH']}"
+        env = os.environ | {"FEEDERD_ENDPOINT": daemon.endpoint, "PATH": path}
         result = run(sys.executable, "-c", *blocks(f"docs/{kind}.md", "python"), env=env)
-    assert result.returncode == 0 and printed in result.stdout, result.stderr
+        assert result.returncode == 0 and printed in result.stdout, result.stderr
+        for commands in blocks(f"docs/{kind}.md", "sh"):
+            result = run("sh", "-ec", commands, env=env, cwd=tmp_path)
+            assert result.returncode == 0, result.stderr

@@ -14,7 +14,7 @@
 
 /* Every array has this many bytes of room past its capacity, so that a scan may load whole words
  * and vectors at its end. */
-enum { ARRAY_SLACK = 32 };
+enum { ARRAY_SLACK = 64 };
 
 /* All zeros is an empty array. */
 struct array {

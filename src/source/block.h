@@ -93,6 +93,20 @@ int block_grow(struct source_block *block, struct error *err);
 int block_put(struct source_block *block, size_t index, const struct source_column *column,
               const struct cell *cell, struct error *err);
 
+/* The same, for inner loops. The commonest cell, plain text, stays in registers. */
+static inline int block_put_inline(struct source_block *block, size_t index,
+                                   const struct source_column *column, struct cell cell,
+                                   struct error *err) {
+    if (cell.in_chunk && cell.plain &&
+        (column->type == COLUMN_TEXT || (column->type == COLUMN_ID && cell.text.size))) {
+        struct span *text = (struct span *)block->columns[index].values.data + block->rows;
+        text->data = cell.text.data, text->size = cell.text.size;
+        return 0;
+    }
+    struct cell copy = cell;
+    return block_put(block, index, column, &copy, err);
+}
+
 /* Has the user warned about the row at block->lines, unless an earlier one was doubtful too. */
 PRINTF(2, 3) void block_doubt(struct source_block *block, const char *format, ...);
 

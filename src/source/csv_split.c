@@ -68,10 +68,53 @@ static char *split_quoted(const struct csv_dialect *d, char *at, char *end, stru
     return stop;
 }
 
+#ifdef __SSE2__
+/* Marks the delimiters among 64 bytes, and the first byte that is a quote or at most a space. */
+static inline uint64_t mark_delimiters(const char *at, char delimiter, uint64_t *stop) {
+    uint64_t delimiters = 0, stops = 0;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < 64; i += sizeof(__m128i)) {
+        __m128i bytes = _mm_loadu_si128((const __m128i *)(at + i));
+        __m128i low = _mm_cmpeq_epi8(_mm_min_epu8(bytes, _mm_set1_epi8(' ')), bytes);
+        delimiters |= (uint64_t)_mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_set1_epi8(delimiter)))
+                      << i;
+        stops |= (uint64_t)_mm_movemask_epi8(low | _mm_cmpeq_epi8(bytes, _mm_set1_epi8('"'))) << i;
+    }
+    stops &= ~delimiters;
+    *stop = stops & -stops;
+    return delimiters & (*stop - 1);
+}
+
+/* Takes the first fields while they need no care, never the last, and returns the start of the
+ * next. Unlike a search from field to field, no load waits for the one before. */
+static inline char *split_simple(const struct csv_dialect *d, char *start,
+                                 const struct csv_record *record, size_t *count, size_t *filled) {
+    if (d->delimiter_size > 1 || d->blanks || d->escape == ESCAPE_BACKSLASH) return start;
+    struct csv_field *fields = record->fields;
+    size_t capacity = record->capacity, taken = 0;
+    uint64_t stop = 0;
+    for (char *at = start; !stop; at += 64) {
+        for (uint64_t marks = mark_delimiters(at, d->delimiter[0], &stop); marks;
+             marks &= marks - 1) {
+            uint32_t size = (uint32_t)(at + __builtin_ctzll(marks) - start);
+            if (taken < capacity) fields[taken] = (struct csv_field){start, size, false};
+            taken++;
+            *filled = size ? taken : *filled;
+            start = at + __builtin_ctzll(marks) + 1;
+        }
+    }
+    *count = taken;
+    return start;
+}
+#endif
+
 char *csv_split(const struct csv_dialect *d, char *at, char *end, struct csv_record *record) {
     size_t count = 0, filled = 0;
     record->lines = 1;
     record->fault = CSV_FINE;
+#ifdef __SSE2__
+    at = split_simple(d, at, record, &count, &filled);
+#endif
     for (;; at += d->delimiter_size) {
         while (is_blank(*at) && (d->blanks || !at_delimiter(d, at))) at++;
         if (d->blanks && ends_line(*at)) break;

@@ -1,5 +1,5 @@
 /* csv_split: delimited text to records and fields. LF, CRLF and CR all end a line.
- * The text must be followed by a '\n' that is not part of it, and by 15 more readable bytes. */
+ * The text must be followed by a '\n' that is not part of it, and by 63 more readable bytes. */
 #pragma once
 #ifdef __SSE2__
 #include <emmintrin.h>

@@ -49,8 +49,8 @@ static inline int selection_put_columns(const struct selection *selection,
                                         struct source_block *block, struct error *err) {
     for (size_t i = 0; i < block->column_count; i++) {
         if (selection->places[i] == COLUMN_ABSENT) continue;
-        struct cell cell = cell_at(row, selection->places[i]);
-        TRY(block_put(block, i, &request->columns[i], &cell, err));
+        TRY(block_put_inline(block, i, &request->columns[i], cell_at(row, selection->places[i]),
+                             err));
     }
     return 0;
 }
