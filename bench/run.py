@@ -8,6 +8,7 @@ from pathlib import Path
 
 import clicks
 import interactions
+import pairs
 import table
 import triples
 from harness import WORK, Settings
@@ -16,6 +17,7 @@ PARTS: dict[str, Callable[[Settings], None]] = {
     **{shape: partial(interactions.compare, shape) for shape in ("ml-1m", "ml-20m")},
     "triples": triples.compare,
     "clicks": clicks.compare,
+    "pairs": pairs.compare,
     **{form: partial(table.compare, form) for form in table.PEERS},
 }
 

@@ -20,6 +20,7 @@ ROOT = Path(__file__).parent.parent
 FEEDERD = Path(os.environ.setdefault("FEEDERD_BIN", str(ROOT / "build/bin/feederd")))
 BUILD = FEEDERD.parent.parent
 SANITIZED = bool(os.environ.get("SANITIZE"))
+LENGTHS = {"left": "left_length", "right": "right_length", "tokens": "length"}
 HEADER = "user,item,rating,timestamp\n"
 
 
@@ -157,13 +158,20 @@ def offsets_of(batch, name):
 
 
 def rows_of(batch):
-    """The real rows of a batch, each a tuple with one value or tuple for each column, and the side."""
+    """The real rows of a batch, each a tuple with one value or tuple for each column, and the side.
+
+    Texts come without their pad tokens.
+    """
     columns = []
     for name, values in batch.items():
         if values.dtype.kind == "f" and np.isnan(values).any():
             values = np.where(np.isnan(values), None, values)  # NaN would equal nothing
         if (offsets := offsets_of(batch, name)) is not None:
             columns.append([tuple(x.tolist()) for x in np.split(values, offsets[1:-1])])
+        elif name in LENGTHS:
+            rows = list(zip(values.tolist(), batch[LENGTHS[name]].tolist(), strict=True))
+            assert not any(any(row[length:]) for row, length in rows)
+            columns.append([tuple(row[:length]) for row, length in rows])
         elif name != "valid" and not name.endswith("_offsets"):
             shared_by = len(batch["valid"]) // len(values)
             values = values.repeat(shared_by, 0).tolist()

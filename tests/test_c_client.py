@@ -10,6 +10,7 @@ from contextlib import contextmanager
 import pytest
 
 from support import BUILD, HEADER, ROOT, SANITIZED, keys_for, run
+from texts import pairs_keys, synthetic_texts, write_texts
 
 
 @contextmanager
@@ -53,6 +54,12 @@ def test_c_and_python_agree(daemon, options):
     with c_stream(daemon, batch_size=20, **options) as ask:
         assert ask("sizes") == [len(stream), stream.num_samples, 47, -1]
         assert_same(ask, stream, 3 * len(stream) + 1)
+
+
+def test_c_and_python_agree_on_batches_of_varying_width(start, tmp_path):
+    daemon = start({"data": pairs_keys(write_texts(tmp_path / "texts", synthetic_texts()))})
+    with c_stream(daemon, batch_size=5, pad="longest") as ask:
+        assert_same(ask, daemon.stream(batch_size=5, pad="longest"), 600)
 
 
 def test_states_pass_between_the_clients(daemon):

@@ -170,6 +170,20 @@ def test_infer_rows_have_no_label_and_no_part_in_the_fingerprint(start, tmp_path
         own.load_state_dict(other.state_dict())
 
 
+def test_an_infer_file_that_kept_its_label_is_not_misread(start, tmp_path):
+    (tmp_path / "log").write_text("1\ta\t5\n0\tb\t\n")
+    keys = {"columns": ["label", "site", "n"], "categorical": ["site"], "dense": ["n"]}
+    files = {"kept": "0\tb\t2\n", "header": "label\tsite\tn\n0\tb\t2\n", "doubtful": "0\tb\t\n"}
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    daemon = start(
+        {n: clicks_keys(tmp_path / "log", infer_path=tmp_path / n, **keys) for n in files}
+    )
+    for name in ("kept", "header"):
+        assert in_order(daemon, name, split="infer") == [((2,), (), (2,), 0)]
+    assert "there is no telling whether it is the label" in daemon.error("doubtful")
+
+
 @pytest.mark.parametrize("share", [0.07, 0.1, 0.5, 1, 1e-9])
 def test_keep_negatives_keeps_every_click_and_an_exact_number_of_others(daemon, share):
     stream, model = daemon.stream(batch_size=64, keep_negatives=share), Log(ROWS, **ALL_FIELDS)
@@ -203,6 +217,7 @@ TINY = {
     ),
     "magnitudes": (log_of(*magnitudes()), {"dense": ["x"], "dense_transform": "log1p"}),
     "three-ids": (log_of("", "a", "unseen", ""), {"categorical": ["x"], "test_rows": 2}),
+    "respelt": (log_of("260", "260.0"), {"categorical": ["x"], "test_rows": 1}),
     "crosses": ("click,a,b\n0,1,23\n1,12,3\n", {"crossed": {"a * b": 2**31 - 1}}),
     "constant": (log_of(5, 5, "", 9, 1), {"bucketized": {"x": 4}, "test_rows": 2}),
     "all-missing": (log_of("", 3), {"bucketized": {"x": 4}, "test_rows": 1}),
@@ -218,6 +233,7 @@ TINY = {
 BAD = {
     "hour-25": (log_of("14102100", "14102125"), {"hour": "x"}, "hour-25:3: the hour '14102125'"),
     "a-date": (log_of("20141021"), {"hour": "x"}, "a-date:2: the hour '20141021' is not"),
+    "no-day": (log_of("14023100"), {"hour": "x"}, "no-day:2: the hour '14023100'"),
     "no-hour": (log_of(""), {"hour": "x"}, "no-hour:2: the hour ''"),
     "yes": ("click,x\n0,a\nyes,a\n", {"hashed": {"x": 9}}, "yes:3: the label 'yes' is neither"),
     "two": ("click,x\n2,a\n", {"hashed": {"x": 9}}, "two:2: the label '2'"),
@@ -260,6 +276,11 @@ def test_unseen_empty_and_padding_have_three_ids(tiny):
     assert batch["wide"].shape == batch["dense"].shape == (3, 0)
 
 
+def test_a_split_without_any_known_value_is_warned_of(tiny):
+    assert tiny.info("respelt")["fields"][0]["unknown"] == {"train": 0, "test": 1}
+    assert "in the test split, no value of these fields is in their dictionaries: x" in tiny.log
+
+
 def test_crosses_keep_their_parts_apart(tiny):
     assert len(set(first_of(tiny, "crosses", "wide"))) == 2
     (batch,) = tiny.stream("crosses", batch_size=3)
@@ -270,6 +291,7 @@ def test_buckets(tiny):
     assert first_of(tiny, "constant", "deep") == [0, 0, 4]
     assert first_of(tiny, "constant", "deep", split="test") == [0, 0]
     assert first_of(tiny, "all-missing", "deep", split="test") == [0]
+    assert "'x' has no number in the rows that are fitted on" in tiny.log
     assert first_of(tiny, "edges", "deep") == [*range(100), 99]
     assert first_of(tiny, "edges", "deep", split="test") == [0, 99]
 

@@ -167,4 +167,4 @@ def test_every_key_and_option_is_in_the_docs():
     names = set(re.findall(r"^  ([a-z_]+) ", run(FEEDERD, "--help").stdout, re.MULTILINE))
     docs = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
     assert len(names) > 40
-    assert {name for name in names if not re.search(rf"`{name}[`=]", docs)} == set()
+    assert {name for name in names if not re.search(rf"`{name}[`=:]", docs)} == set()

@@ -13,6 +13,7 @@ from graphs import as_tsv, synthetic_graph
 from matrix_factorisation import hit_rate
 from support import FEEDERD, ROOT, SANITIZED, run
 from tables import as_csv, synthetic_table
+from texts import synthetic_texts, write_texts
 
 EXAMPLES = ROOT / "docs/examples"
 
@@ -56,6 +57,13 @@ def test_wide_and_deep_beats_the_base_rate(public_clicks, dataset):
     result = run(sys.executable, EXAMPLES / "wide_and_deep.py", config, dataset)
     model, base_rate = map(float, re.findall(r"\d\.\d+", result.stdout))
     assert 0.8 * base_rate < model < 0.98 * base_rate  # any lower would mean a leak
+
+
+@slow
+def test_the_siamese_model_on_banking77(public_data):
+    result = run(sys.executable, EXAMPLES / "siamese.py", public_data / "pairs/banking77", 2)
+    before, after = map(float, re.findall(r"\d\.\d+", result.stdout))
+    assert after >= 0.7 and after > before + 0.1
 
 
 @pytest.mark.parametrize("constant", [0, np.nan])
@@ -109,6 +117,7 @@ def write_graph_files(folder):
         ("table", write_table_parts, "[9]\tvalid-rmse"),
         ("triples", write_graph_files, "tail "),
         ("clicks", lambda folder: write_log(folder / "log.csv", synthetic_log()), "(256, 2)"),
+        ("pairs", lambda folder: write_texts(folder / "texts.csv", synthetic_texts()), "(64, "),
     ],
 )
 def test_a_kinds_docs_example_runs(tmp_path, kind, write, printed):

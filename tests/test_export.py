@@ -99,14 +99,27 @@ def test_a_refused_export_leaves_nothing(daemon, tmp_path, arguments, status, me
 
 @pytest.mark.parametrize("folder", [".", "new"])
 def test_an_export_that_cannot_be_written_changes_nothing(daemon, tmp_path, folder):
-    (tmp_path / "train.txt").write_text("before")
+    before = dict.fromkeys(("train.txt", "data.meta.txt"), "before")
+    for name, text in before.items():
+        (tmp_path / name).write_text(text)
     result = run(
         *(BUILD / "bin/feederctl", "-e", daemon.endpoint, "export", "with-infer"),
         *("--format", "paddle", "--out", tmp_path / folder, "keep_negatives=0.01"),
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000)),
     )
     assert result.returncode == 1 and "infer.txt: File too large" in result.stderr
-    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"train.txt": "before"}
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == before
+
+
+def test_an_export_replaces_only_an_earlier_export(daemon, tmp_path):
+    """Criteo's own file is called train.txt."""
+    (tmp_path / "train.txt").write_text("the source")
+    result = export(daemon, "paddle", tmp_path)
+    assert result.returncode == 1 and "is not from an earlier export" in result.stderr
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["the source"]
+    for name in ("data", "with-infer"):
+        assert export(daemon, "paddle", f"{tmp_path}/out/.", dataset=name).returncode == 0
+    assert (tmp_path / "out/infer.txt").read_text() == paddle_text(NEW_ROWS, labelled=False)
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, "the daemon dies"])

@@ -11,6 +11,7 @@ from clicks import ALL_FIELDS, Log, clicks_keys, synthetic_log, write_log
 from graphs import Graph, synthetic_graph, write_graph
 from model import Interactions, synthetic_rows
 from support import (
+    LENGTHS,
     all_rows,
     assert_uniform,
     digest,
@@ -21,6 +22,7 @@ from support import (
     write_ratings,
 )
 from tables import Table, as_libsvm, synthetic_table, table_keys
+from texts import Texts, pairs_keys, synthetic_texts, write_texts
 
 # The pair set of the first is a bitmap, and that of the second a hash set.
 ROWS = {"dense": synthetic_rows(), "sparse": synthetic_rows(users=150, items=100_000)}
@@ -31,6 +33,9 @@ GRAPH = synthetic_graph()
 MODELS["graph"] = Graph(GRAPH)
 LOG, LOG_KEYS = synthetic_log(), ALL_FIELDS | {"test_rows": 130}
 MODELS["log"] = Log(LOG, **LOG_KEYS)
+TEXTS, TEXT_KEYS = synthetic_texts(), {"test_fraction": 0.25, "max_words": 60}
+MODELS["texts"] = Texts(TEXTS, **TEXT_KEYS)
+LENGTHS_OF_PADDING = dict.fromkeys(LENGTHS.values(), 1)
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +45,7 @@ def datasets(tmp_path_factory):
     return {
         "table": table_keys(folder / "table"),
         "log": clicks_keys(write_log(folder / "log", LOG), **LOG_KEYS),
+        "texts": pairs_keys(write_texts(folder / "texts", TEXTS), **TEXT_KEYS),
         "graph": write_graph(folder / "graph", GRAPH),
     } | {
         name: keys_for(write_ratings(folder / name, rows), holdout="last2")
@@ -109,8 +115,19 @@ CASES = {
     "sampled-clicks": Case(
         "log", {"keep_negatives": 0.3, "offsets": False}, "1f0d0749dfe420de", {"row": -1}
     ),
+    "pairs": Case("texts", {"pairs": 401, "max_length": 9}, "4e0eefedb12f686e", LENGTHS_OF_PADDING),
+    "longest-pairs": Case(
+        "texts",
+        {"split": "test", "pad": "longest", "unknown": "drop"},
+        "7dfe328993a8c70d",
+        LENGTHS_OF_PADDING,
+    ),
+    "items": Case(
+        "texts", {"shape": "items", "pad": "longest"}, "05c52a38a3a88cc2", LENGTHS_OF_PADDING
+    ),
 }
 FINGERPRINTS = {
+    "texts": "0fd55062a502893872d8a7589b4a9392",
     "log": "2eaaf9d30f7595420d1e1f46bc9b9845",
     "graph": "f797a5d23e62e4fd9bac6cdec72552c5",
     "table": "c282eabad797e4a3761bf7dc3adce0d3",

@@ -1,6 +1,8 @@
 """Encodes rows as feederd does, from an exported encoder.json and without the daemon.
 
 usage: serving_encoder.py encoder.json < rows.csv
+
+The header must spell the names as the config does, and no field may have blanks around it.
 """
 
 import csv

@@ -139,6 +139,17 @@ struct span strtab_get(const struct strtab *table, size_t number) {
     return (struct span){(const char *)table->bytes.data + start, ends[number] - start};
 }
 
+static int compare(const void *first, const void *second, void *table) {
+    struct span a = strtab_get(table, *(const uint32_t *)first),
+                b = strtab_get(table, *(const uint32_t *)second);
+    int order = memcmp(a.data, b.data, MIN(a.size, b.size));
+    return order ? order : (a.size > b.size) - (a.size < b.size);
+}
+
+void strtab_sort(const struct strtab *table, uint32_t *numbers, size_t count) {
+    qsort_r(numbers, count, sizeof *numbers, compare, (void *)table);
+}
+
 void strtab_free(struct strtab *table) {
     array_free(&table->bytes);
     array_free(&table->ends);

@@ -29,4 +29,7 @@ uint32_t strtab_find_one(const struct strtab *table, struct span text);
 
 /* The string lives until the table next changes. */
 struct span strtab_get(const struct strtab *table, size_t number);
+
+/* Puts numbers in the bytewise order of their strings. */
+void strtab_sort(const struct strtab *table, uint32_t *numbers, size_t count);
 void strtab_free(struct strtab *table);

@@ -6,7 +6,8 @@
 
 #include "base/array.h"
 
-static const struct export_format *const formats[] = {&paddle_format, &encoder_format};
+static const struct export_format *const formats[] = {&paddle_format, &encoder_format,
+                                                      &jsonl_format};
 
 static volatile sig_atomic_t interrupted;
 
@@ -80,6 +81,12 @@ int export_json(struct export *export, const char *name, json_t *value, struct e
     return rc;
 }
 
+static bool counts_for(const struct export *export, const char *option, const char *split) {
+    for (const char *const *name = export->format->for_all_splits; name && *name; name++)
+        if (same_name(option, *name)) return true;
+    return strcmp(split, "train") == 0;
+}
+
 static int open_split(const struct export *export, const char *split, const char *const *fixed,
                       feeder_stream_t **stream, struct error *err) {
     char split_option[32];
@@ -96,7 +103,7 @@ static int open_split(const struct export *export, const char *split, const char
     int rc = 0;
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         for (const char *const *option = lists[i]; *option; option++) {
-            if (lists[i] != given || strcmp(split, "train") == 0) *next++ = *option;
+            if (lists[i] != given || counts_for(export, *option, split)) *next++ = *option;
             for (size_t j = 0; (lists[i] == whole || lists[i] == fixed) && given[j]; j++)
                 if (same_name(given[j], *option))
                     rc = error_set(err, -EINVAL, "the format sets %s itself; leave out %s", *option,
@@ -135,8 +142,9 @@ void export_number(FILE *out, uint32_t number) {
     while (at > digits) putc_unlocked(*--at, out);
 }
 
-static int find_data(struct export *export, const struct export_format *format, struct error *err) {
+static int find_data(struct export *export, struct error *err) {
     const struct invocation *call = export->call;
+    const struct export_format *format = export->format;
     const char **next = export->connection =
         array_zeroed(count_of(call->options) + 2, sizeof *next);
     if (!next) return error_memory(err);
@@ -177,13 +185,12 @@ static int list_files(const struct export *export, struct error *err) {
 }
 
 int command_export(const struct invocation *call, struct error *err) {
-    const struct export_format *format;
     struct export export = {.call = call};
-    TRY(export_find(call->format, &format, err));
-    int rc = find_data(&export, format, err);
+    TRY(export_find(call->format, &export.format, err));
+    int rc = find_data(&export, err);
     catch_signals();
-    if (!rc) rc = staging_init(&export.staging, call->out, err);
-    if (!rc) rc = format->write(&export, err);
+    if (!rc) rc = staging_init(&export.staging, call->out, export.format->mark, err);
+    if (!rc) rc = export.format->write(&export, err);
     if (interrupted) rc = error_set(err, -EINTR, "interrupted; nothing was exported");
     if (!rc) rc = staging_commit(&export.staging, err);
     if (!rc) rc = list_files(&export, err);

@@ -5,6 +5,7 @@
 
 struct export {
     const struct invocation *call;
+    const struct export_format *format;
     json_t *info;
     struct staging staging;  /* a format writes its files here */
     const char **connection; /* NULL-terminated: the options that say where the data is */
@@ -13,11 +14,14 @@ struct export {
 
 struct export_format {
     const char *name, *kind;
-    bool takes_options;
+    const char *mark; /* the file by which a folder is known to hold such an export */
     int (*write)(struct export *export, struct error *err);
+    bool takes_options;
+    /* Those that count for more than train, each as "name=". NULL-terminated, or NULL. */
+    const char *const *for_all_splits;
 };
 
-extern const struct export_format paddle_format, encoder_format;
+extern const struct export_format paddle_format, encoder_format, jsonl_format;
 
 int export_find(const char *name, const struct export_format **format, struct error *err);
 
@@ -32,8 +36,8 @@ int export_json(struct export *export, const char *name, json_t *value, struct e
 /* Writes a batch's first rows, those that are not padding. */
 typedef void export_rows_fn(FILE *out, const feeder_batch_t *batch, size_t rows);
 
-/* Writes one unshuffled epoch of a split to the open file. The user's options count for train only.
- * fixed, which is NULL-terminated, has the options that the format depends on. */
+/* Writes one unshuffled epoch of a split to the open file. fixed, which is NULL-terminated, has the
+ * options that the format depends on. */
 int export_split(struct export *export, const char *split, const char *const *fixed,
                  export_rows_fn *write_rows, struct error *err);
 

@@ -1,5 +1,7 @@
 /* export_paddle: a click log as the text files of PaddlePaddle's wide-and-deep CTR example. */
 #include "base/log.h"
+#include <string.h>
+
 #include "ctl/export.h"
 
 static void write_ids(FILE *out, const struct feeder_column *column, size_t row, bool sparse) {
@@ -44,6 +46,12 @@ static int write_all(struct export *export, struct error *err) {
     if (json_array_size(json_object_get(info, "dense")))
         log_write(LOG_WARNING, "the format paddle has no place for dense features; to keep them, "
                                "list them under bucketized");
+    if (export_has_split(export, "valid"))
+        log_write(LOG_WARNING, "the format paddle has no place for the valid split");
+    for (const char **option = export->call->options; *option; option++)
+        if (strstr(*option, "keep_negatives=") == *option)
+            log_write(LOG_WARNING, "the format paddle has no place for weights, so train.txt "
+                                   "overstates the click rate");
     TRY(write_file(export, "train.txt", "train", write_labelled, err));
     TRY(write_file(export, "test.txt", "test", write_labelled, err));
     TRY(write_file(export, "infer.txt",
@@ -56,4 +64,5 @@ static int write_all(struct export *export, struct error *err) {
     return 0;
 }
 
-const struct export_format paddle_format = {"paddle", "clicks", true, write_all};
+const struct export_format paddle_format = {"paddle", "clicks", "data.meta.txt", write_all,
+                                            .takes_options = true};

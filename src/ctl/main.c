@@ -19,7 +19,7 @@ static const char usage[] =
     "  peek DATASET [option=value ...]    show a batch [batch_size=8]\n"
     "  bench DATASET [option=value ...]   measure samples a second [batch_size=4096 seconds=3]\n"
     "  export DATASET --format F --out DIR [option=value ...]\n"
-    "                                     write files: paddle or encoder for clicks\n"
+    "                                     write files: paddle, encoder or jsonl\n"
     "Every command takes timeout=SECONDS [5]. The endpoint defaults to FEEDERD_ENDPOINT, else the\n"
     "user's socket, else the system's. Exit status: 0, 1 for a failure, 2 for wrong usage.\n";
 

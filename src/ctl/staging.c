@@ -19,10 +19,14 @@ static struct file_path path_in(const char *folder, const char *name) {
     return path;
 }
 
-int staging_init(struct staging *staging, const char *folder, struct error *err) {
+int staging_init(struct staging *staging, const char *folder, const char *mark, struct error *err) {
     *staging = (struct staging){0};
     TRY(path_resolve(staging->folder, ".", folder, err));
+    for (char *end = strchr(staging->folder, 0);
+         end > staging->folder + 2 && strcmp(end - 2, "/.") == 0;)
+        *(end -= 2) = 0;
     struct stat status;
+    staging->may_replace = stat(path_in(staging->folder, mark).text, &status) == 0;
     staging->folder_exists = stat(staging->folder, &status) == 0;
     if (staging->folder_exists && !S_ISDIR(status.st_mode))
         return error_set(err, -EINVAL, "%s is not a folder; give --out another path", folder);
@@ -62,11 +66,18 @@ static int complete(struct staging *staging, struct error *err) {
 int staging_add(struct staging *staging, const char *name, struct error *err) {
     TRY(complete(staging, err));
     assert(staging->count < STAGING_FILES);
-    staging->names[staging->count++] = name;
+    snprintf(staging->names[staging->count++], sizeof *staging->names, "%s", name);
     struct stat status;
     struct file_path target = path_in(staging->folder, name);
-    if (lstat(target.text, &status) == 0 && S_ISDIR(status.st_mode))
+    bool exists = lstat(target.text, &status) == 0;
+    if (exists && S_ISDIR(status.st_mode))
         return error_set(err, -EINVAL, "%s is a folder; move it away", target.text);
+    if (exists && !staging->may_replace)
+        return error_set(
+            err, -EINVAL,
+            "%s exists, and is not from an earlier export; move it away, or give --out "
+            "another folder",
+            target.text);
     staging->open = fopen(path_in(staging->hidden, name).text, "we");
     return staging->open ? 0 : write_failed(staging, err);
 }

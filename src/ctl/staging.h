@@ -8,16 +8,17 @@ enum { STAGING_FILES = 8 };
 
 struct staging {
     char folder[PATH_MAX], hidden[PATH_MAX + 32];
-    bool folder_exists;
-    const char *names[STAGING_FILES];
+    bool folder_exists, may_replace;
+    char names[STAGING_FILES][32];
     size_t count;
     FILE *open; /* the last of them */
 };
 
-/* Call staging_free after success or failure. */
-int staging_init(struct staging *staging, const char *folder, struct error *err);
+/* Files are replaced only in a folder with one named mark, which shows that they are an earlier
+ * export's and not the user's own. Call staging_free after success or failure. */
+int staging_init(struct staging *staging, const char *folder, const char *mark, struct error *err);
 
-/* Completes the file before, and starts staging->open. name must outlive the staging. */
+/* Completes the file before, and starts staging->open. */
 int staging_add(struct staging *staging, const char *name, struct error *err);
 
 /* The error, if a write to the open file has failed. */

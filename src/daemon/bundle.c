@@ -78,6 +78,15 @@ static void fill_offsets(const struct plan *plan, struct kind_rows block, int64_
         offsets[row + 1] = offsets[row] + (row < block.order->rows ? offsets[row + 1] : 0);
 }
 
+static uint64_t trimmed_width(const struct plan *plan, struct kind_rows block) {
+    int64_t sizes[SAMPLE_BLOCK], width = 1;
+    for (uint64_t samples[SAMPLE_BLOCK]; next_block(&block, samples);) {
+        plan->dataset->kind->size(plan->of_kind.own, &block, sizes);
+        for (size_t i = 0; i < block.count; i++) width = MAX(width, sizes[i]);
+    }
+    return (uint64_t)width;
+}
+
 static void pad(const struct kind_column *column, char *start, size_t size) {
     memset(start, column->pad < 0 ? 0xFF : 0, size);
     for (size_t at = 0; column->pad && at < size; at += dtype_size(column->dtype))
@@ -90,27 +99,36 @@ static size_t close_column(char *column, size_t size) {
     return align_up(size, WIRE_ALIGNMENT);
 }
 
-/* Takes a block that has no rows yet, and returns the size of the batch. */
-static size_t fill_batch(const struct plan *plan, struct kind_rows block, char *batch) {
+/* Takes a block that has no rows yet, and returns the size of the batch. extents gets the size that
+ * varies of each column that has one. */
+static size_t fill_batch(const struct plan *plan, struct kind_rows block, char *batch,
+                         uint64_t *extents) {
     const struct kind_plan *of_kind = &plan->of_kind;
     char *starts[KIND_COLUMN_LIMIT];
+    size_t row_sizes[KIND_COLUMN_LIMIT];
     size_t size = plan->fixed_size, rows = of_kind->batch_size, real = block.order->rows;
     for (size_t i = 0; i < of_kind->column_count; i++) {
         const struct kind_column *column = &of_kind->columns[i];
-        size_t row_size = plan_row_size(column);
-        starts[i] = batch + plan->offsets[i];
-        if (!column->ragged) {
-            size_t used = plan_column_rows(column, real) * row_size,
-                   all = plan_column_rows(column, rows) * row_size;
-            pad(column, starts[i] + used, all - used);
-            close_column(starts[i], all);
+        row_sizes[i] = plan_row_size(column);
+        starts[i] = batch + (plan_varies(column) ? size : plan->offsets[i]);
+        if (column->ragged) {
+            int64_t *offsets = (int64_t *)(batch + plan->offsets[i]);
+            if (!column->beside) fill_offsets(plan, block, offsets);
+            close_column((char *)offsets, (rows + 1) * sizeof *offsets);
+            *extents = (uint64_t)offsets[rows];
+            size += close_column(starts[i], *extents++ * row_sizes[i]);
             continue;
         }
-        int64_t *offsets = (int64_t *)starts[i];
-        if (!column->beside) fill_offsets(plan, block, offsets);
-        close_column(starts[i], (rows + 1) * sizeof *offsets);
-        starts[i] = batch + size;
-        size += close_column(starts[i], (size_t)offsets[rows] * row_size);
+        if (column->trimmed) {
+            if (!block.trimmed_width) block.trimmed_width = trimmed_width(plan, block);
+            *extents++ = block.trimmed_width;
+            row_sizes[i] = block.trimmed_width * dtype_size(column->dtype);
+        }
+        size_t used = plan_column_rows(column, real) * row_sizes[i],
+               all = plan_column_rows(column, rows) * row_sizes[i];
+        pad(column, starts[i] + used, all - used);
+        all = close_column(starts[i], all);
+        if (column->trimmed) size += all;
     }
     memset(batch + plan->valid_offset, true, real);
     memset(batch + plan->valid_offset + real, false, rows - real);
@@ -122,11 +140,21 @@ static size_t fill_batch(const struct plan *plan, struct kind_rows block, char *
             uint64_t before = column->ragged
                                   ? ((const uint64_t *)(batch + plan->offsets[i]))[block.first]
                                   : plan_column_rows(column, block.first + 1) - 1;
-            block.columns[i] = starts[i] + before * plan_row_size(column);
+            block.columns[i] = starts[i] + before * row_sizes[i];
         }
         plan->dataset->kind->fill(of_kind->own, &block);
     }
     return size;
+}
+
+size_t bundle_room(const struct plan *plan, uint64_t count) {
+    return align_up(count * (plan->largest_size + plan->varying_columns * sizeof(uint64_t)),
+                    WIRE_ALIGNMENT);
+}
+
+/* They lie past the batches, and are not sent with them. */
+static uint64_t *extents_of(const struct bundle *bundle, const struct plan *plan) {
+    return (uint64_t *)(bundle->data + bundle->count * plan->largest_size);
 }
 
 void bundle_fill(struct bundle *bundle, const struct plan *plan) {
@@ -139,7 +167,8 @@ void bundle_fill(struct bundle *bundle, const struct plan *plan) {
         if (plan->options.shuffle) order.shuffle = &epoch.shuffle;
         struct kind_rows block = {epoch.draw_key, turn_at(plan, bundle->start.epoch, position),
                                   .order = &order};
-        bundle->size += fill_batch(plan, block, bundle->data + bundle->size);
+        bundle->size += fill_batch(plan, block, bundle->data + bundle->size,
+                                   extents_of(bundle, plan) + i * plan->varying_columns);
     }
 }
 
@@ -165,20 +194,10 @@ static json_t *attributes_of(const struct bundle *bundle, const struct plan *pla
 }
 
 json_t *bundle_header(const struct bundle *bundle, const struct plan *plan) {
-    const struct kind_plan *of_kind = &plan->of_kind;
     json_t *extents = json_array();
-    const char *batch = bundle->data;
     int rc = 0;
-    for (uint64_t i = 0; i < bundle->count; i++) {
-        size_t size = plan->fixed_size;
-        for (size_t c = 0; c < of_kind->column_count; c++) {
-            if (!of_kind->columns[c].ragged) continue;
-            int64_t values = ((const int64_t *)(batch + plan->offsets[c]))[of_kind->batch_size];
-            rc |= json_array_append_new(extents, json_integer(values));
-            size += align_up((size_t)values * plan_row_size(&of_kind->columns[c]), WIRE_ALIGNMENT);
-        }
-        batch += size;
-    }
+    for (uint64_t i = 0; i < bundle->count * plan->varying_columns; i++)
+        rc |= json_array_append_new(extents, json_integer((json_int_t)extents_of(bundle, plan)[i]));
     json_t *header =
         json_pack("{sIsIsIsbsoso}", "epoch", (json_int_t)bundle->start.epoch, "position",
                   (json_int_t)bundle->start.position, "count", (json_int_t)bundle->count,

@@ -6,9 +6,11 @@
 struct bundle {
     struct cursor start;
     uint64_t count; /* of batches */
-    char *data;     /* aligned, with room for count batches of the plan's largest size */
+    char *data;     /* aligned, of bundle_room bytes */
     size_t size;    /* set by bundle_fill */
 };
+
+size_t bundle_room(const struct plan *plan, uint64_t count);
 
 /* Runs on any thread, and allocates nothing. */
 void bundle_fill(struct bundle *bundle, const struct plan *plan);

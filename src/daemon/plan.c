@@ -79,20 +79,23 @@ static size_t place(size_t *size, uint64_t count, size_t value_size) {
 static int lay_out(struct plan *plan, struct error *err) {
     const struct kind_plan *of_kind = &plan->of_kind;
     uint64_t rows = of_kind->batch_size;
-    size_t ragged_size = 0;
+    size_t varying_size = 0;
     for (size_t i = 0; i < of_kind->column_count; i++) {
         const struct kind_column *column = &of_kind->columns[i];
         if (column->beside)
             plan->offsets[i] = plan->offsets[i - 1];
         else if (column->ragged)
             plan->offsets[i] = place(&plan->fixed_size, rows + 1, sizeof(int64_t));
+        else if (column->trimmed)
+            place(&varying_size, rows, plan_row_size(column));
         else
             plan->offsets[i] =
                 place(&plan->fixed_size, plan_column_rows(column, rows), plan_row_size(column));
-        if (column->ragged) place(&ragged_size, column->most_values, dtype_size(column->dtype));
+        if (column->ragged) place(&varying_size, column->most_values, dtype_size(column->dtype));
+        plan->varying_columns += plan_varies(column);
     }
     plan->valid_offset = place(&plan->fixed_size, rows, sizeof(bool));
-    plan->largest_size = plan->fixed_size + ragged_size;
+    plan->largest_size = plan->fixed_size + varying_size;
     if (plan->largest_size <= BATCH_LIMIT) return 0;
     return error_set(err, -E2BIG,
                      "a batch of %" PRIu64 " such rows is larger than 256 MiB, the limit; lower "
@@ -130,8 +133,10 @@ static json_t *flat(int64_t size) {
 }
 
 static json_t *shape_of(const struct kind_column *column, uint64_t batch_size) {
+    if (column->ragged) return flat(-1);
     return json_pack(column->matrix ? "[II]" : "[I]",
-                     (json_int_t)plan_column_rows(column, batch_size), (json_int_t)column->width);
+                     (json_int_t)plan_column_rows(column, batch_size),
+                     column->trimmed ? -1 : (json_int_t)column->width);
 }
 
 json_t *plan_columns(const struct plan *plan) {
@@ -141,17 +146,18 @@ json_t *plan_columns(const struct plan *plan) {
     json_t *columns = json_array();
     int rc = 0;
     for (const struct kind_column *column = first; column < end; column++) {
-        if (!column->ragged)
+        if (!plan_varies(column))
             rc |= describe(columns, json_string(column->name), column->dtype,
                            shape_of(column, (uint64_t)rows));
-        else if (!column->beside)
+        else if (column->ragged && !column->beside)
             rc |= describe(columns, json_sprintf("%s_offsets", column->name), DTYPE_INT64,
                            flat(rows + 1));
     }
     rc |= describe(columns, json_string("valid"), DTYPE_BOOL, flat(rows));
     for (const struct kind_column *column = first; column < end; column++)
-        if (column->ragged)
-            rc |= describe(columns, json_string(column->name), column->dtype, flat(-1));
+        if (plan_varies(column))
+            rc |= describe(columns, json_string(column->name), column->dtype,
+                           shape_of(column, (uint64_t)rows));
     if (rc) json_decref(columns);
     return rc ? NULL : columns;
 }

@@ -24,10 +24,11 @@ struct plan {
     struct kind_plan of_kind;
     uint64_t global_batch;
 
-    /* A batch has a fixed part: each of the kind's columns, or the offsets of a ragged one, then
-     * "valid". The values of the ragged columns follow it. All in bytes: */
+    /* A batch has a fixed part: each of the kind's columns of fixed size, or the offsets of a
+     * ragged one, then "valid". The columns whose size varies follow it. All in bytes: */
     size_t offsets[KIND_COLUMN_LIMIT], valid_offset;
     size_t fixed_size, largest_size;
+    size_t varying_columns;
 };
 
 /* Checks the options, which is quick. Call plan_free after success or failure. */
@@ -47,6 +48,10 @@ uint64_t plan_steps_left(const struct plan *plan, uint64_t position);
 /* Moves on by at most the steps that are left. An epoch without steps left gives way to the next.
  */
 struct cursor plan_advance(const struct plan *plan, struct cursor cursor, uint64_t steps);
+
+static inline bool plan_varies(const struct kind_column *column) {
+    return column->ragged || column->trimmed;
+}
 
 static inline size_t plan_row_size(const struct kind_column *column) {
     return dtype_size(column->dtype) * (column->matrix ? column->width : 1);

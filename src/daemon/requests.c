@@ -85,13 +85,12 @@ static int on_lookup(const struct service *service, const struct address *from,
     size_t start = (size_t)wire_int(request, "start");
     if (start > lookup.count)
         return error_set(err, -EINVAL, "start must be from 0 to %zu", lookup.count);
-    const uint64_t *offsets = lookup.offsets + start;
     json_t *names = json_array();
-    for (size_t i = 0;
-         i < MIN(lookup.count - start, PAGE_NAMES) && offsets[i] - offsets[0] < PAGE_BYTES; i++) {
-        if (json_array_append_new(names, json_stringn_nocheck(lookup.bytes + offsets[i],
-                                                              offsets[i + 1] - offsets[i])) == 0)
-            continue;
+    for (size_t i = start, bytes = 0;
+         i < MIN(lookup.count, start + PAGE_NAMES) && bytes < PAGE_BYTES; i++) {
+        struct span name = lookup_entry(&lookup, i);
+        bytes += name.size;
+        if (json_array_append_new(names, json_stringn_nocheck(name.data, name.size)) == 0) continue;
         json_decref(names);
         return error_memory(err);
     }

@@ -187,7 +187,7 @@ static int open_ring(struct stream *stream, struct error *err) {
     stream->bundle_batches =
         clamp(bundle_size / plan->largest_size, 1, MIN(BUNDLE_BATCHES, plan_steps_left(plan, 0)));
     stream->next_batches = 1; /* for a quick start */
-    size_t slot_size = stream->bundle_batches * plan->largest_size;
+    size_t slot_size = bundle_room(plan, stream->bundle_batches);
     size_t slots = clamp(RING_SIZE / slot_size, RING_RESERVED + 2,
                          (size_t)streams->keys->threads + RING_RESERVED + 2);
     TRY(ring_open(&stream->ring, budget, slot_size, slots, err));

@@ -3,10 +3,10 @@
 #include <assert.h>
 #include <string.h>
 
-extern const struct kind interactions_kind, triples_kind, clicks_kind, table_kind;
+extern const struct kind interactions_kind, triples_kind, clicks_kind, pairs_kind, table_kind;
 
 const struct kind *const kind_table[] = {&interactions_kind, &triples_kind, &clicks_kind,
-                                         &table_kind, NULL};
+                                         &pairs_kind,        &table_kind,   NULL};
 
 int kind_find(const char *name, const struct kind **kind, struct error *err) {
     struct nearest nearest = {.word = name};

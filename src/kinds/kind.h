@@ -26,6 +26,7 @@ struct kind_column {
     enum dtype dtype;
     bool matrix; /* it is two-dimensional, with width values in a row */
     uint64_t width;
+    bool trimmed; /* in each batch, the width is cut to the largest size of a row, but not to 0 */
     uint64_t shared_by; /* if above 1, each run of so many rows of the batch has one row here */
     /* A ragged column is flat, and comes with "<name>_offsets". This bounds its values in one
      * batch. */
@@ -65,6 +66,7 @@ struct kind_rows {
     size_t count;
     uint64_t first;                   /* the number of the first of these rows in the batch */
     const struct order *order;        /* gives the samples of its other rows */
+    uint64_t trimmed_width;           /* that all trimmed columns have in this batch */
     void *columns[KIND_COLUMN_LIMIT]; /* where the first of these rows goes in each */
 };
 
@@ -81,7 +83,7 @@ struct kind {
     size_t plan_size;
     int (*plan)(struct kind_plan *plan, struct error *err);
     /* These run on any thread, cannot fail and allocate nothing. size gives the number of values
-     * that each row has in a ragged column, before the rows have any columns. */
+     * that each row has in a ragged or trimmed column, before the rows have any columns. */
     void (*size)(const void *own, const struct kind_rows *rows, int64_t *sizes);
     void (*fill)(const void *own, const struct kind_rows *rows);
 };

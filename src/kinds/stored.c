@@ -2,58 +2,68 @@
 
 #include "sample/pairset_build.h"
 
-/* The reserved names, which may be NULL, and then count of the strings. */
-struct entries {
-    const char *const *reserved;
-    size_t reserved_count;
-    const struct strtab *strings;
-    const uint32_t *order;
-    size_t count;
-};
+static const struct {
+    const char *offsets, *bytes;
+    enum store_role role;
+} parts[] = {{"name_offsets", "names", STORE_CANONICAL},
+             {"infer_name_offsets", "infer_names", STORE_INFER}};
 
-static struct span entry_at(const struct entries *entries, size_t i) {
-    if (i < entries->reserved_count) return span_of(entries->reserved[i]);
-    i -= entries->reserved_count;
+static size_t count_reserved(const struct lookup_entries *entries) {
+    size_t count = 0;
+    while (entries->reserved && entries->reserved[count]) count++;
+    return count;
+}
+
+static struct span entry_at(const struct lookup_entries *entries, size_t i) {
+    size_t reserved = count_reserved(entries);
+    if (i < reserved) return span_of(entries->reserved[i]);
+    i -= reserved;
     return strtab_get(entries->strings, entries->order ? entries->order[i] : i);
 }
 
-static int write_entries(const struct kind_indexing *job, const char *name,
-                         const struct entries *entries, struct error *err) {
-    size_t count = entries->reserved_count + entries->count;
-    for (uint64_t i = 0, offset = 0; i <= count; i++) {
-        TRY(store_writer_append(job->writer, &offset, sizeof offset, err));
-        if (i < count) offset += entry_at(entries, i).size;
+static int write_part(store_writer_t *writer, const char *name, size_t part,
+                      const struct lookup_entries *entries, size_t first, size_t end,
+                      struct error *err) {
+    for (uint64_t i = first, offset = 0; i <= end; i++) {
+        TRY(store_writer_append(writer, &offset, sizeof offset, err));
+        if (i < end) offset += entry_at(entries, i).size;
     }
-    TRY(store_writer_end(job->writer, name, "name_offsets", STORE_CANONICAL, err));
-    for (size_t i = 0; i < count; i++) {
+    TRY(store_writer_end(writer, name, parts[part].offsets, parts[part].role, err));
+    for (size_t i = first; i < end; i++) {
         struct span text = entry_at(entries, i);
-        TRY(store_writer_append(job->writer, text.data, text.size, err));
+        TRY(store_writer_append(writer, text.data, text.size, err));
     }
-    TRY(store_writer_end(job->writer, name, "names", STORE_CANONICAL, err));
+    return store_writer_end(writer, name, parts[part].bytes, parts[part].role, err);
+}
+
+int stored_write_lookup(const struct kind_indexing *job, const char *name,
+                        struct lookup_entries entries, struct error *err) {
+    size_t count = count_reserved(&entries) + entries.count;
+    TRY(write_part(job->writer, name, 0, &entries, 0, count, err));
+    if (entries.infer_count)
+        TRY(write_part(job->writer, name, 1, &entries, count, count + entries.infer_count, err));
     return json_array_append_new(json_object_get(job->info, "lookups"), json_string(name)) < 0
                ? error_memory(err)
                : 0;
 }
 
-int stored_write_lookup(const struct kind_indexing *job, const char *name,
-                        const struct strtab *strings, const uint32_t *order, size_t count,
-                        struct error *err) {
-    return write_entries(job, name, &(struct entries){NULL, 0, strings, order, count}, err);
-}
-
-int stored_write_lookup_after(const struct kind_indexing *job, const char *name,
-                              const char *const *reserved, const struct strtab *strings,
-                              struct error *err) {
-    struct entries entries = {reserved, 0, strings, NULL, strings->count};
-    while (reserved[entries.reserved_count]) entries.reserved_count++;
-    return write_entries(job, name, &entries, err);
-}
-
 struct lookup stored_lookup(const store_t *store, const char *name) {
-    size_t size;
-    const uint64_t *offsets = store_array(store, name, "name_offsets", &size);
-    return (struct lookup){offsets ? size / sizeof *offsets - 1 : 0, offsets,
-                           store_array(store, name, "names", NULL)};
+    struct lookup lookup = {0};
+    for (size_t part = 0, size; part < COUNT_OF(parts); part++) {
+        const uint64_t *offsets = store_array(store, name, parts[part].offsets, &size);
+        lookup.parts[part] =
+            (struct lookup_part){offsets ? size / sizeof *offsets - 1 : 0, offsets,
+                                 store_array(store, name, parts[part].bytes, NULL)};
+        lookup.count += lookup.parts[part].count;
+    }
+    return lookup;
+}
+
+struct span lookup_entry(const struct lookup *lookup, size_t index) {
+    const struct lookup_part *part = lookup->parts;
+    if (index >= part->count) index -= part++->count;
+    return (struct span){part->bytes + part->offsets[index],
+                         part->offsets[index + 1] - part->offsets[index]};
 }
 
 int stored_write_pairset(const struct kind_indexing *job, const char *name,

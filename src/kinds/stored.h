@@ -3,24 +3,31 @@
 #include "base/strtab.h"
 #include "kinds/kind.h"
 
-/* Writes the lookup whose entry i is the string numbered order[i], or i without an order, and
- * lists it in the info. */
-int stored_write_lookup(const struct kind_indexing *job, const char *name,
-                        const struct strtab *strings, const uint32_t *order, size_t count,
-                        struct error *err);
+/* Entry i of a lookup: one of the reserved names, and after those the string numbered order[i], or
+ * i without an order. */
+struct lookup_entries {
+    const struct strtab *strings;
+    size_t count; /* of strings */
+    const uint32_t *order;
+    const char *const *reserved; /* NULL-terminated, or NULL */
+    size_t infer_count; /* of further ones, which belong to the infer split's fingerprint */
+};
 
-/* The same for all the strings, after a NULL-terminated list of names for reserved ids. */
-int stored_write_lookup_after(const struct kind_indexing *job, const char *name,
-                              const char *const *reserved, const struct strtab *strings,
-                              struct error *err);
+/* Writes a lookup, and lists it in the info. */
+int stored_write_lookup(const struct kind_indexing *job, const char *name,
+                        struct lookup_entries entries, struct error *err);
 
 struct lookup {
     size_t count;
-    const uint64_t *offsets; /* [count + 1] */
-    const char *bytes;
+    struct lookup_part {
+        size_t count;
+        const uint64_t *offsets; /* [count + 1] */
+        const char *bytes;
+    } parts[2];
 };
 
 struct lookup stored_lookup(const store_t *store, const char *name);
+struct span lookup_entry(const struct lookup *lookup, size_t index);
 
 /* Writes a set that is built already. */
 int stored_write_pairset(const struct kind_indexing *job, const char *name,

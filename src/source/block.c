@@ -27,7 +27,7 @@ void block_clear(struct source_block *block) {
     for (size_t i = 0; i < block->pages.size / sizeof(char *); i++)
         free(((char **)block->pages.data)[i]);
     for (size_t i = 0; i < block->column_count; i++) block->columns[i].present = false;
-    block->rows = block->lines = block->bad_rows = block->pages.size = 0;
+    block->rows = block->lines = block->bad_rows = block->gaps.size = block->pages.size = 0;
     block->doubt.cause.code = 0;
     features->sparse = false;
     features->width = features->reach = features->values.size = features->indices.size =
@@ -37,6 +37,7 @@ void block_clear(struct source_block *block) {
 void block_free(struct source_block *block) {
     block_clear(block);
     array_free(&block->pages);
+    array_free(&block->gaps);
     array_free(&block->features.values);
     array_free(&block->features.indices);
     array_free(&block->features.ends);

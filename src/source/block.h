@@ -70,6 +70,7 @@ struct source_block {
     size_t page_used;
     size_t lines; /* or records, that the rows and the bad rows took up */
     size_t bad_rows;
+    struct array gaps; /* size_t: for each bad row, the number of rows before it */
     struct block_fault {
         size_t line; /* from 0 at the start of the block */
         struct error cause;

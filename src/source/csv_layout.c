@@ -255,6 +255,57 @@ static int use_listed_columns(const struct search *search, struct error *err) {
     return rc;
 }
 
+/* The number of fields that all the top records have, or 0, and whether any fills its last. */
+static size_t even_width(const struct search *search, bool *filled) {
+    size_t width = 0;
+    char *at = search->text;
+    *filled = false;
+    for (size_t number = 0; number < TOP_LINES && at < search->end; number++) {
+        struct csv_record record = {0};
+        at = csv_split(&search->layout->dialect, at, search->end, &record);
+        if (!record.filled) continue;
+        if (width && record.count != width) return 0;
+        width = record.count;
+        *filled |= record.filled == width;
+    }
+    return width;
+}
+
+/* A file that needs no label may have kept it, and every later column is then one further on. */
+static int find_label(const struct search *search, bool *kept, struct error *err) {
+    const json_t *all = search->request->with_label, *rest = search->request->keys->columns;
+    size_t count = json_array_size(all), width = 0;
+    bool filled = false;
+    for (const char *const *name = search->delimiters; *name && width < MAX(count - 1, 2); name++) {
+        use_delimiter(search, *name);
+        width = search->layout->dialect.blanks && count == 2 ? 0 : even_width(search, &filled);
+        if (width > count) width = 0;
+    }
+    if (!(*kept = width == count) || (filled && count > 2)) return 0;
+    json_t *row;
+    int rc = read_names(search, search->text, &row, err);
+    bool named = !rc && names_within(rest, row);
+    json_decref(row);
+    bool label_is_last =
+        json_equal(json_array_get(all, count - 2), json_array_get(rest, count - 2));
+    if (rc < 0 || named || (label_is_last && count > 2)) return rc;
+    return explain_first_line(search,
+                              "the rows have one field more than 'columns' without the label, and "
+                              "there is no telling whether it is the label",
+                              "remove that field, or give the file a header", err);
+}
+
+static int use_unlabelled_columns(const struct search *search, struct error *err) {
+    bool kept;
+    TRY(find_label(search, &kept, err));
+    struct source_keys keys = *search->request->keys;
+    struct source_request request = *search->request;
+    struct search own = *search;
+    if (kept) keys.columns = request.with_label;
+    request.keys = &keys, own.request = &request;
+    return use_listed_columns(&own, err);
+}
+
 /* The top of the file by one delimiter. */
 struct survey {
     struct looks first, first_usual; /* the first record, and the first of the most common width */
@@ -374,6 +425,7 @@ int csv_layout_find(struct csv_layout *layout, const struct source_request *requ
                             strcasecmp(given[0], "auto") == 0 ? delimiters_to_try(request, text)
                                                               : given};
     *layout = (struct csv_layout){0};
+    if (request->with_label) return use_unlabelled_columns(&search, err);
     if (request->keys->columns) return use_listed_columns(&search, err);
     if (request->usual) return find_header_or_assume(&search, err);
     if (!selection_needs_names(request)) return guess_from_looks(&search, err);

@@ -53,5 +53,5 @@ int reader_bad_row(const struct reader *reader, struct source_block *block, stru
     if (block->bad_rows < BAD_ROWS_SHOWN)
         block->faults[block->bad_rows] = (struct block_fault){block->lines, *err};
     block->bad_rows++;
-    return 0;
+    return array_append(&block->gaps, &block->rows, sizeof block->rows, err);
 }

@@ -37,7 +37,8 @@ struct source_request {
     const char *scratch_folder;
     struct source_features *features; /* NULL for none */
     /* For delimited text: */
-    bool unlabelled;                    /* so a row with nothing in it is still a row */
+    bool unlabelled;          /* so a row with nothing in it is still a row */
+    const json_t *with_label; /* unlabelled: the key 'columns' before the label left it, or NULL */
     struct source_usual_columns *usual; /* NULL if files need a header or the key 'columns' */
     /* The fields are names, which may hold anything: between tabs, quotes and blanks are text
      * unless the keys say otherwise, and "::" is the last delimiter to try. */

@@ -246,11 +246,14 @@ int source_read_unlabelled(const struct source_request *request, const struct so
     label.optional = true;
     TRY(source_expand_names(keys.columns, &names, err));
     int rc = names_match(names, &label, 1, &place, &found, err);
-    if (!rc && found) json_array_remove(names, place);
+    json_t *with_label = !rc && found ? json_copy(names) : NULL;
+    if (!rc && found) rc = with_label ? json_array_remove(names, place) : error_memory(err);
+    rest.with_label = with_label;
     keys.columns = keys.columns ? names : NULL;
     rest.keys = &keys;
     rest.unlabelled = true;
     if (!rc) rc = source_read(&rest, files, sink, totals, err);
     json_decref(names);
+    json_decref(with_label);
     return rc;
 }

@@ -71,10 +71,26 @@ static int describe_fields(const struct splits *splits, struct error *err) {
     return rc ? error_memory(err) : 0;
 }
 
+/* Such a field tells a model nothing, and its column is likely spelt in another way there. */
+static void warn_of_unknown_fields(const struct splits *splits, enum split split) {
+    const uint64_t *unknown = splits->unknown + split * splits->dictionaries;
+    char names[200] = "";
+    for (size_t f = 0; splits->rows[split] && f < splits->dictionaries; f++)
+        if (unknown[f] == splits->rows[split])
+            text_append(names, sizeof names, "%s%s", *names ? ", " : "",
+                        field_name(&splits->format->encoder->fields[f]));
+    if (*names)
+        report_note(splits->job->report, LOG_WARNING,
+                    "in the %s split, no value of these fields is in their dictionaries: %s; check "
+                    "min_count, and that the values are spelt as in training (260 is not 260.0)",
+                    split_names[split], names);
+}
+
 static int count_rows(const struct splits *splits, json_t *clicks, struct error *err) {
     for (enum split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
         if (!has_split(splits, split)) continue;
         TRY(kind_count_rows(splits->job, split, splits->rows[split], err));
+        warn_of_unknown_fields(splits, split);
         if (split != SPLIT_INFER &&
             json_object_set_new(clicks, split_names[split],
                                 json_integer((json_int_t)splits->clicks[split])) < 0)
@@ -88,9 +104,11 @@ int clicks_describe(struct splits *splits, uint64_t bad_rows, struct error *err)
     const struct encoder *encoder = splits->format->encoder;
     TRY(write_shape(encoder, job->writer, err));
     for (size_t f = 0; f < splits->dictionaries; f++)
-        TRY(stored_write_lookup_after(job, field_name(&encoder->fields[f]),
-                                      (const char *const[]){"<unk>", NULL},
-                                      &encoder->fields[f].values, err));
+        TRY(stored_write_lookup(
+            job, field_name(&encoder->fields[f]),
+            (struct lookup_entries){&encoder->fields[f].values, encoder->fields[f].values.count,
+                                    .reserved = (const char *const[]){"<unk>", NULL}},
+            err));
     uint64_t overlap;
     TRY(overlap_count(&splits->overlap, &overlap, err));
     overlap_warn(job, overlap);

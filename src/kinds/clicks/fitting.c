@@ -125,8 +125,14 @@ static int fit(struct fitting *fitting, struct error *err) {
             return error_memory(err);
     for (size_t b = 0; b < buckets; b++) bucketized[b].bounds[0] = bucketized[b].bounds[1] = NAN;
     TRY(observe_training_rows(fitting, err));
-    for (size_t b = 0; b < buckets; b++)
-        if (isnan(bucketized[b].bounds[0])) bucketized[b].bounds[0] = bucketized[b].bounds[1] = 0;
+    for (struct field *field = bucketized; field < bucketized + buckets; field++) {
+        if (!isnan(field->bounds[0])) continue;
+        field->bounds[0] = field->bounds[1] = 0;
+        report_note(fitting->splits->job->report, LOG_WARNING,
+                    "'%s' has no number in the rows that are fitted on, so any later one is in "
+                    "bucket 0; raise fit_rows",
+                    field_name(field));
+    }
     for (size_t f = 0; f < fitting->splits->dictionaries; f++)
         TRY(make_dictionary(fitting, f, err));
     return encoder_check_sizes(fitting->encoder, err);

@@ -63,9 +63,15 @@ static int read_files(struct index *index, struct error *err) {
     const struct kind_indexing *job = index->job;
     struct source_request request = kind_request(
         job, index->format.columns, index->format.column_count, "[label, I1..I13, C1..C26]");
+    uint64_t bad_rows = index->totals.bad_rows;
     TRY((index->files == SPLIT_INFER ? source_read_unlabelled : source_read)(
         &request, &job->files[index->files], &(struct source_sink){index, prepare, commit},
         &index->totals, err));
+    if (index->files == SPLIT_INFER && index->totals.bad_rows > bad_rows)
+        report_note(
+            job->report, LOG_WARNING,
+            "bad rows of infer_path were skipped, so predictions no longer line up with its "
+            "rows; correct them");
     if (index->files == SPLIT_TRAIN) TRY(check_training_rows(index, err));
     if (!atomic_load(&index->fitted)) TRY(finish_fit(index, err));
     return splits_end(&index->splits, index->files, err);

@@ -1,10 +1,10 @@
 #include "kinds/clicks/rows.h"
 
 #include <stdlib.h>
-#include <strings.h>
 
 #include "base/fixed.h"
 #include "base/hash.h"
+#include "source/names.h"
 
 static int encode_label(const struct source_column *column, const struct cell *cell, uint32_t *code,
                         struct error *err) {
@@ -22,9 +22,10 @@ static int encode_label(const struct source_column *column, const struct cell *c
 
 /* The month and the day are checked too, so that another kind of time is not taken for this one. */
 static bool is_hour(int64_t time) {
+    static const int days[] = {31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
     int64_t day = time / 100 % 100, month = time / 10000 % 100, century = time / 100000000;
     return time >= 0 && time % 100 < HOURS &&
-           (time < HOURS || (day >= 1 && day <= 31 && month >= 1 && month <= 12 &&
+           (time < HOURS || (month >= 1 && month <= 12 && day >= 1 && day <= days[month - 1] &&
                              (century == 0 || century == 19 || century == 20)));
 }
 
@@ -42,10 +43,12 @@ static int encode_hour(const struct source_column *column, const struct cell *ce
     return 0;
 }
 
-static bool is_label(const struct source_column *label, const char *name) {
-    return label->name ? strcasecmp(label->name, name) == 0
-                       : strcasecmp(label->usual_names[0], name) == 0 ||
-                             strcasecmp(label->usual_names[1], name) == 0;
+static bool is_label(const struct source_column *label, const json_t *name) {
+    json_t *names = json_pack("[O]", name);
+    size_t place, found = 0;
+    names_match(names, label, 1, &place, &found, &(struct error){0});
+    json_decref(names);
+    return found;
 }
 
 int row_format_init(struct row_format *format, const struct encoder *encoder, const char *label,
@@ -69,7 +72,7 @@ int row_format_init(struct row_format *format, const struct encoder *encoder, co
     for (const struct field *field = encoder->fields; field < end; field++) {
         for (size_t i = 0; i < json_array_size(field->columns); i++) {
             const char *name = json_string_value(json_array_get(field->columns, i));
-            if (is_label(last, name))
+            if (is_label(last, json_array_get(field->columns, i)))
                 return error_set(err, -EINVAL,
                                  "'%s' is both the label and a feature; take it out of %s, or name "
                                  "another column in 'label'",

@@ -161,10 +161,14 @@ static int build(struct index *index, struct error *err) {
     histories_free(&index->histories);
 
     report_progress(job->report, "writing the index", -1);
-    TRY(stored_write_lookup(job, "user", &index->events.user_ids.ids, index->users,
-                            index->user_count, err));
-    TRY(stored_write_lookup(job, "item", &index->events.item_ids.ids, index->items,
-                            index->item_count, err));
+    TRY(stored_write_lookup(job, "user",
+                            (struct lookup_entries){&index->events.user_ids.ids, index->user_count,
+                                                    .order = index->users},
+                            err));
+    TRY(stored_write_lookup(job, "item",
+                            (struct lookup_entries){&index->events.item_ids.ids, index->item_count,
+                                                    .order = index->items},
+                            err));
     for (enum split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)
         TRY(write_split(index, split, err));
     TRY(store_writer_add(job->writer, "train", "saturated", STORE_DERIVED, index->saturated.data,

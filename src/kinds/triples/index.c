@@ -70,8 +70,10 @@ static int write_names(struct index *index, struct error *err) {
                     relations->count, entities->count);
     for (enum split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) warn_of_header(index, split);
     warn_of_quotes(index);
-    TRY(stored_write_lookup(index->job, "entity", entities, NULL, entities->count, err));
-    return stored_write_lookup(index->job, "relation", relations, NULL, relations->count, err);
+    TRY(stored_write_lookup(index->job, "entity",
+                            (struct lookup_entries){entities, .count = entities->count}, err));
+    return stored_write_lookup(index->job, "relation",
+                               (struct lookup_entries){relations, .count = relations->count}, err);
 }
 
 static int write_split(struct index *index, enum split split, struct error *err) {

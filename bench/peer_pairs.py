@@ -1,0 +1,88 @@
+"""Prints the bytes that NLTK tokenizes in a second, or the pairs that a DataLoader pads in one.
+
+usage: peer_pairs.py nltk TEXTS.csv SECONDS
+       peer_pairs.py max_length|longest TEXTS.csv SECONDS BATCH_SIZE MAX_LENGTH
+"""
+
+import csv
+import os
+import sys
+import time
+from functools import partial
+from itertools import islice
+
+import numpy as np
+import torch
+from nltk.tokenize import TreebankWordTokenizer
+from torch.utils.data import DataLoader, Dataset
+
+LOADED_TEXTS, PAIRS = 20_000, 2_000_000
+Pair = tuple[list[int], list[int], float]
+
+
+def read(path: str, count: int | None = None) -> list[str]:
+    with open(path, newline="", encoding="utf-8") as file:
+        return [row["text"] for row in islice(csv.DictReader(file), count)]
+
+
+def tokenizing_rate(texts: list[str], seconds: float) -> float:
+    tokenize, size, start = TreebankWordTokenizer().tokenize, 0, time.perf_counter()
+    for text in texts:
+        tokenize(text)
+        size += len(text.encode())
+        if time.perf_counter() - start > seconds:
+            break
+    return size / (time.perf_counter() - start)
+
+
+class Pairs(Dataset[Pair]):  # type: ignore[misc,unused-ignore]
+    """The texts are tokenized and the pairs drawn beforehand, off the clock."""
+
+    def __init__(self, texts: list[str], max_length: int) -> None:
+        ids: dict[str, int] = {}
+        tokenized = map(TreebankWordTokenizer().tokenize, texts)
+        self.texts = [[ids.setdefault(w, len(ids) + 4) for w in t[:max_length]] for t in tokenized]
+        self.pairs = np.random.default_rng(0).integers(len(texts), size=(PAIRS, 2)).tolist()
+
+    def __len__(self) -> int:
+        return PAIRS
+
+    def __getitem__(self, index: int) -> Pair:
+        left, right = self.pairs[index]
+        return self.texts[left], self.texts[right], index % 2
+
+
+def collate(width: int | None, pairs: list[Pair]) -> list[torch.Tensor]:
+    """Filling a NumPy matrix is quicker than pad_sequence over a tensor for each text."""
+    *sides, labels = zip(*pairs, strict=True)
+    columns = [torch.tensor(labels)]
+    for texts in sides:
+        lengths = [len(text) for text in texts]
+        padded = np.zeros((len(texts), width or max(lengths)), np.int32)
+        for row, text in zip(padded, texts, strict=True):
+            row[: len(text)] = text
+        columns += [torch.from_numpy(padded), torch.tensor(lengths)]
+    return columns
+
+
+def padding_rate(pairs: Pairs, width: int | None, size: int, workers: int, seconds: float) -> float:
+    loader = DataLoader(pairs, size, True, num_workers=workers, collate_fn=partial(collate, width))
+    batches = iter(loader)
+    next(batches)
+    start, rows = time.perf_counter(), 0
+    while (elapsed := time.perf_counter() - start) < seconds:
+        rows += len(next(batches)[0])
+    return rows / elapsed
+
+
+def main(job: str, path: str, seconds: float, size: int = 0, max_length: int = 0) -> float:
+    if job == "nltk":
+        return tokenizing_rate(read(path), seconds)
+    pairs = Pairs(read(path, LOADED_TEXTS), max_length)
+    width = max_length if job == "max_length" else None
+    cpus = len(os.sched_getaffinity(0))
+    return max(padding_rate(pairs, width, size, workers, seconds) for workers in (0, cpus))
+
+
+if __name__ == "__main__":
+    print(main(sys.argv[1], sys.argv[2], float(sys.argv[3]), *map(int, sys.argv[4:])))

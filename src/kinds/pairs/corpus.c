@@ -1,0 +1,204 @@
+#include "kinds/pairs/corpus.h"
+
+#include <endian.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/hash.h"
+#include "kinds/pairs/letters.h"
+#include "kinds/pairs/tokenizer.h"
+
+#define NO_COLUMN SIZE_MAX
+
+struct row {
+    struct digest digest;
+    size_t text_end, token_end; /* in the worker's arrays */
+};
+
+struct worker {
+    struct array joined;              /* split_seed, and then the text in hand */
+    struct array texts, tokens, rows; /* of its block: char, struct span, struct row */
+    struct array words, categories;   /* uint32_t */
+};
+
+struct reading {
+    struct corpus *corpus;
+    const struct pairs_keys *keys;
+    struct source_column *columns; /* the texts', the id's if it is another, and the category's */
+    size_t text_columns, id, category;
+    enum split files;      /* that are being read */
+    uint64_t source_row;   /* the next in them */
+    struct strtab digests; /* of the items, by number */
+    struct worker workers[THREAD_LIMIT];
+};
+
+/* Line ends become LF, which changes no token, so that a text is the same text in a CRLF file. */
+static int append_field(struct array *out, struct span field, struct error *err) {
+    for (const char *cr; field.size && (cr = memchr(field.data, '\r', field.size));) {
+        size_t before = (size_t)(cr - field.data);
+        TRY(array_append(out, field.data, before, err));
+        field = (struct span){cr + 1, field.size - before - 1};
+        if (!field.size || *field.data != '\n') TRY(array_append(out, "\n", 1, err));
+    }
+    return array_append(out, field.data, field.size, err);
+}
+
+static int add_text(const struct reading *reading, struct worker *own,
+                    const struct source_block *block, size_t row, struct error *err) {
+    const struct pairs_keys *keys = reading->keys;
+    own->joined.size = 0;
+    TRY(array_append(&own->joined, &keys->split_seed, sizeof keys->split_seed, err));
+    for (size_t column = 0; column < reading->text_columns; column++) {
+        if (column) TRY(array_append(&own->joined, " ", 1, err));
+        TRY(append_field(&own->joined, ((struct span *)block_values(block, column))[row], err));
+    }
+    struct span text = {(char *)own->joined.data + sizeof keys->split_seed,
+                        own->joined.size - sizeof keys->split_seed};
+    TRY(keys->lowercase ? letters_lower(&own->texts, text, err)
+                        : array_append(&own->texts, text.data, text.size, err));
+    ((struct row *)own->rows.data)[row] =
+        (struct row){digest_of(own->joined.data, own->joined.size), .text_end = own->texts.size};
+    return 0;
+}
+
+static int prepare(void *context, size_t worker, const struct source_block *block,
+                   struct error *err) {
+    struct reading *reading = context;
+    struct worker *own = &reading->workers[worker];
+    tokenizer_fn *tokenize =
+        reading->keys->tokenizer == TOKENIZER_TREEBANK ? tokenize_treebank : tokenize_whitespace;
+    own->texts.size = own->tokens.size = 0;
+    TRY(array_reserve(&own->texts, 1, err));
+    TRY(array_resize(&own->rows, block->rows * sizeof(struct row), err));
+    for (size_t i = 0; i < block->rows; i++) TRY(add_text(reading, own, block, i, err));
+    struct row *rows = own->rows.data;
+    for (size_t i = 0, start = 0; i < block->rows; start = rows[i++].text_end) {
+        TRY(tokenize((struct span){(char *)own->texts.data + start, rows[i].text_end - start},
+                     &own->tokens, err));
+        rows[i].token_end = own->tokens.size / sizeof(struct span);
+    }
+    TRY(numbering_prepare(&reading->corpus->words, worker, own->tokens.data,
+                          own->tokens.size / sizeof(struct span), err));
+    if (reading->files == SPLIT_INFER) return 0;
+    return numbering_prepare(&reading->corpus->categories, worker,
+                             block_values(block, reading->category), block->rows, err);
+}
+
+/* Counts the row if it is a repeat. Infer keeps those, as each of its rows wants an answer. */
+static int check_repeat(struct reading *reading, const struct digest *digest, uint32_t category,
+                        bool *repeat, struct error *err) {
+    struct corpus *corpus = reading->corpus;
+    uint32_t first = corpus->count;
+    if (reading->files != SPLIT_INFER)
+        TRY(strtab_intern_one(&reading->digests,
+                              (struct span){(const char *)digest->bytes, sizeof digest->bytes},
+                              &first, err));
+    if (!(*repeat = first < corpus->count)) return 0;
+    ++*(corpus->items[first].split == reading->files ? &corpus->repeats : &corpus->overlap);
+    corpus->conflicts += corpus->items[first].category != category;
+    return 0;
+}
+
+static int add_item(struct reading *reading, struct item item, const uint32_t *words,
+                    const struct span *id, struct error *err) {
+    struct corpus *corpus = reading->corpus;
+    if (corpus->count == INT32_MAX)
+        return error_set(err, -E2BIG, "more than 2^31 - 1 texts, the limit");
+    char digits[24];
+    if (!id) snprintf(digits, sizeof digits, "%" PRIu64, reading->source_row);
+    TRY(strtab_intern_one(&corpus->names, id ? *id : span_of(digits), &item.name, err));
+    item.start = corpus->tokens.size / sizeof *words;
+    TRY(array_append(&corpus->tokens, words, item.length * sizeof *words, err));
+    TRY(array_append(&corpus->item_room, &item, sizeof item, err));
+    corpus->items = corpus->item_room.data;
+    corpus->count++;
+    return 0;
+}
+
+static int commit(void *context, size_t worker, const struct source_block *block,
+                  struct error *err) {
+    struct reading *reading = context;
+    struct worker *own = &reading->workers[worker];
+    own->words.size = own->categories.size = 0;
+    TRY(numbering_commit(&reading->corpus->words, worker, &own->words, err));
+    TRY(reading->files == SPLIT_INFER
+            ? array_resize(&own->categories, block->rows * sizeof(uint32_t), err)
+            : numbering_commit(&reading->corpus->categories, worker, &own->categories, err));
+    const struct row *rows = own->rows.data;
+    const struct span *ids = reading->id == NO_COLUMN ? NULL : block_values(block, reading->id);
+    const size_t *gaps = block->gaps.data;
+    uint64_t first_row = reading->source_row;
+    for (size_t i = 0, start = 0, skipped = 0; i < block->rows; start = rows[i++].token_end) {
+        while (skipped < block->bad_rows && gaps[skipped] <= i) skipped++;
+        reading->source_row = first_row + i + skipped;
+        struct item item = {.length = (uint32_t)(rows[i].token_end - start),
+                            .category = ((const uint32_t *)own->categories.data)[i],
+                            .split = reading->files};
+        memcpy(&item.hash, rows[i].digest.bytes, sizeof item.hash);
+        item.hash = be64toh(item.hash);
+        bool repeat = false;
+        reading->corpus->empty += !item.length;
+        if (item.length) TRY(check_repeat(reading, &rows[i].digest, item.category, &repeat, err));
+        if (item.length && !repeat)
+            TRY(add_item(reading, item, (const uint32_t *)own->words.data + start,
+                         ids ? ids + i : NULL, err));
+    }
+    reading->source_row = first_row + block->rows + block->bad_rows;
+    return 0;
+}
+
+static int read_all(struct reading *reading, const struct kind_indexing *job, const json_t *names,
+                    struct error *err) {
+    const struct pairs_keys *keys = reading->keys;
+    size_t count = reading->text_columns = json_array_size(names);
+    struct source_column *columns = reading->columns = array_zeroed(count + 2, sizeof *columns);
+    if (!columns) return error_memory(err);
+    for (size_t i = 0; i < count; i++) {
+        columns[i] = (struct source_column){"text", json_string_value(json_array_get(names, i)),
+                                            .type = COLUMN_TEXT, .listed = true};
+        if (keys->id && span_spells(span_of(keys->id), columns[i].name)) reading->id = i;
+    }
+    if (keys->id && reading->id == NO_COLUMN)
+        columns[reading->id = count++] = (struct source_column){"id", keys->id, .type = COLUMN_ID};
+    columns[reading->category = count++] =
+        (struct source_column){"category", keys->category, .type = COLUMN_ID};
+    struct source_request request = kind_request(job, columns, count, "[text, category]");
+    for (reading->files = SPLIT_TRAIN; reading->files < SPLIT_COUNT; reading->files++) {
+        reading->source_row = 0;
+        TRY((reading->files == SPLIT_INFER ? source_read_unlabelled : source_read)(
+            &request, &job->files[reading->files], &(struct source_sink){reading, prepare, commit},
+            &reading->corpus->totals, err));
+        if (reading->corpus->count) continue;
+        if (!reading->corpus->empty)
+            return kind_explain_no_rows(job, reading->corpus->totals.bad_rows, err);
+        return error_set(err, -ENODATA,
+                         "%s: no training rows: no text has a token; check the key 'text'",
+                         job->files[SPLIT_TRAIN].items[0].path);
+    }
+    return 0;
+}
+
+int corpus_read(struct corpus *corpus, const struct kind_indexing *job, struct error *err) {
+    struct reading reading = {corpus, job->keys, .id = NO_COLUMN};
+    json_t *names;
+    TRY(source_expand_names(reading.keys->text, &names, err));
+    int rc = read_all(&reading, job, names, err);
+    for (struct worker *own = reading.workers; own < reading.workers + THREAD_LIMIT; own++) {
+        struct array *arrays[] = {&own->joined, &own->texts, &own->tokens,
+                                  &own->rows,   &own->words, &own->categories};
+        for (size_t i = 0; i < COUNT_OF(arrays); i++) array_free(arrays[i]);
+    }
+    strtab_free(&reading.digests);
+    free(reading.columns);
+    json_decref(names);
+    return rc;
+}
+
+void corpus_free(struct corpus *corpus) {
+    numbering_free(&corpus->words);
+    numbering_free(&corpus->categories);
+    strtab_free(&corpus->names);
+    array_free(&corpus->tokens);
+    array_free(&corpus->item_room);
+}

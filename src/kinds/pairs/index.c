@@ -1,0 +1,224 @@
+/* index: from a pairs dataset's corpus to its splits, its arrays and its info. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/share.h"
+#include "base/sort.h"
+#include "kinds/pairs/vocabulary.h"
+#include "kinds/saved_lookup.h"
+#include "kinds/stored.h"
+
+struct index {
+    const struct kind_indexing *job;
+    const struct pairs_keys *keys;
+    struct corpus corpus;
+    struct strtab vocabulary;
+    uint32_t *category_order; /* those that have items, by their numbers in the corpus */
+    uint32_t category_count;
+    struct groups splits; /* the items of each */
+    uint32_t *numbers;    /* scratch: one for each item, or for each category of the corpus */
+    struct array room;
+    json_t *unpaired, *longest, *unknown;
+};
+
+static int number_categories(struct index *index, struct error *err) {
+    struct corpus *corpus = &index->corpus;
+    size_t seen = corpus->categories.ids.count;
+    uint32_t *numbers = index->numbers = array_zeroed(MAX(corpus->count, seen), sizeof *numbers);
+    uint32_t *order = index->category_order = array_zeroed(seen, sizeof *order);
+    if (!numbers || !order) return error_memory(err);
+    struct item *end = corpus->items + corpus->count;
+    for (const struct item *item = corpus->items; item < end && item->split != SPLIT_INFER; item++)
+        if (!numbers[item->category]++) order[index->category_count++] = item->category;
+    strtab_sort(&corpus->categories.ids, order, index->category_count);
+    for (uint32_t i = 0; i < index->category_count; i++) numbers[order[i]] = i;
+    for (struct item *item = corpus->items; item < end; item++)
+        item->category = numbers[item->category];
+    return 0;
+}
+
+static bool is_cut(const struct index *index, enum split split) {
+    return index->keys->fractions[split] && !index->job->files[split].count;
+}
+
+/* Test takes the lowest hashes and valid the highest, so neither fraction moves the other's items.
+ */
+static int cut_category(struct index *index, const uint32_t *places, size_t count,
+                        struct error *err) {
+    struct item *items = index->corpus.items;
+    struct keyed *records = sort_room(&index->room, count, err);
+    if (!records) return -ENOMEM;
+    for (size_t i = 0; i < count; i++)
+        records[i] = (struct keyed){items[places[i]].hash, places[i]};
+    sort_keyed(records, count);
+    for (enum split split = SPLIT_VALID; split <= SPLIT_TEST; split++) {
+        size_t taken = is_cut(index, split) ? share_floor(index->keys->fractions[split], count) : 0;
+        for (size_t i = 0; taken > 1 && i < taken; i++)
+            items[records[split == SPLIT_TEST ? i : count - 1 - i].value].split = split;
+    }
+    return 0;
+}
+
+static int divide_items(struct index *index, struct error *err) {
+    const struct corpus *corpus = &index->corpus;
+    for (enum split split = SPLIT_VALID; split <= SPLIT_TEST; split++)
+        if (index->keys->fractions[split] && !is_cut(index, split))
+            report_note(index->job->report, LOG_WARNING, "%s_path takes the place of %s_fraction",
+                        split_names[split], split_names[split]);
+    uint32_t count = 0;
+    for (; count < corpus->count && corpus->items[count].split == SPLIT_TRAIN; count++)
+        index->numbers[count] = corpus->items[count].category;
+    struct groups groups;
+    int rc = sort_groups(&groups, index->numbers, 1, count, index->category_count, err);
+    bool cuts = is_cut(index, SPLIT_VALID) || is_cut(index, SPLIT_TEST);
+    for (size_t i = 0; !rc && cuts && i < index->category_count; i++)
+        if (groups.starts[i + 1] > groups.starts[i])
+            rc = cut_category(index, groups.places + groups.starts[i],
+                              groups.starts[i + 1] - groups.starts[i], err);
+    groups_free(&groups);
+    TRY(rc);
+    for (size_t i = 0; i < corpus->count; i++) index->numbers[i] = corpus->items[i].split;
+    return sort_groups(&index->splits, index->numbers, 1, corpus->count, SPLIT_COUNT, err);
+}
+
+static int enter(json_t *by_split, enum split split, json_t *value, struct error *err) {
+    return json_object_set_new(by_split, split_names[split], value) < 0 ? error_memory(err) : 0;
+}
+
+static int write_texts(const struct index *index, enum split split, const uint32_t *places,
+                       size_t count, struct error *err) {
+    store_writer_t *writer = index->job->writer;
+    enum store_role role = split == SPLIT_INFER ? STORE_INFER : STORE_CANONICAL;
+    const struct item *items = index->corpus.items;
+    uint64_t total = 0, longest = 0, unknown = 0;
+    for (size_t i = 0; i <= count; i++) {
+        TRY(store_writer_append(writer, &total, sizeof total, err));
+        if (i < count) total += items[places[i]].length;
+    }
+    TRY(store_writer_end(writer, split_names[split], "starts", role, err));
+    for (size_t i = 0; i < count; i++) {
+        const struct item *item = &items[places[i]];
+        const uint32_t *tokens = corpus_tokens(&index->corpus, item);
+        longest = MAX(longest, item->length);
+        for (size_t j = 0; j < item->length; j++) unknown += tokens[j] == TOKEN_UNKNOWN;
+        TRY(store_writer_append(writer, tokens, item->length * sizeof *tokens, err));
+    }
+    TRY(store_writer_end(writer, split_names[split], "tokens", role, err));
+    TRY(enter(index->longest, split, json_integer((json_int_t)longest), err));
+    return enter(index->unknown, split, json_real((double)unknown / (double)total), err);
+}
+
+static int write_groups(const struct index *index, enum split split, const struct groups *groups,
+                        uint32_t count, struct error *err) {
+    store_writer_t *writer = index->job->writer;
+    uint32_t usable = 0, unpaired = 0;
+    for (size_t i = 0; i < index->category_count; i++) {
+        struct pairs_group group = {groups->starts[i], groups->starts[i + 1] - groups->starts[i]};
+        unpaired += group.size == 1;
+        usable += group.size > 1;
+        if (group.size > 1) TRY(store_writer_append(writer, &group, sizeof group, err));
+    }
+    TRY(store_writer_end(writer, split_names[split], "groups", STORE_DERIVED, err));
+    if (usable < 2)
+        report_note(index->job->report, LOG_WARNING,
+                    "the %s split cannot be paired, as fewer than two categories have two items in "
+                    "it; it serves only shape=\"items\"",
+                    split_names[split]);
+    TRY(enter(index->unpaired, split, json_integer(usable < 2 ? count : unpaired), err));
+    return store_writer_add(writer, split_names[split], "members", STORE_DERIVED, groups->places,
+                            count * sizeof *groups->places, err);
+}
+
+static int write_split(const struct index *index, enum split split, struct error *err) {
+    const uint32_t *places = index->splits.places + index->splits.starts[split];
+    uint32_t count = index->splits.starts[split + 1] - index->splits.starts[split];
+    if (!is_cut(index, split) && !index->job->files[split].count) return 0;
+    TRY(kind_count_rows(index->job, split, count, err));
+    if (!count) return 0;
+    TRY(write_texts(index, split, places, count, err));
+    if (split == SPLIT_INFER) return 0;
+    uint32_t *categories = index->numbers;
+    for (size_t i = 0; i < count; i++) categories[i] = index->corpus.items[places[i]].category;
+    TRY(store_writer_add(index->job->writer, split_names[split], "categories", STORE_CANONICAL,
+                         categories, count * sizeof *categories, err));
+    struct groups groups;
+    int rc = sort_groups(&groups, categories, 1, count, index->category_count, err);
+    if (!rc) rc = write_groups(index, split, &groups, count, err);
+    groups_free(&groups);
+    return rc;
+}
+
+static int write_lookups(const struct index *index, struct error *err) {
+    const struct corpus *corpus = &index->corpus;
+    size_t labelled = index->splits.starts[SPLIT_INFER];
+    for (size_t i = 0; i < corpus->count; i++)
+        index->numbers[i] = corpus->items[index->splits.places[i]].name;
+    struct lookup_entries tokens = {&index->vocabulary, .count = index->vocabulary.count,
+                                    .reserved = vocabulary_reserved},
+                          categories = {&corpus->categories.ids, .count = index->category_count,
+                                        .order = index->category_order},
+                          items = {&corpus->names, labelled, index->numbers,
+                                   .infer_count = corpus->count - labelled};
+    TRY(stored_write_lookup(index->job, "token", tokens, err));
+    TRY(stored_write_lookup(index->job, "category", categories, err));
+    return stored_write_lookup(index->job, "item", items, err);
+}
+
+static int describe(const struct index *index, struct error *err) {
+    const struct corpus *corpus = &index->corpus;
+    const struct {
+        uint64_t count;
+        enum log_level level;
+        const char *what;
+    } notes[] = {
+        {corpus->empty, LOG_WARNING, "have no token in their text"},
+        {corpus->repeats, LOG_INFO, "repeat a text"},
+        {corpus->overlap, LOG_WARNING, "of valid_path or test_path repeat an earlier split's text"},
+        {corpus->conflicts, LOG_WARNING, "give a repeated text another category than its first"},
+    };
+    for (size_t i = 0; i < COUNT_OF(notes); i++)
+        if (notes[i].count)
+            report_note(index->job->report, notes[i].level,
+                        "%" PRIu64 " rows %s; they are left out", notes[i].count, notes[i].what);
+    json_t *fields = json_pack(
+        "{sIsIsIsOsOsOsIsIsIsI}", "vocab_size",
+        (json_int_t)(TOKEN_RESERVED + index->vocabulary.count), "num_categories",
+        (json_int_t)index->category_count, "num_items", (json_int_t)corpus->count, "unpaired_items",
+        index->unpaired, "longest", index->longest, "unknown", index->unknown, "empty_texts",
+        (json_int_t)corpus->empty, "repeats", (json_int_t)corpus->repeats, "overlap",
+        (json_int_t)corpus->overlap, "bad_rows", (json_int_t)corpus->totals.bad_rows);
+    return kind_describe(index->job, fields, err);
+}
+
+static int build(struct index *index, struct error *err) {
+    const struct kind_indexing *job = index->job;
+    const json_t *vocab_path = index->keys->vocab_path;
+    if (vocab_path)
+        TRY(saved_lookup_read(&index->vocabulary, job, vocab_path, vocabulary_reserved, err));
+    TRY(corpus_read(&index->corpus, job, err));
+    report_progress(job->report, "counting words and writing the index", -1);
+    TRY(number_categories(index, err));
+    TRY(divide_items(index, err));
+    if (!vocab_path) TRY(vocabulary_count(&index->vocabulary, &index->corpus, index->keys, err));
+    TRY(vocabulary_apply(&index->vocabulary, &index->corpus, err));
+    TRY(write_lookups(index, err));
+    for (enum split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)
+        TRY(write_split(index, split, err));
+    return describe(index, err);
+}
+
+int pairs_index(const struct kind_indexing *job, struct error *err) {
+    struct index index = {job, job->keys, .unpaired = json_object(), .longest = json_object(),
+                          .unknown = json_object()};
+    int rc = build(&index, err);
+    corpus_free(&index.corpus);
+    strtab_free(&index.vocabulary);
+    groups_free(&index.splits);
+    array_free(&index.room);
+    free(index.category_order);
+    free(index.numbers);
+    json_decref(index.unpaired);
+    json_decref(index.longest);
+    json_decref(index.unknown);
+    return rc;
+}
