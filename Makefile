@@ -192,7 +192,7 @@ test-aarch64: setup ## compile everything for aarch64, and run the sampler there
 		CPPFLAGS='-idirafter /usr/include' build/aarch64/sample_digest
 	$(RUN) $(VENV)/bin/pytest tests/test_aarch64.py $(PYTEST_FLAGS)
 
-$(BUILD)/sample_digest: $(BUILD)/obj/tests/tools/sample_digest.o \
+$(BUILD)/sample_digest: $(BUILD)/obj/tests/tools/sample_digest.o $(BUILD)/obj/src/base/fixed.o \
 		$(filter-out %_build.o,$(call objects,src/sample)) | $(CORE) $(BASE) $(call objects,src/client src/ctl)
 	@$(LINK) -static $^ -o $@
 

@@ -27,3 +27,12 @@ double fixed_log1p(double x) {
     double sum = 1 + x; /* the second term makes up for its rounding */
     return fixed_log(sum) + (x - (sum - 1)) / sum;
 }
+
+double fixed_exp(double x) {
+    /* x = exponent * ln 2 + rest, with the rest so small that 14 terms of its series are enough. */
+    uint64_t exponent = (uint64_t)(x / LN2_HIGH + 0.5), bits = (exponent + 1023) << 52;
+    double rest = x - (double)exponent * LN2_HIGH - (double)exponent * LN2_LOW, sum = 1, power;
+    for (int term = 14; term; term--) sum = 1 + sum * rest / term;
+    memcpy(&power, &bits, sizeof power);
+    return sum * power;
+}

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kinds/memo.h"
 #include "wire/message.h"
 
 enum { WORLD_LIMIT = 1 << 24 };
@@ -56,7 +57,7 @@ int plan_init(struct plan *plan, const struct dataset *dataset, const json_t *op
                                     {dataset->kind->options[of_kind->split], of_kind->own}};
     struct option_reading reading = {.noun = "option", .given = options};
     int rc = options_read(&reading, groups, COUNT_OF(groups), err);
-    plan->resolved = reading.resolved;
+    plan->resolved = of_kind->resolved = reading.resolved;
     TRY(rc);
     if (!json_object_get(plan->resolved, "shuffle"))
         plan->options.shuffle = of_kind->split == SPLIT_TRAIN;
@@ -119,6 +120,7 @@ int plan_prepare(struct plan *plan, struct error *err) {
 }
 
 void plan_free(struct plan *plan) {
+    memo_release(&plan->of_kind);
     free(plan->of_kind.own);
     json_decref(plan->resolved);
 }

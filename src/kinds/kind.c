@@ -82,6 +82,11 @@ uint64_t kind_rows_in(const struct kind_plan *plan, enum split split) {
     return (uint64_t)json_integer_value(json_object_get(rows, split_names[split]));
 }
 
+int kind_settle(struct kind_plan *plan, const char *option, int64_t value, struct error *err) {
+    return json_object_set_new(plan->resolved, option, json_integer(value)) < 0 ? error_memory(err)
+                                                                                : 0;
+}
+
 void kind_add_column(struct kind_plan *plan, struct kind_column column) {
     assert(plan->column_count < KIND_COLUMN_LIMIT);
     plan->columns[plan->column_count++] = column;

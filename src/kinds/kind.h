@@ -49,7 +49,9 @@ struct kind_plan {
     const json_t *info;
     enum split split;
     uint64_t batch_size;
-    void *own; /* the kind's struct of plan_size bytes, holding its options */
+    void *own;         /* the kind's struct of plan_size bytes, holding its options */
+    json_t *resolved;  /* for kind_settle */
+    struct memo *memo; /* for memo_get */
     /* To be set: */
     uint64_t samples; /* in an epoch */
     bool ranged;      /* each rank shuffles an equal range of them, in place of a share of all */
@@ -117,6 +119,10 @@ int kind_describe(const struct kind_indexing *job, json_t *fields, struct error 
 
 /* For a plan: what kind_count_rows entered, or 0. */
 uint64_t kind_rows_in(const struct kind_plan *plan, enum split split);
+
+/* For a plan: enters a default that depends on the data, so that states have it as if it were
+ * given. */
+int kind_settle(struct kind_plan *plan, const char *option, int64_t value, struct error *err);
 
 /* For a plan: appends a column. */
 void kind_add_column(struct kind_plan *plan, struct kind_column column);

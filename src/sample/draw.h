@@ -37,3 +37,12 @@ static inline uint32_t draw_below(uint64_t key, uint64_t sample, uint32_t bound)
             return (uint32_t)(product >> 32);
     }
 }
+
+/* The same for a bound of 64 bits. */
+static inline uint64_t draw_below_wide(uint64_t key, uint64_t sample, uint64_t bound) {
+    for (uint64_t word = draw_word(key, sample);; word = draw_word(word, 1)) {
+        __uint128_t product = (__uint128_t)word * bound;
+        if ((uint64_t)product >= bound || (uint64_t)product >= -bound % bound)
+            return (uint64_t)(product >> 64);
+    }
+}

@@ -8,16 +8,34 @@
 #include "sample/permutation.h"
 
 /* After this many misses a sample is drawn by rank among the absent columns, which costs a binary
- * search and cannot miss. Both ways are uniform, so their mixture is. */
+ * search and cannot miss. Both ways have the same distribution, so their mixture has. */
 enum { ATTEMPTS = 8 };
 
-void negatives_draw(const struct pairset *set, uint64_t key, const uint32_t *rows,
+static void propose(const struct pairset *set, const struct weights *weights, uint64_t key,
                     const uint64_t *samples, size_t count, uint32_t *columns) {
+    if (weights)
+        weights_draw(weights, key, samples, count, columns);
+    else
+        kernels->draw(key, samples, count, set->columns, columns);
+}
+
+static uint32_t draw_absent(const struct pairset *set, const struct weights *weights, uint64_t key,
+                            uint32_t row, uint64_t sample) {
+    if (weights)
+        return weights_absent(weights, set, row,
+                              draw_below_wide(key, sample, weights->lacked[row]));
+    return pairset_absent(set, row,
+                          draw_below(key, sample, set->columns - pairset_row_size(set, row)));
+}
+
+void negatives_draw(const struct pairset *set, const struct weights *weights, uint64_t key,
+                    const uint32_t *rows, const uint64_t *samples, size_t count,
+                    uint32_t *columns) {
     uint32_t places[SAMPLE_BLOCK], retry_rows[SAMPLE_BLOCK], drawn[SAMPLE_BLOCK];
     uint64_t retry_samples[SAMPLE_BLOCK];
     bool found[SAMPLE_BLOCK];
     size_t missed = 0;
-    kernels->draw(draw_key(key, 0), samples, count, set->columns, columns);
+    propose(set, weights, draw_key(key, 0), samples, count, columns);
     pairset_probe(set, rows, columns, count, found);
     for (uint32_t i = 0; i < count; i++) {
         places[missed] = i;
@@ -29,7 +47,7 @@ void negatives_draw(const struct pairset *set, uint64_t key, const uint32_t *row
             retry_rows[i] = rows[places[i]];
             retry_samples[i] = samples[places[i]];
         }
-        kernels->draw(draw_key(key, attempt), retry_samples, retried, set->columns, drawn);
+        propose(set, weights, draw_key(key, attempt), retry_samples, retried, drawn);
         pairset_probe(set, retry_rows, drawn, retried, found);
         missed = 0;
         for (size_t i = 0; i < retried; i++) {
@@ -38,11 +56,8 @@ void negatives_draw(const struct pairset *set, uint64_t key, const uint32_t *row
             missed += found[i];
         }
     }
-    for (size_t i = 0; i < missed; i++) {
-        uint32_t at = places[i], absent = set->columns - pairset_row_size(set, rows[at]);
-        columns[at] =
-            pairset_absent(set, rows[at], draw_below(draw_key(key, ATTEMPTS), samples[at], absent));
-    }
+    for (const uint32_t *at = places; at < places + missed; at++)
+        columns[*at] = draw_absent(set, weights, draw_key(key, ATTEMPTS), rows[*at], samples[*at]);
 }
 
 size_t negatives_distinct(const struct pairset *sets, size_t set_count, uint64_t key, uint32_t row,
@@ -64,6 +79,51 @@ size_t negatives_distinct(const struct pairset *sets, size_t set_count, uint64_t
             for (size_t s = 1; s < set_count; s++) held |= pairset_has(&sets[s], row, column);
             if (!held) columns[kept++] = column;
         }
+    }
+    return kept;
+}
+
+/* Ascending columns that the first set leaves, but that may not be drawn either. */
+struct barred {
+    const uint32_t *at, *end;
+};
+
+/* weights_absent, with the barred columns taken out too. It uses up the lists. */
+static uint32_t find_unbarred(const struct pairset *set, const struct weights *weights,
+                              uint32_t row, struct barred *lists, size_t list_count,
+                              uint64_t point) {
+    for (;;) {
+        uint32_t column = weights_absent(weights, set, row, point);
+        uint64_t passed = 0;
+        for (struct barred *list = lists; list < lists + list_count; list++)
+            while (list->at < list->end && *list->at <= column)
+                passed += weights_of(weights, *list->at++);
+        if (!passed) return column;
+        point += passed;
+    }
+}
+
+size_t negatives_distinct_weighted(const struct pairset *sets, size_t set_count,
+                                   const struct weights *weights, uint64_t key, uint32_t row,
+                                   size_t wanted, uint32_t *columns) {
+    struct barred held[NEGATIVES_SETS], lists[NEGATIVES_SETS];
+    uint64_t left = weights->lacked[row];
+    for (size_t s = 1; s < set_count; s++) {
+        held[s] = (struct barred){sets[s].members + sets[s].offsets[row],
+                                  sets[s].members + sets[s].offsets[row + 1]};
+        for (const uint32_t *at = held[s].at; at < held[s].end; at++)
+            left -= weights_of(weights, *at);
+    }
+    size_t kept = 0;
+    for (; kept < wanted && left; kept++) {
+        held[0] = (struct barred){columns, columns + kept};
+        memcpy(lists, held, set_count * sizeof *lists);
+        uint32_t column =
+            find_unbarred(sets, weights, row, lists, set_count, draw_below_wide(key, kept, left));
+        size_t place = (size_t)(lists->at - columns);
+        memmove(columns + place + 1, columns + place, (kept - place) * sizeof *columns);
+        columns[place] = column;
+        left -= weights_of(weights, column);
     }
     return kept;
 }

@@ -6,8 +6,7 @@ static char *pending_end(const struct reader *reader) {
     return (char *)reader->pending.data + reader->pending.size;
 }
 
-/* A spreadsheet saves an empty row as bare delimiters. */
-static bool is_blank_line(const struct reader *reader, const char *line) {
+bool lines_blank(const struct reader *reader, const char *line) {
     line += strspn(line, reader_keeps_empty_rows(reader) ? " " : " \t,;|");
     return ends_line(*line);
 }
@@ -17,7 +16,7 @@ static int skip_top(struct reader *reader, struct error *err) {
     for (int64_t to_skip = reader->request->keys->skip_rows;;) {
         char *line = reader->pending.data, *end = pending_end(reader);
         bool unfinished = false;
-        for (; line < end && (to_skip > 0 || is_blank_line(reader, line));
+        for (; line < end && (to_skip > 0 || lines_blank(reader, line));
              to_skip--, reader->line++) {
             char *next = csv_next_line(line, end);
             if ((unfinished = next >= end && !reader->ended)) break;

@@ -14,5 +14,8 @@ int lines_start(struct reader *reader, struct error *err);
 int lines_cut(struct reader *reader, const struct csv_dialect *dialect, struct chunk *chunk,
               struct error *err);
 
+/* A spreadsheet saves an empty row as bare delimiters, so those count too. */
+bool lines_blank(const struct reader *reader, const char *line);
+
 /* Whether text is all ASCII without NUL. */
 bool lines_plain(const struct array *text);

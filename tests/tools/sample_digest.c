@@ -16,6 +16,19 @@ static void add(uint64_t value) {
     digest = draw_mix(digest ^ value) + 1;
 }
 
+static void add_weighted(const struct pairset *set, const uint32_t *rows, const uint64_t *samples) {
+    uint32_t *counts = calloc(set->columns, sizeof *counts), drawn[SAMPLE_BLOCK];
+    for (uint32_t i = 0; i < set->columns; i++) counts[i] = 1 + 1000000 / (i + 1) / (i + 1);
+    struct weights *weights = weights_new(set, counts, 0.75);
+    for (uint32_t i = 0; i < set->columns; i++)
+        add(weights->below[i] + (uint64_t)(weights->logs[i] * 0x1p56));
+    negatives_draw(set, weights, 1, rows, samples, SAMPLE_BLOCK, drawn);
+    negatives_distinct_weighted(set, 1, weights, 1, 7, 20, drawn);
+    for (size_t i = 0; i < SAMPLE_BLOCK; i++) add(drawn[i]);
+    free(weights);
+    free(counts);
+}
+
 static void add_negatives(uint32_t columns) {
     uint64_t offsets[ROWS + 1] = {0}, samples[SAMPLE_BLOCK];
     uint32_t members[ROWS * MOST_MEMBERS], rows[SAMPLE_BLOCK], drawn[SAMPLE_BLOCK];
@@ -30,12 +43,13 @@ static void add_negatives(uint32_t columns) {
     set.table = table;
     for (uint32_t i = 0; i < SAMPLE_BLOCK; i++)
         rows[i] = i % ROWS, samples[i] = i * UINT64_C(1000000007);
-    negatives_draw(&set, columns, rows, samples, SAMPLE_BLOCK, drawn);
+    negatives_draw(&set, NULL, columns, rows, samples, SAMPLE_BLOCK, drawn);
     for (size_t i = 0; i < SAMPLE_BLOCK; i++) add(drawn[i]);
     for (size_t i = negatives_distinct(&set, 1, columns, 7, 100, drawn); i--;) add(drawn[i]);
     negatives_any(columns, columns, samples + 1, 2, SAMPLE_BLOCK / 2, drawn);
     add(negatives_mend(&set, MOST_MEMBERS - 1, columns, 1, SAMPLE_BLOCK, drawn));
     for (size_t i = 0; i < SAMPLE_BLOCK; i++) add(drawn[i]);
+    if (columns < 10000) add_weighted(&set, rows, samples);
     free(table);
 }
 

@@ -201,7 +201,7 @@ UNIT(negatives_are_uniform_over_what_a_row_lacks) {
         for (uint64_t block = 0; block < 100; block++) {
             for (size_t i = 0; i < SAMPLE_BLOCK; i++)
                 rows[i] = row, samples[i] = block * SAMPLE_BLOCK + i;
-            negatives_draw(&set, 9, rows, samples, SAMPLE_BLOCK, drawn);
+            negatives_draw(&set, NULL, 9, rows, samples, SAMPLE_BLOCK, drawn);
             for (size_t i = 0; i < SAMPLE_BLOCK; i++) counts[drawn[i]]++;
         }
         size_t absent = 0;

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { USER, ITEM, MOST_COLUMNS = 4, UNUSED = MOST_COLUMNS };
+enum { MOST_COLUMNS = 4, UNUSED = MOST_COLUMNS };
 
 struct reading {
     struct events *events;
@@ -65,6 +65,7 @@ static int commit(void *context, size_t worker, const struct source_block *block
     const struct instant *times =
         reading->time == UNUSED ? NULL : block_values(block, reading->time);
     if (times) TRY(add_times(events, times, kept, err));
+    events->untimed |= !times;
     events->count += kept;
     events->low_rated += block->rows - kept;
     return 0;
@@ -106,6 +107,31 @@ int events_read(struct events *events, const struct kind_indexing *job,
         report_note(job->report, LOG_WARNING,
                     "the time column has both numbers and dates; the numbers are taken as seconds "
                     "since 1970");
+    return 0;
+}
+
+void events_move(struct events *events, size_t from, size_t to) {
+    struct instant time = events_time(events, from);
+    uint32_t *users = events->users.data, *items = events->items.data;
+    users[to] = users[from];
+    items[to] = items[from];
+    if (to < events->times.size / sizeof(int64_t)) ((int64_t *)events->times.data)[to] = time.whole;
+    if (to < events->billionths.size / sizeof(uint32_t))
+        ((uint32_t *)events->billionths.data)[to] = time.billionths;
+}
+
+void events_truncate(struct events *events, size_t count) {
+    events->count = count;
+    events->users.size = events->items.size = count * sizeof(uint32_t);
+    events->times.size = MIN(events->times.size, count * sizeof(int64_t));
+    events->billionths.size = MIN(events->billionths.size, count * sizeof(uint32_t));
+}
+
+int events_append(struct events *events, struct pair pair, struct instant time, struct error *err) {
+    TRY(array_append(&events->users, &pair.row, sizeof pair.row, err));
+    TRY(array_append(&events->items, &pair.column, sizeof pair.column, err));
+    if (events->times.size) TRY(add_times(events, &time, 1, err));
+    events->count++;
     return 0;
 }
 

@@ -13,12 +13,19 @@ struct events {
     size_t ends[SPLIT_COUNT]; /* where the rows of each split's files end */
     struct source_totals totals;
     uint64_t low_rated;
+    bool untimed;       /* some files have no times */
     bool time_forms[2]; /* whether any time was a number, and any a date */
 };
 
-/* Fills zeroed events. Call events_free after success or failure. */
+/* Fills events that have no rows yet. Call events_free after success or failure. */
 int events_read(struct events *events, const struct kind_indexing *job,
                 const struct interactions_cut *cut, struct error *err);
+
+/* For taking rows out: copies a row to an earlier place, and ends the rows at count. */
+void events_move(struct events *events, size_t from, size_t to);
+void events_truncate(struct events *events, size_t count);
+
+int events_append(struct events *events, struct pair pair, struct instant time, struct error *err);
 void events_free_rows(struct events *events); /* keeps the ids and the counts */
 void events_free(struct events *events);
 

@@ -1,8 +1,9 @@
 /* index: from an interactions dataset's files to its arrays and its info. */
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
-#include "kinds/interactions/histories.h"
+#include "kinds/interactions/published.h"
 #include "kinds/stored.h"
 
 struct index {
@@ -10,63 +11,49 @@ struct index {
     const struct interactions_keys *keys;
     struct interactions_cut cut;
     struct events events;
-    struct histories histories;
-    /* The users and items that stay, by their numbers in events, in order of first appearance. */
-    uint32_t *users, *items;
-    uint32_t user_count, item_count;
-    uint32_t *item_numbers; /* 1 + the place in items, or 0 */
+    struct timelines timelines;
+    struct rosters rosters;
+    struct published published;
     struct pair *pairs[SPLIT_COUNT];
+    uint32_t *ranks[SPLIT_COUNT]; /* NULL unless the splits overlap in time */
+    uint32_t *counts;
     uint64_t rows[SPLIT_COUNT], cold_users, overlap;
-    struct array saturated; /* struct saturated_user */
+    bool overlap_in_time;
+    struct array saturated, exhausted; /* struct saturated_user */
 };
 
-static bool stays(const struct index *index, uint32_t user) {
-    return history_size(&index->histories.users[user]) >= (uint64_t)index->keys->min_user_items;
+/* NULL for a user who has no training rows, and so has no others. */
+static const struct timeline *timeline_of(const struct index *index, uint32_t user) {
+    uint32_t in_events = roster_in_events(&index->rosters.users, user);
+    const struct timeline *timeline = &index->timelines.users[in_events];
+    return timeline->sizes[SPLIT_TRAIN] && !index->rosters.dropped[in_events] ? timeline : NULL;
 }
 
-/* Dropping a user can move an item's first appearance, so the items are numbered again. */
-static int renumber(struct index *index, struct error *err) {
-    const struct events *events = &index->events;
-    size_t user_count = events->user_ids.ids.count, item_count = events->item_ids.ids.count;
-    index->users = array_zeroed(user_count, sizeof *index->users);
-    index->items = array_zeroed(item_count, sizeof *index->items);
-    index->item_numbers = array_zeroed(item_count, sizeof *index->item_numbers);
-    if (!index->users || !index->items || !index->item_numbers) return error_memory(err);
-    for (uint32_t user = 0; user < user_count; user++)
-        if (stays(index, user)) index->users[index->user_count++] = user;
-    const uint32_t *users = events->users.data, *items = events->items.data;
-    for (size_t row = 0; row < events->count && index->item_count < item_count; row++) {
-        if (index->item_numbers[items[row]] || !stays(index, users[row])) continue;
-        index->items[index->item_count++] = items[row];
-        index->item_numbers[items[row]] = index->item_count;
-    }
-    return 0;
-}
-
-static int count_rows(struct index *index, struct error *err) {
-    for (size_t user = 0; user < index->user_count; user++) {
-        const struct history *history = &index->histories.users[index->users[user]];
-        uint64_t before = index->rows[SPLIT_TRAIN];
-        if (!history->sizes[SPLIT_TRAIN]) {
-            index->cold_users++;
-            continue;
-        }
+static void count_rows(struct index *index) {
+    bool split_files = index->events.ends[SPLIT_TRAIN] < index->events.count;
+    for (uint32_t user = 0; user < index->rosters.users.count; user++) {
+        const struct timeline *timeline = timeline_of(index, user);
+        index->cold_users += !timeline;
+        if (!timeline) continue;
         for (size_t split = 0; split < SPLIT_COUNT; split++)
-            index->rows[split] += history->sizes[split];
-        index->overlap += history->overlap;
-        if (history->sizes[SPLIT_TRAIN] < index->item_count) continue;
-        size_t earlier = index->saturated.size / sizeof(struct saturated_user);
-        struct saturated_user saturated = {before, before - earlier * index->item_count};
-        TRY(array_append(&index->saturated, &saturated, sizeof saturated, err));
+            index->rows[split] += timeline->sizes[split];
+        index->overlap += timeline->overlap;
+        for (size_t place = 0; split_files && place < timeline_size(timeline); place++)
+            index->overlap_in_time |=
+                index->timelines.entries[timeline->start + place] >> 32 != place;
     }
-    return 0;
 }
 
 static int explain_empty(const struct index *index, struct error *err) {
     const struct events *events = &index->events;
     const char *path = index->job->files[SPLIT_TRAIN].items[0].path;
     bool had_rows = events->ends[SPLIT_TRAIN];
-    if (had_rows && index->user_count && index->cut.by_time)
+    if (index->published.pairs.count && !had_rows)
+        return error_set(
+            err, -ENODATA,
+            "%s: no training rows: test_negatives_path takes them all; check the files", path);
+    if (had_rows && index->cut.by_time &&
+        memchr(index->rosters.dropped, false, events->user_ids.ids.count))
         return error_set(err, -ENODATA,
                          "%s: no training rows: all are at or after valid_from or test_from; give "
                          "those in the time column's unit, and later",
@@ -93,31 +80,79 @@ static int check_expected(const struct index *index, const char *what, int64_t e
 }
 
 static int gather_pairs(struct index *index, struct error *err) {
-    struct pair *next[SPLIT_COUNT];
-    for (size_t split = 0; split < SPLIT_COUNT; split++)
-        if (!(next[split] = index->pairs[split] =
-                  array_zeroed(index->rows[split], sizeof(struct pair))))
+    for (size_t split = 0; split < SPLIT_COUNT; split++) {
+        index->pairs[split] = array_zeroed(index->rows[split], sizeof(struct pair));
+        if (index->overlap_in_time)
+            index->ranks[split] = array_zeroed(index->rows[split], sizeof(uint32_t));
+        if (!index->pairs[split] || (index->overlap_in_time && !index->ranks[split]))
             return error_memory(err);
-    for (uint32_t user = 0; user < index->user_count; user++) {
-        const struct history *history = &index->histories.users[index->users[user]];
-        const uint64_t *entry = index->histories.entries + history->start;
-        for (size_t split = 0; split < SPLIT_COUNT && history->sizes[SPLIT_TRAIN]; split++)
-            for (size_t i = 0; i < history->sizes[split]; i++)
-                *next[split]++ = (struct pair){user, index->item_numbers[*entry++] - 1};
+    }
+    size_t next[SPLIT_COUNT] = {0};
+    for (uint32_t user = 0; user < index->rosters.users.count; user++) {
+        const struct timeline *timeline = timeline_of(index, user);
+        if (!timeline) continue;
+        const uint64_t *entry = index->timelines.entries + timeline->start;
+        for (size_t split = 0; split < SPLIT_COUNT; split++) {
+            for (size_t i = 0; i < timeline->sizes[split]; i++, entry++, next[split]++) {
+                index->pairs[split][next[split]] =
+                    (struct pair){user, roster_number(&index->rosters.items, (uint32_t)*entry)};
+                if (index->ranks[split])
+                    index->ranks[split][next[split]] = (uint32_t)(*entry >> 32);
+            }
+        }
     }
     return 0;
+}
+
+/* Lists the users who have this many training items. */
+static int list_saturated(const struct index *index, uint32_t size, struct array *list,
+                          struct error *err) {
+    struct saturated_user next = {0};
+    for (uint32_t user = 0; user < index->rosters.users.count; user++) {
+        const struct timeline *timeline = timeline_of(index, user);
+        uint32_t own = timeline ? timeline->sizes[SPLIT_TRAIN] : 0;
+        if (own == size) TRY(array_append(list, &next, sizeof next, err));
+        next.first_pair += own;
+        next.open_before += own == size ? 0 : own;
+    }
+    return 0;
+}
+
+static int count_items(struct index *index, struct error *err) {
+    uint32_t item_count = index->rosters.items.count, trained = 0;
+    if (!(index->counts = array_zeroed(item_count, sizeof *index->counts)))
+        return error_memory(err);
+    for (size_t i = 0; i < index->rows[SPLIT_TRAIN]; i++)
+        trained += !index->counts[index->pairs[SPLIT_TRAIN][i].column]++;
+    TRY(list_saturated(index, item_count, &index->saturated, err));
+    return list_saturated(index, trained, &index->exhausted, err);
+}
+
+static int write_lookup(const struct index *index, const char *name, const struct numbering *names,
+                        const struct roster *roster, struct error *err) {
+    return stored_write_lookup(
+        index->job, name,
+        (struct lookup_entries){&names->ids, roster->count, .order = roster->order.data}, err);
 }
 
 static int write_split(const struct index *index, enum split split, struct error *err) {
     const struct kind_indexing *job = index->job;
     const char *name = split_names[split];
     uint64_t rows = index->rows[split];
-    if (!index->cut.cuts[split] && !job->files[split].count) return 0;
+    bool published = split == SPLIT_TEST && index->keys->test_negatives_path;
+    if (!index->cut.cuts[split] && !job->files[split].count && !published) return 0;
     TRY(kind_count_rows(job, split, rows, err));
     if (!rows) return 0;
     TRY(store_writer_add(job->writer, name, "pairs", STORE_CANONICAL, index->pairs[split],
                          rows * sizeof(struct pair), err));
-    struct pairset shape = {.rows = index->user_count, .columns = index->item_count};
+    if (index->ranks[split])
+        TRY(store_writer_add(job->writer, name, "ranks", STORE_CANONICAL, index->ranks[split],
+                             rows * sizeof(uint32_t), err));
+    if (published)
+        TRY(published_write(&index->published, &index->rosters, index->pairs, index->rows, job,
+                            err));
+    struct pairset shape = {.rows = index->rosters.users.count,
+                            .columns = index->rosters.items.count};
     return stored_build_pairset(job, name, shape, index->pairs[split], rows, split == SPLIT_TRAIN,
                                 err);
 }
@@ -134,12 +169,39 @@ static int describe(const struct index *index, struct error *err) {
                     "%" PRIu64 " users have no training rows and are left out of evaluation",
                     index->cold_users);
     json_t *fields =
-        json_pack("{sIsIsIsIsIsI}", "num_users", (json_int_t)index->user_count, "num_items",
-                  (json_int_t)index->item_count, "cold_users", (json_int_t)index->cold_users,
-                  "saturated_users",
+        json_pack("{sIsIsIsIsIsI}", "num_users", (json_int_t)index->rosters.users.count,
+                  "num_items", (json_int_t)index->rosters.items.count, "cold_users",
+                  (json_int_t)index->cold_users, "saturated_users",
                   (json_int_t)(index->saturated.size / sizeof(struct saturated_user)), "bad_rows",
                   (json_int_t)index->events.totals.bad_rows, "overlap", (json_int_t)index->overlap);
     return kind_describe(index->job, fields, err);
+}
+
+static int write_all(const struct index *index, struct error *err) {
+    store_writer_t *writer = index->job->writer;
+    TRY(write_lookup(index, "user", &index->events.user_ids, &index->rosters.users, err));
+    TRY(write_lookup(index, "item", &index->events.item_ids, &index->rosters.items, err));
+    for (enum split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)
+        TRY(write_split(index, split, err));
+    TRY(store_writer_add(writer, "train", "counts", STORE_DERIVED, index->counts,
+                         index->rosters.items.count * sizeof *index->counts, err));
+    TRY(store_writer_add(writer, "train", "saturated", STORE_DERIVED, index->saturated.data,
+                         index->saturated.size, err));
+    TRY(store_writer_add(writer, "train", "exhausted", STORE_DERIVED, index->exhausted.data,
+                         index->exhausted.size, err));
+    return describe(index, err);
+}
+
+/* A published test set may go by the final numbers, and those depend on the timelines. */
+static int order_rows(struct index *index, struct error *err) {
+    const struct kind_indexing *job = index->job;
+    report_progress(job->report, "ordering by user and time", -1);
+    TRY(timelines_build(&index->timelines, &index->events, &index->cut, job->threads, err));
+    TRY(rosters_finish(&index->rosters, &index->events, &index->timelines, job, err));
+    if (!index->keys->test_negatives_path || !index->rosters.users.count) return 0;
+    timelines_free(&index->timelines);
+    TRY(published_read(&index->published, &index->events, &index->rosters, job, err));
+    return timelines_build(&index->timelines, &index->events, &index->cut, job->threads, err);
 }
 
 /* Each stage releases what the next does not need, which keeps the peak at 24 bytes a row. */
@@ -147,44 +209,34 @@ static int build(struct index *index, struct error *err) {
     const struct kind_indexing *job = index->job;
     const char *culprit;
     TRY(interactions_cut(index->keys, job->source, &index->cut, &culprit, err));
+    TRY(rosters_start(&index->rosters, &index->events, job, err));
     TRY(events_read(&index->events, job, &index->cut, err));
-
-    report_progress(job->report, "ordering by user and time", -1);
-    TRY(histories_build(&index->histories, &index->events, &index->cut, job->threads, err));
-    TRY(renumber(index, err));
+    TRY(order_rows(index, err));
     events_free_rows(&index->events);
-    TRY(count_rows(index, err));
+    count_rows(index);
     if (!index->rows[SPLIT_TRAIN]) return explain_empty(index, err);
-    TRY(check_expected(index, "users", index->keys->expect_users, index->user_count, err));
-    TRY(check_expected(index, "items", index->keys->expect_items, index->item_count, err));
+    TRY(check_expected(index, "users", index->keys->expect_users, index->rosters.users.count, err));
+    TRY(check_expected(index, "items", index->keys->expect_items, index->rosters.items.count, err));
     TRY(gather_pairs(index, err));
-    histories_free(&index->histories);
-
+    TRY(count_items(index, err));
+    timelines_free(&index->timelines);
     report_progress(job->report, "writing the index", -1);
-    TRY(stored_write_lookup(job, "user",
-                            (struct lookup_entries){&index->events.user_ids.ids, index->user_count,
-                                                    .order = index->users},
-                            err));
-    TRY(stored_write_lookup(job, "item",
-                            (struct lookup_entries){&index->events.item_ids.ids, index->item_count,
-                                                    .order = index->items},
-                            err));
-    for (enum split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)
-        TRY(write_split(index, split, err));
-    TRY(store_writer_add(job->writer, "train", "saturated", STORE_DERIVED, index->saturated.data,
-                         index->saturated.size, err));
-    return describe(index, err);
+    return write_all(index, err);
 }
 
 int interactions_index(const struct kind_indexing *job, struct error *err) {
     struct index index = {.job = job, .keys = job->keys};
     int rc = build(&index, err);
     events_free(&index.events);
-    histories_free(&index.histories);
-    free(index.users);
-    free(index.items);
-    free(index.item_numbers);
-    for (size_t split = 0; split < SPLIT_COUNT; split++) free(index.pairs[split]);
+    timelines_free(&index.timelines);
+    rosters_free(&index.rosters);
+    published_free(&index.published);
+    for (size_t split = 0; split < SPLIT_COUNT; split++) {
+        free(index.pairs[split]);
+        free(index.ranks[split]);
+    }
+    free(index.counts);
     array_free(&index.saturated);
+    array_free(&index.exhausted);
     return rc;
 }

@@ -35,8 +35,9 @@ static int plan_pairs(struct kind_plan *plan, struct pairs_plan *own, struct err
                          "%" PRIu32 "; check the key 'category'%s, or use shape=\"items\"",
                          split, own->group_count,
                          plan->split == SPLIT_TRAIN ? "" : " and the split's size");
-    plan->samples = own->samples =
-        own->pairs == OPTION_UNSET ? PAIRS_PER_ITEM * plan->samples : (uint64_t)own->pairs;
+    if (own->pairs == OPTION_UNSET)
+        TRY(kind_settle(plan, "pairs", own->pairs = PAIRS_PER_ITEM * (int64_t)plan->samples, err));
+    plan->samples = own->samples = (uint64_t)own->pairs;
     own->positives = share_ceil(own->positive_share, own->samples);
     return 0;
 }

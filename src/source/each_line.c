@@ -1,0 +1,42 @@
+#include "source/each_line.h"
+
+#include <inttypes.h>
+
+#include "source/lines.h"
+
+static int read_file(struct reader *reader, struct chunk *chunk, each_line_fn *take, void *context,
+                     struct error *err) {
+    struct csv_dialect dialect = csv_dialect_of("tab", ESCAPE_NONE);
+    TRY(input_open(&reader->input, reader->file, reader->request->keys, err));
+    TRY(reader_read_more(reader, &reader->line, err));
+    TRY(lines_start(reader, err));
+    int more;
+    while ((more = lines_cut(reader, &dialect, chunk, err)) > 0) {
+        char *at = chunk->bytes.data, *end = at + chunk->bytes.size;
+        for (; at < end; at = csv_next_line(at, end), reader->line++) {
+            struct span line =
+                span_trim((struct span){at, (size_t)(csv_find_any(at, '\n', '\n', '\n') - at)});
+            if (!text_valid(line))
+                return error_set(err, -EINVAL, "this line is not valid UTF-8; " ENCODING_REMEDY);
+            if (!lines_blank(reader, at)) TRY(take(context, line, err));
+        }
+    }
+    reader->line += chunk->fault_line;
+    return more;
+}
+
+int each_line(const struct source_files *files, const struct source_keys *keys, each_line_fn *take,
+              void *context, struct error *err) {
+    struct source_request request = {.keys = &(struct source_keys){.encoding = keys->encoding}};
+    int rc = 0;
+    for (size_t i = 0; !rc && i < files->count; i++) {
+        struct reader reader = {&request, &files->items[i], .line = 1};
+        struct chunk chunk = {0};
+        if ((rc = read_file(&reader, &chunk, take, context, err)) < 0)
+            error_prefix(err, "%s:%" PRIu64 ": ", reader.file->path, reader.line);
+        input_close(&reader.input);
+        array_free(&reader.pending);
+        array_free(&chunk.bytes);
+    }
+    return rc;
+}
