@@ -197,7 +197,7 @@ $(BUILD)/sample_digest: $(BUILD)/obj/tests/tools/sample_digest.o $(BUILD)/obj/sr
 	@$(LINK) -static $^ -o $@
 
 # The loaders that feederd is measured against, on top of that PyTorch.
-PEERS = pykeen polars xxhash nltk
+PEERS = pykeen polars xxhash nltk recbole
 build/peers/ready: $(TORCH_ENV)/ready
 	$(TORCH_ENV)/bin/python -m venv --system-site-packages $(@D)
 	@touch $@

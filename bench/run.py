@@ -9,12 +9,14 @@ from pathlib import Path
 import clicks
 import interactions
 import pairs
+import pairwise
 import table
 import triples
 from harness import WORK, Settings
 
 PARTS: dict[str, Callable[[Settings], None]] = {
     **{shape: partial(interactions.compare, shape) for shape in ("ml-1m", "ml-20m")},
+    "pairwise": pairwise.compare,
     "triples": triples.compare,
     "clicks": clicks.compare,
     "pairs": pairs.compare,

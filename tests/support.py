@@ -68,8 +68,24 @@ def write_ratings(path, rows):
     return path
 
 
+def write_published(path, lines):
+    """Lines of (user, item, negatives), in NCF's layout."""
+    rows = ([f"({user},{item})", *map(str, negatives)] for user, item, negatives in lines)
+    path.write_text("".join("\t".join(row) + "\n" for row in rows))
+    return path
+
+
 def keys_for(path, **keys):
     return {"kind": "interactions", "path": str(path)} | keys
+
+
+def write_case(path, rows, files, keys):
+    """The keys of a model.random_case."""
+    paths = {
+        kind.replace("rows", "path"): write_ratings(path.with_suffix(f".{kind}"), own)
+        for kind, own in files.items()
+    }
+    return keys_for(write_ratings(path, rows), **keys, **paths)
 
 
 class Client:
@@ -196,11 +212,18 @@ def digest(batches):
     return total.hexdigest()[:16]
 
 
-def assert_uniform(counts):
+def assert_proportional(counts, weights):
     """A chi-square test at five standard deviations, on both sides."""
-    counts = np.asarray(list(counts), float)
-    freedom = counts.size - 1
+    counts, weights = np.asarray(list(counts), float), np.asarray(list(weights), float)
+    assert not counts[weights == 0].any()
+    counts, weights = counts[weights > 0], weights[weights > 0]
+    expected, freedom = weights / weights.sum() * counts.sum(), counts.size - 1
     if freedom:
-        chi = ((counts - counts.mean()) ** 2 / counts.mean()).sum()
+        chi = ((counts - expected) ** 2 / expected).sum()
         spread = 2 / (9 * freedom)
         assert abs(((chi / freedom) ** (1 / 3) - 1 + spread) / math.sqrt(spread)) < 5, counts
+
+
+def assert_uniform(counts):
+    counts = list(counts)
+    assert_proportional(counts, [1] * len(counts))

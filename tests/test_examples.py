@@ -91,12 +91,11 @@ def test_the_docs_commands_run_against_the_docs_config(ratings, tmp_path):
     with feederd.serve(tmp_path / "config.yaml", cache_dir=tmp_path) as daemon:
         path = f"{FEEDERD.parent}:{os.environ['PATH']}"
         env = os.environ | {"FEEDERD_ENDPOINT": daemon.endpoint, "PATH": path}
-        (commands,) = blocks("docs/configuration.md", "sh")
         for command in (
-            ["sh", "-ec", commands],
-            [sys.executable, "-c", blocks("docs/python.md", "python")[0]],
+            *(["sh", "-ec", blocks(f"docs/{page}.md", "sh")[0]] for page in ("configuration", "interactions")),
+            *([sys.executable, "-c", blocks(f"docs/{page}.md", "python")[0]] for page in ("python", "recommenders")),
         ):
-            result = run(*command, env=env)
+            result = run(*command, env=env, cwd=tmp_path)
             assert result.returncode == 0, result.stderr
 
 

@@ -99,7 +99,7 @@ def test_a_refused_export_leaves_nothing(daemon, tmp_path, arguments, status, me
 
 @pytest.mark.parametrize("folder", [".", "new"])
 def test_an_export_that_cannot_be_written_changes_nothing(daemon, tmp_path, folder):
-    before = dict.fromkeys(("train.txt", "data.meta.txt"), "before")
+    before = dict.fromkeys(("train.txt", "data.meta.txt"), "dnn_input_dim: 1")
     for name, text in before.items():
         (tmp_path / name).write_text(text)
     result = run(

@@ -6,8 +6,8 @@ from collections import Counter
 import pytest
 
 import feederd
-from model import Interactions, synthetic_rows
-from support import all_rows, assert_uniform, keys_for, rows_of, write_ratings
+from model import Interactions, random_case, read_ratings, synthetic_rows
+from support import all_rows, assert_uniform, keys_for, rows_of, write_case, write_ratings
 
 
 def check_against(daemon, model, dataset="data", batch_size=64):
@@ -28,35 +28,13 @@ def check_against(daemon, model, dataset="data", batch_size=64):
             assert [row[0] for row in rows] == [user for user, _ in model.pairs[split]]
 
 
-def random_case(seed):
-    r = random.Random(seed)
-    users, items = r.choice([3, 10, 40]), r.choice([2, 5, 30, 3000])
-
-    def rows(count):
-        return [
-            (r.randrange(users), r.randrange(items), r.randint(1, 5), r.randrange(-8, 40) / 4)
-            for _ in range(count)
-        ]
-
-    keys = {"holdout": r.choice([None, "last", "last2", "time", "none"])}
-    keys |= r.choice([{}, {"min_rating": 3}]) | r.choice([{}, {"min_user_items": r.randint(2, 5)}])
-    files = {f"{split}_rows": rows(40) for split in ("valid", "test") if r.random() < 0.3}
-    if keys["holdout"] == "time":
-        files.pop("test_rows", None)
-        keys["test_from"] = 7.25
-        keys |= {} if files else r.choice([{}, {"valid_from": 2}])
-    return rows(r.choice([20, 400])), files, keys
-
-
 def test_random_datasets_equal_the_model(start, tmp_path):
     datasets, models = {}, {}
     for seed in range(60):
         rows, files, keys = random_case(seed)
         name = f"seed{seed}"
         models[name] = Interactions(rows, **files, **keys)
-        for kind, own in files.items():
-            keys[kind.replace("rows", "path")] = write_ratings(tmp_path / f"{name}{kind}", own)
-        datasets[name] = keys_for(write_ratings(tmp_path / name, rows), **keys)
+        datasets[name] = write_case(tmp_path / name, rows, files, keys)
     daemon = start(datasets)
     for name, model in models.items():
         print(name)
@@ -212,10 +190,10 @@ def test_an_empty_or_unexpected_dataset_names_the_cause(load, keys, cause):
 
 COLUMNS = ["user", "item", "rating", "timestamp"]
 PUBLIC = {
-    "ml-100k/u.data": ({"columns": COLUMNS}, "\t", (100_000, 943, 1682)),
-    "recbole-ml-100k/ml-100k.inter": ({}, "\t", (100_000, 943, 1682)),
-    "ml-latest-small/ratings.csv": ({}, ",", (100_836, 610, 9724)),
-    "ml-1m-head/ratings.dat": ({"columns": COLUMNS}, "::", (50_440, 331, 3077)),
+    "ml-100k/u.data": ({"columns": COLUMNS}, (100_000, 943, 1682)),
+    "recbole-ml-100k/ml-100k.inter": ({}, (100_000, 943, 1682)),
+    "ml-latest-small/ratings.csv": ({}, (100_836, 610, 9724)),
+    "ml-1m-head/ratings.dat": ({"columns": COLUMNS}, (50_440, 331, 3077)),
 }
 
 
@@ -227,12 +205,10 @@ def movielens(start_for_module, public_data):
 
 @pytest.mark.parametrize("name", PUBLIC)
 def test_movielens_equals_the_model(movielens, public_data, name):
-    keys, delimiter, counts = PUBLIC[name]
+    _, counts = PUBLIC[name]
     info = movielens.info(name)
     assert (sum(info["rows"].values()), info["num_users"], info["num_items"]) == counts
-    lines = (public_data / "interactions" / name).read_text().splitlines()[0 if keys else 1 :]
-    fields = (line.split(delimiter) for line in lines)
-    rows = [(user, item, float(rating), int(time)) for user, item, rating, time in fields]
+    rows = read_ratings(public_data / "interactions" / name)
     check_against(movielens, Interactions(rows), name, batch_size=4096)
 
 

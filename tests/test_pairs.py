@@ -181,6 +181,14 @@ def test_split_files_lose_the_texts_of_earlier_splits(start, tmp_path):
         daemon.stream(split="infer", shape="pairs", batch_size=1)
 
 
+def test_lookalikes_stay_and_are_counted(start, tmp_path):
+    train = write_texts(tmp_path / "train", [("red shoe", "a"), ("blue hat", "b")])
+    test = write_texts(tmp_path / "test", [("Red  shoe ", "a"), ("red hat", "b")])
+    daemon = start({"data": pairs_keys(train, test_path=test, lowercase=True)})
+    assert (daemon.info()["rows"]["test"], daemon.info()["lookalikes"]) == (2, 1)
+    assert "1 held-out items have the tokens of a training item" in daemon.log
+
+
 def test_parquet_and_any_threads_give_the_same_fingerprint(start, tmp_path):
     rows = synthetic_texts(60_000, seed=1)
     table = pa.table(dict(zip(("text", "category"), zip(*rows, strict=True), strict=True)))
@@ -205,12 +213,16 @@ TINY = {
         "sku,a,b,category\n007,one,,x\n7,,two,x\n8, ,,x\n",
         {"id": "sku", "text": ["a", "b"]},
     ),
+    "clock": ("1\t10:30\n2\t16:9\n", {"columns": ["category", "text"]}),
+    "two-lines": ('text,category\n"a, b\nc",x\n', {}),
+    "rare": ("text,category\na b,x\n", {"min_count": 9, "text": ["text", "category"]}),
     "skips": ("text,category\na,x\nb,\nc,x,x\nd,x\n", {"bad_rows": "skip"}),
 }
 BAD = {
     "blank": ("text,category\n ,x\n", {}, "no text has a token"),
     "no-category": ("text,category\na,x\nb,\n", {}, "no-category:3: the category is empty"),
     "latin": (b"text,category\n\xe9,x\n", {}, "latin:2: the text", "'encoding'"),
+    "blanks": ("category text\nred shoe\n", {}, "'text'"),
     "absent": ("text,category\na,x\n", {"id": "sku"}, "no column is named 'sku'"),
 }
 
@@ -224,6 +236,19 @@ def test_only_line_ends_end_a_row(tiny):
     assert items_of(tiny, "paragraph") == {"0": ["a", "b", "c", "d"]}
     for name in ("lf", "crlf", "no-end"):
         assert items_of(tiny, name) == {"0": ["one"], "1": ["The", "end", "."]}
+
+
+def test_prose_is_not_taken_for_another_layout(tiny):
+    assert items_of(tiny, "clock") == {"0": ["10:30"], "1": ["16:9"]}
+    assert items_of(tiny, "two-lines") == {"0": ["a", ",", "b", "c"]}
+    assert "quotes join" not in tiny.log
+
+
+def test_likely_mistakes_are_warned_of(tiny):
+    assert tiny.info("rare")["unknown"] == {"train": 1}
+    assert (
+        "100% of the training tokens are unknown" in tiny.log and "gives the label away" in tiny.log
+    )
 
 
 def test_a_text_never_spells_a_reserved_id(tiny):
@@ -265,7 +290,10 @@ def test_jsonl_holds_whole_texts_and_a_vocabulary_that_loads(start, daemon, tmp_
     )
     out = tmp_path / "out"
     assert (
-        own.ctl("export", "data", "--format", "jsonl", "--out", out, "pairs=5000").returncode == 0
+        own.ctl(
+            "export", "data", "--format", "jsonl", "--out", out, "pairs=5000", "shape=pairs"
+        ).returncode
+        == 0
     )
     written = {
         path.stem: [json.loads(line) for line in path.read_text().splitlines()]
@@ -289,6 +317,17 @@ def test_jsonl_holds_whole_texts_and_a_vocabulary_that_loads(start, daemon, tmp_
     for name in saved:
         assert later.lookup("token", name) == words
         assert items_of(later, name) == {"0": ["w1", "<unk>"]}
+
+
+def test_jsonl_neither_replaces_other_files_nor_leaves_stale_ones(daemon, tmp_path):
+    def export(name):
+        return daemon.ctl("export", name, "--format", "jsonl", "--out", tmp_path)
+
+    (tmp_path / "vocab.json").write_text('{"mine": 0}')
+    assert "vocab.json exists, and is not from an earlier export" in export("data").stderr
+    (tmp_path / "vocab.json").unlink()
+    assert export("data").returncode == export("other-seed").returncode == 0
+    assert "valid.jsonl exists, and would not match" in export("whole").stderr
 
 
 VOCABULARIES = {

@@ -19,6 +19,7 @@ from support import (
     keys_for,
     offsets_of,
     rows_of,
+    write_published,
     write_ratings,
 )
 from tables import Table, as_libsvm, synthetic_table, table_keys
@@ -27,6 +28,8 @@ from texts import Texts, pairs_keys, synthetic_texts, write_texts
 # The pair set of the first is a bitmap, and that of the second a hash set.
 ROWS = {"dense": synthetic_rows(), "sparse": synthetic_rows(users=150, items=100_000)}
 MODELS = {name: Interactions(rows, holdout="last2") for name, rows in ROWS.items()}
+PUBLISHED = [(*row[:2], [f"i{n}" for n in range(row[3] % 7)]) for row in ROWS["dense"][::9]]
+MODELS["published"] = Interactions(ROWS["dense"], published=PUBLISHED)
 TABLE = synthetic_table(), [1 + row % 2 for row in range(333)], [row // 9 for row in range(333)]
 MODELS["table"] = Table(*TABLE)
 GRAPH = synthetic_graph()
@@ -46,6 +49,9 @@ def datasets(tmp_path_factory):
         "table": table_keys(folder / "table"),
         "log": clicks_keys(write_log(folder / "log", LOG), **LOG_KEYS),
         "texts": pairs_keys(write_texts(folder / "texts", TEXTS), **TEXT_KEYS),
+        "published": keys_for(
+            folder / "dense", test_negatives_path=write_published(folder / "negatives", PUBLISHED)
+        ),
         "graph": write_graph(folder / "graph", GRAPH),
     } | {
         name: keys_for(write_ratings(folder / name, rows), holdout="last2")
@@ -82,6 +88,10 @@ class Case:
         MODELS[self.dataset].check_epoch(rows, **self.options)
 
 
+def history_padding(dataset):
+    return {"history": len(MODELS[dataset].items), "history_length": 1}
+
+
 CASES = {
     "train": Case("dense", {}, "ffc8028c6dc966d6"),
     "positives": Case("dense", {"negatives": 0}, "b77227a78208183b"),
@@ -89,6 +99,28 @@ CASES = {
     "candidates": Case("dense", {"split": "test", "negatives": 30}, "293f7949e840306a"),
     "full-ranking": Case("dense", {"split": "test", "negatives": "all"}, "4257a7cac42ad82d"),
     "valid-full-ranking": Case("dense", {"split": "valid", "negatives": "all"}, "5f245b032aeaa62f"),
+    "pairwise": Case("dense", {"shape": "pairwise", "logq": True, "seen": True}, "603c13f432fcd437"),
+    "popularity": Case(
+        "sparse",
+        {"negatives": 1, "sampler": "popularity", "history": 3},
+        "dd8286a4dacf821c",
+        history_padding("sparse"),
+    ),
+    "popular-pairwise": Case(
+        "dense",
+        {"shape": "pairwise", "sampler": "popularity", "alpha": 2, "logq": True, "history": 5},
+        "6d304e623550afa6",
+        history_padding("dense"),
+    ),
+    "popular-candidates": Case(
+        "dense",
+        {"split": "test", "negatives": 20, "sampler": "popularity", "history": 9},
+        "0f6de79825ab646a",
+        history_padding("dense"),
+    ),
+    "published": Case(
+        "published", {"split": "test", "history": 4}, "d1fdb617a1ce6e42", history_padding("published")
+    ),
     "table": Case("table", {}, "2d9cf7d3225bf5ff", {"row": -1}),
     "sparse-table": Case("table", {"layout": "sparse"}, "709697743a892fd6", {"row": -1}),
     "triples": Case(
@@ -127,6 +159,7 @@ CASES = {
     ),
 }
 FINGERPRINTS = {
+    "published": "050328b92f452c7c523191b91a2c0e88",
     "texts": "0fd55062a502893872d8a7589b4a9392",
     "log": "2eaaf9d30f7595420d1e1f46bc9b9845",
     "graph": "f797a5d23e62e4fd9bac6cdec72552c5",

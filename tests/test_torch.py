@@ -1,6 +1,7 @@
 """feederd.torch. Run by `make test-torch`."""
 
 import os
+import re
 import sys
 
 import pytest
@@ -8,7 +9,7 @@ import torch
 
 import feederd
 import feederd.torch
-from support import all_rows, free_port, python
+from support import ROOT, all_rows, free_port, python, run, write_published
 
 
 def open_stream(daemon, **options):
@@ -120,3 +121,22 @@ def test_ranks_come_from_torch_distributed_before_the_environment(daemon):
             row[1] for row in all_rows(daemon.stream(batch_size=16, rank=rank, world_size=2))
         ]
         assert process.communicate(timeout=120)[0].splitlines()[-1] == str(expected)
+
+
+@pytest.mark.parametrize("example", ["bpr", "two_tower", "sequence"])
+def test_a_recommender_beats_popularity_on_ml_100k(public_data, example):
+    path = public_data / "interactions/ml-100k/u.data"
+    script, columns = ROOT / f"docs/examples/{example}.py", "columns=user,item,rating,timestamp"
+    result = run(sys.executable, script, path, columns, timeout=240)
+    assert result.returncode == 0, result.stderr
+    model, popularity = map(float, re.findall(r"HR@10 ([\d.]+)", result.stdout))
+    assert 1.2 * popularity < model < 0.3  # any higher would mean a leak
+
+
+def test_neumf_runs_on_a_published_test_set(ratings, tmp_path):
+    lines = [(user, user % 40, range(40, 47)) for user in range(50)]
+    negatives = write_published(tmp_path / "negatives", lines)
+    keys = [f"test_negatives_path={negatives}", "test_ids=index"]
+    result = run(sys.executable, ROOT / "docs/examples/neumf.py", ratings, *keys)
+    assert result.returncode == 0, result.stderr
+    assert set(re.findall(r"HR@10 ([\d.]+)", result.stdout)) == {"1.0000"}  # of 8 candidates

@@ -82,6 +82,7 @@ int export_json(struct export *export, const char *name, json_t *value, struct e
 }
 
 static bool counts_for(const struct export *export, const char *option, const char *split) {
+    if (strcmp(split, "infer") == 0 && same_name(option, "shape=")) return false; /* it has one */
     for (const char *const *name = export->format->for_all_splits; name && *name; name++)
         if (same_name(option, *name)) return true;
     return strcmp(split, "train") == 0;

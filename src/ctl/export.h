@@ -14,7 +14,7 @@ struct export {
 
 struct export_format {
     const char *name, *kind;
-    const char *mark; /* the file by which a folder is known to hold such an export */
+    struct staging_mark mark;
     int (*write)(struct export *export, struct error *err);
     bool takes_options;
     /* Those that count for more than train, each as "name=". NULL-terminated, or NULL. */

@@ -27,5 +27,5 @@ static int write_all(struct export *export, struct error *err) {
                        err);
 }
 
-const struct export_format encoder_format = {"encoder", "clicks", "encoder.json",
-                                             .write = write_all};
+const struct export_format encoder_format = {
+    "encoder", "clicks", {"encoder.json", "feederd-encoder"}, .write = write_all};

@@ -2,7 +2,7 @@
 #include "base/array.h"
 #include "ctl/export.h"
 
-enum { BATCH_TOKENS = 1 << 18, BATCH_ROWS = 1024 };
+enum { BATCH_TOKENS = 1 << 22, BATCH_ROWS = 1024 };
 
 static void write_tokens(FILE *out, const struct feeder_column *tokens,
                          const struct feeder_column *lengths, size_t row) {
@@ -39,6 +39,7 @@ static int write_split(struct export *export, const char *split, json_int_t long
                        struct error *err) {
     char name[32], batch_size[32];
     snprintf(name, sizeof name, "%s.jsonl", split);
+    if (!longest) return staging_omit(&export->staging, name, err);
     snprintf(batch_size, sizeof batch_size, "batch_size=%lld",
              MAX(MIN(BATCH_TOKENS / longest, BATCH_ROWS), 1));
     const char *const fixed[] = {batch_size, "pad=longest", "max_length=2147483647", NULL};
@@ -61,16 +62,16 @@ static int write_vocabulary(struct export *export, struct error *err) {
 }
 
 static int write_all(struct export *export, struct error *err) {
-    const char *split;
-    json_t *longest;
-    json_object_foreach (json_object_get(export->info, "longest"), split, longest) {
-        TRY(write_split(export, split, json_integer_value(longest), err));
-    }
+    static const char *const splits[] = {"train", "valid", "test", "infer"};
+    const json_t *longest = json_object_get(export->info, "longest");
+    for (size_t i = 0; i < COUNT_OF(splits); i++)
+        TRY(write_split(export, splits[i], json_integer_value(json_object_get(longest, splits[i])),
+                        err));
     return write_vocabulary(export, err);
 }
 
 static const char *const for_all_splits[] = {
     "unknown=", "positive_share=", "eval_seed=", "shape=", NULL};
 
-const struct export_format jsonl_format = {"jsonl",   "pairs", "vocab.json",
+const struct export_format jsonl_format = {"jsonl",   "pairs", {"vocab.json", "\"<pad>\": 0,"},
                                            write_all, true,    for_all_splits};

@@ -64,5 +64,5 @@ static int write_all(struct export *export, struct error *err) {
     return 0;
 }
 
-const struct export_format paddle_format = {"paddle", "clicks", "data.meta.txt", write_all,
-                                            .takes_options = true};
+const struct export_format paddle_format = {
+    "paddle", "clicks", {"data.meta.txt", "dnn_input_dim: "}, write_all, .takes_options = true};

@@ -19,14 +19,24 @@ static struct file_path path_in(const char *folder, const char *name) {
     return path;
 }
 
-int staging_init(struct staging *staging, const char *folder, const char *mark, struct error *err) {
+static bool has_mark(const char *folder, struct staging_mark mark) {
+    char start[256] = "";
+    FILE *in = fopen(path_in(folder, mark.name).text, "re");
+    if (!in) return false;
+    bool found = fread(start, 1, sizeof start - 1, in) && strstr(start, mark.text);
+    fclose(in);
+    return found;
+}
+
+int staging_init(struct staging *staging, const char *folder, struct staging_mark mark,
+                 struct error *err) {
     *staging = (struct staging){0};
     TRY(path_resolve(staging->folder, ".", folder, err));
     for (char *end = strchr(staging->folder, 0);
          end > staging->folder + 2 && strcmp(end - 2, "/.") == 0;)
         *(end -= 2) = 0;
     struct stat status;
-    staging->may_replace = stat(path_in(staging->folder, mark).text, &status) == 0;
+    staging->may_replace = has_mark(staging->folder, mark);
     staging->folder_exists = stat(staging->folder, &status) == 0;
     if (staging->folder_exists && !S_ISDIR(status.st_mode))
         return error_set(err, -EINVAL, "%s is not a folder; give --out another path", folder);
@@ -61,6 +71,15 @@ static int complete(struct staging *staging, struct error *err) {
                  : 0;
     staging->open = NULL;
     return fclose(file) != 0 && !rc ? write_failed(staging, err) : rc;
+}
+
+int staging_omit(const struct staging *staging, const char *name, struct error *err) {
+    struct file_path path = path_in(staging->folder, name);
+    if (access(path.text, F_OK) < 0) return 0;
+    return error_set(err, -EINVAL,
+                     "%s exists, and would not match this export, which has no such file; remove "
+                     "it, or give --out another folder",
+                     path.text);
 }
 
 int staging_add(struct staging *staging, const char *name, struct error *err) {

@@ -14,12 +14,22 @@ struct staging {
     FILE *open; /* the last of them */
 };
 
-/* Files are replaced only in a folder with one named mark, which shows that they are an earlier
- * export's and not the user's own. Call staging_free after success or failure. */
-int staging_init(struct staging *staging, const char *folder, const char *mark, struct error *err);
+/* A file, and some text near its start, by which a folder is known to hold an earlier export. */
+struct staging_mark {
+    const char *name, *text;
+};
+
+/* Files are replaced only in a folder with the mark, since others may be the user's own. Call
+ * staging_free after success or failure. */
+int staging_init(struct staging *staging, const char *folder, struct staging_mark mark,
+                 struct error *err);
 
 /* Completes the file before, and starts staging->open. */
 int staging_add(struct staging *staging, const char *name, struct error *err);
+
+/* For a file that the format has at other times: fails if it is there, as it would pass for a part
+ * of this export. */
+int staging_omit(const struct staging *staging, const char *name, struct error *err);
 
 /* The error, if a write to the open file has failed. */
 int staging_check(const struct staging *staging, struct error *err);

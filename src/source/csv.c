@@ -135,7 +135,7 @@ static int parse_records(const struct reader *reader, struct chunk *chunk,
             return error_set(err, -EINVAL,
                              "this is a second header, with the columns in another order; keep the "
                              "parts as separate files");
-        if (record->lines > 1)
+        if (record->lines > 1 && !(reader->request->prose && *layout->dialect.delimiter == ','))
             doubt_long_record(layout, record, (struct span){line, (size_t)(next - line)}, block);
         if (add_row(reader, &row, block, err) < 0) TRY(reader_bad_row(reader, block, err));
     }

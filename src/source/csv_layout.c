@@ -75,7 +75,8 @@ static int take_header(const struct search *search, char *line, bool binding, st
     }
     for (char *title = search->text; title < line; title = csv_next_line(title, search->end)) {
         csv_split(&layout->dialect, title, search->end, &record);
-        layout->title_like_data |= record.filled == layout->field_count && record.filled > 1;
+        layout->title_like_data |=
+            record.filled == layout->field_count && (record.filled > 1 || search->request->prose);
     }
     json_t *names;
     int rc = read_names(search, line, &names, err);
@@ -414,7 +415,8 @@ static const char *const *delimiters_to_try(const struct source_request *request
     static const char *const for_names[] = {"tab",   "comma", "semicolon", "pipe",
                                             "space", "::",    NULL};
     static const char *const only_tab[] = {"tab", NULL};
-    if (!request->free_names) return usual;
+    static const char *const for_prose[] = {"tab", "::", "comma", "semicolon", "pipe", NULL};
+    if (!request->free_names) return request->prose ? for_prose : usual;
     return *csv_find_any(text, '\t', '\t', '\t') == '\t' ? only_tab : for_names;
 }
 

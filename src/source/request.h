@@ -43,5 +43,7 @@ struct source_request {
     /* The fields are names, which may hold anything: between tabs, quotes and blanks are text
      * unless the keys say otherwise, and "::" is the last delimiter to try. */
     bool free_names;
+    /* A field is running text, so blanks, commas and "10:30" say nothing of the file's layout. */
+    bool prose;
     int64_t *count_line; /* if not NULL, takes a first line that is only a whole number */
 };

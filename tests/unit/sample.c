@@ -216,7 +216,39 @@ UNIT(negatives_are_uniform_over_what_a_row_lacks) {
     pairset_free(&set);
 }
 
-UNIT_MAIN(cmocka_unit_test(permutation_visits_each_value_once),
+UNIT(weights_lay_the_absent_columns_end_to_end) {
+    enum { COLUMNS = 300 };
+    uint32_t counts[COLUMNS];
+    for (uint32_t i = 0; i < COLUMNS; i++) counts[i] = i % 5 ? 1 + 9000 / (1 + i * 7 % 101) : 0;
+    struct pairset set = make_set(ROWS, COLUMNS, true);
+    struct weights *weights = weights_new(&set, counts, 0.75);
+    for (uint32_t row = 0; row < ROWS; row++) {
+        uint64_t point = 0;
+        for (uint32_t column = 0; column < COLUMNS; column++) {
+            if (member(row, column, true) || !counts[column]) continue;
+            assert_int_equal(weights_absent(weights, &set, row, point), column);
+            point += weights_of(weights, column);
+            assert_int_equal(weights_absent(weights, &set, row, point - 1), column);
+        }
+        assert_int_equal(point, weights->lacked[row]);
+    }
+    double shares[COLUMNS] = {0};
+    for (uint32_t i = 0; i < COLUMNS; i++) {
+        shares[i] += weights->aliases[i].threshold / 0x1p31 / COLUMNS;
+        shares[weights->aliases[i].other] += (1 - weights->aliases[i].threshold / 0x1p31) / COLUMNS;
+    }
+    for (uint32_t i = 0; i < COLUMNS; i++) {
+        double power = pow((double)counts[i] / counts[1], 0.75);
+        assert_true(fabs((double)weights_of(weights, i) / (double)weights_of(weights, 1) - power) <
+                    1e-12);
+        assert_true(fabs(shares[i] / shares[1] - power) < 1e-7 && (counts[i] || shares[i] == 0));
+    }
+    free(weights);
+    pairset_free(&set);
+}
+
+UNIT_MAIN(cmocka_unit_test(weights_lay_the_absent_columns_end_to_end),
+          cmocka_unit_test(permutation_visits_each_value_once),
           cmocka_unit_test(tiny_permutations_are_all_equally_likely),
           cmocka_unit_test(pairs_of_positions_are_independent),
           cmocka_unit_test(neighbours_in_a_long_epoch_are_unrelated),

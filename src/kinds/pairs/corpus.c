@@ -164,6 +164,7 @@ static int read_all(struct reading *reading, const struct kind_indexing *job, co
     columns[reading->category = count++] =
         (struct source_column){"category", keys->category, .type = COLUMN_ID};
     struct source_request request = kind_request(job, columns, count, "[text, category]");
+    request.prose = true;
     for (reading->files = SPLIT_TRAIN; reading->files < SPLIT_COUNT; reading->files++) {
         reading->source_row = 0;
         TRY((reading->files == SPLIT_INFER ? source_read_unlabelled : source_read)(

@@ -1,9 +1,9 @@
 /* index: from a pairs dataset's corpus to its splits, its arrays and its info. */
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/share.h"
 #include "base/sort.h"
+#include "kinds/pairs/doubts.h"
 #include "kinds/pairs/vocabulary.h"
 #include "kinds/saved_lookup.h"
 #include "kinds/stored.h"
@@ -166,20 +166,7 @@ static int write_lookups(const struct index *index, struct error *err) {
 
 static int describe(const struct index *index, struct error *err) {
     const struct corpus *corpus = &index->corpus;
-    const struct {
-        uint64_t count;
-        enum log_level level;
-        const char *what;
-    } notes[] = {
-        {corpus->empty, LOG_WARNING, "have no token in their text"},
-        {corpus->repeats, LOG_INFO, "repeat a text"},
-        {corpus->overlap, LOG_WARNING, "of valid_path or test_path repeat an earlier split's text"},
-        {corpus->conflicts, LOG_WARNING, "give a repeated text another category than its first"},
-    };
-    for (size_t i = 0; i < COUNT_OF(notes); i++)
-        if (notes[i].count)
-            report_note(index->job->report, notes[i].level,
-                        "%" PRIu64 " rows %s; they are left out", notes[i].count, notes[i].what);
+    doubts_of_vocabulary(json_real_value(json_object_get(index->unknown, "train")), index->job);
     json_t *fields = json_pack(
         "{sIsIsIsOsOsOsIsIsIsI}", "vocab_size",
         (json_int_t)(TOKEN_RESERVED + index->vocabulary.count), "num_categories",
@@ -199,6 +186,7 @@ static int build(struct index *index, struct error *err) {
     report_progress(job->report, "counting words and writing the index", -1);
     TRY(number_categories(index, err));
     TRY(divide_items(index, err));
+    TRY(doubts_of_corpus(&index->corpus, job, err));
     if (!vocab_path) TRY(vocabulary_count(&index->vocabulary, &index->corpus, index->keys, err));
     TRY(vocabulary_apply(&index->vocabulary, &index->corpus, err));
     TRY(write_lookups(index, err));

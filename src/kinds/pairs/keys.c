@@ -53,7 +53,10 @@ static int check(const void *own, const struct source_keys *source, const char *
     const struct pairs_keys *keys = own;
     *culprit = "header";
     TRY(source_keys_check_named(source, err));
-    if (keys->fractions[SPLIT_VALID] + keys->fractions[SPLIT_TEST] < SHARE_ONE) return 0;
+    int64_t held_out = 0;
+    for (enum split split = SPLIT_VALID; split <= SPLIT_TEST; split++)
+        held_out += source->paths[split] ? 0 : keys->fractions[split];
+    if (held_out < SHARE_ONE) return 0;
     *culprit = keys->fractions[SPLIT_TEST] ? "test_fraction" : "valid_fraction";
     return error_set(err, -EINVAL,
                      "valid_fraction and test_fraction leave nothing to train on; keep their sum "

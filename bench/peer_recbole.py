@@ -1,0 +1,59 @@
+"""Prints how many pairwise rows RecBole's training loader makes in a second.
+
+usage: peer_recbole.py RATINGS.csv uniform|popularity ALPHA BATCH_SIZE SECONDS
+"""
+
+import logging
+import shutil
+import sys
+import tempfile
+import time
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+# RecBole 1.2 reads these names, which NumPy 2 dropped.
+vars(np).update(float_=np.float64, complex_=np.complex128, unicode_=np.str_)
+
+
+def loader_for(ratings: str, folder: Path, sampling: dict[str, Any], batch_size: int) -> Any:
+    from recbole.config import Config
+    from recbole.data import create_dataset, data_preparation
+
+    (folder / "ratings").mkdir()
+    with open(ratings) as source, (folder / "ratings/ratings.inter").open("w") as out:
+        source.readline()
+        out.write("user_id:token,item_id:token,rating:float,timestamp:float\n")
+        shutil.copyfileobj(source, out)
+    settings = {
+        "data_path": str(folder),
+        "field_separator": ",",
+        "load_col": {"inter": ["user_id", "item_id"]},
+        "eval_args": {"split": {"LS": "test_only"}, "order": "RO", "mode": "full"},
+        "train_neg_sample_args": sampling,
+        "train_batch_size": batch_size,
+        "use_gpu": False,
+    }
+    config = Config(model="BPR", dataset="ratings", config_dict=settings)
+    return data_preparation(config, create_dataset(config))[0]
+
+
+def rate(loader: Any, seconds: float) -> float:
+    start, rows = time.perf_counter(), 0
+    while True:
+        for batch in loader:
+            rows += len(batch["neg_item_id"])
+            if (elapsed := time.perf_counter() - start) > seconds:
+                return rows / elapsed
+
+
+if __name__ == "__main__":
+    _, path, sampler, alpha, size, duration = sys.argv
+    del sys.argv[1:]  # RecBole takes settings from there too
+    logging.disable(logging.WARNING)
+    warnings.simplefilter("ignore")
+    with tempfile.TemporaryDirectory() as scratch:
+        sampling = {"distribution": sampler, "sample_num": 1, "alpha": float(alpha)}
+        print(rate(loader_for(path, Path(scratch), sampling, int(size)), float(duration)))
