@@ -13,11 +13,13 @@ JOBS := $(shell nproc)
 # Debian renamed msgpack's C library after release 12, and Ubuntu after 22.04.
 MSGPACK = $(shell $(PKG_CONFIG) --exists msgpack-c && echo msgpack-c || echo msgpack)
 CLIENT_MODULES = libzmq $(MSGPACK) jansson libutf8proc
-DAEMON_MODULES = $(CLIENT_MODULES) libuv yaml-0.1 libarchive zlib libxxhash libprotobuf-c
+DAEMON_MODULES = $(CLIENT_MODULES) libuv yaml-0.1 libarchive zlib libxxhash libprotobuf-c \
+	libsystemd libmicrohttpd
 BUILD_PACKAGES = gcc g++ libc6-dev pkg-config libuv1-dev libzmq3-dev libjemalloc-dev libyaml-dev \
 	libarchive-dev zlib1g-dev libxxhash-dev libjansson-dev libutf8proc-dev libmsgpack-dev python3-venv \
-	libprotobuf-c-dev protobuf-c-compiler
+	libprotobuf-c-dev protobuf-c-compiler libsystemd-dev libmicrohttpd-dev
 TEST_PACKAGES = libcmocka-dev zstd
+SERVICE_PACKAGES = systemd util-linux mount git man-db python3-msgpack python3-numpy python3-zmq
 LINT_PACKAGES = clang-format-14 clang-tidy-14
 CROSS_PACKAGES = gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 
@@ -60,7 +62,7 @@ endif
 MODULE_FLAGS = -Isrc $(ARROW_FLAGS) -std=c++20 -fPIC -fvisibility=hidden -Wall -Wextra $(WERROR)
 PARQUET_MODULE = $(if $(ARROW_LIBRARIES),$(BUILD)/lib/feederd/parquet.so)
 
-.PHONY: all help demo test test-torch test-asan test-tsan test-aarch64 bench lint format clean \
+.PHONY: all help demo test test-torch test-asan test-tsan test-aarch64 test-service bench lint format clean \
 	setup test-programs
 .DELETE_ON_ERROR:
 .SECONDARY:
@@ -69,7 +71,7 @@ all: $(BUILD)/bin/feederd $(BUILD)/bin/feederctl $(BUILD)/lib/libfeeder.a $(BUIL
 	$(BUILD)/lib/pkgconfig/feeder.pc $(BUILD)/include/feeder.h $(PARQUET_MODULE)
 
 help: ## list the targets
-	@sed -n 's/^\([a-z0-9_.-]*\):.*## /\1\t/p' Makefile | expand -t 24
+	@sed -n 's/^\([a-z0-9_.-]*\):.*## /\1\t/p' Makefile src/packaging/packaging.mk | expand -t 24
 	@echo 'all (the default)       build the programs, libfeeder and, given Arrow, the Parquet module'
 
 $(BUILD)/obj/%.o: %.c Makefile pyproject.toml | $(BUILD)/modules.flags
@@ -88,10 +90,14 @@ build/generated/%.pb-c.c build/generated/%.pb-c.h: src/source/%.proto | $(BUILD)
 
 $(BUILD)/obj/src/source/recordio.o: build/generated/record.pb-c.h
 
-$(BUILD)/lib/feederd/parquet.so: $(wildcard src/source/arrow/module.*) src/source/arrow/abi.h $(ARROW_FILES)
+$(BUILD)/obj/parquet.o: $(wildcard src/source/arrow/module.*) src/source/arrow/abi.h $(ARROW_FILES)
 	@mkdir -p $(@D)
 	@echo "  CXX $@"
-	@$(CXX) $(MODULE_FLAGS) -O2 -shared src/source/arrow/module.cc $(LDFLAGS) $(ARROW_LIBRARIES) -o $@
+	@$(CXX) $(MODULE_FLAGS) -O2 -c src/source/arrow/module.cc -o $@
+
+$(BUILD)/lib/feederd/parquet.so: $(BUILD)/obj/parquet.o
+	@mkdir -p $(@D)
+	@$(CXX) -shared $< $(LDFLAGS) $(ARROW_LIBRARIES) -o $@
 
 $(BUILD)/bin/feederd: $(BUILD)/obj/src/daemon/main.o $(CORE) $(BASE)
 	@mkdir -p $(@D)
@@ -117,7 +123,7 @@ $(BUILD)/lib/libfeeder.so: $(CLIENT)
 
 $(BUILD)/lib/pkgconfig/feeder.pc: src/client/feeder.pc.in pyproject.toml
 	@mkdir -p $(@D)
-	@sed 's/@VERSION@/$(VERSION)/; s/@REQUIRES@/$(CLIENT_MODULES)/' $< >$@
+	@sed 's/@VERSION@/$(VERSION)/; s|@LIBRARIES@|$(call libraries,$(CLIENT_MODULES))|' $< >$@
 
 $(BUILD)/include/feeder.h: include/feeder.h
 	@install -D -m 644 $< $@
@@ -154,7 +160,7 @@ setup: ## install missing Debian or Ubuntu packages and a venv under build/, and
 $(VENV)/ready: pyproject.toml
 	@echo "Setting up $(VENV)"
 	$(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/pip install -q -e '.[test]'
+	FEEDERD_CLIENT_ONLY=1 $(VENV)/bin/pip install -q -e '.[test]'
 	@ln -sf ../../bin/feederd ../../bin/feederctl $(VENV)/bin/
 	@touch $@
 
@@ -164,26 +170,38 @@ $(TORCH_ENV)/ready: pyproject.toml
 	if command -v micromamba >/dev/null; \
 	then micromamba create -y -q -p $(abspath $(TORCH_ENV)) -c conda-forge python=3.11 pip pytorch-cpu numpy; \
 	else $(PYTHON) -m venv $(TORCH_ENV); fi
-	$(TORCH_ENV)/bin/python -m pip install -q --root-user-action ignore -e '.[torch]' pytest
+	FEEDERD_CLIENT_ONLY=1 $(TORCH_ENV)/bin/python -m pip install -q --root-user-action ignore -e '.[torch]' pytest
 	@touch $@
 
 demo: setup ## train a small model on two ranks; DATA=ratings.csv takes your file
 	@$(RUN) $(VENV)/bin/python docs/examples/demo.py $(if $(DATA),'$(DATA)') $(KEYS)
 
+# Tests that need more than `make test` installs.
+OWN_TARGETS = torch aarch64 systemd packages
+
 test: setup ## run the C and Python tests; T=WORD runs those with that in their name
 	$(call need,$(TEST_PACKAGES))
 	@$(MAKE) --no-print-directory -j$(JOBS) test-programs
-	$(RUN) SANITIZE=$(SANITIZE) $(VENV)/bin/pytest --ignore tests/test_torch.py --ignore tests/test_aarch64.py \
+	$(RUN) SANITIZE=$(SANITIZE) $(VENV)/bin/pytest $(OWN_TARGETS:%=--ignore tests/test_%.py) \
 		$(if $(T),-k '$(T)') $(PYTEST_FLAGS)
 
 test-torch: setup $(TORCH_ENV)/ready ## test feederd.torch; downloads PyTorch
 	$(RUN) $(TORCH_ENV)/bin/python -m pytest tests/test_torch.py $(PYTEST_FLAGS)
 
+# Taken out of its package, which would start a server.
+build/tools/promtool:
+	mkdir -p $(@D) && cd $(@D) && apt-get download -qq prometheus && \
+		dpkg-deb --fsys-tarfile prometheus_*.deb | tar -x --strip-components 3 ./usr/bin/promtool && rm *.deb
+
+test-service: deb wheel build/tools/promtool ## test the packages, the metrics and, as root, the units
+	$(call need,$(SERVICE_PACKAGES))
+	$(RUN) $(VENV)/bin/pytest tests/test_systemd.py tests/test_packages.py $(PYTEST_FLAGS)
+
 test-asan: setup ## run the tests under AddressSanitizer and UBSan
 	@$(MAKE) --no-print-directory test SANITIZE=asan
 
 test-tsan: setup ## run the daemon under load, and the other threaded tests, under ThreadSanitizer
-	@$(MAKE) --no-print-directory test SANITIZE=tsan T='test_faults or killed or threads or test_transport'
+	@$(MAKE) --no-print-directory test SANITIZE=tsan T='test_faults or killed or threads or test_transport or test_reload or test_keys'
 
 test-aarch64: setup ## compile everything for aarch64, and run the sampler there under QEMU
 	$(call need,$(CROSS_PACKAGES))
@@ -208,7 +226,7 @@ bench: setup build/peers/ready ## measure speed and memory against other loaders
 	$(RUN) $(VENV)/bin/python bench/run.py $(if $(REFERENCE),--reference '$(REFERENCE)') $(BENCH_FLAGS)
 
 $(VENV)/lint-ready: $(VENV)/ready
-	$(VENV)/bin/pip install -q -e '.[lint]'
+	FEEDERD_CLIENT_ONLY=1 $(VENV)/bin/pip install -q -e '.[lint]'
 	@touch $@
 
 lint: setup ## check layout, static analysis and types
@@ -229,6 +247,8 @@ format: setup ## settle the layout of all code
 	@clang-format-14 -i $(C_FILES)
 	$(VENV)/bin/ruff check -q --select I --fix .
 	$(VENV)/bin/ruff format .
+
+include src/packaging/packaging.mk
 
 compile_commands.json: Makefile ## describe the build to editors
 	$(call need,bear)

@@ -1,21 +1,21 @@
-# A daemon for a whole machine. Every key is described in docs/configuration.md.
+# A daemon for a whole machine. Every key is described in feederd.yaml(5). After a change, or when new
+# data has arrived, run `systemctl reload feederd`.
 server:
+  cache_dir: /var/cache/feederd
   listen:
     - ipc:///run/feederd/feederd.sock # clients find this one by themselves
-    - tcp://127.0.0.1:7470
-  socket_mode: 0660 # whoever can open the socket can read every dataset
-  threads: 4
-  cache_dir: /var/cache/feederd
-  ring_memory: 1G
+    # - tcp://*:7470 # for other hosts, with the next two keys
+  # secret_key_file: /etc/feederd/server.key
+  # authorized_keys: /etc/feederd/authorized_keys
+  # metrics: 127.0.0.1:9470
 
 datasets:
-  purchases:
+  purchases: # an example: put yours in its place
     kind: interactions
-    path: purchases/*.csv.gz # relative to this file
+    path: /srv/purchases/*.csv.gz
     user: customer
     item: product
     time: bought_at
     holdout: time
     valid_from: 2025-11-01
     test_from: 2025-12-01
-    bad_rows: skip

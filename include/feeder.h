@@ -7,10 +7,12 @@
  *   -EINVAL     a wrong option or state         -E2BIG   past a size limit
  *   -EBUSY      past max_streams or ring_memory -EIO     the dataset failed to load
  *   -EPROTO     the two ends disagree           -ENOMEM  out of memory
+ *   -EACCES     a wrong, missing or revoked key -EEXIST  at odds with another rank of the job
  *   -EINTR      a signal handler ran during a wait; nothing is lost, and the call can be repeated
  *
  * Options are a NULL-terminated list of "name=value" strings, or NULL. Every call that takes them
- * knows endpoint, timeout (seconds of silence) and fingerprint.
+ * knows endpoint (or several replicas, with commas between them), timeout (seconds of silence),
+ * fingerprint, server_key and secret_key_file.
  *
  * The library never prints or exits. One thread at a time may use a stream; batches are independent
  * of it and of each other. */
@@ -53,7 +55,8 @@ struct feeder_attribute {
 FEEDER_API const char *feeder_version(void);
 
 /* Opens a stream, waiting for a dataset that is still loading. It needs batch_size, and takes
- * split, seed, eval_seed, shuffle, shard, rank, world_size, drop_last and the kind's options. */
+ * split, seed, eval_seed, shuffle, shard, rank, world_size, drop_last, job and the kind's options.
+ */
 FEEDER_API int feeder_open(feeder_stream_t **stream, const char *dataset,
                            const char *const *options, struct feeder_error *error);
 

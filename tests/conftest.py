@@ -13,7 +13,14 @@ from support import ROOT, Client, Daemon, keys_for, write_ratings
 def sandbox(tmp_path_factory):
     """Keeps the tests away from the user's own daemon and cache, and collects sanitizer reports."""
     folder = tmp_path_factory.mktemp("home")
-    for name in ("RANK", "WORLD_SIZE", "FEEDERD_ENDPOINT", "FEEDERD_SIMD"):
+    for name in (
+        "RANK",
+        "WORLD_SIZE",
+        "FEEDERD_ENDPOINT",
+        "FEEDERD_SIMD",
+        "FEEDERD_SERVER_KEY",
+        "FEEDERD_SECRET_KEY_FILE",
+    ):
         os.environ.pop(name, None)
     os.environ["XDG_CACHE_HOME"] = os.environ["XDG_RUNTIME_DIR"] = str(folder)
     log = f"log_path={folder}/sanitizer"

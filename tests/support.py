@@ -4,12 +4,15 @@ import hashlib
 import json
 import math
 import os
+import re
 import signal
 import socket
 import subprocess
 import sys
 import tempfile
 import time
+import urllib.error
+import urllib.request
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +24,7 @@ FEEDERD = Path(os.environ.setdefault("FEEDERD_BIN", str(ROOT / "build/bin/feeder
 BUILD = FEEDERD.parent.parent
 SANITIZED = bool(os.environ.get("SANITIZE"))
 LENGTHS = {"left": "left_length", "right": "right_length", "tokens": "length"}
+ODD_NAME = 'a "b" \\ é'
 HEADER = "user,item,rating,timestamp\n"
 
 
@@ -75,6 +79,14 @@ def write_published(path, lines):
     return path
 
 
+def keygen(folder, *names):
+    """Makes key pairs and a folder "authorized", and gives the server keys for the first."""
+    (folder / "authorized").mkdir(exist_ok=True)
+    for name in names:
+        assert run(BUILD / "bin/feederctl", "keygen", folder / name).returncode == 0
+    return {"secret_key_file": folder / f"{names[0]}.key", "authorized_keys": folder / "authorized"}
+
+
 def keys_for(path, **keys):
     return {"kind": "interactions", "path": str(path)} | keys
 
@@ -91,20 +103,21 @@ def write_case(path, rows, files, keys):
 class Client:
     """Calls on one endpoint."""
 
-    def __init__(self, endpoint):
-        self.endpoint = endpoint
+    def __init__(self, endpoint, **keys):
+        self.endpoint, self.keys = endpoint, keys
+        self.connection = {"endpoint": endpoint, "timeout": 30} | keys
 
     def stream(self, dataset="data", **options):
-        return feederd.Stream(dataset, **{"endpoint": self.endpoint, "timeout": 30} | options)
+        return feederd.Stream(dataset, **self.connection | options)
 
-    def info(self, dataset="data"):
-        return feederd.info(dataset, endpoint=self.endpoint, timeout=30)
+    def info(self, dataset="data", **options):
+        return feederd.info(dataset, **self.connection | options)
 
     def lookup(self, name, dataset="data"):
-        return feederd.lookup(dataset, name, endpoint=self.endpoint, timeout=30)
+        return feederd.lookup(dataset, name, **self.connection)
 
     def status(self):
-        return feederd.status(endpoint=self.endpoint, timeout=30)
+        return feederd.status(**self.connection)
 
     def error(self, dataset="data"):
         """Why the dataset failed to load."""
@@ -116,26 +129,45 @@ class Client:
         raise AssertionError(f"it loaded: {info}")
 
     def ctl(self, *arguments):
-        return run(BUILD / "bin/feederctl", "-e", self.endpoint, *arguments)
+        flags = [f"--{name.replace('_', '-')}={value}" for name, value in self.keys.items()]
+        return run(BUILD / "bin/feederctl", "-e", self.endpoint, *flags, *arguments)
 
 
 class Daemon(Client):
     """A daemon that a test can stop, kill and start again on the same socket."""
 
-    def __init__(self, datasets, environment=None, **server):
+    def __init__(self, datasets, environment=None, tcp=False, **server):
         # Not under pytest's folders, whose paths can be too long for a socket.
         self._folder = tempfile.TemporaryDirectory(prefix="feederd-test-")
         self.folder = Path(self._folder.name)
         self.socket = self.folder / "feederd.sock"
         super().__init__(server.get("listen", f"ipc://{self.socket}"))
+        if tcp:
+            self.tcp = f"tcp://127.0.0.1:{free_port()}"
+            server["listen"] = [self.endpoint, self.tcp]
         self.config = self.folder / "config.yaml"
         self.cache = Path(server.get("cache_dir", self.folder / "cache"))
-        server = {"listen": self.endpoint, "threads": 2} | server | {"cache_dir": self.cache}
-        settings = {"server": server, "datasets": datasets}
-        self.config.write_text(json.dumps(settings, ensure_ascii=False, default=str, indent=1))
+        self.server = {"listen": self.endpoint, "threads": 2} | server | {"cache_dir": self.cache}
+        self.configure(datasets)
         self.environment = {"LSAN_OPTIONS": ""} | (environment or {})  # no leak is excused here
         self.process = None
         self.start()
+
+    def configure(self, datasets, **server):
+        settings = {"server": self.server | server, "datasets": datasets}
+        self.config.write_text(json.dumps(settings, ensure_ascii=False, default=str, indent=1))
+
+    def reload(self):
+        """Returns the status once it is done."""
+
+        def done():
+            status = self.status()
+            loading = any("progress" in dataset for dataset in status["datasets"])
+            return status["reloads"] > before and not loading and status
+
+        before = self.status()["reloads"]
+        self.process.send_signal(signal.SIGHUP)
+        return wait_for(done)
 
     def start(self):
         with open(self.folder / "log", "a") as log:
@@ -167,6 +199,28 @@ class Daemon(Client):
     @property
     def log(self):
         return (self.folder / "log").read_text()
+
+
+def fetch(address, path):
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    try:
+        with opener.open(f"http://{address}{path}", timeout=20) as response:
+            return response.status, response.read().decode()
+    except urllib.error.HTTPError as error:
+        with error:
+            return error.code, error.read().decode()
+
+
+def start_watched(start, ratings, tmp_path):
+    address = f"127.0.0.1:{free_port()}"
+    datasets = {"data": keys_for(ratings), ODD_NAME: keys_for(tmp_path / "nothing")}
+    daemon = start(datasets, metrics=address)
+    daemon.info(), daemon.error(ODD_NAME)
+    return daemon, address
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
 def offsets_of(batch, name):

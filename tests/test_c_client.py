@@ -4,41 +4,12 @@ import errno
 import json
 import os
 import shlex
-import subprocess
-from contextlib import contextmanager
 
 import pytest
 
+from clients import as_answer, assert_same, c_stream
 from support import BUILD, HEADER, ROOT, SANITIZED, keys_for, run
 from texts import pairs_keys, synthetic_texts, write_texts
-
-
-@contextmanager
-def c_stream(daemon, dataset="data", **options):
-    """Yields a function that gives the C client a command and returns its answer."""
-    options = {"endpoint": daemon.endpoint} | options
-    command = [BUILD / "tests/drive_client", dataset, *(f"{k}={v}" for k, v in options.items())]
-    with subprocess.Popen(command, stdin=-1, stdout=-1, text=True, bufsize=1) as process:
-
-        def ask(line=None):
-            if line:
-                process.stdin.write(line + "\n")
-            return json.loads(process.stdout.readline())
-
-        ask.failure = ask()
-        yield ask
-    assert process.returncode == 0
-
-
-def as_answer(batch):
-    attributes = {name: getattr(batch, name) for name in ("epoch", "step", "global_valid")}
-    return {name: values.tobytes().hex() for name, values in batch.items()} | attributes
-
-
-def assert_same(ask, stream, count):
-    for batch in stream.steps(count):
-        assert ask("next") == as_answer(batch)
-    assert ask("state") == stream.state_dict()
 
 
 @pytest.mark.parametrize(
@@ -170,7 +141,7 @@ def test_ctl_json_equals_python(daemon):
 def test_ctl_text(daemon):
     with daemon.stream(batch_size=33, rank=1, world_size=2):
         (line,) = [line for line in daemon.ctl("status").stdout.splitlines() if " 33 " in line]
-    assert line.split()[:3] == ["data", "train", "1/2"]
+    assert line.split()[:3] == ["1/2", "33", "0"]
     assert "num_items: 47\n" in daemon.ctl("info", "data").stdout
     assert "user int32[8]: " in daemon.ctl("peek", "data").stdout
     assert "items int32[8, 100]:\n" in daemon.ctl("peek", "data", "split=test").stdout

@@ -32,7 +32,7 @@ def test_a_file_rewritten_with_the_same_size_and_mtime_is_indexed_again(start, t
     daemon.restart()
     assert daemon.lookup("user") == ["bob"]
     assert daemon.info()["fingerprint"] != before["fingerprint"]
-    assert len(list(daemon.cache.iterdir())) == 1
+    assert len(list(daemon.cache.glob("*.index"))) == 1
 
 
 def test_a_new_part_or_another_key_is_indexed_again(start, tmp_path):
@@ -73,7 +73,7 @@ def test_a_damaged_cache_is_rebuilt(start, datasets, damage):
     daemon = start(datasets)
     expected = digest(daemon.stream(batch_size=64))
     daemon.stop()
-    (index,) = daemon.cache.iterdir()
+    (index,) = daemon.cache.glob("*.index")
     index.write_bytes(DAMAGE[damage](index.read_bytes()))
     daemon.start()
     assert digest(daemon.stream(batch_size=64)) == expected
@@ -83,7 +83,7 @@ def test_a_damaged_cache_is_rebuilt(start, datasets, damage):
 def test_daemons_that_share_a_cache_build_it_once(start, datasets, tmp_path):
     daemons = [start(datasets, cache_dir=tmp_path) for _ in range(4)]
     assert sorted(map(origin, daemons)) == ["cache"] * 3 + ["files"]
-    assert len(list(tmp_path.iterdir())) == 1
+    assert len({path.stat().st_ino for path in tmp_path.iterdir()}) == 1
 
 
 def test_a_full_disk_is_explained_and_leaves_nothing(daemon, tmp_path):

@@ -11,7 +11,7 @@ import feederd
 from clicks import synthetic_log, write_log
 from graphs import as_tsv, synthetic_graph
 from matrix_factorisation import hit_rate
-from support import FEEDERD, ROOT, SANITIZED, run
+from support import FEEDERD, ROOT, SANITIZED, blocks, run
 from tables import as_csv, synthetic_table
 from texts import synthetic_texts, write_texts
 
@@ -80,10 +80,6 @@ def test_the_readmes_example_runs(ratings):
     assert result.returncode == 0 and "'epoch': 3" in result.stdout, result.stderr
 
 
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-
-
 def test_the_docs_commands_run_against_the_docs_config(ratings, tmp_path):
     (config,) = blocks("docs/configuration.md", "yaml")
     (tmp_path / "config.yaml").write_text(config)
@@ -92,8 +88,14 @@ def test_the_docs_commands_run_against_the_docs_config(ratings, tmp_path):
         path = f"{FEEDERD.parent}:{os.environ['PATH']}"
         env = os.environ | {"FEEDERD_ENDPOINT": daemon.endpoint, "PATH": path}
         for command in (
-            *(["sh", "-ec", blocks(f"docs/{page}.md", "sh")[0]] for page in ("configuration", "interactions")),
-            *([sys.executable, "-c", blocks(f"docs/{page}.md", "python")[0]] for page in ("python", "recommenders")),
+            *(
+                ["sh", "-ec", blocks(f"docs/{page}.md", "sh")[0]]
+                for page in ("configuration", "interactions")
+            ),
+            *(
+                [sys.executable, "-c", blocks(f"docs/{page}.md", "python")[0]]
+                for page in ("python", "recommenders")
+            ),
         ):
             result = run(*command, env=env, cwd=tmp_path)
             assert result.returncode == 0, result.stderr

@@ -1,6 +1,7 @@
 """Trainers and daemons that stop, die or run out of room."""
 
 import os
+import shutil
 import signal
 import threading
 import time
@@ -104,7 +105,9 @@ def test_changed_data_is_never_served_to_a_running_stream(start, tmp_path):
     stream = daemon.stream(batch_size=1)
     state = stream.state_dict()
     write_ratings(path, [(1, 1, 1, 1), (3, 2, 1, 1)])
-    daemon.restart()
+    daemon.stop()
+    shutil.rmtree(daemon.cache)
+    daemon.start()
     for use in (lambda: list(stream.steps(1000)), daemon.info, lambda: daemon.lookup("user")):
         with pytest.raises(feederd.DataChanged, match=state["fingerprint"]):
             use()
@@ -192,8 +195,16 @@ def test_sigterm_is_clean_whatever_trainers_do(start, datasets):
         busy = daemon.stream(**BIG)
         next(iter(busy))
         daemon.process.send_signal(signal.SIGHUP)
-        wait_for(lambda: "SIGHUP" in daemon.log)
         daemon.stop()
+    assert not list(daemon.folder.glob("feederd.sock*")) + list(daemon.cache.glob("*.tmp"))
+
+
+def test_sigterm_does_not_wait_for_a_batch_that_takes_minutes(load):
+    daemon = load([(user, (user + i) % 50_000, 1, i) for user in range(60_000) for i in range(2)])
+    options = {"split": "test", "sampler": "popularity", "negatives": 1000, "batch_size": 50_000}
+    with daemon.stream(**options):
+        daemon.process.terminate()
+        assert daemon.process.wait(2) == 0
     assert not list(daemon.folder.glob("feederd.sock*"))
 
 

@@ -7,7 +7,7 @@ import pytest
 
 import feederd
 from model import Interactions, random_case, read_ratings, synthetic_rows
-from support import all_rows, assert_uniform, keys_for, rows_of, write_case, write_ratings
+from support import all_rows, assert_uniform, keys_for, rows_of, write_case
 
 
 def check_against(daemon, model, dataset="data", batch_size=64):

@@ -99,7 +99,9 @@ CASES = {
     "candidates": Case("dense", {"split": "test", "negatives": 30}, "293f7949e840306a"),
     "full-ranking": Case("dense", {"split": "test", "negatives": "all"}, "4257a7cac42ad82d"),
     "valid-full-ranking": Case("dense", {"split": "valid", "negatives": "all"}, "5f245b032aeaa62f"),
-    "pairwise": Case("dense", {"shape": "pairwise", "logq": True, "seen": True}, "603c13f432fcd437"),
+    "pairwise": Case(
+        "dense", {"shape": "pairwise", "logq": True, "seen": True}, "603c13f432fcd437"
+    ),
     "popularity": Case(
         "sparse",
         {"negatives": 1, "sampler": "popularity", "history": 3},
@@ -119,7 +121,10 @@ CASES = {
         history_padding("dense"),
     ),
     "published": Case(
-        "published", {"split": "test", "history": 4}, "d1fdb617a1ce6e42", history_padding("published")
+        "published",
+        {"split": "test", "history": 4},
+        "d1fdb617a1ce6e42",
+        history_padding("published"),
     ),
     "table": Case("table", {}, "2d9cf7d3225bf5ff", {"row": -1}),
     "sparse-table": Case("table", {"layout": "sparse"}, "709697743a892fd6", {"row": -1}),

@@ -119,7 +119,7 @@ def test_a_state_of_version_1_opens(daemon):
     }
     stream = daemon.stream(batch_size=10, seed=5)
     stream.load_state_dict(state)
-    assert stream.state_dict() == state
+    assert stream.state_dict() | {"options": state["options"]} == state  # later ones are added
     assert digest(stream.steps(3)) == "7cde719c99573ea7"
 
 

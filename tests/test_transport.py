@@ -15,29 +15,8 @@ import pytest
 import zmq
 
 import feederd
+from clients import Peer
 from support import FEEDERD, SANITIZED, digest, run, wait_for
-
-
-class Peer:
-    def __init__(self, endpoint, **settings):
-        self.socket = zmq.Context.instance().socket(zmq.DEALER)
-        for name, value in ({"linger": 0, "rcvtimeo": 20_000} | settings).items():
-            setattr(self.socket, name, value)
-        self.socket.connect(endpoint)
-
-    def send(self, op, token=1, **fields):
-        self.socket.send(msgpack.packb({"protocol": 1, "op": op, "token": token} | fields))
-
-    def receive(self, skip="alive"):
-        while True:
-            header, *payload = self.socket.recv_multipart()
-            header = msgpack.unpackb(header)
-            if header["type"] != skip:
-                return header | {"payload": b"".join(payload)}
-
-    def open(self, credit, token=1, **options):
-        self.send("open", token, dataset="data", options=options, credit=credit)
-        return self.receive()
 
 
 @pytest.fixture

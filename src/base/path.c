@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+
 int path_resolve(char out[PATH_MAX], const char *folder, const char *path, struct error *err) {
     if (strncmp(path, "~/", 2) == 0) {
         folder = getenv("HOME");
@@ -48,11 +50,13 @@ int path_lock(const char *path, bool wait, struct error *err) {
     for (;;) {
         int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
         if (fd < 0) return error_system(err, "cannot create %s", path);
-        if (flock(fd, wait ? LOCK_EX : LOCK_EX | LOCK_NB) < 0) {
+        if (flock(fd, LOCK_EX | LOCK_NB) < 0) {
             int rc = errno == EWOULDBLOCK ? error_set(err, -EBUSY, "%s is locked", path)
                                           : error_system(err, "cannot lock %s", path);
             close(fd);
-            return rc;
+            if (rc != -EBUSY || !wait) return rc;
+            clock_sleep_ms(10); /* not in flock: under its next name the file may stay locked */
+            continue;
         }
         /* The last holder may have taken the name away between our open and our lock. */
         struct stat held, named;

@@ -7,17 +7,23 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "wire/endpoint.h"
 
 enum { REMINDER_MS = 250, RECONNECT_MS = 20 };
 
+/* A replica is left after so many seconds of silence, and more for a bundle on a slow network. */
+enum { FAILOVER_SECONDS = 2, SLOW_BYTES_PER_SECOND = 2000000 };
+
 struct link_options {
-    const char *endpoint, *fingerprint;
+    const char *endpoint, *fingerprint, *server_key, *secret_key_file;
     int64_t timeout_ms;
 };
 
 static const struct option_spec link_option_table[] = {
     {OPTION(struct link_options, endpoint), OPTION_TEXT},
     {OPTION(struct link_options, fingerprint), OPTION_TEXT},
+    {OPTION(struct link_options, server_key), OPTION_TEXT},
+    {OPTION(struct link_options, secret_key_file), OPTION_TEXT},
     {"timeout", offsetof(struct link_options, timeout_ms), OPTION_DURATION, "60", .min = 1,
      .max = INT64_MAX},
     {0},
@@ -41,14 +47,21 @@ static int find_default(struct link *link, struct error *err) {
     double start = clock_seconds();
     for (unsigned tries = 0; !out_of_time(link, clock_seconds() - start); tries++) {
         bool own_exists = trusted && access(endpoint_path(own.text), F_OK) == 0;
-        if (own_exists || access(endpoint_path(ENDPOINT_SYSTEM), F_OK) == 0) {
-            link->endpoint = own_exists ? own : (struct endpoint){ENDPOINT_SYSTEM};
-            return 0;
-        }
+        if (own_exists || access(endpoint_path(ENDPOINT_SYSTEM), F_OK) == 0)
+            return replicas_init(&link->replicas, own_exists ? own.text : ENDPOINT_SYSTEM, err);
         TRY(link_pause(tries, err));
     }
     text_append(own.text, sizeof own.text, " or " ENDPOINT_SYSTEM);
     return timed_out(link, own.text, err);
+}
+
+static int take_options(struct link *link, const struct link_options *own, struct error *err) {
+    const char *endpoints = own->endpoint ? own->endpoint : getenv("FEEDERD_ENDPOINT");
+    link->timeout_ms = own->timeout_ms;
+    if (!endpoints || !*endpoints) return find_default(link, err);
+    TRY(replicas_init(&link->replicas, endpoints, err));
+    if (!strstr(endpoints, "tcp://")) return 0;
+    return handshake_init(&link->handshake, own->server_key, own->secret_key_file, err);
 }
 
 int link_init(struct link *link, const char *const *options, struct error *err) {
@@ -57,16 +70,12 @@ int link_init(struct link *link, const char *const *options, struct error *err) 
     struct link_options own = {0};
     struct option_reading reading = {"option", link->options, .partial = true};
     int rc = options_read(&reading, &(struct option_group){link_option_table, &own}, 1, err);
-    const char *endpoint = own.endpoint ? own.endpoint : getenv("FEEDERD_ENDPOINT");
-    snprintf(link->endpoint.text, sizeof link->endpoint.text, "%s", endpoint ? endpoint : "");
-    link->timeout_ms = own.timeout_ms;
+    if (!rc) rc = take_options(link, &own, err);
     link->fingerprint = json_incref(json_object_get(reading.resolved, "fingerprint"));
     json_decref(reading.resolved);
-    TRY(rc);
     for (const struct option_spec *spec = link_option_table; spec->name; spec++)
         json_object_del(link->options, spec->name);
-    return link->endpoint.text[0] ? endpoint_check(link->endpoint.text, err)
-                                  : find_default(link, err);
+    return rc;
 }
 
 bool link_connected(const struct link *link) {
@@ -75,37 +84,43 @@ bool link_connected(const struct link *link) {
 
 void link_hang_up(struct link *link) {
     /* After a fork ZeroMQ's threads are gone, and closing what was inherited would hang. */
-    if (link->pid != getpid())
-        link->context = NULL;
-    else if (link->socket)
+    if (link->pid != getpid()) {
+        link->context = link->handshake.monitor = NULL;
+    } else if (link->socket) {
+        handshake_finish(&link->handshake, link->socket);
         zmq_close(link->socket);
+    }
     link->socket = NULL;
 }
 
 void link_free(struct link *link) {
     link_hang_up(link);
     while (link->context && zmq_ctx_term(link->context) < 0 && errno == EINTR) continue;
+    replicas_free(&link->replicas);
     json_decref(link->options);
     json_decref(link->fingerprint);
     array_free(&link->encoded);
 }
 
 int link_dial(struct link *link, struct error *err) {
+    const char *endpoint = replicas_current(&link->replicas);
     const int settings[][2] = {{ZMQ_LINGER, 0},
                                {ZMQ_RCVHWM, WIRE_QUEUE_MESSAGES},
                                {ZMQ_RECONNECT_IVL, RECONNECT_MS},
-                               {ZMQ_IPV6, strchr(link->endpoint.text, '[') != NULL}};
+                               {ZMQ_IPV6, strchr(endpoint, '[') != NULL}};
     link_hang_up(link);
     link->pid = getpid();
+    link->quiet = 0;
     if (!link->context) link->context = zmq_ctx_new();
     bool made = link->context && (link->socket = zmq_socket(link->context, ZMQ_DEALER)) &&
                 getrandom(&link->token, sizeof link->token, 0) == sizeof link->token;
     for (size_t i = 0; made && i < COUNT_OF(settings); i++)
         made = zmq_setsockopt(link->socket, settings[i][0], &settings[i][1], sizeof(int)) == 0;
     link->token = (link->token & INT64_MAX >> 1) | 1; /* positive, with room to count on */
-    if (made && zmq_connect(link->socket, link->endpoint.text) == 0) return 0;
-    int rc = error_set(err, -EINVAL, "cannot connect to %s: %s", link->endpoint.text,
-                       zmq_strerror(errno));
+    if (made && !endpoint_path(endpoint))
+        made = handshake_prepare(&link->handshake, link->context, link->socket, link->token);
+    if (made && zmq_connect(link->socket, endpoint) == 0) return 0;
+    int rc = error_set(err, -EINVAL, "cannot connect to %s: %s", endpoint, zmq_strerror(errno));
     link_hang_up(link);
     return rc;
 }
@@ -148,15 +163,44 @@ static int read_reply(struct link *link, struct reply *reply, struct error *err)
     }
     if (bare && zmq_msg_close(&reply->payload) == 0) zmq_msg_init(&reply->payload);
     TRY(rc);
-    link->silent = link->unreminded = 0;
+    link->quiet = link->unreminded = 0;
+    link->handshake.has_met = true;
     const char *type = wire_text(reply->header, "type");
     int64_t token = wire_int(reply->header, "token");
     if (strcmp(type, "error") == 0 &&
-        (token == link->token || !token)) { /* 0: it could not read ours */
+        (token == link->token || !token)) { /* 0: it did not read ours */
         int code = wire_error_code(wire_text(reply->header, "code"));
-        return error_set(err, code, "%s", wire_text(reply->header, "message"));
+        error_format(err, code, "%s", wire_text(reply->header, "message"));
+        if (code == -EAGAIN || replicas_count(&link->replicas) == 1) link->silent = 0;
+        /* Without a fingerprint, all ranks must go by the same replica's. */
+        return code == -EAGAIN && !link->fingerprint ? code
+                                                     : replicas_refused(&link->replicas, err);
     }
-    return token == link->token && strcmp(type, "alive") != 0;
+    link->silent = 0;
+    if (token != link->token || strcmp(type, "alive") == 0) return 0;
+    replicas_answered(&link->replicas);
+    return 1;
+}
+
+static int check_patience(struct link *link, struct error *err) {
+    struct replicas *replicas = &link->replicas;
+    double count = (double)replicas_count(replicas);
+    if (out_of_time(link, link->silent)) {
+        link->silent = 0;
+        *err = replicas->refusal;
+        replicas_answered(replicas);
+        if (err->code && err->code != -EAGAIN) return err->code;
+        return timed_out(
+            link, count > 1 ? options_show(replicas->endpoints).text : replicas_current(replicas),
+            err);
+    }
+    if (count > 1 &&
+        (link->quiet >= FAILOVER_SECONDS + (double)link->bundle_size / SLOW_BYTES_PER_SECOND ||
+         out_of_time(link, link->quiet * count)))
+        return replicas_silent(replicas, err);
+    if (link->quiet > 0 && handshake_check(&link->handshake, replicas_current(replicas), err) < 0)
+        return replicas_refused(replicas, err);
+    return 0;
 }
 
 int link_receive(struct link *link, const char *reminder_op, json_t *reminder, struct reply *reply,
@@ -164,10 +208,7 @@ int link_receive(struct link *link, const char *reminder_op, json_t *reminder, s
     if (!reminder) return error_memory(err);
     long period_ms = MIN(REMINDER_MS, link->timeout_ms / 3 + 1);
     for (;;) {
-        if (out_of_time(link, link->silent)) {
-            link->silent = 0;
-            return timed_out(link, link->endpoint.text, err);
-        }
+        TRY(check_patience(link, err));
         if (link->unreminded * 1000 >= (double)period_ms) {
             link->unreminded = 0;
             TRY(link_send(link, reminder_op, json_copy(reminder), err));
@@ -178,6 +219,7 @@ int link_receive(struct link *link, const char *reminder_op, json_t *reminder, s
         /* Time that we spent stopped is not the daemon's silence. */
         double waited = MIN(clock_seconds() - start, (double)period_ms / 1000);
         link->silent += waited;
+        link->quiet += waited;
         link->unreminded += waited;
         if (ready < 0) return interrupted(err);
         if (!ready) continue;
@@ -188,6 +230,25 @@ int link_receive(struct link *link, const char *reminder_op, json_t *reminder, s
         reply_free(reply);
         TRY(matters);
     }
+}
+
+int link_ask(struct link *link, const char *op, json_t *fields, json_t **answer,
+             struct error *err) {
+    if (!fields) return error_set(err, -EINVAL, "names must be UTF-8 text");
+    struct reply reply;
+    int rc = -EAGAIN;
+    for (unsigned tries = 0; rc == -EAGAIN || rc == -ECONNRESET; tries++) {
+        link->token++; /* a reminder may have caused a second answer to the last request */
+        rc = tries ? link_pause(tries, err) : 0;
+        if (!rc && tries && replicas_count(&link->replicas) > 1) rc = link_dial(link, err);
+        if (!rc) rc = link_send(link, op, json_copy(fields), err);
+        if (!rc) rc = link_receive(link, op, fields, &reply, err);
+    }
+    json_decref(fields);
+    TRY(rc);
+    *answer = json_incref(reply.header);
+    reply_free(&reply);
+    return 0;
 }
 
 int link_pause(unsigned tries, struct error *err) {

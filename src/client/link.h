@@ -4,12 +4,14 @@
 #include <zmq.h>
 
 #include "base/options.h"
+#include "client/handshake.h"
+#include "client/replicas.h"
 #include "feeder.h"
-#include "wire/endpoint.h"
 #include "wire/message.h"
 
 struct link {
-    struct endpoint endpoint;
+    struct replicas replicas;
+    struct handshake handshake;
     int64_t timeout_ms;
     json_t *options;     /* those that are not the link's own */
     json_t *fingerprint; /* that requests ask for, or NULL */
@@ -17,8 +19,11 @@ struct link {
     void *context, *socket;
     int64_t token;
     struct array encoded;
-    /* Seconds of waiting, which add up over waits that signals cut short. */
-    double silent, unreminded;
+    size_t bundle_size; /* the most that one reply may hold, beside its header */
+    /* Seconds of waiting, which add up over waits that signals cut short: */
+    double silent; /* for any daemon to be of use */
+    double quiet;  /* for this one to say anything */
+    double unreminded;
 };
 
 struct reply {
@@ -39,10 +44,15 @@ bool link_connected(const struct link *link); /* false after a fork */
 int link_send(struct link *link, const char *op, json_t *fields, struct error *err);
 
 /* Waits for a reply other than a sign of life, and sends a copy of the reminder now and then
- * meanwhile. An error reply becomes the error. After success, call reply_free. */
+ * meanwhile. An error reply becomes the error, and -ECONNRESET asks to dial again, perhaps
+ * another replica. After success, call reply_free. */
 int link_receive(struct link *link, const char *reminder_op, json_t *reminder, struct reply *reply,
                  struct error *err);
 void reply_free(struct reply *reply);
+
+/* A request that changes nothing, on a link that is connected. Takes over fields, and waits while
+ * the dataset is loading. The caller releases *answer. */
+int link_ask(struct link *link, const char *op, json_t *fields, json_t **answer, struct error *err);
 
 /* Between two tries at a request that has to wait. */
 int link_pause(unsigned tries, struct error *err);

@@ -5,28 +5,10 @@ static int start(struct link *link, const char *const *options, struct error *er
     TRY(link_init(link, options, err));
     if (json_object_size(link->options))
         return error_set(err, -EINVAL,
-                         "unknown option '%s'; this call takes endpoint, timeout and fingerprint",
+                         "unknown option '%s'; this call takes endpoint, timeout, fingerprint, "
+                         "server_key and secret_key_file",
                          json_object_iter_key(json_object_iter(link->options)));
     return link_dial(link, err);
-}
-
-/* Takes over fields, and waits while the dataset is loading. The caller releases *answer. */
-static int ask(struct link *link, const char *op, json_t *fields, json_t **answer,
-               struct error *err) {
-    if (!fields) return error_set(err, -EINVAL, "names must be UTF-8 text");
-    struct reply reply;
-    int rc = -EAGAIN;
-    for (unsigned tries = 0; rc == -EAGAIN; tries++) {
-        link->token++; /* a reminder may have caused a second answer to the last request */
-        rc = tries ? link_pause(tries, err) : 0;
-        if (!rc) rc = link_send(link, op, json_copy(fields), err);
-        if (!rc) rc = link_receive(link, op, fields, &reply, err);
-    }
-    json_decref(fields);
-    TRY(rc);
-    *answer = json_incref(reply.header);
-    reply_free(&reply);
-    return 0;
 }
 
 /* For the operations whose answer is in a field of the same name. */
@@ -37,9 +19,9 @@ static int query(const char *op, const char *dataset, const char *const *options
     json_t *answer = NULL;
     int rc = start(&link, options, &err);
     if (!rc)
-        rc = ask(&link, op,
-                 json_pack("{sssO*}", "dataset", dataset, "fingerprint", link.fingerprint), &answer,
-                 &err);
+        rc = link_ask(&link, op,
+                      json_pack("{sssO*}", "dataset", dataset, "fingerprint", link.fingerprint),
+                      &answer, &err);
     if (!rc) rc = link_dump(json_object_get(answer, op), json, &err);
     json_decref(answer);
     link_free(&link);
@@ -60,10 +42,10 @@ static int add_page(struct link *link, const char *dataset, const char *name, js
                     struct error *err) {
     json_t *page;
     size_t before = json_array_size(names);
-    TRY(ask(link, "lookup",
-            json_pack("{sssssIsO*}", "dataset", dataset, "name", name, "start", (json_int_t)before,
-                      "fingerprint", link->fingerprint),
-            &page, err));
+    TRY(link_ask(link, "lookup",
+                 json_pack("{sssssIsO*}", "dataset", dataset, "name", name, "start",
+                           (json_int_t)before, "fingerprint", link->fingerprint),
+                 &page, err));
     if (!link->fingerprint) link->fingerprint = json_incref(json_object_get(page, "fingerprint"));
     int rc = json_array_extend(names, json_object_get(page, "names")) < 0 ? error_memory(err) : 0;
     bool more = json_array_size(names) > before &&

@@ -4,10 +4,11 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/number.h"
 #include "client/batch.h"
 
 /* The room of a stream that has just been closed can take a moment to come free. */
-enum { FIRST_CREDIT = 2, BUSY_PATIENCE_MS = 500 };
+enum { FIRST_CREDIT = 2, BUSY_PATIENCE_MS = 500, REPORT_MS = 50 };
 
 struct feeder_stream {
     struct link link;
@@ -16,6 +17,7 @@ struct feeder_stream {
     int64_t epoch, position; /* of the next batch to hand out */
     delivery_t *delivery;
     int64_t received, credit; /* bundles, since the last open */
+    double waited, reported;  /* seconds, for those bundles */
 };
 
 /* An option, else an environment variable, else nothing. */
@@ -57,7 +59,7 @@ static int resolve_ranks(json_t *options, struct error *err) {
 }
 
 static json_t *credit_fields(const feeder_stream_t *stream) {
-    return json_pack("{sI}", "credit", (json_int_t)stream->credit);
+    return json_pack("{sIsf}", "credit", (json_int_t)stream->credit, "waited", stream->waited);
 }
 
 static int await(feeder_stream_t *stream, const char *type, struct reply *reply,
@@ -74,6 +76,8 @@ static int await(feeder_stream_t *stream, const char *type, struct reply *reply,
 static int try_open(feeder_stream_t *stream, json_t *state, struct error *err) {
     struct link *link = &stream->link;
     stream->received = 0;
+    stream->waited = stream->reported = 0;
+    link->bundle_size = 0;
     stream->credit = FIRST_CREDIT;
     TRY(link_dial(link, err));
     TRY(link_send(link, "open",
@@ -86,6 +90,7 @@ static int try_open(feeder_stream_t *stream, json_t *state, struct error *err) {
     json_decref(stream->opened);
     stream->opened = json_incref(reply.header);
     reply_free(&reply);
+    link->bundle_size = (size_t)wire_int(stream->opened, "bundle_size");
     state = json_object_get(stream->opened, "state");
     stream->epoch = wire_int(state, "epoch");
     stream->position = wire_int(state, "position");
@@ -109,9 +114,10 @@ static int open_at(feeder_stream_t *stream, json_t *state, struct error *err) {
            since = clock_seconds();
     int rc = try_open(stream, state, err);
     for (unsigned tries = 0;
-         rc == -EAGAIN || rc == -ECONNRESET || (rc == -EBUSY && clock_seconds() - since < patience);
+         rc == -EAGAIN || rc == -ECONNRESET ||
+         ((rc == -EBUSY || rc == -EEXIST) && clock_seconds() - since < patience);
          tries++) {
-        if (rc != -EBUSY) since = clock_seconds();
+        if (rc == -EAGAIN) since = clock_seconds();
         if (!(rc = link_pause(tries, err))) rc = try_open(stream, state, err);
     }
     if (rc < 0) link_hang_up(&stream->link);
@@ -131,13 +137,17 @@ static json_t *state_at(const feeder_stream_t *stream, int64_t epoch, int64_t po
 /* -ECONNRESET if the daemon has forgotten the stream, or a bundle has gone missing. */
 static int receive(feeder_stream_t *stream, struct error *err) {
     int64_t window = wire_int(stream->opened, "window");
-    if (stream->credit - stream->received <= (window + 1) / 2 &&
+    if ((stream->credit - stream->received <= (window + 1) / 2 ||
+         (stream->waited - stream->reported) * 1000 > REPORT_MS) &&
         stream->credit < stream->received + window) {
+        stream->reported = stream->waited;
         stream->credit = stream->received + window;
         TRY(link_send(&stream->link, "credit", credit_fields(stream), err));
     }
     struct reply reply;
+    double start = clock_seconds();
     TRY(await(stream, "data", &reply, err));
+    stream->waited += clock_seconds() - start;
     stream->received++;
     bool in_place = wire_int(reply.header, "epoch") == stream->epoch &&
                     wire_int(reply.header, "position") == stream->position;
@@ -171,6 +181,23 @@ int feeder_next(feeder_stream_t *stream, feeder_batch_t **batch, struct feeder_e
     return 0;
 }
 
+/* Every rank takes the fingerprint of the first replica that answers, and then goes to its own. */
+static int choose_replica(feeder_stream_t *stream, struct error *err) {
+    struct link *link = &stream->link;
+    json_t *answer;
+    int64_t rank = 0;
+    if (replicas_count(&link->replicas) == 1) return 0;
+    if (!link->fingerprint) {
+        TRY(link_dial(link, err));
+        TRY(link_ask(link, "info", json_pack("{sO}", "dataset", stream->dataset), &answer, err));
+        link->fingerprint =
+            json_incref(json_object_get(json_object_get(answer, "info"), "fingerprint"));
+        json_decref(answer);
+    }
+    number_parse_int(span_of(wire_text(link->options, "rank")), &rank);
+    return replicas_spread(&link->replicas, (size_t)MAX(rank, 0), err);
+}
+
 int feeder_open(feeder_stream_t **out, const char *dataset, const char *const *options,
                 struct feeder_error *error) {
     struct error err;
@@ -179,6 +206,7 @@ int feeder_open(feeder_stream_t **out, const char *dataset, const char *const *o
     if (!rc && !(stream->dataset = json_string(dataset)))
         rc = error_set(&err, -EINVAL, "the dataset's name must be UTF-8 text");
     if (!rc) rc = resolve_ranks(stream->link.options, &err);
+    if (!rc) rc = choose_replica(stream, &err);
     if (!rc) rc = open_at(stream, NULL, &err);
     if (rc < 0) feeder_close(&stream);
     *out = stream;

@@ -48,7 +48,8 @@ static bool same_name(const char *option, const char *other) {
 
 static bool is_of_connection(const char *option) {
     return same_name(option, "endpoint=") || same_name(option, "timeout=") ||
-           same_name(option, "fingerprint=");
+           same_name(option, "fingerprint=") || same_name(option, "server_key=") ||
+           same_name(option, "secret_key_file=");
 }
 
 /* Takes over the text of a library call. */

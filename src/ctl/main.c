@@ -11,17 +11,23 @@
 enum { EXIT_USAGE = 2 };
 
 static const char usage[] =
-    "usage: feederctl [-e ENDPOINT] [--json] COMMAND\n"
-    "  status                             datasets and streams: rate, ring fill, who waits for "
-    "whom\n"
+    "usage: feederctl [-e ENDPOINT] [--server-key KEY --secret-key-file FILE] [--json] COMMAND\n"
+    "  status                             datasets and streams: rates, and who waits for whom\n"
+    "  top [frames=N]                     the same, once a second\n"
     "  info DATASET                       counts and sizes\n"
     "  lookup DATASET NAME                an id map, such as user or item\n"
     "  peek DATASET [option=value ...]    show a batch [batch_size=8]\n"
     "  bench DATASET [option=value ...]   measure samples a second [batch_size=4096 seconds=3]\n"
     "  export DATASET --format F --out DIR [option=value ...]\n"
     "                                     write files: paddle, encoder or jsonl\n"
+    "  keygen NAME                        write a new key pair, as NAME.key and NAME.pub\n"
     "Every command takes timeout=SECONDS [5]. The endpoint defaults to FEEDERD_ENDPOINT, else the\n"
-    "user's socket, else the system's. Exit status: 0, 1 for a failure, 2 for wrong usage.\n";
+    "user's socket, else the system's; the keys to FEEDERD_SERVER_KEY and "
+    "FEEDERD_SECRET_KEY_FILE.\n"
+    "Exit status: 0, 1 for a failure, 2 for wrong usage.\n";
+
+/* The flags that stand for the library's options, by their values in getopt. */
+static const char *const flag_options[] = {"endpoint", "server_key", "secret_key_file"};
 
 static const struct command {
     const char *name;
@@ -31,6 +37,8 @@ static const struct command {
     const char *own_option;   /* the start of one that is not for the library */
 } commands[] = {
     {"status", command_status, .operands = 0},
+    {"top", command_top, .own_option = "frames="},
+    {"keygen", command_keygen, .operands = 1},
     {"info", command_info, .operands = 1},
     {"lookup", command_lookup, .operands = 2},
     {"peek", command_peek, 1, .first_option = "batch_size=8"},
@@ -42,7 +50,7 @@ struct arguments {
     const struct command *command; /* NULL after --help or --version */
     struct invocation call;
     json_t *own;
-    char endpoint[4200];
+    char *flag_options[COUNT_OF(flag_options)];
 };
 
 static int find_command(const char *name, const struct command **command, struct error *err) {
@@ -59,15 +67,18 @@ static int take_operands(struct arguments *arguments, char **words, int count, s
     const struct command *command = arguments->command;
     struct invocation *call = &arguments->call;
     if (count < command->operands)
-        return error_set(err, -EINVAL, "%s needs a dataset%s", command->name,
+        return error_set(err, -EINVAL, "%s needs a %s%s", command->name,
+                         command->run == command_keygen ? "name" : "dataset",
                          command->operands > 1 ? " and the name of a lookup" : "");
     call->dataset = command->operands > 0 ? words[0] : NULL;
     call->name = command->operands > 1 ? words[1] : NULL;
     call->own = arguments->own = json_object();
-    const char **option = call->options = array_zeroed((size_t)count + 4, sizeof *call->options);
+    const char **option = call->options =
+        array_zeroed((size_t)count + COUNT_OF(flag_options) + 3, sizeof *call->options);
     if (!option) return error_memory(err);
     *option++ = "timeout=5";
-    if (arguments->endpoint[0]) *option++ = arguments->endpoint;
+    for (size_t i = 0; i < COUNT_OF(flag_options); i++)
+        if (arguments->flag_options[i]) *option++ = arguments->flag_options[i];
     if (command->first_option) *option++ = command->first_option;
     for (int i = command->operands; i < count; i++) {
         if (!strchr(words[i], '='))
@@ -94,6 +105,8 @@ static int check_export_flags(const struct arguments *arguments, struct error *e
 
 static int parse_arguments(struct arguments *arguments, int argc, char **argv, struct error *err) {
     static const struct option flags[] = {{"endpoint", required_argument, NULL, 'e'},
+                                          {"server-key", required_argument, NULL, 1},
+                                          {"secret-key-file", required_argument, NULL, 2},
                                           {"json", no_argument, NULL, 'j'},
                                           {"format", required_argument, NULL, 'f'},
                                           {"out", required_argument, NULL, 'o'},
@@ -102,9 +115,14 @@ static int parse_arguments(struct arguments *arguments, int argc, char **argv, s
                                           {0}};
     for (int flag; (flag = getopt_long(argc, argv, "e:h", flags, NULL)) != -1;) {
         switch (flag) {
-        case 'e':
-            snprintf(arguments->endpoint, sizeof arguments->endpoint, "endpoint=%s", optarg);
-            break;
+        case 'e': flag = 0; /* fall through */
+        case 1:
+        case 2:
+            free(arguments->flag_options[flag]);
+            if (asprintf(&arguments->flag_options[flag], "%s=%s", flag_options[flag], optarg) >= 0)
+                break;
+            arguments->flag_options[flag] = NULL;
+            return error_memory(err);
         case 'j': arguments->call.json = true; break;
         case 'f': arguments->call.format = optarg; break;
         case 'o': arguments->call.out = optarg; break;
@@ -131,6 +149,7 @@ int main(int argc, char **argv) {
     if (status) log_write(LOG_ERROR, "%s", err.message);
     if (status == EXIT_USAGE) fputs(usage, stderr);
     free(arguments.call.options);
+    for (size_t i = 0; i < COUNT_OF(flag_options); i++) free(arguments.flag_options[i]);
     json_decref(arguments.own);
     return status;
 }

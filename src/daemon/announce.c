@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "wire/message.h"
 
 /* One line that rewrites itself on a terminal, and a line every few seconds anywhere else. */
 static void show_progress(const struct dataset *dataset, bool in_place) {
@@ -32,7 +31,8 @@ void announce_notes(const char *dataset, const json_t *notes, bool to_output) {
 }
 
 static void show_notes(const struct dataset *dataset, bool to_output) {
-    announce_notes(dataset->name, json_object_get(store_meta(dataset->store), "notes"), to_output);
+    announce_notes(dataset->name, json_object_get(store_meta(dataset->current->store), "notes"),
+                   to_output);
 }
 
 static const char *origin(const struct dataset *dataset) {
@@ -40,32 +40,34 @@ static const char *origin(const struct dataset *dataset) {
 }
 
 void announce_to_log(const struct dataset *dataset) {
-    if (dataset->state == DATASET_LOADING) {
+    if (dataset->loader) {
         show_progress(dataset, false);
-    } else if (dataset->state == DATASET_FAILED) {
-        log_write(LOG_ERROR, "%s: %s", dataset->name, dataset->error.message);
+    } else if (dataset->error.code) {
+        log_write(LOG_ERROR, "%s: %s%s", dataset->name,
+                  dataset->current ? "reload failed, so the data stays as before: " : "",
+                  dataset->error.message);
     } else {
         show_notes(dataset, false);
         log_write(LOG_INFO, "%s: ready, %s in %.2f s; rows %s; fingerprint %s", dataset->name,
                   origin(dataset), dataset->load_seconds,
-                  options_show(json_object_get(dataset->info, "rows")).text,
-                  wire_text(dataset->info, "fingerprint"));
+                  options_show(json_object_get(dataset->current->info, "rows")).text,
+                  dataset->current->fingerprint);
     }
 }
 
 void announce_to_output(const struct dataset *dataset) {
     bool terminal = isatty(STDERR_FILENO);
-    if (dataset->state == DATASET_LOADING) {
+    if (dataset->loader) {
         show_progress(dataset, terminal);
         return;
     }
     if (terminal) fputs("\033[K", stderr);
-    if (dataset->state == DATASET_FAILED) {
+    if (dataset->error.code) {
         announce_to_log(dataset);
         return;
     }
     printf("%s: %s in %.2f s\n", dataset->name, origin(dataset), dataset->load_seconds);
     show_notes(dataset, true);
-    options_print_values(stdout, "  ", dataset->info);
+    options_print_values(stdout, "  ", dataset->current->info);
     fflush(stdout);
 }

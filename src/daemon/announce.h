@@ -1,6 +1,6 @@
 /* announce: tells the operator how loading goes: progress, warnings, failures and what was read. */
 #pragma once
-#include "daemon/catalog.h"
+#include "daemon/dataset.h"
 
 /* For a serving daemon: everything goes to the log. */
 void announce_to_log(const struct dataset *dataset);

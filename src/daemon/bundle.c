@@ -73,7 +73,7 @@ static bool next_block(struct kind_rows *block, uint64_t *samples) {
 static void fill_offsets(const struct plan *plan, struct kind_rows block, int64_t *offsets) {
     offsets[0] = 0;
     for (uint64_t samples[SAMPLE_BLOCK]; next_block(&block, samples);)
-        plan->dataset->kind->size(plan->of_kind.own, &block, offsets + block.first + 1);
+        plan->version->kind->size(plan->of_kind.own, &block, offsets + block.first + 1);
     for (uint64_t row = 0; row < plan->of_kind.batch_size; row++)
         offsets[row + 1] = offsets[row] + (row < block.order->rows ? offsets[row + 1] : 0);
 }
@@ -81,7 +81,7 @@ static void fill_offsets(const struct plan *plan, struct kind_rows block, int64_
 static uint64_t trimmed_width(const struct plan *plan, struct kind_rows block) {
     int64_t sizes[SAMPLE_BLOCK], width = 1;
     for (uint64_t samples[SAMPLE_BLOCK]; next_block(&block, samples);) {
-        plan->dataset->kind->size(plan->of_kind.own, &block, sizes);
+        plan->version->kind->size(plan->of_kind.own, &block, sizes);
         for (size_t i = 0; i < block.count; i++) width = MAX(width, sizes[i]);
     }
     return (uint64_t)width;
@@ -142,7 +142,7 @@ static size_t fill_batch(const struct plan *plan, struct kind_rows block, char *
                                   : plan_column_rows(column, block.first + 1) - 1;
             block.columns[i] = starts[i] + before * row_sizes[i];
         }
-        plan->dataset->kind->fill(of_kind->own, &block);
+        plan->version->kind->fill(of_kind->own, &block);
     }
     return size;
 }

@@ -1,52 +1,41 @@
-/* catalog: the datasets and their states. Each is loaded by a child process of its own, so one that
- * is slow or broken holds up no other. Loop thread only; a ready dataset's store and info are
- * immutable, and workers read them. */
+/* catalog: the datasets. Each loads by itself, so one that is slow or broken holds up no other. One
+ * that has left the config stays in the list, without keys, as streams may still refer to it. Loop
+ * thread only. */
 #pragma once
-#include <uv.h>
+#include <stdatomic.h>
 
-#include "daemon/config.h"
+#include "base/pool.h"
+#include "daemon/dataset.h"
 
-enum dataset_state { DATASET_LOADING, DATASET_READY, DATASET_FAILED };
-
-struct dataset {
-    const char *name;
-    const struct kind *kind;
-    enum dataset_state state;
-    char progress[128]; /* while loading */
-    struct error error; /* once failed */
-    store_t *store;     /* once ready, as are the next three */
-    const json_t *info;
-    bool cached;
-    double load_seconds;
-
-    struct catalog *catalog;
-    uv_process_t child;
-    uv_pipe_t output;
-    struct array unread; /* of the child's output */
-    char index_name[64];
-    bool running, reading;
-    int child_signal;
-    double started_at;
-};
-
-/* Called when a dataset's state or progress has changed. */
-typedef void catalog_fn(const struct dataset *dataset);
-
+/* Start with the setting, and zeros. */
 struct catalog {
-    const struct config *config;
-    catalog_fn *on_change;
-    struct dataset *datasets;
-    size_t count;
-    bool stopping;
+    struct dataset_setting setting;
+    struct dataset *first;
+
+    struct pool_job sweep;
+    double swept_at, sweep_seconds;
+    atomic_bool sweeping; /* a worker has the two above */
 };
 
-int catalog_start(struct catalog *catalog, uv_loop_t *loop, const struct config *config,
-                  catalog_fn *on_change, struct error *err);
+/* Loads the config's datasets, again if they are known, and retires any others. */
+int catalog_load(struct catalog *catalog, const struct config *config, struct error *err);
+
+/* For walking those that are in the config: the first after NULL, and NULL after the last. */
+struct dataset *catalog_next(const struct catalog *catalog, const struct dataset *dataset);
+
+struct catalog_counts {
+    size_t all, ready, loading,
+        failed; /* one that is ready may also be loading, or have failed to */
+};
+struct catalog_counts catalog_count(const struct catalog *catalog);
+
+/* As dataset_find. */
+int catalog_find(const struct catalog *catalog, const char *name, const char *fingerprint,
+                 struct version **version, struct error *err);
+
+/* Call a few times a second: closes old versions, and has a worker remove old files. */
+void catalog_tick(struct catalog *catalog, pool_t *pool);
 
 /* Signals the children. The loop must run on until they have exited. */
 void catalog_stop(struct catalog *catalog, int signal_number);
 void catalog_free(struct catalog *catalog);
-
-/* A ready dataset. Unless fingerprint is "", it must have that one. -EAGAIN while it is loading. */
-int catalog_find(const struct catalog *catalog, const char *name, const char *fingerprint,
-                 const struct dataset **dataset, struct error *err);

@@ -25,8 +25,15 @@ const struct option_spec server_key_table[] = {
      .max = 1000000},
     {"idle_timeout", offsetof(struct server_keys, idle_timeout_ms), OPTION_DURATION, "60s",
      .help = "when a silent stream's ring is released", .min = 100, .max = INT64_MAX},
+    {"keep_versions", offsetof(struct server_keys, keep_versions_ms), OPTION_DURATION, "48h",
+     .help = "how long unused versions and indexes are kept", .max = INT64_MAX},
+    {KEY(metrics), OPTION_TEXT, .help = "HOST:PORT for /metrics and /healthz"},
+    {KEY(secret_key_file), OPTION_TEXT,
+     .help = "the daemon's key, which makes TCP endpoints use CURVE"},
+    {KEY(authorized_keys), OPTION_TEXT,
+     .help = "a folder of the public keys that may connect to them"},
     {KEY(allow_insecure), OPTION_BOOL, "false",
-     .help = "allow TCP beyond loopback, open to anyone"},
+     .help = "allow TCP beyond loopback without keys, open to anyone"},
     {KEY(socket_mode), OPTION_MODE, "0660", .help = "permissions of ipc sockets"},
     {KEY(log_level), OPTION_CHOICE, "info", .help = "error, warning, info or debug",
      .words = log_level_names},
@@ -69,7 +76,7 @@ static int read_endpoints(const struct loading *loading, struct error *err) {
     for (size_t i = 0; i < config->endpoint_count; i++)
         TRY(listen_resolve(&config->endpoints[i],
                            json_string_value(json_array_get(config->server.listen, i)),
-                           folder_for(loading, "listen"), config->server.allow_insecure, err));
+                           folder_for(loading, "listen"), config_may_expose(config), err));
     return 0;
 }
 
@@ -79,6 +86,34 @@ static int read_cache_dir(const struct loading *loading, struct error *err) {
     if (given) return path_resolve(config->cache_dir, folder_for(loading, "cache_dir"), given, err);
     return path_resolve(config->cache_dir, home,
                         home && home[0] == '/' ? "feederd" : "~/.cache/feederd", err);
+}
+
+static int read_keys(const struct loading *loading, struct error *err) {
+    struct config *config = loading->config;
+    const char *secret = config->server.secret_key_file, *folder = config->server.authorized_keys;
+    if (!secret && !folder) return 0;
+    if (!secret || !folder)
+        return error_set(err, -EINVAL,
+                         "secret_key_file and authorized_keys go together: the first encrypts, and "
+                         "the second says who may connect; add %s",
+                         secret ? "authorized_keys" : "secret_key_file");
+    char path[PATH_MAX];
+    struct stat status;
+    TRY(path_resolve(config->authorized_keys, folder_for(loading, "authorized_keys"), folder, err));
+    TRY(path_resolve(path, folder_for(loading, "secret_key_file"), secret, err));
+    TRY(key_read_pair(path, &config->identity, err));
+    if (stat(path, &status) == 0 && status.st_mode & S_IROTH)
+        log_write(LOG_WARNING, "%s: every user can read this secret key; run chmod 600 on it",
+                  path);
+    return 0;
+}
+
+static int check_metrics(const char *address, struct error *err) {
+    struct endpoint endpoint;
+    snprintf(endpoint.text, sizeof endpoint.text, "tcp://%s", address);
+    if (!strchr(address, '/') && endpoint_check(endpoint.text, err) == 0) return 0;
+    return error_set(err, -EINVAL, "metrics must be HOST:PORT, such as 127.0.0.1:9470, not '%s'",
+                     excerpt(span_of(address)).text);
 }
 
 static int read_server(const struct loading *loading, json_t *section, struct error *err) {
@@ -101,6 +136,12 @@ static int read_server(const struct loading *loading, json_t *section, struct er
     TRY(rc);
     if (config->server.threads == OPTION_UNSET)
         config->server.threads = MIN(uv_available_parallelism(), THREAD_LIMIT);
+    if (config->server.metrics && (rc = check_metrics(config->server.metrics, err)) < 0)
+        return blame_server(loading, "metrics", rc, err);
+    if ((rc = read_keys(loading, err)) < 0)
+        return blame_server(loading,
+                            config->server.secret_key_file ? "secret_key_file" : "authorized_keys",
+                            rc, err);
     if ((rc = read_endpoints(loading, err)) < 0) return blame_server(loading, "listen", rc, err);
     return (rc = read_cache_dir(loading, err)) < 0 ? blame_server(loading, "cache_dir", rc, err)
                                                    : 0;
@@ -160,7 +201,7 @@ static int read_sections(const struct loading *loading, struct error *err) {
 
 int config_load(struct config *config, const char *path, const json_t *overrides,
                 struct error *err) {
-    *config = (struct config){0};
+    *config = (struct config){path, .overrides = overrides};
     bool piped = strcmp(path, "-") == 0;
     struct loading loading = {config, piped ? "config" : path, overrides, ""};
     char full[PATH_MAX];

@@ -10,18 +10,20 @@
 #include <unistd.h>
 
 #include "base/path.h"
+#include "daemon/cache.h"
 #include "daemon/recipe.h"
+#include "wire/message.h"
 
 enum { NICENESS = 10 };
 
 struct indexer {
-    const char *cache_dir;
+    const char *cache_dir, *name;
     size_t threads;
     struct recipe recipe;
     struct report report;
     struct source_files files[FILE_LISTS];
     struct digest_text stamp;
-    char name[64], path[PATH_MAX];
+    char path[PATH_MAX];
     store_writer_t *writer;
     json_t *info;
     bool cached;
@@ -60,6 +62,11 @@ static void say(json_t *message) {
     json_decref(message);
 }
 
+static void say_warning(const struct indexer *x, struct error *cause) {
+    error_prefix(cause, "%s: ", x->name);
+    say(json_pack("{ss}", "warning", cause->message));
+}
+
 static void say_progress(const char *text) {
     say(json_pack("{ss}", "progress", text));
 }
@@ -78,8 +85,7 @@ static int name_index(struct indexer *x, struct error *err) {
         for (size_t i = 0; i < x->files[list].count; i++)
             relative |= x->files[list].items[i].path[0] != '/';
     if (relative) digest_chain(&digest, folder, strlen(folder));
-    snprintf(x->name, sizeof x->name, "%s-v%d.index", digest_hex(digest).text, STORE_VERSION);
-    return path_resolve(x->path, x->cache_dir, x->name, err);
+    return cache_index_path(x->path, x->cache_dir, digest, err);
 }
 
 static bool cache_is_current(const struct indexer *x, bool warn) {
@@ -94,7 +100,7 @@ static bool cache_is_current(const struct indexer *x, bool warn) {
     store_close(&store);
     if (rc < 0 && rc != -ENOENT && warn) {
         error_prefix(&fault, "rebuilding the cache %s: ", x->path);
-        say(json_pack("{ss}", "warning", fault.message));
+        say_warning(x, &fault);
     }
     return current && !rc;
 }
@@ -140,13 +146,36 @@ static int build(struct indexer *x, struct error *err) {
     return store_writer_commit(x->writer, err);
 }
 
-static int run(struct indexer *x, struct error *err) {
-    const char *culprit;
-    json_t *given = json_loadf(stdin, 0, NULL);
-    int rc = recipe_read(&x->recipe, given, &culprit, err);
-    json_decref(given);
-    TRY(rc);
-    TRY(source_files_list(x->files, &x->recipe.source, &x->report, err));
+/* So that it can still be served once it is superseded. */
+static int keep_version(const struct indexer *x, struct error *err) {
+    store_t *store;
+    TRY(store_open(&store, x->path, err));
+    store_mark_used(store, 0);
+    const char *fingerprint = wire_text(json_object_get(store_meta(store), "info"), "fingerprint");
+    if (cache_keep_version(x->path, x->cache_dir, x->name, fingerprint, err) < 0) {
+        error_prefix(err, "once superseded, this version will not outlast a restart: ");
+        say_warning(x, err);
+    }
+    store_close(&store);
+    return 0;
+}
+
+static int verify_version(struct indexer *x, const char *fingerprint, struct error *err) {
+    store_t *store;
+    if (!cache_version_path(x->path, x->cache_dir, x->name, fingerprint))
+        return error_set(err, -EINVAL, "it has no file");
+    int rc = store_open(&store, x->path, err);
+    if (!rc) rc = store_verify(store, x->threads, err);
+    if (!rc && strcmp(fingerprint,
+                      wire_text(json_object_get(store_meta(store), "info"), "fingerprint")) != 0)
+        rc = error_set(err, -EBADMSG, "it has another fingerprint");
+    if (rc < 0) error_prefix(err, "%s: ", x->path);
+    store_close(&store);
+    return rc;
+}
+
+static int find_or_build(struct indexer *x, struct error *err) {
+    int rc;
     x->stamp = digest_hex(source_files_stamp(x->files));
     TRY(name_index(x, err));
     if ((x->cached = cache_is_current(x, true))) return 0;
@@ -160,21 +189,37 @@ static int run(struct indexer *x, struct error *err) {
     return (x->cached = cache_is_current(x, false)) ? 0 : build(x, err);
 }
 
-int indexer_main(const char *cache_dir, const char *threads) {
+static int run(struct indexer *x, const json_t *task, struct error *err) {
+    const char *culprit, *fingerprint = wire_text(task, "fingerprint");
+    if (*fingerprint) return verify_version(x, fingerprint, err);
+    TRY(recipe_read(&x->recipe, json_object_get(task, "keys"), &culprit, err));
+    TRY(source_files_list(x->files, &x->recipe.source, &x->report, err));
+    if (source_files_piped(x->files) && !json_is_true(json_object_get(task, "pipes"))) return 0;
+    TRY(find_or_build(x, err));
+    return keep_version(x, err);
+}
+
+int indexer_main(const char *cache_dir) {
     prctl(PR_SET_NAME, "feederd-index");
     handle_signals();
     setpriority(PRIO_PROCESS, 0, MIN(getpriority(PRIO_PROCESS, 0) + NICENESS, PRIO_MAX - 1));
+    FILE *score = fopen("/proc/self/oom_score_adj", "we"); /* if memory runs out, we go first */
+    if (score) fputs("500", score), fclose(score);
     setenv("TZ", "UTC0", 1); /* for strptime's %s */
 
-    struct indexer x = {.cache_dir = cache_dir, .threads = strtoul(threads, NULL, 10)};
+    json_t *task = json_loadf(stdin, 0, NULL);
+    struct indexer x = {cache_dir, wire_text(task, "name"),
+                        .threads = (size_t)wire_int(task, "threads")};
     struct error err;
     report_init(&x.report, say_progress);
-    int rc = run(&x, &err);
+    int rc = run(&x, task, &err);
     owns_temporary = false;
     store_writer_destroy(&x.writer);
     say(rc < 0 ? json_pack("{ss}", "error", err.message)
-               : json_pack("{sssb}", "index", x.name, "cached", x.cached));
+               : json_pack("{sssb}", "index", *x.path ? strrchr(x.path, '/') + 1 : "", "cached",
+                           x.cached));
     json_decref(x.info);
+    json_decref(task);
     source_files_free(x.files);
     report_free(&x.report);
     recipe_free(&x.recipe);

@@ -6,6 +6,7 @@
 
 #include "base/number.h"
 #include "daemon/announce.h"
+#include "daemon/auth.h"
 #include "daemon/indexer.h"
 #include "daemon/plan.h"
 #include "daemon/server.h"
@@ -35,7 +36,8 @@ static void print_help(void) {
            "  --set KEY=VALUE     any other key of 'server', in place of the config's\n"
            "  --parent PID        stop when that process has ended\n"
            "  --help, --version\n\n"
-           "SIGTERM stops it. Exit status: 0, 1 for a failure, 2 for wrong usage.\n",
+           "SIGHUP reloads it, SIGTERM stops it. Exit status: 0, 1 for a failure, 2 for wrong "
+           "usage.\n",
            usage);
     puts("\nKeys of 'server':");
     options_print(stdout, server_key_table);
@@ -137,6 +139,9 @@ static int check(const struct config *config, struct error *err) {
     TRY(check_type("cache_dir", config->cache_dir, S_IFDIR, err));
     for (size_t i = 0; i < config->endpoint_count; i++)
         TRY(check_type("listen", endpoint_path(config->endpoints[i].text), S_IFSOCK, err));
+    struct auth auth = {0};
+    if (config->server.authorized_keys) TRY(auth_read_keys(&auth, config->authorized_keys, err));
+    auth_free(&auth);
     if (chdir(config->folder) < 0) return error_system(err, "cannot enter %s", config->folder);
     size_t failed = 0;
     for (size_t i = 0; i < config->dataset_count; i++)
@@ -167,7 +172,7 @@ static int run(const struct arguments *arguments, struct error *err) {
 
 int main(int argc, char **argv) {
     kernels_choose();
-    if (argc == 4 && strcmp(argv[1], INDEXER_FLAG) == 0) return indexer_main(argv[2], argv[3]);
+    if (argc == 3 && strcmp(argv[1], INDEXER_FLAG) == 0) return indexer_main(argv[2]);
     struct arguments arguments = {.config = DEFAULT_CONFIG, .overrides = json_object()};
     struct error err;
     int status = parse_arguments(&arguments, argc, argv, &err) < 0 ? EXIT_USAGE

@@ -23,12 +23,14 @@ const struct option_spec stream_option_table[] = {
     {COMMON(rank), OPTION_INT, "0", .help = "this trainer's number, from 0", .max = WORLD_LIMIT},
     {COMMON(world_size), OPTION_INT, "1", .help = "the number of ranks", .min = 1,
      .max = WORLD_LIMIT},
+    {COMMON(job), OPTION_TEXT,
+     .help = "groups the ranks in status, and has them checked against each other"},
     {0},
 };
 
-static int find_split(const struct dataset *dataset, const json_t *options, enum split *split,
+static int find_split(const struct version *version, const json_t *options, enum split *split,
                       struct error *err) {
-    const json_t *rows = json_object_get(dataset->info, "rows");
+    const json_t *rows = json_object_get(version->info, "rows");
     const char *name = *wire_text(options, "split") ? wire_text(options, "split") : "train";
     struct nearest nearest = {.word = name};
     for (*split = SPLIT_TRAIN; *split < SPLIT_COUNT; ++*split) {
@@ -38,23 +40,24 @@ static int find_split(const struct dataset *dataset, const json_t *options, enum
         if (wire_int(rows, name)) return 0;
         return error_set(err, -EINVAL,
                          "the %s split of dataset '%s' has no rows; check its files or its holdout",
-                         name, dataset->name);
+                         name, version->name);
     }
     return error_set(err, -ENOENT,
                      "dataset '%s' has no split '%s'; the nearest is '%s', and its rows are %s (a "
                      "split comes from the holdout, or from a key such as test_path)",
-                     dataset->name, excerpt(span_of(name)).text, nearest.best,
+                     version->name, excerpt(span_of(name)).text, nearest.best,
                      options_show(rows).text);
 }
 
-int plan_init(struct plan *plan, const struct dataset *dataset, const json_t *options,
+int plan_init(struct plan *plan, struct version *version, const json_t *options,
               struct error *err) {
-    *plan = (struct plan){dataset, .of_kind = {.store = dataset->store, .info = dataset->info}};
+    *plan = (struct plan){version_hold(version),
+                          .of_kind = {.store = version->store, .info = version->info}};
     struct kind_plan *of_kind = &plan->of_kind;
-    TRY(find_split(dataset, options, &of_kind->split, err));
-    if (!(of_kind->own = calloc(1, dataset->kind->plan_size))) return error_memory(err);
+    TRY(find_split(version, options, &of_kind->split, err));
+    if (!(of_kind->own = calloc(1, version->kind->plan_size))) return error_memory(err);
     struct option_group groups[] = {{stream_option_table, &plan->options},
-                                    {dataset->kind->options[of_kind->split], of_kind->own}};
+                                    {version->kind->options[of_kind->split], of_kind->own}};
     struct option_reading reading = {.noun = "option", .given = options};
     int rc = options_read(&reading, groups, COUNT_OF(groups), err);
     plan->resolved = of_kind->resolved = reading.resolved;
@@ -105,7 +108,7 @@ static int lay_out(struct plan *plan, struct error *err) {
 }
 
 int plan_prepare(struct plan *plan, struct error *err) {
-    TRY(plan->dataset->kind->plan(&plan->of_kind, err));
+    TRY(plan->version->kind->plan(&plan->of_kind, err));
     TRY(lay_out(plan, err));
     uint64_t samples = plan->of_kind.samples;
     plan->global_batch = plan->of_kind.batch_size * (uint64_t)plan->options.world_size;
@@ -123,6 +126,7 @@ void plan_free(struct plan *plan) {
     memo_release(&plan->of_kind);
     free(plan->of_kind.own);
     json_decref(plan->resolved);
+    version_release(&plan->version);
 }
 
 static int describe(json_t *columns, json_t *name, enum dtype dtype, json_t *shape) {

@@ -1,11 +1,11 @@
 /* plan: everything about a stream that does not change: its options, the length of its epochs and
  * the layout of its batches. Once prepared it is immutable, and any thread may read it. */
 #pragma once
-#include "daemon/catalog.h"
+#include "daemon/version.h"
 
 /* The options that every kind has. */
 struct stream_options {
-    const char *split;
+    const char *split, *job;
     int64_t batch_size, seed, eval_seed, rank, world_size;
     bool shuffle, drop_last;
 };
@@ -18,7 +18,7 @@ struct cursor {
 };
 
 struct plan {
-    const struct dataset *dataset;
+    struct version *version;
     struct stream_options options;
     json_t *resolved; /* all options, the kind's too, in one spelling */
     struct kind_plan of_kind;
@@ -31,9 +31,9 @@ struct plan {
     size_t varying_columns;
 };
 
-/* Checks the options, which is quick. Call plan_free after success or failure. */
-int plan_init(struct plan *plan, const struct dataset *dataset, const json_t *options,
-              struct error *err);
+/* Checks the options, which is quick, and holds the version. Call plan_free after success or
+ * failure. */
+int plan_init(struct plan *plan, struct version *version, const json_t *options, struct error *err);
 
 /* Has the kind plan the stream, which may take a pass over the data. */
 int plan_prepare(struct plan *plan, struct error *err);

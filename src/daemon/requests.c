@@ -17,7 +17,7 @@ static int reply(const struct service *service, const struct address *to, const 
 }
 
 static int find_dataset(const struct service *service, const json_t *request,
-                        const struct dataset **dataset, struct error *err) {
+                        struct version **version, struct error *err) {
     static const char *const texts[] = {"dataset", "fingerprint"};
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         const json_t *value = json_object_get(request, texts[i]);
@@ -26,14 +26,14 @@ static int find_dataset(const struct service *service, const json_t *request,
                              options_show(value).text);
     }
     return catalog_find(service->catalog, wire_text(request, "dataset"),
-                        wire_text(request, "fingerprint"), dataset, err);
+                        wire_text(request, "fingerprint"), version, err);
 }
 
 static int on_open(const struct service *service, const struct address *from, const json_t *request,
                    struct error *err) {
-    const struct dataset *dataset;
-    TRY(find_dataset(service, request, &dataset, err));
-    return stream_open(service->streams, from, dataset, request, err);
+    struct version *version;
+    TRY(find_dataset(service, request, &version, err));
+    return stream_open(service->streams, from, version, request, err);
 }
 
 static int on_credit(const struct service *service, const struct address *from,
@@ -41,6 +41,7 @@ static int on_credit(const struct service *service, const struct address *from,
     struct stream *stream = stream_find(service->streams, from);
     if (!stream)
         return error_set(err, -ECONNRESET, "the daemon does not know this stream; open it again");
+    meter_trainer_waited(&stream->meter, json_number_value(json_object_get(request, "waited")));
     stream_credit(stream, (uint64_t)MAX(wire_int(request, "credit"), 0));
     return 0;
 }
@@ -55,33 +56,33 @@ static int on_close(const struct service *service, const struct address *from,
 
 static int on_info(const struct service *service, const struct address *from, const json_t *request,
                    struct error *err) {
-    const struct dataset *dataset;
-    TRY(find_dataset(service, request, &dataset, err));
-    return reply(service, from, "info", json_pack("{sO}", "info", dataset->info), err);
+    struct version *version;
+    TRY(find_dataset(service, request, &version, err));
+    return reply(service, from, "info", json_pack("{sO}", "info", version->info), err);
 }
 
-static int find_lookup(const struct dataset *dataset, const char *name, struct lookup *lookup,
+static int find_lookup(const struct version *version, const char *name, struct lookup *lookup,
                        struct error *err) {
-    const json_t *names = json_object_get(dataset->info, "lookups");
+    const json_t *names = json_object_get(version->info, "lookups");
     struct nearest nearest = {.word = name};
     for (size_t i = 0; i < json_array_size(names); i++) {
         const char *known = json_string_value(json_array_get(names, i));
         nearest_offer(&nearest, known);
         if (strcmp(name, known) != 0) continue;
-        *lookup = stored_lookup(dataset->store, name);
+        *lookup = stored_lookup(version->store, name);
         return 0;
     }
-    if (!nearest.best) return error_set(err, -ENOENT, "dataset '%s' has no lookups", dataset->name);
+    if (!nearest.best) return error_set(err, -ENOENT, "dataset '%s' has no lookups", version->name);
     return error_set(err, -ENOENT, "dataset '%s' has no lookup '%s'; the nearest is '%s'",
-                     dataset->name, excerpt(span_of(name)).text, nearest.best);
+                     version->name, excerpt(span_of(name)).text, nearest.best);
 }
 
 static int on_lookup(const struct service *service, const struct address *from,
                      const json_t *request, struct error *err) {
-    const struct dataset *dataset;
+    struct version *version;
     struct lookup lookup;
-    TRY(find_dataset(service, request, &dataset, err));
-    TRY(find_lookup(dataset, wire_text(request, "name"), &lookup, err));
+    TRY(find_dataset(service, request, &version, err));
+    TRY(find_lookup(version, wire_text(request, "name"), &lookup, err));
     size_t start = (size_t)wire_int(request, "start");
     if (start > lookup.count)
         return error_set(err, -EINVAL, "start must be from 0 to %zu", lookup.count);
@@ -96,7 +97,7 @@ static int on_lookup(const struct service *service, const struct address *from,
     }
     return reply(service, from, "lookup",
                  json_pack("{sosIss}", "names", names, "total", (json_int_t)lookup.count,
-                           "fingerprint", wire_text(dataset->info, "fingerprint")),
+                           "fingerprint", version->fingerprint),
                  err);
 }
 

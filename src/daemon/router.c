@@ -4,8 +4,8 @@
 #include <string.h>
 #include <zmq.h>
 
+#include "daemon/auth.h"
 #include "daemon/listen.h"
-#include "wire/message.h"
 
 enum {
     /* ZeroMQ hangs up without a word on a larger frame. Up to this size we can name the limit. */
@@ -17,8 +17,9 @@ enum {
 
 struct router {
     void *zmq, *socket;
-    struct listener *listeners;
-    size_t listener_count;
+    listeners_t *listeners;
+    struct auth auth;
+    uint64_t refusals[WIRE_ERRORS];
     router_fn *handle;
     void *context;
     struct array encoded;
@@ -26,10 +27,11 @@ struct router {
     size_t frame;        /* that is next in it */
 
     /* ZMQ_FD only signals edges, and any call on the socket can swallow one. So requests are read
-     * in the prepare step, after all sends and just before the loop sleeps. The poll handle merely
-     * wakes the loop, and the idle handle keeps it awake while requests are left. */
+     * in the prepare step, after all sends and just before the loop sleeps. The poll handles merely
+     * wake the loop, and the idle handle keeps it awake while requests are left. */
     uv_prepare_t prepare;
-    uv_poll_t poll;
+    uv_poll_t polls[2]; /* of the socket, and of auth's */
+    size_t poll_count;
     uv_idle_t idle;
     size_t open_handles;
 };
@@ -66,13 +68,31 @@ bool router_send(router_t *router, const struct address *to, const char *type, j
 
 void router_send_error(router_t *router, const struct address *to, const struct error *err) {
     if (err->code != -EAGAIN) log_write(LOG_DEBUG, "refused a request: %s", err->message);
+    const struct wire_error *error = wire_error_for(err->code);
+    router->refusals[error - wire_errors]++;
     router_send(router, to, "error",
-                json_pack("{ssss}", "code", wire_error_name(err->code), "message", err->message),
-                NULL);
+                json_pack("{ssss}", "code", error->name, "message", err->message), NULL);
 }
 
-static int dispatch(router_t *router, struct span bytes, struct error *err) {
+uint64_t router_refusals(const router_t *router, const struct wire_error *error) {
+    return router->refusals[error - wire_errors] +
+           (error->code == -EACCES ? router->auth.refusals : 0);
+}
+
+int router_read_keys(router_t *router, const char *folder, struct error *err) {
+    return auth_read_keys(&router->auth, folder, err);
+}
+
+int router_check_key(const router_t *router, const struct address *address, struct error *err) {
+    return auth_check(&router->auth, &address->key, err);
+}
+
+static int dispatch(router_t *router, zmq_msg_t *frame, struct error *err) {
+    struct span bytes = {zmq_msg_data(frame), zmq_msg_size(frame)};
+    const char *key = router->auth.socket ? zmq_msg_gets(frame, "User-Id") : NULL;
     json_t *request;
+    snprintf(router->from.key.text, sizeof router->from.key.text, "%s", key ? key : "");
+    TRY(router_check_key(router, &router->from, err));
     if (router->frame != 1)
         return error_set(err, -EPROTO, "a request is one frame, sent from a DEALER socket");
     TRY(wire_check_request_size(bytes.size, err));
@@ -94,17 +114,17 @@ static void take_frame(router_t *router, zmq_msg_t *frame) {
     if (router->frame == 0) {
         router->from = (struct address){.peer.size = MIN(bytes.size, sizeof router->from.peer.id)};
         memcpy(router->from.peer.id, bytes.data, router->from.peer.size);
-    } else if (!zmq_msg_more(frame) && dispatch(router, bytes, &err) < 0) {
+    } else if (!zmq_msg_more(frame) && dispatch(router, frame, &err) < 0) {
         router_send_error(router, &router->from, &err);
     }
     router->frame = zmq_msg_more(frame) ? router->frame + 1 : 0;
 }
 
-static bool readable(router_t *router) {
+static bool readable(void *socket) {
     int events = 0;
     size_t size = sizeof events;
-    return zmq_getsockopt(router->socket, ZMQ_EVENTS, &events, &size) < 0 ? errno == EINTR
-                                                                          : events & ZMQ_POLLIN;
+    return zmq_getsockopt(socket, ZMQ_EVENTS, &events, &size) < 0 ? errno == EINTR
+                                                                  : events & ZMQ_POLLIN;
 }
 
 static void on_idle(uv_idle_t *idle) {
@@ -118,13 +138,17 @@ static void on_poll(uv_poll_t *poll, int status, int events) {
 static void on_prepare(uv_prepare_t *prepare) {
     router_t *router = prepare->data;
     size_t frames = 0;
-    for (; frames < TURN_FRAMES && readable(router); frames++) {
+    for (; frames < TURN_FRAMES / 2 && router->auth.socket && readable(router->auth.socket);
+         frames++)
+        auth_answer(&router->auth);
+    bool more = frames == TURN_FRAMES / 2;
+    for (; frames < TURN_FRAMES && readable(router->socket); frames++) {
         zmq_msg_t frame;
         zmq_msg_init(&frame);
         if (zmq_msg_recv(&frame, router->socket, ZMQ_DONTWAIT) >= 0) take_frame(router, &frame);
         zmq_msg_close(&frame);
     }
-    if (frames == TURN_FRAMES)
+    if (more || frames == TURN_FRAMES)
         uv_idle_start(&router->idle, on_idle);
     else
         uv_idle_stop(&router->idle);
@@ -148,36 +172,38 @@ static int make_socket(router_t *router, struct error *err) {
     return made ? 0 : error_set(err, -EIO, "cannot make a socket: %s", zmq_strerror(errno));
 }
 
-static int watch(router_t *router, uv_loop_t *loop, struct error *err) {
+static int watch(router_t *router, uv_loop_t *loop, void *socket, struct error *err) {
+    uv_poll_t *poll = &router->polls[router->poll_count];
     int fd;
     size_t size = sizeof fd;
-    if (zmq_getsockopt(router->socket, ZMQ_FD, &fd, &size) < 0 ||
-        uv_poll_init(loop, &router->poll, fd) < 0)
+    if (zmq_getsockopt(socket, ZMQ_FD, &fd, &size) < 0 || uv_poll_init(loop, poll, fd) < 0)
         return error_set(err, -EIO, "cannot watch the socket");
-    uv_prepare_init(loop, &router->prepare);
-    uv_idle_init(loop, &router->idle);
-    router->prepare.data = router->poll.data = router->idle.data = router;
-    router->open_handles = 3;
-    uv_poll_start(&router->poll, UV_READABLE, on_poll);
-    uv_prepare_start(&router->prepare, on_prepare);
+    poll->data = router;
+    router->poll_count++, router->open_handles++;
+    uv_poll_start(poll, UV_READABLE, on_poll);
     return 0;
 }
 
 int router_open(router_t **out, uv_loop_t *loop, const struct config *config, router_fn *handle,
                 void *context, struct error *err) {
     router_t *router = *out = calloc(1, sizeof *router);
-    if (!router ||
-        !(router->listeners = array_zeroed(config->endpoint_count, sizeof *router->listeners)))
-        return error_memory(err);
+    if (!router) return error_memory(err);
     router->handle = handle;
     router->context = context;
+    uv_prepare_init(loop, &router->prepare);
+    uv_idle_init(loop, &router->idle);
+    router->prepare.data = router->idle.data = router;
+    router->open_handles = 2;
     TRY(make_socket(router, err));
-    for (size_t i = 0; i < config->endpoint_count; i++) {
-        TRY(listen_bind(&router->listeners[router->listener_count++], router->socket,
-                        config->endpoints[i].text, (mode_t)config->server.socket_mode, err));
-        log_write(LOG_INFO, "listening on %s", config->endpoints[i].text);
+    if (config->server.secret_key_file) {
+        TRY(router_read_keys(router, config->authorized_keys, err));
+        TRY(auth_listen(&router->auth, router->zmq, err));
+        TRY(watch(router, loop, router->auth.socket, err));
     }
-    return watch(router, loop, err);
+    TRY(listen_open(&router->listeners, router->socket, config, err));
+    TRY(watch(router, loop, router->socket, err));
+    uv_prepare_start(&router->prepare, on_prepare);
+    return 0;
 }
 
 static void on_closed(uv_handle_t *handle) {
@@ -189,15 +215,15 @@ void router_close(router_t **handle) {
     router_t *router = *handle;
     if (!router) return;
     *handle = NULL;
-    if (router->open_handles) {
-        uv_close((uv_handle_t *)&router->prepare, on_closed);
-        uv_close((uv_handle_t *)&router->poll, on_closed);
-        uv_close((uv_handle_t *)&router->idle, on_closed);
-    }
+    uv_close((uv_handle_t *)&router->prepare, on_closed);
+    uv_close((uv_handle_t *)&router->idle, on_closed);
+    for (size_t i = 0; i < router->poll_count; i++)
+        uv_close((uv_handle_t *)&router->polls[i], on_closed);
     if (router->socket) zmq_close(router->socket);
+    /* With no handler for ZAP, ZeroMQ admits any key. So that closes only once nothing is read. */
+    if (router->zmq) zmq_ctx_shutdown(router->zmq);
+    auth_free(&router->auth);
     while (router->zmq && zmq_ctx_term(router->zmq) < 0 && errno == EINTR) continue;
-    for (size_t i = 0; i < router->listener_count; i++) listen_release(&router->listeners[i]);
-    free(router->listeners);
+    listen_close(&router->listeners);
     array_free(&router->encoded);
-    if (!router->open_handles) free(router);
 }

@@ -3,6 +3,7 @@
 #include <uv.h>
 
 #include "daemon/config.h"
+#include "wire/message.h"
 
 /* A connection, by its routing id. */
 struct peer {
@@ -14,6 +15,7 @@ struct peer {
 struct address {
     struct peer peer;
     int64_t token;
+    struct key key; /* that the peer connected with */
 };
 
 /* Memory that ZeroMQ sends without a copy. It calls release exactly once, on any thread. */
@@ -42,3 +44,10 @@ void router_close(router_t **router);
 bool router_send(router_t *router, const struct address *to, const char *type, json_t *fields,
                  const struct payload *payload);
 void router_send_error(router_t *router, const struct address *to, const struct error *err);
+
+/* How often it has given that answer, or has refused a connection for that cause. */
+uint64_t router_refusals(const router_t *router, const struct wire_error *error);
+
+/* As auth_read_keys and auth_check. */
+int router_read_keys(router_t *router, const char *folder, struct error *err);
+int router_check_key(const router_t *router, const struct address *address, struct error *err);

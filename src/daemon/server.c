@@ -1,13 +1,16 @@
 #include "daemon/server.h"
 
-#include <sys/resource.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "daemon/announce.h"
-#include "daemon/requests.h"
+#include "daemon/descriptors.h"
+#include "daemon/http.h"
+#include "daemon/notify.h"
+#include "daemon/reload.h"
 
-enum { TICK_MS = 100, CHILD_GRACE_MS = 1000 };
+enum { TICK_MS = 100, CHILD_GRACE_MS = 1000, STOP_DEADLINE_MS = 1500 };
 
 static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP};
 
@@ -19,6 +22,9 @@ struct server {
     struct catalog catalog;
     struct streams streams;
     struct service service;
+    struct reload reload;
+    struct notify notify;
+    http_t *http;
     pid_t parent, parent_at_start;
     bool stopping;
 };
@@ -27,41 +33,63 @@ static void on_grace_over(uv_timer_t *timer) {
     catalog_stop(&((struct server *)timer->data)->catalog, SIGKILL);
 }
 
-/* The order matters: workers and ZeroMQ hand their slots back through the mailbox. */
+static void on_deadline(int number) {
+    (void)number;
+    _exit(0);
+}
+
+/* A worker in a long batch cannot be called back, but it has nothing that needs putting away. */
+static void set_deadline(long ms) {
+    signal(SIGALRM, on_deadline);
+    setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {ms / 1000, ms % 1000 * 1000}}, NULL);
+}
+
+/* The loop then runs on until the children have exited. */
 static void stop(struct server *server) {
     if (server->stopping) return;
     server->stopping = true;
     catalog_stop(&server->catalog, SIGTERM);
     streams_close(&server->streams);
-    pool_destroy(&server->streams.pool);
     router_close(&server->streams.router);
-    if (server->streams.mailbox) mailbox_close(&server->mailbox);
+    http_close(&server->http);
+    if (server->streams.mailbox) uv_unref((uv_handle_t *)&server->mailbox.wake);
     uv_timer_start(&server->timer, on_grace_over, CHILD_GRACE_MS, 0);
     uv_unref((uv_handle_t *)&server->timer);
 }
 
 static void on_signal(uv_signal_t *handle, int number) {
-    if (number == SIGHUP) {
-        log_write(LOG_WARNING,
-                  "SIGHUP is ignored; restart the daemon to read the config and the data again");
-        return;
+    struct server *server = handle->data;
+    bool serving = server->streams.router;
+    if (number == SIGHUP && serving) {
+        notify_reloading(&server->notify);
+        reload_run(&server->reload, &server->service);
     }
+    if (number == SIGHUP || server->stopping) return;
     log_write(LOG_INFO, "stopping");
-    stop(handle->data);
+    if (serving) notify_stopping();
+    if (serving) set_deadline(STOP_DEADLINE_MS);
+    stop(server);
 }
 
 static void on_tick(uv_timer_t *timer) {
     struct server *server = timer->data;
     streams_tick(&server->streams);
+    catalog_tick(&server->catalog, server->streams.pool);
+    http_tick(server->http);
+    notify_tick(&server->notify, &server->service);
     /* A parent that has died but is not yet reaped still answers kill, so check both ways. */
     if (server->parent &&
         (getppid() != server->parent_at_start || (kill(server->parent, 0) < 0 && errno == ESRCH)))
-        stop(server);
+        kill(getpid(), SIGTERM);
 }
 
-static int start_loop(struct server *server, struct error *err) {
+static int start_loop(struct server *server, const struct config *config,
+                      void (*on_change)(const struct dataset *dataset), struct error *err) {
     int rc = uv_loop_init(&server->loop);
     if (rc < 0) return error_set(err, -EIO, "cannot start the event loop: %s", uv_strerror(rc));
+    server->reload = (struct reload){config, .keys = config->server};
+    server->catalog.setting = (struct dataset_setting){
+        &server->loop, config, .keys = &server->reload.keys, .on_change = on_change};
     signal(SIGPIPE, SIG_IGN);
     for (size_t i = 0; i < COUNT_OF(handled_signals); i++) {
         uv_signal_init(&server->loop, &server->signals[i]);
@@ -74,44 +102,43 @@ static int start_loop(struct server *server, struct error *err) {
     return 0;
 }
 
+/* The order matters: workers and ZeroMQ hand their slots back through the mailbox. */
 static void end_loop(struct server *server) {
     stop(server);
     uv_run(&server->loop, UV_RUN_DEFAULT);
+    pool_destroy(&server->streams.pool);
+    if (server->streams.mailbox) mailbox_close(&server->mailbox);
     uv_close((uv_handle_t *)&server->timer, NULL);
     for (size_t i = 0; i < COUNT_OF(handled_signals); i++)
         uv_close((uv_handle_t *)&server->signals[i], NULL);
     uv_run(&server->loop, UV_RUN_DEFAULT);
     uv_loop_close(&server->loop);
     catalog_free(&server->catalog);
-}
-
-/* Each stream is a connection, and the usual soft limit is below max_streams. */
-static void raise_descriptor_limit(void) {
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) < 0) return;
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
+    reload_free(&server->reload);
+    set_deadline(0);
 }
 
 static int start_serving(struct server *server, const struct config *config, struct error *err) {
     struct streams *streams = &server->streams;
-    streams->keys = &config->server;
+    streams->keys = &server->reload.keys;
     streams->budget.limit = (size_t)config->server.ring_memory;
-    server->service = (struct service){&server->catalog, streams, clock_seconds()};
-    raise_descriptor_limit();
+    server->service = (struct service){&server->catalog, streams, .started_at = clock_seconds()};
+    descriptors_raise_limit();
     if (mailbox_init(&server->mailbox, &server->loop) < 0)
         return error_set(err, -EIO, "cannot start the event loop");
     streams->mailbox = &server->mailbox;
     TRY(router_open(&streams->router, &server->loop, config, requests_handle, &server->service,
                     err));
+    if (config->server.metrics)
+        TRY(http_open(&server->http, &server->loop, config->server.metrics, &server->service, err));
     TRY(pool_new(&streams->pool, (size_t)config->server.threads, err));
     uv_timer_start(&server->timer, on_tick, TICK_MS, TICK_MS);
-    return catalog_start(&server->catalog, &server->loop, config, announce_to_log, err);
+    return catalog_load(&server->catalog, config, err);
 }
 
 int server_run(const struct config *config, pid_t parent, struct error *err) {
     struct server server = {.parent = parent, .parent_at_start = getppid()};
-    TRY(start_loop(&server, err));
+    TRY(start_loop(&server, config, announce_to_log, err));
     int rc = start_serving(&server, config, err);
     if (!rc) uv_run(&server.loop, UV_RUN_DEFAULT);
     end_loop(&server);
@@ -120,15 +147,13 @@ int server_run(const struct config *config, pid_t parent, struct error *err) {
 
 int server_index(const struct config *config, struct error *err) {
     struct server server = {0};
-    TRY(start_loop(&server, err));
-    int rc = catalog_start(&server.catalog, &server.loop, config, announce_to_output, err);
+    TRY(start_loop(&server, config, announce_to_output, err));
+    int rc = catalog_load(&server.catalog, config, err);
     uv_run(&server.loop, UV_RUN_DEFAULT);
-    size_t unready = 0;
-    for (size_t i = 0; i < server.catalog.count; i++)
-        unready += server.catalog.datasets[i].state != DATASET_READY;
-    if (unready)
-        rc = error_set(err, -EIO, "%zu of %zu datasets could not be indexed", unready,
-                       server.catalog.count);
+    struct catalog_counts counts = catalog_count(&server.catalog);
+    if (counts.ready < counts.all)
+        rc = error_set(err, -EIO, "%zu of %zu datasets could not be indexed",
+                       counts.all - counts.ready, counts.all);
     end_loop(&server);
     return rc;
 }

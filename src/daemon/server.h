@@ -2,7 +2,8 @@
 #pragma once
 #include "daemon/config.h"
 
-/* Serves until SIGTERM or SIGINT or, if parent is not 0, until that process is gone. */
+/* Serves until SIGTERM or SIGINT or, if parent is not 0, until that process is gone. SIGHUP
+ * reloads. */
 int server_run(const struct config *config, pid_t parent, struct error *err);
 
 /* Only loads the datasets, printing what was read. Fails if any of them does. */

@@ -7,7 +7,7 @@
 #include "wire/message.h"
 
 static const struct option_spec *kind_options(const struct plan *plan) {
-    return plan->dataset->kind->options[plan->of_kind.split];
+    return plan->version->kind->options[plan->of_kind.split];
 }
 
 static json_t *common_fields(const struct plan *plan, struct cursor cursor) {
@@ -16,7 +16,7 @@ static json_t *common_fields(const struct plan *plan, struct cursor cursor) {
     for (const struct option_spec *spec = kind_options(plan); spec->name; spec++)
         json_object_set(options, spec->name, json_object_get(plan->resolved, spec->name));
     return json_pack("{sisssssIsIsbsbsosIsI}", "version", ORDER_VERSION, "fingerprint",
-                     wire_text(plan->dataset->info, "fingerprint"), "split", o->split, "seed",
+                     wire_text(plan->version->info, "fingerprint"), "split", o->split, "seed",
                      (json_int_t)o->seed, "eval_seed", (json_int_t)o->eval_seed, "shuffle",
                      o->shuffle, "drop_last", o->drop_last, "options", options, "epoch",
                      (json_int_t)cursor.epoch, "position", (json_int_t)cursor.position);
@@ -28,7 +28,7 @@ static json_t *further_fields(const struct plan *plan) {
     return json_pack("{so*sO*}", "world_size",
                      plan->of_kind.ranged ? json_integer(plan->options.world_size) : NULL,
                      "infer_fingerprint",
-                     infers ? json_object_get(plan->dataset->info, "infer_fingerprint") : NULL);
+                     infers ? json_object_get(plan->version->info, "infer_fingerprint") : NULL);
 }
 
 json_t *state_write(const struct plan *plan, struct cursor cursor) {
@@ -79,11 +79,12 @@ static int compare_all(const struct plan *plan, const json_t *state, json_t *own
                 name);
     }
     if (strcmp(wire_text(state, "fingerprint"), wire_text(own, "fingerprint")) != 0)
-        return error_set(err, -ESTALE,
-                         "the state is of other data: its fingerprint is %s, and that of dataset "
-                         "'%s' is %s; serve the data that it was saved with, or start without it",
-                         excerpt(span_of(wire_text(state, "fingerprint"))).text,
-                         plan->dataset->name, wire_text(own, "fingerprint"));
+        return error_set(
+            err, -ESTALE,
+            "the state is of other data: its fingerprint is %s, and that of dataset "
+            "'%s' is %s; open the stream with the state's fingerprint, or start without it",
+            excerpt(span_of(wire_text(state, "fingerprint"))).text, plan->version->name,
+            wire_text(own, "fingerprint"));
     for (size_t i = 0; i < COUNT_OF(settings); i++) TRY(compare(settings[i], state, own, err));
     return compare_options(plan, state, err);
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "daemon/admission.h"
 #include "daemon/state.h"
 #include "wire/message.h"
 
@@ -49,10 +50,11 @@ static void free_if_done(struct stream *stream) {
 }
 
 void stream_close(struct stream *stream) {
-    log_write(LOG_DEBUG, "%s: closed a stream of rank %" PRId64, stream->plan.dataset->name,
+    log_write(LOG_DEBUG, "%s: closed a stream of rank %" PRId64, stream->plan.version->name,
               stream->plan.options.rank);
     *link_of(stream->streams, &stream->address.peer) = stream->next;
     stream->streams->count--;
+    meter_ring_full(&stream->meter, false);
     atomic_store(&stream->closed, true);
     ring_close(&stream->ring);
     free_if_done(stream);
@@ -114,7 +116,7 @@ static bool send_ready(struct stream *stream) {
                             (slot = ring_take(&stream->ring));) {
         const struct bundle *bundle = &slot->bundle;
         stream->sent++, stream->sending++;
-        stream->rows_sent += bundle_rows(bundle, &stream->plan);
+        meter_sent(&stream->meter, bundle_rows(bundle, &stream->plan), bundle->size);
         stream->next_send = plan_advance(&stream->plan, bundle->start, bundle->count);
         json_t *header = bundle_header(bundle, &stream->plan);
         struct payload payload = {bundle->data, bundle->size, release_slot, slot};
@@ -144,6 +146,7 @@ static void pump(struct stream *stream) {
     if (stream->planning || !send_ready(stream)) return;
     ring_shed(&stream->ring, &stream->next_fill);
     fill_ahead(stream);
+    meter_ring_full(&stream->meter, !stream->filling);
 }
 
 void stream_credit(struct stream *stream, uint64_t credit) {
@@ -156,20 +159,38 @@ void stream_credit(struct stream *stream, uint64_t credit) {
     pump(stream);
 }
 
-/* ZeroMQ does not report a lost peer, but a send to one fails. */
-static void probe(struct stream *stream, void *quiet_seconds) {
-    if (clock_seconds() - stream->spoke_at >= *(double *)quiet_seconds)
-        speak(stream, "alive", json_object(), NULL);
+bool stream_probe(struct stream *stream, double quiet_seconds) {
+    return clock_seconds() - stream->spoke_at < quiet_seconds ||
+           speak(stream, "alive", json_object(), NULL);
 }
 
-/* Before a refusal: the room may be held by trainers that have died. */
-static void probe_all(struct streams *streams) {
-    streams_each(streams, probe, &(double){0.1});
+static void probe(struct stream *stream, void *context) {
+    (void)context;
+    stream_probe(stream, 0.1);
+}
+
+void streams_probe(struct streams *streams) {
+    streams_each(streams, probe, NULL);
 }
 
 static void shed(struct stream *stream, void *context) {
     (void)context;
     ring_shed(&stream->ring, &stream->next_fill);
+}
+
+static void review(struct stream *stream, void *context) {
+    struct error err;
+    shed(stream, context);
+    if (router_check_key(stream->streams->router, &stream->address, &err) == 0) return;
+    log_write(LOG_INFO, "%s: ended a stream of the revoked key %s", stream->plan.version->name,
+              stream->address.key.text);
+    router_send_error(stream->streams->router, &stream->address, &err);
+    stream_close(stream);
+}
+
+void streams_review(struct streams *streams) {
+    streams->budget.limit = (size_t)streams->keys->ring_memory;
+    streams_each(streams, review, NULL);
 }
 
 static size_t clamp(size_t value, size_t low, size_t high) {
@@ -197,11 +218,12 @@ static int open_ring(struct stream *stream, struct error *err) {
 
 static json_t *opened_fields(const struct stream *stream) {
     const struct plan *plan = &stream->plan;
-    return json_pack("{sOsososIsIsI}", "info", plan->dataset->info, "columns", plan_columns(plan),
+    return json_pack("{sOsososIsIsIsI}", "info", plan->version->info, "columns", plan_columns(plan),
                      "state", state_write(plan, stream->next_fill), "samples",
                      (json_int_t)plan->of_kind.samples, "steps",
                      (json_int_t)plan_steps_left(plan, 0), "window",
-                     (json_int_t)clamp(WINDOW_SIZE / stream->ring.slot_size, 2, MOST_WINDOW));
+                     (json_int_t)clamp(WINDOW_SIZE / stream->ring.slot_size, 2, MOST_WINDOW),
+                     "bundle_size", (json_int_t)stream->ring.slot_size);
 }
 
 static void on_planned(struct mail *mail) {
@@ -219,12 +241,12 @@ static void on_planned(struct mail *mail) {
     if (rc < 0) {
         router_send_error(streams->router, &stream->address, &stream->plan_error);
         stream_close(stream);
-        if (rc == -EBUSY) probe_all(streams);
+        if (rc == -EBUSY) streams_probe(streams);
         return;
     }
     stream->next_send = stream->next_fill;
     stream->heard_at = clock_seconds();
-    log_write(LOG_DEBUG, "%s: opened a stream with %s", stream->plan.dataset->name,
+    log_write(LOG_DEBUG, "%s: opened a stream with %s", stream->plan.version->name,
               options_show(stream->plan.resolved).text);
     if (speak(stream, "opened", opened_fields(stream), NULL)) pump(stream);
 }
@@ -232,19 +254,14 @@ static void on_planned(struct mail *mail) {
 /* On a worker. */
 static void make_plan(struct pool_job *job) {
     struct stream *stream = CONTAINER_OF(job, struct stream, job);
-    stream->plan_rc = plan_prepare(&stream->plan, &stream->plan_error);
+    if (!atomic_load(&stream->closed))
+        stream->plan_rc = plan_prepare(&stream->plan, &stream->plan_error);
     mailbox_post(stream->streams->mailbox, &stream->mail, on_planned);
 }
 
-int stream_open(struct streams *streams, const struct address *from, const struct dataset *dataset,
+int stream_open(struct streams *streams, const struct address *from, struct version *version,
                 const json_t *request, struct error *err) {
     if (*link_of(streams, &from->peer)) stream_close(*link_of(streams, &from->peer));
-    if (streams->count >= (size_t)streams->keys->max_streams) probe_all(streams);
-    if (streams->count >= (size_t)streams->keys->max_streams)
-        return error_set(
-            err, -EBUSY,
-            "the daemon has max_streams (%zu) streams open; raise that, or close a stream",
-            streams->count);
     struct stream *stream = malloc(sizeof *stream);
     if (!stream) return error_memory(err);
     double now = clock_seconds();
@@ -255,15 +272,16 @@ int stream_open(struct streams *streams, const struct address *from, const struc
                               .job.run = make_plan,
                               .credit = (uint64_t)MAX(wire_int(request, "credit"), 0),
                               .heard_at = now,
-                              .spoke_at = now,
-                              .measured_at = now};
-    int rc = plan_init(&stream->plan, dataset, json_object_get(request, "options"), err);
+                              .spoke_at = now};
+    int rc = plan_init(&stream->plan, version, json_object_get(request, "options"), err);
+    if (!rc) rc = admission_check(streams, &stream->plan, err);
     if (rc < 0) {
         free_if_done(stream);
         return rc;
     }
     *link_of(streams, &from->peer) = stream;
     streams->count++;
+    meter_start(&stream->meter, &version->dataset->tallies[stream->plan.of_kind.split]);
     stream->planning = true;
     pool_submit(streams->pool, &stream->job);
     return 0;
@@ -272,19 +290,14 @@ int stream_open(struct streams *streams, const struct address *from, const struc
 static void tick(struct stream *stream, void *context) {
     (void)context;
     double now = clock_seconds();
-    if (now - stream->measured_at >= 1) {
-        stream->rows_per_second =
-            (double)(stream->rows_sent - stream->rows_measured) / (now - stream->measured_at);
-        stream->rows_measured = stream->rows_sent;
-        stream->measured_at = now;
-    }
+    meter_tick(&stream->meter);
     /* A trainer that waits for a worker is not idle. */
     if (stream->planning || (stream->filling && stream->sent < stream->credit))
         stream->heard_at = now;
     if ((now - stream->heard_at) * 1000 >= (double)stream->streams->keys->idle_timeout_ms)
         stream_close(stream);
     else
-        probe(stream, &(double){1});
+        stream_probe(stream, 1);
 }
 
 void streams_tick(struct streams *streams) {

@@ -4,6 +4,7 @@
  * and hands it back through the mailbox, as ZeroMQ does a slot that it has sent. A closed stream is
  * freed when the last of these has come back. */
 #pragma once
+#include "daemon/meter.h"
 #include "daemon/ring.h"
 #include "daemon/router.h"
 
@@ -40,12 +41,11 @@ struct stream {
     size_t filling, sending;
 
     double heard_at, spoke_at;
-    uint64_t rows_sent, rows_measured;
-    double measured_at, rows_per_second;
+    struct meter meter;
 };
 
 /* Replaces any stream that the peer has. The reply follows once the plan is made. */
-int stream_open(struct streams *streams, const struct address *from, const struct dataset *dataset,
+int stream_open(struct streams *streams, const struct address *from, struct version *version,
                 const json_t *request, struct error *err);
 struct stream *stream_find(struct streams *streams,
                            const struct address *from); /* NULL if unknown */
@@ -53,6 +53,17 @@ struct stream *stream_find(struct streams *streams,
 /* Allows bundles up to this total. Repeating a total asks for a sign of life. */
 void stream_credit(struct stream *stream, uint64_t credit);
 void stream_close(struct stream *stream);
+
+/* ZeroMQ does not report a lost peer, but a send to one fails. Unless the stream has spoken within
+ * so many seconds, this sends a sign of life; if that fails it closes the stream, and returns
+ * false. */
+bool stream_probe(struct stream *stream, double quiet_seconds);
+
+/* Before a refusal, as the room may be held by trainers that have died. */
+void streams_probe(struct streams *streams);
+
+/* After a reload: ends the streams of revoked keys, and fits the rings to ring_memory. */
+void streams_review(struct streams *streams);
 
 /* Calls visit for each open stream, which it may close. */
 void streams_each(struct streams *streams, void (*visit)(struct stream *stream, void *context),

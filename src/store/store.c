@@ -4,13 +4,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "store/layout.h"
 
 struct store {
+    int fd;
     char *base;
     size_t size;
     json_t *directory;
@@ -21,16 +24,16 @@ static int damaged(struct error *err, const char *cause) {
 }
 
 static int map_file(store_t *store, const char *path, struct error *err) {
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    int fd = store->fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0 && errno == ENOENT) return error_set(err, -ENOENT, "it does not exist");
     if (fd < 0) return error_system(err, "cannot open it");
+    while (flock(fd, LOCK_SH) < 0 && errno == EINTR) continue;
     struct stat status;
     int rc = fstat(fd, &status) < 0 ? error_system(err, "cannot read its size") : 0;
     if (!rc && (size_t)status.st_size < sizeof(struct store_header))
         rc = damaged(err, "it is cut short");
     void *base = rc ? MAP_FAILED : mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_SHARED, fd, 0);
     if (!rc && base == MAP_FAILED) rc = error_system(err, "cannot map it");
-    close(fd);
     TRY(rc);
     store->base = base;
     store->size = (size_t)status.st_size;
@@ -88,10 +91,19 @@ int store_verify(const store_t *store, size_t threads, struct error *err) {
     return 0;
 }
 
+void store_mark_used(const store_t *store, double seconds_ago) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    int64_t ns = now.tv_sec * 1000000000 + now.tv_nsec - (int64_t)(seconds_ago * 1e9);
+    futimens(store->fd,
+             (struct timespec[]){{.tv_nsec = UTIME_OMIT}, {ns / 1000000000, ns % 1000000000}});
+}
+
 void store_close(store_t **handle) {
     store_t *store = *handle;
     if (!store) return;
     if (store->base) munmap(store->base, store->size);
+    if (store->fd >= 0) close(store->fd);
     json_decref(store->directory);
     free(store);
     *handle = NULL;

@@ -10,11 +10,15 @@ enum { STORE_VERSION = 2 };
 
 typedef struct store store_t;
 
-/* Checks the header and the directory, which is quick at any size. */
+/* Checks the header and the directory, which is quick at any size. While it is open, the file has a
+ * shared lock. */
 int store_open(store_t **store, const char *path, struct error *err);
 
 /* Checks every array against its checksum. */
 int store_verify(const store_t *store, size_t threads, struct error *err);
+
+/* Sets the file's mtime, if that is allowed. */
+void store_mark_used(const store_t *store, double seconds_ago);
 void store_close(store_t **store);
 
 const json_t *store_meta(const store_t *store);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "base/array.h"
@@ -140,6 +141,7 @@ int store_writer_finish(store_writer_t *writer, json_t *meta, struct error *err)
 
 int store_writer_commit(store_writer_t *writer, struct error *err) {
     if (rename(writer->temporary, writer->path) < 0) return write_failed(writer, err);
+    flock(writer->fd, LOCK_SH); /* readers wait for this */
     writer->committed = true;
     return 0;
 }

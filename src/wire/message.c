@@ -5,25 +5,22 @@
 #include <msgpack.h>
 #include <string.h>
 
-static const struct {
-    int code;
-    const char *name;
-} error_names[] = {
-    {-EINVAL, "invalid"},  {-ENOENT, "not_found"},    {-E2BIG, "too_large"},
-    {-EAGAIN, "loading"},  {-ESTALE, "data_changed"}, {-EBUSY, "busy"},
-    {-ECONNRESET, "gone"}, {-EPROTO, "protocol"},     {-EIO, "failed"},
+const struct wire_error wire_errors[WIRE_ERRORS + 1] = {
+    {-EIO, "failed"},      {-EINVAL, "invalid"},      {-ENOENT, "not_found"}, {-E2BIG, "too_large"},
+    {-EAGAIN, "loading"},  {-ESTALE, "data_changed"}, {-EBUSY, "busy"},       {-ECONNRESET, "gone"},
+    {-EPROTO, "protocol"}, {-EACCES, "denied"},       {-EEXIST, "conflict"},  {0},
 };
 
-const char *wire_error_name(int code) {
-    for (size_t i = 0; i < COUNT_OF(error_names); i++)
-        if (error_names[i].code == code) return error_names[i].name;
-    return "failed";
+const struct wire_error *wire_error_for(int code) {
+    for (const struct wire_error *error = wire_errors; error->name; error++)
+        if (error->code == code) return error;
+    return wire_errors;
 }
 
 int wire_error_code(const char *name) {
-    for (size_t i = 0; i < COUNT_OF(error_names); i++)
-        if (strcmp(error_names[i].name, name) == 0) return error_names[i].code;
-    return -EIO;
+    for (const struct wire_error *error = wire_errors; error->name; error++)
+        if (strcmp(error->name, name) == 0) return error->code;
+    return wire_errors->code;
 }
 
 const char *wire_text(const json_t *message, const char *name) {

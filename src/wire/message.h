@@ -20,8 +20,15 @@ int wire_encode(const json_t *message, struct array *out, struct error *err);
 
 int wire_check_request_size(size_t size, struct error *err);
 
-/* The "code" of an error reply, to and from a negative errno. */
-const char *wire_error_name(int code);
+/* The "code" of an error reply, and its negative errno. The first stands for any other, and the
+ * last has no name. */
+enum { WIRE_ERRORS = 11 };
+extern const struct wire_error {
+    int code;
+    const char *name;
+} wire_errors[WIRE_ERRORS + 1];
+
+const struct wire_error *wire_error_for(int code);
 int wire_error_code(const char *name);
 
 /* A field of a message; "" or 0 if it is missing or of another type. */

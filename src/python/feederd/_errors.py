@@ -17,3 +17,11 @@ class TimeoutError(Error, builtins.TimeoutError):
 
 class DataChanged(Error):
     """A state or a fingerprint belongs to other data than the daemon serves."""
+
+
+def timed_out(where: str, timeout: float) -> TimeoutError:
+    return TimeoutError(
+        f"no answer from feederd at {where} for {timeout:g} s; start it, or check the endpoint"
+        " (FEEDERD_ENDPOINT) and the socket's permissions",
+        "timeout",
+    )

@@ -11,18 +11,26 @@ Cursor = tuple[int, int]
 """An epoch, and a position in it."""
 
 FIRST_CREDIT = 2
+REPORT_SECONDS = 0.05
 BUSY_SECONDS = 0.5  # the room of a stream that has just been closed can take a moment to come free
 
 
 class Feed:
     """Delivers the bundle that starts at any cursor, quickly if it follows the one before."""
 
-    def __init__(self, link: Link, dataset: str, fingerprint: str | None, options: Message) -> None:
+    def __init__(self, link: Link, dataset: str, options: Message) -> None:
         self._link = link
-        self._request = {"dataset": dataset, "fingerprint": fingerprint, "options": options}
+        self._request = {"dataset": dataset, "options": options}
         self._received = self._credit = 0
+        self._waited = self._reported = 0.0  # seconds, for the bundles since the last open
+        if len(link.replicas) > 1:
+            # Every rank takes the fingerprint of the first that answers, and then goes to its own.
+            link.fingerprint = (
+                link.fingerprint or link.ask("info", dataset=dataset)["info"]["fingerprint"]
+            )
+            link.replicas.spread(options["rank"])
         self.opened = self._open(None, BUSY_SECONDS)
-        self._request["fingerprint"] = self.opened["info"]["fingerprint"]
+        link.fingerprint = self.opened["info"]["fingerprint"]
 
     def state(self, cursor: Cursor) -> Message:
         state = self.opened["state"]
@@ -43,10 +51,13 @@ class Feed:
             if not self._link.connected:
                 self.seek(self.state(cursor))
             window = self.opened["window"]
-            if self._credit - self._received <= (window + 1) // 2:
+            low = self._credit - self._received <= (window + 1) // 2
+            if low or self._waited - self._reported > REPORT_SECONDS:
                 self._grant(self._received + window)
             try:
+                start = time.monotonic()
                 header, payload = self._link.receive("credit", credit=self._credit)
+                self._waited += time.monotonic() - start
                 self._received += 1
                 if (header["epoch"], header["position"]) == cursor:
                     return header, payload
@@ -57,8 +68,8 @@ class Feed:
 
     def _grant(self, credit: int) -> None:
         if credit > self._credit:
-            self._credit = credit
-            self._link.send("credit", credit=credit)
+            self._credit, self._reported = credit, self._waited
+            self._link.send("credit", credit=credit, waited=self._waited)
 
     def _open(self, state: Message | None, busy_seconds: float) -> Message:
         self.hang_up()
@@ -67,14 +78,24 @@ class Feed:
         while True:
             next(attempts)
             try:
-                self._link.dial()
-                self._received, self._credit = 0, FIRST_CREDIT
-                self._link.send("open", **self._request, state=state, credit=self._credit)
-                return self._link.receive("credit", credit=self._credit)[0]
+                return self._try_open(state)
             except BaseException as error:
                 self._link.hang_up()
                 code = error.code if isinstance(error, Error) else None
-                if code in ("loading", "gone"):
+                patient = code in ("busy", "conflict") and time.monotonic() - since < busy_seconds
+                if code == "loading":
                     since = time.monotonic()
-                elif code != "busy" or time.monotonic() - since >= busy_seconds:
+                elif code != "gone" and not patient:
                     raise
+
+    def _try_open(self, state: Message | None) -> Message:
+        link = self._link
+        link.dial()
+        self._received, self._credit, link.bundle_size = 0, FIRST_CREDIT, 0
+        self._waited = self._reported = 0
+        link.send(
+            "open", **self._request, fingerprint=link.fingerprint, state=state, credit=self._credit
+        )
+        opened = link.receive("credit", credit=self._credit)[0]
+        link.bundle_size = opened["bundle_size"]
+        return opened

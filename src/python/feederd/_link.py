@@ -1,4 +1,4 @@
-"""The way to the daemon: endpoints, sockets, and the patience for silence."""
+"""The way to the daemon: sockets, requests, and the patience for silence."""
 
 import math
 import os
@@ -10,14 +10,17 @@ from typing import Any
 import msgpack
 import zmq
 
-from feederd._errors import DataChanged, Error, TimeoutError
+from feederd._errors import DataChanged, Error, timed_out
+from feederd._handshake import Handshake, KeySource
+from feederd._replicas import Endpoints, Replicas
 
 Message = dict[str, Any]
 
 PROTOCOL = 1
 REQUEST_LIMIT = 64 * 1024
-SYSTEM_ENDPOINT = "ipc:///run/feederd/feederd.sock"
 REMINDER_SECONDS = 0.25
+# A replica is left after so many seconds of silence, and more for a bundle on a slow network.
+FAILOVER_SECONDS, SLOW_BYTES_PER_SECOND = 2, 2e6
 
 _contexts: dict[int, zmq.Context[zmq.Socket[bytes]]] = {}
 
@@ -41,29 +44,6 @@ def tries() -> Iterator[None]:
         time.sleep(pause)
 
 
-def _timed_out(where: str, timeout: float) -> TimeoutError:
-    return TimeoutError(
-        f"no answer from feederd at {where} for {timeout:g} s; start it, or check the endpoint"
-        " (FEEDERD_ENDPOINT) and the socket's permissions",
-        "timeout",
-    )
-
-
-def _default_endpoint(timeout: float) -> str:
-    """The user's socket or the system's, whichever exists or is the first to appear."""
-    folder = os.environ.get("XDG_RUNTIME_DIR") or f"/tmp/feederd-{os.getuid()}"
-    own = f"{folder}/feederd.sock"
-    deadline = time.monotonic() + timeout
-    for _ in tries():
-        if os.path.exists(own) and os.lstat(folder).st_uid == os.getuid():
-            return f"ipc://{own}"
-        if os.path.exists(SYSTEM_ENDPOINT.removeprefix("ipc://")):
-            return SYSTEM_ENDPOINT
-        if time.monotonic() >= deadline:
-            break
-    raise _timed_out(f"ipc://{own} or {SYSTEM_ENDPOINT}", timeout)
-
-
 def _plain(value: Any) -> Any:
     """NumPy and torch scalars, and mappings of other types, as msgpack knows them."""
     if isinstance(value, Mapping):
@@ -76,24 +56,33 @@ def _plain(value: Any) -> Any:
 
 
 class Link:
-    """One DEALER socket at a time, to one endpoint."""
+    """One DEALER socket at a time, to one of the endpoints."""
 
-    def __init__(self, endpoint: str | None, timeout: float | None) -> None:
+    def __init__(
+        self,
+        endpoint: Endpoints,
+        timeout: float | None,
+        server_key: KeySource = None,
+        secret_key_file: KeySource = None,
+    ) -> None:
         self._socket: zmq.Socket[bytes] | None = None
+        self._monitor: zmq.Socket[bytes] | None = None
         self._pid = 0
         self._token = 0
+        self._silent = 0.0  # seconds of waiting for any daemon to be of use
         self.timeout = float("inf") if timeout is None else timeout
         if not (isinstance(self.timeout, int | float) and self.timeout > 0):
             raise Error(f"timeout must be a positive number of seconds, not {timeout!r}")
-        endpoint = endpoint or os.environ.get("FEEDERD_ENDPOINT") or _default_endpoint(self.timeout)
-        if not isinstance(endpoint, str) or not endpoint.startswith(("ipc://", "tcp://")):
-            raise Error(
-                f"{endpoint!r} is not an endpoint; write ipc:///path/to/socket or tcp://host:port"
-            )
-        self.endpoint: str = endpoint
+        self.replicas = Replicas(endpoint, self.timeout)
+        over_tcp = "tcp://" in self.replicas.name
+        self._handshake = Handshake(server_key, secret_key_file) if over_tcp else None
+        self.fingerprint: str | None = None
+        """That requests ask for."""
+        self.bundle_size = 0
+        """The most that one reply may hold, beside its header."""
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_socket": None}
+        return {**vars(self), "_socket": None, "_monitor": None}
 
     def __enter__(self) -> "Link":
         return self
@@ -113,21 +102,27 @@ class Link:
         self.hang_up()
         self._pid = os.getpid()
         self._token = secrets.randbits(62) + 1
+        endpoint = self.replicas.current
         try:
             self._socket = socket = _context().socket(zmq.DEALER)
             socket.linger = 0
             socket.rcvhwm = 1000  # far above any credit window
             socket.reconnect_ivl = 20
-            socket.ipv6 = "[" in self.endpoint
-            socket.connect(self.endpoint)
+            socket.ipv6 = "[" in endpoint
+            if self._handshake and endpoint.startswith("tcp://"):
+                self._monitor = self._handshake.prepare(socket, self._token)
+            socket.connect(endpoint)
         except zmq.ZMQError as error:
             self.hang_up()
-            raise Error(f"cannot connect to {self.endpoint}: {error}") from error
+            raise Error(f"cannot connect to {endpoint}: {error}") from error
 
     def hang_up(self) -> None:
         socket, self._socket = self._socket, None
-        if socket is not None:
-            socket.close()  # pyzmq leaves an inherited socket alone
+        monitor, self._monitor = self._monitor, None
+        if monitor and socket and not socket.closed and self._pid == os.getpid():
+            socket.monitor(None, 0)  # type: ignore[arg-type,unused-ignore]
+        for each in filter(None, (monitor, socket)):
+            each.close()  # pyzmq leaves an inherited socket alone
 
     def send(self, op: str, **fields: Any) -> None:
         """A request that cannot be queued is lost, as if the daemon had died with it."""
@@ -147,42 +142,72 @@ class Link:
     def receive(self, reminder: str, **fields: Any) -> tuple[Message, zmq.Frame]:
         """The next reply that is more than a sign of life, and its last frame.
 
-        While the daemon is silent, the reminder is sent now and then. Error replies are raised.
+        While the daemon is silent, the reminder is sent now and then. Error replies are raised, and
+        the code "gone" asks to dial again, perhaps another replica.
         """
         socket = self._socket
         assert socket is not None
         # Counted in periods, not by the clock: time that we spend stopped is not the daemon's.
-        period, silent = min(REMINDER_SECONDS, self.timeout / 3), 0.0
+        period, quiet = min(REMINDER_SECONDS, self.timeout / 3), 0.0
         while True:
             if not socket.poll(math.ceil(1000 * period)):
-                silent += period
-                if silent >= 0.999 * self.timeout:
-                    raise _timed_out(self.endpoint, self.timeout)
+                quiet += period
+                self._silent += period
+                self._check_patience(quiet)
                 self.send(reminder, **fields)
                 continue
             frame = socket.recv(copy=False)
             reply: Message = msgpack.unpackb(frame.buffer)
             while frame.more:
                 frame = socket.recv(copy=False)
-            silent = 0
-            # A token of 0 means that the daemon could not read the request.
+            if self._handshake:
+                self._handshake.has_met = True
+            # A token of 0 means that the daemon did not read the request.
             if reply["type"] == "error" and reply["token"] in (self._token, 0):
-                kind = DataChanged if reply["code"] == "data_changed" else Error
-                raise kind(reply["message"], reply["code"])
+                raise self._refusal(reply)
+            quiet = self._silent = 0
             if reply["token"] == self._token and reply["type"] != "alive":
+                self.replicas.answered()
                 return reply, frame
+
+    def _refusal(self, reply: Message) -> Error:
+        kind = DataChanged if reply["code"] == "data_changed" else Error
+        error, loading = kind(reply["message"], reply["code"]), reply["code"] == "loading"
+        if loading or len(self.replicas) == 1:
+            self._silent = 0
+        # Without a fingerprint, all ranks must go by the same replica's.
+        return error if loading and not self.fingerprint else self.replicas.refused(error)
+
+    def _check_patience(self, quiet: float) -> None:
+        """quiet is how long the replica in use has said nothing."""
+        replicas = self.replicas
+        if self._silent >= 0.999 * self.timeout:
+            self._silent, refusal = 0, replicas.refusal
+            replicas.answered()
+            if refusal and refusal.code != "loading":
+                raise refusal
+            raise timed_out(replicas.name, self.timeout)
+        patience = FAILOVER_SECONDS + self.bundle_size / SLOW_BYTES_PER_SECOND
+        if len(replicas) > 1 and quiet >= min(patience, self.timeout / len(replicas)):
+            raise replicas.silent()
+        if self._handshake and self._monitor:
+            denial = self._handshake.check(self._monitor, replicas.current)
+            if denial:
+                raise replicas.refused(denial)
 
     def ask(self, op: str, **fields: Any) -> Message:
         """A request that changes nothing. Waits while its dataset is loading."""
-        if not self.connected:
-            self.dial()
         attempts = tries()
         while True:
             next(attempts)
+            if not self.connected:
+                self.dial()
             self._token += 1  # a reminder may have caused a second answer to the last request
-            self.send(op, **fields)
+            self.send(op, fingerprint=self.fingerprint, **fields)
             try:
-                return self.receive(op, **fields)[0]
+                return self.receive(op, fingerprint=self.fingerprint, **fields)[0]
             except Error as error:
-                if error.code != "loading":
+                if error.code not in ("loading", "gone"):
                     raise
+            if len(self.replicas) > 1:
+                self.hang_up()

@@ -3,45 +3,55 @@
 from typing import Any
 
 from feederd import _versions
+from feederd._handshake import KeySource
 from feederd._link import Link
+from feederd._replicas import Endpoints
 
 
 def info(
     dataset: str,
     *,
-    endpoint: str | None = None,
+    endpoint: Endpoints = None,
     fingerprint: str | None = None,
     timeout: float | None = 60,
+    server_key: KeySource = None,
+    secret_key_file: KeySource = None,
 ) -> dict[str, Any]:
     """The dataset's kind, fingerprint, rows in each split, and the sizes that its kind adds."""
-    with Link(endpoint, timeout) as link:
-        fingerprint = fingerprint or _versions.pinned(link.endpoint, dataset)
-        return dict(link.ask("info", dataset=dataset, fingerprint=fingerprint)["info"])
+    with Link(endpoint, timeout, server_key, secret_key_file) as link:
+        link.fingerprint = fingerprint or _versions.pinned(link.replicas.name, dataset)
+        return dict(link.ask("info", dataset=dataset)["info"])
 
 
 def lookup(
     dataset: str,
     name: str,
     *,
-    endpoint: str | None = None,
+    endpoint: Endpoints = None,
     fingerprint: str | None = None,
     timeout: float | None = 60,
+    server_key: KeySource = None,
+    secret_key_file: KeySource = None,
 ) -> list[str]:
     """The names behind one sort of id, such as "user" or "item", indexed by id."""
     names: list[str] = []
-    with Link(endpoint, timeout) as link:
-        fingerprint = fingerprint or _versions.pinned(link.endpoint, dataset)
+    with Link(endpoint, timeout, server_key, secret_key_file) as link:
+        link.fingerprint = fingerprint or _versions.pinned(link.replicas.name, dataset)
         while True:
-            page = link.ask(
-                "lookup", dataset=dataset, name=name, start=len(names), fingerprint=fingerprint
-            )
+            page = link.ask("lookup", dataset=dataset, name=name, start=len(names))
             names += page["names"]
-            fingerprint = page["fingerprint"]  # all pages must be of one version
+            link.fingerprint = page["fingerprint"]  # all pages must be of one version
             if len(names) >= page["total"]:
                 return names
 
 
-def status(*, endpoint: str | None = None, timeout: float | None = 60) -> dict[str, Any]:
+def status(
+    *,
+    endpoint: Endpoints = None,
+    timeout: float | None = 60,
+    server_key: KeySource = None,
+    secret_key_file: KeySource = None,
+) -> dict[str, Any]:
     """The daemon's datasets and streams, as `feederctl --json status` prints them."""
-    with Link(endpoint, timeout) as link:
+    with Link(endpoint, timeout, server_key, secret_key_file) as link:
         return dict(link.ask("status")["status"])

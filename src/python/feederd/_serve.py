@@ -81,9 +81,9 @@ class Daemon:
     def __init__(self, flags: list[str], config_text: str, listen: Sequence[str]) -> None:
         program = _find_program()
         folder = tempfile.mkdtemp(prefix="feederd-")
-        listen = listen or [f"ipc://{folder}/feederd.sock"]
         command = [program, *flags, "--parent", str(os.getpid())]
-        command += [word for endpoint in listen for word in ("--listen", endpoint)]
+        self._own = f"ipc://{folder}/feederd.sock"  # which needs no key, whatever the others do
+        command += [word for endpoint in (*listen, self._own) for word in ("--listen", endpoint)]
         try:
             # In a session of its own, Ctrl-C in a terminal or a notebook does not reach it.
             self._process = subprocess.Popen(
@@ -98,7 +98,7 @@ class Daemon:
             os.rmdir(folder)
             raise Error(f"cannot run {program}: {error.strerror}") from error
         self.pid: int = self._process.pid
-        self.endpoint: str = listen[0].replace("://*:", "://0.0.0.0:")
+        self.endpoint: str = (listen[0] if listen else self._own).replace("://*:", "://0.0.0.0:")
         self.endpoint = self.endpoint.replace("://0.0.0.0:", "://127.0.0.1:")
         self._last_words: list[str] = []
         self._relay = threading.Thread(
@@ -126,7 +126,7 @@ class Daemon:
         return f"<feederd daemon {self.pid} at {self.endpoint}>"
 
     def _wait_until_ready(self) -> None:
-        with Link(self.endpoint, timeout=0.1) as link:
+        with Link(self._own, timeout=0.1) as link:
             for _ in tries():
                 if self._process.poll() is not None:
                     self._relay.join()
@@ -136,8 +136,6 @@ class Daemon:
                     status = link.ask("status")["status"]
                 except TimeoutError:
                     continue
-                if status["pid"] != self.pid:
-                    continue  # another daemon has the endpoint, and ours is about to say so
                 for dataset in status["datasets"]:
                     if dataset["state"] == "failed":
                         raise Error(f"dataset {dataset['name']!r}: {dataset['error']}", "failed")

@@ -10,7 +10,9 @@ from feederd import _ranks, _versions
 from feederd._batch import Array, BaseBatch, Batch, Layout
 from feederd._errors import Error
 from feederd._feed import Cursor, Feed
+from feederd._handshake import KeySource
 from feederd._link import Link
+from feederd._replicas import Endpoints
 
 PEEK_STEPS = 2  # Lightning's sanity check takes this many
 
@@ -34,9 +36,12 @@ class BaseStream(Generic[AnyBatch]):
         rank: int | None = None,
         world_size: int | None = None,
         drop_last: bool = False,
+        job: str | None = None,
         fingerprint: str | None = None,
-        endpoint: str | None = None,
+        endpoint: Endpoints = None,
         timeout: float | None = 60,
+        server_key: KeySource = None,
+        secret_key_file: KeySource = None,
         **options: Any,
     ) -> None:
         _ranks.refuse_loader_worker()
@@ -51,12 +56,13 @@ class BaseStream(Generic[AnyBatch]):
             "eval_seed": eval_seed,
             "shuffle": shuffle,
             "drop_last": drop_last,
+            "job": job,
             "rank": self.rank,
             "world_size": self.world_size,
         }
-        link = Link(endpoint, timeout)
-        fingerprint = fingerprint or _versions.pinned(link.endpoint, dataset)
-        self._feed = Feed(link, dataset, fingerprint, options)
+        link = Link(endpoint, timeout, server_key, secret_key_file)
+        link.fingerprint = fingerprint or _versions.pinned(link.replicas.name, dataset)
+        self._feed = Feed(link, dataset, options)
         self._layout = Layout(self._feed.opened["columns"])
         self.info: dict[str, Any] = self._feed.opened["info"]
         self.num_samples: int = self._feed.opened["samples"]
@@ -65,7 +71,7 @@ class BaseStream(Generic[AnyBatch]):
         self._rewinds = 0
         self._ready: Iterator[tuple[AnyBatch, int, Cursor]]  # the rest of the last bundle
         self._move_to((0, 0))
-        _versions.pin(self, link.endpoint, dataset, self.info["fingerprint"])
+        _versions.pin(self, link.replicas.name, dataset, self.info["fingerprint"])
 
     def __len__(self) -> int:
         """The steps in a whole epoch."""
@@ -205,6 +211,7 @@ class Stream(BaseStream[Batch]):
     `batch_size` is for one rank. `shuffle` and `shard` default to true for "train" only, and giving
     `rank` and `world_size` shards any split. A sharded stream otherwise takes them from
     torch.distributed, else from RANK and WORLD_SIZE. `options` are those of the dataset's kind.
+    `endpoint` may be a list of replicas. With `job`, ranks that disagree are refused.
 
     Every batch has `valid`, bool[batch_size], which is false for padding rows. One thread at a time
     may use a stream.

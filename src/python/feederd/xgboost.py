@@ -117,15 +117,14 @@ def dmatrix(
     dataset: str,
     split: str = "train",
     *,
-    endpoint: str | None = None,
-    fingerprint: str | None = None,
-    timeout: float | None = 60,
     batch_size: int | None = None,
+    **connection: Any,
 ) -> xgboost.DMatrix:
-    """The whole split as a DMatrix, with its labels, weights and queries."""
-    parts = _Split(
-        dataset, split, batch_size, endpoint=endpoint, fingerprint=fingerprint, timeout=timeout
-    )
+    """The whole split as a DMatrix, with its labels, weights and queries.
+
+    `connection` has the keywords of `feederd.info`, such as `endpoint`.
+    """
+    parts = _Split(dataset, split, batch_size, **connection)
     return xgboost.DMatrix(
         **_with_groups(_join(list(parts)), set()), feature_names=parts.feature_names
     )
@@ -142,16 +141,12 @@ class DataIter(xgboost.DataIter):
         dataset: str,
         split: str = "train",
         *,
-        endpoint: str | None = None,
-        fingerprint: str | None = None,
-        timeout: float | None = 60,
         batch_size: int | None = None,
         cache_prefix: str | None = None,
+        **connection: Any,
     ) -> None:
         super().__init__(cache_prefix=cache_prefix)
-        self._split = _Split(
-            dataset, split, batch_size, endpoint=endpoint, fingerprint=fingerprint, timeout=timeout
-        )
+        self._split = _Split(dataset, split, batch_size, **connection)
         self.reset()
 
     def reset(self) -> None:

@@ -1,0 +1,61 @@
+#include "daemon/reload.h"
+
+#include <string.h>
+
+static void warn_of_fixed_keys(const struct config *first, const struct config *config) {
+    static const char *const fixed[] = {"listen",     "threads",         "cache_dir",
+                                        "metrics",    "secret_key_file", "allow_insecure",
+                                        "socket_mode"};
+    for (size_t i = 0; i < COUNT_OF(fixed); i++) {
+        const json_t *a = json_object_get(first->resolved, fixed[i]),
+                     *b = json_object_get(config->resolved, fixed[i]);
+        if (a != b && !json_equal(a, b))
+            log_write(LOG_WARNING, "the new value of %s needs a restart", fixed[i]);
+    }
+    if (first->server.secret_key_file && config->server.secret_key_file &&
+        strcmp(first->identity.public_key.text, config->identity.public_key.text) != 0)
+        log_write(LOG_WARNING, "the new secret key needs a restart");
+}
+
+static int read_config(struct reload *reload, struct error *err) {
+    const struct config *first = reload->first;
+    if (strcmp(first->path, "-") == 0) return 0;
+    struct config config;
+    int rc = config_load(&config, first->path, first->overrides, err);
+    config_free(rc < 0 ? &config : &reload->latest);
+    TRY(rc);
+    reload->latest = config;
+    warn_of_fixed_keys(first, &config);
+    reload->keys.ring_memory = config.server.ring_memory;
+    reload->keys.max_streams = config.server.max_streams;
+    reload->keys.idle_timeout_ms = config.server.idle_timeout_ms;
+    reload->keys.keep_versions_ms = config.server.keep_versions_ms;
+    log_set_level((enum log_level)config.server.log_level);
+    return 0;
+}
+
+static void note_failure(struct service *service, const struct error *err, const char *kept) {
+    log_write(LOG_ERROR, "reload failed, so %s as before: %s", kept, err->message);
+    service->config_error = *err;
+}
+
+void reload_run(struct reload *reload, struct service *service) {
+    struct error err;
+    log_write(LOG_INFO, "reloading");
+    service->reloads++;
+    service->config_error.code = 0;
+    int rc = read_config(reload, &err);
+    const struct config *config = reload->latest.dataset_count ? &reload->latest : reload->first;
+    if (!rc) rc = catalog_load(service->catalog, config, &err);
+    if (rc < 0) note_failure(service, &err, "the datasets stay");
+    /* A slip in the config must not keep a key from being revoked. */
+    const char *folder = (config->server.authorized_keys ? config : reload->first)->authorized_keys;
+    if (reload->first->server.authorized_keys &&
+        router_read_keys(service->streams->router, folder, &err) < 0)
+        note_failure(service, &err, "the authorized keys stay");
+    streams_review(service->streams);
+}
+
+void reload_free(struct reload *reload) {
+    config_free(&reload->latest);
+}

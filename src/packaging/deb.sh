@@ -1,0 +1,48 @@
+#!/bin/sh
+# Turns installed trees into Debian packages: deb.sh VERSION TREES OUT
+set -eu
+version=$1 trees=$2 out=$3
+here=$(dirname "$0")
+umask 022
+
+# package NAME, with the rest of its control file on standard input
+package() {
+    tree=$trees/$1
+    mkdir -p "$tree/DEBIAN" "$trees/debian" "$out"
+    touch "$trees/debian/control"
+    libraries=$(cd "$trees" && find "$1" -type f \( -path '*/bin/*' -o -name '*.so*' \) -print0 |
+        xargs -0 dpkg-shlibdeps -O --warnings=0 --ignore-missing-info -l"$1/usr/lib/feederd" 2>/dev/null)
+    {
+        echo "Package: $1"
+        echo "Version: $version"
+        echo "Architecture: $(dpkg --print-architecture)"
+        echo "Maintainer: The feederd authors"
+        echo "Section: science"
+        echo "Priority: optional"
+        echo "Installed-Size: $(du -sk "$tree" | cut -f1)"
+        sed "s/@LIBRARIES@/${libraries#shlibs:Depends=}/"
+    } >"$tree/DEBIAN/control"
+    dpkg-deb --root-owner-group -z3 --build "$tree" "$out"
+}
+
+main=$trees/feederd
+install -D -m 644 -t "$main/usr/lib/python3/dist-packages/feederd" src/python/feederd/*.py src/python/feederd/py.typed
+install -D -m 755 -t "$main/DEBIAN" "$here/postinst" "$here/prerm" "$here/postrm"
+echo /etc/feederd/feederd.yaml >"$main/DEBIAN/conffiles"
+echo 'activate-noawait ldconfig' >"$main/DEBIAN/triggers"
+find "$main/usr/share/man" -type f -exec gzip -9n {} +
+
+package feederd <<END
+Depends: @LIBRARIES@, passwd
+Recommends: feederd-parquet, python3-msgpack, python3-numpy, python3-zmq
+Description: daemon that serves exact, shuffled training batches
+ It indexes training data once, and serves shuffled, padded and negative-sampled
+ batches to any number of trainers. This has the daemon, feederctl, and the C
+ and Python clients.
+END
+
+package feederd-parquet <<END
+Depends: @LIBRARIES@, feederd (= $version)
+Description: Parquet module for feederd
+ It lets feederd read Parquet files, through Apache Arrow.
+END
