@@ -6,7 +6,7 @@ root=$1/root
 mkdir "$root"
 mount -t tmpfs -o mode=755 root "$root"
 cd "$root"
-mkdir -p usr opt shared proc sys dev/shm dev/pts run tmp var/cache var/tmp home/alice/data root old
+mkdir -p usr opt shared proc sys dev run tmp var/cache var/tmp home/alice/data root old
 for name in bin sbin lib lib64; do
     if [ -L "/$name" ]; then cp -P "/$name" .; elif [ -d "/$name" ]; then mkdir "$name" && mount -o bind,ro "/$name" "$name"; fi
 done
@@ -26,6 +26,9 @@ mount -t tmpfs -o mode=755 dev dev
 for name in null zero full random urandom tty; do
     touch "dev/$name" && mount --bind "/dev/$name" "dev/$name"
 done
+mkdir dev/pts dev/shm
+mount -t devpts -o newinstance,ptmxmode=666 devpts dev/pts
+ln -s pts/ptmx dev/ptmx
 pivot_root . old
 umount -l /old
 exec env -i container=test SYSTEMD_UNIT_PATH=/etc/units /lib/systemd/systemd --log-target=null

@@ -57,7 +57,9 @@ class Machine(Client):
 
     def systemctl(self, *arguments):
         result = self.run("systemctl", *arguments)
-        assert result.returncode == 0, result.stderr + (self.shared / "log").read_text()
+        assert result.returncode == 0, self.run(
+            "sh", "-c", "systemctl status feederd; cat /shared/log"
+        ).stdout
         return result.stdout.strip()
 
     def show(self, name):
@@ -182,6 +184,7 @@ def test_it_gets_more_time_while_it_is_indexing(machine):
     shutil.move(fifo, machine.shared / "later.csv")
     os.mkfifo(fifo)
     late = threading.Timer(4, fifo.write_bytes, [(machine.shared / "later.csv").read_bytes()])
+    late.daemon = True
     late.start()
     machine.systemctl("start", "feederd")  # which would have timed out after 2 s
     assert machine.status()["datasets"][0]["state"] == "ready" and machine.show("NRestarts") == "0"
