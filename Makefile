@@ -20,10 +20,13 @@ BUILD_PACKAGES = gcc g++ libc6-dev pkg-config libuv1-dev libzmq3-dev libjemalloc
 	libprotobuf-c-dev protobuf-c-compiler libsystemd-dev libmicrohttpd-dev
 TEST_PACKAGES = libcmocka-dev zstd
 SERVICE_PACKAGES = systemd util-linux mount git man-db python3-msgpack python3-numpy python3-zmq
+CLUSTER_PACKAGES = iproute2 nftables
+FUZZ_PACKAGES = clang-14 libclang-rt-14-dev
 LINT_PACKAGES = clang-format-14 clang-tidy-14
 CROSS_PACKAGES = gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 
 SANITIZE_asan = -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+SANITIZE_fuzz = $(SANITIZE_asan) -fsanitize=fuzzer-no-link
 SANITIZE_tsan = -O1 -fsanitize=thread
 WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
 # A batch must have the same bytes on every CPU. So no fused multiply-add, and no SLP vectorizer:
@@ -62,7 +65,7 @@ endif
 MODULE_FLAGS = -Isrc $(ARROW_FLAGS) -std=c++20 -fPIC -fvisibility=hidden -Wall -Wextra $(WERROR)
 PARQUET_MODULE = $(if $(ARROW_LIBRARIES),$(BUILD)/lib/feederd/parquet.so)
 
-.PHONY: all help demo test test-torch test-asan test-tsan test-aarch64 test-service bench lint format clean \
+.PHONY: all help demo test test-torch test-asan test-tsan test-aarch64 test-service test-cluster soak fuzz bench lint format clean \
 	setup test-programs
 .DELETE_ON_ERROR:
 .SECONDARY:
@@ -136,6 +139,13 @@ $(TEST_TOOLS): $(BUILD)/tests/%: $(BUILD)/obj/tests/tools/%.o $(CORE) $(BASE) $(
 	@mkdir -p $(@D)
 	@$(LINK) $^ $(call libraries,$(DAEMON_MODULES)) -o $@
 
+WRAPPED = malloc calloc realloc reallocarray strdup strndup mmap pwrite fwrite mkostemp ftruncate rename link fsync
+$(BUILD)/tests/fail_each: private LDFLAGS += $(WRAPPED:%=-Wl,--wrap=%)
+
+$(BUILD)/targets/%: $(BUILD)/obj/tests/fuzz/%.o $(CORE) $(BASE) $(call objects,src/client)
+	@mkdir -p $(@D)
+	@$(LINK) -fsanitize=fuzzer $^ $(call libraries,$(DAEMON_MODULES)) -o $@
+
 test-programs: all $(UNIT_TESTS) $(TEST_TOOLS)
 
 -include $(patsubst %.c,$(BUILD)/obj/%.d,$(filter %.c,$(C_FILES)))
@@ -170,14 +180,14 @@ $(TORCH_ENV)/ready: pyproject.toml
 	if command -v micromamba >/dev/null; \
 	then micromamba create -y -q -p $(abspath $(TORCH_ENV)) -c conda-forge python=3.11 pip pytorch-cpu numpy; \
 	else $(PYTHON) -m venv $(TORCH_ENV); fi
-	FEEDERD_CLIENT_ONLY=1 $(TORCH_ENV)/bin/python -m pip install -q --root-user-action ignore -e '.[torch]' pytest
+	FEEDERD_CLIENT_ONLY=1 $(TORCH_ENV)/bin/python -m pip install -q --root-user-action ignore -e '.[torch]' pytest lightning
 	@touch $@
 
 demo: setup ## train a small model on two ranks; DATA=ratings.csv takes your file
 	@$(RUN) $(VENV)/bin/python docs/examples/demo.py $(if $(DATA),'$(DATA)') $(KEYS)
 
 # Tests that need more than `make test` installs.
-OWN_TARGETS = torch aarch64 systemd packages
+OWN_TARGETS = torch aarch64 systemd packages cluster soak fuzz
 
 test: setup ## run the C and Python tests; T=WORD runs those with that in their name
 	$(call need,$(TEST_PACKAGES))
@@ -196,6 +206,21 @@ build/tools/promtool:
 test-service: deb wheel build/tools/promtool ## test the packages, the metrics and, as root, the units
 	$(call need,$(SERVICE_PACKAGES))
 	$(RUN) $(VENV)/bin/pytest tests/test_systemd.py tests/test_packages.py $(PYTEST_FLAGS)
+
+test-cluster: setup $(TORCH_ENV)/ready ## as root, test jobs and faults across network namespaces; FAULTS=200
+	$(call need,$(CLUSTER_PACKAGES))
+	$(RUN) $(TORCH_ENV)/bin/python -m pytest -s tests/test_cluster.py $(PYTEST_FLAGS)
+
+soak: setup ## open and abandon streams for DURATION=60 seconds or more, and try the limits
+	@$(MAKE) -s -j$(JOBS) test-programs
+	$(RUN) STRIDE=1 $(VENV)/bin/pytest -s tests/test_soak.py tests/test_indexing_faults.py::test_each_call_fails_in_turn \
+		$(PYTEST_FLAGS)
+
+fuzz: setup ## run the libFuzzer targets, all at once, for DURATION=60 seconds
+	$(call need,$(FUZZ_PACKAGES))
+	@$(MAKE) -s -j$(JOBS) SANITIZE=fuzz CC=clang-14 WARNINGS= \
+		$(patsubst tests/fuzz/%.c,build/fuzz/targets/%,$(wildcard tests/fuzz/*.c))
+	$(RUN) $(VENV)/bin/pytest -s tests/test_fuzz.py $(PYTEST_FLAGS)
 
 test-asan: setup ## run the tests under AddressSanitizer and UBSan
 	@$(MAKE) --no-print-directory test SANITIZE=asan

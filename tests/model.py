@@ -66,8 +66,8 @@ class Interactions:
     ):
         given = {"train": rows, "valid": valid_rows, "test": test_rows}
         files = {
-            split: [row for row in rows if row[2] >= min_rating]
-            for split, rows in given.items()
+            split: [(*row, order, n) for n, row in enumerate(rows) if row[2] >= min_rating]
+            for order, (split, rows) in enumerate(given.items())
             if rows is not None
         }
         holdout = holdout or ("last" if len(files) == 1 and not published else "none")
@@ -87,11 +87,12 @@ class Interactions:
         if published:
             named = (str(x) for (_, item), negatives in listed.items() for x in (item, *negatives))
             self.items = list(dict.fromkeys([*self.items, *named]))
-            times = defaultdict(list)
+            places = defaultdict(list)
             for row in kept:
-                times[row[:2]].append(row[3])
+                places[row[:2]].append(row[3:])
             files = {s: [row for row in rows if row[:2] not in listed] for s, rows in files.items()}
-            files["test"] = [(*pair, 0, min(times[pair], default=math.inf)) for pair in listed]
+            last = (math.inf, 0, 0)
+            files["test"] = [(*pair, 0, *min(places[pair], default=last)) for pair in listed]
         user_ids = {name: i for i, name in enumerate(self.users)}
         item_ids = {name: i for i, name in enumerate(self.items)}
         self.listed = {
@@ -99,10 +100,9 @@ class Interactions:
             for (user, item), negatives in listed.items()
         }
         self.when = {}  # each pair's earliest row, in the first files that have it
-        for order, rows in enumerate(files.values()):
-            for time, number, row in sorted((row[3], n, row) for n, row in enumerate(rows)):
-                pair = user_ids[str(row[0])], item_ids[str(row[1])]
-                self.when.setdefault(pair, (time, order, number))
+        for rows in files.values():
+            for row in sorted(rows, key=lambda row: row[3:]):
+                self.when.setdefault((user_ids[str(row[0])], item_ids[str(row[1])]), row[3:])
 
         starts = {"test": test_from, "valid": valid_from}
         cuts = {"last": ["test"], "last2": ["test", "valid"], "none": []}.get(holdout)
@@ -110,7 +110,7 @@ class Interactions:
         cuts = [split for split in cuts if split not in files]
         timelines = {split: defaultdict(list) for split in SPLITS}
         for split, rows in files.items():
-            for user, item, _, time in sorted(rows, key=lambda row: row[3]):
+            for user, item, _, time, *_ in sorted(rows, key=lambda row: row[3:]):
                 timelines[split][user_ids[str(user)]].append((item_ids[str(item)], time))
 
         self.pairs = {split: [] for split in SPLITS if split in files or split in cuts}

@@ -25,6 +25,8 @@ BUILD = FEEDERD.parent.parent
 SANITIZED = bool(os.environ.get("SANITIZE"))
 LENGTHS = {"left": "left_length", "right": "right_length", "tokens": "length"}
 ODD_NAME = 'a "b" \\ é'
+DURATION = int(os.environ.get("DURATION") or 60)
+"""The seconds for a soak or a round of fuzzing."""
 HEADER = "user,item,rating,timestamp\n"
 
 
@@ -136,21 +138,21 @@ class Client:
 class Daemon(Client):
     """A daemon that a test can stop, kill and start again on the same socket."""
 
-    def __init__(self, datasets, environment=None, tcp=False, **server):
+    def __init__(self, datasets, environment=None, tcp=False, prefix=(), **server):
         # Not under pytest's folders, whose paths can be too long for a socket.
         self._folder = tempfile.TemporaryDirectory(prefix="feederd-test-")
         self.folder = Path(self._folder.name)
         self.socket = self.folder / "feederd.sock"
         super().__init__(server.get("listen", f"ipc://{self.socket}"))
         if tcp:
-            self.tcp = f"tcp://127.0.0.1:{free_port()}"
+            self.tcp = f"tcp://127.0.0.1:{free_port()}" if tcp is True else tcp
             server["listen"] = [self.endpoint, self.tcp]
         self.config = self.folder / "config.yaml"
         self.cache = Path(server.get("cache_dir", self.folder / "cache"))
         self.server = {"listen": self.endpoint, "threads": 2} | server | {"cache_dir": self.cache}
         self.configure(datasets)
         self.environment = {"LSAN_OPTIONS": ""} | (environment or {})  # no leak is excused here
-        self.process = None
+        self.process, self.prefix = None, prefix
         self.start()
 
     def configure(self, datasets, **server):
@@ -172,7 +174,9 @@ class Daemon(Client):
     def start(self):
         with open(self.folder / "log", "a") as log:
             self.process = subprocess.Popen(
-                [FEEDERD, "-c", self.config], stderr=log, env=os.environ | self.environment
+                [*self.prefix, FEEDERD, "-c", self.config],
+                stderr=log,
+                env=os.environ | self.environment,
             )
 
     def kill(self):

@@ -125,6 +125,14 @@ def test_a_reload_ends_the_streams_of_a_revoked_key(guarded, tmp_path, broken_co
     assert "notes: this is not one public key" in daemon.log
 
 
+def test_removing_the_folder_revokes_every_key(guarded, tmp_path):
+    daemon, client = guarded
+    shutil.rmtree(tmp_path / "authorized")
+    assert "no key is authorized" in daemon.reload()["config_error"]
+    with pytest.raises(feederd.Error, match="is not authorized"):
+        client("ann").info()
+
+
 def test_a_key_that_is_revoked_during_a_restart_is_told_so(guarded, tmp_path):
     daemon, client = guarded
     ann, bob = (client(name).stream(batch_size=5000) for name in ("ann", "bob"))
@@ -163,7 +171,7 @@ def test_the_config_needs_both_keys_to_listen_beyond_loopback(daemon, tmp_path):
 
     assert check(secret, folder).returncode == 0
     assert "go together" in check(secret).stderr and "go together" in check(folder).stderr
-    assert "cannot read the folder" in check(secret, (folder[0], tmp_path / "nothing")).stderr
+    assert "does not exist" in check(secret, (folder[0], tmp_path / "nothing")).stderr
 
 
 def test_serve_takes_keys(datasets, tmp_path, guarded):

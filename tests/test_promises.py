@@ -164,7 +164,7 @@ CASES = {
     ),
 }
 FINGERPRINTS = {
-    "published": "050328b92f452c7c523191b91a2c0e88",
+    "published": "ca790c1a829449650213d5232fe582d3",
     "texts": "0fd55062a502893872d8a7589b4a9392",
     "log": "2eaaf9d30f7595420d1e1f46bc9b9845",
     "graph": "f797a5d23e62e4fd9bac6cdec72552c5",

@@ -129,6 +129,8 @@ def test_a_version_goes_when_its_time_is_up_and_not_while_it_is_in_use(nightly, 
         stray.touch()
         os.utime(stray, (0, 0))
     stream = daemon.stream(**BIG)
+    daemon.refresh(0)  # the same version, in another file
+    daemon.reload()
     daemon.refresh(100)
     daemon.reload()
     unused = daemon.status()["datasets"][0]["fingerprint"]

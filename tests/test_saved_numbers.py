@@ -122,6 +122,8 @@ BAD = {
         {"test_ids": "index"},
         "past:1: the item '47' is not a number below 47",
     ),
+    "mixed": (b"(u1,i2)\ti3 i4\n", {}, "mixed:1: the dataset has no item 'i3 i4'"),
+    "float": (b"(u1,i2.0)\ti3\n", {}, "float:1: the dataset has no item 'i2.0'"),
     "latin": (b"\n(u1,\xe9)\ti3\n", {}, "latin:2: this line is not valid UTF-8"),
 }
 
@@ -150,6 +152,13 @@ def test_a_negative_that_is_the_positive_is_masked(spelt):
 @pytest.mark.parametrize("name", BAD)
 def test_a_bad_test_set_is_explained(spelt, name):
     assert BAD[name][2] in spelt.error(name)
+
+
+def test_a_pair_keeps_its_place_in_file_order(load, tmp_path):
+    path = write_published(tmp_path / "negatives", [("u", "b", []), ("u", "new", [])])
+    daemon = load("user,item\nu,a\nu,b\nu,c\n", time="file_order", test_negatives_path=path)
+    rows = all_rows(daemon.stream(split="test", batch_size=2, history=3))
+    assert [row[-2] for row in rows] == [(4, 4, 0), (0, 1, 2)]
 
 
 def test_ids_that_are_read_the_wrong_way_are_warned_of(load, tmp_path):

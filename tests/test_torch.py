@@ -4,12 +4,14 @@ import os
 import re
 import sys
 
+import lightning
 import pytest
 import torch
 
 import feederd
 import feederd.torch
-from support import ROOT, all_rows, free_port, python, run, write_published
+from model import synthetic_rows
+from support import ROOT, all_rows, free_port, keys_for, python, run, write_published, write_ratings
 
 
 def open_stream(daemon, **options):
@@ -140,3 +142,55 @@ def test_neumf_runs_on_a_published_test_set(ratings, tmp_path):
     result = run(sys.executable, ROOT / "docs/examples/neumf.py", ratings, *keys)
     assert result.returncode == 0, result.stderr
     assert set(re.findall(r"HR@10 ([\d.]+)", result.stdout)) == {"1.0000"}  # of 8 candidates
+
+
+def test_lightning_sees_new_batches_each_epoch_under_limit_train_batches(daemon):
+    seen = []
+
+    class Recorder(lightning.LightningModule):
+        def __init__(self):
+            super().__init__()
+            self.weight = torch.nn.Parameter(torch.ones(1))
+
+        def training_step(self, batch):
+            seen.append((batch.epoch, batch.step, batch["item"].tolist()))
+            return self.weight * batch["label"].sum()
+
+        def configure_optimizers(self):
+            return torch.optim.SGD(self.parameters(), 0.1)
+
+    quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
+    lightning.Trainer(max_epochs=3, limit_train_batches=4, accelerator="cpu", **quiet).fit(
+        Recorder(), open_stream(daemon)
+    )
+    stream, expected = daemon.stream(batch_size=32), []
+    for epoch in range(3):
+        stream.set_epoch(epoch)
+        expected += [(epoch, batch.step, batch["item"].tolist()) for batch in stream.steps(4)]
+    assert seen == expected
+
+
+def test_the_lightning_example_resumes_in_mid_epoch_on_fewer_ranks(start, tmp_path):
+    daemon = start({"data": keys_for(write_ratings(tmp_path / "r", synthetic_rows(500, 300)))})
+
+    def train(folder, epochs, processes):
+        script = [
+            ROOT / "docs/examples/ddp_lightning.py",
+            "data",
+            tmp_path / folder,
+            epochs,
+            processes,
+        ]
+        result = run(
+            sys.executable, *script, env=os.environ | {"FEEDERD_ENDPOINT": daemon.endpoint}
+        )
+        assert result.returncode == 0, result.stderr
+        return torch.load(tmp_path / folder / "final.ckpt")["state_dict"], result.stdout.split()[-1]
+
+    assert (
+        len(daemon.stream(batch_size=960)) % 20
+    )  # so the last checkpoint is within the first epoch
+    train("resumed", 1, 2)
+    (weights, hit_rate), expected = train("resumed", 2, 1), train("straight", 2, 2)
+    torch.testing.assert_close(weights, expected[0], rtol=0, atol=1e-4)
+    assert abs(float(hit_rate) - float(expected[1])) < 0.005

@@ -189,7 +189,10 @@ static int check_patience(struct link *link, struct error *err) {
         link->silent = 0;
         *err = replicas->refusal;
         replicas_answered(replicas);
-        if (err->code && err->code != -EAGAIN) return err->code;
+        if (err->code && err->code != -EAGAIN) {
+            error_prefix(err, "no other replica answered in time, so restart one; ");
+            return err->code;
+        }
         return timed_out(
             link, count > 1 ? options_show(replicas->endpoints).text : replicas_current(replicas),
             err);
@@ -249,6 +252,20 @@ int link_ask(struct link *link, const char *op, json_t *fields, json_t **answer,
     *answer = json_incref(reply.header);
     reply_free(&reply);
     return 0;
+}
+
+int link_ask_aside(const struct link *link, const char *endpoint, const char *op, json_t *fields,
+                   struct error *err) {
+    struct link aside = {
+        .handshake = {link->handshake.server_key, .identity = link->handshake.identity},
+        .timeout_ms = MIN(link->timeout_ms, FAILOVER_SECONDS * 1000)};
+    json_t *answer = NULL;
+    int rc = replicas_init(&aside.replicas, endpoint, err);
+    if (!rc) rc = link_dial(&aside, err);
+    if (!rc) rc = link_ask(&aside, op, json_copy(fields), &answer, err);
+    json_decref(answer);
+    link_free(&aside);
+    return rc;
 }
 
 int link_pause(unsigned tries, struct error *err) {

@@ -54,6 +54,10 @@ void reply_free(struct reply *reply);
  * the dataset is loading. The caller releases *answer. */
 int link_ask(struct link *link, const char *op, json_t *fields, json_t **answer, struct error *err);
 
+/* Asks one endpoint, with little patience, and tells only how that ended. */
+int link_ask_aside(const struct link *link, const char *endpoint, const char *op, json_t *fields,
+                   struct error *err);
+
 /* Between two tries at a request that has to wait. */
 int link_pause(unsigned tries, struct error *err);
 

@@ -198,6 +198,22 @@ static int choose_replica(feeder_stream_t *stream, struct error *err) {
     return replicas_spread(&link->replicas, (size_t)MAX(rank, 0), err);
 }
 
+/* Each rank asks once it is open itself, so of two that disagree at least one finds out. */
+static int check_job_elsewhere(const feeder_stream_t *stream, struct error *err) {
+    const struct link *link = &stream->link;
+    if (!json_object_get(link->options, "job")) return 0;
+    json_t *fields = json_pack("{sOsOsO}", "dataset", stream->dataset, "fingerprint",
+                               link->fingerprint, "options", link->options);
+    int rc = 0;
+    for (size_t i = 0; rc != -EEXIST && rc != -EINTR && i < replicas_count(&link->replicas); i++)
+        if (i != link->replicas.at)
+            rc =
+                link_ask_aside(link, json_string_value(json_array_get(link->replicas.endpoints, i)),
+                               "check", fields, err);
+    json_decref(fields);
+    return rc == -EEXIST || rc == -EINTR ? rc : 0;
+}
+
 int feeder_open(feeder_stream_t **out, const char *dataset, const char *const *options,
                 struct feeder_error *error) {
     struct error err;
@@ -208,6 +224,7 @@ int feeder_open(feeder_stream_t **out, const char *dataset, const char *const *o
     if (!rc) rc = resolve_ranks(stream->link.options, &err);
     if (!rc) rc = choose_replica(stream, &err);
     if (!rc) rc = open_at(stream, NULL, &err);
+    if (!rc) rc = check_job_elsewhere(stream, &err);
     if (rc < 0) feeder_close(&stream);
     *out = stream;
     return link_result(rc, &err, error);

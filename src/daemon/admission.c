@@ -6,23 +6,25 @@
 #include "daemon/descriptors.h"
 
 struct comparison {
-    const struct plan *plan;
+    const struct stream_options *options;
+    const char *dataset, *fingerprint;
     struct error *err;
     int rc;
 };
 
-static bool in_one_job(const struct plan *a, const struct plan *b) {
-    return b->options.job && strcmp(a->options.job, b->options.job) == 0 &&
-           a->version->dataset == b->version->dataset && a->of_kind.split == b->of_kind.split &&
-           a->options.world_size == b->options.world_size;
+static bool in_one_job(const struct comparison *own, const struct plan *other) {
+    const struct stream_options *a = own->options, *b = &other->options;
+    return b->job && strcmp(a->job, b->job) == 0 &&
+           strcmp(own->dataset, other->version->name) == 0 && strcmp(a->split, b->split) == 0 &&
+           a->world_size == b->world_size;
 }
 
 static void compare(struct stream *stream, void *context) {
     struct comparison *comparison = context;
-    const struct plan *own = comparison->plan, *other = &stream->plan;
-    if (comparison->rc || !in_one_job(own, other)) return;
-    const struct stream_options *a = &own->options, *b = &other->options;
-    char difference[256] = "";
+    const struct plan *other = &stream->plan;
+    if (comparison->rc || !in_one_job(comparison, other)) return;
+    const struct stream_options *a = comparison->options, *b = &other->options;
+    char difference[320] = "";
     if (a->seed != b->seed)
         snprintf(difference, sizeof difference,
                  "seed %" PRId64 ", not %" PRId64
@@ -32,11 +34,11 @@ static void compare(struct stream *stream, void *context) {
         snprintf(difference, sizeof difference,
                  "batch_size %" PRId64 ", not %" PRId64 "; give every rank the same one",
                  b->batch_size, a->batch_size);
-    else if (strcmp(own->version->fingerprint, other->version->fingerprint) != 0)
+    else if (strcmp(comparison->fingerprint, other->version->fingerprint) != 0)
         snprintf(difference, sizeof difference,
                  "fingerprint %s, not %s, as the data changed in between; open this one with that "
                  "fingerprint",
-                 other->version->fingerprint, own->version->fingerprint);
+                 other->version->fingerprint, excerpt(span_of(comparison->fingerprint)).text);
     int64_t rank = b->rank;
     if (*difference && stream_probe(stream, 0))
         comparison->rc = error_set(
@@ -59,8 +61,13 @@ int admission_check(struct streams *streams, const struct plan *plan, struct err
         streams_probe(streams);
         TRY(check_count(streams, err));
     }
-    struct comparison comparison = {plan, err, .rc = 0};
-    if (plan->options.job && plan->options.world_size > 1)
-        streams_each(streams, compare, &comparison);
+    return admission_check_job(streams, &plan->options, plan->version->name,
+                               plan->version->fingerprint, err);
+}
+
+int admission_check_job(struct streams *streams, const struct stream_options *options,
+                        const char *dataset, const char *fingerprint, struct error *err) {
+    struct comparison comparison = {options, dataset, fingerprint, err, .rc = 0};
+    if (options->job && options->world_size > 1) streams_each(streams, compare, &comparison);
     return comparison.rc;
 }

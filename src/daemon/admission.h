@@ -4,3 +4,7 @@
 #include "daemon/stream.h"
 
 int admission_check(struct streams *streams, const struct plan *plan, struct error *err);
+
+/* Only the second, which a rank on another replica may ask about too. */
+int admission_check_job(struct streams *streams, const struct stream_options *options,
+                        const char *dataset, const char *fingerprint, struct error *err);

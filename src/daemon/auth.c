@@ -14,6 +14,12 @@ enum { VERSION, REQUEST_ID, DOMAIN, ADDRESS, ROUTING_ID, MECHANISM, CLIENT_KEY, 
 
 int auth_read_keys(struct auth *auth, const char *folder, struct error *err) {
     DIR *files = opendir(folder);
+    if (!files && errno == ENOENT) {
+        json_object_clear(auth->allowed);
+        return error_set(err, -ENOENT,
+                         "authorized_keys: the folder %s does not exist, so no key is authorized",
+                         folder);
+    }
     if (!files) return error_system(err, "authorized_keys: cannot read the folder %s", folder);
     json_t *allowed = json_object();
     for (const struct dirent *entry; (entry = readdir(files));) {

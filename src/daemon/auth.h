@@ -15,7 +15,7 @@ struct auth {
 };
 
 /* Reads a folder of public keys. A file that is not one is passed over, with a warning; if the
- * folder cannot be read, the keys stay as they were. */
+ * folder is there but cannot be read, the keys stay as they were. */
 int auth_read_keys(struct auth *auth, const char *folder, struct error *err);
 
 /* Before any CURVE endpoint is bound: without it, ZeroMQ would accept any key. */

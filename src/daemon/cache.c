@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <math.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -86,7 +87,7 @@ void cache_sweep(const char *cache_dir, double seconds) {
         if (!starts_with_digest(entry->d_name)) continue;
         const char *rest = entry->d_name + DIGITS;
         if (fnmatch("-v*.index" STORE_TEMPORARY_SUFFIX, rest, 0) == 0)
-            sweep_file(dirfd(folder), entry->d_name, GRACE_SECONDS);
+            sweep_file(dirfd(folder), entry->d_name, -INFINITY); /* a writer copes with losing it */
         else if (fnmatch("-v*.index", rest, 0) == 0 || fnmatch("-*.version", rest, 0) == 0)
             sweep_file(dirfd(folder), entry->d_name, MAX(seconds, GRACE_SECONDS));
     }

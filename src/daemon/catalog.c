@@ -83,10 +83,9 @@ void catalog_tick(struct catalog *catalog, pool_t *pool) {
         dataset_tick(dataset);
         awaited |= dataset->loader || dataset->reviver;
     }
-    if (awaited || atomic_load(&catalog->sweeping) ||
-        (catalog->swept_at > 0 && now - catalog->swept_at < MAX(MIN(keep / 4, 60), 0.25)))
-        return;
-    catalog->swept_at = now;
+    if (awaited) catalog->sweep_due = 0;
+    if (awaited || atomic_load(&catalog->sweeping) || now < catalog->sweep_due) return;
+    catalog->sweep_due = now + MAX(MIN(keep / 4, 60), 0.25);
     catalog->sweep_seconds = keep;
     catalog->sweep.run = sweep;
     atomic_store(&catalog->sweeping, true);

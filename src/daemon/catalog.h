@@ -12,8 +12,9 @@ struct catalog {
     struct dataset_setting setting;
     struct dataset *first;
 
+    double sweep_due;
     struct pool_job sweep;
-    double swept_at, sweep_seconds;
+    double sweep_seconds;
     atomic_bool sweeping; /* a worker has the two above */
 };
 

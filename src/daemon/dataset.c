@@ -6,7 +6,8 @@
 #include "daemon/cache.h"
 
 static double keep_seconds(const struct dataset *dataset) {
-    return (double)dataset->setting->keys->keep_versions_ms / 1000;
+    return MAX((double)dataset->setting->keys->keep_versions_ms / 1000,
+               1); /* uses are noted by the tick */
 }
 
 static struct version **place_of(struct dataset *dataset, const char *fingerprint) {
@@ -19,6 +20,12 @@ static void drop_older(struct version **place) {
     struct version *version = *place;
     if (version) *place = version->older;
     version_release(&version);
+}
+
+/* The file keeps the time of its last use, for the sweep and for the next daemon. */
+static void expire(struct version **place) {
+    store_mark_used((*place)->store, clock_seconds() - (*place)->used_at);
+    drop_older(place);
 }
 
 static void add_older(struct dataset *dataset, struct version *version) {
@@ -106,9 +113,9 @@ void dataset_retire(struct dataset *dataset) {
     loader_signal(dataset->loader, SIGTERM);
     json_decref(dataset->keys);
     dataset->keys = NULL;
-    if (dataset->current) dataset->current->used_at = clock_seconds();
-    version_release(&dataset->current);
-    while (dataset->older) drop_older(&dataset->older);
+    if (dataset->current) add_older(dataset, dataset->current);
+    dataset->current = NULL;
+    while (dataset->older) expire(&dataset->older);
 }
 
 static void on_revived(void *context, struct loader_result *result) {
@@ -171,12 +178,16 @@ int dataset_find(struct dataset *dataset, const char *fingerprint, struct versio
                      dataset->name, current->fingerprint, excerpt(span_of(fingerprint)).text);
 }
 
+void dataset_note_use(const struct version *version) {
+    struct version *kept = *place_of(version->dataset, version->fingerprint);
+    if (kept) kept->used_at = clock_seconds();
+}
+
 void dataset_tick(struct dataset *dataset) {
     double now = clock_seconds();
     for (struct version **place = &dataset->older; *place;) {
-        if ((*place)->holders > 1) (*place)->used_at = now;
         if (now - (*place)->used_at > keep_seconds(dataset))
-            drop_older(place);
+            expire(place);
         else
             place = &(*place)->older;
     }

@@ -59,6 +59,10 @@ void dataset_retire(struct dataset *dataset);
 int dataset_find(struct dataset *dataset, const char *fingerprint, struct version **version,
                  struct error *err);
 
+/* For an open stream, several times a second. It goes by the fingerprint, since a reload that
+ * changes nothing opens the same version anew. */
+void dataset_note_use(const struct version *version);
+
 /* Call now and then: closes the older versions that have gone unused for keep_versions. */
 void dataset_tick(struct dataset *dataset);
 

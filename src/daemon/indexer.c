@@ -55,6 +55,16 @@ static void handle_signals(void) {
     signal(SIGXFSZ, SIG_IGN);
 }
 
+/* A JSON value that could not be made would read as a key that was not given. So none ever fails.
+ */
+static void *allocate_json(size_t size) {
+    void *memory = malloc(size);
+    if (memory) return memory;
+    if (owns_temporary) unlink(temporary);
+    dprintf(STDOUT_FILENO, "\n{\"error\":\"out of memory\"}\n");
+    _exit(1);
+}
+
 static void say(json_t *message) {
     json_dumpf(message, stdout, JSON_COMPACT);
     putchar('\n');
@@ -202,6 +212,7 @@ static int run(struct indexer *x, const json_t *task, struct error *err) {
 int indexer_main(const char *cache_dir) {
     prctl(PR_SET_NAME, "feederd-index");
     handle_signals();
+    json_set_alloc_funcs(allocate_json, free);
     setpriority(PRIO_PROCESS, 0, MIN(getpriority(PRIO_PROCESS, 0) + NICENESS, PRIO_MAX - 1));
     FILE *score = fopen("/proc/self/oom_score_adj", "we"); /* if memory runs out, we go first */
     if (score) fputs("500", score), fclose(score);

@@ -13,6 +13,11 @@
 
 #define DEFAULT_CONFIG "/etc/feederd/feederd.yaml"
 
+/* For jemalloc. Without a thread of its own, an idle daemon would keep the pages of closed streams.
+ */
+__attribute__((visibility("default"))) const char *malloc_conf =
+    "background_thread:true,max_background_threads:1,dirty_decay_ms:1000";
+
 enum { EXIT_USAGE = 2 };
 enum mode { MODE_SERVE, MODE_CHECK, MODE_INDEX, MODE_HELP, MODE_VERSION };
 

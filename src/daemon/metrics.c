@@ -149,7 +149,7 @@ void metrics_write(FILE *out, const struct service *service) {
     lone(out, "ring_memory_lent_bytes", "The part that they have borrowed.",
          (double)streams->budget.lent);
     lone(out, "reloads_total", "Reloads that were asked for.", (double)service->reloads);
-    lone(out, "config_failed", "1 if the last reload could not use the config or the keys.",
+    lone(out, "config_failed", "1 if the last reload could not use all of the config and the keys.",
          service->config_error.code != 0);
     write_datasets(out, service);
     write_errors(out, streams->router);

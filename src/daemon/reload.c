@@ -2,19 +2,21 @@
 
 #include <string.h>
 
-static void warn_of_fixed_keys(const struct config *first, const struct config *config) {
-    static const char *const fixed[] = {"listen",     "threads",         "cache_dir",
-                                        "metrics",    "secret_key_file", "allow_insecure",
-                                        "socket_mode"};
+static int check_fixed_keys(const struct config *first, const struct config *config,
+                            struct error *err) {
+    static const char *const fixed[] = {"secret_key_file", "allow_insecure", "listen",
+                                        "socket_mode",     "threads",        "cache_dir",
+                                        "metrics"};
+    char changed[128] = "";
     for (size_t i = 0; i < COUNT_OF(fixed); i++) {
         const json_t *a = json_object_get(first->resolved, fixed[i]),
                      *b = json_object_get(config->resolved, fixed[i]);
-        if (a != b && !json_equal(a, b))
-            log_write(LOG_WARNING, "the new value of %s needs a restart", fixed[i]);
+        bool new_key =
+            !i && strcmp(first->identity.public_key.text, config->identity.public_key.text) != 0;
+        if (new_key || (a != b && !json_equal(a, b)))
+            text_append(changed, sizeof changed, "%s%s", *changed ? ", " : "", fixed[i]);
     }
-    if (first->server.secret_key_file && config->server.secret_key_file &&
-        strcmp(first->identity.public_key.text, config->identity.public_key.text) != 0)
-        log_write(LOG_WARNING, "the new secret key needs a restart");
+    return *changed ? error_set(err, -EINVAL, "the new value of %s needs a restart", changed) : 0;
 }
 
 static int read_config(struct reload *reload, struct error *err) {
@@ -25,7 +27,6 @@ static int read_config(struct reload *reload, struct error *err) {
     config_free(rc < 0 ? &config : &reload->latest);
     TRY(rc);
     reload->latest = config;
-    warn_of_fixed_keys(first, &config);
     reload->keys.ring_memory = config.server.ring_memory;
     reload->keys.max_streams = config.server.max_streams;
     reload->keys.idle_timeout_ms = config.server.idle_timeout_ms;
@@ -34,8 +35,8 @@ static int read_config(struct reload *reload, struct error *err) {
     return 0;
 }
 
-static void note_failure(struct service *service, const struct error *err, const char *kept) {
-    log_write(LOG_ERROR, "reload failed, so %s as before: %s", kept, err->message);
+static void note_failure(struct service *service, const struct error *err, const char *scope) {
+    log_write(LOG_ERROR, "reload failed%s: %s", scope, err->message);
     service->config_error = *err;
 }
 
@@ -47,12 +48,14 @@ void reload_run(struct reload *reload, struct service *service) {
     int rc = read_config(reload, &err);
     const struct config *config = reload->latest.dataset_count ? &reload->latest : reload->first;
     if (!rc) rc = catalog_load(service->catalog, config, &err);
-    if (rc < 0) note_failure(service, &err, "the datasets stay");
+    if (rc < 0) note_failure(service, &err, ", so the datasets stay as before");
+    if (!rc && check_fixed_keys(reload->first, config, &err) < 0)
+        note_failure(service, &err, " in part");
     /* A slip in the config must not keep a key from being revoked. */
     const char *folder = (config->server.authorized_keys ? config : reload->first)->authorized_keys;
     if (reload->first->server.authorized_keys &&
         router_read_keys(service->streams->router, folder, &err) < 0)
-        note_failure(service, &err, "the authorized keys stay");
+        note_failure(service, &err, " in part");
     streams_review(service->streams);
 }
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "daemon/admission.h"
 #include "daemon/status.h"
 #include "kinds/stored.h"
 #include "wire/message.h"
@@ -34,6 +35,19 @@ static int on_open(const struct service *service, const struct address *from, co
     struct version *version;
     TRY(find_dataset(service, request, &version, err));
     return stream_open(service->streams, from, version, request, err);
+}
+
+static int on_check(const struct service *service, const struct address *from,
+                    const json_t *request, struct error *err) {
+    struct stream_options options = {0};
+    struct option_reading reading = {"option", json_object_get(request, "options"),
+                                     .partial = true};
+    int rc = options_read(&reading, &(struct option_group){stream_option_table, &options}, 1, err);
+    if (!rc)
+        rc = admission_check_job(service->streams, &options, wire_text(request, "dataset"),
+                                 wire_text(request, "fingerprint"), err);
+    json_decref(reading.resolved);
+    return rc < 0 ? rc : reply(service, from, "check", json_object(), err);
 }
 
 static int on_credit(const struct service *service, const struct address *from,
@@ -113,7 +127,8 @@ int requests_handle(void *context, const struct address *from, json_t *request, 
         int (*handle)(const struct service *service, const struct address *from,
                       const json_t *request, struct error *err);
     } operations[] = {{"credit", on_credit}, {"open", on_open},     {"close", on_close},
-                      {"info", on_info},     {"lookup", on_lookup}, {"status", on_status}};
+                      {"info", on_info},     {"lookup", on_lookup}, {"status", on_status},
+                      {"check", on_check}};
     struct nearest nearest = {.word = wire_text(request, "op")};
     for (size_t i = 0; i < COUNT_OF(operations); i++)
         if (strcmp(nearest.word, operations[i].name) == 0)

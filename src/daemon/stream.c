@@ -291,6 +291,7 @@ static void tick(struct stream *stream, void *context) {
     (void)context;
     double now = clock_seconds();
     meter_tick(&stream->meter);
+    dataset_note_use(stream->plan.version);
     /* A trainer that waits for a worker is not idle. */
     if (stream->planning || (stream->filling && stream->sent < stream->credit))
         stream->heard_at = now;

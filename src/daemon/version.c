@@ -7,7 +7,7 @@
 
 int version_open(struct version **out, struct dataset *dataset, const char *name, const char *path,
                  struct error *err) {
-    struct version *version = malloc(sizeof *version);
+    struct version *version = *out = malloc(sizeof *version);
     if (!version) return error_memory(err);
     *version = (struct version){dataset, name, .holders = 1, .used_at = clock_seconds()};
     int rc = store_open(&version->store, path, err);
@@ -33,7 +33,6 @@ void version_release(struct version **handle) {
     struct version *version = *handle;
     *handle = NULL;
     if (!version || --version->holders) return;
-    if (version->store) store_mark_used(version->store, clock_seconds() - version->used_at);
     store_close(&version->store);
     free(version);
 }

@@ -65,7 +65,7 @@ static int read_directory(store_t *store, struct error *err) {
 }
 
 int store_open(store_t **out, const char *path, struct error *err) {
-    store_t *store = calloc(1, sizeof *store);
+    store_t *store = *out = calloc(1, sizeof *store);
     if (!store) return error_memory(err);
     int rc = map_file(store, path, err);
     if (!rc) rc = read_directory(store, err);

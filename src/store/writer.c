@@ -52,10 +52,10 @@ int store_writer_new(store_writer_t **out, const char *path, size_t threads, str
     snprintf(writer->temporary, sizeof writer->temporary, "%s" STORE_TEMPORARY_SUFFIX, path);
     writer->threads = threads;
     writer->start = writer->end = align_up(sizeof(struct store_header), STORE_ALIGNMENT);
-    writer->fd = path_lock(writer->temporary, true, err);
+    writer->arrays = json_object();
+    writer->fd = writer->arrays ? path_lock(writer->temporary, true, err) : error_memory(err);
     int rc = MIN(writer->fd, 0);
     if (!rc && ftruncate(writer->fd, 0) < 0) rc = write_failed(writer, err);
-    if (!rc && !(writer->arrays = json_object())) rc = error_memory(err);
     if (rc < 0) store_writer_destroy(&writer);
     *out = writer;
     return rc;

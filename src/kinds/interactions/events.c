@@ -103,6 +103,11 @@ int events_read(struct events *events, const struct kind_indexing *job,
         if (reading.time != UNUSED)
             columns[reading.time].optional = true; /* split files are not cut */
     }
+    if (events->untimed && reading.time != UNUSED)
+        report_note(
+            job->report, events->times.size ? LOG_WARNING : LOG_INFO,
+            "%s, so histories follow the order of the files and their rows; check the key 'time'",
+            events->times.size ? "some files lack the time column" : "there is no time column");
     if (events->time_forms[false] && events->time_forms[true])
         report_note(job->report, LOG_WARNING,
                     "the time column has both numbers and dates; the numbers are taken as seconds "
@@ -127,7 +132,9 @@ void events_truncate(struct events *events, size_t count) {
     events->billionths.size = MIN(events->billionths.size, count * sizeof(uint32_t));
 }
 
-int events_append(struct events *events, struct pair pair, struct instant time, struct error *err) {
+int events_append(struct events *events, struct pair pair, struct instant time, uint64_t origin,
+                  struct error *err) {
+    TRY(array_append(&events->origins, &origin, sizeof origin, err));
     TRY(array_append(&events->users, &pair.row, sizeof pair.row, err));
     TRY(array_append(&events->items, &pair.column, sizeof pair.column, err));
     if (events->times.size) TRY(add_times(events, &time, 1, err));
@@ -140,6 +147,7 @@ void events_free_rows(struct events *events) {
     array_free(&events->items);
     array_free(&events->times);
     array_free(&events->billionths);
+    array_free(&events->origins);
 }
 
 void events_free(struct events *events) {

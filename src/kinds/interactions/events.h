@@ -9,6 +9,7 @@ struct events {
     struct array users, items; /* uint32_t */
     struct array times;        /* int64_t; ends early if the last files have no times */
     struct array billionths;   /* uint32_t; ends with the last block that has a fraction */
+    struct array origins;      /* uint64_t: for each appended row, the rows that came before it */
     size_t count;
     size_t ends[SPLIT_COUNT]; /* where the rows of each split's files end */
     struct source_totals totals;
@@ -25,7 +26,10 @@ int events_read(struct events *events, const struct kind_indexing *job,
 void events_move(struct events *events, size_t from, size_t to);
 void events_truncate(struct events *events, size_t count);
 
-int events_append(struct events *events, struct pair pair, struct instant time, struct error *err);
+/* Adds a row that ranks in file order as if it stood before row origin. Origins must not decrease.
+ */
+int events_append(struct events *events, struct pair pair, struct instant time, uint64_t origin,
+                  struct error *err);
 void events_free_rows(struct events *events); /* keeps the ids and the counts */
 void events_free(struct events *events);
 
@@ -35,4 +39,12 @@ static inline struct instant events_time(const struct events *events, size_t row
     return (struct instant){
         .whole = row < events->times.size / sizeof *times ? times[row] : 0,
         .billionths = row < events->billionths.size / sizeof *billionths ? billionths[row] : 0};
+}
+
+/* Ascends in file order. */
+static inline uint64_t events_place(const struct events *events, size_t row) {
+    size_t first_appended = events->count - events->origins.size / sizeof(uint64_t);
+    return row < first_appended
+               ? 2 * row + 1
+               : 2 * ((const uint64_t *)events->origins.data)[row - first_appended];
 }

@@ -20,7 +20,8 @@ static int check_options(const struct kind_plan *plan, const struct interactions
         return error_set(err, -EINVAL,
                          "shape=\"pairwise\" is for train only; other splits have a row for each "
                          "pair as it is, with negatives=N or negatives=\"all\"");
-    if ((own->logq || own->seen) && own->shape != SHAPE_PAIRWISE)
+    if ((own->logq || (own->seen && own->negatives != NEGATIVES_ALL)) &&
+        own->shape != SHAPE_PAIRWISE)
         return error_set(err, -EINVAL, "%s needs shape=\"pairwise\", on train",
                          own->logq ? "logq" : "seen");
     if (own->alpha < 0 || own->alpha > MOST_ALPHA)

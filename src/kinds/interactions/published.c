@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/number.h"
+#include "base/sort.h"
 #include "source/each_line.h"
 
 struct reading {
@@ -69,14 +70,31 @@ static int find_user(const struct reading *reading, struct span text, uint32_t *
         return 0;
     return error_set(err, -EINVAL,
                      "the dataset has no user '%s'; if this file numbers users and items from 0, "
-                     "as NCF's do, set test_ids: index",
-                     excerpt(text).text);
+                     "as NCF's do, set test_ids: index%s",
+                     excerpt(text).text,
+                     reading->events->low_rated ? "; or min_rating left none of that user's rows"
+                                                : "");
+}
+
+/* Such as 12.0, "13 14" or "[13" where the items are 12, 13 and 14. */
+static bool is_garbled(const struct strtab *items, struct span text) {
+    if (strtab_find_one(items, text) != STRTAB_ABSENT) return false;
+    while (text.size && strchr("[\"'", *text.data)) text.data++, text.size--;
+    size_t size = 0;
+    while (size < text.size && !strchr(" ,;]", text.data[size])) size++;
+    if (size > 2 && memcmp(text.data + size - 2, ".0", 2) == 0) size -= 2;
+    return strtab_find_one(items, (struct span){text.data, size}) != STRTAB_ABSENT;
 }
 
 static int find_item(const struct reading *reading, struct span text, uint32_t *in_events,
                      struct error *err) {
     struct roster *roster = &reading->rosters->items;
     if (reading->by_index) return find_by_index(roster, "item", text, in_events, err);
+    if (is_garbled(&reading->events->item_ids.ids, text))
+        return error_set(err, -EINVAL,
+                         "the dataset has no item '%s', but has the start of that; write the items "
+                         "as the data spells them, with a tab between each two",
+                         excerpt(text).text);
     TRY(strtab_intern_one(&reading->events->item_ids.ids, text, in_events, err));
     return roster_admit(roster, *in_events, err);
 }
@@ -109,35 +127,51 @@ static int take_line(void *context, struct span line, struct error *err) {
     return array_append(&published->ends, &end, sizeof end, err);
 }
 
-/* A pair takes the time of its earliest row, and one that had no row is its user's latest. */
-static int move_rows(const struct published *published, struct events *events, size_t *found,
-                     struct error *err) {
-    static const struct instant never = {.whole = INT64_MAX};
-    size_t count = published->pairs.count, kept = 0, row = 0;
-    struct instant *times = array_zeroed(count, sizeof *times);
-    if (!times) return error_memory(err);
-    for (size_t i = 0; i < count; i++) times[i] = never;
+struct origin {
+    struct instant time;
+    uint64_t row, kept_before;
+};
+
+/* Takes the pairs' rows out of events, and notes where the earliest of each stood. */
+static void take_rows(const struct published *published, struct events *events,
+                      struct origin *origins) {
     const uint32_t *users = events->users.data, *items = events->items.data;
+    size_t kept = 0, row = 0;
     for (enum split split = SPLIT_TRAIN; split < SPLIT_TEST; events->ends[split++] = kept) {
         for (; row < events->ends[split]; row++) {
             struct pair pair = {users[row], items[row]};
             uint32_t number = strtab_find_one(&published->pairs, key_of(&pair));
             if (number == STRTAB_ABSENT)
                 events_move(events, row, kept++);
-            else if (instant_before(events_time(events, row), times[number]))
-                times[number] = events_time(events, row);
+            else if (instant_before(events_time(events, row), origins[number].time))
+                origins[number] = (struct origin){events_time(events, row), row, kept};
         }
     }
     events_truncate(events, kept);
-    int rc = 0;
+}
+
+/* A pair takes the time and the place of its earliest row, and one that had no row comes last. */
+static int move_rows(const struct published *published, struct events *events, size_t *found,
+                     struct error *err) {
+    size_t count = published->pairs.count, rows = events->count;
+    struct origin *origins = array_zeroed(count, sizeof *origins);
+    struct keyed *order = array_zeroed(2 * count, sizeof *order);
+    int rc = origins && order ? 0 : error_memory(err);
+    for (size_t i = 0; !rc && i < count; i++)
+        origins[i] = (struct origin){{.whole = INT64_MAX}, rows, rows};
+    if (!rc) take_rows(published, events, origins);
+    for (size_t i = 0; !rc && i < count; i++) order[i] = (struct keyed){origins[i].row, i};
+    if (!rc) sort_keyed(order, count);
     for (size_t i = 0; !rc && i < count; i++) {
+        const struct origin *origin = &origins[order[i].value];
         struct pair pair;
-        memcpy(&pair, strtab_get(&published->pairs, i).data, sizeof pair);
-        *found += times[i].whole != never.whole;
-        rc = events_append(events, pair, times[i], err);
+        memcpy(&pair, strtab_get(&published->pairs, order[i].value).data, sizeof pair);
+        *found += origin->row < rows;
+        rc = events_append(events, pair, origin->time, origin->kept_before, err);
     }
     events->ends[SPLIT_TEST] = events->ends[SPLIT_INFER] = events->count;
-    free(times);
+    free(order);
+    free(origins);
     return rc;
 }
 
@@ -152,14 +186,18 @@ int published_read(struct published *published, struct events *events, struct ro
                   err));
     TRY(move_rows(published, events, &found, err));
     if (reading.left_out)
-        report_note(job->report, LOG_INFO,
+        report_note(job->report, LOG_WARNING,
                     "%" PRIu64 " lines of test_negatives_path are left out, as their users have "
                     "fewer than min_user_items",
                     reading.left_out);
     if (rosters->items.count > known_items)
         report_note(job->report, LOG_WARNING,
-                    "%" PRIu32 " items are only in test_negatives_path, and get new numbers",
-                    rosters->items.count - known_items);
+                    "%" PRIu32
+                    " items, such as '%s', are only in test_negatives_path, and get new numbers",
+                    rosters->items.count - known_items,
+                    excerpt(strtab_get(&events->item_ids.ids,
+                                       roster_in_events(&rosters->items, known_items)))
+                        .text);
     if (found && found < published->pairs.count)
         report_note(job->report, LOG_WARNING,
                     "only %zu of the %zu pairs of test_negatives_path are in the data; check "

@@ -69,7 +69,9 @@ static size_t keep_new(const struct build *build, uint8_t *placed, enum split sp
 
 static bool is_earlier(const struct events *events, uint64_t row, uint64_t other) {
     struct instant time = events_time(events, row), other_time = events_time(events, other);
-    return row < other ? !instant_before(other_time, time) : instant_before(time, other_time);
+    return events_place(events, row) < events_place(events, other)
+               ? !instant_before(other_time, time)
+               : instant_before(time, other_time);
 }
 
 /* Merges the splits' records by time, and gives each entry its place in that as its rank. */
@@ -126,7 +128,8 @@ static int build_user(const struct build *build, struct scratch *scratch, size_t
         }
     }
     const struct events *events = build->events;
-    if (events->ends[SPLIT_TRAIN] < events->count && !events->untimed)
+    bool comparable = !events->untimed || (events->origins.size && !events->times.size);
+    if (events->ends[SPLIT_TRAIN] < events->count && comparable)
         rank_by_time(events, timeline, of_split, entries);
     return 0;
 }

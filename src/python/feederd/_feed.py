@@ -31,6 +31,18 @@ class Feed:
             link.replicas.spread(options["rank"])
         self.opened = self._open(None, BUSY_SECONDS)
         link.fingerprint = self.opened["info"]["fingerprint"]
+        for endpoint in link.replicas.endpoints[1:] if options["job"] else ():
+            self._check_job(endpoint)
+
+    def _check_job(self, endpoint: str) -> None:
+        """Each rank asks once it is open itself, so of two that disagree at least one finds out."""
+        try:
+            with self._link.aside(endpoint) as other:
+                other.ask("check", **self._request)
+        except Error as error:
+            if error.code == "conflict":
+                self.hang_up()
+                raise
 
     def state(self, cursor: Cursor) -> Message:
         state = self.opened["state"]

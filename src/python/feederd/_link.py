@@ -1,5 +1,6 @@
 """The way to the daemon: sockets, requests, and the patience for silence."""
 
+import copy
 import math
 import os
 import secrets
@@ -185,7 +186,8 @@ class Link:
             self._silent, refusal = 0, replicas.refusal
             replicas.answered()
             if refusal and refusal.code != "loading":
-                raise refusal
+                cause = f"no other replica answered in time, so restart one; {refusal}"
+                raise type(refusal)(cause, refusal.code)
             raise timed_out(replicas.name, self.timeout)
         patience = FAILOVER_SECONDS + self.bundle_size / SLOW_BYTES_PER_SECOND
         if len(replicas) > 1 and quiet >= min(patience, self.timeout / len(replicas)):
@@ -194,6 +196,16 @@ class Link:
             denial = self._handshake.check(self._monitor, replicas.current)
             if denial:
                 raise replicas.refused(denial)
+
+    def aside(self, endpoint: str) -> "Link":
+        """A link to one endpoint, with little patience."""
+        other = copy.copy(self)  # without the socket
+        other.timeout, other._handshake = (
+            min(self.timeout, FAILOVER_SECONDS),
+            copy.copy(self._handshake),
+        )
+        other.replicas = Replicas(endpoint, other.timeout)
+        return other
 
     def ask(self, op: str, **fields: Any) -> Message:
         """A request that changes nothing. Waits while its dataset is loading."""
