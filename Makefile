@@ -245,7 +245,11 @@ build/peers/ready: $(TORCH_ENV)/ready
 	$(TORCH_ENV)/bin/python -m venv --system-site-packages $(@D)
 	@touch $@
 
-bench: setup build/peers/ready ## measure speed and memory against other loaders; see docs/performance.md
+$(BUILD)/bench-tools/%: $(BUILD)/obj/bench/%.o $(BUILD)/lib/libfeeder.a
+	@mkdir -p $(@D)
+	@$(LINK) $^ $(call libraries,$(CLIENT_MODULES)) -o $@
+
+bench: setup build/peers/ready $(patsubst bench/%.c,$(BUILD)/bench-tools/%,$(wildcard bench/*.c)) ## measure speed and memory against other loaders; see docs/performance.md
 	@build/peers/bin/python -m pip install -q $(PEERS)
 	@$(VENV)/bin/pip install -q pandas
 	$(RUN) $(VENV)/bin/python bench/run.py $(if $(REFERENCE),--reference '$(REFERENCE)') $(BENCH_FLAGS)

@@ -10,6 +10,7 @@ import clicks
 import interactions
 import pairs
 import pairwise
+import sharing
 import table
 import triples
 from harness import WORK, Settings
@@ -17,6 +18,7 @@ from harness import WORK, Settings
 PARTS: dict[str, Callable[[Settings], None]] = {
     **{shape: partial(interactions.compare, shape) for shape in ("ml-1m", "ml-20m")},
     "pairwise": pairwise.compare,
+    "sharing": sharing.compare,
     "triples": triples.compare,
     "clicks": clicks.compare,
     "pairs": pairs.compare,

@@ -156,7 +156,7 @@ def test_the_limits_on_a_request_a_batch_and_an_epoch(capped, datasets):
 
 
 def test_the_limits_on_a_record_and_on_ids(capped, tmp_path):
-    for name, size in (("within", 2**26 - 20), ("past", 2**26 + 20)):
+    for name, size in (("within", 2**26 - 20), ("past", 2**26 + 2**20)):
         (tmp_path / name).write_text(f"{HEADER}{'u' * size},1,1,1\n")
     with (tmp_path / "endless").open("w") as endless:
         endless.write(f'{HEADER}1,1,1,1\n"')

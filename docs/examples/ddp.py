@@ -93,4 +93,5 @@ if __name__ == "__main__":
         sys.exit(__doc__)
     dist.init_process_group("gloo")
     main(sys.argv[1], Path(sys.argv[2]), int(sys.argv[3]) if sys.argv[3:] else 3)
+    dist.barrier()  # else Gloo may still be releasing the last tensor as Python exits
     dist.destroy_process_group()

@@ -11,7 +11,7 @@
 
 enum {
     /* A message costs the same work at any size, so small batches travel together. */
-    BUNDLE_SIZE = 512 << 10,
+    BUNDLE_SIZE = 1 << 20,
     BUNDLE_BATCHES = 1024,
     /* What a ring, and a client's queue, should stay within when bundles are not larger. */
     RING_SIZE = 4 << 20,
@@ -201,10 +201,11 @@ static int open_ring(struct stream *stream, struct error *err) {
     struct streams *streams = stream->streams;
     struct ring_budget *budget = &streams->budget;
     const struct plan *plan = &stream->plan;
-    /* A small ring_memory makes for small bundles, so that max_streams of small batches still fit.
-     */
+    /* Bundles are so small that max_streams of small batches fit. Of those, the first sixty-fourth
+     * get twice their share, as there are seldom more. */
+    size_t most = (size_t)streams->keys->max_streams, share = budget->limit / RING_RESERVED / most;
     size_t bundle_size =
-        MIN(BUNDLE_SIZE, budget->limit / RING_RESERVED / (size_t)streams->keys->max_streams);
+        MIN(BUNDLE_SIZE, 64 * streams->count <= most ? 2 * share : share - share / 32);
     stream->bundle_batches =
         clamp(bundle_size / plan->largest_size, 1, MIN(BUNDLE_BATCHES, plan_steps_left(plan, 0)));
     stream->next_batches = 1; /* for a quick start */

@@ -122,13 +122,16 @@ static void choose_items(const struct pairs_plan *own, const struct kind_rows *r
         uint64_t sample = rows->samples[i];
         struct pairs_group group = own->groups[groups[i]];
         uint32_t left = draw_below(left_key, sample, group.size);
-        items[LEFT][i] = own->members[group.first + left];
+        __builtin_prefetch(own->members + (items[LEFT][i] = group.first + left));
         if (!positive[i])
             group = own->groups[draw_other(other_key, sample, own->group_count, groups[i])];
         uint32_t right = positive[i] ? draw_other(right_key, sample, group.size, left)
                                      : draw_below(right_key, sample, group.size);
-        items[RIGHT][i] = own->members[group.first + right];
+        __builtin_prefetch(own->members + (items[RIGHT][i] = group.first + right));
     }
+    for (size_t side = 0; side < SIDES; side++)
+        for (size_t i = 0; i < rows->count; i++)
+            __builtin_prefetch(own->starts + (items[side][i] = own->members[items[side][i]]));
 }
 
 /* An item's length in a batch. Its tokens go to out, unless that is NULL. */
@@ -165,17 +168,16 @@ void pairs_size(const void *plan, const struct kind_rows *rows, int64_t *sizes) 
 
 static void fill_side(const struct pairs_plan *own, const struct kind_rows *rows, size_t side,
                       const uint32_t *items) {
-    enum { AHEAD = 8 };
+    enum { AHEAD = 12, LINES = 4, LINE_TOKENS = 16 };
     size_t sides = sides_of(own);
     size_t width = own->pad == PAD_LONGEST ? rows->trimmed_width : (size_t)own->max_length;
     uint32_t *tokens = rows->columns[TOKENS * sides + side],
              *lengths = rows->columns[LENGTH * sides + side],
              *numbers = rows->columns[ITEM * sides + side];
-    for (size_t i = 0; i < rows->count; i++) __builtin_prefetch(own->starts + items[i]);
     memset(tokens, TOKEN_PAD, rows->count * width * sizeof *tokens);
     for (size_t i = 0; i < rows->count; i++) {
-        if (i + AHEAD < rows->count)
-            __builtin_prefetch(own->tokens + own->starts[items[i + AHEAD]]);
+        for (size_t line = 0; i + AHEAD < rows->count && line < LINES; line++)
+            __builtin_prefetch(own->tokens + own->starts[items[i + AHEAD]] + line * LINE_TOKENS);
         lengths[i] = take_tokens(own, items[i], tokens + i * width);
         numbers[i] = own->first_item + items[i];
     }

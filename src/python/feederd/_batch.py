@@ -1,7 +1,7 @@
 """Batches, and how they are cut from a bundle."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -41,7 +41,7 @@ class BaseBatch(dict[str, Column]):
 class Batch(BaseBatch[Array]):
     """A dict from column name to NumPy array, plus `epoch`, `step` and `global_valid`.
 
-    The arrays are aligned, writable and yours to keep. They are views of a bundle of about half a
+    The arrays are aligned, writable and yours to keep. They are views of a bundle of up to about a
     megabyte, which lives as long as any of them does.
     """
 
@@ -54,6 +54,13 @@ class Layout:
     def __init__(self, columns: list[Message]) -> None:
         self.names: list[str] = [column["name"] for column in columns]
         self._columns = [(np.dtype(column["dtype"]), tuple(column["shape"])) for column in columns]
+        self._places: list[tuple[np.dtype[Any], tuple[int, ...], int, tuple[int, ...]]] = []
+        """While no size varies: each column's dtype, shape, offset and strides."""
+        offset = 0
+        for dtype, shape in self._columns:
+            strides = [dtype.itemsize * math.prod(shape[i + 1 :]) for i in range(len(shape))]
+            self._places.append((dtype, shape, offset, tuple(strides)))
+            offset += _aligned(dtype.itemsize * math.prod(shape))
 
     def cut(self, header: Message, payload: memoryview) -> Iterator[Sequence[Array]]:
         """The columns of each batch, as views of one aligned copy of the payload."""
@@ -68,14 +75,11 @@ class Layout:
 
     def _cut_uniform(self, data: Array, count: int) -> Iterator[Sequence[Array]]:
         # Iterating over one strided array for each column makes the views without any Python.
-        stacks: list[Iterable[Array]] = []
-        stride, offset = data.size // count, 0
-        for dtype, shape in self._columns:
-            first = np.ndarray(shape, dtype, data, offset)
-            stacks.append(
-                np.ndarray((count, *shape), dtype, data, offset, (stride, *first.strides))
-            )
-            offset += _aligned(first.nbytes)
+        stride = data.size // count
+        stacks = [
+            np.ndarray((count, *shape), dtype, data, offset, (stride, *strides))
+            for dtype, shape, offset, strides in self._places
+        ]
         return zip(*stacks, strict=True)
 
     def _cut_varying(
@@ -85,11 +89,11 @@ class Layout:
         for _ in range(count):
             columns = []
             for dtype, shape in self._columns:
-                sizes = [next(extents) if size < 0 else size for size in shape]
-                columns.append(np.ndarray(sizes, dtype, data, offset))
-                offset += _aligned(columns[-1].nbytes)
+                sizes = [next(extents) if n < 0 else n for n in shape] if -1 in shape else shape
+                columns.append(column := np.ndarray(sizes, dtype, data, offset))
+                offset += column.nbytes + -column.nbytes % ALIGNMENT
             yield columns
 
 
 def _aligned(size: int) -> int:
-    return math.ceil(size / ALIGNMENT) * ALIGNMENT
+    return size + -size % ALIGNMENT

@@ -98,6 +98,10 @@ class Link:
     def connected(self) -> bool:
         return self._socket is not None and self._pid == os.getpid()
 
+    @property
+    def _period(self) -> float:
+        return min(REMINDER_SECONDS, self.timeout / 3)
+
     def dial(self) -> None:
         """Connects with a fresh socket and token, so that nothing from before can arrive."""
         self.hang_up()
@@ -109,6 +113,7 @@ class Link:
             socket.linger = 0
             socket.rcvhwm = 1000  # far above any credit window
             socket.reconnect_ivl = 20
+            socket.rcvtimeo = math.ceil(1000 * self._period)
             socket.ipv6 = "[" in endpoint
             if self._handshake and endpoint.startswith("tcp://"):
                 self._monitor = self._handshake.prepare(socket, self._token)
@@ -149,15 +154,16 @@ class Link:
         socket = self._socket
         assert socket is not None
         # Counted in periods, not by the clock: time that we spend stopped is not the daemon's.
-        period, quiet = min(REMINDER_SECONDS, self.timeout / 3), 0.0
+        period, quiet = self._period, 0.0
         while True:
-            if not socket.poll(math.ceil(1000 * period)):
+            try:
+                frame = socket.recv(copy=False)
+            except zmq.Again:
                 quiet += period
                 self._silent += period
                 self._check_patience(quiet)
                 self.send(reminder, **fields)
                 continue
-            frame = socket.recv(copy=False)
             reply: Message = msgpack.unpackb(frame.buffer)
             while frame.more:
                 frame = socket.recv(copy=False)

@@ -1,0 +1,69 @@
+/* crowd STREAMS PAUSED SECONDS DATASET [option=value ...]
+ *
+ * Reads that many streams as fast as it can, a thread for each, and prints each one's rows a
+ * second. It then does so again with the first PAUSED of them not reading. */
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <time.h>
+
+#include "feeder.h"
+
+enum { MOST_OPTIONS = 32 };
+
+struct reader {
+    feeder_stream_t *stream;
+    atomic_bool paused;
+    atomic_long rows;
+    pthread_t thread;
+};
+
+static void fail(const struct feeder_error *error) {
+    fprintf(stderr, "%s\n", error->message);
+    _Exit(1);
+}
+
+static void *read_on(void *argument) {
+    struct reader *reader = argument;
+    struct feeder_error error;
+    for (feeder_batch_t *batch; !reader->paused; feeder_batch_release(&batch)) {
+        if (feeder_next(reader->stream, &batch, &error) < 0) fail(&error);
+        reader->rows += (long)feeder_batch_column(batch, "valid")->size;
+    }
+    return NULL;
+}
+
+static void measure(struct reader *readers, long count, long seconds) {
+    nanosleep(&(struct timespec){.tv_sec = 1}, NULL); /* for what was filled ahead to be used up */
+    for (long i = 0; i < count; i++) readers[i].rows = 0;
+    nanosleep(&(struct timespec){.tv_sec = seconds}, NULL);
+    for (long i = 0; i < count; i++)
+        printf("%ld%c", readers[i].rows / seconds, i + 1 < count ? ' ' : '\n');
+}
+
+int main(int argc, char **argv) {
+    if (argc < 5 || argc > MOST_OPTIONS) return 2;
+    long count = strtol(argv[1], NULL, 10), paused = strtol(argv[2], NULL, 10),
+         seconds = strtol(argv[3], NULL, 10);
+    struct reader *readers = calloc((size_t)count, sizeof *readers);
+    struct rlimit files;
+    getrlimit(RLIMIT_NOFILE, &files);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    for (long i = 0; i < count; i++) {
+        char rank[32], world_size[32];
+        const char *options[MOST_OPTIONS] = {rank, world_size};
+        struct feeder_error error;
+        snprintf(rank, sizeof rank, "rank=%ld", i);
+        snprintf(world_size, sizeof world_size, "world_size=%ld", count);
+        for (int word = 5; word < argc; word++) options[word - 3] = argv[word];
+        if (feeder_open(&readers[i].stream, argv[4], options, &error) < 0) fail(&error);
+    }
+    for (long i = 0; i < count; i++) pthread_create(&readers[i].thread, NULL, read_on, &readers[i]);
+    measure(readers, count, seconds);
+    for (long i = 0; i < paused; i++) readers[i].paused = 1;
+    if (paused) measure(readers, count, seconds);
+    fflush(stdout);
+    _Exit(0);
+}
