@@ -15,7 +15,7 @@ enum {
     BUNDLE_BATCHES = 1024,
     /* What a ring, and a client's queue, should stay within when bundles are not larger. */
     RING_SIZE = 4 << 20,
-    WINDOW_SIZE = 3 << 20,
+    WINDOW_SIZE = 6 << 20,
     MOST_WINDOW = 8,
 };
 

@@ -29,9 +29,10 @@ int rosters_start(struct rosters *rosters, struct events *events, const struct k
 
 static void warn_of_strange_map(const struct roster *roster, const struct array *column,
                                 const char *what, const struct kind_indexing *job) {
-    const uint32_t *row = column->data, *end = row + column->size / sizeof *row;
-    while (roster->saved && row < end && *row >= roster->saved) row++;
-    if (column->size && row == end)
+    const uint32_t *numbers = column->data;
+    size_t row = 0, rows = column->size / sizeof *numbers;
+    while (roster->saved && row < rows && numbers[row] >= roster->saved) row++;
+    if (rows && row == rows)
         report_note(job->report, LOG_WARNING,
                     "no name of %s_map is in the data, so every %s has a new number; check that "
                     "it is this dataset's '%s' lookup",

@@ -174,11 +174,11 @@ static void fill_side(const struct pairs_plan *own, const struct kind_rows *rows
     uint32_t *tokens = rows->columns[TOKENS * sides + side],
              *lengths = rows->columns[LENGTH * sides + side],
              *numbers = rows->columns[ITEM * sides + side];
-    memset(tokens, TOKEN_PAD, rows->count * width * sizeof *tokens);
     for (size_t i = 0; i < rows->count; i++) {
         for (size_t line = 0; i + AHEAD < rows->count && line < LINES; line++)
             __builtin_prefetch(own->tokens + own->starts[items[i + AHEAD]] + line * LINE_TOKENS);
         lengths[i] = take_tokens(own, items[i], tokens + i * width);
+        memset(tokens + i * width + lengths[i], TOKEN_PAD, (width - lengths[i]) * sizeof *tokens);
         numbers[i] = own->first_item + items[i];
     }
 }
