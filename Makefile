@@ -193,6 +193,7 @@ test: setup ## run the C and Python tests; T=WORD runs those with that in their 
 	$(call need,$(TEST_PACKAGES))
 	@$(MAKE) --no-print-directory -j$(JOBS) test-programs
 	$(RUN) SANITIZE=$(SANITIZE) $(VENV)/bin/pytest $(OWN_TARGETS:%=--ignore tests/test_%.py) \
+		--numprocesses auto --maxprocesses 4 --dist loadfile \
 		$(if $(T),-k '$(T)') $(PYTEST_FLAGS)
 
 test-torch: setup $(TORCH_ENV)/ready ## test feederd.torch; downloads PyTorch

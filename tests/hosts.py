@@ -1,4 +1,4 @@
-"""Hosts on one switch, as network namespaces of the test's own. The machine's network is not touched."""
+"""Hosts on one switch, as network namespaces of the test's own, away from the real network."""
 
 import os
 

@@ -1,4 +1,4 @@
-"""A trainer that only checksums its batches: ranks.py RANK CHECKPOINT. It resumes from that file."""
+"""A trainer that only checksums its batches: ranks.py RANK CHECKPOINT, which it resumes from."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""Fills the folder that the fuzz targets run in: their first inputs, their recipes, and small indexes."""
+"""Fills the folder that the fuzz targets run in: first inputs, recipes and small indexes."""
 
 import json
 import shutil

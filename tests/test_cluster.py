@@ -119,7 +119,7 @@ def assert_same_training(found, expected):
 
 
 def test_ddp_gives_the_weights_of_one_process_even_if_it_is_killed_and_shrinks(cluster):
-    """One batch more, less or in another place would move some weights by a hundred times the tolerance."""
+    """Equal weights after equally many steps mean that each sample was trained on once."""
     alone = cluster.finish("alone", cluster.torchrun("alone", 1, 1))
     launchers = cluster.torchrun("spread", 2, 2)
     wait_for(lambda: [len(daemon.status()["streams"]) for daemon in cluster.daemons] == [2, 2], 120)
@@ -260,6 +260,4 @@ def test_every_rank_gets_the_batches_of_a_run_without_faults(cluster, start, tmp
             assert ranks.checksum(stream.steps(saved["steps"])) == saved["checksum"]
     moves = sum(log.count("trying the next replica") for log in job.logs())
     steps = [saved["steps"] for saved in job.saved()]
-    print(
-        f"{dict(Counter(names))}\nsteps {steps}, {moves} moves to another replica, time-outs after {waits} s"
-    )
+    print(f"{dict(Counter(names))}\nsteps {steps}, {moves} moves, time-outs after {waits} s")

@@ -1,4 +1,4 @@
-"""The .deb, the wheel and the git URL, each used outside the checkout. Run by `make test-service`."""
+"""The .deb, the wheel and the git URL, outside the checkout. Run by `make test-service`."""
 
 import os
 import re
@@ -71,7 +71,8 @@ def test_the_deb(home, monkeypatch):
     code = """
 import feederd, os, subprocess
 with feederd.serve(datasets={"films": {"kind": "interactions", "path": "ratings.csv"}}) as daemon:
-    subprocess.run(["./count", "films"], env=os.environ | {"FEEDERD_ENDPOINT": daemon.endpoint}, check=True)
+    os.environ["FEEDERD_ENDPOINT"] = daemon.endpoint
+    subprocess.run(["./count", "films"], check=True)
 """
     assert succeed("/usr/bin/python3", "-c", code)
 

@@ -79,7 +79,8 @@ def test_memory_and_descriptors_settle(start, datasets):
     print(f"\n{rounds * STREAMS // 10:,} streams and {rounds * EPOCHS // 10} epochs")
     for who, at in (("daemon", 0), ("client", 2)):
         print(
-            f"{who}: {before[at] / 1e6:.1f} to {after[at] / 1e6:.1f} MB, {before[at + 1]} to {after[at + 1]} descriptors"
+            f"{who}: {before[at] / 1e6:.1f} to {after[at] / 1e6:.1f} MB,"
+            f" {before[at + 1]} to {after[at + 1]} descriptors"
         )
     assert all(end <= 1.05 * begin for begin, end in zip(before, after, strict=True))
 
@@ -98,9 +99,7 @@ def test_512_streams_of_several_kinds_all_progress_within_ring_memory(start, dat
     for stream, (shape, _) in zip(streams, shapes, strict=True):
         assert digest(stream.steps(200)) == expected[shape]
     rings, grown = crowded.status()["ring_memory"], memory_of(crowded.process.pid, "VmHWM") - before
-    print(
-        f"\n512 streams: the daemon grew by {grown / 2**20:.0f} MiB at most, with a ring_memory of 128"
-    )
+    print(f"\n512 streams: the daemon grew by {grown / 2**20:.0f} MiB, with 128 for rings")
     assert (
         rings["reserved"] + rings["lent"] <= rings["limit"]
         and grown < rings["limit"] + 512 * 64_000

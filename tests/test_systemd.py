@@ -29,7 +29,12 @@ datasets:
   parquet: {kind: table, path: /shared/table.parquet}
 """
 # What the units would leave to journald, and quicker clocks.
-DROP_IN = "[Service]\nStandardError=append:/shared/log\nWatchdogSec=2\nTimeoutStartSec=2\nRestartSec=0.1\n"
+DROP_IN = """[Service]
+StandardError=append:/shared/log
+WatchdogSec=2
+TimeoutStartSec=2
+RestartSec=0.1
+"""
 
 
 def install(*settings):

@@ -1,5 +1,7 @@
 """Tokens against NLTK's and Python's, through the daemon."""
 
+# ruff: noqa: RUF001, SIM905
+
 import csv
 import os
 import random
@@ -15,8 +17,8 @@ PIECES = [
     *"\"\"'''`..,,:;@#$%&?!()[]{}<>-_/*17abxQ",
     *("''", "``", "..", "...", "--"),
     *"'s 'S 'm 'M 'd 'D 'll 'LL 'Ll 're 'RE 've 'VE n't N'T N't n t s d".split(),
-    *"cannot CanNot d'ye gimme GİMME gımme gonna gotta lemme more'n wanna 'tis 'Twas 'tıſ".split(),  # noqa: RUF001
-    *"é ß 中 ٣ ² ’ “ Σ Σ Α 😀 \u0301".split(),  # noqa: RUF001
+    *"cannot CanNot d'ye gimme GİMME gımme gonna gotta lemme more'n wanna 'tis 'Twas 'tıſ".split(),
+    *"é ß 中 ٣ ² ’ “ Σ Σ Α 😀 \u0301".split(),
     *"      \n\n\t\r\x0b\x1c\x85\xa0\u2003\u2029\u200b\u3000",
 ]
 ROUNDS = int(os.environ.get("FEEDERD_TOKENIZER_TEXTS", "12000"))

@@ -1,4 +1,4 @@
-"""Matrix factorisation under torchrun, with checkpoints in mid-epoch that resume on any number of ranks.
+"""Matrix factorisation under torchrun, with mid-epoch checkpoints for any number of ranks.
 
 usage: torchrun [...] ddp.py DATASET CHECKPOINT [EPOCHS]
 

@@ -4,8 +4,7 @@
 #include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
-
-#include "base/clock.h"
+#include <time.h>
 
 void descriptors_raise_limit(void) {
     struct rlimit limit;

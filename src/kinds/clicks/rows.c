@@ -16,7 +16,7 @@ static int encode_label(const struct source_column *column, const struct cell *c
                          "the label '%s' is neither 0 nor 1; write a click as 1 and "
                          "any other row as 0",
                          excerpt(cell_text(cell, &room)).text);
-    memcpy(code, &(float){value == 1}, sizeof *code);
+    memcpy(code, &(float){value == 1 ? 1.0F : 0.0F}, sizeof *code);
     return 0;
 }
 
@@ -128,7 +128,7 @@ static int hash_cells(const struct task *task, const struct source_column *colum
             TRY(array_reserve(task->scratch, size + sizeof length + length, err));
         char *at = (char *)task->scratch->data + size;
         memcpy(at, &length, sizeof length);
-        memcpy(at + sizeof length, cell.data, length);
+        if (cell.data) memcpy(at + sizeof length, cell.data, length);
         size += sizeof length + length;
     }
     *hash = hash64(task->scratch->data, size);

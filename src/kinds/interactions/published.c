@@ -42,7 +42,7 @@ static bool take_pair(struct span *line, struct span *user, struct span *item, c
     end = MIN(end + (tabs ? 0 : 1 + quoted), line->size);
     struct span pair = unquoted(span_trim((struct span){line->data, end}));
     *line = (struct span){line->data + end, line->size - end};
-    *separator = line->size ? *line->data : ' ';
+    *separator = *(line->size ? line->data : " ");
     if (pair.size < 2 || *pair.data != '(' || pair.data[pair.size - 1] != ')') return false;
     pair = (struct span){pair.data + 1, pair.size - 2};
     *user = unquoted(take_until(&pair, ','));

@@ -169,7 +169,7 @@ static int describe(const struct index *index, struct error *err) {
     doubts_of_vocabulary(json_real_value(json_object_get(index->unknown, "train")), index->job);
     json_t *fields = json_pack(
         "{sIsIsIsOsOsOsIsIsIsI}", "vocab_size",
-        (json_int_t)(TOKEN_RESERVED + index->vocabulary.count), "num_categories",
+        TOKEN_RESERVED + (json_int_t)index->vocabulary.count, "num_categories",
         (json_int_t)index->category_count, "num_items", (json_int_t)corpus->count, "unpaired_items",
         index->unpaired, "longest", index->longest, "unknown", index->unknown, "empty_texts",
         (json_int_t)corpus->empty, "repeats", (json_int_t)corpus->repeats, "overlap",

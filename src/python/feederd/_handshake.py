@@ -95,7 +95,8 @@ class Handshake:
             if event == zmq.EVENT_HANDSHAKE_FAILED_AUTH and self._keys:
                 return Error(
                     f"the key {zmq.curve_public(self._keys[1]).decode()} is not authorized at"
-                    f" {endpoint}, or has been revoked; have it added to the daemon's authorized_keys",
+                    f" {endpoint}, or has been revoked; have it added to the daemon's"
+                    " authorized_keys",
                     "denied",
                 )
             mismatch |= event == zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL

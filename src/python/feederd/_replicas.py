@@ -5,6 +5,7 @@ import os
 import re
 import time
 from collections.abc import Sequence
+from typing import Any
 
 from feederd._errors import Error, timed_out
 
@@ -38,7 +39,9 @@ class Replicas:
             given = os.environ.get("FEEDERD_ENDPOINT") or _default_endpoint(timeout)
         if isinstance(given, str):
             given = re.split(", *(?=(?:tcp|ipc)://)", given)  # a path may have a comma too
-        self.endpoints = list(given) if isinstance(given, Sequence) and given else [given]
+        self.endpoints: list[Any] = (
+            list(given) if isinstance(given, Sequence) and given else [given]
+        )
         """In the order of trying, from the one in use."""
         for endpoint in self.endpoints:
             if not isinstance(endpoint, str) or not endpoint.startswith(("ipc://", "tcp://")):
@@ -57,10 +60,10 @@ class Replicas:
 
     @property
     def current(self) -> str:
-        return self.endpoints[0]
+        return str(self.endpoints[0])
 
     def spread(self, rank: int) -> None:
-        """Orders them so that ranks are spread evenly, and so are those of a replica that is lost."""
+        """Orders them so that ranks spread evenly, and so do those of a lost replica."""
         count = len(self)
         steps = [0, *(1 + (rank // count + i) % (count - 1) for i in range(count - 1))]
         self.endpoints = [self._given[(rank + step) % count] for step in steps]
