@@ -129,7 +129,8 @@ def test_an_interrupted_export_leaves_nothing(start, tmp_path, ending):
     daemon = start({"data": clicks_keys(tmp_path / "log", **keys)})
     command = [BUILD / "bin/feederctl", "-e", daemon.endpoint, "export", "data", "timeout=1"]
     command += ["--format", "paddle", "--out", tmp_path / "out", "batch_size=1"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+    # A shell's background jobs inherit an ignored SIGINT.
+    with subprocess.Popen(["env", "--default-signal", *command], stderr=subprocess.PIPE) as process:
         wait_for(lambda: list(tmp_path.glob(".feederctl-*/train.txt")))
         if isinstance(ending, str):
             daemon.kill()

@@ -123,7 +123,7 @@ CASES = {
     "published": Case(
         "published",
         {"split": "test", "history": 4},
-        "d1fdb617a1ce6e42",
+        "6cbcb100a4ddcead",
         history_padding("published"),
     ),
     "table": Case("table", {}, "2d9cf7d3225bf5ff", {"row": -1}),

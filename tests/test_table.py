@@ -392,7 +392,7 @@ def test_a_late_and_slow_pipe(start, tmp_path, name):
     daemon = feed_pipe(start, tmp_path, PIPED[name])
     assert_table(read(daemon), VALUES)
     assert daemon.info()["bytes"] == len(PIPED[name])
-    assert len(list(daemon.cache.iterdir())) == 1
+    assert sorted(path.suffix for path in daemon.cache.iterdir()) == [".index", ".version"]
 
 
 @pytest.mark.parametrize("name", PIPED)
