@@ -4,8 +4,6 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { HUGE_PAGE = 2 << 20 };
-
 /* Huge pages save most of the page faults and TLB misses of indexing. Only a hint. */
 static void prefer_huge_pages(char *data, size_t size) {
     if (size < 4 * (size_t)HUGE_PAGE) return;

@@ -16,6 +16,8 @@
  * and vectors at its end. */
 enum { ARRAY_SLACK = 64 };
 
+enum { HUGE_PAGE = 2 << 20 };
+
 /* All zeros is an empty array. */
 struct array {
     void *data;

@@ -6,7 +6,7 @@
 #include "sample/draw.h"
 
 static void permute(const struct permutation *p, uint64_t first, size_t count, uint64_t *values) {
-    for (size_t i = 0; i < count; i++) values[i] = permutation_pass(p, first + i);
+    for (size_t i = 0; i < count; i++) values[i] = permutation_walk(p, first + i);
 }
 
 static void draw(uint64_t key, const uint64_t *samples, size_t count, uint32_t bound,
@@ -38,7 +38,12 @@ static void search_sorted(const uint32_t *members, uint32_t size, const uint32_t
     }
 }
 
-const struct kernels kernels_scalar = {"scalar", permute, draw, search, search_sorted};
+static void find_owners(const struct owners *table, const uint64_t *places, size_t count,
+                        uint32_t *runs) {
+    for (size_t i = 0; i < count; i++) runs[i] = owners_find(table, places[i]);
+}
+
+const struct kernels kernels_scalar = {"scalar", permute, draw, search, search_sorted, find_owners};
 const struct kernels *kernels = &kernels_scalar;
 
 void kernels_choose(void) {

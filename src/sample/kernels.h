@@ -1,5 +1,6 @@
 /* kernels: the inner loops of sampling, once in plain C and once in AVX2, with the same results. */
 #pragma once
+#include "sample/owners.h"
 #include "sample/pairset.h"
 #include "sample/permutation.h"
 
@@ -8,7 +9,7 @@ enum { SAMPLE_BLOCK = 512 };
 
 struct kernels {
     const char *name;
-    /* values[i] = permutation_pass(p, first + i) */
+    /* values[i] = permutation_walk(p, first + i) */
     void (*permute)(const struct permutation *p, uint64_t first, size_t count, uint64_t *values);
     /* values[i] = draw_below(key, samples[i], bound) */
     void (*draw)(uint64_t key, const uint64_t *samples, size_t count, uint32_t bound,
@@ -19,6 +20,9 @@ struct kernels {
     /* Searches ascending members, of which there is at least one, for each value. */
     void (*search_sorted)(const uint32_t *members, uint32_t size, const uint32_t *values,
                           size_t count, bool *found);
+    /* runs[i] = owners_find(table, places[i]) */
+    void (*find_owners)(const struct owners *table, const uint64_t *places, size_t count,
+                        uint32_t *runs);
 };
 
 extern const struct kernels kernels_scalar;

@@ -64,13 +64,18 @@ AVX2 static void permute_stride(const struct permutation *p, uint64_t first, uin
                      mask;
     }
     __m128i shift = _mm_cvtsi32_si128((int)p->low_bits);
+    __m256i in_last_row = {0}; /* of the rectangle, which alone reaches past size */
 #pragma GCC unroll 4
     for (size_t c = 0; c < CHAINS; c++) {
         store_joined(values + c * LANES, _mm256_castsi256_si128(high[c]),
                      _mm256_castsi256_si128(low[c]), shift);
         store_joined(values + c * LANES + 4, _mm256_extracti128_si256(high[c], 1),
                      _mm256_extracti128_si256(low[c], 1), shift);
+        in_last_row |= _mm256_cmpeq_epi32(high[c], spread(p->high_size - 1));
     }
+    if (!_mm256_movemask_epi8(in_last_row)) return;
+    for (size_t i = 0; i < STRIDE; i++)
+        if (values[i] >= p->size) values[i] = permutation_walk(p, values[i]);
 }
 
 AVX2 static void permute(const struct permutation *p, uint64_t first, size_t count,
@@ -161,8 +166,14 @@ AVX2 static void search_sorted(const uint32_t *members, uint32_t size, const uin
     kernels_scalar.search_sorted(members, size, values + at, count - at, found + at);
 }
 
+/* The same loop as in plain C, but here counting bits is one instruction. */
+AVX2 static void find_owners(const struct owners *table, const uint64_t *places, size_t count,
+                             uint32_t *runs) {
+    for (size_t i = 0; i < count; i++) runs[i] = owners_find(table, places[i]);
+}
+
 const struct kernels *kernels_avx2(void) {
-    static const struct kernels avx2 = {"avx2", permute, draw, search, search_sorted};
+    static const struct kernels avx2 = {"avx2", permute, draw, search, search_sorted, find_owners};
     return __builtin_cpu_supports("avx2") ? &avx2 : NULL;
 }
 #else

@@ -20,12 +20,6 @@ void permutation_init(struct permutation *p, uint64_t key, uint64_t size) {
     for (uint32_t i = 0; i < p->rounds; i++) p->keys[i] = (uint32_t)(draw_word(key, i) >> 32);
 }
 
-static void walk_into_range(const struct permutation *p, size_t count, uint64_t *values) {
-    uint64_t size = p->size;
-    for (size_t i = 0; i < count; i++)
-        while (values[i] >= size) values[i] = permutation_pass(p, values[i]);
-}
-
 void permutation_range(const struct permutation *p, uint64_t first, size_t count,
                        uint64_t *values) {
     if (p->size <= PERMUTATION_TINY) {
@@ -33,12 +27,10 @@ void permutation_range(const struct permutation *p, uint64_t first, size_t count
         return;
     }
     kernels->permute(p, first, count, values);
-    walk_into_range(p, count, values);
 }
 
 void permutation_apply(const struct permutation *p, size_t count, uint64_t *positions) {
     bool tiny = p->size <= PERMUTATION_TINY;
     for (size_t i = 0; i < count; i++)
-        positions[i] = tiny ? p->tiny[positions[i]] : permutation_pass(p, positions[i]);
-    walk_into_range(p, count, positions);
+        positions[i] = tiny ? p->tiny[positions[i]] : permutation_walk(p, positions[i]);
 }

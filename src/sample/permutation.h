@@ -49,3 +49,10 @@ static inline uint64_t permutation_pass(const struct permutation *p, uint64_t va
     }
     return (uint64_t)high << p->low_bits | low;
 }
+
+/* Passes a value through the network until it is below size. */
+static inline uint64_t permutation_walk(const struct permutation *p, uint64_t value) {
+    do value = permutation_pass(p, value);
+    while (value >= p->size);
+    return value;
+}

@@ -77,6 +77,7 @@ int store_open(store_t **out, const char *path, struct error *err) {
 int store_verify(const store_t *store, size_t threads, struct error *err) {
     const char *name;
     json_t *entry;
+    madvise(store->base, store->size, MADV_HUGEPAGE); /* so that it enters the page cache as such */
     json_object_foreach (json_object_get(store->directory, "arrays"), name, entry) {
         struct span extent = extent_of(store, entry);
         const char *expected = json_string_value(json_array_get(entry, 2));

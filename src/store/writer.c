@@ -13,7 +13,7 @@
 #include "store/store.h"
 
 /* Writing in pieces lets the disk work while the next piece is copied. */
-enum { WRITE_PIECE = 16 << 20 };
+enum { WRITE_PIECE = 8 * HUGE_PAGE };
 
 struct store_writer {
     char path[PATH_MAX], temporary[PATH_MAX + sizeof STORE_TEMPORARY_SUFFIX];
@@ -22,6 +22,7 @@ struct store_writer {
     size_t threads;
     size_t start, end;    /* of the array being written, without what is pending */
     struct array pending; /* less than a piece */
+    struct array held;    /* the bytes before end that do not fill a huge page */
     struct array digests; /* of its pieces so far */
     json_t *arrays;
     struct digest chains[STORE_ROLES];
@@ -45,25 +46,50 @@ static int write_at(const store_writer_t *writer, size_t offset, const void *dat
     return 0;
 }
 
+/* Adds to the file in whole huge pages. The page cache then keeps them as such, where it can, and
+ * that spares the random reads of filling most of their TLB misses. */
+static int extend(store_writer_t *writer, const void *data, size_t size, struct error *err) {
+    struct array *held = &writer->held;
+    for (size_t done = 0, step; done < size; done += step, writer->end += step) {
+        const char *next = (const char *)data + done;
+        if (!held->size && (step = (size - done) / HUGE_PAGE * HUGE_PAGE)) {
+            TRY(write_at(writer, writer->end, next, step, err));
+            continue;
+        }
+        TRY(array_append(held, next, step = MIN(size - done, HUGE_PAGE - held->size), err));
+        if (held->size < HUGE_PAGE) continue;
+        held->size = 0;
+        TRY(write_at(writer, writer->end + step - HUGE_PAGE, held->data, HUGE_PAGE, err));
+    }
+    return 0;
+}
+
+/* Fills in zeros up to where the next array starts. */
+static int skip_to(store_writer_t *writer, size_t end, struct error *err) {
+    static const char zeros[STORE_ALIGNMENT];
+    _Static_assert(sizeof(struct store_header) <= sizeof zeros, "the header is skipped too");
+    writer->start = align_up(end, STORE_ALIGNMENT);
+    return extend(writer, zeros, writer->start - writer->end, err);
+}
+
 int store_writer_new(store_writer_t **out, const char *path, size_t threads, struct error *err) {
     store_writer_t *writer = calloc(1, sizeof *writer);
     if (!writer) return error_memory(err);
     snprintf(writer->path, sizeof writer->path, "%s", path);
     snprintf(writer->temporary, sizeof writer->temporary, "%s" STORE_TEMPORARY_SUFFIX, path);
     writer->threads = threads;
-    writer->start = writer->end = align_up(sizeof(struct store_header), STORE_ALIGNMENT);
     writer->arrays = json_object();
     writer->fd = writer->arrays ? path_lock(writer->temporary, true, err) : error_memory(err);
     int rc = MIN(writer->fd, 0);
     if (!rc && ftruncate(writer->fd, 0) < 0) rc = write_failed(writer, err);
+    if (!rc) rc = skip_to(writer, sizeof(struct store_header), err);
     if (rc < 0) store_writer_destroy(&writer);
     *out = writer;
     return rc;
 }
 
 static int write_pieces(store_writer_t *writer, const void *data, size_t size, struct error *err) {
-    TRY(write_at(writer, writer->end, data, size, err));
-    writer->end += size;
+    TRY(extend(writer, data, size, err));
     return store_hash_pieces(data, size, writer->threads, &writer->digests, err);
 }
 
@@ -107,7 +133,7 @@ int store_writer_end(store_writer_t *writer, const char *group, const char *part
     struct digest digest = digest_of(writer->digests.data, writer->digests.size);
     size_t offset = writer->start, size = writer->end - offset;
     writer->pending.size = writer->digests.size = 0;
-    writer->start = writer->end = align_up(writer->end, STORE_ALIGNMENT);
+    TRY(skip_to(writer, writer->end, err));
     digest_chain(&writer->chains[role], name, strlen(name));
     digest_chain(&writer->chains[role], &digest, sizeof digest);
     json_t *entry =
@@ -132,9 +158,11 @@ int store_writer_finish(store_writer_t *writer, json_t *meta, struct error *err)
                                   .directory_size = strlen(text),
                                   .directory_digest = digest_of(text, strlen(text))};
     memcpy(header.magic, STORE_MAGIC, sizeof header.magic);
-    int rc = write_at(writer, writer->end, text, header.directory_size, err);
+    int rc = extend(writer, text, header.directory_size, err);
     free(text);
     TRY(rc);
+    TRY(write_at(writer, writer->end - writer->held.size, writer->held.data, writer->held.size,
+                 err));
     TRY(write_at(writer, 0, &header, sizeof header, err));
     return fsync(writer->fd) < 0 ? write_failed(writer, err) : 0;
 }
@@ -155,6 +183,7 @@ void store_writer_destroy(store_writer_t **handle) {
     }
     json_decref(writer->arrays);
     array_free(&writer->pending);
+    array_free(&writer->held);
     array_free(&writer->digests);
     free(writer);
     *handle = NULL;

@@ -134,6 +134,25 @@ UNIT(avx2_gives_the_scalar_results) {
     }
 }
 
+UNIT(owners_give_each_place_its_run) {
+    enum { PLACES = SAMPLE_BLOCK };
+    const struct kernels *both[] = {&kernels_scalar, kernels_avx2()};
+    for (uint64_t trial = 0; trial < 300; trial++) {
+        struct owners table[PLACES / OWNERS_PLACES] = {0};
+        uint64_t places[PLACES];
+        uint32_t expected[PLACES], found[PLACES];
+        for (uint32_t first = 0, run = 0, size; first < PLACES; first += size, run++) {
+            size = MIN(1 + draw_below(trial, run, 1 + (uint32_t)trial % 100), PLACES - first);
+            owners_enter(table, run, first, size);
+            for (uint32_t at = first; at < first + size; at++) places[at] = at, expected[at] = run;
+        }
+        for (size_t i = 0; i < 2 && both[i]; i++) {
+            both[i]->find_owners(table, places, PLACES, found);
+            assert_memory_equal(found, expected, sizeof found);
+        }
+    }
+}
+
 enum { ROWS = 24 };
 
 /* Row 0 is empty and row 1 lacks only two columns; the others are sparse or, if dense, half full.
@@ -254,6 +273,7 @@ UNIT_MAIN(cmocka_unit_test(weights_lay_the_absent_columns_end_to_end),
           cmocka_unit_test(neighbours_in_a_long_epoch_are_unrelated),
           cmocka_unit_test(draws_have_no_bias_at_awkward_bounds),
           cmocka_unit_test(avx2_gives_the_scalar_results),
+          cmocka_unit_test(owners_give_each_place_its_run),
           cmocka_unit_test(pair_sets_are_exact_as_bitmap_and_as_hash_set),
           cmocka_unit_test(a_row_of_any_size_is_probed_exactly),
           cmocka_unit_test(negatives_are_uniform_over_what_a_row_lacks))

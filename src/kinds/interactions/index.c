@@ -157,6 +157,26 @@ static int write_split(const struct index *index, enum split split, struct error
                                 err);
 }
 
+static int write_owners(const struct index *index, struct error *err) {
+    store_writer_t *writer = index->job->writer;
+    const struct pair *pairs = index->pairs[SPLIT_TRAIN];
+    uint64_t rows = index->rows[SPLIT_TRAIN];
+    size_t size = divide_up(rows, OWNERS_PLACES) * sizeof(struct owners);
+    struct owners *owners = array_zeroed(size, 1);
+    int rc = owners ? 0 : error_memory(err);
+    for (uint64_t first = 0, end = 0, run = 0; !rc && first < rows; first = end) {
+        uint32_t user = pairs[first].row;
+        while (end < rows && pairs[end].row == user) end++;
+        owners_enter(owners, (uint32_t)run++, first, end - first);
+        if (index->cold_users) rc = store_writer_append(writer, &user, sizeof user, err);
+    }
+    if (!rc && index->cold_users)
+        rc = store_writer_end(writer, "train", "users", STORE_DERIVED, err);
+    if (!rc) rc = store_writer_add(writer, "train", "owners", STORE_DERIVED, owners, size, err);
+    free(owners);
+    return rc;
+}
+
 static int describe(const struct index *index, struct error *err) {
     struct report *report = index->job->report;
     if (index->overlap)
@@ -189,6 +209,7 @@ static int write_all(const struct index *index, struct error *err) {
                          index->saturated.size, err));
     TRY(store_writer_add(writer, "train", "exhausted", STORE_DERIVED, index->exhausted.data,
                          index->exhausted.size, err));
+    TRY(write_owners(index, err));
     return describe(index, err);
 }
 

@@ -4,9 +4,10 @@
  * order of time, and the pair set of the same name. If the splits overlap in time, "<split>.ranks"
  * (uint32_t) has each pair's place among all of its user's. "train.counts" (uint32_t) has each
  * item's training pairs. "train.saturated" lists the users who have every item, and
- * "train.exhausted" those who have every item with a count. With test_negatives_path,
- * "test.negatives" (uint32_t) has those of each pair, which start at "test.negative_starts"
- * (uint64_t, and one for the end). */
+ * "train.exhausted" those who have every item with a count. "train.owners" gives the place of a
+ * pair's user among those with training pairs, whom "train.users" (uint32_t) lists unless they are
+ * all. With test_negatives_path, "test.negatives" (uint32_t) has those of each pair, which start at
+ * "test.negative_starts" (uint64_t, and one for the end). */
 #pragma once
 #include "kinds/kind.h"
 #include "sample/weights.h"
@@ -66,6 +67,8 @@ struct interactions_plan {
     const uint32_t *counts;
     const struct weights *weights; /* NULL if negatives are uniform */
     /* For training: */
+    const struct owners *owners;
+    const uint32_t *trained; /* NULL if every user has training pairs */
     const struct saturated_user *saturated;
     size_t saturated_count;
     uint32_t drawable;     /* the items that can be drawn, which a saturated user has */

@@ -109,6 +109,8 @@ static int plan_training(struct kind_plan *plan, struct interactions_plan *own, 
                          "the epoch is too long with this many negatives; lower negatives");
     plan->samples = own->open_samples + saturated_pairs;
     own->fill = interactions_fill_pointwise;
+    own->owners = store_array(plan->store, "train", "owners", NULL);
+    own->trained = store_array(plan->store, "train", "users", NULL);
     add(plan, "label", DTYPE_FLOAT32);
     return 0;
 }

@@ -28,40 +28,56 @@ static uint64_t place_among_saturated(const struct interactions_plan *own, uint6
     return open_place + low * item_count;
 }
 
+/* Sets each row's place in pairs, and lists the rows: negatives from the front, and positives from
+ * the back. Returns the number of negatives. */
+static size_t sort_rows(const struct interactions_plan *own, const struct kind_rows *rows,
+                        uint64_t *places, uint32_t *listed) {
+    const uint64_t *samples = rows->samples;
+    const struct owners *owners = own->owners;
+    uint64_t group = (uint64_t)own->negatives + 1, reciprocal = UINT64_MAX / group,
+             open_samples = own->open_samples;
+    size_t count = rows->count, negatives = 0;
+    bool any_saturated = own->saturated_count;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t sample = samples[i];
+        /* sample / group, which is exact while sample * group fits in 64 bits. */
+        uint64_t place = (uint64_t)((__uint128_t)(sample + 1) * reciprocal >> 64);
+        bool negative = place * group != sample;
+        if (any_saturated) {
+            negative &= sample < open_samples;
+            place = place_among_saturated(own, sample, place);
+        }
+        listed[negatives] = listed[count - 1 - (i - negatives)] = (uint32_t)i;
+        negatives += negative;
+        __builtin_prefetch(owners + (places[i] = place) / OWNERS_PLACES);
+    }
+    return negatives;
+}
+
+/* A negative needs only its pair's user, so only positives read the pairs themselves. */
 void interactions_fill_pointwise(const struct interactions_plan *own, const struct kind_rows *rows,
                                  uint64_t *places) {
     uint32_t *users = rows->columns[USER], *items = rows->columns[ITEM];
     float *labels = rows->columns[LABEL];
     const struct pair *pairs = own->pairs;
     uint64_t negative_samples[SAMPLE_BLOCK];
-    uint32_t negative_rows[SAMPLE_BLOCK], negative_users[SAMPLE_BLOCK], drawn[SAMPLE_BLOCK];
-    uint64_t group = (uint64_t)own->negatives + 1, reciprocal = UINT64_MAX / group,
-             open_samples = own->open_samples;
-    size_t count = rows->count, negatives = 0;
-    bool any_saturated = own->saturated_count;
-
-    for (size_t i = 0; i < count; i++) {
-        uint64_t sample = rows->samples[i];
-        /* sample / group, which is exact while sample * group fits in 64 bits. */
-        uint64_t place = (uint64_t)((__uint128_t)(sample + 1) * reciprocal >> 64);
-        negative_rows[negatives] = (uint32_t)i;
-        negative_samples[negatives] = sample;
-        negatives += (place * group != sample) & (sample < open_samples);
-        places[i] = any_saturated ? place_among_saturated(own, sample, place) : place;
-        __builtin_prefetch(&pairs[places[i]]);
+    uint32_t listed[SAMPLE_BLOCK], negative_users[SAMPLE_BLOCK], drawn[SAMPLE_BLOCK];
+    size_t count = rows->count, negatives = sort_rows(own, rows, places, listed);
+    for (size_t i = negatives; i < count; i++) __builtin_prefetch(&pairs[places[listed[i]]]);
+    kernels->find_owners(own->owners, places, count, users);
+    for (size_t i = 0; own->trained && i < count; i++) users[i] = own->trained[users[i]];
+    for (size_t i = 0; i < negatives; i++) {
+        negative_users[i] = users[listed[i]];
+        negative_samples[i] = rows->samples[listed[i]];
     }
-    for (size_t i = 0; i < count; i++) {
-        users[i] = pairs[places[i]].row;
-        items[i] = pairs[places[i]].column;
-        labels[i] = 1;
-    }
-    for (size_t i = 0; i < negatives; i++) negative_users[i] = users[negative_rows[i]];
     if (negatives)
         negatives_draw(own->sets, own->weights, rows->key, negative_users, negative_samples,
                        negatives, drawn);
-    for (size_t i = 0; i < negatives; i++) {
-        items[negative_rows[i]] = drawn[i];
-        labels[negative_rows[i]] = 0;
+    for (size_t i = 0; i < negatives; i++) items[listed[i]] = drawn[i];
+    memset(labels, 0, count * sizeof *labels);
+    for (size_t i = negatives; i < count; i++) {
+        items[listed[i]] = pairs[places[listed[i]]].column;
+        labels[listed[i]] = 1;
     }
 }
 
