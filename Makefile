@@ -66,7 +66,7 @@ MODULE_FLAGS = -Isrc $(ARROW_FLAGS) -std=c++20 -fPIC -fvisibility=hidden -Wall -
 PARQUET_MODULE = $(if $(ARROW_LIBRARIES),$(BUILD)/lib/feederd/parquet.so)
 
 .PHONY: all help demo test test-torch test-asan test-tsan test-aarch64 test-service test-cluster soak fuzz bench lint format clean \
-	setup test-programs
+	bench-quick setup test-programs
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -240,24 +240,28 @@ $(BUILD)/sample_digest: $(BUILD)/obj/tests/tools/sample_digest.o $(BUILD)/obj/sr
 		$(filter-out %_build.o,$(call objects,src/sample)) | $(CORE) $(BASE) $(call objects,src/client src/ctl)
 	@$(LINK) -static $^ -o $@
 
-# The loaders that feederd is measured against, on top of that PyTorch.
-PEERS = pykeen polars xxhash nltk recbole
+# The loaders that feederd is measured against, on top of that PyTorch. The table says which are missing.
+PEERS = pandas pyarrow polars xgboost-cpu xxhash nltk pykeen recbole grain tensorflow-cpu
 build/peers/ready: $(TORCH_ENV)/ready
 	$(TORCH_ENV)/bin/python -m venv --system-site-packages $(@D)
+	-for peer in $(PEERS); do $(@D)/bin/python -m pip install -q $$peer; done
 	@touch $@
 
-$(BUILD)/bench-tools/%: $(BUILD)/obj/bench/%.o $(BUILD)/lib/libfeeder.a
+$(BUILD)/bench-tools/%: $(BUILD)/obj/bench/%.o $(CORE) $(BASE) $(BUILD)/lib/libfeeder.a
 	@mkdir -p $(@D)
-	@$(LINK) $^ $(call libraries,$(CLIENT_MODULES)) -o $@
+	@$(LINK) $^ $(call libraries,$(DAEMON_MODULES)) -o $@
 
-bench: setup build/peers/ready $(patsubst bench/%.c,$(BUILD)/bench-tools/%,$(wildcard bench/*.c)) ## measure speed and memory against other loaders; see docs/performance.md
-	@build/peers/bin/python -m pip install -q $(PEERS)
-	@$(VENV)/bin/pip install -q pandas
-	$(RUN) $(VENV)/bin/python bench/run.py $(if $(REFERENCE),--reference '$(REFERENCE)') $(BENCH_FLAGS)
-
-$(VENV)/lint-ready: $(VENV)/ready
-	FEEDERD_CLIENT_ONLY=1 $(VENV)/bin/pip install -q -e '.[lint]'
+$(VENV)/%-ready: $(VENV)/ready
+	FEEDERD_CLIENT_ONLY=1 $(VENV)/bin/pip install -q -e '.[$*]'
 	@touch $@
+
+BENCH_NEEDS = $(VENV)/bench-ready $(patsubst bench/%.c,$(BUILD)/bench-tools/%,$(wildcard bench/*.c))
+
+bench: setup $(BENCH_NEEDS) build/peers/ready ## measure speed and memory beside other loaders; see docs/performance.md
+	@$(RUN) $(VENV)/bin/python bench/run.py $(if $(REFERENCE),--reference '$(REFERENCE)') $(BENCH_FLAGS)
+
+bench-quick: setup $(BENCH_NEEDS) ## measure feederd alone, in under a minute
+	@$(RUN) $(VENV)/bin/python bench/run.py --quick $(BENCH_FLAGS)
 
 lint: setup ## check layout, static analysis and types
 	$(call need,$(LINT_PACKAGES) $(TEST_PACKAGES))

@@ -43,8 +43,7 @@ def generate(rows: int, path: Path) -> None:
         )
         for name, count in COLUMNS.items()
     }
-    partial = path.with_suffix(".partial")
-    with partial.open("wb") as out:
+    with path.open("wb") as out:
         out.write(",".join(["id", "click", "hour", *COLUMNS]).encode() + b"\n")
         for first in range(0, rows, PART):
             size = min(PART, rows - first)
@@ -60,7 +59,6 @@ def generate(rows: int, path: Path) -> None:
                 )
             options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none")
             pyarrow.csv.write_csv(pa.table(part), out, options)
-    partial.rename(path)
 
 
 if __name__ == "__main__":

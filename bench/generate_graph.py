@@ -23,10 +23,8 @@ def generate(shape: str, path: Path) -> None:
     table = pd.DataFrame({"h": random.integers(0, entities, drawn), "r": relation, "t": tail})
     table = table.drop_duplicates().head(triples)
     assert len(table) == triples
-    partial = path.with_suffix(".partial")
-    with partial.open("w") as out:
+    with path.open("w") as out:
         out.writelines(f"Q{h}\tP{r}\tQ{t}\n" for h, r, t in table.itertuples(index=False))
-    partial.rename(path)
 
 
 if __name__ == "__main__":

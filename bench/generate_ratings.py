@@ -5,14 +5,19 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
 
 # users, items, rows
 SHAPES = {"ml-1m": (6040, 3706, 1_000_209), "ml-20m": (138_493, 26_744, 20_000_263)}
+TILED = {"ml-200m": ("ml-20m", 10)}
+"""So many times a smaller shape's rows, each time with other users."""
 FEWEST = 20
 
 
 def generate(shape: str, path: Path) -> None:
     """Log-normal activity, Zipf-like popularity, no repeated pair; rows by user, then item."""
+    shape, copies = TILED.get(shape, (shape, 1))
     users, items, rows = SHAPES[shape]
     random = np.random.default_rng(0)
     activity = random.lognormal(0, 1.2, users)
@@ -35,9 +40,13 @@ def generate(shape: str, path: Path) -> None:
         "rating": random.integers(1, 11, rows) / 2,
         "timestamp": joined + random.integers(0, 30_000_000, rows),
     }
-    partial = path.with_suffix(".partial")
-    pd.DataFrame(table).to_csv(partial, index=False)
-    partial.rename(path)
+    with path.open("wb") as out:
+        out.write(",".join(table).encode() + b"\n")
+        for _ in range(copies):
+            pyarrow.csv.write_csv(
+                pa.table(table), out, pyarrow.csv.WriteOptions(include_header=False)
+            )
+            table["user_id"] = table["user_id"] + users
 
 
 if __name__ == "__main__":

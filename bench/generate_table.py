@@ -25,7 +25,6 @@ def block_of(form: str) -> bytes:
 
 if __name__ == "__main__":
     block, path = block_of(sys.argv[1]), Path(sys.argv[3])
-    with path.with_suffix(".partial").open("wb") as out:
+    with path.open("wb") as out:
         for _ in range(round(int(sys.argv[2]) * 1e6 / len(block))):
             out.write(block)
-    path.with_suffix(".partial").rename(path)

@@ -15,8 +15,7 @@ def generate(count: int, path: Path) -> None:
     random = np.random.default_rng(0)
     letters = [*"etaoinshrdlucmfwypvbgk" * 8, "é"]
     words = ["".join(random.choice(letters, 2 + int(np.log(n + 1) * 0.7))) for n in range(WORDS)]
-    partial = path.with_suffix(".partial")
-    with partial.open("w", newline="", encoding="utf-8") as file:
+    with path.open("w", newline="", encoding="utf-8") as file:
         out = csv.writer(file)
         out.writerow(["text", "category"])
         for length in random.lognormal(np.log(MEAN_WORDS) - 0.18, 0.6, count).astype(int) + 1:
@@ -24,7 +23,6 @@ def generate(count: int, path: Path) -> None:
             endings = random.choice(list(ENDINGS), length, p=list(ENDINGS.values())).tolist()
             text = "".join(words[n] + ending for n, ending in zip(chosen, endings, strict=True))
             out.writerow([text.capitalize().rstrip() + ".", f"c{random.integers(CATEGORIES)}"])
-    partial.rename(path)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Encodes a click log as a clicks dataset's keys say, and prints the rows done in a second.
 
-usage: peer_clicks.py python|polars KEYS_AS_JSON LOG.csv OUT
+usage: peer_clicks.py "row by row"|polars KEYS_AS_JSON LOG.csv OUT
 """
 
 import csv
@@ -68,4 +68,4 @@ if __name__ == "__main__":
     encode = with_polars if sys.argv[1] == "polars" else row_by_row
     start = time.perf_counter()
     rows = encode(json.loads(sys.argv[2]), sys.argv[3], sys.argv[4])
-    print(rows / (time.perf_counter() - start))
+    print(json.dumps({"rate": rows / (time.perf_counter() - start)}))

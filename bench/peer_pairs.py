@@ -5,6 +5,7 @@ usage: peer_pairs.py nltk TEXTS.csv SECONDS
 """
 
 import csv
+import json
 import os
 import sys
 import time
@@ -85,4 +86,5 @@ def main(job: str, path: str, seconds: float, size: int = 0, max_length: int = 0
 
 
 if __name__ == "__main__":
-    print(main(sys.argv[1], sys.argv[2], float(sys.argv[3]), *map(int, sys.argv[4:])))
+    rate = main(sys.argv[1], sys.argv[2], float(sys.argv[3]), *map(int, sys.argv[4:]))
+    print(json.dumps({"rate": rate}))

@@ -1,8 +1,9 @@
-"""Prints how many filtered negatives PyKEEN makes in a second.
+"""Prints for how many triples PyKEEN makes filtered negatives in a second.
 
 usage: peer_pykeen.py GRAPH.tsv BATCH_SIZE NEGATIVES SECONDS
 """
 
+import json
 import sys
 import time
 
@@ -26,4 +27,5 @@ def rate(path: str, batch_size: int, negatives: int, seconds: float) -> float:
 
 
 if __name__ == "__main__":
-    print(rate(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]), float(sys.argv[4])))
+    size, each = map(int, sys.argv[2:4])
+    print(json.dumps({"rate": rate(sys.argv[1], size, each, float(sys.argv[4])) / each}))

@@ -1,8 +1,9 @@
 """Prints how many pairwise rows RecBole's training loader makes in a second.
 
-usage: peer_recbole.py RATINGS.csv uniform|popularity ALPHA BATCH_SIZE SECONDS
+usage: peer_recbole.py RATINGS.csv uniform|popularity BATCH_SIZE SECONDS
 """
 
+import json
 import logging
 import shutil
 import sys
@@ -13,6 +14,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+from peer_samplers import ALPHA
 
 # RecBole 1.2 reads these names, which NumPy 2 dropped.
 vars(np).update(float_=np.float64, complex_=np.complex128, unicode_=np.str_)
@@ -50,10 +53,11 @@ def rate(loader: Any, seconds: float) -> float:
 
 
 if __name__ == "__main__":
-    _, path, sampler, alpha, size, duration = sys.argv
+    _, path, sampler, size, duration = sys.argv
     del sys.argv[1:]  # RecBole takes settings from there too
     logging.disable(logging.WARNING)
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as scratch:
-        sampling = {"distribution": sampler, "sample_num": 1, "alpha": float(alpha)}
-        print(rate(loader_for(path, Path(scratch), sampling, int(size)), float(duration)))
+        sampling = {"distribution": sampler, "sample_num": 1, "alpha": ALPHA}
+        loader = loader_for(path, Path(scratch), sampling, int(size))
+        print(json.dumps({"rate": rate(loader, float(duration))}))

@@ -1,45 +1,47 @@
-"""Measures feederd beside other loaders, in one run on generated data, and prints Markdown."""
+"""Measures feederd beside other loaders, in one run on generated data, and prints one table."""
 
 import argparse
-import os
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
-import clicks
-import interactions
-import pairs
-import pairwise
+import chart
+import delivery
+import filling
+import indexing
 import sharing
-import table
-import triples
-from harness import WORK, Settings
+from harness import CPUS, WORK, Settings
+from report import HEADER
 
-PARTS: dict[str, Callable[[Settings], None]] = {
-    **{shape: partial(interactions.compare, shape) for shape in ("ml-1m", "ml-20m")},
-    "pairwise": pairwise.compare,
-    "sharing": sharing.compare,
-    "triples": triples.compare,
-    "clicks": clicks.compare,
-    "pairs": pairs.compare,
-    **{form: partial(table.compare, form) for form in table.PEERS},
-}
+PARTS = delivery.PARTS | filling.PARTS | indexing.PARTS | sharing.PARTS
+QUICK_PARTS = ["pointwise", "triples", "clicks", "pairs", "table", "fill", "ratings", "csv"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--parts", nargs="+", choices=PARTS)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seconds", type=float, default=2, help="for each rate of delivery")
-    parser.add_argument("--reference", type=Path, help="a loader that is run as baseline.py is")
-    parser.add_argument("--alone", action="store_true", help="measure only feederd")
+    parser.add_argument("--seconds", type=float, help="for each rate")
+    parser.add_argument("--reference", type=Path, help="a loader that is run as peer_numpy.py is")
+    parser.add_argument("--alone", action="store_true", help="without the other loaders")
+    parser.add_argument("--quick", action="store_true", help="alone, briefly, on small data")
     options = parser.parse_args()
-    settings = Settings(options.rounds, options.seconds, options.alone, options.reference)
+    settings = Settings(
+        options.rounds,
+        options.seconds or (0.3 if options.quick else 1.5),
+        options.quick,
+        options.alone or options.quick,
+        options.reference and options.reference.resolve(),
+    )
     WORK.mkdir(parents=True, exist_ok=True)
-    print(f"{len(os.sched_getaffinity(0))} CPUs; medians of {options.rounds} interleaved rounds.")
-    print("In brackets: feederd's range, and how many times better it is than the other.")
-    for part in options.parts:
-        PARTS[part](settings)
+    method = f"{CPUS} CPUs, medians of {options.rounds} interleaved rounds"
+    print(f"{method}, with their ranges. Bold: feederd's lead, or its share of the limit.\n")
+    print(HEADER, flush=True)
+    lines = []
+    for part in options.parts or (QUICK_PARTS if options.quick else PARTS):
+        for line in PARTS[part](settings):
+            lines.append(line)
+            print(line, flush=True)
+    if not settings.alone:
+        chart.draw(lines, f"Longer is faster. {method}.", WORK / "speed.svg")
 
 
 if __name__ == "__main__":

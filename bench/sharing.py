@@ -1,4 +1,4 @@
-"""One feeder for many: fairness among 512 streams, and what each transport carries."""
+"""One feeder for many: memory, fairness among 512 streams, and what each transport carries."""
 
 import json
 import os
@@ -6,37 +6,33 @@ import shutil
 import socket
 import statistics
 import subprocess
+import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
 import feederd
-from harness import MB, Figures, Settings, interleave, report
-from interactions import prepare
+import inputs
+from harness import BUILD, HERE, MB, Figures, Settings, interleave, memory_of, run_peer
+from inputs import NAME
+from report import OURS, Line
 
-BUILD = Path(os.environ["FEEDERD_BIN"]).parent.parent
-STREAMS, PAUSED, SECONDS = 512, 64, 8
+JOBS, STREAMS, PAUSED, SECONDS = 8, 512, 64, 6
 TRANSPORTS = {"ipc": "ipc", "tcp": "loopback TCP", "curve": "loopback TCP with keys"}
 WIDE_ROWS = ["shape=pairwise", "negatives=0", "history=250", "batch_size=512"]
-ROWS = [
-    ("2", "M samples/s, 2 ranks", 1e6, True),
-    ("64", "M samples/s, 64 ranks", 1e6, True),
-    ("512", "M samples/s, 512 ranks", 1e6, True),
-    ("slowest", "The slowest of those, % of the mean", 0.01, True),
-    ("kept", "With 64 stopped, the others' rate, % of before", 0.01, True),
-    *((name, f"MB/s of wide rows, {label}", MB, True) for name, label in TRANSPORTS.items()),
-]
 
 
 def crowd(endpoint: str, streams: int, paused: int, seconds: int) -> list[list[float]]:
-    command = [BUILD / "bench-tools/crowd", streams, paused, seconds, "ratings"]
+    command = [BUILD / "bench-tools/crowd", streams, paused, seconds, NAME]
     command += ["batch_size=1024", "negatives=400", f"endpoint={endpoint}"]
     printed = subprocess.check_output(list(map(str, command)), text=True)
     return [list(map(float, line.split())) for line in printed.splitlines()]
 
 
 def byte_rate(endpoint: str, seconds: float, *flags: str) -> float:
-    command = [str(BUILD / "bin/feederctl"), "--json", "-e", endpoint, *flags, "bench", "ratings"]
+    command = [str(BUILD / "bin/feederctl"), "--json", "-e", endpoint, *flags, "bench", NAME]
     printed = subprocess.check_output([*command, *WIDE_ROWS, f"seconds={seconds}"])
     return float(json.loads(printed)["bytes_per_second"])
 
@@ -77,6 +73,38 @@ def measure(config: Path, seconds: float) -> Figures:
     return figures | measure_transports(config, seconds)
 
 
-def compare(settings: Settings) -> None:
-    entries = {"feederd": partial(measure, prepare("ml-1m")[1], settings.seconds)}
-    report("Sharing, ml-1m shape", ROWS, interleave(entries, settings.rounds))
+def ranks(settings: Settings) -> Iterator[Line]:
+    config = inputs.ratings("ml-1m").config()
+    results = interleave(settings, {OURS: partial(measure, config, settings.seconds)})
+    for count in (2, 64, STREAMS):
+        yield Line(f"{count} ranks in C, M rows/s in all", results, str(count), 1e6)
+    yield Line("The slowest of those, % of their mean", results, "slowest", 0.01)
+    yield Line(f"With {PAUSED} stopped, the others' rate, % of before", results, "kept", 0.01)
+    for name, label in TRANSPORTS.items():
+        yield Line(f"Wide rows to C over {label}, MB/s", results, name, MB)
+
+
+def shared_memory(config: Path) -> Figures:
+    """Of the daemon and of every job's whole process."""
+    with feederd.serve(config) as daemon, ExitStack() as stack:
+        pids = [daemon.pid]
+        for seed in range(JOBS):
+            command = [sys.executable, str(HERE / "job.py"), daemon.endpoint, str(seed)]
+            job = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            assert stack.enter_context(job).stdout and job.stdout and job.stdout.readline()
+            pids.append(job.pid)
+        return {"held": sum(map(memory_of, pids))}
+
+
+def own_memory(ratings: Path) -> Figures:
+    return {"held": JOBS * run_peer("peer_numpy.py", ratings, 65536, 0.5)["held"]}
+
+
+def jobs(settings: Settings) -> Iterator[Line]:
+    data = inputs.ratings("ml-20m")
+    own = {OURS: partial(shared_memory, data.config())}
+    results = interleave(settings, own, {"pandas and NumPy": partial(own_memory, data.path)})
+    yield Line(f"{JOBS} jobs on ml-20m, memory in all, MB", results, "held", MB, False)
+
+
+PARTS = {"ranks": ranks, "jobs": jobs}

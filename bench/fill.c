@@ -1,0 +1,102 @@
+/* fill INDEX fill|gather THREADS SECONDS
+ *
+ * Prints the rows a second that are made from an index of interactions, with no socket after them.
+ * "fill" makes pointwise batches with 4 negatives, as a worker of the daemon does. "gather" is its
+ * limit: it only reads a pair for each row, and the pair set for four rows in five, at places that
+ * cost next to nothing to choose, and writes the same columns. */
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/parallel.h"
+#include "daemon/bundle.h"
+#include "kinds/interactions/interactions.h"
+#include "sample/draw.h"
+
+enum { BATCH_SIZE = 65536, NEGATIVES = 4, PROBES = SAMPLE_BLOCK * NEGATIVES / (NEGATIVES + 1) };
+
+struct trial {
+    struct plan plan;
+    void (*make)(struct bundle *bundle, const struct plan *plan);
+    double end;
+    atomic_ulong batches;
+};
+
+/* A quadratic sequence, which takes two additions and leaves the processor no stride to follow. */
+struct walk {
+    uint64_t at, step;
+};
+
+static inline uint64_t next_below(struct walk *walk, uint64_t bound) {
+    walk->at += walk->step += DRAW_STEP;
+    return (walk->at >> 32) * bound >> 32;
+}
+
+static void gather(struct bundle *bundle, const struct plan *plan) {
+    const struct interactions_plan *own = plan->of_kind.own;
+    const struct pair *pairs = own->pairs;
+    const uint32_t *table = own->sets->table;
+    uint64_t pair_count = own->sets->offsets[own->sets->rows],
+             words = pairset_table_size(own->sets) / sizeof *table;
+    struct walk walk = {0, draw_word(bundle->start.epoch, bundle->start.position)};
+    uint32_t *users = (uint32_t *)bundle->data, *items = users + BATCH_SIZE,
+             *labels = items + BATCH_SIZE;
+    for (size_t row = 0; row < BATCH_SIZE; row += SAMPLE_BLOCK) {
+        uint64_t places[SAMPLE_BLOCK];
+        for (size_t i = 0; i < SAMPLE_BLOCK; i++)
+            __builtin_prefetch(pairs + (places[i] = next_below(&walk, pair_count)));
+        for (size_t i = 0; i < SAMPLE_BLOCK; i++) {
+            users[row + i] = pairs[places[i]].row;
+            items[row + i] = pairs[places[i]].column;
+        }
+        for (size_t i = 0; i < PROBES; i++)
+            __builtin_prefetch(table + (places[i] = next_below(&walk, words)));
+        for (size_t i = 0; i < PROBES; i++) labels[row + i] = table[places[i]];
+    }
+}
+
+static int work(void *context, size_t worker, size_t begin, size_t end, struct error *err) {
+    (void)worker, (void)end;
+    struct trial *trial = context;
+    struct bundle bundle = {.count = 1, .data = aligned_alloc(64, bundle_room(&trial->plan, 1))};
+    if (!bundle.data) return error_memory(err);
+    for (uint64_t step = 0; clock_seconds() < trial->end; step++, trial->batches++) {
+        uint64_t whole_steps = trial->plan.of_kind.samples / BATCH_SIZE;
+        bundle.start =
+            (struct cursor){begin << 32 | step / whole_steps, step % whole_steps * BATCH_SIZE};
+        trial->make(&bundle, &trial->plan);
+    }
+    free(bundle.data);
+    return 0;
+}
+
+static int measure(struct trial *trial, const char *path, size_t threads, double seconds,
+                   struct error *err) {
+    struct version *version;
+    TRY(version_open(&version, NULL, "data", path, err));
+    TRY(plan_init(&trial->plan, version,
+                  json_pack("{sisi}", "batch_size", BATCH_SIZE, "negatives", NEGATIVES), err));
+    TRY(plan_prepare(&trial->plan, err));
+    trial->end = clock_seconds() + 0.1; /* to bring the pages in */
+    TRY(parallel_for(threads, threads, 1, work, trial, err));
+    double start = clock_seconds();
+    trial->end = start + seconds;
+    trial->batches = 0;
+    TRY(parallel_for(threads, threads, 1, work, trial, err));
+    printf("%.0f\n", (double)trial->batches * BATCH_SIZE / (clock_seconds() - start));
+    return 0;
+}
+
+int main(int argc, char **argv) {
+    if (argc != 5) return 2;
+    static struct trial trial;
+    struct error err;
+    trial.make = strcmp(argv[2], "gather") == 0 ? gather : bundle_fill;
+    kernels_choose();
+    if (measure(&trial, argv[1], strtoul(argv[3], NULL, 10), strtod(argv[4], NULL), &err) == 0)
+        return 0;
+    fprintf(stderr, "%s\n", err.message);
+    return 1;
+}

@@ -1,0 +1,44 @@
+"""A careful pandas and NumPy loader of interactions: peer_numpy.py RATINGS.csv BATCH_SIZE SECONDS.
+
+Prints one JSON object: load_s (reading and indexing) and samples_per_s (an epoch's rate, its shuffle
+included, with 4 negatives for each pair). It adds held, its proportional memory in mid-epoch.
+"""
+
+import json
+import os
+import sys
+import time
+
+import numpy as np
+import pandas as pd
+
+from harness import memory_of
+from peer_samplers import Sampler, pointwise, random
+
+
+def load(path: str) -> Sampler:
+    """Holds out each user's latest item."""
+    table = pd.read_csv(path, usecols=["user_id", "item_id", "timestamp"])
+    users, items = (pd.factorize(table[name])[0] for name in ("user_id", "item_id"))
+    order = np.lexsort((table["timestamp"].to_numpy(), users))
+    users, items = users[order].astype(np.int32), items[order].astype(np.int32)
+    training = np.append(users[1:] == users[:-1], False)
+    return pointwise({"user": users[training], "item": items[training]}, {"negatives": 4})
+
+
+def measure(path: str, batch_size: int, seconds: float) -> dict[str, float]:
+    start = time.perf_counter()
+    sampler = load(path)
+    loaded = time.perf_counter()
+    order = random.permutation(sampler.size)
+    shuffled = time.perf_counter()
+    served = 0
+    while served < order.size and time.perf_counter() - shuffled < seconds:
+        served += sampler.batch(order[served : served + batch_size])["user"].size
+    epoch = shuffled - loaded + (time.perf_counter() - shuffled) * order.size / served
+    held = memory_of(os.getpid())
+    return {"load_s": loaded - start, "samples_per_s": order.size / epoch, "held": held}
+
+
+if __name__ == "__main__":
+    print(json.dumps(measure(sys.argv[1], int(sys.argv[2]), float(sys.argv[3]))))
