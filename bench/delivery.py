@@ -42,7 +42,7 @@ def saved_rows(data: Input) -> Path:
     """A folder with the training rows, an array for each column, for the peers to start from."""
     if (folder := WORK / f"{data.file}.arrays").exists():
         return folder
-    options = PLAIN.get(data.keys["kind"], {}) | {"batch_size": 4096, "shuffle": False}
+    options = {"batch_size": 4096, "shuffle": False, **PLAIN.get(data.keys["kind"], {})}
     with (
         feederd.serve(data.config()) as daemon,
         feederd.Stream(NAME, endpoint=daemon.endpoint, **options) as stream,

@@ -1,7 +1,7 @@
 """A careful pandas and NumPy loader of interactions: peer_numpy.py RATINGS.csv BATCH_SIZE SECONDS.
 
-Prints one JSON object: load_s (reading and indexing) and samples_per_s (an epoch's rate, its shuffle
-included, with 4 negatives for each pair). It adds held, its proportional memory in mid-epoch.
+Prints one JSON object: load_s (reading and indexing) and samples_per_s (an epoch's rate, its
+shuffle included, with 4 negatives for each pair). It adds held, its memory in mid-epoch.
 """
 
 import json

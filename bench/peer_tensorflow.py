@@ -1,4 +1,4 @@
-"""The jobs of peer_samplers.py in TensorFlow's own operations, as the tf.data service needs them."""
+"""The jobs of peer_samplers.py in TensorFlow's own operations, as the tf.data service needs."""
 
 from collections.abc import Callable, Iterator
 from typing import Any

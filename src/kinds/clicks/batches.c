@@ -5,6 +5,7 @@
 #include "base/share.h"
 #include "kinds/clicks/clicks.h"
 #include "sample/interleave.h"
+#include "sample/prefetch.h"
 
 enum { ROW = GROUP_COUNT, LABEL, WEIGHT };
 
@@ -72,25 +73,23 @@ static void choose_rows(const struct clicks_plan *own, const struct kind_rows *r
 }
 
 void clicks_fill(const void *plan, const struct kind_rows *rows) {
-    enum { AHEAD = 12, LINE_WORDS = 16 };
     const struct clicks_plan *own = plan;
     uint64_t *places = rows->columns[ROW];
     if (own->keep_negatives == OPTION_UNSET)
         memcpy(places, rows->samples, rows->count * sizeof *places);
     else
         choose_rows(own, rows, places);
-    size_t words = own->row_words;
-    for (size_t i = 0; i < rows->count + AHEAD; i++) {
-        for (size_t at = 0; i < rows->count && at < words + LINE_WORDS - 1; at += LINE_WORDS)
-            __builtin_prefetch(own->rows + places[i] * words + MIN(at, words - 1));
-        if (i < AHEAD) continue;
-        const uint32_t *row = own->rows + places[i - AHEAD] * words, *offsets = own->field_offsets;
+    size_t words = own->row_words, count = rows->count;
+    for (size_t i = 0, asked = 0; i < count; i++) {
+        while (asked < MIN(i + PREFETCH_AHEAD, count))
+            prefetch_row(own->rows + places[asked++] * words, words * sizeof *own->rows);
+        const uint32_t *row = own->rows + places[i] * words, *offsets = own->field_offsets;
         for (size_t group = 0; group < GROUP_COUNT; group++) { /* dense values have offsets of 0 */
             size_t width = own->shape.fields[group];
-            uint32_t *restrict out = (uint32_t *)rows->columns[group] + (i - AHEAD) * width;
+            uint32_t *restrict out = (uint32_t *)rows->columns[group] + i * width;
             for (size_t f = 0; f < width; f++) out[f] = row[f] + offsets[f];
             row += width, offsets += width;
         }
-        if (own->labelled) ((uint32_t *)rows->columns[LABEL])[i - AHEAD] = *row;
+        if (own->labelled) ((uint32_t *)rows->columns[LABEL])[i] = *row;
     }
 }

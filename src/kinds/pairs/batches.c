@@ -8,6 +8,7 @@
 #include "kinds/pairs/pairs.h"
 #include "sample/draw.h"
 #include "sample/interleave.h"
+#include "sample/prefetch.h"
 
 enum { LEFT, RIGHT, SIDES, PAIRS_PER_ITEM = 10 };
 
@@ -168,15 +169,16 @@ void pairs_size(const void *plan, const struct kind_rows *rows, int64_t *sizes) 
 
 static void fill_side(const struct pairs_plan *own, const struct kind_rows *rows, size_t side,
                       const uint32_t *items) {
-    enum { AHEAD = 12, LINES = 4, LINE_TOKENS = 16 };
     size_t sides = sides_of(own);
     size_t width = own->pad == PAD_LONGEST ? rows->trimmed_width : (size_t)own->max_length;
     uint32_t *tokens = rows->columns[TOKENS * sides + side],
              *lengths = rows->columns[LENGTH * sides + side],
              *numbers = rows->columns[ITEM * sides + side];
-    for (size_t i = 0; i < rows->count; i++) {
-        for (size_t line = 0; i + AHEAD < rows->count && line < LINES; line++)
-            __builtin_prefetch(own->tokens + own->starts[items[i + AHEAD]] + line * LINE_TOKENS);
+    for (size_t i = 0, asked = 0; i < rows->count; i++) {
+        for (; asked < MIN(i + PREFETCH_AHEAD, rows->count); asked++) {
+            const uint64_t *start = own->starts + items[asked];
+            prefetch_row(own->tokens + *start, MIN(start[1] - *start, width) * sizeof *tokens);
+        }
         lengths[i] = take_tokens(own, items[i], tokens + i * width);
         memset(tokens + i * width + lengths[i], TOKEN_PAD, (width - lengths[i]) * sizeof *tokens);
         numbers[i] = own->first_item + items[i];

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "kinds/table/table.h"
+#include "sample/prefetch.h"
 
 /* A record, taken apart. The values are floats, as the index has them. */
 struct record {
@@ -18,12 +19,13 @@ struct record {
 int table_plan(struct kind_plan *plan, struct error *err) {
     struct table_plan *own = plan->own;
     const char *split = split_names[plan->split];
-    size_t size;
+    size_t size, records_size;
     own->shape = *(const struct table_shape *)store_array(plan->store, "table", "shape", NULL);
-    own->records = store_array(plan->store, split, "records", NULL);
+    own->records = store_array(plan->store, split, "records", &records_size);
     own->starts = store_array(plan->store, split, "starts", NULL);
     own->sizes = store_array(plan->store, split, "sizes", &size);
     plan->samples = size / sizeof *own->sizes;
+    own->mean_size = records_size / MAX(plan->samples, 1);
     if (own->layout == LAYOUT_SPARSE) {
         kind_add_ragged(plan, &table_kind, "values", DTYPE_FLOAT32);
         kind_add_beside(plan, "indices", DTYPE_INT32);
@@ -95,9 +97,11 @@ void table_fill(const void *plan, const struct kind_rows *rows) {
              *weights = own->shape.has_weight ? *column++ : NULL;
     int64_t *qids = own->shape.has_qid ? *column : NULL;
     const uint32_t *starts[SAMPLE_BLOCK];
-    for (size_t i = 0; i < rows->count; i++)
-        __builtin_prefetch(starts[i] = own->records + own->starts[rows->samples[i]]);
-    for (size_t i = 0, at = 0; i < rows->count; i++) {
+    size_t count = rows->count;
+    for (size_t i = 0; i < count; i++) starts[i] = own->records + own->starts[rows->samples[i]];
+    for (size_t i = 0, at = 0, asked = 0; i < count; i++) {
+        while (asked < MIN(i + PREFETCH_AHEAD, count))
+            prefetch_row(starts[asked++], own->mean_size);
         struct record record = record_at(starts[i]);
         if (labels) labels[i] = record.label;
         if (weights) weights[i] = record.weight;

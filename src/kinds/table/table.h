@@ -33,6 +33,7 @@ struct table_plan {
     int64_t layout;
     struct table_shape shape;
     const uint32_t *records, *sizes;
+    size_t mean_size; /* of a record, in bytes */
     const uint64_t *starts;
 };
 

@@ -1,0 +1,15 @@
+/* prefetch: asks for a row of a gather some rows before it is read. */
+#pragma once
+#include "base/array.h"
+
+enum {
+    PREFETCH_AHEAD = 32, /* rows */
+    PREFETCH_LINE = 64,
+    PREFETCH_MOST = 8 * PREFETCH_LINE, /* past that, the processor follows a row by itself */
+};
+
+static inline void prefetch_row(const void *row, size_t size) {
+    uintptr_t end = (uintptr_t)row + MIN(size, PREFETCH_MOST);
+    for (uintptr_t at = (uintptr_t)row & -(uintptr_t)PREFETCH_LINE; at < end; at += PREFETCH_LINE)
+        __builtin_prefetch((const void *)at);
+}
