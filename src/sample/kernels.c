@@ -15,9 +15,14 @@ static void draw(uint64_t key, const uint64_t *samples, size_t count, uint32_t b
 }
 
 static void search(const struct pairset *set, const uint32_t *rows, const uint32_t *columns,
-                   const uint64_t *buckets, size_t count, bool *found) {
+                   size_t count, bool *found) {
+    uint64_t homes[SAMPLE_BLOCK];
     for (size_t i = 0; i < count; i++) {
-        for (uint64_t bucket = buckets[i];; bucket = pairset_next_bucket(set, rows[i], bucket)) {
+        homes[i] = pairset_home_bucket(set, rows[i], columns[i]);
+        __builtin_prefetch(set->table + homes[i] * PAIRSET_BUCKET);
+    }
+    for (size_t i = 0; i < count; i++) {
+        for (uint64_t bucket = homes[i];; bucket = pairset_next_bucket(set, rows[i], bucket)) {
             const uint32_t *slots = set->table + bucket * PAIRSET_BUCKET;
             uint32_t matches = 0;
             for (size_t slot = 0; slot < PAIRSET_BUCKET; slot++)

@@ -14,9 +14,9 @@ struct kernels {
     /* values[i] = draw_below(key, samples[i], bound) */
     void (*draw)(uint64_t key, const uint64_t *samples, size_t count, uint32_t bound,
                  uint32_t *values);
-    /* Searches the hash set for each pair, starting at its home bucket. */
+    /* Searches the hash set for each of up to SAMPLE_BLOCK pairs. */
     void (*search)(const struct pairset *set, const uint32_t *rows, const uint32_t *columns,
-                   const uint64_t *buckets, size_t count, bool *found);
+                   size_t count, bool *found);
     /* Searches ascending members, of which there is at least one, for each value. */
     void (*search_sorted)(const uint32_t *members, uint32_t size, const uint32_t *values,
                           size_t count, bool *found);

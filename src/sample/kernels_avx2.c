@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "sample/draw.h"
+#include "sample/prefetch.h"
 
 #define AVX2 __attribute__((target("avx2")))
 
@@ -114,17 +115,28 @@ AVX2 static void draw(uint64_t key, const uint64_t *samples, size_t count, uint3
     kernels_scalar.draw(key, samples + at, count - at, bound, values + at);
 }
 
-AVX2 static void search(const struct pairset *set, const uint32_t *rows, const uint32_t *columns,
-                        const uint64_t *buckets, size_t count, bool *found) {
-    const uint32_t *table = set->table;
-    for (size_t i = 0; i < count; i++) {
-        const uint32_t *slots = table + buckets[i] * PAIRSET_BUCKET;
-        __m256i equal =
-            _mm256_cmpeq_epi32(_mm256_loadu_si256((const __m256i *)slots), spread(columns[i] + 1));
+/* Hashing a later pair hides the wait for a bucket. The few that overflow are put off, as a branch
+ * on what a bucket holds would stop the reads behind it. */
+AVX2 static void search(const struct pairset *shared, const uint32_t *rows, const uint32_t *columns,
+                        size_t count, bool *found) {
+    const struct pairset set = *shared; /* a copy that stores to found cannot alias */
+    const uint32_t *homes[SAMPLE_BLOCK];
+    uint32_t unsure[SAMPLE_BLOCK];
+    size_t left = 0;
+    for (size_t i = 0, asked = 0; i < count; i++) {
+        for (; asked < MIN(i + 2 * PREFETCH_AHEAD, count); asked++) {
+            uint64_t bucket = pairset_home_bucket(&set, rows[asked], columns[asked]);
+            __builtin_prefetch(homes[asked] = set.table + bucket * PAIRSET_BUCKET);
+        }
+        __m256i equal = _mm256_cmpeq_epi32(_mm256_loadu_si256((const __m256i *)homes[i]),
+                                           spread(columns[i] + 1));
         found[i] = _mm256_movemask_epi8(equal);
-        if (slots[PAIRSET_BUCKET - 1])
-            kernels_scalar.search(set, rows + i, columns + i, buckets + i, 1, found + i);
+        unsure[left] = (uint32_t)i;
+        left += homes[i][PAIRSET_BUCKET - 1] != 0;
     }
+    for (size_t i = 0; i < left; i++) __builtin_prefetch(homes[unsure[i]] + PAIRSET_BUCKET);
+    for (const uint32_t *at = unsure; at < unsure + left; at++)
+        kernels_scalar.search(&set, rows + *at, columns + *at, 1, found + *at);
 }
 
 /* Comparing with each member is quicker than halving, up to this many. */

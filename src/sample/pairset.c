@@ -45,19 +45,16 @@ void pairset_enter_row(const struct pairset *set, uint32_t row, uint32_t *table)
 void pairset_probe(const struct pairset *shared, const uint32_t *rows, const uint32_t *columns,
                    size_t count, bool *found) {
     const struct pairset set = *shared; /* a copy that stores to found cannot alias */
-    uint64_t places[SAMPLE_BLOCK];
-    if (pairset_uses_bitmap(&set)) {
-        uint64_t stride = bitmap_stride(&set);
-        for (size_t i = 0; i < count; i++) {
-            places[i] = rows[i] * stride + columns[i] / 32;
-            __builtin_prefetch(set.table + places[i]);
-        }
-        for (size_t i = 0; i < count; i++) found[i] = set.table[places[i]] >> columns[i] % 32 & 1;
+    if (!pairset_uses_bitmap(&set)) {
+        kernels->search(shared, rows, columns, count, found);
         return;
     }
-    for (size_t i = 0; i < count; i++) places[i] = pairset_home_bucket(&set, rows[i], columns[i]);
-    for (size_t i = 0; i < count; i++) __builtin_prefetch(set.table + places[i] * PAIRSET_BUCKET);
-    kernels->search(&set, rows, columns, places, count, found);
+    uint64_t places[SAMPLE_BLOCK], stride = bitmap_stride(&set);
+    for (size_t i = 0; i < count; i++) {
+        places[i] = rows[i] * stride + columns[i] / 32;
+        __builtin_prefetch(set.table + places[i]);
+    }
+    for (size_t i = 0; i < count; i++) found[i] = set.table[places[i]] >> columns[i] % 32 & 1;
 }
 
 void pairset_probe_row(const struct pairset *set, uint32_t row, const uint32_t *columns,
