@@ -20,6 +20,15 @@ static ptrdiff_t decode(struct span text, size_t at, int32_t *point) {
     return utf8proc_iterate((const uint8_t *)text.data + at, (ptrdiff_t)(text.size - at), point);
 }
 
+struct span span_take(struct span *text, const char *stops) {
+    struct span head = {text->data, 0};
+    size_t count = strlen(stops);
+    while (head.size < text->size && !memchr(stops, text->data[head.size], count)) head.size++;
+    size_t taken = head.size + (head.size < text->size);
+    text->data += taken, text->size -= taken;
+    return span_trim(head);
+}
+
 bool text_valid(struct span text) {
     for (size_t at = 0; at < text.size;) {
         int32_t point;

@@ -26,6 +26,9 @@ static inline struct span span_trim(struct span text) {
     return text;
 }
 
+/* Takes the text up to the first of stops, trimmed, and steps over that one. */
+struct span span_take(struct span *text, const char *stops);
+
 /* Whether text is valid UTF-8 without NUL. */
 bool text_valid(struct span text);
 

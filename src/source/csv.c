@@ -84,12 +84,12 @@ static void doubt_long_record(const struct csv_layout *layout, const struct csv_
 struct row {
     const struct csv_dialect *dialect;
     struct csv_record *record;
-    bool plain, decimal_comma;
+    bool plain;
 };
 
 static inline struct cell cell_at(void *context, size_t place) {
     struct row *row = context;
-    return (struct cell){CELL_TEXT, row->plain, row->decimal_comma, true,
+    return (struct cell){CELL_TEXT, row->plain, row->dialect->decimal_comma, true,
                          .text = csv_unescape(row->dialect, &row->record->fields[place])};
 }
 
@@ -114,8 +114,7 @@ static int add_row(const struct reader *reader, struct row *row, struct source_b
 static int parse_records(const struct reader *reader, struct chunk *chunk,
                          struct csv_record *record, struct source_block *block, struct error *err) {
     const struct csv_layout *layout = reader->state;
-    struct row row = {&layout->dialect, record, lines_plain(&chunk->bytes),
-                      strcmp(layout->dialect.delimiter, ";") == 0};
+    struct row row = {&layout->dialect, record, lines_plain(&chunk->bytes)};
     char *end = (char *)chunk->bytes.data + chunk->bytes.size;
     for (char *line = chunk->bytes.data, *next; line < end;
          line = next, block->lines += record->lines) {

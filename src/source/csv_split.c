@@ -11,6 +11,7 @@ struct csv_dialect csv_dialect_of(const char *delimiter, enum source_escape esca
         if (strcasecmp(delimiter, named[i][0]) == 0) delimiter = named[i][1];
     snprintf(dialect.delimiter, sizeof dialect.delimiter, "%s", delimiter);
     dialect.delimiter_size = strlen(dialect.delimiter);
+    dialect.decimal_comma = strcmp(dialect.delimiter, ";") == 0;
     return dialect;
 }
 

@@ -11,7 +11,8 @@
 struct csv_dialect {
     char delimiter[DELIMITER_LIMIT + 1];
     size_t delimiter_size;
-    bool blanks; /* any run of spaces and tabs is one delimiter */
+    bool blanks;        /* any run of spaces and tabs is one delimiter */
+    bool decimal_comma; /* "4,5" is a number */
     enum source_escape escape;
 };
 

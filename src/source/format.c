@@ -17,19 +17,10 @@ static const struct {
     {"recordio", FORMAT_RECORDIO},  {"application/x-recordio-protobuf", FORMAT_RECORDIO},
 };
 
-/* Takes the text up to the first of stops, and steps over that one. */
-static struct span take_until(struct span *text, const char *stops) {
-    struct span head = {text->data, 0};
-    while (head.size < text->size && !strchr(stops, text->data[head.size])) head.size++;
-    size_t taken = MIN(head.size + 1, text->size);
-    text->data += taken, text->size -= taken;
-    return span_trim(head);
-}
-
 int format_parse(const char *text, enum source_format *format, struct error *err) {
-    struct span rest = span_of(text), name = take_until(&rest, ";");
+    struct span rest = span_of(text), name = span_take(&rest, ";");
     while (rest.size) {
-        struct span value = take_until(&rest, ";"), key = take_until(&value, "=");
+        struct span value = span_take(&rest, ";"), key = span_take(&value, "=");
         value = span_trim(value);
         if (span_spells(key, "label_size") && !span_spells(value, "1") &&
             !span_spells(value, "\"1\""))
@@ -55,9 +46,9 @@ enum source_format format_of_magic(struct span start) {
 enum source_format format_of_text(struct span start) {
     bool weighted = false;
     while (start.size) {
-        struct span whole = take_until(&start, "\r\n"), line = take_until(&whole, "#"),
-                    weight = take_until(&line, " \t");
-        struct span token = weight, label = take_until(&weight, ":");
+        struct span whole = span_take(&start, "\r\n"), line = span_take(&whole, "#"),
+                    weight = span_take(&line, " \t");
+        struct span token = weight, label = span_take(&weight, ":");
         double number;
         int64_t index;
         if (!token.size) continue;
@@ -66,7 +57,7 @@ enum source_format format_of_text(struct span start) {
             return FORMAT_CSV;
         weighted |= weight.size > 0;
         if (!(line = span_trim(line)).size) continue;
-        struct span value = take_until(&line, " \t"), key = take_until(&value, ":");
+        struct span value = span_take(&line, " \t"), key = span_take(&value, ":");
         return key.data[key.size] == ':' &&
                        (number_parse_int(key, &index) || span_spells(key, "qid")) &&
                        !memchr(value.data, ':', value.size)

@@ -5,7 +5,7 @@
 #include "source/lines.h"
 #include "source/sparse.h"
 
-static const struct csv_dialect without_quotes = {" ", 1, true, ESCAPE_NONE};
+static const struct csv_dialect without_quotes = {" ", 1, true, .escape = ESCAPE_NONE};
 
 static int start(struct reader *reader, struct error *err) {
     return sparse_start(reader, "libsvm", err);

@@ -20,14 +20,6 @@ static struct span key_of(const struct pair *pair) {
     return (struct span){(const char *)pair, sizeof *pair};
 }
 
-/* Takes the text up to a stop, and steps over that. */
-static struct span take_until(struct span *text, char stop) {
-    const char *found = memchr(text->data, stop, text->size);
-    struct span head = {text->data, found ? (size_t)(found - text->data) : text->size};
-    *text = (struct span){text->data + head.size + !!found, text->size - head.size - !!found};
-    return span_trim(head);
-}
-
 static struct span unquoted(struct span text) {
     bool quoted =
         text.size > 1 && strchr("\"'", *text.data) && text.data[text.size - 1] == *text.data;
@@ -45,7 +37,7 @@ static bool take_pair(struct span *line, struct span *user, struct span *item, c
     *separator = *(line->size ? line->data : " ");
     if (pair.size < 2 || *pair.data != '(' || pair.data[pair.size - 1] != ')') return false;
     pair = (struct span){pair.data + 1, pair.size - 2};
-    *user = unquoted(take_until(&pair, ','));
+    *user = unquoted(span_take(&pair, ","));
     *item = unquoted(span_trim(pair));
     return user->size && item->size && strchr("\t ,;|", *separator);
 }
@@ -118,7 +110,7 @@ static int take_line(void *context, struct span line, struct error *err) {
     TRY(strtab_intern_one(&published->pairs, key_of(&pair), &number, err));
     if (number < earlier) return 0;
     while (rest.size) {
-        if (!(item = unquoted(take_until(&rest, separator))).size) continue;
+        if (!(item = unquoted(span_take(&rest, (char[]){separator, 0}))).size) continue;
         TRY(find_item(reading, item, &number, err));
         number = roster_number(&reading->rosters->items, number);
         TRY(array_append(&published->negatives, &number, sizeof number, err));
