@@ -121,7 +121,7 @@ AVX2 static void search(const struct pairset *shared, const uint32_t *rows, cons
                         size_t count, bool *found) {
     const struct pairset set = *shared; /* a copy that stores to found cannot alias */
     const uint32_t *homes[SAMPLE_BLOCK];
-    uint32_t unsure[SAMPLE_BLOCK];
+    uint16_t unsure[SAMPLE_BLOCK] = {0};
     size_t left = 0;
     for (size_t i = 0, asked = 0; i < count; i++) {
         for (; asked < MIN(i + 2 * PREFETCH_AHEAD, count); asked++) {
@@ -131,11 +131,11 @@ AVX2 static void search(const struct pairset *shared, const uint32_t *rows, cons
         __m256i equal = _mm256_cmpeq_epi32(_mm256_loadu_si256((const __m256i *)homes[i]),
                                            spread(columns[i] + 1));
         found[i] = _mm256_movemask_epi8(equal);
-        unsure[left] = (uint32_t)i;
+        unsure[left] = (uint16_t)i;
         left += homes[i][PAIRSET_BUCKET - 1] != 0;
     }
     for (size_t i = 0; i < left; i++) __builtin_prefetch(homes[unsure[i]] + PAIRSET_BUCKET);
-    for (const uint32_t *at = unsure; at < unsure + left; at++)
+    for (const uint16_t *at = unsure; at < unsure + left; at++)
         kernels_scalar.search(&set, rows + *at, columns + *at, 1, found + *at);
 }
 

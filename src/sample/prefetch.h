@@ -9,7 +9,8 @@ enum {
 };
 
 static inline void prefetch_row(const void *row, size_t size) {
-    uintptr_t end = (uintptr_t)row + MIN(size, PREFETCH_MOST);
-    for (uintptr_t at = (uintptr_t)row & -(uintptr_t)PREFETCH_LINE; at < end; at += PREFETCH_LINE)
-        __builtin_prefetch((const void *)at);
+    const char *end = (const char *)row + MIN(size, PREFETCH_MOST);
+    for (const char *at = (const char *)row - (uintptr_t)row % PREFETCH_LINE; at < end;
+         at += PREFETCH_LINE)
+        __builtin_prefetch(at);
 }
