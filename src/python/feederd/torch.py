@@ -29,6 +29,9 @@ class Batch(BaseBatch[torch.Tensor]):
 class Stream(BaseStream[Batch]):
     """`feederd.Stream` with tensors: on the CPU without a copy, or on `device`."""
 
+    batch_sampler = None
+    """Lightning reads this from whatever has a `sampler`."""
+
     def __init__(
         self, dataset: str, *, device: torch.device | str | int | None = None, **options: Any
     ) -> None:
