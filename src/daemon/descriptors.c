@@ -1,10 +1,11 @@
 #include "daemon/descriptors.h"
 
-#include <dlfcn.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 void descriptors_raise_limit(void) {
     struct rlimit limit;
@@ -28,8 +29,7 @@ int descriptors_check(size_t streams, struct error *err) {
  * on ENFILE. The pause keeps it from spinning while the connection waits in the backlog. */
 __attribute__((visibility("default"))) int accept4(int listener, __SOCKADDR_ARG address,
                                                    socklen_t *restrict size, int flags) {
-    __typeof__(accept4) *next = (__typeof__(accept4) *)dlsym(RTLD_NEXT, "accept4");
-    int fd = next(listener, address, size, flags);
+    int fd = (int)syscall(SYS_accept4, listener, address, size, flags);
     if (fd >= 0 || errno != EMFILE) return fd;
     nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
     errno = ENFILE;
