@@ -6,7 +6,7 @@
 #include "base/error.h"
 
 /* Raise it when a kind's arrays or a reader's results change: every cache is then rebuilt. */
-enum { STORE_VERSION = 2 };
+enum { STORE_VERSION = 3 };
 
 typedef struct store store_t;
 
