@@ -2,12 +2,15 @@
 
 import json
 import subprocess
+import threading
+import time
+from collections import defaultdict, deque
 from contextlib import contextmanager
 
 import msgpack
 import zmq
 
-from support import BUILD
+from support import BUILD, Client
 
 
 @contextmanager
@@ -58,3 +61,41 @@ class Peer:
     def open(self, credit, token=1, **options):
         self.send("open", token, dataset="data", options=options, credit=credit)
         return self.receive()
+
+
+@contextmanager
+def relay(daemon, endpoint, delay):
+    """Passes messages on to and from a daemon, but holds up each connection's first bundle, and all
+    behind it, for delay seconds. With None, it drops every bundle."""
+    context, stop = zmq.Context(), threading.Event()
+    front = context.socket(zmq.ROUTER)
+    front.bind(endpoint)
+    backs, held, due = {}, defaultdict(deque), {}
+
+    def serve():
+        while not stop.wait(0.002):
+            while front.poll(0):
+                peer, request = front.recv_multipart()
+                if peer not in backs:
+                    backs[peer] = context.socket(zmq.DEALER)
+                    backs[peer].connect(daemon.endpoint)
+                backs[peer].send(request)
+            for peer, back in backs.items():
+                while back.poll(0):
+                    frames = back.recv_multipart()
+                    if len(frames) > 1 and delay is None:
+                        continue
+                    if len(frames) > 1:
+                        due.setdefault(peer, time.monotonic() + delay)
+                    held[peer].append(frames)
+                while held[peer] and (len(held[peer][0]) == 1 or time.monotonic() > due[peer]):
+                    front.send_multipart([peer, *held[peer].popleft()])
+
+    thread = threading.Thread(target=serve)
+    thread.start()
+    try:
+        yield Client(endpoint)
+    finally:
+        stop.set()
+        thread.join()
+        context.destroy(0)

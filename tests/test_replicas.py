@@ -8,7 +8,7 @@ from contextlib import ExitStack
 import pytest
 
 import feederd
-from clients import assert_same, c_stream
+from clients import assert_same, c_stream, relay
 from model import synthetic_rows
 from support import Client, digest, keys_for, write_ratings
 
@@ -83,6 +83,41 @@ def test_a_stream_moves_on_within_seconds_and_loses_nothing(replicas, daemon, fa
         assert ask.failure["code"] == -errno.ETIMEDOUT
     first.start()
     assert digest(stream.steps(30)) == digest(expected.steps(30))
+
+
+@pytest.mark.parametrize("delays", [(None, 0), (1.2, 1.2)], ids=["one is stuck", "both are slow"])
+def test_batches_come_past_stuck_workers_and_over_a_slow_network(daemon, tmp_path, delays):
+    with (
+        relay(daemon, f"ipc://{tmp_path}/a", delays[0]) as first,
+        relay(daemon, f"ipc://{tmp_path}/b", delays[1]) as second,
+    ):
+        both, options = together(first, second), {"batch_size": 64, "timeout": 1.8}
+        with c_stream(both, **options) as ask:
+            assert_same(ask, daemon.stream(batch_size=64), 3)
+        with both.stream(**options) as stream:
+            assert digest(stream.steps(3)) == digest(daemon.stream(batch_size=64).steps(3))
+
+
+def test_signals_do_not_keep_the_c_client_at_a_dead_replica(replicas, daemon, tmp_path):
+    first, last = replicas(2)
+    all_three = together(first, Client(f"ipc://{tmp_path}/nobody"), last)
+    with c_stream(all_three, **BIG, timeout=2) as ask:
+        ask("tick")
+        first.kill()
+        assert_same(ask, daemon.stream(**BIG), 12)
+
+
+def test_ranks_infer_on_the_rows_of_the_first_replica(start, tmp_path):
+    keys = {"kind": "clicks", "path": tmp_path / "log", "label": "click", "categorical": ["site"]}
+    keys["path"].write_text("click,site\n1,a\n0,b\n")
+    daemons = []
+    for name, rows in (("old", "a\na\n"), ("new", "b\nb\n")):
+        (tmp_path / name).write_text("site\n" + rows)
+        daemons.append(start({"data": keys | {"infer_path": tmp_path / name}}))
+    assert daemons[0].info()["fingerprint"] == daemons[1].info()["fingerprint"]
+    both, options = together(*daemons), {"split": "infer", "batch_size": 1, "world_size": 2}
+    with both.stream(**options, rank=1), c_stream(both, **options, rank=1):
+        assert [ranks_at(daemon) for daemon in daemons] == [{1: 2}, {}]
 
 
 def test_a_replica_with_other_data_is_never_used(replicas, stranger, daemon):

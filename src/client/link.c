@@ -1,5 +1,6 @@
 #include "client/link.h"
 
+#include <math.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
@@ -110,7 +111,6 @@ int link_dial(struct link *link, struct error *err) {
                                {ZMQ_IPV6, strchr(endpoint, '[') != NULL}};
     link_hang_up(link);
     link->pid = getpid();
-    link->quiet = 0;
     if (!link->context) link->context = zmq_ctx_new();
     bool made = link->context && (link->socket = zmq_socket(link->context, ZMQ_DEALER)) &&
                 getrandom(&link->token, sizeof link->token, 0) == sizeof link->token;
@@ -171,6 +171,7 @@ static int read_reply(struct link *link, struct reply *reply, struct error *err)
         (token == link->token || !token)) { /* 0: it did not read ours */
         int code = wire_error_code(wire_text(reply->header, "code"));
         error_format(err, code, "%s", wire_text(reply->header, "message"));
+        link->idle = 0;
         if (code == -EAGAIN || replicas_count(&link->replicas) == 1) link->silent = 0;
         /* Without a fingerprint, all ranks must go by the same replica's. */
         return code == -EAGAIN && !link->fingerprint ? code
@@ -178,13 +179,28 @@ static int read_reply(struct link *link, struct reply *reply, struct error *err)
     }
     link->silent = 0;
     if (token != link->token || strcmp(type, "alive") == 0) return 0;
+    link->idle = 0;
+    if (!bare) link->impatience = 0;
     replicas_answered(&link->replicas);
     return 1;
 }
 
+/* Patience doubles with each fruitless round of the replicas, so a slow bundle arrives in the end.
+ */
+static bool should_leave(struct link *link) {
+    size_t count = replicas_count(&link->replicas);
+    if (count == 1) return false;
+    double leeway = ldexp(1, (int)(link->impatience / count)), quiet = link->quiet / leeway;
+    bool stuck = out_of_time(link, link->idle / leeway),
+         silent = quiet >= FAILOVER_SECONDS + (double)link->bundle_size / SLOW_BYTES_PER_SECOND ||
+                  out_of_time(link, quiet * (double)count);
+    link->impatience += stuck || (silent && link->bundle_size);
+    return stuck || silent;
+}
+
 static int check_patience(struct link *link, struct error *err) {
     struct replicas *replicas = &link->replicas;
-    double count = (double)replicas_count(replicas);
+    size_t count = replicas_count(replicas);
     if (out_of_time(link, link->silent)) {
         link->silent = 0;
         *err = replicas->refusal;
@@ -197,10 +213,7 @@ static int check_patience(struct link *link, struct error *err) {
             link, count > 1 ? options_show(replicas->endpoints).text : replicas_current(replicas),
             err);
     }
-    if (count > 1 &&
-        (link->quiet >= FAILOVER_SECONDS + (double)link->bundle_size / SLOW_BYTES_PER_SECOND ||
-         out_of_time(link, link->quiet * count)))
-        return replicas_silent(replicas, err);
+    if (should_leave(link)) return replicas_silent(replicas, err);
     if (link->quiet > 0 && handshake_check(&link->handshake, replicas_current(replicas), err) < 0)
         return replicas_refused(replicas, err);
     return 0;
@@ -211,7 +224,9 @@ int link_receive(struct link *link, const char *reminder_op, json_t *reminder, s
     if (!reminder) return error_memory(err);
     long period_ms = MIN(REMINDER_MS, link->timeout_ms / 3 + 1);
     for (;;) {
-        TRY(check_patience(link, err));
+        int rc = check_patience(link, err);
+        if (rc < 0) link->quiet = link->idle = 0;
+        TRY(rc);
         if (link->unreminded * 1000 >= (double)period_ms) {
             link->unreminded = 0;
             TRY(link_send(link, reminder_op, json_copy(reminder), err));
@@ -223,6 +238,7 @@ int link_receive(struct link *link, const char *reminder_op, json_t *reminder, s
         double waited = MIN(clock_seconds() - start, (double)period_ms / 1000);
         link->silent += waited;
         link->quiet += waited;
+        link->idle += waited;
         link->unreminded += waited;
         if (ready < 0) return interrupted(err);
         if (!ready) continue;

@@ -23,7 +23,10 @@ struct link {
     /* Seconds of waiting, which add up over waits that signals cut short: */
     double silent; /* for any daemon to be of use */
     double quiet;  /* for this one to say anything */
+    double idle;   /* for this one to send more than signs of life */
     double unreminded;
+    size_t
+        impatience; /* how many replicas were left since the last bundle, that may be just slow */
 };
 
 struct reply {

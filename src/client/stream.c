@@ -13,8 +13,9 @@ enum { FIRST_CREDIT = 2, BUSY_PATIENCE_MS = 500, REPORT_MS = 50 };
 struct feeder_stream {
     struct link link;
     json_t *dataset;
-    json_t *opened;          /* the daemon's last such reply */
-    int64_t epoch, position; /* of the next batch to hand out */
+    json_t *infer_fingerprint; /* that every replica must have, or NULL */
+    json_t *opened;            /* the daemon's last such reply */
+    int64_t epoch, position;   /* of the next batch to hand out */
     delivery_t *delivery;
     int64_t received, credit; /* bundles, since the last open */
     double waited, reported;  /* seconds, for those bundles */
@@ -81,9 +82,9 @@ static int try_open(feeder_stream_t *stream, json_t *state, struct error *err) {
     stream->credit = FIRST_CREDIT;
     TRY(link_dial(link, err));
     TRY(link_send(link, "open",
-                  json_pack("{sOsO*sOsO*si}", "dataset", stream->dataset, "fingerprint",
-                            link->fingerprint, "options", link->options, "state", state, "credit",
-                            FIRST_CREDIT),
+                  json_pack("{sOsO*sO*sOsO*si}", "dataset", stream->dataset, "fingerprint",
+                            link->fingerprint, "infer_fingerprint", stream->infer_fingerprint,
+                            "options", link->options, "state", state, "credit", FIRST_CREDIT),
                   err));
     struct reply reply;
     TRY(await(stream, "opened", &reply, err));
@@ -181,17 +182,24 @@ int feeder_next(feeder_stream_t *stream, feeder_batch_t **batch, struct feeder_e
     return 0;
 }
 
-/* Every rank takes the fingerprint of the first replica that answers, and then goes to its own. */
+/* Every rank takes the fingerprints of the first replica that answers, and then goes to its own. */
 static int choose_replica(feeder_stream_t *stream, struct error *err) {
     struct link *link = &stream->link;
     json_t *answer;
     int64_t rank = 0;
     if (replicas_count(&link->replicas) == 1) return 0;
-    if (!link->fingerprint) {
+    bool infers = strcmp(wire_text(link->options, "split"), "infer") == 0;
+    if (infers || !link->fingerprint) {
         TRY(link_dial(link, err));
-        TRY(link_ask(link, "info", json_pack("{sO}", "dataset", stream->dataset), &answer, err));
-        link->fingerprint =
-            json_incref(json_object_get(json_object_get(answer, "info"), "fingerprint"));
+        TRY(link_ask(
+            link, "info",
+            json_pack("{sOsO*}", "dataset", stream->dataset, "fingerprint", link->fingerprint),
+            &answer, err));
+        json_t *info = json_object_get(answer, "info");
+        if (!link->fingerprint)
+            link->fingerprint = json_incref(json_object_get(info, "fingerprint"));
+        if (infers)
+            stream->infer_fingerprint = json_incref(json_object_get(info, "infer_fingerprint"));
         json_decref(answer);
     }
     number_parse_int(span_of(wire_text(link->options, "rank")), &rank);
@@ -236,6 +244,7 @@ void feeder_close(feeder_stream_t **handle) {
     hang_up(stream);
     link_free(&stream->link);
     json_decref(stream->dataset);
+    json_decref(stream->infer_fingerprint);
     json_decref(stream->opened);
     free(stream);
     *handle = NULL;

@@ -19,7 +19,7 @@ static int reply(const struct service *service, const struct address *to, const 
 
 static int find_dataset(const struct service *service, const json_t *request,
                         struct version **version, struct error *err) {
-    static const char *const texts[] = {"dataset", "fingerprint"};
+    static const char *const texts[] = {"dataset", "fingerprint", "infer_fingerprint"};
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         const json_t *value = json_object_get(request, texts[i]);
         if (value && !json_is_null(value) && !json_is_string(value))
@@ -34,6 +34,12 @@ static int on_open(const struct service *service, const struct address *from, co
                    struct error *err) {
     struct version *version;
     TRY(find_dataset(service, request, &version, err));
+    const char *infer = wire_text(request, "infer_fingerprint");
+    if (*infer && strcmp(infer, wire_text(version->info, "infer_fingerprint")) != 0)
+        return error_set(err, -ESTALE,
+                         "dataset '%s' has other rows in infer_path than this stream started with; "
+                         "give every replica the same files",
+                         version->name);
     return stream_open(service->streams, from, version, request, err);
 }
 

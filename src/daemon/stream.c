@@ -126,7 +126,7 @@ static bool send_ready(struct stream *stream) {
     return true;
 }
 
-/* No stream queues more jobs than there are workers, so the pool's queue takes streams in turn. */
+/* A stream queues a job for each worker and one more, so the pool's queue takes streams in turn. */
 static void fill_ahead(struct stream *stream) {
     size_t most = (size_t)stream->streams->keys->threads + 1;
     for (struct slot *slot; stream->filling < most && (slot = ring_claim(&stream->ring));

@@ -24,10 +24,13 @@ class Feed:
         self._received = self._credit = 0
         self._waited = self._reported = 0.0  # seconds, for the bundles since the last open
         if len(link.replicas) > 1:
-            # Every rank takes the fingerprint of the first that answers, and then goes to its own.
-            link.fingerprint = (
-                link.fingerprint or link.ask("info", dataset=dataset)["info"]["fingerprint"]
-            )
+            # Every rank takes the fingerprints of the first that answers, and then goes to its own.
+            infers = options["split"] == "infer"
+            if infers or not link.fingerprint:
+                info = link.ask("info", dataset=dataset)["info"]
+                link.fingerprint = info["fingerprint"]
+            if infers:
+                self._request["infer_fingerprint"] = info.get("infer_fingerprint")
             link.replicas.spread(options["rank"])
         self.opened = self._open(None, BUSY_SECONDS)
         link.fingerprint = self.opened["info"]["fingerprint"]

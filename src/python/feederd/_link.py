@@ -71,6 +71,7 @@ class Link:
         self._pid = 0
         self._token = 0
         self._silent = 0.0  # seconds of waiting for any daemon to be of use
+        self._impatience = 0  # replicas left since the last bundle, that may be just slow
         self.timeout = float("inf") if timeout is None else timeout
         if not (isinstance(self.timeout, int | float) and self.timeout > 0):
             raise Error(f"timeout must be a positive number of seconds, not {timeout!r}")
@@ -154,14 +155,15 @@ class Link:
         socket = self._socket
         assert socket is not None
         # Counted in periods, not by the clock: time that we spend stopped is not the daemon's.
-        period, quiet = self._period, 0.0
+        period, quiet, idle = self._period, 0.0, 0.0
         while True:
             try:
                 frame = socket.recv(copy=False)
             except zmq.Again:
                 quiet += period
+                idle += period
                 self._silent += period
-                self._check_patience(quiet)
+                self._check_patience(quiet, idle)
                 self.send(reminder, **fields)
                 continue
             reply: Message = msgpack.unpackb(frame.buffer)
@@ -174,6 +176,8 @@ class Link:
                 raise self._refusal(reply)
             quiet = self._silent = 0
             if reply["token"] == self._token and reply["type"] != "alive":
+                if reply["type"] == "data":
+                    self._impatience = 0
                 self.replicas.answered()
                 return reply, frame
 
@@ -185,8 +189,18 @@ class Link:
         # Without a fingerprint, all ranks must go by the same replica's.
         return error if loading and not self.fingerprint else self.replicas.refused(error)
 
-    def _check_patience(self, quiet: float) -> None:
-        """quiet is how long the replica in use has said nothing."""
+    def _should_leave(self, quiet: float, idle: float) -> bool:
+        """Patience doubles with each fruitless round, so a slow bundle arrives in the end."""
+        count = len(self.replicas)
+        leeway = 2 ** (self._impatience // count)
+        patience = FAILOVER_SECONDS + self.bundle_size / SLOW_BYTES_PER_SECOND
+        stuck = idle >= leeway * self.timeout
+        silent = quiet >= leeway * min(patience, self.timeout / count)
+        self._impatience += stuck or (silent and self.bundle_size > 0)
+        return bool(stuck or silent)
+
+    def _check_patience(self, quiet: float, idle: float) -> None:
+        """The replica in use has said nothing for quiet seconds, and only "alive" for idle."""
         replicas = self.replicas
         if self._silent >= 0.999 * self.timeout:
             self._silent, refusal = 0, replicas.refusal
@@ -195,8 +209,7 @@ class Link:
                 cause = f"no other replica answered in time, so restart one; {refusal}"
                 raise type(refusal)(cause, refusal.code)
             raise timed_out(replicas.name, self.timeout)
-        patience = FAILOVER_SECONDS + self.bundle_size / SLOW_BYTES_PER_SECOND
-        if len(replicas) > 1 and quiet >= min(patience, self.timeout / len(replicas)):
+        if len(replicas) > 1 and self._should_leave(quiet, idle):
             raise replicas.silent()
         if self._handshake and self._monitor:
             denial = self._handshake.check(self._monitor, replicas.current)

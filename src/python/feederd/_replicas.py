@@ -73,7 +73,7 @@ class Replicas:
 
     def silent(self) -> Error:
         """Moves on, and gives the error that makes the caller connect again."""
-        _logger.warning("%s is silent; trying the next replica", self.current)
+        _logger.warning("%s is silent or stuck; trying the next replica", self.current)
         self._refusals = 0
         return self._move_on()
 
