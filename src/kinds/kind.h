@@ -110,6 +110,11 @@ int kind_read_json(const struct kind_indexing *job, const json_t *paths, json_t 
 int kind_count_rows(const struct kind_indexing *job, enum split split, uint64_t rows,
                     struct error *err);
 
+/* For an index: whether to cut a split from the training rows, if the key "<split>_<key_suffix>"
+ * asked for that. The split's own files come first, with a warning. */
+bool kind_holds_out(const struct kind_indexing *job, enum split split, bool asked,
+                    const char *key_suffix);
+
 /* For an index: the error when the files of 'path' gave no rows. */
 int kind_explain_no_rows(const struct kind_indexing *job, uint64_t bad_rows, struct error *err);
 
@@ -119,6 +124,9 @@ int kind_describe(const struct kind_indexing *job, json_t *fields, struct error 
 
 /* For a plan: what kind_count_rows entered, or 0. */
 uint64_t kind_rows_in(const struct kind_plan *plan, enum split split);
+
+/* For a plan: the rows of the splits before its own. */
+uint64_t kind_rows_before(const struct kind_plan *plan);
 
 /* For a plan: enters a default that depends on the data, so that states have it as if it were
  * given. */

@@ -18,11 +18,9 @@ int splits_init(struct splits *splits, const struct kind_indexing *job,
                               .dictionaries = encoder_count(format->encoder, FIELD_CATEGORICAL)};
     splits->cuts[SPLIT_TRAIN] = (uint64_t)keys->rows[SPLIT_TRAIN]; /* unset is the highest */
     for (enum split split = SPLIT_VALID; split <= SPLIT_TEST; split++) {
-        splits->cuts[split] = job->files[split].count ? 0 : (uint64_t)keys->rows[split];
+        if (kind_holds_out(job, split, keys->rows[split], "rows"))
+            splits->cuts[split] = (uint64_t)keys->rows[split];
         *(keys->holdout == HOLDOUT_HEAD ? &splits->head : &splits->tail) += splits->cuts[split];
-        if (keys->rows[split] && !splits->cuts[split])
-            report_note(job->report, LOG_WARNING, "%s_path takes the place of %s_rows",
-                        split_names[split], split_names[split]);
     }
     splits->open = splits->head ? SPLIT_TEST : SPLIT_TRAIN;
     skip_uncut(splits);

@@ -71,8 +71,7 @@ int pairs_plan(struct kind_plan *plan, struct error *err) {
     own->tokens = store_array(plan->store, split, "tokens", NULL);
     own->starts = store_array(plan->store, split, "starts", NULL);
     own->categories = store_array(plan->store, split, "categories", NULL);
-    for (enum split earlier = SPLIT_TRAIN; earlier < plan->split; earlier++)
-        own->first_item += (uint32_t)kind_rows_in(plan, earlier);
+    own->first_item = (uint32_t)kind_rows_before(plan);
     plan->samples = kind_rows_in(plan, plan->split);
     if (own->shape == SHAPE_PAIRS)
         TRY(plan_pairs(plan, own, err));

@@ -1,9 +1,9 @@
 /* index: from a pairs dataset's corpus to its splits, its arrays and its info. */
 #include <stdlib.h>
 
-#include "base/share.h"
 #include "base/sort.h"
 #include "kinds/pairs/doubts.h"
+#include "kinds/pairs/holdout.h"
 #include "kinds/pairs/vocabulary.h"
 #include "kinds/saved_lookup.h"
 #include "kinds/stored.h"
@@ -17,7 +17,7 @@ struct index {
     uint32_t category_count;
     struct groups splits; /* the items of each */
     uint32_t *numbers;    /* scratch: one for each item, or for each category of the corpus */
-    struct array room;
+    bool cut[SPLIT_COUNT];
     json_t *unpaired, *longest, *unknown;
 };
 
@@ -37,46 +37,10 @@ static int number_categories(struct index *index, struct error *err) {
     return 0;
 }
 
-static bool is_cut(const struct index *index, enum split split) {
-    return index->keys->fractions[split] && !index->job->files[split].count;
-}
-
-/* Test takes the lowest hashes and valid the highest, so neither fraction moves the other's items.
- */
-static int cut_category(struct index *index, const uint32_t *places, size_t count,
-                        struct error *err) {
-    struct item *items = index->corpus.items;
-    struct keyed *records = sort_room(&index->room, count, err);
-    if (!records) return -ENOMEM;
-    for (size_t i = 0; i < count; i++)
-        records[i] = (struct keyed){items[places[i]].hash, places[i]};
-    sort_keyed(records, count);
-    for (enum split split = SPLIT_VALID; split <= SPLIT_TEST; split++) {
-        size_t taken = is_cut(index, split) ? share_floor(index->keys->fractions[split], count) : 0;
-        for (size_t i = 0; taken > 1 && i < taken; i++)
-            items[records[split == SPLIT_TEST ? i : count - 1 - i].value].split = split;
-    }
-    return 0;
-}
-
 static int divide_items(struct index *index, struct error *err) {
-    const struct corpus *corpus = &index->corpus;
-    for (enum split split = SPLIT_VALID; split <= SPLIT_TEST; split++)
-        if (index->keys->fractions[split] && !is_cut(index, split))
-            report_note(index->job->report, LOG_WARNING, "%s_path takes the place of %s_fraction",
-                        split_names[split], split_names[split]);
-    uint32_t count = 0;
-    for (; count < corpus->count && corpus->items[count].split == SPLIT_TRAIN; count++)
-        index->numbers[count] = corpus->items[count].category;
-    struct groups groups;
-    int rc = sort_groups(&groups, index->numbers, 1, count, index->category_count, err);
-    bool cuts = is_cut(index, SPLIT_VALID) || is_cut(index, SPLIT_TEST);
-    for (size_t i = 0; !rc && cuts && i < index->category_count; i++)
-        if (groups.starts[i + 1] > groups.starts[i])
-            rc = cut_category(index, groups.places + groups.starts[i],
-                              groups.starts[i + 1] - groups.starts[i], err);
-    groups_free(&groups);
-    TRY(rc);
+    struct corpus *corpus = &index->corpus;
+    TRY(holdout_cut_items(corpus, index->job, index->category_count, index->numbers, index->cut,
+                          err));
     for (size_t i = 0; i < corpus->count; i++) index->numbers[i] = corpus->items[i].split;
     return sort_groups(&index->splits, index->numbers, 1, corpus->count, SPLIT_COUNT, err);
 }
@@ -132,7 +96,7 @@ static int write_groups(const struct index *index, enum split split, const struc
 static int write_split(const struct index *index, enum split split, struct error *err) {
     const uint32_t *places = index->splits.places + index->splits.starts[split];
     uint32_t count = index->splits.starts[split + 1] - index->splits.starts[split];
-    if (!is_cut(index, split) && !index->job->files[split].count) return 0;
+    if (!index->cut[split] && !index->job->files[split].count) return 0;
     TRY(kind_count_rows(index->job, split, count, err));
     if (!count) return 0;
     TRY(write_texts(index, split, places, count, err));
@@ -202,7 +166,6 @@ int pairs_index(const struct kind_indexing *job, struct error *err) {
     corpus_free(&index.corpus);
     strtab_free(&index.vocabulary);
     groups_free(&index.splits);
-    array_free(&index.room);
     free(index.category_order);
     free(index.numbers);
     json_decref(index.unpaired);

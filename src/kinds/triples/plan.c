@@ -36,9 +36,7 @@ static void find_arrays(const struct kind_plan *plan, struct triples_plan *own) 
     const struct triples_shape *shape = store_array(store, "triples", "shape", NULL);
     const char *split = split_names[plan->split];
     bool training = plan->split == SPLIT_TRAIN;
-    uint64_t before = 0;
-    for (size_t earlier = 0; earlier < plan->split; earlier++)
-        before += kind_rows_in(plan, (enum split)earlier);
+    uint64_t before = kind_rows_before(plan);
     own->count = kind_rows_in(plan, plan->split);
     own->triples = store_array(store, split, "triples", NULL);
     own->triple_weights = (const float *)store_array(store, "triples", "weights", NULL) + before;

@@ -1,0 +1,51 @@
+#include "kinds/pairs/holdout.h"
+
+#include "base/share.h"
+#include "base/sort.h"
+
+struct cutting {
+    struct item *items;
+    const struct pairs_keys *keys;
+    const bool *cut;
+    struct array room;
+};
+
+/* Test takes the lowest hashes and valid the highest, so neither fraction moves the other's items.
+ */
+static int cut_category(struct cutting *cutting, const uint32_t *places, size_t count,
+                        struct error *err) {
+    struct item *items = cutting->items;
+    struct keyed *records = sort_room(&cutting->room, count, err);
+    if (!records) return -ENOMEM;
+    for (size_t i = 0; i < count; i++)
+        records[i] = (struct keyed){items[places[i]].hash, places[i]};
+    sort_keyed(records, count);
+    for (enum split split = SPLIT_VALID; split <= SPLIT_TEST; split++) {
+        size_t taken =
+            cutting->cut[split] ? share_floor(cutting->keys->fractions[split], count) : 0;
+        for (size_t i = 0; taken > 1 && i < taken; i++)
+            items[records[split == SPLIT_TEST ? i : count - 1 - i].value].split = split;
+    }
+    return 0;
+}
+
+int holdout_cut_items(struct corpus *corpus, const struct kind_indexing *job,
+                      uint32_t category_count, uint32_t *scratch, bool cut[SPLIT_COUNT],
+                      struct error *err) {
+    struct cutting cutting = {corpus->items, job->keys, .cut = cut};
+    for (enum split split = SPLIT_VALID; split <= SPLIT_TEST; split++)
+        cut[split] = kind_holds_out(job, split, cutting.keys->fractions[split] != 0, "fraction");
+    if (!cut[SPLIT_VALID] && !cut[SPLIT_TEST]) return 0;
+    uint32_t count = 0;
+    for (; count < corpus->count && corpus->items[count].split == SPLIT_TRAIN; count++)
+        scratch[count] = corpus->items[count].category;
+    struct groups groups;
+    int rc = sort_groups(&groups, scratch, 1, count, category_count, err);
+    for (size_t i = 0; !rc && i < category_count; i++)
+        if (groups.starts[i + 1] > groups.starts[i])
+            rc = cut_category(&cutting, groups.places + groups.starts[i],
+                              groups.starts[i + 1] - groups.starts[i], err);
+    groups_free(&groups);
+    array_free(&cutting.room);
+    return rc;
+}

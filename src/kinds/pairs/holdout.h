@@ -1,0 +1,9 @@
+/* holdout: moves a share of each category's training items to valid and test. */
+#pragma once
+#include "kinds/pairs/corpus.h"
+
+/* The items' categories are below category_count, and scratch has room for a number for each item.
+ * Sets cut for the splits that are made so. */
+int holdout_cut_items(struct corpus *corpus, const struct kind_indexing *job,
+                      uint32_t category_count, uint32_t *scratch, bool cut[SPLIT_COUNT],
+                      struct error *err);
