@@ -2,8 +2,8 @@
  *
  * Prints the rows a second that are made from an index of interactions, with no socket after them.
  * "fill" makes pointwise batches with 4 negatives, as a worker of the daemon does. "gather" is its
- * limit: it only reads a pair for each row, and the pair set for four rows in five, at places that
- * cost next to nothing to choose, and writes the same columns. */
+ * yardstick: it only reads a pair for each row, and the pair set for four rows in five, at places
+ * that cost next to nothing to choose, and writes the same columns. */
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -63,7 +63,7 @@ def run_peer(script: str | Path, *arguments: object) -> Figures:
         missing = "ModuleNotFoundError" in failure.stderr
         raise Absent("not installed" if missing else "failed") from failure
     figures: Figures = json.loads(output.splitlines()[-1])
-    return figures | {"peak": peak}
+    return {"peak": peak} | figures
 
 
 def memory_of(pid: int) -> float:

@@ -55,7 +55,13 @@ def ratings(settings: Settings) -> Iterator[Line]:
         peers["reference"] = partial(load_ratings, settings.reference, data)
     results = interleave(settings, {OURS: partial(index_and_restart, data)}, peers)
     title = f"Indexing {rows / 1e6:.0f} M interactions"
-    yield Line(f"{title}, M rows/s", results, "rate", 1e6 / rows, chart=f"{title}: M rows/s")
+    yield Line(
+        f"{title}, threads: {CPUS}, M rows/s",
+        results,
+        "rate",
+        1e6 / rows,
+        chart=f"{title}: M rows/s",
+    )
     yield Line("Its peak memory, MB", results, "peak", MB, False)
     yield Line("A restart from the cache, s", results, "restart")
 

@@ -1,11 +1,13 @@
 """A careful pandas and NumPy loader of interactions: peer_numpy.py RATINGS.csv BATCH_SIZE SECONDS.
 
 Prints one JSON object: load_s (reading and indexing) and samples_per_s (an epoch's rate, its
-shuffle included, with 4 negatives for each pair). It adds held, its memory in mid-epoch.
+shuffle included, with 4 negatives for each pair). It adds its memory: peak while loading, and held
+in mid-epoch.
 """
 
 import json
 import os
+import resource
 import sys
 import time
 
@@ -29,15 +31,21 @@ def load(path: str) -> Sampler:
 def measure(path: str, batch_size: int, seconds: float) -> dict[str, float]:
     start = time.perf_counter()
     sampler = load(path)
-    loaded = time.perf_counter()
-    order = random.permutation(sampler.size)
+    loaded, peak = time.perf_counter(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    order = np.arange(sampler.size, dtype=np.int32)
+    random.shuffle(order)
     shuffled = time.perf_counter()
     served = 0
     while served < order.size and time.perf_counter() - shuffled < seconds:
         served += sampler.batch(order[served : served + batch_size])["user"].size
     epoch = shuffled - loaded + (time.perf_counter() - shuffled) * order.size / served
     held = memory_of(os.getpid())
-    return {"load_s": loaded - start, "samples_per_s": order.size / epoch, "held": held}
+    return {
+        "load_s": loaded - start,
+        "samples_per_s": order.size / epoch,
+        "held": held,
+        "peak": peak,
+    }
 
 
 if __name__ == "__main__":

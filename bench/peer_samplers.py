@@ -11,6 +11,7 @@ Columns = dict[str, Array]
 Options = dict[str, Any]
 
 ALPHA, PAIRS_PER_TEXT = 0.75, 10
+MOST_BITS, BITS = 2**31, (1 << np.arange(8)).astype(np.uint8)
 random = np.random.default_rng(0)
 
 
@@ -20,13 +21,28 @@ class Sampler(NamedTuple):
 
 
 class Known:
-    """A set of (row, column) pairs as sorted keys, which works at any size."""
+    """A set of (row, column) pairs: a table of bits where that fits, else sorted keys."""
 
     def __init__(self, rows: Array, columns: Array, by_popularity: bool = False) -> None:
         self.width = int(columns.max()) + 1
-        self.keys = np.sort(rows.astype(np.int64) * self.width + columns)
+        keys, cells = (
+            rows.astype(np.int64) * self.width + columns,
+            (int(rows.max()) + 1) * self.width,
+        )
+        self.in_bits = cells <= MOST_BITS
+        self.table: Array = np.zeros(cells // 8 + 1, np.uint8) if self.in_bits else np.sort(keys)
+        if self.in_bits:
+            np.bitwise_or.at(self.table, keys >> 3, BITS[keys & 7])
         weights = np.cumsum(np.bincount(columns) ** ALPHA)
         self.shares = weights / weights[-1] if by_popularity else None
+
+    def find(self, keys: Array) -> Array:
+        """The places of the keys that it has."""
+        if self.in_bits:
+            return (self.table.take(keys >> 3) & BITS.take(keys & 7) != 0).nonzero()[0]
+        order = np.argsort(keys)  # searching in order is kinder to the cache
+        found = self.table.take(np.searchsorted(self.table, keys[order]), mode="clip")
+        return order.compress(found == keys[order])
 
     def negatives(self, rows: Array) -> Array:
         """A column that each row lacks, by rejection."""
@@ -38,10 +54,7 @@ class Known:
                 if self.shares is None
                 else np.searchsorted(self.shares, random.random(missed.size))
             )
-            keys = starts[missed] + drawn
-            order = np.argsort(keys)  # searching in order is kinder to the cache
-            found = self.keys.take(np.searchsorted(self.keys, keys[order]), mode="clip")
-            missed = missed[order[found == keys[order]]]
+            missed = missed[self.find(starts[missed] + drawn)]
         return columns
 
 
@@ -68,8 +81,9 @@ def pairwise(data: Columns, options: Options) -> Sampler:
 
 
 def tail_queries(data: Columns) -> Array:
-    queries: Array = data["head"].astype(np.int64) * (data["relation"].max() + 1) + data["relation"]
-    return queries
+    queries = data["head"].astype(np.int64) * (data["relation"].max() + 1) + data["relation"]
+    numbers: Array = np.unique(queries, return_inverse=True)[1]
+    return numbers
 
 
 def triples(data: Columns, options: Options) -> Sampler:

@@ -17,7 +17,8 @@ def below(like: Tensor, bound: Tensor) -> Tensor:
 
 
 def negatives_of(known: Known) -> Callable[[Tensor], Tensor]:
-    keys = tf.constant(known.keys)
+    assert known.in_bits
+    table, bits = tf.constant(known.table), tf.constant(peer_samplers.BITS)
     shares = None if known.shares is None else tf.constant(known.shares)
 
     def negatives(rows: Tensor) -> Tensor:
@@ -28,11 +29,13 @@ def negatives_of(known: Known) -> Callable[[Tensor], Tensor]:
                 points = tf.random.uniform(tf.shape(missed), dtype=tf.float64)
                 drawn = tf.searchsorted(shares, points, out_type=tf.int64)
             wanted = tf.cast(tf.gather(rows, missed), tf.int64) * known.width + drawn
-            found = tf.gather(keys, tf.minimum(tf.searchsorted(keys, wanted), known.keys.size - 1))
+            found = tf.bitwise.bitwise_and(
+                tf.gather(table, wanted // 8), tf.gather(bits, wanted % 8)
+            )
             columns = tf.tensor_scatter_nd_update(
                 columns, missed[:, None], tf.cast(drawn, tf.int32)
             )
-            return columns, tf.boolean_mask(missed, found == wanted)
+            return columns, tf.boolean_mask(missed, found != 0)
 
         start = tf.zeros_like(rows, tf.int32), tf.range(tf.size(rows))
         shapes = (tf.TensorShape([None]),) * 2
