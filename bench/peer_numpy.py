@@ -25,7 +25,8 @@ def load(path: str) -> Sampler:
     order = np.lexsort((table["timestamp"].to_numpy(), users))
     users, items = users[order].astype(np.int32), items[order].astype(np.int32)
     training = np.append(users[1:] == users[:-1], False)
-    return pointwise({"user": users[training], "item": items[training]}, {"negatives": 4})
+    pairs = {"user": users[training], "item": items[training]}
+    return pointwise(pairs, {"negatives": 4, "compact": True})
 
 
 def measure(path: str, batch_size: int, seconds: float) -> dict[str, float]:

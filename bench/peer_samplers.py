@@ -11,7 +11,7 @@ Columns = dict[str, Array]
 Options = dict[str, Any]
 
 ALPHA, PAIRS_PER_TEXT = 0.75, 10
-MOST_BITS, BITS = 2**31, (1 << np.arange(8)).astype(np.uint8)
+BITS = (1 << np.arange(8)).astype(np.uint8)
 random = np.random.default_rng(0)
 
 
@@ -21,18 +21,18 @@ class Sampler(NamedTuple):
 
 
 class Known:
-    """A set of (row, column) pairs: a table of bits where that fits, else sorted keys."""
+    """A set of (row, column) pairs: a table of bits, or else sorted keys, which take less room."""
 
-    def __init__(self, rows: Array, columns: Array, by_popularity: bool = False) -> None:
-        self.width = int(columns.max()) + 1
-        keys, cells = (
-            rows.astype(np.int64) * self.width + columns,
-            (int(rows.max()) + 1) * self.width,
-        )
-        self.in_bits = cells <= MOST_BITS
-        self.table: Array = np.zeros(cells // 8 + 1, np.uint8) if self.in_bits else np.sort(keys)
-        if self.in_bits:
+    def __init__(
+        self, rows: Array, columns: Array, by_popularity: bool = False, in_bits: bool = True
+    ) -> None:
+        self.width, self.in_bits = int(columns.max()) + 1, in_bits
+        keys = rows.astype(np.int64) * self.width + columns
+        if in_bits:
+            self.table: Array = np.zeros((int(rows.max()) + 1) * self.width // 8 + 1, np.uint8)
             np.bitwise_or.at(self.table, keys >> 3, BITS[keys & 7])
+        else:
+            self.table = np.sort(keys)
         weights = np.cumsum(np.bincount(columns) ** ALPHA)
         self.shares = weights / weights[-1] if by_popularity else None
 
@@ -59,7 +59,8 @@ class Known:
 
 
 def pointwise(data: Columns, options: Options) -> Sampler:
-    known, group = Known(data["user"], data["item"]), options["negatives"] + 1
+    known = Known(data["user"], data["item"], in_bits=not options.get("compact"))
+    group = options["negatives"] + 1
 
     def batch(samples: Array) -> Columns:
         pairs, turn = np.divmod(samples, group)

@@ -17,7 +17,6 @@ def below(like: Tensor, bound: Tensor) -> Tensor:
 
 
 def negatives_of(known: Known) -> Callable[[Tensor], Tensor]:
-    assert known.in_bits
     table, bits = tf.constant(known.table), tf.constant(peer_samplers.BITS)
     shares = None if known.shares is None else tf.constant(known.shares)
 
