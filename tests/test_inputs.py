@@ -361,6 +361,19 @@ def test_a_pipe_that_appears_late_holds_up_no_other_dataset(start, tmp_path):
     assert daemon.info() == clean
 
 
+def test_a_pipe_that_is_named_twice_is_refused(start, tmp_path):
+    os.mkfifo(fifo := tmp_path / "fifo")
+    (link := tmp_path / "link").symlink_to(fifo)
+    daemon = start(
+        {
+            "linked": keys_for(fifo, test_path=str(link)),
+            "channel": keys_for(tmp_path / "train", test_path=str(tmp_path / "train"), pipe=True),
+        }
+    )
+    assert "link: this pipe is named twice" in daemon.error("linked")
+    assert "train_0: this pipe is named twice" in daemon.error("channel")
+
+
 def test_a_pipe_is_read_anew_and_a_dead_writer_is_an_error(start, tmp_path):
     os.mkfifo(tmp_path / "fifo")
     daemon = start({"data": keys_for(tmp_path / "fifo")})

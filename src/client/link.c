@@ -185,8 +185,7 @@ static int read_reply(struct link *link, struct reply *reply, struct error *err)
     return 1;
 }
 
-/* Patience doubles with each fruitless round of the replicas, so a slow bundle arrives in the end.
- */
+/* Patience doubles with each fruitless round of the replicas, so even a slow bundle arrives. */
 static bool should_leave(struct link *link) {
     size_t count = replicas_count(&link->replicas);
     if (count == 1) return false;

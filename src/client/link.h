@@ -25,8 +25,7 @@ struct link {
     double quiet;  /* for this one to say anything */
     double idle;   /* for this one to send more than signs of life */
     double unreminded;
-    size_t
-        impatience; /* how many replicas were left since the last bundle, that may be just slow */
+    size_t impatience; /* replicas left since the last bundle, that may be just slow */
 };
 
 struct reply {

@@ -153,6 +153,24 @@ static int add_path(struct walk *walk, const char *path, struct error *err) {
     return 0;
 }
 
+static bool same_pipe(const struct source_file *a, const struct source_file *b) {
+    if (!a->status.st_ino) return strcmp(a->path, b->path) == 0; /* a channel, yet to appear */
+    return a->status.st_ino == b->status.st_ino && a->status.st_dev == b->status.st_dev;
+}
+
+/* Reading it a second time would wait for ever. */
+static int refuse_repeated_pipe(const struct source_files files[FILE_LISTS],
+                                const struct source_file *pipe, struct error *err) {
+    for (size_t list = 0; list < FILE_LISTS; list++)
+        for (size_t i = 0; i < files[list].count; i++)
+            if (&files[list].items[i] != pipe && same_pipe(pipe, &files[list].items[i]))
+                return error_set(err, -EINVAL,
+                                 "%s: this pipe is named twice, but can be read only once; give "
+                                 "each path its own, or save the data to a file",
+                                 pipe->path);
+    return 0;
+}
+
 int source_files_list(struct source_files files[FILE_LISTS], const struct source_keys *keys,
                       struct report *report, struct error *err) {
     memset(files, 0, FILE_LISTS * sizeof *files);
@@ -169,6 +187,9 @@ int source_files_list(struct source_files files[FILE_LISTS], const struct source
         }
         files[list] =
             (struct source_files){walk.files.data, walk.files.size / sizeof(struct source_file)};
+        for (size_t i = 0; !rc && i < files[list].count; i++)
+            if (S_ISFIFO(files[list].items[i].status.st_mode))
+                rc = refuse_repeated_pipe(files, &files[list].items[i], err);
     }
     return rc;
 }

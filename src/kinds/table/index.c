@@ -156,9 +156,10 @@ static int build(struct index *index, struct error *err) {
         TRY(rc);
     }
     if (!index->shape.features)
-        return error_set(err, -ENODATA,
-                         "%s: no row has a feature; check the file, or set num_features",
-                         job->files[SPLIT_TRAIN].items[0].path);
+        return error_set(
+            err, -ENODATA, "%s: no row has a feature; check the file, or set num_features%s",
+            job->files[SPLIT_TRAIN].items[0].path,
+            index->shape.has_label ? "; if its one column is a feature, set label: none" : "");
     index->shape.has_qid = index->with_qid != NULL;
     TRY(store_writer_add(job->writer, "table", "shape", STORE_CANONICAL, &index->shape,
                          sizeof index->shape, err));
