@@ -119,7 +119,7 @@ def pairwise(settings: Settings) -> Iterator[Line]:
         recbole = partial(run_peer, "peer_recbole.py", data.path, sampler, 2048, settings.seconds)
         work = Work(f"Pairwise, {sampler}, batch 2,048", data, options, "pairwise")
         work.specialists = {"RecBole": recbole}
-        work.chart = "Pairwise by popularity: M rows/s" if sampler == "popularity" else None
+        work.chart = "Pairwise, popular: M rows/s" if sampler == "popularity" else None
         yield compare(work, settings)
 
 
