@@ -126,6 +126,7 @@ FAULTS = {
     "parquet-cut-before-its-twin": (PARQUET[:-30] + PARQUET, {}, "follows bytes that are not one"),
     "parquet-dictionary": (bad_dictionary(), {}, "damaged"),
     "recordio-one-hot": (record(ONE, tensor([1], keys=[3], shape=[9])), {}, "label is a vector"),
+    "label-not-first": (b"a,b,Label\n1,2,0\n", {}, "'a', but column 3 is named 'Label'"),
     "one-column": (b"1\n2\n", {}, "no column left to be a feature"),
     "label-as-feature": (HEADED, {"features": ["y", "f1"]}, "'y' is also the label"),
     "unknown-feature": (HEADED, {"features": ["f1", "g"]}, "no column is named 'g'"),

@@ -125,6 +125,19 @@ static const struct source_column *column_at(const struct selection *selection,
     return NULL;
 }
 
+/* Else the column that is called the label would leak into the features. */
+static int check_label_place(const json_t *names, size_t place, struct error *err) {
+    static const struct source_column namesake = {"label", "label", .optional = true};
+    size_t named, found;
+    TRY(names_match(names, &namesake, 1, &named, &found, err));
+    if (!found || named == place) return 0;
+    return error_set(err, -EINVAL,
+                     "the label is by default the first column, '%s', but column %zu is named "
+                     "'%s'; name the right one in the key 'label'",
+                     excerpt(names_at(names, place)).text, named + 1,
+                     excerpt(names_at(names, named)).text);
+}
+
 static int place_by_order(struct selection *selection, const struct source_request *request,
                           const size_t *order, size_t count, struct error *err) {
     for (size_t i = 0; i < request->column_count; i++) {
@@ -140,6 +153,8 @@ static int place_by_order(struct selection *selection, const struct source_reque
                 "column %zu would be both the %s and the %s; name the first in the key '%s'",
                 column->position, column->key, other->key, column->key);
         selection->places[i] = order[column->position - 1];
+        if (column->role == ROLE_LABEL && selection->names)
+            TRY(check_label_place(selection->names, selection->places[i], err));
     }
     for (size_t i = 0; i < selection->feature_count; i++) {
         const struct source_column *column = column_at(selection, request, selection->features[i]);
