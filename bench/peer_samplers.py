@@ -39,7 +39,8 @@ class Known:
     def find(self, keys: Array) -> Array:
         """The places of the keys that it has."""
         if self.in_bits:
-            return (self.table.take(keys >> 3) & BITS.take(keys & 7) != 0).nonzero()[0]
+            held: Array = self.table.take(keys >> 3) & BITS.take(keys & 7) != 0
+            return held.nonzero()[0]
         order = np.argsort(keys)  # searching in order is kinder to the cache
         found = self.table.take(np.searchsorted(self.table, keys[order]), mode="clip")
         return order.compress(found == keys[order])

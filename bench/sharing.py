@@ -81,7 +81,8 @@ def ranks(settings: Settings) -> Iterator[Line]:
             f"{count} ranks in C, 400 negatives a pair, M rows/s in all", results, str(count), 1e6
         )
     yield Line("The slowest of those, % of their mean", results, "slowest", 0.01)
-    label = f"With {PAUSED} stopped, the others' rate, % of before (at best {STREAMS / (STREAMS - PAUSED):.0%})"
+    best = STREAMS / (STREAMS - PAUSED)
+    label = f"With {PAUSED} stopped, the others' rate, % of before (at best {best:.0%})"
     yield Line(label, results, "kept", 0.01)
     for name, label in TRANSPORTS.items():
         yield Line(f"Wide rows to C over {label}, MB/s", results, name, MB)

@@ -22,8 +22,8 @@ static ptrdiff_t decode(struct span text, size_t at, int32_t *point) {
 
 struct span span_take(struct span *text, const char *stops) {
     struct span head = {text->data, 0};
-    size_t count = strlen(stops);
-    while (head.size < text->size && !memchr(stops, text->data[head.size], count)) head.size++;
+    for (; head.size < text->size; head.size++)
+        if (text->data[head.size] && strchr(stops, text->data[head.size])) break;
     size_t taken = head.size + (head.size < text->size);
     text->data += taken, text->size -= taken;
     return span_trim(head);
