@@ -10,7 +10,7 @@ import pytest
 import feederd
 from clients import assert_same, c_stream, relay
 from model import synthetic_rows
-from support import Client, digest, keys_for, write_ratings
+from support import Client, digest, free_port, keys_for, write_ratings
 
 BIG = {"batch_size": 20_000, "negatives": 200}
 
@@ -153,6 +153,17 @@ def test_a_full_replica_is_passed_over_and_the_last_refusal_is_told(replicas):
         with c_stream(both, dataset, batch_size=1, **options) as ask:
             assert message.replace("\\", "") in ask.failure["error"]
     assert digest(streams[0].steps(9)) == digest(streams[1].steps(9))
+
+
+@pytest.mark.parametrize(
+    "rest", [",", ",127.0.0.1:2", ",tpc://127.0.0.1:2", " tcp://127.0.0.1:2", "x"]
+)
+def test_a_mistyped_list_is_refused_with_the_right_form(rest):
+    mistyped = Client(f"tcp://127.0.0.1:{free_port()}{rest}")
+    with pytest.raises(feederd.Error, match="with commas between"):
+        mistyped.stream(batch_size=1)
+    with c_stream(mistyped, "data", batch_size=1) as ask:
+        assert "with commas between" in ask.failure["error"]
 
 
 def test_the_ranks_of_a_job_are_checked_across_replicas(replicas):

@@ -68,7 +68,8 @@ int replicas_refused(struct replicas *replicas, struct error *err) {
     if (replicas_count(replicas) == 1 ||
         !(may_pass(code) || code == -ESTALE || code == -EIO || code == -ENOENT || code == -EACCES))
         return code;
-    error_prefix(err, "%s: ", replicas_current(replicas));
+    if (!strstr(err->message, replicas_current(replicas)))
+        error_prefix(err, "%s: ", replicas_current(replicas));
     if (!may_pass(replicas->refusal.code)) replicas->refusal = *err;
     move_on(replicas, err);
     if (++replicas->refusals < replicas_count(replicas)) return err->code;

@@ -171,11 +171,12 @@ int dataset_find(struct dataset *dataset, const char *fingerprint, struct versio
     if (!current)
         return error_set(err, -EIO, "dataset '%s' failed to load: %s", dataset->name,
                          dataset->error.message);
-    return error_set(err, -ESTALE,
-                     "dataset '%s' has changed: its fingerprint is %s, and version %s is not kept "
-                     "here (see keep_versions); serve the earlier data again, or close this "
-                     "process's streams on it and start anew",
-                     dataset->name, current->fingerprint, excerpt(span_of(fingerprint)).text);
+    return error_set(
+        err, -ESTALE,
+        "dataset '%s' has changed, or differs between replicas: its fingerprint is %s, "
+        "and version %s is not kept here (see keep_versions); serve that data here, "
+        "or close this process's streams on it and start anew",
+        dataset->name, current->fingerprint, excerpt(span_of(fingerprint)).text);
 }
 
 void dataset_note_use(const struct version *version) {

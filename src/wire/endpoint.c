@@ -36,14 +36,15 @@ int endpoint_check(const char *endpoint, struct error *err) {
             err, -EINVAL,
             "the socket path %s has %zu bytes, and the limit is %zu; choose a shorter one", path,
             strlen(path), limit);
-    /* "@" is an abstract socket, which has no permissions; "*" is one that ZeroMQ names at random.
-     */
+    /* "@" is an abstract socket, which has no permissions; ZeroMQ names "*" at random. */
     if (path && path[0] && path[0] != '@' && path[0] != '*') return 0;
     int64_t port;
     if (strncmp(endpoint, "tcp://", 6) == 0 && colon > endpoint + 6 &&
-        number_parse_int(span_of(colon + 1), &port) && port > 0 && port < 65536)
+        !strpbrk(endpoint + 6, ",; /") && number_parse_int(span_of(colon + 1), &port) && port > 0 &&
+        port < 65536)
         return 0;
     return error_set(err, -EINVAL,
-                     "'%s' is not an endpoint; write ipc:///path/to/socket or tcp://host:port",
+                     "'%s' is not an endpoint; write ipc:///path/to/socket or tcp://host:port, "
+                     "with commas between several",
                      excerpt(span_of(endpoint)).text);
 }

@@ -10,6 +10,7 @@ from typing import Any
 from feederd._errors import Error, timed_out
 
 SYSTEM_ENDPOINT = "ipc:///run/feederd/feederd.sock"
+ENDPOINT = re.compile(r"ipc://.+|tcp://[^,; /]+:[0-9]+", re.DOTALL)
 MAY_PASS = ("loading", "busy")
 OWN_TO_A_REPLICA = (*MAY_PASS, "data_changed", "failed", "not_found", "denied")
 
@@ -44,10 +45,10 @@ class Replicas:
         )
         """In the order of trying, from the one in use."""
         for endpoint in self.endpoints:
-            if not isinstance(endpoint, str) or not endpoint.startswith(("ipc://", "tcp://")):
+            if not isinstance(endpoint, str) or not ENDPOINT.fullmatch(endpoint):
                 raise Error(
                     f"{endpoint!r} is not an endpoint; write ipc:///path/to/socket or"
-                    " tcp://host:port"
+                    " tcp://host:port, with commas between several"
                 )
         self._given = self.endpoints
         self.name = ", ".join(sorted(self.endpoints))
@@ -73,7 +74,7 @@ class Replicas:
 
     def silent(self) -> Error:
         """Moves on, and gives the error that makes the caller connect again."""
-        _logger.warning("%s is silent or stuck; trying the next replica", self.current)
+        _logger.warning("%s is down, silent or stuck; trying the next replica", self.current)
         self._refusals = 0
         return self._move_on()
 
@@ -81,7 +82,8 @@ class Replicas:
         """The same, unless no other replica could do better, or all have refused."""
         if len(self) == 1 or error.code not in OWN_TO_A_REPLICA:
             return error
-        error = type(error)(f"{self.current}: {error}", error.code)
+        if self.current not in str(error):
+            error = type(error)(f"{self.current}: {error}", error.code)
         if error.code not in MAY_PASS and not self.refusal:
             _logger.warning("passing over the replica %s", error)
         if not self.refusal or self.refusal.code not in MAY_PASS:
