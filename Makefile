@@ -80,7 +80,7 @@ help: ## list the targets
 $(BUILD)/obj/%.o: %.c Makefile pyproject.toml | $(BUILD)/modules.flags
 	@mkdir -p $(@D)
 	@echo "  CC $<"
-	@$(CC) $(C_FLAGS) $(file <$(BUILD)/modules.flags) $(CFLAGS) $(SANITIZE_$(SANITIZE)) -MMD -MP -c $< -o $@
+	@$(CC) $(C_FLAGS) $$(cat $(BUILD)/modules.flags) $(CFLAGS) $(SANITIZE_$(SANITIZE)) -MMD -MP -c $< -o $@
 
 $(BUILD)/modules.flags: Makefile
 	@mkdir -p $(@D)
@@ -272,7 +272,7 @@ lint: setup ## check layout, static analysis and types
 	$(VENV)/bin/mypy
 	@echo clang-tidy
 	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -I{} clang-tidy-14 --quiet {} -- \
-		$(C_FLAGS) -fno-caret-diagnostics $(file <$(BUILD)/modules.flags)
+		$(C_FLAGS) -fno-caret-diagnostics $$(cat $(BUILD)/modules.flags)
 	clang-tidy-14 --quiet src/source/arrow/module.cc -- $(MODULE_FLAGS) -fno-caret-diagnostics
 
 format: setup ## settle the layout of all code
