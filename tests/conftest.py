@@ -26,7 +26,9 @@ def sandbox(tmp_path_factory):
     log = f"log_path={folder}/sanitizer"
     os.environ["ASAN_OPTIONS"] = os.environ["UBSAN_OPTIONS"] = f"{log}:print_stacktrace=1"
     os.environ["LSAN_OPTIONS"] = f"suppressions={ROOT}/tests/lsan.supp:print_suppressions=0"
-    os.environ["TSAN_OPTIONS"] = f"{log}:report_thread_leaks=0:suppressions={ROOT}/tests/tsan.supp"
+    os.environ["TSAN_OPTIONS"] = (
+        f"{log}:report_thread_leaks=0:atexit_sleep_ms=0:suppressions={ROOT}/tests/tsan.supp"
+    )
     return folder
 
 
