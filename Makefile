@@ -139,7 +139,8 @@ $(TEST_TOOLS): $(BUILD)/tests/%: $(BUILD)/obj/tests/tools/%.o $(CORE) $(BASE) $(
 	@mkdir -p $(@D)
 	@$(LINK) $^ $(call libraries,$(DAEMON_MODULES)) -o $@
 
-WRAPPED = malloc calloc realloc reallocarray strdup strndup mmap pwrite fwrite mkostemp ftruncate rename link fsync
+WRAPPED = malloc calloc realloc reallocarray strdup strndup mmap pwrite fwrite mkostemp ftruncate rename link fsync \
+	flock unlink
 $(BUILD)/tests/fail_each: private LDFLAGS += $(WRAPPED:%=-Wl,--wrap=%)
 
 $(BUILD)/targets/%: $(BUILD)/obj/tests/fuzz/%.o $(CORE) $(BASE) $(call objects,src/client)

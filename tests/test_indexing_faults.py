@@ -11,7 +11,7 @@ import pytest
 
 from model import synthetic_rows
 from samples import write_samples
-from support import BUILD, SANITIZED, digest, keys_for, run, wait_for, write_ratings
+from support import BUILD, FEEDERD, SANITIZED, digest, keys_for, run, wait_for, write_ratings
 
 STRIDE = int(os.environ.get("STRIDE") or (41 if SANITIZED else 13))  # `make soak` takes every one
 NAMES = ["interactions", "triples", "clicks", "pairs", "csv", "libsvm", "recordio"]
@@ -22,18 +22,15 @@ def samples(tmp_path_factory):
     return write_samples(tmp_path_factory.mktemp("samples"))
 
 
-@pytest.mark.parametrize(
-    ("sort", "cause"), [("allocations", "memory"), ("writes", "No space left")]
-)
-@pytest.mark.parametrize("name", NAMES)
-def test_each_call_fails_in_turn(samples, tmp_path, name, sort, cause):
-    task = {"name": name, "keys": samples[name], "threads": 1}
-    (tmp_path / "task").write_text(json.dumps(task, default=str))
+def disturbed_runs(sort, keys, folder):
+    """What each run of the indexer said and left. The last one was left in peace."""
+    task = {"name": "data", "keys": keys, "threads": 1}
+    (folder / "task").write_text(json.dumps(task, default=str))
     result = run(
         BUILD / "tests/fail_each",
         sort,
-        tmp_path / "cache",
-        tmp_path / "task",
+        folder / "cache",
+        folder / "task",
         STRIDE if sort == "allocations" else 1,
         timeout=600,
     )
@@ -44,15 +41,46 @@ def test_each_call_fails_in_turn(samples, tmp_path, name, sort, cause):
         if "status" in line:
             runs.append(said)
             said = {}
-    clean = runs.pop()
+    return runs
+
+
+@pytest.mark.parametrize(
+    ("sort", "cause"), [("allocations", "memory"), ("writes", "No space left")]
+)
+@pytest.mark.parametrize("name", NAMES)
+def test_each_call_fails_in_turn(samples, tmp_path, name, sort, cause):
+    *runs, clean = disturbed_runs(sort, samples[name], tmp_path)
     print(f"\n{name}: {len(runs)} {sort} failed in turn")
     assert clean["status"] == 0 and len(runs) > 5
     for number, outcome in enumerate(runs, 1):
-        assert all(file == clean["files"][0] for file in outcome["files"]), number
+        assert clean["files"] | outcome["files"] == clean["files"], number
         if outcome["status"]:
             assert outcome["status"] == 256 and cause in outcome["error"], (number, outcome)
         else:
             assert outcome["index"] == clean["index"] and outcome["files"], number
+
+
+@pytest.mark.parametrize("name", ["clicks", "libsvm"])  # both use scratch files too
+def test_sigterm_before_any_call_on_a_file_leaves_the_whole_index_or_none(samples, tmp_path, name):
+    *runs, clean = disturbed_runs("signals", samples[name], tmp_path)
+    assert clean["status"] == 0 and len(runs) > 10
+    assert os.waitstatus_to_exitcode(runs[0]["status"]) == 128 + signal.SIGTERM
+    for number, outcome in enumerate(runs, 1):
+        assert clean["files"] | outcome["files"] == clean["files"], number
+
+
+def test_sigterm_while_a_failed_run_tidies_up_leaves_no_file(tmp_path):
+    path = write_ratings(tmp_path / "r.csv", [(1, 1, 1, 1), (1, 2, "many", 1)])
+    runs = disturbed_runs("signals", keys_for(path, min_rating=1), tmp_path)
+    assert "r.csv:3" in runs[-1]["error"] and len(runs) > 3
+    assert not any(outcome["files"] for outcome in runs)
+
+
+def test_an_indexer_whose_daemon_died_before_it_started_does_nothing(tmp_path, ratings):
+    task = {"name": "data", "keys": keys_for(ratings), "threads": 1, "daemon": os.getppid()}
+    result = run(FEEDERD, "--indexer", tmp_path / "cache", input=json.dumps(task, default=str))
+    assert json.loads(result.stdout) == {"error": "the daemon has ended"}
+    assert not (tmp_path / "cache").exists()
 
 
 def test_a_read_only_cache_serves_what_it_has_and_explains_the_rest(start, datasets, ratings):

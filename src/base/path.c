@@ -8,8 +8,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/clock.h"
-
 int path_resolve(char out[PATH_MAX], const char *folder, const char *path, struct error *err) {
     if (strncmp(path, "~/", 2) == 0) {
         folder = getenv("HOME");
@@ -35,18 +33,7 @@ int path_make_folder(const char *path, mode_t mode, struct error *err) {
     return 0;
 }
 
-FILE *path_scratch(const char *folder) {
-    char name[PATH_MAX + 32];
-    snprintf(name, sizeof name, "%s/scratch-XXXXXX", folder);
-    int fd = mkostemp(name, O_CLOEXEC);
-    if (fd < 0) return NULL;
-    unlink(name);
-    FILE *file = fdopen(fd, "w+");
-    if (!file) close(fd);
-    return file;
-}
-
-int path_lock(const char *path, bool wait, struct error *err) {
+int path_lock(const char *path, struct error *err) {
     for (;;) {
         int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
         if (fd < 0) return error_system(err, "cannot create %s", path);
@@ -54,9 +41,7 @@ int path_lock(const char *path, bool wait, struct error *err) {
             int rc = errno == EWOULDBLOCK ? error_set(err, -EBUSY, "%s is locked", path)
                                           : error_system(err, "cannot lock %s", path);
             close(fd);
-            if (rc != -EBUSY || !wait) return rc;
-            clock_sleep_ms(10); /* not in flock: under its next name the file may stay locked */
-            continue;
+            return rc;
         }
         /* The last holder may have taken the name away between our open and our lock. */
         struct stat held, named;

@@ -12,10 +12,6 @@ int path_resolve(char out[PATH_MAX], const char *folder, const char *path, struc
 /* Creates a folder and its missing parents. */
 int path_make_folder(const char *path, mode_t mode, struct error *err);
 
-/* A file in folder that has no name, and so is gone once it is closed. NULL after a failure. */
-FILE *path_scratch(const char *folder);
-#define path_scratch_failed(err) error_system(err, "cannot use a scratch file in cache_dir")
-
-/* Creates and locks a file, and returns its descriptor. Without wait, -EBUSY means that another
- * process holds it. The holder may unlink or rename the file before closing it. */
-int path_lock(const char *path, bool wait, struct error *err);
+/* Creates and locks a file, and returns its descriptor. -EBUSY means that another process holds
+ * it. The holder may unlink or rename the file before closing it. */
+int path_lock(const char *path, struct error *err);

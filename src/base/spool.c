@@ -3,15 +3,15 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "base/path.h"
+#include "base/temporary.h"
 
 enum { HOLE = 1 << 20 };
 
 int spool_push(struct spool *spool, const void *data, size_t size, struct error *err) {
-    if (!spool->file && !(spool->file = path_scratch(spool->folder)))
-        return path_scratch_failed(err);
+    if (!spool->file && !(spool->file = temporary_scratch(spool->folder)))
+        return temporary_scratch_failed(err);
     if (fwrite(data, 1, size, spool->file) != size || fflush(spool->file) != 0)
-        return path_scratch_failed(err);
+        return temporary_scratch_failed(err);
     spool->end += size;
     return 0;
 }
@@ -22,7 +22,7 @@ int spool_peek(const struct spool *spool, uint64_t offset, size_t size, struct a
     for (out->size = 0; out->size < size;) {
         ssize_t got = pread(fileno(spool->file), (char *)out->data + out->size, size - out->size,
                             (off_t)(spool->start + offset + out->size));
-        if (got <= 0) return path_scratch_failed(err);
+        if (got <= 0) return temporary_scratch_failed(err);
         out->size += (size_t)got;
     }
     return 0;

@@ -1,6 +1,7 @@
 #include "daemon/dataset.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "daemon/cache.h"
@@ -38,8 +39,8 @@ static void add_older(struct dataset *dataset, struct version *version) {
 static int run_task(struct dataset *dataset, loader_t **loader, json_t *task,
                     struct loader_calls calls, struct error *err) {
     const struct dataset_setting *setting = dataset->setting;
-    json_object_update_new(task, json_pack("{sssI}", "name", dataset->name, "threads",
-                                           (json_int_t)setting->config->server.threads));
+    json_object_update_new(task, json_pack("{sssisI}", "name", dataset->name, "daemon", getpid(),
+                                           "threads", (json_int_t)setting->config->server.threads));
     return loader_start(loader, setting->loop, setting->folder, setting->config->cache_dir, task,
                         calls, err);
 }

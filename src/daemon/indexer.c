@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <signal.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -10,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/path.h"
+#include "base/temporary.h"
 #include "daemon/cache.h"
 #include "daemon/recipe.h"
 #include "wire/message.h"
@@ -29,14 +29,10 @@ struct indexer {
     bool cached;
 };
 
-static char temporary[PATH_MAX + sizeof STORE_TEMPORARY_SUFFIX];
-static atomic_bool owns_temporary;
-
 static void *await_termination(void *signals) {
     int number;
     sigwait(signals, &number);
-    if (owns_temporary) unlink(temporary);
-    _exit(128 + number);
+    temporary_exit(128 + number);
 }
 
 /* SIGTERM, which also comes when the daemon dies, ends us at once, and leaves no file behind. */
@@ -60,9 +56,8 @@ static void handle_signals(void) {
 static void *allocate_json(size_t size) {
     void *memory = malloc(size);
     if (memory) return memory;
-    if (owns_temporary) unlink(temporary);
     dprintf(STDOUT_FILENO, "\n{\"error\":\"out of memory\"}\n");
-    _exit(1);
+    temporary_exit(1);
 }
 
 static void say(json_t *message) {
@@ -152,7 +147,6 @@ static int build(struct indexer *x, struct error *err) {
     int rc = store_writer_finish(x->writer, meta, err);
     json_decref(meta);
     TRY(rc);
-    owns_temporary = false; /* once it is renamed, the name may be the next writer's */
     return store_writer_commit(x->writer, err);
 }
 
@@ -193,14 +187,15 @@ static int find_or_build(struct indexer *x, struct error *err) {
     if ((rc = path_make_folder(x->cache_dir, 0700, err)) < 0) error_prefix(err, "cache_dir: ");
     TRY(rc);
     TRY(store_writer_new(&x->writer, x->path, x->threads, err));
-    snprintf(temporary, sizeof temporary, "%s" STORE_TEMPORARY_SUFFIX, x->path);
-    owns_temporary = true;
     /* Another daemon may have built it while we waited for the lock. */
     return (x->cached = cache_is_current(x, false)) ? 0 : build(x, err);
 }
 
 static int run(struct indexer *x, const json_t *task, struct error *err) {
     const char *culprit, *fingerprint = wire_text(task, "fingerprint");
+    json_int_t daemon = wire_int(task, "daemon");
+    if (daemon && daemon != getppid()) /* it died too early for us to be sent SIGTERM */
+        return error_set(err, -ESRCH, "the daemon has ended");
     if (*fingerprint) return verify_version(x, fingerprint, err);
     TRY(recipe_read(&x->recipe, json_object_get(task, "keys"), &culprit, err));
     TRY(source_files_list(x->files, &x->recipe.source, &x->report, err));
@@ -224,7 +219,6 @@ int indexer_main(const char *cache_dir) {
     struct error err;
     report_init(&x.report, say_progress);
     int rc = run(&x, task, &err);
-    owns_temporary = false;
     store_writer_destroy(&x.writer);
     say(rc < 0 ? json_pack("{ss}", "error", err.message)
                : json_pack("{sssb}", "index", *x.path ? strrchr(x.path, '/') + 1 : "", "cached",

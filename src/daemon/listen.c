@@ -75,7 +75,7 @@ static int claim_path(struct listener *listener, const char *path, struct error 
     snprintf(folder, sizeof folder, "%s", path);
     TRY(path_make_folder(dirname(folder), 0755, err));
     snprintf(listener->lock_path, sizeof listener->lock_path, "%s.lock", path);
-    int lock = path_lock(listener->lock_path, false, err);
+    int lock = path_lock(listener->lock_path, err);
     if (lock == -EBUSY)
         return error_set(
             err, -EBUSY,

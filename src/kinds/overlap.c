@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "base/path.h"
+#include "base/temporary.h"
 
 enum { GROUP = 1024 };
 
@@ -16,10 +16,10 @@ int overlap_add(struct overlap *overlap, const struct kind_indexing *job, enum s
                 const uint64_t *hashes, size_t count, struct error *err) {
     if (split != SPLIT_TRAIN)
         return array_append(&overlap->held_out, hashes, count * sizeof *hashes, err);
-    if (!overlap->train) overlap->train = path_scratch(job->scratch_folder);
+    if (!overlap->train) overlap->train = temporary_scratch(job->scratch_folder);
     return overlap->train && fwrite(hashes, sizeof *hashes, count, overlap->train) == count
                ? 0
-               : path_scratch_failed(err);
+               : temporary_scratch_failed(err);
 }
 
 static size_t home_of(uint64_t hash, size_t slots) {
@@ -37,7 +37,7 @@ int overlap_count(struct overlap *overlap, uint64_t *count, struct error *err) {
     size_t rows = overlap->held_out.size / sizeof *held_out, slots = rows + rows / 2 + 1;
     *count = 0;
     if (!rows || !overlap->train) return 0;
-    if (fseek(overlap->train, 0, SEEK_SET) < 0) return path_scratch_failed(err);
+    if (fseek(overlap->train, 0, SEEK_SET) < 0) return temporary_scratch_failed(err);
     struct tally *table = array_zeroed(slots, sizeof *table);
     if (!table) return error_memory(err);
     for (size_t i = 0; i < rows; i++) {
@@ -54,7 +54,7 @@ int overlap_count(struct overlap *overlap, uint64_t *count, struct error *err) {
         }
     }
     free(table);
-    return ferror(overlap->train) ? path_scratch_failed(err) : 0;
+    return ferror(overlap->train) ? temporary_scratch_failed(err) : 0;
 }
 
 void overlap_free(struct overlap *overlap) {

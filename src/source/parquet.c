@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/path.h"
+#include "base/temporary.h"
 #include "source/arrow/columns.h"
 #include "source/arrow/module.h"
 #include "source/reader.h"
@@ -68,17 +69,18 @@ static int load_module(struct error *err) {
 static int copy_input(struct reader *reader, FILE *copy, struct error *err) {
     for (;; reader_drop(reader, reader->pending.size)) {
         if (!reader->pending.size && !reader->ended) TRY(reader_read_more(reader, NULL, err));
-        if (!reader->pending.size) return fflush(copy) == 0 ? 0 : path_scratch_failed(err);
+        if (!reader->pending.size) return fflush(copy) == 0 ? 0 : temporary_scratch_failed(err);
         if (fwrite(reader->pending.data, 1, reader->pending.size, copy) != reader->pending.size)
-            return path_scratch_failed(err);
+            return temporary_scratch_failed(err);
     }
 }
 
 static int map_input(struct reader *reader, struct parquet *parquet, struct error *err) {
     bool as_it_is = S_ISREG(reader->file->status.st_mode) && input_is_verbatim(reader->input);
-    FILE *file =
-        as_it_is ? fopen(reader->file->path, "re") : path_scratch(reader->request->scratch_folder);
-    if (!file) return as_it_is ? error_system(err, "cannot open it") : path_scratch_failed(err);
+    FILE *file = as_it_is ? fopen(reader->file->path, "re")
+                          : temporary_scratch(reader->request->scratch_folder);
+    if (!file)
+        return as_it_is ? error_system(err, "cannot open it") : temporary_scratch_failed(err);
     struct stat status;
     int rc = as_it_is ? 0 : copy_input(reader, file, err);
     if (!rc && fstat(fileno(file), &status) < 0) rc = error_system(err, "cannot read its size");

@@ -1,6 +1,7 @@
 #include "store/writer.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/array.h"
-#include "base/path.h"
+#include "base/temporary.h"
 #include "store/layout.h"
 #include "store/store.h"
 
@@ -18,7 +19,6 @@ enum { WRITE_PIECE = 8 * HUGE_PAGE };
 struct store_writer {
     char path[PATH_MAX], temporary[PATH_MAX + sizeof STORE_TEMPORARY_SUFFIX];
     int fd;
-    bool committed;
     size_t threads;
     size_t start, end;    /* of the array being written, without what is pending */
     struct array pending; /* less than a piece */
@@ -79,7 +79,7 @@ int store_writer_new(store_writer_t **out, const char *path, size_t threads, str
     snprintf(writer->temporary, sizeof writer->temporary, "%s" STORE_TEMPORARY_SUFFIX, path);
     writer->threads = threads;
     writer->arrays = json_object();
-    writer->fd = writer->arrays ? path_lock(writer->temporary, true, err) : error_memory(err);
+    writer->fd = writer->arrays ? temporary_claim(writer->temporary, err) : error_memory(err);
     int rc = MIN(writer->fd, 0);
     if (!rc && ftruncate(writer->fd, 0) < 0) rc = write_failed(writer, err);
     if (!rc) rc = skip_to(writer, sizeof(struct store_header), err);
@@ -118,10 +118,10 @@ int store_writer_add(store_writer_t *writer, const char *group, const char *part
 int store_writer_add_file(store_writer_t *writer, const char *group, const char *part,
                           enum store_role role, FILE *file, struct error *err) {
     char block[1 << 16];
-    if (fseek(file, 0, SEEK_SET) < 0) return path_scratch_failed(err);
+    if (fseek(file, 0, SEEK_SET) < 0) return temporary_scratch_failed(err);
     for (size_t got; (got = fread(block, 1, sizeof block, file));)
         TRY(store_writer_append(writer, block, got, err));
-    return ferror(file) ? path_scratch_failed(err)
+    return ferror(file) ? temporary_scratch_failed(err)
                         : store_writer_end(writer, group, part, role, err);
 }
 
@@ -168,9 +168,8 @@ int store_writer_finish(store_writer_t *writer, json_t *meta, struct error *err)
 }
 
 int store_writer_commit(store_writer_t *writer, struct error *err) {
-    if (rename(writer->temporary, writer->path) < 0) return write_failed(writer, err);
+    if (!temporary_keep_as(writer->path)) return write_failed(writer, err);
     flock(writer->fd, LOCK_SH); /* readers wait for this */
-    writer->committed = true;
     return 0;
 }
 
@@ -178,7 +177,7 @@ void store_writer_destroy(store_writer_t **handle) {
     store_writer_t *writer = *handle;
     if (!writer) return;
     if (writer->fd >= 0) {
-        if (!writer->committed) unlink(writer->temporary);
+        temporary_remove();
         close(writer->fd);
     }
     json_decref(writer->arrays);

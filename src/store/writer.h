@@ -1,5 +1,6 @@
 /* writer: writes an index file under a temporary name, syncs it and renames it into place.
- * The temporary file is also a lock: a second writer of the same path waits for the first. */
+ * The temporary file is also a lock: a second writer of the same path waits for the first.
+ * A process has one writer at a time. */
 #pragma once
 #include <jansson.h>
 

@@ -1,27 +1,35 @@
-/* fail_each allocations|writes CACHE_DIR TASK_FILE STRIDE
+/* fail_each allocations|writes|signals CACHE_DIR TASK_FILE STRIDE
  *
  * Runs the indexer again and again, with its first call of that sort failing, then the one STRIDE
- * later, and so on until a run makes too few. The linker sends those calls here. After each run's
- * own output comes a line of JSON: its exit status, and the info and notes of each file that it
- * left. */
+ * later, and so on until a run makes too few. For signals, SIGTERM comes just before a call on a
+ * file. The linker sends those calls here. After each run's own output comes a line of JSON: its
+ * exit status, and the name, info and notes of each file that it left. */
 #include <dirent.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "daemon/indexer.h"
 #include "kinds/kind.h"
 
-enum sort { NONE, ALLOCATION, WRITE };
+enum sort { NONE, ALLOCATION, WRITE, SIGNAL };
 
 static enum sort failing;
 static long *calls_left; /* shared with the parent */
 
 static bool fails(enum sort sort) {
-    if (sort != failing || --*calls_left) return false;
+    bool counts = sort == failing || (sort == WRITE && failing == SIGNAL);
+    if (!counts || --*calls_left) return false;
+    if (failing == SIGNAL) {
+        kill(getpid(), SIGTERM);
+        clock_sleep_ms(20); /* so that it is handled here, if it can be */
+        return false;
+    }
     errno = sort == ALLOCATION ? ENOMEM : ENOSPC;
     return true;
 }
@@ -53,6 +61,8 @@ WRAP(WRITE, int, -1, mkostemp, (char *name, int flags), (name, flags))
 WRAP(WRITE, int, -1, ftruncate, (int fd, off_t size), (fd, size))
 WRAP(WRITE, int, -1, rename, (const char *from, const char *to), (from, to))
 WRAP(WRITE, int, -1, link, (const char *from, const char *to), (from, to))
+WRAP(SIGNAL, int, -1, flock, (int fd, int operation), (fd, operation))
+WRAP(SIGNAL, int, -1, unlink, (const char *path), (path))
 
 /* Thousands of real ones would take too long. */
 int __wrap_fsync(int fd);
@@ -72,13 +82,13 @@ static json_t *describe(const char *path) {
 }
 
 static void report_and_clear(const char *cache_dir, int status) {
-    json_t *files = json_array();
+    json_t *files = json_object();
     DIR *folder = opendir(cache_dir);
     for (const struct dirent *entry; folder && (entry = readdir(folder));) {
         char path[4096];
         snprintf(path, sizeof path, "%s/%s", cache_dir, entry->d_name);
         if (*entry->d_name == '.') continue;
-        json_array_append_new(files, describe(path));
+        json_object_set_new(files, entry->d_name, describe(path));
         unlink(path);
     }
     if (folder) closedir(folder);
@@ -97,7 +107,9 @@ int main(int argc, char **argv) {
         int status;
         if (fork() == 0) {
             dup2(open(argv[3], O_RDONLY), STDIN_FILENO);
-            failing = strcmp(argv[1], "writes") == 0 ? WRITE : ALLOCATION;
+            failing = strcmp(argv[1], "writes") == 0    ? WRITE
+                      : strcmp(argv[1], "signals") == 0 ? SIGNAL
+                                                        : ALLOCATION;
             exit(indexer_main(argv[2]));
         }
         wait(&status);

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "base/path.h"
+#include "base/temporary.h"
 
 enum { POPPED_SIZE = 1 << 20 };
 
@@ -27,8 +27,8 @@ int splits_init(struct splits *splits, const struct kind_indexing *job,
     splits->unknown = array_zeroed(SPLIT_COUNT * splits->dictionaries, sizeof *splits->unknown);
     if (!splits->unknown) return error_memory(err);
     for (size_t label = 0; label < 2; label++)
-        if (!(splits->by_label[label] = path_scratch(job->scratch_folder)))
-            return path_scratch_failed(err);
+        if (!(splits->by_label[label] = temporary_scratch(job->scratch_folder)))
+            return temporary_scratch_failed(err);
     return 0;
 }
 
@@ -62,7 +62,7 @@ static int tally(struct splits *splits, const uint32_t *rows, size_t count, stru
     for (size_t label = 0; splits->open == SPLIT_TRAIN && label < 2; label++)
         if (fwrite(lists + label * count, sizeof *lists, sizes[label], splits->by_label[label]) !=
             sizes[label])
-            return path_scratch_failed(err);
+            return temporary_scratch_failed(err);
     return 0;
 }
 

@@ -3,7 +3,7 @@
 #include <strings.h>
 
 #include "base/parallel.h"
-#include "base/path.h"
+#include "base/temporary.h"
 #include "kinds/overlap.h"
 #include "kinds/table/records.h"
 
@@ -77,7 +77,7 @@ static int commit(void *context, size_t worker, const struct source_block *block
     index->dense |= !block->features.sparse;
     if (fwrite(records->starts.data, records->starts.size, 1, index->starts) != 1 ||
         fwrite(records->sizes.data, records->sizes.size, 1, index->sizes) != 1)
-        return path_scratch_failed(err);
+        return temporary_scratch_failed(err);
     if (index->compares)
         TRY(overlap_add(&index->overlap, index->job, index->split, records->hashes.data,
                         block->rows, err));
@@ -148,9 +148,10 @@ static int build(struct index *index, struct error *err) {
     index->compares = job->files[SPLIT_VALID].count || job->files[SPLIT_TEST].count;
     for (index->split = SPLIT_TRAIN; index->split < SPLIT_COUNT; index->split++) {
         if (!job->files[index->split].count) continue;
-        index->starts = path_scratch(job->scratch_folder);
-        index->sizes = path_scratch(job->scratch_folder);
-        int rc = index->starts && index->sizes ? read_split(index, err) : path_scratch_failed(err);
+        index->starts = temporary_scratch(job->scratch_folder);
+        index->sizes = temporary_scratch(job->scratch_folder);
+        int rc =
+            index->starts && index->sizes ? read_split(index, err) : temporary_scratch_failed(err);
         if (index->starts) fclose(index->starts);
         if (index->sizes) fclose(index->sizes);
         TRY(rc);
