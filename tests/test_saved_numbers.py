@@ -79,6 +79,16 @@ def test_a_refresh_of_ml_100k_renumbers_nobody(start, public_data, tmp_path):
     assert new.info("same") == old.info() and new.info()["cold_users"] > 0
 
 
+def test_a_map_saved_by_a_windows_editor_gives_the_same_numbers(start, ratings, tmp_path):
+    text = json.dumps(["u7", "Zoë", "u2"], indent=1, ensure_ascii=False)
+    (tmp_path / "clean").write_text(text, encoding="utf-8")
+    (tmp_path / "saved").write_text(text, encoding="utf-8-sig", newline="\r\n")
+    names = ["clean", "saved"]
+    daemon = start({name: keys_for(ratings, user_map=tmp_path / name) for name in names})
+    assert daemon.lookup("user", "saved")[:3] == ["u7", "Zoë", "u2"]
+    assert daemon.info("saved") == daemon.info("clean")
+
+
 def test_a_wrong_map_is_explained(start, ratings, tmp_path):
     maps = {"swapped": '["i1"]', "twice": '["u1", "u1"]', "numbers": "[1]", "lines": "u1\nu2\n"}
     for name, text in maps.items():

@@ -2,6 +2,7 @@
 #include <assert.h>
 
 #include "kinds/kind.h"
+#include "source/lines.h"
 
 struct source_request kind_request(const struct kind_indexing *job,
                                    const struct source_column *columns, size_t count,
@@ -30,7 +31,12 @@ int kind_read_json(const struct kind_indexing *job, const json_t *paths, json_t 
     if (files->count > 1)
         return error_set(err, -EINVAL, "%s: this is %zu files; name the one JSON file",
                          json_string_value(json_array_get(paths, 0)), files->count);
-    if ((*value = json_load_file(files->items->path, JSON_REJECT_DUPLICATES, &fault))) return 0;
+    FILE *file = fopen(files->items->path, "re");
+    if (!file) return error_system(err, "%s: cannot open it", files->items->path);
+    if (fscanf(file, BYTE_ORDER_MARK) == EOF) clearerr(file); /* Jansson says what is wrong */
+    *value = json_loadf(file, JSON_REJECT_DUPLICATES, &fault);
+    fclose(file);
+    if (*value) return 0;
     return error_set(err, -EINVAL, "%s:%d: not valid JSON: %s; use the file as it was exported",
                      files->items->path, MAX(fault.line, 1), fault.text);
 }
