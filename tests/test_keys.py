@@ -147,6 +147,7 @@ def test_a_key_that_is_revoked_during_a_restart_is_told_so(guarded, tmp_path):
     ("keys", "message"),
     [
         ({"server_key": "server.pub"}, "go together"),
+        ({"server_key": "server.key", "secret_key_file": "ann.key"}, "is a secret key"),
         ({"server_key": "nothing", "secret_key_file": "ann.key"}, "is neither a"),
         (
             {"server_key": "server.pub", "secret_key_file": "ann.pub"},
@@ -172,6 +173,15 @@ def test_the_config_needs_both_keys_to_listen_beyond_loopback(daemon, tmp_path):
     assert check(secret, folder).returncode == 0
     assert "go together" in check(secret).stderr and "go together" in check(folder).stderr
     assert "does not exist" in check(secret, (folder[0], tmp_path / "nothing")).stderr
+
+
+def test_a_secret_key_among_the_authorized_ones_gives_a_warning_and_no_access(guarded, tmp_path):
+    daemon, client = guarded
+    (tmp_path / "authorized/eve.key").write_bytes((tmp_path / "eve.key").read_bytes())
+    daemon.reload()
+    assert "eve.key: this is a secret key" in daemon.log
+    with pytest.raises(feederd.Error, match="not authorized"):
+        client("eve").info()
 
 
 def test_serve_takes_keys(datasets, tmp_path, guarded):

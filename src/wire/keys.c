@@ -45,6 +45,11 @@ static int read_file(const char *path, char text[FILE_LIMIT], struct error *err)
 int key_read_public(const char *path, struct key *key, struct error *err) {
     char text[FILE_LIMIT];
     TRY(read_file(path, text, err));
+    struct key secret;
+    if (parse_member(text, "secret-key", &secret))
+        return error_set(
+            err, -EINVAL,
+            "%s: this is a secret key, which only its owner may have; use its NAME.pub", path);
     const char *start = text + strspn(text, BLANKS);
     size_t size = strcspn(start, BLANKS);
     if (parse_member(text, "public-key", key) ||

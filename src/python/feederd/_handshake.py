@@ -38,6 +38,8 @@ def _member(text: bytes, name: bytes) -> bytes | None:
 
 def _public_key(given: str) -> bytes:
     text = _read(given) if os.path.exists(os.path.expanduser(given)) else os.fsencode(given)
+    if _member(text, b"secret-key"):
+        raise Error("server_key is a secret key, which only its owner may have; use its NAME.pub")
     if key := _member(text, b"public-key") or (re.fullmatch(KEY, text.strip()) and text.strip()):
         return key
     raise Error(
