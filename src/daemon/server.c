@@ -90,6 +90,9 @@ static int start_loop(struct server *server, const struct config *config,
     server->reload = (struct reload){config, .keys = config->server};
     server->catalog.setting = (struct dataset_setting){
         &server->loop, config, .keys = &server->reload.keys, .on_change = on_change};
+#ifdef __SANITIZE_THREAD__
+    usleep(1); /* GCC 12's sanitizer can lose a signal that comes in a thread's first wait */
+#endif
     signal(SIGPIPE, SIG_IGN);
     for (size_t i = 0; i < COUNT_OF(handled_signals); i++) {
         uv_signal_init(&server->loop, &server->signals[i]);
