@@ -51,6 +51,7 @@ def source_cases(datasets):
         "delimited": [
             *(case(name) for name in ("interactions", "triples", "clicks", "pairs", "csv")),
             case("interactions", "test_negatives_path"),
+            case("interactions", "test_negatives_path", b"(u0,i1)\n"),
             case("interactions", "user_map"),
             case(
                 "interactions",

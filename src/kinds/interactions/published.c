@@ -207,7 +207,7 @@ static const uint32_t *negatives_of(const struct published *published,
     const size_t *ends = published->ends.data;
     size_t start = number ? ends[number - 1] : 0;
     *count = ends[number] - start;
-    return (const uint32_t *)published->negatives.data + start;
+    return *count ? (const uint32_t *)published->negatives.data + start : NULL;
 }
 
 /* They stay, so that scores compare with published ones. Many mean that the ids are misread. */
