@@ -49,7 +49,7 @@ struct option_spec {
 
 struct option_group {
     const struct option_spec *table;
-    void *target; /* the struct to fill, or NULL */
+    void *target; /* the struct to fill, which starts out zeroed, or NULL */
 };
 
 struct option_reading {

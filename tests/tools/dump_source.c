@@ -26,7 +26,7 @@ int main(int argc, char **argv) {
     for (int i = 3; i < argc && count < COUNT_OF(columns); i++)
         columns[count++] = (struct source_column){argv[i], argv[i], .type = COLUMN_TEXT};
     json_t *given = json_loads(argv[1], 0, NULL);
-    struct source_keys keys;
+    struct source_keys keys = {0};
     struct source_files files[FILE_LISTS] = {0};
     struct report report;
     struct error err;
