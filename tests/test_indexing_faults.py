@@ -41,6 +41,8 @@ def disturbed_runs(sort, keys, folder):
         if "status" in line:
             runs.append(said)
             said = {}
+    contents = [content for outcome in runs for content in outcome["files"].values()]
+    assert all(content == contents[-1] for content in contents)  # under whichever name
     return runs
 
 
