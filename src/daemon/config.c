@@ -7,7 +7,7 @@
 #include <uv.h>
 
 #include "base/parallel.h"
-#include "daemon/listen.h"
+#include "daemon/listen_address.h"
 
 enum { NAME_LIMIT = 100 };
 
@@ -74,9 +74,9 @@ static int read_endpoints(const struct loading *loading, struct error *err) {
         return endpoint_check(config->endpoints->text, err);
     }
     for (size_t i = 0; i < config->endpoint_count; i++)
-        TRY(listen_resolve(&config->endpoints[i],
-                           json_string_value(json_array_get(config->server.listen, i)),
-                           folder_for(loading, "listen"), config_may_expose(config), err));
+        TRY(listen_address_resolve(&config->endpoints[i],
+                                   json_string_value(json_array_get(config->server.listen, i)),
+                                   folder_for(loading, "listen"), config_may_expose(config), err));
     return 0;
 }
 

@@ -1,6 +1,6 @@
 /* http: /metrics and /healthz, served by libmicrohttpd on the loop. */
 #pragma once
-#include "daemon/requests.h"
+#include "daemon/service.h"
 
 typedef struct http http_t;
 

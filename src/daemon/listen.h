@@ -1,10 +1,6 @@
-/* listen: which endpoints may be served, and binding them without taking what is not ours. */
+/* listen: binds the daemon's endpoints, without replacing a socket or file of another program. */
 #pragma once
 #include "daemon/config.h"
-
-/* Checks an endpoint from the config, and makes an ipc path absolute from folder. */
-int listen_resolve(struct endpoint *endpoint, const char *text, const char *folder, bool may_expose,
-                   struct error *err);
 
 typedef struct listeners listeners_t;
 

@@ -1,6 +1,6 @@
 /* notify: tells systemd how the daemon is doing. Under anything else it does nothing. */
 #pragma once
-#include "daemon/requests.h"
+#include "daemon/service.h"
 
 /* All zeros is a daemon that is starting. */
 struct notify {

@@ -40,7 +40,13 @@ static int on_open(const struct service *service, const struct address *from, co
                          "dataset '%s' has other rows in infer_path than this stream started with; "
                          "give every replica the same files",
                          version->name);
-    return stream_open(service->streams, from, version, request, err);
+    stream_close_peer(service->streams, &from->peer); /* a new stream replaces the old */
+    struct plan plan;
+    int rc = plan_init(&plan, version, json_object_get(request, "options"), err);
+    if (!rc) rc = admission_check(service->streams, &plan, err);
+    if (!rc) rc = stream_open(service->streams, from, &plan, request, err);
+    if (rc < 0) plan_free(&plan);
+    return rc;
 }
 
 static int on_check(const struct service *service, const struct address *from,

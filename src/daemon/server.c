@@ -9,6 +9,7 @@
 #include "daemon/http.h"
 #include "daemon/notify.h"
 #include "daemon/reload.h"
+#include "daemon/requests.h"
 
 enum { TICK_MS = 100, CHILD_GRACE_MS = 1000, STOP_DEADLINE_MS = 1500 };
 

@@ -1,5 +1,5 @@
 /* status: a snapshot of the daemon, its datasets and its streams, as the protocol describes it. */
 #pragma once
-#include "daemon/requests.h"
+#include "daemon/service.h"
 
 json_t *status_of(const struct service *service);

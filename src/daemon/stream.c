@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "daemon/admission.h"
 #include "daemon/state.h"
 #include "wire/message.h"
 
@@ -260,29 +259,28 @@ static void make_plan(struct pool_job *job) {
     mailbox_post(stream->streams->mailbox, &stream->mail, on_planned);
 }
 
-int stream_open(struct streams *streams, const struct address *from, struct version *version,
+void stream_close_peer(struct streams *streams, const struct peer *peer) {
+    struct stream *stream = *link_of(streams, peer);
+    if (stream) stream_close(stream);
+}
+
+int stream_open(struct streams *streams, const struct address *from, const struct plan *plan,
                 const json_t *request, struct error *err) {
-    if (*link_of(streams, &from->peer)) stream_close(*link_of(streams, &from->peer));
     struct stream *stream = malloc(sizeof *stream);
     if (!stream) return error_memory(err);
     double now = clock_seconds();
     json_t *state = json_object_get(request, "state");
     *stream = (struct stream){.streams = streams,
                               .address = *from,
+                              .plan = *plan,
                               .state = json_is_null(state) ? NULL : json_incref(state),
                               .job.run = make_plan,
                               .credit = (uint64_t)MAX(wire_int(request, "credit"), 0),
                               .heard_at = now,
                               .spoke_at = now};
-    int rc = plan_init(&stream->plan, version, json_object_get(request, "options"), err);
-    if (!rc) rc = admission_check(streams, &stream->plan, err);
-    if (rc < 0) {
-        free_if_done(stream);
-        return rc;
-    }
     *link_of(streams, &from->peer) = stream;
     streams->count++;
-    meter_start(&stream->meter, &version->dataset->tallies[stream->plan.of_kind.split]);
+    meter_start(&stream->meter, &plan->version->dataset->tallies[plan->of_kind.split]);
     stream->planning = true;
     pool_submit(streams->pool, &stream->job);
     return 0;

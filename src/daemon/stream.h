@@ -44,9 +44,14 @@ struct stream {
     struct meter meter;
 };
 
-/* Replaces any stream that the peer has. The reply follows once the plan is made. */
-int stream_open(struct streams *streams, const struct address *from, struct version *version,
+/* Opens a stream for a peer that has none. The plan is initialised but not yet prepared, and on
+ * success the stream owns it. The client gets its reply once a worker has prepared the plan. */
+int stream_open(struct streams *streams, const struct address *from, const struct plan *plan,
                 const json_t *request, struct error *err);
+
+/* Closes the peer's stream, if it has one. */
+void stream_close_peer(struct streams *streams, const struct peer *peer);
+
 struct stream *stream_find(struct streams *streams,
                            const struct address *from); /* NULL if unknown */
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "source/csv_layout.h"
+#include "source/csv_detect.h"
 #include "source/lines.h"
 
 #define QUOTE_REMEDY "correct the quotes, or set 'escape' to backslash or none"
@@ -40,7 +40,7 @@ static int start(struct reader *reader, struct error *err) {
     if (commented_header && !reader->request->keys->columns) reader_drop(reader, 2);
     struct csv_layout *layout = reader->state = calloc(1, sizeof *layout);
     if (!layout) return error_memory(err);
-    int rc = csv_layout_find(layout, reader->request, text, text + reader->pending.size, err);
+    int rc = csv_detect_layout(layout, reader->request, text, text + reader->pending.size, err);
     if (!rc)
         rc = selection_settle(&layout->selection, reader->request, reader->file->path,
                               layout->field_count, NULL, err);

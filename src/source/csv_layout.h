@@ -1,4 +1,4 @@
-/* csv_layout: works out a file's delimiter, its header and where the wanted columns are. */
+/* csv_layout: a file's delimiter, its header and where the wanted columns are. */
 #pragma once
 #include "source/csv_names.h"
 #include "source/lines.h"
@@ -18,9 +18,6 @@ struct csv_layout {
     size_t top_lines, top_bytes; /* before the first data */
 };
 
-/* text holds the first TOP_LINES lines, terminated as csv_split needs. */
-int csv_layout_find(struct csv_layout *layout, const struct source_request *request, char *text,
-                    char *end, struct error *err);
 void csv_layout_free(struct csv_layout *layout);
 
 /* Whether a record has the number of fields that the layout calls for. */
