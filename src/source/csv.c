@@ -19,20 +19,18 @@ static void describe(struct reader *reader, const struct csv_layout *layout) {
     selection_describe(&layout->selection, reader->request, guess, size);
 }
 
-static void take_count_line(struct reader *reader) {
-    char *text = reader->pending.data, *end = text + reader->pending.size;
-    struct span digits = {text + strspn(text, " "), 0};
-    digits.size = strspn(digits.data, "0123456789");
-    const char *rest = digits.data + digits.size;
-    if (!ends_line(rest[strspn(rest, " \t,;|")]) ||
-        !number_parse_int(digits, reader->request->count_line))
-        return;
-    reader_drop(reader, (size_t)(MIN(csv_next_line(text, end), end) - text));
+static void offer_first_line(struct reader *reader) {
+    const struct first_line_hook *hook = &reader->request->first_line;
+    char *text = reader->pending.data;
+    char *end = text + reader->pending.size;
+    struct span line = {text, (size_t)(line_find(text, '\n') - text)};
+    if (!hook->take(hook->context, line)) return;
+    reader_drop(reader, (size_t)(MIN(line_next(text, end), end) - text));
     reader->line++;
 }
 
 static int start(struct reader *reader, struct error *err) {
-    if (reader->request->count_line && reader->pending.size) take_count_line(reader);
+    if (reader->request->first_line.take && reader->pending.size) offer_first_line(reader);
     if (!reader->pending.size) return 0;
     char *text = reader->pending.data;
     bool commented_header =
@@ -63,9 +61,14 @@ static int start(struct reader *reader, struct error *err) {
     return 0;
 }
 
-static int cut(struct reader *reader, struct chunk *chunk, struct error *err) {
+static char *last_boundary(const struct reader *reader, char *start, char *end) {
     const struct csv_layout *layout = reader->state;
-    return layout ? lines_cut(reader, &layout->dialect, chunk, err) : 0;
+    return csv_last_boundary(&layout->dialect, start, end);
+}
+
+static int cut(struct reader *reader, struct chunk *chunk, struct error *err) {
+    bool empty_file = !reader->state;
+    return empty_file ? 0 : lines_cut_records(reader, last_boundary, chunk, err);
 }
 
 /* Two stray quotes make one field of all the rows between them, which is valid CSV. */
@@ -134,7 +137,8 @@ static int parse_records(const struct reader *reader, struct chunk *chunk,
             return error_set(err, -EINVAL,
                              "this is a second header, with the columns in another order; keep the "
                              "parts as separate files");
-        if (record->lines > 1 && !(reader->request->prose && *layout->dialect.delimiter == ','))
+        if (record->lines > 1 &&
+            !(reader->request->defaults.commas_in_fields && *layout->dialect.delimiter == ','))
             doubt_long_record(layout, record, (struct span){line, (size_t)(next - line)}, block);
         if (add_row(reader, &row, block, err) < 0) TRY(reader_bad_row(reader, block, err));
     }

@@ -63,7 +63,7 @@ static int find_header(const struct csv_search *search, size_t *most_found, stru
             closest_line = number;
             *err = fault;
         }
-        line = csv_next_line(line, search->end);
+        line = line_next(line, search->end);
     }
     search->layout->title_lines = closest_line;
     return *most_found ? err->code : explain_no_header(search, err);
@@ -97,12 +97,9 @@ static int find_header_or_assume(const struct csv_search *search, struct error *
 
 static const char *const *delimiters_to_try(const struct source_request *request, char *text) {
     static const char *const usual[] = {"tab", "::", "comma", "semicolon", "pipe", "space", NULL};
-    static const char *const for_names[] = {"tab",   "comma", "semicolon", "pipe",
-                                            "space", "::",    NULL};
     static const char *const only_tab[] = {"tab", NULL};
-    static const char *const for_prose[] = {"tab", "::", "comma", "semicolon", "pipe", NULL};
-    if (!request->free_names) return request->prose ? for_prose : usual;
-    return *csv_find_any(text, '\t', '\t', '\t') == '\t' ? only_tab : for_names;
+    if (request->defaults.literal_tabs && *line_find(text, '\t') == '\t') return only_tab;
+    return request->defaults.delimiters ? request->defaults.delimiters : usual;
 }
 
 int csv_detect_layout(struct csv_layout *layout, const struct source_request *request, char *text,

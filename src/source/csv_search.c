@@ -13,12 +13,13 @@ void csv_use_delimiter(const struct csv_search *search, const char *name) {
     int64_t escape = search->request->keys->escape;
     *dialect =
         csv_dialect_of(name, escape == OPTION_UNSET ? ESCAPE_QUOTE : (enum source_escape)escape);
-    if (escape == OPTION_UNSET && search->request->free_names && dialect->delimiter[0] == '\t')
+    if (escape == OPTION_UNSET && search->request->defaults.literal_tabs &&
+        dialect->delimiter[0] == '\t')
         dialect->escape = ESCAPE_NONE;
 }
 
 struct span csv_line_at(const struct csv_search *search, char *line) {
-    struct span text = {line, (size_t)(MIN(csv_next_line(line, search->end), search->end) - line)};
+    struct span text = {line, (size_t)(MIN(line_next(line, search->end), search->end) - line)};
     while (text.size && ends_line(line[text.size - 1])) text.size--;
     return text;
 }
@@ -60,10 +61,11 @@ int csv_take_header(const struct csv_search *search, char *line, bool binding, s
         layout->field_count = record.filled;
         layout->open_ended = record.count > record.filled;
     }
-    for (char *title = search->text; title < line; title = csv_next_line(title, search->end)) {
+    for (char *title = search->text; title < line; title = line_next(title, search->end)) {
         csv_split(&layout->dialect, title, search->end, &record);
         layout->title_like_data |=
-            record.filled == layout->field_count && (record.filled > 1 || search->request->prose);
+            record.filled == layout->field_count &&
+            (record.filled > 1 || search->request->defaults.single_field_rows);
     }
     json_t *names;
     int rc = csv_read_names(search, line, &names, err);

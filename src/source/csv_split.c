@@ -15,14 +15,6 @@ struct csv_dialect csv_dialect_of(const char *delimiter, enum source_escape esca
     return dialect;
 }
 
-static inline char *past_line_end(char *at, const char *end) {
-    return at + 1 + (at[0] == '\r' && at + 1 < end && at[1] == '\n');
-}
-
-char *csv_next_line(char *start, const char *end) {
-    return past_line_end(csv_find_any(start, '\n', '\n', '\n'), end);
-}
-
 static inline bool at_delimiter(const struct csv_dialect *d, const char *at) {
     if (d->delimiter_size == 1) return *at == d->delimiter[0] || (d->blanks && *at == '\t');
     size_t same = 0;
@@ -34,7 +26,7 @@ static inline char *find_stop(const struct csv_dialect *d, char *at) {
     char other = d->delimiter[0];
     if (d->blanks) other = '\t';
     for (;; at++) {
-        at = csv_find_any(at, d->delimiter[0], other, other);
+        at = line_find_any(at, d->delimiter[0], other, other);
         if (d->delimiter_size == 1 || ends_line(*at) || at_delimiter(d, at)) return at;
     }
 }
@@ -45,14 +37,14 @@ static char *split_quoted(const struct csv_dialect *d, char *at, char *end, stru
     char escape = d->escape == ESCAPE_BACKSLASH ? '\\' : '"';
     field->text = at;
     for (;;) {
-        at = csv_find_any(at, '"', escape, escape);
+        at = line_find_any(at, '"', escape, escape);
         if (at >= end) {
             record->fault = CSV_UNCLOSED_QUOTE;
             return end;
         }
         if (ends_line(*at)) {
             record->lines++;
-            at = past_line_end(at, end);
+            at = line_skip_end(at, end);
         } else if (*at == escape && (at[1] == '"' || at[1] == escape)) {
             field->escaped = true;
             at += 2;
@@ -135,7 +127,7 @@ char *csv_split(const struct csv_dialect *d, char *at, char *end, struct csv_rec
     }
     record->count = count;
     record->filled = filled;
-    return past_line_end(at, end);
+    return line_skip_end(at, end);
 }
 
 void csv_remove_escapes(const struct csv_dialect *d, struct csv_field *field) {
@@ -149,14 +141,8 @@ void csv_remove_escapes(const struct csv_dialect *d, struct csv_field *field) {
     *field = (struct csv_field){text, kept, false};
 }
 
-static char *line_start(const char *start, char *at) {
-    while (at > start && !ends_line(at[-1])) at--;
-    return at;
-}
-
 char *csv_last_boundary(const struct csv_dialect *d, char *start, char *end) {
-    /* A CR at the very end may be half of a CRLF. */
-    char *last = line_start(start, end - (end > start && end[-1] == '\r'));
+    char *last = line_last_boundary(start, end);
     /* Only a line with a quote can run on, so only those are parsed. */
     for (char *quote;
          d->escape != ESCAPE_NONE && (quote = memchr(start, '"', (size_t)(last - start)));) {

@@ -1,12 +1,9 @@
 /* csv_split: delimited text to records and fields. LF, CRLF and CR all end a line.
  * The text must be followed by a '\n' that is not part of it, and by 63 more readable bytes. */
 #pragma once
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
-
 #include "base/array.h"
 #include "source/keys.h"
+#include "source/line_scan.h"
 
 struct csv_dialect {
     char delimiter[DELIMITER_LIMIT + 1];
@@ -50,28 +47,3 @@ static inline struct span csv_unescape(const struct csv_dialect *dialect, struct
 
 /* Where the last record that is sure to be complete ends; start if there is none. */
 char *csv_last_boundary(const struct csv_dialect *dialect, char *start, char *end);
-
-/* Where the next line starts, whatever the quotes; past end if the line has no end. */
-char *csv_next_line(char *start, const char *end);
-
-static inline bool ends_line(char c) {
-    return c == '\n' || c == '\r';
-}
-
-/* The first line end, or byte equal to a, b or c. */
-static inline char *csv_find_any(char *at, char a, char b, char c) {
-#ifdef __SSE2__
-    for (;; at += sizeof(__m128i)) {
-        __m128i bytes = _mm_loadu_si128((const __m128i *)at);
-        __m128i ends =
-            _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\n')) | _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\r'));
-        int hits = _mm_movemask_epi8(ends | _mm_cmpeq_epi8(bytes, _mm_set1_epi8(a)) |
-                                     _mm_cmpeq_epi8(bytes, _mm_set1_epi8(b)) |
-                                     _mm_cmpeq_epi8(bytes, _mm_set1_epi8(c)));
-        if (hits) return at + __builtin_ctz((unsigned)hits);
-    }
-#else
-    while (*at != a && *at != b && *at != c && !ends_line(*at)) at++;
-    return at;
-#endif
-}

@@ -6,16 +6,14 @@
 
 static int read_file(struct reader *reader, struct chunk *chunk, each_line_fn *take, void *context,
                      struct error *err) {
-    struct csv_dialect dialect = csv_dialect_of("tab", ESCAPE_NONE);
     TRY(input_open(&reader->input, reader->file, reader->request->keys, err));
     TRY(reader_read_more(reader, &reader->line, err));
     TRY(lines_start(reader, err));
     int more;
-    while ((more = lines_cut(reader, &dialect, chunk, err)) > 0) {
+    while ((more = lines_cut(reader, chunk, err)) > 0) {
         char *at = chunk->bytes.data, *end = at + chunk->bytes.size;
-        for (; at < end; at = csv_next_line(at, end), reader->line++) {
-            struct span line =
-                span_trim((struct span){at, (size_t)(csv_find_any(at, '\n', '\n', '\n') - at)});
+        for (; at < end; at = line_next(at, end), reader->line++) {
+            struct span line = span_trim((struct span){at, (size_t)(line_find(at, '\n') - at)});
             if (!text_valid(line))
                 return error_set(err, -EINVAL, "this line is not valid UTF-8; " ENCODING_REMEDY);
             if (!lines_blank(reader, at)) TRY(take(context, line, err));

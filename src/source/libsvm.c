@@ -5,20 +5,14 @@
 #include "source/lines.h"
 #include "source/sparse.h"
 
-static const struct csv_dialect without_quotes = {" ", 1, true, .escape = ESCAPE_NONE};
-
 static int start(struct reader *reader, struct error *err) {
     return sparse_start(reader, "libsvm", err);
-}
-
-static int cut(struct reader *reader, struct chunk *chunk, struct error *err) {
-    return lines_cut(reader, &without_quotes, chunk, err);
 }
 
 /* Takes the next token of a line. False at the line's end or its comment. */
 static inline bool take_token(char **at, struct span *token) {
     while (is_blank(**at)) ++*at;
-    char *end = csv_find_any(*at, ' ', '\t', '#');
+    char *end = line_find_any(*at, ' ', '\t', '#');
     *token = (struct span){*at, (size_t)(end - *at)};
     *at = end;
     return token->size;
@@ -55,8 +49,7 @@ static inline bool read_index(struct span text, uint64_t *index) {
 
 static inline int read_entry(const struct reader *reader, struct span token, struct sparse_row *row,
                              struct source_block *block, struct error *err) {
-    const char *end = token.data + token.size,
-               *at = csv_find_any((char *)token.data, ':', ':', ':');
+    const char *end = token.data + token.size, *at = line_find((char *)token.data, ':');
     uint64_t given;
     if (at >= end || !read_index((struct span){token.data, (size_t)(at - token.data)}, &given)) {
         bool qid = token.size > 4 && memcmp(token.data, "qid:", 4) == 0 &&
@@ -100,7 +93,7 @@ static int parse(const struct reader *reader, struct chunk *chunk, struct source
     char *at = chunk->bytes.data, *end = at + chunk->bytes.size;
     int rc = 0;
     sparse_start_block(reader, block);
-    for (; at < end; at = csv_next_line(at, end), block->lines++)
+    for (; at < end; at = line_next(at, end), block->lines++)
         if ((rc = read_line(reader, &at, &row, block, err)) < 0 &&
             (rc = reader_bad_row(reader, block, err)) < 0)
             break;
@@ -108,4 +101,4 @@ static int parse(const struct reader *reader, struct chunk *chunk, struct source
     return rc;
 }
 
-const struct reader_format libsvm_format = {NULL, start, cut, parse, sparse_finish};
+const struct reader_format libsvm_format = {NULL, start, lines_cut, parse, sparse_finish};

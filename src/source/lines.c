@@ -18,7 +18,7 @@ static int skip_top(struct reader *reader, struct error *err) {
         bool unfinished = false;
         for (; line < end && (to_skip > 0 || lines_blank(reader, line));
              to_skip--, reader->line++) {
-            char *next = csv_next_line(line, end);
+            char *next = line_next(line, end);
             if ((unfinished = next >= end && !reader->ended)) break;
             line = MIN(next, end);
         }
@@ -32,7 +32,7 @@ static int read_top_lines(struct reader *reader, struct error *err) {
     while (!reader->ended) {
         char *at = reader->pending.data, *end = pending_end(reader);
         size_t lines = 0, wanted = reader->pending.size > RECORD_LIMIT ? 1 : TOP_LINES;
-        for (; lines < wanted && at < end; lines++) at = csv_next_line(at, end);
+        for (; lines < wanted && at < end; lines++) at = line_next(at, end);
         if (at < end) break;
         TRY(reader_read_more(reader, &reader->line, err));
     }
@@ -45,8 +45,8 @@ int lines_start(struct reader *reader, struct error *err) {
     return read_top_lines(reader, err);
 }
 
-int lines_cut(struct reader *reader, const struct csv_dialect *dialect, struct chunk *chunk,
-              struct error *err) {
+int lines_cut_records(struct reader *reader, lines_boundary_fn *last_boundary, struct chunk *chunk,
+                      struct error *err) {
     for (bool fresh = reader->pending.size >= CHUNK_SIZE / 2;; fresh = true) {
         if (reader->ended && !reader->pending.size) return 0;
         char *start = reader->pending.data, *end = pending_end(reader);
@@ -54,7 +54,7 @@ int lines_cut(struct reader *reader, const struct csv_dialect *dialect, struct c
          * that died. */
         bool whole =
             reader->ended && (!S_ISFIFO(reader->file->status.st_mode) || ends_line(end[-1]));
-        char *boundary = whole ? end : csv_last_boundary(dialect, start, end);
+        char *boundary = whole ? end : last_boundary(reader, start, end);
         if (boundary > start && (fresh || reader->ended))
             return reader_take(reader, (size_t)(boundary - start), chunk, err) < 0 ? -ENOMEM : 1;
         if (reader->ended)
@@ -63,6 +63,15 @@ int lines_cut(struct reader *reader, const struct csv_dialect *dialect, struct c
                              "finished, and ends every line");
         TRY(reader_read_more(reader, &chunk->fault_line, err));
     }
+}
+
+static char *last_line_end(const struct reader *reader, char *start, char *end) {
+    (void)reader;
+    return line_last_boundary(start, end);
+}
+
+int lines_cut(struct reader *reader, struct chunk *chunk, struct error *err) {
+    return lines_cut_records(reader, last_line_end, chunk, err);
 }
 
 bool lines_plain(const struct array *text) {

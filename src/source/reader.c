@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "source/csv_split.h"
+#include "source/line_scan.h"
 
 static void terminate(struct array *text) {
     if (text->data) memset((char *)text->data + text->size, '\n', ARRAY_SLACK);
@@ -20,7 +20,7 @@ int reader_read_more(struct reader *reader, size_t *fault_line, struct error *er
     terminate(pending);
     if (more >= 0 || !pending->data || !fault_line) return MIN(more, 0);
     char *end = (char *)pending->data + pending->size;
-    for (char *at = pending->data; (at = csv_next_line(at, end)) <= end;) ++*fault_line;
+    for (char *at = pending->data; (at = line_next(at, end)) <= end;) ++*fault_line;
     return more;
 }
 

@@ -27,6 +27,26 @@ struct source_usual_columns {
     const char *reordered; /* the last file whose header has another order */
 };
 
+/* How to read text files where the dataset's config leaves it open. All zeros suits columns of
+ * numbers and ids. */
+struct text_defaults {
+    const char *format;            /* of any text file; NULL to guess it from the first lines */
+    const char *const *delimiters; /* tried in order, NULL-terminated; NULL for the usual ones */
+    /* A tab in the first line makes the file tab-separated, and quotes in such a file are text. */
+    bool literal_tabs;
+    /* Quoted fields often hold commas and line ends, so those are no sign of a stray quote. */
+    bool commas_in_fields;
+    /* A row may be a single field, so such a line above the header is not surely a title. */
+    bool single_field_rows;
+};
+
+/* Sees the first line of each delimited file before the reader does. If take returns true, the
+ * reader skips that line. */
+struct first_line_hook {
+    bool (*take)(void *context, struct span line);
+    void *context;
+};
+
 struct source_request {
     const struct source_keys *keys;
     const struct source_column *columns;
@@ -40,10 +60,6 @@ struct source_request {
     bool unlabelled;          /* so a row with nothing in it is still a row */
     const json_t *with_label; /* unlabelled: the key 'columns' before the label left it, or NULL */
     struct source_usual_columns *usual; /* NULL if files need a header or the key 'columns' */
-    /* The fields are names, which may hold anything: between tabs, quotes and blanks are text
-     * unless the keys say otherwise, and "::" is the last delimiter to try. */
-    bool free_names;
-    /* A field is running text, so blanks, commas and "10:30" say nothing of the file's layout. */
-    bool prose;
-    int64_t *count_line; /* if not NULL, takes a first line that is only a whole number */
+    struct text_defaults defaults;
+    struct first_line_hook first_line; /* all zeros for none */
 };

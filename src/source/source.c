@@ -57,7 +57,8 @@ static int start_reader(struct reader *reader, struct error *err) {
     struct array *top = &reader->pending;
     if (format == FORMAT_AUTO) format = format_of_magic((struct span){top->data, top->size});
     if (format == FORMAT_AUTO || !formats[format]->unit) TRY(lines_start(reader, err));
-    if (format == FORMAT_AUTO && reader->request->prose) format = FORMAT_CSV;
+    if (format == FORMAT_AUTO && reader->request->defaults.format)
+        TRY(format_parse(reader->request->defaults.format, &format, err));
     if (format == FORMAT_AUTO) format = format_of_text((struct span){top->data, top->size});
     reader->format = formats[format];
     return reader->format->start(reader, err);

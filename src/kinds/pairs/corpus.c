@@ -11,6 +11,14 @@
 
 #define NO_COLUMN SIZE_MAX
 
+/* A field is running text, so blanks, commas and "10:30" say nothing about the file's layout. */
+static const struct text_defaults prose_defaults = {
+    .format = "csv",
+    .delimiters = (const char *const[]){"tab", "::", "comma", "semicolon", "pipe", NULL},
+    .commas_in_fields = true,
+    .single_field_rows = true,
+};
+
 struct row {
     struct digest digest;
     size_t text_end, token_end; /* in the worker's arrays */
@@ -164,7 +172,7 @@ static int read_all(struct reading *reading, const struct kind_indexing *job, co
     columns[reading->category = count++] =
         (struct source_column){"category", keys->category, .type = COLUMN_ID};
     struct source_request request = kind_request(job, columns, count, "[text, category]");
-    request.prose = true;
+    request.defaults = prose_defaults;
     for (reading->files = SPLIT_TRAIN; reading->files < SPLIT_COUNT; reading->files++) {
         reading->source_row = 0;
         TRY((reading->files == SPLIT_INFER ? source_read_unlabelled : source_read)(

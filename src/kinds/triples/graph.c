@@ -116,7 +116,7 @@ static int read_splits(struct graph *graph, const struct kind_indexing *job, str
     struct source_request request = kind_request(job, columns, COLUMNS, "[head, relation, tail]");
     struct source_usual_columns usual = {.names = json_pack("[sss]", "head", "relation", "tail")};
     request.usual = keys->head || keys->relation || keys->tail ? NULL : &usual;
-    request.free_names = true;
+    request.defaults = idmap_name_defaults;
     struct reading reading = {.graph = graph};
     int rc = usual.names ? 0 : error_memory(err);
     for (size_t split = 0; !rc && split < SPLIT_COUNT; split++) {

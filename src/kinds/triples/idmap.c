@@ -7,6 +7,12 @@
 
 enum { COLUMNS = 2 };
 
+/* Names such as "Gene::123" are common, so "::" is the last delimiter to try. */
+const struct text_defaults idmap_name_defaults = {
+    .delimiters = (const char *const[]){"tab", "comma", "semicolon", "pipe", "space", "::", NULL},
+    .literal_tabs = true,
+};
+
 struct map {
     const char *key, *path;
     struct numbering texts[COLUMNS];
@@ -50,6 +56,16 @@ static bool has_header(const struct map *map) {
     return !first.size || (!spells_id(first, &id) && !spells_id(cell_at(map, 1, 0), &id));
 }
 
+/* OpenKE's maps start with the number of entries. A spreadsheet adds delimiters after it. */
+static bool take_count_line(void *count, struct span line) {
+    size_t at = 0;
+    while (at < line.size && line.data[at] == ' ') at++;
+    struct span digits = {line.data + at, 0};
+    for (; at < line.size && is_digit(line.data[at]); at++) digits.size++;
+    while (at < line.size && line.data[at] && strchr(" \t,;|", line.data[at])) at++;
+    return at == line.size && number_parse_int(digits, count);
+}
+
 /* The keys that describe the triples' files say nothing about a map, but for its encoding. */
 static int read_cells(struct map *map, const struct kind_indexing *job,
                       const struct source_files *files, struct error *err) {
@@ -65,8 +81,8 @@ static int read_cells(struct map *map, const struct kind_indexing *job,
     int64_t declared = -1;
     struct source_request request = kind_request(job, columns, COLUMNS, "");
     request.keys = &keys;
-    request.free_names = true;
-    request.count_line = &declared;
+    request.defaults = idmap_name_defaults;
+    request.first_line = (struct first_line_hook){take_count_line, &declared};
     int rc = names ? source_read(&request, files, &(struct source_sink){map, prepare, commit},
                                  &(struct source_totals){0}, err)
                    : error_memory(err);
