@@ -38,11 +38,12 @@ libraries = $(shell $(PKG_CONFIG) --libs $(1)) -lm
 # The sanitizers must see every allocation, so those builds go without jemalloc.
 ALLOCATOR = $(if $(SANITIZE),,$(call libraries,jemalloc))
 
-objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(sort $(shell find $(1) -name '*.c')))
 BASE := $(call objects,src/base)
-CORE := $(filter-out %/main.o,$(call objects,src/source src/source/* src/store src/sample src/kinds src/kinds/* src/wire src/daemon)) \
+CORE_FOLDERS = sample store wire source kinds batch config catalog net stream monitor daemon
+CORE := $(filter-out %/main.o,$(call objects,$(CORE_FOLDERS:%=src/%))) \
 	$(BUILD)/obj/build/generated/record.pb-c.o
-CLIENT := $(call objects,src/client src/wire) $(patsubst %,$(BUILD)/obj/src/base/%.o,array error number options share text)
+CLIENT := $(call objects,src/client src/wire) $(patsubst %,$(BUILD)/obj/src/base/%.o,array error number options fraction text)
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/*.c))
 TEST_TOOLS := $(patsubst tests/tools/%.c,$(BUILD)/tests/%,$(wildcard tests/tools/*.c))
 C_FILES := $(shell find src include tests bench docs -name '*.[ch]' -o -name '*.cc')
@@ -87,16 +88,16 @@ $(BUILD)/modules.flags: Makefile
 	@$(PKG_CONFIG) --cflags $(DAEMON_MODULES) jemalloc >$@ && command -v protoc-c >/dev/null || \
 		{ echo 'Libraries or protoc-c are missing. On Debian or Ubuntu, `make setup` installs them.' >&2; exit 1; }
 
-build/generated/%.pb-c.c build/generated/%.pb-c.h: src/source/%.proto | $(BUILD)/modules.flags
+build/generated/%.pb-c.c build/generated/%.pb-c.h: src/source/formats/sparse/%.proto | $(BUILD)/modules.flags
 	@mkdir -p $(@D)
-	@protoc-c -Isrc/source --c_out=$(@D) $<
+	@protoc-c -I$(<D) --c_out=$(@D) $<
 
-$(BUILD)/obj/src/source/recordio.o: build/generated/record.pb-c.h
+$(BUILD)/obj/src/source/formats/sparse/recordio.o: build/generated/record.pb-c.h
 
-$(BUILD)/obj/parquet.o: $(wildcard src/source/arrow/module.*) src/source/arrow/abi.h $(ARROW_FILES)
+$(BUILD)/obj/parquet.o: $(wildcard src/source/formats/arrow/module.*) src/source/formats/arrow/abi.h $(ARROW_FILES)
 	@mkdir -p $(@D)
 	@echo "  CXX $@"
-	@$(CXX) $(MODULE_FLAGS) -O2 -c src/source/arrow/module.cc -o $@
+	@$(CXX) $(MODULE_FLAGS) -O2 -c src/source/formats/arrow/module.cc -o $@
 
 $(BUILD)/lib/feederd/parquet.so: $(BUILD)/obj/parquet.o
 	@mkdir -p $(@D)
@@ -237,7 +238,7 @@ test-aarch64: setup ## compile everything for aarch64, and run the sampler there
 		CPPFLAGS='-idirafter /usr/include' build/aarch64/sample_digest
 	$(RUN) $(VENV)/bin/pytest tests/test_aarch64.py $(PYTEST_FLAGS)
 
-$(BUILD)/sample_digest: $(BUILD)/obj/tests/tools/sample_digest.o $(BUILD)/obj/src/base/fixed.o \
+$(BUILD)/sample_digest: $(BUILD)/obj/tests/tools/sample_digest.o $(BUILD)/obj/src/base/portable_math.o \
 		$(filter-out %_build.o,$(call objects,src/sample)) | $(CORE) $(BASE) $(call objects,src/client src/ctl)
 	@$(LINK) -static $^ -o $@
 
@@ -274,7 +275,7 @@ lint: setup ## check layout, static analysis and types
 	@echo clang-tidy
 	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -I{} clang-tidy-14 --quiet {} -- \
 		$(C_FLAGS) -fno-caret-diagnostics $$(cat $(BUILD)/modules.flags)
-	clang-tidy-14 --quiet src/source/arrow/module.cc -- $(MODULE_FLAGS) -fno-caret-diagnostics
+	clang-tidy-14 --quiet src/source/formats/arrow/module.cc -- $(MODULE_FLAGS) -fno-caret-diagnostics
 
 format: setup ## settle the layout of all code
 	$(call need,$(LINT_PACKAGES))

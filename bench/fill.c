@@ -11,7 +11,7 @@
 
 #include "base/clock.h"
 #include "base/parallel.h"
-#include "daemon/bundle.h"
+#include "batch/bundle.h"
 #include "kinds/interactions/interactions.h"
 #include "sample/draw.h"
 

@@ -6,8 +6,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/fraction.h"
 #include "base/number.h"
-#include "base/share.h"
 
 struct unit {
     const char *suffix;

@@ -1,7 +1,7 @@
 /* handshake: a client's CURVE keys, and why a TCP connection failed to come about. ZeroMQ tells
  * that only to a monitor, and would otherwise try again in silence. */
 #pragma once
-#include "wire/keys.h"
+#include "wire/curve_key.h"
 
 /* All zeros is a client without keys. */
 struct handshake {

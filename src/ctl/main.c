@@ -6,7 +6,7 @@
 #include "base/array.h"
 #include "base/log.h"
 #include "base/options.h"
-#include "ctl/export.h"
+#include "ctl/export/export.h"
 
 enum { EXIT_USAGE = 2 };
 

@@ -5,11 +5,11 @@
 #include <unistd.h>
 
 #include "base/number.h"
-#include "daemon/announce.h"
-#include "daemon/auth.h"
-#include "daemon/indexer.h"
-#include "daemon/plan.h"
+#include "batch/plan.h"
+#include "catalog/indexer.h"
+#include "catalog/load_log.h"
 #include "daemon/server.h"
+#include "net/auth.h"
 
 #define DEFAULT_CONFIG "/etc/feederd/feederd.yaml"
 

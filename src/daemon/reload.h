@@ -1,7 +1,7 @@
 /* reload: what SIGHUP does. It reads the config, the authorized keys and the data again, and
  * whatever fails leaves things as they were. */
 #pragma once
-#include "daemon/service.h"
+#include "monitor/service.h"
 
 /* Start with the first two set, and zeros. */
 struct reload {

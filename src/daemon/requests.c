@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "daemon/admission.h"
-#include "daemon/status.h"
-#include "kinds/stored.h"
+#include "kinds/common/lookup.h"
+#include "monitor/status.h"
+#include "stream/admission.h"
 #include "wire/message.h"
 
 /* A lookup is sent in pages, so that a large one does not hold up the loop. */

@@ -4,12 +4,12 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "daemon/announce.h"
-#include "daemon/descriptors.h"
-#include "daemon/http.h"
-#include "daemon/notify.h"
+#include "catalog/load_log.h"
 #include "daemon/reload.h"
 #include "daemon/requests.h"
+#include "monitor/http.h"
+#include "monitor/notify.h"
+#include "stream/fd_limit.h"
 
 enum { TICK_MS = 100, CHILD_GRACE_MS = 1000, STOP_DEADLINE_MS = 1500 };
 

@@ -1,6 +1,6 @@
 /* server: puts the parts of the daemon together on one loop, and takes them apart again. */
 #pragma once
-#include "daemon/config.h"
+#include "config/config.h"
 
 /* Serves until SIGTERM or SIGINT or, if parent is not 0, until that process is gone. SIGHUP
  * reloads. */

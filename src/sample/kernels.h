@@ -1,8 +1,8 @@
 /* kernels: the inner loops of sampling, once in plain C and once in AVX2, with the same results. */
 #pragma once
-#include "sample/owners.h"
 #include "sample/pairset.h"
 #include "sample/permutation.h"
+#include "sample/run_index.h"
 
 /* Samples are handled this many at a time: enough to hide memory latency, few enough for L1. */
 enum { SAMPLE_BLOCK = 512 };

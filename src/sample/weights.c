@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "base/fixed.h"
+#include "base/portable_math.h"
 #include "sample/draw.h"
 #include "sample/kernels.h"
 

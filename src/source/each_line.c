@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "source/lines.h"
+#include "source/formats/lines.h"
 
 static int read_file(struct reader *reader, struct chunk *chunk, each_line_fn *take, void *context,
                      struct error *err) {

@@ -1,7 +1,7 @@
 /* each_line: reads small text files of a layout that only their kind knows, on one thread. */
 #pragma once
-#include "source/files.h"
-#include "source/keys.h"
+#include "source/io/files.h"
+#include "source/settings.h"
 
 typedef int each_line_fn(void *context, struct span line, struct error *err);
 

@@ -1,8 +1,8 @@
 /* request: what a kind asks of a source. */
 #pragma once
 #include "base/report.h"
-#include "source/block.h"
-#include "source/keys.h"
+#include "source/rows/block.h"
+#include "source/settings.h"
 
 /* Asks for a row of float32 features beside the columns. One of these serves all splits. */
 struct source_features {

@@ -6,9 +6,9 @@
 #include <string.h>
 
 #include "base/parallel.h"
-#include "source/format.h"
-#include "source/lines.h"
-#include "source/names.h"
+#include "source/formats/format.h"
+#include "source/formats/lines.h"
+#include "source/rows/names.h"
 
 /* Each thread cuts a chunk and takes a ticket, parses, and commits when its ticket comes up.
  * Failures wait their turn too, since only then is their line known. No thread holds both locks. */

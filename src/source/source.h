@@ -1,6 +1,6 @@
 /* source: reads a list of files on all threads and hands their rows over in blocks, in order. */
 #pragma once
-#include "source/files.h"
+#include "source/io/files.h"
 #include "source/request.h"
 
 typedef int source_sink_fn(void *context, size_t worker, const struct source_block *block,

@@ -1,5 +1,5 @@
 /* The config: YAML, the option tables, and each kind's checks. */
-#include "daemon/config.h"
+#include "config/config.h"
 #include "fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

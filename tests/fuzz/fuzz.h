@@ -6,8 +6,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "daemon/bundle.h"
-#include "daemon/recipe.h"
+#include "batch/bundle.h"
+#include "config/dataset_config.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,5 +1,5 @@
 /* A saved state as JSON, and the batch that it leads to. The first byte is the dataset. */
-#include "daemon/state.h"
+#include "batch/state.h"
 #include "fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -1,7 +1,7 @@
 /* Both tokenizers, and lowering the case. */
 #include "kinds/pairs/tokenizer.h"
 #include "fuzz.h"
-#include "kinds/pairs/letters.h"
+#include "kinds/pairs/unicode.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct span given = {(const char *)data, size};

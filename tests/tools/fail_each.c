@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "daemon/indexer.h"
+#include "catalog/indexer.h"
 #include "kinds/kind.h"
 
 enum sort { NONE, ALLOCATION, WRITE, SIGNAL };

@@ -7,7 +7,7 @@
 #include "base/sort.h"
 #include "base/strtab.h"
 #include "sample/draw.h"
-#include "source/instant.h"
+#include "source/rows/timestamp.h"
 #include "unit.h"
 
 UNIT(sort_is_ordered_and_stable) {

@@ -1,6 +1,6 @@
 #include "kinds/clicks/describe.h"
 
-#include "kinds/stored.h"
+#include "kinds/common/lookup.h"
 
 static bool has_split(const struct splits *splits, enum split split) {
     return splits->cuts[split] || splits->job->files[split].count;

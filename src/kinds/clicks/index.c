@@ -3,8 +3,8 @@
 #include <stdatomic.h>
 
 #include "kinds/clicks/describe.h"
-#include "kinds/clicks/fitting.h"
-#include "kinds/clicks/saved.h"
+#include "kinds/encoder/encoder_file.h"
+#include "kinds/encoder/fitting.h"
 
 struct index {
     const struct kind_indexing *job;

@@ -3,8 +3,8 @@
  */
 #pragma once
 #include "base/spool.h"
-#include "kinds/clicks/rows.h"
-#include "kinds/overlap.h"
+#include "kinds/common/overlap.h"
+#include "kinds/encoder/rows.h"
 
 struct splits {
     const struct kind_indexing *job;

@@ -1,8 +1,8 @@
 /* events: the rows of an interactions dataset that pass min_rating, in file order, with users and
  * items numbered by first appearance. */
 #pragma once
+#include "kinds/common/numbering.h"
 #include "kinds/interactions/interactions.h"
-#include "kinds/numbering.h"
 
 struct events {
     struct numbering user_ids, item_ids;

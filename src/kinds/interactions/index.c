@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "kinds/interactions/published.h"
-#include "kinds/stored.h"
+#include "kinds/common/lookup.h"
+#include "kinds/interactions/test_set.h"
 
 struct index {
     const struct kind_indexing *job;

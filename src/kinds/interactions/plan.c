@@ -1,9 +1,9 @@
 /* plan: from an interactions stream's options to its columns and the size of its epoch. */
 #include <stdlib.h>
 
+#include "kinds/common/lookup.h"
+#include "kinds/common/shared_table.h"
 #include "kinds/interactions/interactions.h"
-#include "kinds/memo.h"
-#include "kinds/stored.h"
 
 #define USUAL_ALPHA 0.75
 

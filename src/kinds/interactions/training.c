@@ -5,7 +5,7 @@
  * the end. Pairwise, sample s is pair s. */
 #include <string.h>
 
-#include "base/fixed.h"
+#include "base/portable_math.h"
 #include "kinds/interactions/interactions.h"
 #include "sample/negatives.h"
 

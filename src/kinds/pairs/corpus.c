@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "base/hash.h"
-#include "kinds/pairs/letters.h"
 #include "kinds/pairs/tokenizer.h"
+#include "kinds/pairs/unicode.h"
 
 #define NO_COLUMN SIZE_MAX
 

@@ -1,7 +1,7 @@
 /* corpus: the distinct texts of a pairs dataset, tokenized, in file order. Words, categories and
  * names are numbered by first appearance. */
 #pragma once
-#include "kinds/numbering.h"
+#include "kinds/common/numbering.h"
 #include "kinds/pairs/pairs.h"
 
 struct item {

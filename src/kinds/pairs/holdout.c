@@ -1,6 +1,6 @@
 #include "kinds/pairs/holdout.h"
 
-#include "base/share.h"
+#include "base/fraction.h"
 #include "base/sort.h"
 
 struct cutting {

@@ -2,11 +2,11 @@
 #include <stdlib.h>
 
 #include "base/sort.h"
-#include "kinds/pairs/doubts.h"
+#include "kinds/common/lookup.h"
+#include "kinds/common/saved_numbering.h"
 #include "kinds/pairs/holdout.h"
 #include "kinds/pairs/vocabulary.h"
-#include "kinds/saved_lookup.h"
-#include "kinds/stored.h"
+#include "kinds/pairs/warnings.h"
 
 struct index {
     const struct kind_indexing *job;

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-#include "kinds/pairs/letters.h"
+#include "kinds/pairs/unicode.h"
 
 static const char opening_quote[sizeof(uint64_t)] = "``", closing_quote[sizeof(uint64_t)] = "''";
 

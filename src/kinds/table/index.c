@@ -4,7 +4,7 @@
 
 #include "base/parallel.h"
 #include "base/temporary.h"
-#include "kinds/overlap.h"
+#include "kinds/common/overlap.h"
 #include "kinds/table/records.h"
 
 enum { NAMES_SHOWN = 1000 };

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/sort.h"
-#include "kinds/stored.h"
+#include "kinds/common/lookup.h"
 
 /* What a query's count starts from, in a weight. */
 enum { COUNT_BASE = 3 };

@@ -1,6 +1,6 @@
 /* graph: the rows of a triples dataset in file order, with entities and relations numbered. */
 #pragma once
-#include "kinds/numbering.h"
+#include "kinds/common/numbering.h"
 #include "kinds/triples/triples.h"
 
 /* The entities, or the relations. */

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "kinds/numbering.h"
+#include "kinds/common/numbering.h"
 
 enum { COLUMNS = 2 };
 

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 
 #include "base/sort.h"
-#include "kinds/overlap.h"
-#include "kinds/stored.h"
+#include "kinds/common/lookup.h"
+#include "kinds/common/overlap.h"
 #include "kinds/triples/answers.h"
 
 /* In a smaller graph, a triple that shares nothing with the others is no surprise. */

@@ -1,8 +1,8 @@
 /* plan: from a triples stream's options to its columns and the arrays that fill them. */
 #include <inttypes.h>
 
-#include "base/share.h"
-#include "kinds/stored.h"
+#include "base/fraction.h"
+#include "kinds/common/lookup.h"
 #include "kinds/triples/triples.h"
 
 static int check_options(const struct kind_plan *plan, const struct triples_plan *own,

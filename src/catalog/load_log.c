@@ -1,0 +1,73 @@
+#include "catalog/load_log.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+/* One line that rewrites itself on a terminal, and a line every few seconds anywhere else. */
+static void show_progress(const struct dataset *dataset, bool in_place) {
+    static double shown_at;
+    double now = clock_seconds();
+    if (in_place) {
+        fprintf(stderr, "\r\033[K%s: %s\r", dataset->name, dataset->progress);
+    } else if (now - MAX(shown_at, dataset->started_at) >= (shown_at > 0 ? 5 : 1)) {
+        log_write(LOG_INFO, "%s: %s", dataset->name, dataset->progress);
+        shown_at = now;
+    }
+}
+
+void announce_notes(const char *dataset, const json_t *notes, bool to_output) {
+    size_t i;
+    json_t *note;
+    json_array_foreach (notes, i, note) {
+        enum log_level level = (enum log_level)json_integer_value(json_array_get(note, 0));
+        const char *text = json_string_value(json_array_get(note, 1));
+        if (to_output && level >= LOG_INFO)
+            printf("  %s\n", text);
+        else
+            log_write(level, "%s: %s", dataset, text);
+    }
+}
+
+static void show_notes(const struct dataset *dataset, bool to_output) {
+    announce_notes(dataset->name, json_object_get(store_meta(dataset->current->store), "notes"),
+                   to_output);
+}
+
+static const char *origin(const struct dataset *dataset) {
+    return dataset->cached ? "read from the cache" : "indexed";
+}
+
+void announce_to_log(const struct dataset *dataset) {
+    if (dataset->loader) {
+        show_progress(dataset, false);
+    } else if (dataset->error.code) {
+        log_write(LOG_ERROR, "%s: %s%s", dataset->name,
+                  dataset->current ? "reload failed, so the data stays as before: " : "",
+                  dataset->error.message);
+    } else {
+        show_notes(dataset, false);
+        log_write(LOG_INFO, "%s: ready, %s in %.2f s; rows %s; fingerprint %s", dataset->name,
+                  origin(dataset), dataset->load_seconds,
+                  options_show(json_object_get(dataset->current->info, "rows")).text,
+                  dataset->current->fingerprint);
+    }
+}
+
+void announce_to_output(const struct dataset *dataset) {
+    bool terminal = isatty(STDERR_FILENO);
+    if (dataset->loader) {
+        show_progress(dataset, terminal);
+        return;
+    }
+    if (terminal) fputs("\033[K", stderr);
+    if (dataset->error.code) {
+        announce_to_log(dataset);
+        return;
+    }
+    printf("%s: %s in %.2f s\n", dataset->name, origin(dataset), dataset->load_seconds);
+    show_notes(dataset, true);
+    options_print_values(stdout, "  ", dataset->current->info);
+    fflush(stdout);
+}

@@ -1,0 +1,229 @@
+#include "config/config.h"
+
+#include <libgen.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#include <uv.h>
+
+#include "base/parallel.h"
+#include "config/listen_address.h"
+
+enum { NAME_LIMIT = 100 };
+
+#define KEY(field) OPTION(struct server_keys, field)
+
+const struct option_spec server_key_table[] = {
+    {KEY(listen), OPTION_LIST,
+     .help = "ipc://PATH or tcp://HOST:PORT, or a list [a socket in the runtime folder]"},
+    {KEY(threads), OPTION_INT, .help = "threads that index and fill batches [the CPUs available]",
+     .min = 1, .max = THREAD_LIMIT},
+    {KEY(cache_dir), OPTION_TEXT, .help = "where indexes are kept [$XDG_CACHE_HOME/feederd]"},
+    {KEY(ring_memory), OPTION_SIZE, "1G", .help = "memory for all streams' batches together",
+     .min = 1 << 20, .max = INT64_MAX},
+    {KEY(max_streams), OPTION_INT, "1024", .help = "streams open at once", .min = 1,
+     .max = 1000000},
+    {"idle_timeout", offsetof(struct server_keys, idle_timeout_ms), OPTION_DURATION, "60s",
+     .help = "when a silent stream's ring is released", .min = 100, .max = INT64_MAX},
+    {"keep_versions", offsetof(struct server_keys, keep_versions_ms), OPTION_DURATION, "48h",
+     .help = "how long unused versions and indexes are kept", .max = INT64_MAX},
+    {KEY(metrics), OPTION_TEXT, .help = "HOST:PORT for /metrics and /healthz"},
+    {KEY(secret_key_file), OPTION_TEXT,
+     .help = "the daemon's key, which makes TCP endpoints use CURVE"},
+    {KEY(authorized_keys), OPTION_TEXT,
+     .help = "a folder of the public keys that may connect to them"},
+    {KEY(allow_insecure), OPTION_BOOL, "false",
+     .help = "allow TCP beyond loopback without keys, open to anyone"},
+    {KEY(socket_mode), OPTION_MODE, "0660", .help = "permissions of ipc sockets"},
+    {KEY(log_level), OPTION_CHOICE, "info", .help = "error, warning, info or debug",
+     .words = log_level_names},
+    {0},
+};
+
+struct loading {
+    struct config *config;
+    const char *name; /* of the file, for messages */
+    const json_t *overrides;
+    char current_folder[PATH_MAX];
+};
+
+static int blame(const struct loading *loading, const char *const *path, int rc,
+                 struct error *err) {
+    error_prefix(err, "%s:%zu: ", loading->name, yaml_line(&loading->config->file, path));
+    return rc;
+}
+
+static int blame_server(const struct loading *loading, const char *key, int rc, struct error *err) {
+    if (json_object_get(loading->overrides, key)) return rc;
+    return blame(loading, (const char *[]){"server", key, NULL}, rc, err);
+}
+
+/* A path on the command line starts where the user is; one in the file, where the file is. */
+static const char *folder_for(const struct loading *loading, const char *key) {
+    return json_object_get(loading->overrides, key) ? loading->current_folder
+                                                    : loading->config->folder;
+}
+
+static int read_endpoints(const struct loading *loading, struct error *err) {
+    struct config *config = loading->config;
+    config->endpoint_count = MAX(json_array_size(config->server.listen), 1);
+    if (!(config->endpoints = array_zeroed(config->endpoint_count, sizeof *config->endpoints)))
+        return error_memory(err);
+    if (!config->server.listen) {
+        TRY(endpoint_of_user(config->endpoints, err));
+        return endpoint_check(config->endpoints->text, err);
+    }
+    for (size_t i = 0; i < config->endpoint_count; i++)
+        TRY(listen_address_resolve(&config->endpoints[i],
+                                   json_string_value(json_array_get(config->server.listen, i)),
+                                   folder_for(loading, "listen"), config_may_expose(config), err));
+    return 0;
+}
+
+static int read_cache_dir(const struct loading *loading, struct error *err) {
+    struct config *config = loading->config;
+    const char *given = config->server.cache_dir, *home = getenv("XDG_CACHE_HOME");
+    if (given) return path_resolve(config->cache_dir, folder_for(loading, "cache_dir"), given, err);
+    return path_resolve(config->cache_dir, home,
+                        home && home[0] == '/' ? "feederd" : "~/.cache/feederd", err);
+}
+
+static int read_keys(const struct loading *loading, struct error *err) {
+    struct config *config = loading->config;
+    const char *secret = config->server.secret_key_file, *folder = config->server.authorized_keys;
+    if (!secret && !folder) return 0;
+    if (!secret || !folder)
+        return error_set(err, -EINVAL,
+                         "secret_key_file and authorized_keys go together: the first encrypts, and "
+                         "the second says who may connect; add %s",
+                         secret ? "authorized_keys" : "secret_key_file");
+    char path[PATH_MAX];
+    struct stat status;
+    TRY(path_resolve(config->authorized_keys, folder_for(loading, "authorized_keys"), folder, err));
+    TRY(path_resolve(path, folder_for(loading, "secret_key_file"), secret, err));
+    TRY(key_read_pair(path, &config->identity, err));
+    if (stat(path, &status) == 0 && status.st_mode & S_IROTH)
+        log_write(LOG_WARNING, "%s: every user can read this secret key; run chmod 600 on it",
+                  path);
+    return 0;
+}
+
+static int check_metrics(const char *address, struct error *err) {
+    struct endpoint endpoint;
+    snprintf(endpoint.text, sizeof endpoint.text, "tcp://%s", address);
+    if (!strchr(address, '/') && endpoint_check(endpoint.text, err) == 0) return 0;
+    return error_set(err, -EINVAL, "metrics must be HOST:PORT, such as 127.0.0.1:9470, not '%s'",
+                     excerpt(span_of(address)).text);
+}
+
+static int read_server(const struct loading *loading, json_t *section, struct error *err) {
+    struct config *config = loading->config;
+    bool empty = !section || json_is_null(section) ||
+                 (json_is_string(section) && !json_string_length(section));
+    if (!empty && !json_is_object(section))
+        return blame_server(loading, "",
+                            error_set(err, -EINVAL, "'server' is a map of keys, indented under it"),
+                            err);
+    json_t *given = empty ? json_object() : json_incref(section);
+    struct option_reading reading = {.noun = "key", .given = given};
+    int rc = json_object_update(given, (json_t *)loading->overrides) < 0 ? error_memory(err) : 0;
+    if (!rc &&
+        (rc = options_read(&reading, &(struct option_group){server_key_table, &config->server}, 1,
+                           err)) < 0)
+        blame_server(loading, reading.culprit ? reading.culprit : "", rc, err);
+    config->resolved = reading.resolved;
+    json_decref(given);
+    TRY(rc);
+    if (config->server.threads == OPTION_UNSET)
+        config->server.threads = MIN(uv_available_parallelism(), THREAD_LIMIT);
+    if (config->server.metrics && (rc = check_metrics(config->server.metrics, err)) < 0)
+        return blame_server(loading, "metrics", rc, err);
+    if ((rc = read_keys(loading, err)) < 0)
+        return blame_server(loading,
+                            config->server.secret_key_file ? "secret_key_file" : "authorized_keys",
+                            rc, err);
+    if ((rc = read_endpoints(loading, err)) < 0) return blame_server(loading, "listen", rc, err);
+    return (rc = read_cache_dir(loading, err)) < 0 ? blame_server(loading, "cache_dir", rc, err)
+                                                   : 0;
+}
+
+static int check_name(const char *name, struct error *err) {
+    struct excerpt shown = excerpt(span_of(name));
+    if (*name && strlen(name) <= NAME_LIMIT && strcmp(shown.text, name) == 0) return 0;
+    return error_set(
+        err, -EINVAL,
+        "the dataset name '%s' must have 1 to %d bytes and no control or invisible characters",
+        shown.text, NAME_LIMIT);
+}
+
+static int read_datasets(const struct loading *loading, json_t *section, struct error *err) {
+    struct config *config = loading->config;
+    if (!json_object_size(section))
+        return blame(loading, (const char *[]){"datasets", NULL},
+                     error_set(err, -EINVAL,
+                               "no datasets; under 'datasets', give each a name, and under that "
+                               "its 'kind' and 'path'"),
+                     err);
+    if (!(config->datasets = array_zeroed(json_object_size(section), sizeof *config->datasets)))
+        return error_memory(err);
+    const char *name, *culprit = NULL;
+    json_t *keys;
+    json_object_foreach (section, name, keys) {
+        struct config_dataset *dataset = &config->datasets[config->dataset_count++];
+        dataset->name = name;
+        int rc = check_name(name, err);
+        if (!rc && (rc = recipe_read(&dataset->recipe, keys, &culprit, err)) < 0)
+            error_prefix(err, "dataset '%s': ", name);
+        if (rc < 0)
+            return blame(loading, (const char *[]){"datasets", name, culprit, NULL}, rc, err);
+        culprit = NULL;
+    }
+    return 0;
+}
+
+static int read_sections(const struct loading *loading, struct error *err) {
+    json_t *root = loading->config->file.root, *section;
+    const char *key;
+    json_object_foreach (root, key, section) {
+        if (strcmp(key, "server") == 0 || strcmp(key, "datasets") == 0) continue;
+        struct nearest nearest = {.word = key};
+        nearest_offer(&nearest, "server");
+        nearest_offer(&nearest, "datasets");
+        int rc = error_set(
+            err, -EINVAL,
+            "unknown key '%s'; the nearest is '%s', and all keys go under 'server' or 'datasets'",
+            excerpt(span_of(key)).text, nearest.best);
+        return blame(loading, (const char *[]){key, NULL}, rc, err);
+    }
+    TRY(read_server(loading, json_object_get(root, "server"), err));
+    return read_datasets(loading, json_object_get(root, "datasets"), err);
+}
+
+int config_load(struct config *config, const char *path, const json_t *overrides,
+                struct error *err) {
+    *config = (struct config){path, .overrides = overrides};
+    bool piped = strcmp(path, "-") == 0;
+    struct loading loading = {config, piped ? "config" : path, overrides, ""};
+    char full[PATH_MAX];
+    if (!getcwd(loading.current_folder, PATH_MAX))
+        return error_system(err, "cannot find the current folder");
+    TRY(path_resolve(full, loading.current_folder, path, err));
+    FILE *in = piped ? stdin : fopen(full, "re");
+    if (!in)
+        return error_set(err, -ENOENT, "%s: cannot open the config: %s; name one with -c FILE",
+                         path, strerror(errno));
+    int rc = yaml_read(&config->file, in, loading.name, err);
+    if (!piped) fclose(in);
+    TRY(rc);
+    if (!realpath(dirname(full), config->folder))
+        return error_system(err, "%s: cannot find its folder", path);
+    return read_sections(&loading, err);
+}
+
+void config_free(struct config *config) {
+    for (size_t i = 0; i < config->dataset_count; i++) recipe_free(&config->datasets[i].recipe);
+    free(config->datasets);
+    free(config->endpoints);
+    json_decref(config->resolved);
+    yaml_free(&config->file);
+}

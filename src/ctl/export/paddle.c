@@ -1,0 +1,68 @@
+/* paddle: a click log as the text files of PaddlePaddle's wide-and-deep CTR example. */
+#include "base/log.h"
+#include <string.h>
+
+#include "ctl/export/export.h"
+
+static void write_ids(FILE *out, const struct feeder_column *column, size_t row, bool sparse) {
+    const uint32_t *ids = (const uint32_t *)column->data + row * column->shape[1];
+    for (size_t i = 0; i < column->shape[1]; i++) {
+        if (i) putc_unlocked(' ', out);
+        export_number(out, ids[i]);
+        if (sparse) fputs_unlocked(":1", out);
+    }
+}
+
+static void write_rows(FILE *out, const feeder_batch_t *batch, size_t rows, const float *labels) {
+    const struct feeder_column *deep = feeder_batch_column(batch, "deep"),
+                               *wide = feeder_batch_column(batch, "wide");
+    for (size_t row = 0; row < rows; row++) {
+        write_ids(out, deep, row, false);
+        putc_unlocked('\t', out);
+        write_ids(out, wide, row, true);
+        fputs_unlocked(!labels ? "\n" : labels[row] > 0 ? "\t1\n" : "\t0\n", out);
+    }
+}
+
+static void write_labelled(FILE *out, const feeder_batch_t *batch, size_t rows) {
+    write_rows(out, batch, rows, feeder_batch_column(batch, "label")->data);
+}
+
+static void write_unlabelled(FILE *out, const feeder_batch_t *batch, size_t rows) {
+    write_rows(out, batch, rows, NULL);
+}
+
+static int write_file(struct export *export, const char *name, const char *split,
+                      export_rows_fn *write, struct error *err) {
+    static const char *const fixed[] = {"offsets=true", NULL};
+    TRY(staging_add(&export->staging, name, err));
+    if (export_has_split(export, split)) return export_split(export, split, fixed, write, err);
+    log_write(LOG_WARNING, "%s is empty, as the dataset has no %s rows", name, split);
+    return 0;
+}
+
+static int write_all(struct export *export, struct error *err) {
+    const json_t *info = export->info;
+    if (json_array_size(json_object_get(info, "dense")))
+        log_write(LOG_WARNING, "the format paddle has no place for dense features; to keep them, "
+                               "list them under bucketized");
+    if (export_has_split(export, "valid"))
+        log_write(LOG_WARNING, "the format paddle has no place for the valid split");
+    for (const char **option = export->call->options; *option; option++)
+        if (strstr(*option, "keep_negatives=") == *option)
+            log_write(LOG_WARNING, "the format paddle has no place for weights, so train.txt "
+                                   "overstates the click rate");
+    TRY(write_file(export, "train.txt", "train", write_labelled, err));
+    TRY(write_file(export, "test.txt", "test", write_labelled, err));
+    TRY(write_file(export, "infer.txt",
+                   json_object_get(info, "infer_fingerprint") ? "infer" : "test", write_unlabelled,
+                   err));
+    TRY(staging_add(&export->staging, "data.meta.txt", err));
+    fprintf(export->staging.open, "dnn_input_dim: %lld\nlr_input_dim: %lld",
+            json_integer_value(json_object_get(info, "deep_dim")),
+            json_integer_value(json_object_get(info, "wide_dim")));
+    return 0;
+}
+
+const struct export_format paddle_format = {
+    "paddle", "clicks", {"data.meta.txt", "dnn_input_dim: "}, write_all, .takes_options = true};

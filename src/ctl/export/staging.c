@@ -1,0 +1,124 @@
+#include "ctl/export/staging.h"
+
+#include <assert.h>
+#include <libgen.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/path.h"
+
+struct file_path {
+    char text[PATH_MAX + 128];
+};
+
+static struct file_path path_in(const char *folder, const char *name) {
+    struct file_path path;
+    snprintf(path.text, sizeof path.text, "%s/%s", folder, name);
+    return path;
+}
+
+static bool has_mark(const char *folder, struct staging_mark mark) {
+    char start[256] = "";
+    FILE *in = fopen(path_in(folder, mark.name).text, "re");
+    if (!in) return false;
+    bool found = fread(start, 1, sizeof start - 1, in) && strstr(start, mark.text);
+    fclose(in);
+    return found;
+}
+
+int staging_init(struct staging *staging, const char *folder, struct staging_mark mark,
+                 struct error *err) {
+    *staging = (struct staging){0};
+    TRY(path_resolve(staging->folder, ".", folder, err));
+    for (char *end = strchr(staging->folder, 0);
+         end > staging->folder + 2 && strcmp(end - 2, "/.") == 0;)
+        *(end -= 2) = 0;
+    struct stat status;
+    staging->may_replace = has_mark(staging->folder, mark);
+    staging->folder_exists = stat(staging->folder, &status) == 0;
+    if (staging->folder_exists && !S_ISDIR(status.st_mode))
+        return error_set(err, -EINVAL, "%s is not a folder; give --out another path", folder);
+    char copy[PATH_MAX], hidden[sizeof staging->hidden];
+    memcpy(copy, staging->folder, sizeof copy);
+    const char *parent = staging->folder_exists ? copy : dirname(copy);
+    TRY(path_make_folder(parent, 0777, err));
+    snprintf(hidden, sizeof hidden, "%s/.feederctl-XXXXXX", parent);
+    if (!mkdtemp(hidden)) return error_system(err, "cannot write in %s", parent);
+    memcpy(staging->hidden, hidden, sizeof hidden);
+    mode_t mask = umask(0);
+    umask(mask);
+    chmod(hidden, 0777 & ~mask);
+    return 0;
+}
+
+static int write_failed(const struct staging *staging, struct error *err) {
+    return error_set(err, -EIO, "cannot write %s: %s; nothing was exported",
+                     path_in(staging->folder, staging->names[staging->count - 1]).text,
+                     strerror(errno));
+}
+
+int staging_check(const struct staging *staging, struct error *err) {
+    return ferror(staging->open) ? write_failed(staging, err) : 0;
+}
+
+static int complete(struct staging *staging, struct error *err) {
+    FILE *file = staging->open;
+    if (!file) return 0;
+    int rc = fflush(file) != 0 || ferror(file) || fsync(fileno(file)) < 0
+                 ? write_failed(staging, err)
+                 : 0;
+    staging->open = NULL;
+    return fclose(file) != 0 && !rc ? write_failed(staging, err) : rc;
+}
+
+int staging_omit(const struct staging *staging, const char *name, struct error *err) {
+    struct file_path path = path_in(staging->folder, name);
+    if (access(path.text, F_OK) < 0) return 0;
+    return error_set(err, -EINVAL,
+                     "%s exists, and would not match this export, which has no such file; remove "
+                     "it, or give --out another folder",
+                     path.text);
+}
+
+int staging_add(struct staging *staging, const char *name, struct error *err) {
+    TRY(complete(staging, err));
+    assert(staging->count < STAGING_FILES);
+    snprintf(staging->names[staging->count++], sizeof *staging->names, "%s", name);
+    struct stat status;
+    struct file_path target = path_in(staging->folder, name);
+    bool exists = lstat(target.text, &status) == 0;
+    if (exists && S_ISDIR(status.st_mode))
+        return error_set(err, -EINVAL, "%s is a folder; move it away", target.text);
+    if (exists && !staging->may_replace)
+        return error_set(
+            err, -EINVAL,
+            "%s exists, and is not from an earlier export; move it away, or give --out "
+            "another folder",
+            target.text);
+    staging->open = fopen(path_in(staging->hidden, name).text, "we");
+    return staging->open ? 0 : write_failed(staging, err);
+}
+
+int staging_commit(struct staging *staging, struct error *err) {
+    TRY(complete(staging, err));
+    if (!staging->folder_exists)
+        return rename(staging->hidden, staging->folder) < 0
+                   ? error_system(err, "cannot create the folder %s", staging->folder)
+                   : 0;
+    for (size_t i = 0; i < staging->count; i++) {
+        struct file_path target = path_in(staging->folder, staging->names[i]);
+        if (rename(path_in(staging->hidden, staging->names[i]).text, target.text) < 0)
+            return error_system(err, "cannot replace %s", target.text);
+    }
+    return 0;
+}
+
+void staging_free(struct staging *staging) {
+    if (staging->open) fclose(staging->open);
+    if (!staging->hidden[0]) return;
+    for (size_t i = 0; i < staging->count; i++)
+        unlink(path_in(staging->hidden, staging->names[i]).text);
+    rmdir(staging->hidden);
+}

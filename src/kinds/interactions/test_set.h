@@ -1,0 +1,22 @@
+/* test_set: the test set of test_negatives_path, whose lines are "(user,item)" and then the pair's
+ * negatives, as He et al. published theirs for NCF. */
+#pragma once
+#include "kinds/interactions/final_ids.h"
+
+/* All zeros is an empty one. */
+struct published {
+    struct strtab pairs;    /* struct pair, by the numbers in events; a repeated one counts once */
+    struct array negatives; /* uint32_t, final numbers */
+    struct array ends;      /* size_t: where each pair's negatives end */
+};
+
+/* Reads the files, and makes their pairs the test rows of events and no other's. Items that only
+ * they name join the roster. */
+int published_read(struct published *published, struct events *events, struct rosters *rosters,
+                   const struct kind_indexing *job, struct error *err);
+
+/* Writes the negatives of each test pair. pairs and rows are by split. */
+int published_write(const struct published *published, const struct rosters *rosters,
+                    struct pair *const *pairs, const uint64_t *rows,
+                    const struct kind_indexing *job, struct error *err);
+void published_free(struct published *published);

@@ -1,0 +1,77 @@
+/* config: the config keys and stream options of pairs. */
+#include "base/fraction.h"
+#include "kinds/pairs/pairs.h"
+
+#define KEY(field) OPTION(struct pairs_keys, field)
+#define FRACTION_OF(split) offsetof(struct pairs_keys, fractions[split]), OPTION_SHARE, "0"
+
+static const struct option_spec key_table[] = {
+    {KEY(text), OPTION_LIST, .help = "the columns that are joined to make a text",
+     .required = true},
+    {KEY(category), OPTION_TEXT, .help = "the column that says which texts belong together",
+     .required = true},
+    {KEY(id), OPTION_TEXT, .help = "the column that names an item [its row, from 0]"},
+    {KEY(tokenizer), OPTION_CHOICE, "treebank", .help = "treebank or whitespace",
+     OPTION_WORDS("treebank", "whitespace")},
+    {KEY(lowercase), OPTION_BOOL, "false", .help = "lower the case before tokenizing"},
+    {KEY(max_words), OPTION_INT, "50000", .help = "the most words beside the reserved four",
+     .min = 1, .max = INT32_MAX - TOKEN_RESERVED},
+    {KEY(min_count), OPTION_INT, "1", .help = "words that are rarer in train are unknown",
+     .max = INT64_MAX},
+    {KEY(vocab_path), OPTION_LIST, .help = "a saved vocabulary, in place of counting",
+     .paths = true},
+    {"valid_fraction", FRACTION_OF(SPLIT_VALID), .help = "of each category's items, for valid"},
+    {"test_fraction", FRACTION_OF(SPLIT_TEST), .help = "of each category's items, for test"},
+    {KEY(split_seed), OPTION_INT, "0", .help = "chooses those items", .max = INT64_MAX},
+    {0},
+};
+
+#define OWN(field) OPTION(struct pairs_plan, field)
+
+/* Infer has no categories, and so another default shape. */
+#define OPTIONS(default_shape)                                                                     \
+    {                                                                                              \
+        {OWN(shape), OPTION_CHOICE, default_shape, .help = "pairs, or items for each text once",   \
+         OPTION_WORDS("pairs", "items")},                                                          \
+            {OWN(pairs), OPTION_INT, .help = "the pairs in an epoch [10 for each item]", .min = 1, \
+             .max = PERMUTATION_LIMIT},                                                            \
+            {OWN(positive_share), OPTION_SHARE, "0.5", .help = "of pairs that share a category"},  \
+            {OWN(max_length), OPTION_INT,      "128", .help = "the tokens that a text is cut to",  \
+             .min = 1,        .max = INT32_MAX},                                                   \
+            {OWN(pad), OPTION_CHOICE, "max_length",                                                \
+             .help = "to max_length, or to the batch's longest",                                   \
+             OPTION_WORDS("max_length", "longest")},                                               \
+            {OWN(unknown), OPTION_CHOICE, "unk", .help = "unknown words become unk, or drop them", \
+             OPTION_WORDS("unk", "drop")},                                                         \
+            {0},                                                                                   \
+    }
+
+static const struct option_spec options[] = OPTIONS("pairs"), infer_options[] = OPTIONS("items");
+
+static int check(const void *own, const struct source_keys *source, const char **culprit,
+                 struct error *err) {
+    const struct pairs_keys *keys = own;
+    *culprit = "header";
+    TRY(source_keys_check_named(source, err));
+    int64_t held_out = 0;
+    for (enum split split = SPLIT_VALID; split <= SPLIT_TEST; split++)
+        held_out += source->paths[split] ? 0 : keys->fractions[split];
+    if (held_out < SHARE_ONE) return 0;
+    *culprit = keys->fractions[SPLIT_TEST] ? "test_fraction" : "valid_fraction";
+    return error_set(err, -EINVAL,
+                     "valid_fraction and test_fraction leave nothing to train on; keep their sum "
+                     "below 1");
+}
+
+const struct kind pairs_kind = {
+    .name = "pairs",
+    .keys = key_table,
+    .keys_size = sizeof(struct pairs_keys),
+    .check = check,
+    .index = pairs_index,
+    .options = {options, options, options, infer_options},
+    .plan_size = sizeof(struct pairs_plan),
+    .plan = pairs_plan,
+    .size = pairs_size,
+    .fill = pairs_fill,
+};

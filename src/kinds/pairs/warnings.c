@@ -1,0 +1,64 @@
+#include "kinds/pairs/warnings.h"
+
+#include <inttypes.h>
+
+#include "base/hash.h"
+#include "kinds/common/overlap.h"
+
+/* Items of valid and test that differ from a training item only in what tokenizing drops. */
+static int count_lookalikes(const struct corpus *corpus, const struct kind_indexing *job,
+                            uint64_t *count, struct error *err) {
+    const struct item *item = corpus->items, *end = item + corpus->count;
+    while (item < end && item->split == SPLIT_TRAIN) item++;
+    if (item == end || item->split == SPLIT_INFER) return 0;
+    struct overlap overlap = {0};
+    int rc = 0;
+    for (item = corpus->items; !rc && item < end && item->split != SPLIT_INFER; item++) {
+        uint64_t hash = hash64(corpus_tokens(corpus, item), item->length * sizeof(uint32_t));
+        rc = overlap_add(&overlap, job, item->split, &hash, 1, err);
+    }
+    if (!rc) rc = overlap_count(&overlap, count, err);
+    overlap_free(&overlap);
+    return rc;
+}
+
+int doubts_of_corpus(const struct corpus *corpus, const struct kind_indexing *job,
+                     struct error *err) {
+    const struct pairs_keys *keys = job->keys;
+    uint64_t lookalikes = 0;
+    TRY(count_lookalikes(corpus, job, &lookalikes, err));
+    const struct {
+        uint64_t count;
+        enum log_level level;
+        const char *what;
+    } notes[] = {
+        {corpus->empty, LOG_WARNING, "rows have no token in their text; they are left out"},
+        {corpus->repeats, LOG_INFO, "rows repeat a text; they are left out"},
+        {corpus->overlap, LOG_WARNING,
+         "rows of valid_path or test_path repeat an earlier split's text; they are left out"},
+        {corpus->conflicts, LOG_WARNING,
+         "rows give a repeated text another category than its first; they are left out"},
+        {lookalikes, LOG_WARNING,
+         "held-out items have the tokens of a training item, and differ only in spacing or case; "
+         "they stay, and may flatter the scores"},
+    };
+    for (size_t i = 0; i < COUNT_OF(notes); i++)
+        if (notes[i].count)
+            report_note(job->report, notes[i].level, "%" PRIu64 " %s", notes[i].count,
+                        notes[i].what);
+    for (size_t i = 0; i < json_array_size(keys->text); i++)
+        if (span_spells(span_of(keys->category), json_string_value(json_array_get(keys->text, i))))
+            report_note(job->report, LOG_WARNING,
+                        "the category is part of the text, which gives the label away; take it "
+                        "out of 'text'");
+    return kind_describe(job, json_pack("{sI}", "lookalikes", (json_int_t)lookalikes), err);
+}
+
+void doubts_of_vocabulary(double unknown, const struct kind_indexing *job) {
+    if (unknown > 0.5)
+        report_note(job->report, LOG_WARNING, "%.0f%% of the training tokens are unknown; check %s",
+                    100 * unknown,
+                    ((const struct pairs_keys *)job->keys)->vocab_path
+                        ? "that vocab_path was made with this tokenizer and lowercase"
+                        : "max_words and min_count");
+}

@@ -1,0 +1,12 @@
+/* warnings: what indexing tells the user about a corpus that loads, but may not be what was meant.
+ */
+#pragma once
+#include "kinds/pairs/corpus.h"
+
+/* For a corpus whose items have their splits, and whose tokens are not yet a vocabulary's. Enters
+ * "lookalikes" in the info. */
+int doubts_of_corpus(const struct corpus *corpus, const struct kind_indexing *job,
+                     struct error *err);
+
+/* unknown is the share of the training tokens that are not in the vocabulary. */
+void doubts_of_vocabulary(double unknown, const struct kind_indexing *job);

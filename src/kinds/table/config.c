@@ -1,0 +1,59 @@
+/* config: the config keys and stream options of table. */
+#include "kinds/table/table.h"
+
+#define KEY(field) OPTION(struct table_keys, field)
+
+static const struct option_spec key_table[] = {
+    {KEY(label), OPTION_TEXT, .help = "the label column, if not the first; or none",
+     .if_null = "none"},
+    {KEY(weight), OPTION_TEXT, .help = "a column of weights"},
+    {KEY(csv_weights), OPTION_BOOL, "false", .help = "the second column holds weights"},
+    {KEY(qid), OPTION_TEXT, .help = "a column of query numbers, for ranking"},
+    {KEY(features), OPTION_LIST, .help = "the feature columns, if not all the rest"},
+    {KEY(num_features), OPTION_INT, .help = "the width, if more than the data shows", .min = 1,
+     .max = INT32_MAX},
+    {0},
+};
+
+static const struct option_spec options[] = {
+    {OPTION(struct table_plan, layout), OPTION_CHOICE, "dense", .help = "dense or sparse",
+     OPTION_WORDS("dense", "sparse")},
+    {0},
+};
+
+static int check(const void *own, const struct source_keys *source, const char **culprit,
+                 struct error *err) {
+    const struct table_keys *keys = own;
+    (void)source;
+    *culprit = "csv_weights";
+    if (keys->weight && keys->csv_weights)
+        return error_set(err, -EINVAL, "weight and csv_weights both name the weights; keep one");
+    *culprit = "features";
+    json_t *features;
+    TRY(source_expand_names(keys->features, &features, err));
+    json_t *seen = json_object(), *name;
+    size_t i;
+    int rc = 0;
+    json_array_foreach (features, i, name) {
+        if (json_object_get(seen, json_string_value(name)))
+            rc = error_set(err, -EINVAL, "the feature '%s' is listed twice; keep one",
+                           json_string_value(name));
+        json_object_set(seen, json_string_value(name), name);
+    }
+    json_decref(seen);
+    json_decref(features);
+    return rc;
+}
+
+const struct kind table_kind = {
+    .name = "table",
+    .keys = key_table,
+    .keys_size = sizeof(struct table_keys),
+    .check = check,
+    .index = table_index,
+    .options = {options, options, options},
+    .plan_size = sizeof(struct table_plan),
+    .plan = table_plan,
+    .size = table_size,
+    .fill = table_fill,
+};

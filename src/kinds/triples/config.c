@@ -1,0 +1,69 @@
+/* config: the config keys and stream options of triples. */
+#include "kinds/triples/triples.h"
+
+const char *const side_names[] = {"tail", "head", "both", NULL};
+
+#define KEY(field) OPTION(struct triples_keys, field)
+
+static const struct option_spec key_table[] = {
+    {KEY(head), OPTION_TEXT, .help = "the head column, if not head, subject or source"},
+    {KEY(relation), OPTION_TEXT, .help = "the relation column, if not relation or predicate"},
+    {KEY(tail), OPTION_TEXT, .help = "the tail column, if not tail, object or target"},
+    {KEY(entity_map), OPTION_LIST, .help = "a file of names and ids that numbers the entities",
+     .paths = true},
+    {KEY(relation_map), OPTION_LIST, .help = "the same for the relations", .paths = true},
+    {KEY(triples_as), OPTION_CHOICE, "names", .help = "what the triples hold: names or ids",
+     OPTION_WORDS("names", "ids")},
+    {0},
+};
+
+#define OWN(field) OPTION(struct triples_plan, field)
+
+/* The splits differ only in their defaults. */
+#define OPTIONS(negatives_default, side_default, mask_default)                                     \
+    {OWN(negatives),    OPTION_INT,                                                                \
+     negatives_default, .help = "entities that replace one side, or all",                          \
+     .max = INT32_MAX,  OPTION_WORDS("all")},                                                      \
+        {OWN(side), OPTION_CHOICE, side_default,                                                   \
+         .help = "which is replaced: head, tail or, in train, both in turn", .words = side_names}, \
+        {OWN(chunk_size),                                                                          \
+         OPTION_INT,                                                                               \
+         "1",                                                                                      \
+         .help = "neighbouring rows that share their negatives",                                   \
+         .min = 1,                                                                                 \
+         .max = INT32_MAX},                                                                        \
+        {OWN(exclude), OPTION_CHOICE, "none",                                                      \
+         .help = "what is never drawn: none, positive or known",                                   \
+         OPTION_WORDS("none", "positive", "known")},                                               \
+        {OWN(mask_known), OPTION_BOOL, mask_default,                                               \
+         .help = "mask the negatives that make a true triple"},                                    \
+        {OWN(weights), OPTION_BOOL, "false", .help = "add subsampling weights"},                   \
+        {OWN(partition), OPTION_CHOICE, "random",                                                  \
+         .help = "how ranks share the triples: random or relation",                                \
+         OPTION_WORDS("random", "relation")},                                                      \
+    {                                                                                              \
+        OWN(fraction), OPTION_SHARE, "1", .help = "the share of the triples to use", .min = 1      \
+    }
+
+static const struct option_spec train_options[] = {OPTIONS("64", "both", "false"), {0}};
+static const struct option_spec evaluation_options[] = {OPTIONS("all", NULL, "true"), {0}};
+
+static int check(const void *own, const struct source_keys *source, const char **culprit,
+                 struct error *err) {
+    const struct triples_keys *keys = own;
+    *culprit = "header";
+    return keys->head || keys->relation || keys->tail ? source_keys_check_named(source, err) : 0;
+}
+
+const struct kind triples_kind = {
+    .name = "triples",
+    .keys = key_table,
+    .keys_size = sizeof(struct triples_keys),
+    .check = check,
+    .index = triples_index,
+    .options = {train_options, evaluation_options, evaluation_options},
+    .plan_size = sizeof(struct triples_plan),
+    .plan = triples_plan,
+    .size = triples_size,
+    .fill = triples_fill,
+};

@@ -1,0 +1,37 @@
+#include "stream/fd_limit.h"
+
+#include <sys/param.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+void descriptors_raise_limit(void) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) < 0) return;
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+int descriptors_check(size_t streams, struct error *err) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) < 0) return 0;
+    size_t spare = MIN(MAX(limit.rlim_cur / 8, 40), 256); /* for indexes, children and queries */
+    if (streams + spare < limit.rlim_cur) return 0;
+    return error_set(err, -EBUSY,
+                     "the daemon has %zu streams open, all that its limit of %zu file descriptors "
+                     "allows; raise that (ulimit -n, or LimitNOFILE), or close a stream",
+                     streams, (size_t)limit.rlim_cur);
+}
+
+/* This takes the place of the C library's for ZeroMQ, whose ipc listener aborts on EMFILE but not
+ * on ENFILE. The pause keeps it from spinning while the connection waits in the backlog. */
+__attribute__((visibility("default"))) int accept4(int listener, __SOCKADDR_ARG address,
+                                                   socklen_t *restrict size, int flags) {
+    int fd = (int)syscall(SYS_accept4, listener, address, size, flags);
+    if (fd >= 0 || errno != EMFILE) return fd;
+    nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
+    errno = ENFILE;
+    return -1;
+}

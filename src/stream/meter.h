@@ -1,0 +1,25 @@
+/* meter: how one stream is doing, for status and metrics. Loop thread only. */
+#pragma once
+#include "catalog/dataset.h"
+
+struct meter {
+    struct tally *shared; /* of its dataset and split, which it adds to as well */
+    struct tally total;
+    struct tally rates; /* for each second, of late */
+
+    struct tally measured; /* the total at measured_at */
+    double measured_at, last_samples;
+    double full_since; /* 0 while the ring is being filled */
+};
+
+void meter_start(struct meter *meter, struct tally *shared);
+void meter_sent(struct meter *meter, uint64_t samples, uint64_t bytes);
+
+/* The seconds that the trainer says it has waited since the stream was opened. */
+void meter_trainer_waited(struct meter *meter, double seconds);
+
+/* Whether the ring has nothing to do until the trainer takes more. */
+void meter_ring_full(struct meter *meter, bool full);
+
+/* Call a few times a second. */
+void meter_tick(struct meter *meter);
