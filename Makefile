@@ -45,7 +45,7 @@ CORE := $(filter-out %/main.o,$(call objects,$(CORE_FOLDERS:%=src/%))) \
 	$(BUILD)/obj/build/generated/record.pb-c.o
 CLIENT := $(call objects,src/client src/wire) $(patsubst %,$(BUILD)/obj/src/base/%.o,array error number options fraction text)
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/*.c))
-TEST_TOOLS := $(patsubst tests/tools/%.c,$(BUILD)/tests/%,$(wildcard tests/tools/*.c))
+TEST_TOOLS := $(patsubst tests/support/tools/%.c,$(BUILD)/tests/%,$(wildcard tests/support/tools/*.c))
 C_FILES := $(shell find src include tests bench docs -name '*.[ch]' -o -name '*.cc')
 
 VENV = build/venv
@@ -136,7 +136,7 @@ $(UNIT_TESTS): $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(CORE) $(BASE)
 	@mkdir -p $(@D)
 	@$(LINK) $^ $(call libraries,$(DAEMON_MODULES) cmocka) -o $@
 
-$(TEST_TOOLS): $(BUILD)/tests/%: $(BUILD)/obj/tests/tools/%.o $(CORE) $(BASE) $(BUILD)/lib/libfeeder.a
+$(TEST_TOOLS): $(BUILD)/tests/%: $(BUILD)/obj/tests/support/tools/%.o $(CORE) $(BASE) $(BUILD)/lib/libfeeder.a
 	@mkdir -p $(@D)
 	@$(LINK) $^ $(call libraries,$(DAEMON_MODULES)) -o $@
 
@@ -144,7 +144,7 @@ WRAPPED = malloc calloc realloc reallocarray strdup strndup mmap pwrite fwrite m
 	flock unlink
 $(BUILD)/tests/fail_each: private LDFLAGS += $(WRAPPED:%=-Wl,--wrap=%)
 
-$(BUILD)/targets/%: $(BUILD)/obj/tests/fuzz/%.o $(CORE) $(BASE) $(call objects,src/client)
+$(BUILD)/targets/%: $(BUILD)/obj/tests/system/fuzz/%.o $(CORE) $(BASE) $(call objects,src/client)
 	@mkdir -p $(@D)
 	@$(LINK) -fsanitize=fuzzer $^ $(call libraries,$(DAEMON_MODULES)) -o $@
 
@@ -194,12 +194,12 @@ OWN_TARGETS = torch aarch64 systemd packages cluster soak fuzz
 test: setup ## run the C and Python tests; T=WORD runs those with that in their name
 	$(call need,$(TEST_PACKAGES))
 	@$(MAKE) --no-print-directory -j$(JOBS) test-programs
-	$(RUN) SANITIZE=$(SANITIZE) $(VENV)/bin/pytest $(OWN_TARGETS:%=--ignore tests/test_%.py) \
+	$(RUN) SANITIZE=$(SANITIZE) $(VENV)/bin/pytest $(OWN_TARGETS:%=--ignore-glob '*/test_%.py') \
 		--numprocesses auto --maxprocesses 4 --dist loadfile \
 		$(if $(T),-k '$(T)') $(PYTEST_FLAGS)
 
 test-torch: setup $(TORCH_ENV)/ready ## test feederd.torch; downloads PyTorch
-	$(RUN) $(TORCH_ENV)/bin/python -m pytest tests/test_torch.py $(PYTEST_FLAGS)
+	$(RUN) $(TORCH_ENV)/bin/python -m pytest tests/clients/test_torch.py $(PYTEST_FLAGS)
 
 # Taken out of its package, which would start a server.
 build/tools/promtool:
@@ -208,22 +208,22 @@ build/tools/promtool:
 
 test-service: deb wheel build/tools/promtool ## test the packages, the metrics and, as root, the units
 	$(call need,$(SERVICE_PACKAGES))
-	$(RUN) $(VENV)/bin/pytest tests/test_systemd.py tests/test_packages.py $(PYTEST_FLAGS)
+	$(RUN) $(VENV)/bin/pytest tests/system/test_systemd.py tests/system/test_packages.py $(PYTEST_FLAGS)
 
 test-cluster: setup $(TORCH_ENV)/ready ## as root, test jobs and faults across network namespaces; FAULTS=200
 	$(call need,$(CLUSTER_PACKAGES))
-	$(RUN) $(TORCH_ENV)/bin/python -m pytest -s tests/test_cluster.py $(PYTEST_FLAGS)
+	$(RUN) $(TORCH_ENV)/bin/python -m pytest -s tests/system/test_cluster.py $(PYTEST_FLAGS)
 
 soak: setup ## open and abandon streams for DURATION=60 seconds or more, and try the limits
 	@$(MAKE) -s -j$(JOBS) test-programs
-	$(RUN) STRIDE=1 $(VENV)/bin/pytest -s tests/test_soak.py tests/test_indexing_faults.py::test_each_call_fails_in_turn \
+	$(RUN) STRIDE=1 $(VENV)/bin/pytest -s tests/system/test_soak.py tests/daemon/test_indexing_faults.py::test_each_call_fails_in_turn \
 		$(PYTEST_FLAGS)
 
 fuzz: setup ## run the libFuzzer targets, all at once, for DURATION=60 seconds
 	$(call need,$(FUZZ_PACKAGES))
 	@$(MAKE) -s -j$(JOBS) SANITIZE=fuzz CC=clang-14 WARNINGS= \
-		$(patsubst tests/fuzz/%.c,build/fuzz/targets/%,$(wildcard tests/fuzz/*.c))
-	$(RUN) $(VENV)/bin/pytest -s tests/test_fuzz.py $(PYTEST_FLAGS)
+		$(patsubst tests/system/fuzz/%.c,build/fuzz/targets/%,$(wildcard tests/system/fuzz/*.c))
+	$(RUN) $(VENV)/bin/pytest -s tests/system/test_fuzz.py $(PYTEST_FLAGS)
 
 test-asan: setup ## run the tests under AddressSanitizer and UBSan
 	@$(MAKE) --no-print-directory test SANITIZE=asan
@@ -236,9 +236,9 @@ test-aarch64: setup ## compile everything for aarch64, and run the sampler there
 	@$(MAKE) --no-print-directory -j$(JOBS) build/tests/sample_digest
 	@$(MAKE) --no-print-directory -j$(JOBS) BUILD=build/aarch64 CC=aarch64-linux-gnu-gcc \
 		CPPFLAGS='-idirafter /usr/include' build/aarch64/sample_digest
-	$(RUN) $(VENV)/bin/pytest tests/test_aarch64.py $(PYTEST_FLAGS)
+	$(RUN) $(VENV)/bin/pytest tests/system/test_aarch64.py $(PYTEST_FLAGS)
 
-$(BUILD)/sample_digest: $(BUILD)/obj/tests/tools/sample_digest.o $(BUILD)/obj/src/base/portable_math.o \
+$(BUILD)/sample_digest: $(BUILD)/obj/tests/support/tools/sample_digest.o $(BUILD)/obj/src/base/portable_math.o \
 		$(filter-out %_build.o,$(call objects,src/sample)) | $(CORE) $(BASE) $(call objects,src/client src/ctl)
 	@$(LINK) -static $^ -o $@
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 import feederd
-from model import synthetic_rows
-from support import ROOT, Client, Daemon, keys_for, write_ratings
+from models.interactions import synthetic_rows
+from support.programs import ROOT, Client, Daemon, keys_for, write_ratings
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -25,9 +25,9 @@ def sandbox(tmp_path_factory):
     os.environ["XDG_CACHE_HOME"] = os.environ["XDG_RUNTIME_DIR"] = str(folder)
     log = f"log_path={folder}/sanitizer"
     os.environ["ASAN_OPTIONS"] = os.environ["UBSAN_OPTIONS"] = f"{log}:print_stacktrace=1"
-    os.environ["LSAN_OPTIONS"] = f"suppressions={ROOT}/tests/lsan.supp:print_suppressions=0"
+    os.environ["LSAN_OPTIONS"] = f"suppressions={ROOT}/tests/support/lsan.supp:print_suppressions=0"
     os.environ["TSAN_OPTIONS"] = (
-        f"{log}:report_thread_leaks=0:atexit_sleep_ms=0:suppressions={ROOT}/tests/tsan.supp"
+        f"{log}:report_thread_leaks=0:atexit_sleep_ms=0:suppressions={ROOT}/tests/support/tsan.supp"
     )
     return folder
 

@@ -1,0 +1,176 @@
+"""libfeeder and feederctl, against the Python client."""
+
+import errno
+import json
+import os
+import shlex
+
+import pytest
+
+from models.pairs import pairs_keys, synthetic_texts, write_texts
+from support.clients import as_answer, assert_same, c_stream
+from support.programs import BUILD, HEADER, ROOT, SANITIZED, keys_for, run
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"seed": 3, "rank": 1, "world_size": 3},
+        {"split": "test", "negatives": 7},
+        {"split": "valid", "negatives": "all", "shuffle": True, "drop_last": True},
+    ],
+)
+def test_c_and_python_agree(daemon, options):
+    stream = daemon.stream(batch_size=20, **options)
+    with c_stream(daemon, batch_size=20, **options) as ask:
+        assert ask("sizes") == [len(stream), stream.num_samples, 47, -1]
+        assert_same(ask, stream, 3 * len(stream) + 1)
+
+
+def test_c_and_python_agree_on_batches_of_varying_width(start, tmp_path):
+    daemon = start({"data": pairs_keys(write_texts(tmp_path / "texts", synthetic_texts()))})
+    with c_stream(daemon, batch_size=5, pad="longest") as ask:
+        assert_same(ask, daemon.stream(batch_size=5, pad="longest"), 600)
+
+
+def test_states_pass_between_the_clients(daemon):
+    stream = daemon.stream(batch_size=8)
+    list(stream.steps(500))
+    with c_stream(daemon, batch_size=8) as ask:
+        assert ask("load " + json.dumps(stream.state_dict())) == stream.state_dict()
+        assert_same(ask, stream, 5)
+        other = json.dumps(stream.state_dict() | {"fingerprint": "0" * 32})
+        assert ask("load " + other)["code"] == -errno.ESTALE
+        assert "not JSON" in ask("load {")["error"]
+        assert_same(ask, stream, 5)
+        stream.set_epoch(9)
+        ask("epoch 9")
+        assert_same(ask, stream, 5)
+
+
+@pytest.mark.parametrize("first", ["state", "tick"])
+def test_the_c_client_rides_out_faults(start, datasets, daemon, first):
+    victim, stream = start(datasets), daemon.stream(batch_size=1000)
+    victim.info()
+    with c_stream(victim, batch_size=1000, timeout=1) as ask:
+        ask(first)
+        assert_same(ask, stream, 2)
+        victim.kill()
+        victim.start()
+        victim.info()
+        assert_same(ask, stream, 60)
+        victim.kill()
+        while "error" not in (answer := ask("next")):
+            assert answer == as_answer(next(stream.steps()))
+        assert answer["code"] == -errno.ETIMEDOUT
+        victim.start()
+        victim.info()
+        assert_same(ask, stream, 20)
+
+
+@pytest.mark.skipif(SANITIZED, reason="the sanitizers do not support threads after a fork")
+def test_the_c_client_reconnects_after_a_fork(daemon):
+    with c_stream(daemon, batch_size=1000) as ask:
+        assert ask("fork") == as_answer(list(daemon.stream(batch_size=1000).steps(100))[-1])
+        assert ask() == 0
+        assert_same(ask, daemon.stream(batch_size=1000), 100)
+
+
+def test_the_c_client_takes_ranks_from_the_environment(daemon, monkeypatch):
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    with c_stream(daemon, batch_size=4) as ask:
+        assert "there is no rank" in ask.failure["error"]
+    monkeypatch.setenv("RANK", "1")
+    for options in ({}, {"shard": False}, {"split": "test"}, {"split": "test", "shard": True}):
+        with c_stream(daemon, batch_size=4, **options) as ask:
+            assert_same(ask, daemon.stream(batch_size=4, **options), 2)
+
+
+@pytest.mark.parametrize(
+    ("dataset", "options", "code"),
+    [
+        ("nothing", {"batch_size": 1}, errno.ENOENT),
+        ("data", {}, errno.EINVAL),
+        ("data", {"batch_size": 10**9}, errno.E2BIG),
+        ("data", {"batch_size": 1, "fingerprint": "old"}, errno.ESTALE),
+        ("data", {"batch_size": 1, "endpoint": "nonsense"}, errno.EINVAL),
+    ],
+)
+def test_error_codes(daemon, dataset, options, code):
+    with c_stream(daemon, dataset, **options) as ask:
+        assert ask.failure["code"] == -code
+
+
+@pytest.mark.skipif(SANITIZED, reason="a plain program cannot load the instrumented library")
+@pytest.mark.parametrize("compiler", ["cc -std=c99 -pedantic", "c++ -x c++"])
+def test_the_example_builds_with_pkg_config(daemon, tmp_path, compiler):
+    paths = {"PKG_CONFIG_PATH": f"{BUILD}/lib/pkgconfig", "LD_LIBRARY_PATH": f"{BUILD}/lib"}
+    env = os.environ | paths | {"FEEDERD_ENDPOINT": daemon.endpoint}
+    flags = shlex.split(run("pkg-config", "--cflags", "--libs", "feeder", env=env).stdout)
+    source = ROOT / "docs/examples/count.c"
+    built = run(*compiler.split(), "-Wall", "-Werror", source, *flags, "-o", tmp_path / "count")
+    assert built.returncode == 0, built.stderr
+    counts, state = run(tmp_path / "count", "data", env=env).stdout.splitlines()
+    pairs = daemon.info()["rows"]["train"]
+    assert counts == f"{5 * pairs} samples, {pairs} positive" and json.loads(state)["epoch"] == 1
+
+
+@pytest.mark.skipif(SANITIZED, reason="instrumentation adds names")
+@pytest.mark.parametrize("library", [["-g", "libfeeder.a"], ["-D", "libfeeder.so"]])
+def test_the_library_exports_only_its_own_names(library):
+    output = run("nm", "--defined-only", "-j", library[0], BUILD / "lib" / library[1]).stdout
+    names = [name for name in output.split() if not name.endswith(":")]
+    assert "feeder_next" in names and all(name.startswith("feeder_") for name in names)
+
+
+def test_ctl_json_equals_python(daemon):
+    def answer(*arguments):
+        return json.loads(daemon.ctl("--json", *arguments).stdout)
+
+    assert answer("info", "data") == daemon.info()
+    assert answer("lookup", "data", "item") == daemon.lookup("item")
+    assert answer("status")["datasets"] == daemon.status()["datasets"]
+    batch = next(iter(daemon.stream(split="test", batch_size=3, negatives=2)))
+    peeked = answer("peek", "data", "split=test", "batch_size=3", "negatives=2")
+    assert peeked["columns"] == {name: values.tolist() for name, values in batch.items()}
+    rates = answer("bench", "data", "seconds=0.1", "batch_size=10000")
+    samples = daemon.stream(batch_size=1).num_samples
+    assert rates["samples_per_second"] / rates["batches_per_second"] == pytest.approx(samples)
+
+
+def test_ctl_text(daemon):
+    with daemon.stream(batch_size=33, rank=1, world_size=2):
+        (line,) = [line for line in daemon.ctl("status").stdout.splitlines() if " 33 " in line]
+    assert line.split()[:3] == ["1/2", "33", "0"]
+    assert "num_items: 47\n" in daemon.ctl("info", "data").stdout
+    assert "user int32[8]: " in daemon.ctl("peek", "data").stdout
+    assert "items int32[8, 100]:\n" in daemon.ctl("peek", "data", "split=test").stdout
+    assert "M samples/s" in daemon.ctl("bench", "data", "seconds=0.1").stdout
+
+
+def test_ctl_keeps_names_as_text_over_many_pages(start, tmp_path):
+    names = ["\x1b[31mred\n\u202e", "é", *map(str, range(20_000))]
+    (tmp_path / "r.csv").write_text(HEADER + "".join(f'"{name}",1,1,1\n' for name in names))
+    daemon = start({"data": keys_for(tmp_path / "r.csv")})
+    assert daemon.lookup("user") == names
+    assert json.loads(daemon.ctl("--json", "lookup", "data", "user").stdout) == names
+    lines = daemon.ctl("lookup", "data", "user").stdout.splitlines()
+    assert lines[:2] == ["0\t\\x1b[31mred\\x0a\\u202e", "1\té"] and len(lines) == len(names)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        ([], 2, "no command"),
+        (["stats"], 2, "the nearest is 'status'"),
+        (["lookup", "data"], 2, "name of a lookup"),
+        (["peek", "data", "test"], 2, "option=value"),
+        (["info", "dta"], 1, "the nearest is 'data'"),
+        (["lookup", "data", "users"], 1, "the nearest is 'user'"),
+        (["peek", "data", "batch_size=0"], 1, "batch_size must be"),
+        (["status", "endpoint=ipc:///nowhere/feederd.sock", "timeout=0.1"], 1, "no answer"),
+    ],
+)
+def test_ctl_exit_status(daemon, arguments, status, message):
+    result = daemon.ctl(*arguments)
+    assert result.returncode == status and message in result.stderr

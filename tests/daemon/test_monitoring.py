@@ -1,0 +1,142 @@
+"""Metrics, health, top and the journal."""
+
+import os
+import pty
+import re
+import socket
+import subprocess
+import threading
+import time
+
+import pytest
+
+import feederd
+from support.programs import (
+    BUILD,
+    FEEDERD,
+    ODD_NAME,
+    ROOT,
+    SANITIZED,
+    fetch,
+    keys_for,
+    run,
+    start_watched,
+    wait_for,
+)
+
+
+def scrape(address):
+    lines = [line for line in fetch(address, "/metrics")[1].splitlines() if line[0] != "#"]
+    return {
+        name.removeprefix("feederd_"): float(n) for name, _, n in (x.rpartition(" ") for x in lines)
+    }
+
+
+def test_metrics_count_what_was_served_and_refused(start, ratings, tmp_path):
+    daemon, address = start_watched(start, ratings, tmp_path)
+    train = '{dataset="data",split="train"}'
+    before = scrape(address)
+    with daemon.stream(batch_size=1000) as stream:
+        received = sum(batch.global_valid for batch in stream.steps(50))
+        wait_for(lambda: scrape(address)["ring_wait_seconds_total" + train] > 0.2)
+        during, (listed,) = scrape(address), daemon.status()["streams"]
+    assert during["samples_total" + train] == listed["samples_sent"] >= received
+    assert during["sent_bytes_total" + train] >= 13 * received
+    assert during["streams" + train] == 1 and during["trainer_wait_seconds_total" + train] > 0
+    assert during["ring_ready_slots" + train] == during["ring_slots" + train] >= 2
+    for number in range(5):
+        with pytest.raises(feederd.Error):
+            daemon.stream(f"unknown{number}", batch_size=1, job=f"job{number}")
+    daemon.reload()
+    after = scrape(address)
+    assert set(after) == set(before) and after['errors_total{code="not_found"}'] == 5
+    assert after["samples_total" + train] == during["samples_total" + train]
+    assert after['dataset_load_failed{dataset="a \\"b\\" \\\\ é"}'] == 1
+    assert after['loads_total{dataset="data"}'] == 2 and after['index_seconds{dataset="data"}'] > 0
+    assert SANITIZED or after["jemalloc_resident_bytes"] >= after["jemalloc_allocated_bytes"] > 0
+
+
+def test_every_metric_is_in_the_docs(start, ratings, tmp_path):
+    docs = (ROOT / "docs/monitoring.md").read_text()
+    names = {name.partition("{")[0] for name in scrape(start_watched(start, ratings, tmp_path)[1])}
+    assert {name for name in names if name not in docs and "jemalloc" not in name} == set()
+
+
+def test_health_and_rude_clients(start, ratings, tmp_path):
+    daemon, address = start_watched(start, ratings, tmp_path)
+    host, port = address.split(":")
+    with (
+        socket.create_connection((host, port)) as silent,
+        socket.create_connection((host, port)) as rude,
+    ):
+        silent.send(b"GET /met")
+        rude.send(bytes(range(256)) * 9)
+        assert fetch(address, "/healthz") == (200, f"ok\n{ODD_NAME}: failed\n")
+        assert fetch(address, "/")[0] == 404
+    taken = run(FEEDERD, "-c", daemon.config, "--listen", f"ipc://{daemon.folder}/other")
+    assert taken.returncode == 1 and "Address already in use" in taken.stderr
+    daemon.kill()
+    daemon.configure({"data": keys_for(tmp_path / "nothing")})
+    daemon.start()
+    daemon.error()
+    assert fetch(address, "/healthz")[0] == 503
+
+
+def test_a_name_with_a_line_end_is_refused():
+    result = run(FEEDERD, "-c", "-", "--check", input='datasets: {"a\\"\\nb": {kind: table}}')
+    assert result.returncode == 1 and "no control or invisible characters" in result.stderr
+
+
+def test_top_tells_a_slow_trainer_from_a_slow_feeder(load):
+    daemon = load(
+        [(user, (user + i) % 3000, 1, i) for user in range(3000) for i in range(2)], threads=1
+    )
+    done = threading.Event()
+
+    def train(pause, **options):
+        with daemon.stream(world_size=2, rank=1, **options) as stream:
+            for _ in stream.steps():
+                if done.wait(pause):
+                    return
+
+    costly = {"split": "test", "sampler": "popularity", "negatives": 300, "batch_size": 500}
+    for pattern, pause, options in (
+        (
+            r"job \\x1b\[2J, data train: [1-9]\d* samples/s; bottleneck: trainer",
+            0.05,
+            {"batch_size": 4000},
+        ),
+        (r"data test: [1-9]\d* samples/s; bottleneck: feeder \(workers\)", 0, costly),
+    ):
+        thread = threading.Thread(target=train, args=[pause], kwargs=options | {"job": "\x1b[2J"})
+        done.clear()
+        thread.start()
+        try:
+            wait_for(
+                lambda pattern=pattern: (
+                    time.sleep(0.1) or re.search(pattern, daemon.ctl("top").stdout)
+                )
+            )
+        finally:
+            done.set()
+            thread.join()
+
+
+def test_top_redraws_on_a_terminal(daemon):
+    ours, theirs = pty.openpty()
+    subprocess.run(
+        [BUILD / "bin/feederctl", "-e", daemon.endpoint, "top", "frames=2"],
+        stdout=theirs,
+        check=True,
+    )
+    assert os.read(ours, 65536).count(b"\x1b[H") == 2
+    os.close(ours), os.close(theirs)
+
+
+def test_the_journal_gets_priorities_in_place_of_words(tmp_path):
+    with (tmp_path / "journal").open("w") as journal:
+        status = os.fstat(journal.fileno())
+        env = os.environ | {"JOURNAL_STREAM": f"{status.st_dev}:{status.st_ino}"}
+        subprocess.run([FEEDERD, "-c", tmp_path / "none"], stderr=journal, env=env)
+    assert (tmp_path / "journal").read_text().startswith(f"<3>{tmp_path}/none: cannot open")
+    assert run(FEEDERD, "-c", tmp_path / "none", env=env).stderr.startswith("error: ")

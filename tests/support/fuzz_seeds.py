@@ -1,0 +1,131 @@
+"""Fills the folder that the fuzz targets run in: first inputs, recipes and small indexes."""
+
+import json
+import shutil
+from pathlib import Path
+
+import msgpack
+
+from models.table import as_recordio, synthetic_table
+from support.clients import Peer
+from support.programs import ROOT, Daemon
+from support.samples import write_samples
+
+OPTIONS = {
+    "interactions": [
+        {"shape": "pairwise", "sampler": "popularity", "alpha": 1.5, "logq": True, "seen": True},
+        {"split": "valid", "sampler": "popularity", "negatives": 3, "history": 2},
+        {"split": "test", "negatives": "all", "history": 9},
+    ],
+    "triples": [
+        {
+            "negatives": 3,
+            "chunk_size": 2,
+            "exclude": "positive",
+            "weights": True,
+            "mask_known": True,
+        },
+        {"split": "test", "side": "head", "fraction": 0.5},
+        {"partition": "relation", "exclude": "known", "negatives": 2},
+    ],
+    "clicks": [{"keep_negatives": 0.5, "offsets": False}],
+    "pairs": [
+        {"pairs": 9, "positive_share": 0.3, "pad": "longest", "unknown": "drop"},
+        {"split": "infer", "max_length": 2},
+    ],
+    "table": [{"layout": "sparse"}],
+}
+TEXTS = ["\"Don't,\" she said... (gonna pay $3.88?) --'tis 1,000.'", "ΣΑΣ İ\u2029cannot ``a''"]
+
+
+def source_cases(datasets):
+    """For each target, keys in which "" stands for the input, and a first input."""
+
+    def case(name, key="path", content=None, **keys):
+        own = datasets[name]
+        return own | keys | {key: ""}, content or Path(own[key]).read_bytes()
+
+    sparse = as_recordio(synthetic_table(5, 4), sparse=True)
+    dates = b'title\r\nuser;item;rating;time\r\n"a""b";1;4,5;2020-01-02T03:04:05.5+01:00\r\n'
+    return {
+        "delimited": [
+            *(case(name) for name in ("interactions", "triples", "clicks", "pairs", "csv")),
+            case("interactions", "test_negatives_path"),
+            case("interactions", "test_negatives_path", b"(u0,i1)\n"),
+            case("interactions", "user_map"),
+            case(
+                "interactions",
+                content=dates,
+                min_rating=1,
+                test_negatives_path=None,
+                bad_rows="skip",
+            ),
+            case(
+                "interactions",
+                content=b"u0::i::3\n",
+                columns=["user", "item", "time"],
+                escape="backslash",
+            ),
+            case("triples", "entity_map", b"2\na\t0\nb\t1\n"),
+            case("clicks", "infer_path", b"a\t1\n", columns=["click", "site", "count"]),
+            case("csv", encoding="CP1252", valid_path=None),
+        ],
+        "libsvm": [case("libsvm"), case("libsvm", format="libsvm", bad_rows="skip", index_base=1)],
+        "recordio": [
+            case("recordio"),
+            case("recordio", content=sparse, format="recordio", bad_rows="skip"),
+        ],
+    }
+
+
+def stream_seeds(daemon, seeds):
+    """The targets number the indexes in the order of their names."""
+    inodes = [path.stat().st_ino for path in sorted(daemon.cache.glob("*.index"))]
+    for name in json.loads(daemon.config.read_text())["datasets"]:
+        info = daemon.info(name)
+        (version,) = daemon.cache.glob(f"*-{info['fingerprint']}.version")
+        choice = bytes([inodes.index(version.stat().st_ino)])
+        seeds["state"].append(
+            choice + json.dumps(daemon.stream(name, batch_size=3).state_dict()).encode()
+        )
+        for options in [{}, *OPTIONS[info["kind"]]]:
+            options |= {"batch_size": 4, "seed": 1, "rank": 1, "world_size": 2, "drop_last": False}
+            seeds["requests"].append(choice + msgpack.packb({"op": "open", "options": options}))
+            peer = Peer(daemon.endpoint)
+            peer.send("open", dataset=name, options=options, credit=1)
+            columns, data = peer.receive()["columns"], peer.receive()
+            size = len(data.pop("payload")).to_bytes(2, "little")
+            seeds["replies"].append(size + msgpack.packb(data | {"columns": columns}))
+            peer.socket.close()
+
+
+def write_seeds(folder):
+    for name in ("samples", "recipes", "cache"):
+        shutil.rmtree(folder / name, ignore_errors=True)
+        (folder / name).mkdir(parents=True)
+    datasets = write_samples(folder / "samples")
+    seeds = {
+        "state": [],
+        "requests": [],
+        "replies": [],
+        "tokenizer": [text.encode() for text in TEXTS],
+    }
+    for target, cases in source_cases(datasets).items():
+        (folder / f"recipes/{target}.json").write_text(
+            json.dumps([keys for keys, _ in cases], default=str)
+        )
+        seeds[target] = [bytes([number]) + content for number, (_, content) in enumerate(cases)]
+    del datasets["recordio"]
+    daemon = Daemon(datasets, cache_dir=folder / "cache")
+    try:
+        for name in datasets:
+            daemon.info(name)
+        stream_seeds(daemon, seeds)
+        seeds["config"] = [path.read_bytes() for path in (daemon.config, *ROOT.glob("conf/*.yaml"))]
+    finally:
+        daemon.close()
+    seeds["index"] = [path.read_bytes() for path in folder.glob("cache/*.index")]
+    for target, inputs in seeds.items():
+        (folder / "corpus" / target).mkdir(parents=True, exist_ok=True)
+        for number, content in enumerate(inputs):
+            (folder / "corpus" / target / f"seed{number}").write_bytes(content)

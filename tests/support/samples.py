@@ -1,0 +1,42 @@
+"""A small dataset of each kind and format, for tests that go through all of them."""
+
+import json
+
+from models.clicks import ALL_FIELDS, clicks_keys, synthetic_log, write_log
+from models.interactions import synthetic_rows
+from models.pairs import pairs_keys, synthetic_texts, write_texts
+from models.table import as_csv, as_libsvm, as_recordio, synthetic_table, table_keys
+from models.triples import synthetic_graph, write_graph
+from support.programs import keys_for, write_published, write_ratings
+
+
+def write_samples(folder):
+    table = synthetic_table(20, 5)
+    for name, content in {
+        "table.csv": as_csv(table, header=True),
+        "table.libsvm": as_libsvm(table, [1, 2] * 10, sorted([7, 8] * 10)),
+        "table.recordio": as_recordio(table),
+        "users.json": json.dumps(["u3", "gone"]).encode(),
+    }.items():
+        (folder / name).write_bytes(content)
+    graph = {split: triples[:30] for split, triples in synthetic_graph().items()}
+    log, texts = (
+        write_log(folder / "log", synthetic_log(30)),
+        write_texts(folder / "texts", synthetic_texts(40)),
+    )
+    return {
+        "interactions": keys_for(
+            write_ratings(folder / "ratings", synthetic_rows(users=4)),
+            holdout="last2",
+            user_map=str(folder / "users.json"),
+            test_negatives_path=str(
+                write_published(folder / "negatives", [("u0", "i1", ["i2", "i3"])])
+            ),
+        ),
+        "triples": write_graph(folder / "graph", graph),
+        "clicks": clicks_keys(log, **ALL_FIELDS, test_rows=5, fit_rows=9, valid_path=str(log)),
+        "pairs": pairs_keys(texts, test_fraction=0.5, lowercase=True, infer_path=str(texts)),
+        "csv": table_keys(folder / "table.csv", valid_path=str(folder / "table.csv")),
+        "libsvm": table_keys(folder / "table.libsvm"),
+        "recordio": table_keys(folder / "table.recordio"),
+    }
