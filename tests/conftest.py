@@ -6,7 +6,9 @@ import pytest
 
 import feederd
 from models.interactions import synthetic_rows
-from support.programs import ROOT, Client, Daemon, keys_for, write_ratings
+from support.daemons import Client, Daemon
+from support.programs import ROOT
+from support.ratings import keys_for, write_ratings
 
 
 @pytest.fixture(scope="session", autouse=True)

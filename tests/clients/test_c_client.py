@@ -9,7 +9,8 @@ import pytest
 
 from models.pairs import pairs_keys, synthetic_texts, write_texts
 from support.clients import as_answer, assert_same, c_stream
-from support.programs import BUILD, HEADER, ROOT, SANITIZED, keys_for, run
+from support.programs import BUILD, ROOT, SANITIZED, run
+from support.ratings import HEADER, keys_for
 
 
 @pytest.mark.parametrize(

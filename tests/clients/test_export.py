@@ -11,7 +11,9 @@ import numpy as np
 import pytest
 
 from models.clicks import ALL_FIELDS, Log, clicks_keys, synthetic_log, write_log
-from support.programs import BUILD, ROOT, all_rows, keys_for, run, wait_for
+from support.batches import all_rows
+from support.programs import BUILD, ROOT, run, wait_for
+from support.ratings import keys_for
 
 ROWS, NEW_ROWS = synthetic_log(), synthetic_log(200, seed=5)
 KEYS = ALL_FIELDS | {"test_rows": 50}

@@ -16,17 +16,9 @@ import numpy as np
 import pytest
 
 import feederd
-from support.programs import (
-    FEEDERD,
-    HEADER,
-    all_rows,
-    digest,
-    is_running,
-    keys_for,
-    python,
-    run,
-    wait_for,
-)
+from support.batches import all_rows, digest
+from support.programs import FEEDERD, is_running, python, run, wait_for
+from support.ratings import HEADER, keys_for
 
 
 def test_batches_are_aligned_writable_and_the_callers_to_keep(daemon):

@@ -9,8 +9,11 @@ import pytest
 
 import feederd
 from models.interactions import synthetic_rows
+from support.batches import digest
 from support.clients import assert_same, c_stream, relay
-from support.programs import Client, digest, free_port, keys_for, write_ratings
+from support.daemons import Client
+from support.programs import free_port
+from support.ratings import keys_for, write_ratings
 
 BIG = {"batch_size": 20_000, "negatives": 200}
 

@@ -11,16 +11,9 @@ import torch
 import feederd
 import feederd.torch
 from models.interactions import synthetic_rows
-from support.programs import (
-    ROOT,
-    all_rows,
-    free_port,
-    keys_for,
-    python,
-    run,
-    write_published,
-    write_ratings,
-)
+from support.batches import all_rows
+from support.programs import ROOT, free_port, python, run
+from support.ratings import keys_for, write_published, write_ratings
 
 
 def open_stream(daemon, **options):

@@ -6,7 +6,9 @@ import shutil
 
 import pytest
 
-from support.programs import FEEDERD, digest, keys_for, run, write_ratings
+from support.batches import digest
+from support.programs import FEEDERD, run
+from support.ratings import keys_for, write_ratings
 
 
 def origin(daemon):

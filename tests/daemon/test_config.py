@@ -5,7 +5,8 @@ import re
 
 import pytest
 
-from support.programs import FEEDERD, HEADER, ROOT, run
+from support.programs import FEEDERD, ROOT, run
+from support.ratings import HEADER
 
 DATASET = "datasets:\n  films:\n    kind: interactions\n    path: r.csv\n"
 

@@ -12,11 +12,13 @@ from pathlib import Path
 import pytest
 
 import feederd
-from support.programs import digest, is_running, keys_for, python, wait_for, write_ratings
+from support.batches import digest
+from support.programs import is_running, python, wait_for
+from support.ratings import keys_for, write_ratings
 
 TRAINER = """
 import sys, feederd
-from support.programs import digest
+from support.batches import digest
 stream = feederd.Stream("data", batch_size=100_000, negatives=2000, endpoint=sys.argv[1])
 batches = list(stream.steps(1))
 print("open")

@@ -10,16 +10,9 @@ from pathlib import Path
 import pytest
 
 from models.interactions import synthetic_rows
-from support.programs import (
-    BUILD,
-    FEEDERD,
-    SANITIZED,
-    digest,
-    keys_for,
-    run,
-    wait_for,
-    write_ratings,
-)
+from support.batches import digest
+from support.programs import BUILD, FEEDERD, SANITIZED, run, wait_for
+from support.ratings import keys_for, write_ratings
 from support.samples import write_samples
 
 STRIDE = int(os.environ.get("STRIDE") or (41 if SANITIZED else 13))  # `make soak` takes every one

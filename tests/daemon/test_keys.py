@@ -10,8 +10,10 @@ import zmq
 import zmq.auth
 
 import feederd
+from support.batches import digest
 from support.clients import Peer, assert_same, c_stream
-from support.programs import BUILD, FEEDERD, Client, digest, keygen, run
+from support.daemons import Client, keygen
+from support.programs import BUILD, FEEDERD, run
 
 
 @pytest.fixture

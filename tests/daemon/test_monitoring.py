@@ -11,18 +11,9 @@ import time
 import pytest
 
 import feederd
-from support.programs import (
-    BUILD,
-    FEEDERD,
-    ODD_NAME,
-    ROOT,
-    SANITIZED,
-    fetch,
-    keys_for,
-    run,
-    start_watched,
-    wait_for,
-)
+from support.daemons import ODD_NAME, fetch, start_watched
+from support.programs import BUILD, FEEDERD, ROOT, SANITIZED, run, wait_for
+from support.ratings import keys_for
 
 
 def scrape(address):

@@ -9,8 +9,10 @@ import pytest
 
 import feederd
 from models.interactions import synthetic_rows
+from support.batches import digest
 from support.clients import assert_same, c_stream
-from support.programs import digest, keys_for, python, wait_for, write_ratings
+from support.programs import python, wait_for
+from support.ratings import keys_for, write_ratings
 
 ROWS = synthetic_rows()
 BIG = {"batch_size": 20_000, "negatives": 200}  # so that a client is only a few batches ahead

@@ -15,8 +15,9 @@ import pytest
 import zmq
 
 import feederd
+from support.batches import digest
 from support.clients import Peer
-from support.programs import FEEDERD, SANITIZED, digest, run, wait_for
+from support.programs import FEEDERD, SANITIZED, run, wait_for
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import pytest
 
 from models.interactions import synthetic_rows
 from models.table import as_libsvm, as_parquet, as_recordio, read, table_keys
-from support.programs import HEADER, keys_for
+from support.ratings import HEADER, keys_for
 
 D, DAY = decimal.Decimal, datetime.date
 MOMENTS = [

@@ -16,7 +16,8 @@ from functools import partial
 import pytest
 
 from models.interactions import synthetic_rows
-from support.programs import BUILD, HEADER, keys_for, run, wait_for, write_ratings
+from support.programs import BUILD, run, wait_for
+from support.ratings import HEADER, keys_for, write_ratings
 
 ROWS = [(f"{user}é", item, rating - 0.5, time) for user, item, rating, time in synthetic_rows()]
 BODY = "".join(",".join(map(str, row)) + "\n" for row in ROWS)

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from models.triples import Graph, as_tsv, synthetic_graph, triples_keys
-from support.programs import all_rows
+from support.batches import all_rows
 
 TRIPLES = synthetic_graph(sizes=(200,))["train"]
 MODEL = Graph({"train": TRIPLES})

@@ -15,7 +15,9 @@ import pytest
 
 import feederd
 from models.clicks import ALL_FIELDS, Log, clicks_keys, synthetic_log, write_log
-from support.programs import FEEDERD, SANITIZED, all_rows, assert_uniform, peak_memory_of, run
+from support.batches import all_rows
+from support.distributions import assert_uniform
+from support.programs import FEEDERD, SANITIZED, peak_memory_of, run
 
 ROWS = synthetic_log()
 # Several chunks, so that the fit ends while other threads are reading.

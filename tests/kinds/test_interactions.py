@@ -7,7 +7,9 @@ import pytest
 
 import feederd
 from models.interactions import Interactions, random_case, read_ratings, synthetic_rows
-from support.programs import all_rows, assert_uniform, keys_for, rows_of, write_case
+from support.batches import all_rows, rows_of
+from support.distributions import assert_uniform
+from support.ratings import keys_for, write_case
 
 
 def check_against(daemon, model, dataset="data", batch_size=64):

@@ -10,7 +10,9 @@ import pytest
 
 import feederd
 from models.pairs import RESERVED, Texts, pairs_keys, synthetic_texts, write_texts
-from support.programs import FEEDERD, SANITIZED, all_rows, assert_uniform, run
+from support.batches import all_rows
+from support.distributions import assert_uniform
+from support.programs import FEEDERD, SANITIZED, run
 
 ROWS = synthetic_texts()
 FRACTIONS = {"valid_fraction": 0.2, "test_fraction": 0.25}

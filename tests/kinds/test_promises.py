@@ -12,18 +12,10 @@ from models.interactions import Interactions, synthetic_rows
 from models.pairs import Texts, pairs_keys, synthetic_texts, write_texts
 from models.table import Table, as_libsvm, synthetic_table, table_keys
 from models.triples import Graph, synthetic_graph, write_graph
-from support.programs import (
-    LENGTHS,
-    all_rows,
-    assert_uniform,
-    digest,
-    free_port,
-    keys_for,
-    offsets_of,
-    rows_of,
-    write_published,
-    write_ratings,
-)
+from support.batches import LENGTHS, all_rows, digest, offsets_of, rows_of
+from support.distributions import assert_uniform
+from support.programs import free_port
+from support.ratings import keys_for, write_published, write_ratings
 
 # The pair set of the first is a bitmap, and that of the second a hash set.
 ROWS = {"dense": synthetic_rows(), "sparse": synthetic_rows(users=150, items=100_000)}

@@ -8,15 +8,9 @@ import pytest
 
 import feederd
 from models.interactions import Interactions, random_case, read_ratings, synthetic_rows
-from support.programs import (
-    FEEDERD,
-    all_rows,
-    keys_for,
-    run,
-    write_case,
-    write_published,
-    write_ratings,
-)
+from support.batches import all_rows
+from support.programs import FEEDERD, run
+from support.ratings import keys_for, write_case, write_published, write_ratings
 
 ROWS = synthetic_rows()
 LINES = [("u1", "i2", ["i3", "i2", "i4"]), ("u0", "i9", ["i5"])]

@@ -9,15 +9,10 @@ import pytest
 
 import feederd
 from models.interactions import Interactions, random_case, read_ratings, synthetic_rows
-from support.programs import (
-    SANITIZED,
-    all_rows,
-    assert_proportional,
-    digest,
-    keys_for,
-    write_case,
-    write_ratings,
-)
+from support.batches import all_rows, digest
+from support.distributions import assert_proportional
+from support.programs import SANITIZED
+from support.ratings import keys_for, write_case, write_ratings
 
 POPULAR = {"sampler": "popularity"}
 PAIRWISE = {"shape": "pairwise"}

@@ -11,7 +11,8 @@ import unicodedata
 import pytest
 
 from models.pairs import TOKENIZERS, pairs_keys, write_texts
-from support.programs import FEEDERD, all_rows, run
+from support.batches import all_rows
+from support.programs import FEEDERD, run
 
 PIECES = [
     *"\"\"'''`..,,:;@#$%&?!()[]{}<>-_/*17abxQ",

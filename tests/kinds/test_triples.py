@@ -8,7 +8,8 @@ import pytest
 
 import feederd
 from models.triples import SPLITS, Graph, read_tsv, split_keys, synthetic_graph, write_graph
-from support.programs import all_rows, assert_uniform, digest
+from support.batches import all_rows, digest
+from support.distributions import assert_uniform
 
 GRAPH = synthetic_graph(sizes=(4000, 40, 500), entities=900)
 MODEL = Graph(GRAPH)

@@ -10,7 +10,8 @@ from contextlib import contextmanager
 import msgpack
 import zmq
 
-from support.programs import BUILD, Client
+from support.daemons import Client
+from support.programs import BUILD
 
 
 @contextmanager

@@ -8,7 +8,8 @@ import msgpack
 
 from models.table import as_recordio, synthetic_table
 from support.clients import Peer
-from support.programs import ROOT, Daemon
+from support.daemons import Daemon
+from support.programs import ROOT
 from support.samples import write_samples
 
 OPTIONS = {

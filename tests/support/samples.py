@@ -7,7 +7,7 @@ from models.interactions import synthetic_rows
 from models.pairs import pairs_keys, synthetic_texts, write_texts
 from models.table import as_csv, as_libsvm, as_recordio, synthetic_table, table_keys
 from models.triples import synthetic_graph, write_graph
-from support.programs import keys_for, write_published, write_ratings
+from support.ratings import keys_for, write_published, write_ratings
 
 
 def write_samples(folder):

@@ -17,8 +17,10 @@ import torch
 
 from models.interactions import synthetic_rows
 from support import ranks
+from support.daemons import Daemon, keygen
 from support.hosts import Network
-from support.programs import ROOT, Daemon, keygen, keys_for, wait_for, write_ratings
+from support.programs import ROOT, wait_for
+from support.ratings import keys_for, write_ratings
 
 FAULTS, SEED = int(os.environ.get("FAULTS") or 200), int(os.environ.get("SEED") or 0)
 ROWS = synthetic_rows(users=2500, items=300)

@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from support.programs import ROOT, blocks, fetch, run, start_watched
+from support.daemons import fetch, start_watched
+from support.programs import ROOT, blocks, run
 
 DIST = ROOT / "build/dist"
 PARQUET = """

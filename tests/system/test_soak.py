@@ -13,8 +13,10 @@ import pytest
 
 import feederd
 from models.interactions import synthetic_rows
+from support.batches import digest
 from support.clients import Peer
-from support.programs import DURATION, HEADER, digest, keys_for, wait_for, write_ratings
+from support.programs import DURATION, wait_for
+from support.ratings import HEADER, keys_for, write_ratings
 from support.samples import write_samples
 
 STREAMS, EPOCHS = 10_000, 200

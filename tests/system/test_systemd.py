@@ -13,7 +13,10 @@ import pyarrow.parquet as pq
 import pytest
 
 from models.interactions import synthetic_rows
-from support.programs import ROOT, Client, digest, keygen, run, wait_for, write_ratings
+from support.batches import digest
+from support.daemons import Client, keygen
+from support.programs import ROOT, run, wait_for
+from support.ratings import write_ratings
 
 NAMESPACES = ["--pid", "--fork", "--kill-child", "--mount", "--net", "--uts", "--ipc", "--cgroup"]
 BIG = {"batch_size": 20_000, "negatives": 200}

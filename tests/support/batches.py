@@ -1,0 +1,50 @@
+"""Turning batches into rows and digests that tests can compare."""
+
+import hashlib
+
+import numpy as np
+
+LENGTHS = {"left": "left_length", "right": "right_length", "tokens": "length"}
+
+
+def offsets_of(batch, name):
+    return batch.get("values_offsets" if name == "indices" else f"{name}_offsets")
+
+
+def rows_of(batch):
+    """The real rows of a batch, each a tuple with one value or tuple for each column, and the side.
+
+    Texts come without their pad tokens.
+    """
+    columns = []
+    for name, values in batch.items():
+        if values.dtype.kind == "f" and np.isnan(values).any():
+            values = np.where(np.isnan(values), None, values)  # NaN would equal nothing
+        if (offsets := offsets_of(batch, name)) is not None:
+            columns.append([tuple(x.tolist()) for x in np.split(values, offsets[1:-1])])
+        elif name in LENGTHS:
+            rows = list(zip(values.tolist(), batch[LENGTHS[name]].tolist(), strict=True))
+            assert not any(any(row[length:]) for row, length in rows)
+            columns.append([tuple(row[:length]) for row, length in rows])
+        elif name != "valid" and not name.endswith("_offsets"):
+            shared_by = len(batch["valid"]) // len(values)
+            values = values.repeat(shared_by, 0).tolist()
+            columns.append([tuple(x) if isinstance(x, list) else x for x in values])
+    if hasattr(batch, "side"):
+        columns.append([batch.side] * len(batch["valid"]))
+    rows = zip(*columns, strict=True)
+    return [row for row, valid in zip(rows, batch["valid"], strict=True) if valid]
+
+
+def all_rows(batches):
+    return [row for batch in batches for row in rows_of(batch)]
+
+
+def digest(batches):
+    total = hashlib.sha256()
+    for batch in batches:
+        total.update(repr((batch.epoch, batch.step, batch.global_valid)).encode())
+        total.update(getattr(batch, "side", "").encode())
+        for name in sorted(batch):
+            total.update(name.encode() + batch[name].tobytes())
+    return total.hexdigest()[:16]
