@@ -35,7 +35,7 @@ static inline uint64_t next_below(struct walk *walk, uint64_t bound) {
 }
 
 static void gather(struct bundle *bundle, const struct plan *plan) {
-    const struct interactions_plan *own = plan->of_kind.own;
+    const struct interactions_plan *own = plan->kind_plan.own;
     const struct pair *pairs = own->pairs;
     const uint32_t *table = own->sets->table;
     uint64_t pair_count = own->sets->offsets[own->sets->rows],
@@ -63,7 +63,7 @@ static int work(void *context, size_t worker, size_t begin, size_t end, struct e
     struct bundle bundle = {.count = 1, .data = aligned_alloc(64, bundle_room(&trial->plan, 1))};
     if (!bundle.data) return error_memory(err);
     for (uint64_t step = 0; clock_seconds() < trial->end; step++, trial->batches++) {
-        uint64_t whole_steps = trial->plan.of_kind.samples / BATCH_SIZE;
+        uint64_t whole_steps = trial->plan.kind_plan.samples / BATCH_SIZE;
         bundle.start =
             (struct cursor){begin << 32 | step / whole_steps, step % whole_steps * BATCH_SIZE};
         trial->make(&bundle, &trial->plan);

@@ -6,7 +6,7 @@
 
 enum { PLACES = 18 };
 
-bool share_of_double(double value, int64_t *share) {
+bool fraction_of_double(double value, int64_t *share) {
     if (!(value >= 0 && value <= 1)) return false;
     char text[32];
     for (int places = 14; places <= 16; places++) {

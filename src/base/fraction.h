@@ -4,15 +4,15 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define SHARE_ONE INT64_C(1000000000000000000)
+#define FRACTION_ONE INT64_C(1000000000000000000)
 
 /* Takes the shortest decimal that reads back as value, cut to 18 places. */
-bool share_of_double(double value, int64_t *share);
+bool fraction_of_double(double value, int64_t *share);
 
-static inline uint64_t share_floor(int64_t share, uint64_t count) {
-    return (uint64_t)((__uint128_t)share * count / SHARE_ONE);
+static inline uint64_t fraction_floor(int64_t share, uint64_t count) {
+    return (uint64_t)((__uint128_t)share * count / FRACTION_ONE);
 }
 
-static inline uint64_t share_ceil(int64_t share, uint64_t count) {
-    return count - share_floor(SHARE_ONE - share, count);
+static inline uint64_t fraction_ceil(int64_t share, uint64_t count) {
+    return count - fraction_floor(FRACTION_ONE - share, count);
 }

@@ -141,9 +141,9 @@ static json_t *convert(const struct option_spec *spec, json_t *value, union fiel
     case OPTION_MODE:
         return read_mode(json_string_value(value), &field->whole) ? json_integer(field->whole)
                                                                   : NULL;
-    case OPTION_SHARE: {
+    case OPTION_FRACTION: {
         double number;
-        return read_number(value, &number) && share_of_double(number, &field->whole) &&
+        return read_number(value, &number) && fraction_of_double(number, &field->whole) &&
                        field->whole >= spec->min
                    ? json_real(number)
                    : NULL;
@@ -169,7 +169,7 @@ static int refuse(const struct option_spec *spec, const json_t *value, struct er
         [OPTION_SIZE] = "a size such as 512M or 1G",
         [OPTION_DURATION] = "a time such as 500ms, 60s or 2h",
         [OPTION_MODE] = "an octal mode with its leading zero, such as 0660",
-        [OPTION_SHARE] = "a number up to 1",
+        [OPTION_FRACTION] = "a number up to 1",
         [OPTION_CHOICE] = "one of",
         [OPTION_NUMBER] = "a number",
         [OPTION_TEXT] = "one piece of text",
@@ -178,7 +178,7 @@ static int refuse(const struct option_spec *spec, const json_t *value, struct er
     };
     char form[256] = "";
     text_append(form, sizeof form, "%s", forms[spec->type]);
-    if (spec->type == OPTION_SHARE)
+    if (spec->type == OPTION_FRACTION)
         text_append(form, sizeof form, spec->min ? " and above 0" : " and at least 0");
     if (spec->max) {
         const char *unit = spec->type == OPTION_SIZE       ? " bytes"

@@ -14,7 +14,7 @@ enum option_type {
     OPTION_SIZE,     /* int64_t bytes, from "64K", "512M" or "1G"; OPTION_UNSET */
     OPTION_DURATION, /* int64_t ms, from seconds or "500ms", "2m", "48h"; OPTION_UNSET */
     OPTION_MODE,     /* int64_t, from "0660"; OPTION_UNSET */
-    OPTION_SHARE,    /* int64_t, as in share.h; OPTION_UNSET */
+    OPTION_FRACTION, /* int64_t, as in share.h; OPTION_UNSET */
     OPTION_CHOICE,   /* int64_t, an index into words; OPTION_UNSET */
     OPTION_NUMBER,   /* double; NaN */
     OPTION_TEXT,     /* const char *; NULL */

@@ -8,7 +8,7 @@
 #define LN2_LOW 0x1.a39ef35793c76p-33
 #define BITS_OF_SQRT_HALF UINT64_C(0x3FE6A09E667F3BCD)
 
-double fixed_log(double x) {
+double portable_log(double x) {
     /* x = m * 2^exponent with m within a factor of sqrt 2 of 1, and ln m = 2 atanh s. */
     uint64_t bits;
     memcpy(&bits, &x, sizeof bits);
@@ -23,12 +23,12 @@ double fixed_log(double x) {
     return (double)exponent * LN2_HIGH + (2 * s + small);
 }
 
-double fixed_log1p(double x) {
+double portable_log1p(double x) {
     double sum = 1 + x; /* the second term makes up for its rounding */
-    return fixed_log(sum) + (x - (sum - 1)) / sum;
+    return portable_log(sum) + (x - (sum - 1)) / sum;
 }
 
-double fixed_exp(double x) {
+double portable_exp(double x) {
     /* x = exponent * ln 2 + rest, with the rest so small that 14 terms of its series are enough. */
     uint64_t exponent = (uint64_t)(x / LN2_HIGH + 0.5), bits = (exponent + 1023) << 52;
     double rest = x - (double)exponent * LN2_HIGH - (double)exponent * LN2_LOW, sum = 1, power;

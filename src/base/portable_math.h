@@ -3,6 +3,6 @@
  * last place. */
 #pragma once
 
-double fixed_log(double x);   /* for finite, normal x above 0 */
-double fixed_log1p(double x); /* for finite x from 0 */
-double fixed_exp(double x);   /* for x from 0 to 700 */
+double portable_log(double x);   /* for finite, normal x above 0 */
+double portable_log1p(double x); /* for finite x from 0 */
+double portable_exp(double x);   /* for x from 0 to 700 */

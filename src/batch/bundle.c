@@ -24,8 +24,8 @@ static uint64_t key_for(uint64_t purpose, int64_t seed, enum split split, uint64
 }
 
 static struct range range_of(const struct plan *plan) {
-    uint64_t samples = plan->of_kind.samples;
-    if (!plan->of_kind.ranged) return (struct range){0, samples};
+    uint64_t samples = plan->kind_plan.samples;
+    if (!plan->kind_plan.ranged) return (struct range){0, samples};
     uint64_t rank = (uint64_t)plan->options.rank, ranks = (uint64_t)plan->options.world_size;
     uint64_t least = samples / ranks, longer = samples % ranks;
     return (struct range){rank * least + MIN(rank, longer), least + (rank < longer)};
@@ -33,11 +33,11 @@ static struct range range_of(const struct plan *plan) {
 
 static void epoch_init(struct epoch *epoch, const struct plan *plan, uint64_t number) {
     const struct stream_options *options = &plan->options;
-    enum split split = plan->of_kind.split;
+    enum split split = plan->kind_plan.split;
     epoch->draw_key = split == SPLIT_TRAIN ? key_for(KEY_DRAWS, options->seed, split, number)
                                            : key_for(KEY_DRAWS, options->eval_seed, split, 0);
     uint64_t key = key_for(KEY_ORDER, options->seed, split, number);
-    if (plan->of_kind.ranged) key = draw_key(key, (uint64_t)options->rank);
+    if (plan->kind_plan.ranged) key = draw_key(key, (uint64_t)options->rank);
     permutation_init(&epoch->shuffle, key, range_of(plan).size);
 }
 
@@ -46,7 +46,7 @@ static uint64_t position_of(const struct bundle *bundle, const struct plan *plan
 }
 
 static size_t turn_at(const struct plan *plan, uint64_t epoch, uint64_t position) {
-    size_t count = plan->of_kind.turns.count;
+    size_t count = plan->kind_plan.turns.count;
     return count > 1 ? (epoch + position / plan->global_batch) % count : 0;
 }
 
@@ -54,9 +54,9 @@ static size_t turn_at(const struct plan *plan, uint64_t epoch, uint64_t position
  * equally far until the epoch ends. */
 static struct order order_at(const struct plan *plan, uint64_t position) {
     struct range range = range_of(plan);
-    uint64_t rows = plan->of_kind.batch_size;
-    uint64_t first = plan->of_kind.ranged ? position / (uint64_t)plan->options.world_size
-                                          : position + (uint64_t)plan->options.rank * rows;
+    uint64_t rows = plan->kind_plan.batch_size;
+    uint64_t first = plan->kind_plan.ranged ? position / (uint64_t)plan->options.world_size
+                                            : position + (uint64_t)plan->options.rank * rows;
     first = MIN(first, range.size);
     return (struct order){NULL, range.first, first, MIN(rows, range.size - first)};
 }
@@ -73,15 +73,15 @@ static bool next_block(struct kind_rows *block, uint64_t *samples) {
 static void fill_offsets(const struct plan *plan, struct kind_rows block, int64_t *offsets) {
     offsets[0] = 0;
     for (uint64_t samples[SAMPLE_BLOCK]; next_block(&block, samples);)
-        plan->version->kind->size(plan->of_kind.own, &block, offsets + block.first + 1);
-    for (uint64_t row = 0; row < plan->of_kind.batch_size; row++)
+        plan->version->kind->size(plan->kind_plan.own, &block, offsets + block.first + 1);
+    for (uint64_t row = 0; row < plan->kind_plan.batch_size; row++)
         offsets[row + 1] = offsets[row] + (row < block.order->rows ? offsets[row + 1] : 0);
 }
 
 static uint64_t trimmed_width(const struct plan *plan, struct kind_rows block) {
     int64_t sizes[SAMPLE_BLOCK], width = 1;
     for (uint64_t samples[SAMPLE_BLOCK]; next_block(&block, samples);) {
-        plan->version->kind->size(plan->of_kind.own, &block, sizes);
+        plan->version->kind->size(plan->kind_plan.own, &block, sizes);
         for (size_t i = 0; i < block.count; i++) width = MAX(width, sizes[i]);
     }
     return (uint64_t)width;
@@ -103,12 +103,12 @@ static size_t close_column(char *column, size_t size) {
  * varies of each column that has one. */
 static size_t fill_batch(const struct plan *plan, struct kind_rows block, char *batch,
                          uint64_t *extents) {
-    const struct kind_plan *of_kind = &plan->of_kind;
+    const struct kind_plan *kind_plan = &plan->kind_plan;
     char *starts[KIND_COLUMN_LIMIT];
     size_t row_sizes[KIND_COLUMN_LIMIT];
-    size_t size = plan->fixed_size, rows = of_kind->batch_size, real = block.order->rows;
-    for (size_t i = 0; i < of_kind->column_count; i++) {
-        const struct kind_column *column = &of_kind->columns[i];
+    size_t size = plan->fixed_size, rows = kind_plan->batch_size, real = block.order->rows;
+    for (size_t i = 0; i < kind_plan->column_count; i++) {
+        const struct kind_column *column = &kind_plan->columns[i];
         row_sizes[i] = plan_row_size(column);
         starts[i] = batch + (plan_varies(column) ? size : plan->offsets[i]);
         if (column->ragged) {
@@ -135,14 +135,14 @@ static size_t fill_batch(const struct plan *plan, struct kind_rows block, char *
     close_column(batch + plan->valid_offset, rows);
 
     for (uint64_t samples[SAMPLE_BLOCK]; next_block(&block, samples);) {
-        for (size_t i = 0; i < of_kind->column_count; i++) {
-            const struct kind_column *column = &of_kind->columns[i];
+        for (size_t i = 0; i < kind_plan->column_count; i++) {
+            const struct kind_column *column = &kind_plan->columns[i];
             uint64_t before = column->ragged
                                   ? ((const uint64_t *)(batch + plan->offsets[i]))[block.first]
                                   : plan_column_rows(column, block.first + 1) - 1;
             block.columns[i] = starts[i] + before * row_sizes[i];
         }
-        plan->version->kind->fill(of_kind->own, &block);
+        plan->version->kind->fill(kind_plan->own, &block);
     }
     return size;
 }
@@ -173,12 +173,12 @@ void bundle_fill(struct bundle *bundle, const struct plan *plan) {
 }
 
 static json_t *attributes_of(const struct bundle *bundle, const struct plan *plan) {
-    const struct kind_turns *turns = &plan->of_kind.turns;
+    const struct kind_turns *turns = &plan->kind_plan.turns;
     json_t *steps = json_array(), *global_valid = json_array();
     json_t *taken = turns->name ? json_array() : NULL;
     int rc = 0;
     for (uint64_t i = 0; i < bundle->count; i++) {
-        uint64_t position = position_of(bundle, plan, i), left = plan->of_kind.samples - position;
+        uint64_t position = position_of(bundle, plan, i), left = plan->kind_plan.samples - position;
         rc |=
             json_array_append_new(steps, json_integer((json_int_t)(position / plan->global_batch)));
         rc |= json_array_append_new(global_valid,
@@ -209,5 +209,5 @@ json_t *bundle_header(const struct bundle *bundle, const struct plan *plan) {
 
 uint64_t bundle_rows(const struct bundle *bundle, const struct plan *plan) {
     uint64_t full = bundle->count - 1;
-    return full * plan->of_kind.batch_size + order_at(plan, position_of(bundle, plan, full)).rows;
+    return full * plan->kind_plan.batch_size + order_at(plan, position_of(bundle, plan, full)).rows;
 }

@@ -52,23 +52,23 @@ static int find_split(const struct version *version, const json_t *options, enum
 int plan_init(struct plan *plan, struct version *version, const json_t *options,
               struct error *err) {
     *plan = (struct plan){version_hold(version),
-                          .of_kind = {.store = version->store, .info = version->info}};
-    struct kind_plan *of_kind = &plan->of_kind;
-    TRY(find_split(version, options, &of_kind->split, err));
-    if (!(of_kind->own = calloc(1, version->kind->plan_size))) return error_memory(err);
+                          .kind_plan = {.store = version->store, .info = version->info}};
+    struct kind_plan *kind_plan = &plan->kind_plan;
+    TRY(find_split(version, options, &kind_plan->split, err));
+    if (!(kind_plan->own = calloc(1, version->kind->plan_size))) return error_memory(err);
     struct option_group groups[] = {{stream_option_table, &plan->options},
-                                    {version->kind->options[of_kind->split], of_kind->own}};
+                                    {version->kind->options[kind_plan->split], kind_plan->own}};
     struct option_reading reading = {.noun = "option", .given = options};
     int rc = options_read(&reading, groups, COUNT_OF(groups), err);
-    plan->resolved = of_kind->resolved = reading.resolved;
+    plan->resolved = kind_plan->resolved = reading.resolved;
     TRY(rc);
     if (!json_object_get(plan->resolved, "shuffle"))
-        plan->options.shuffle = of_kind->split == SPLIT_TRAIN;
+        plan->options.shuffle = kind_plan->split == SPLIT_TRAIN;
     if (plan->options.rank >= plan->options.world_size)
         return error_set(err, -EINVAL,
                          "rank %" PRId64 " is not below world_size %" PRId64 "; ranks count from 0",
                          plan->options.rank, plan->options.world_size);
-    of_kind->batch_size = (uint64_t)plan->options.batch_size;
+    kind_plan->batch_size = (uint64_t)plan->options.batch_size;
     return 0;
 }
 
@@ -81,11 +81,11 @@ static size_t place(size_t *size, uint64_t count, size_t value_size) {
 }
 
 static int lay_out(struct plan *plan, struct error *err) {
-    const struct kind_plan *of_kind = &plan->of_kind;
-    uint64_t rows = of_kind->batch_size;
+    const struct kind_plan *kind_plan = &plan->kind_plan;
+    uint64_t rows = kind_plan->batch_size;
     size_t varying_size = 0;
-    for (size_t i = 0; i < of_kind->column_count; i++) {
-        const struct kind_column *column = &of_kind->columns[i];
+    for (size_t i = 0; i < kind_plan->column_count; i++) {
+        const struct kind_column *column = &kind_plan->columns[i];
         if (column->beside)
             plan->offsets[i] = plan->offsets[i - 1];
         else if (column->ragged)
@@ -108,10 +108,10 @@ static int lay_out(struct plan *plan, struct error *err) {
 }
 
 int plan_prepare(struct plan *plan, struct error *err) {
-    TRY(plan->version->kind->plan(&plan->of_kind, err));
+    TRY(plan->version->kind->plan(&plan->kind_plan, err));
     TRY(lay_out(plan, err));
-    uint64_t samples = plan->of_kind.samples;
-    plan->global_batch = plan->of_kind.batch_size * (uint64_t)plan->options.world_size;
+    uint64_t samples = plan->kind_plan.samples;
+    plan->global_batch = plan->kind_plan.batch_size * (uint64_t)plan->options.world_size;
     if (samples > PERMUTATION_LIMIT)
         return error_set(err, -E2BIG, "an epoch has more than 2^62 samples, the limit");
     if (plan_steps_left(plan, 0)) return 0;
@@ -123,8 +123,8 @@ int plan_prepare(struct plan *plan, struct error *err) {
 }
 
 void plan_free(struct plan *plan) {
-    memo_release(&plan->of_kind);
-    free(plan->of_kind.own);
+    memo_release(&plan->kind_plan);
+    free(plan->kind_plan.own);
     json_decref(plan->resolved);
     version_release(&plan->version);
 }
@@ -146,8 +146,8 @@ static json_t *shape_of(const struct kind_column *column, uint64_t batch_size) {
 }
 
 json_t *plan_columns(const struct plan *plan) {
-    const struct kind_column *first = plan->of_kind.columns,
-                             *end = first + plan->of_kind.column_count;
+    const struct kind_column *first = plan->kind_plan.columns,
+                             *end = first + plan->kind_plan.column_count;
     int64_t rows = plan->options.batch_size;
     json_t *columns = json_array();
     int rc = 0;
@@ -169,7 +169,7 @@ json_t *plan_columns(const struct plan *plan) {
 }
 
 uint64_t plan_steps_left(const struct plan *plan, uint64_t position) {
-    uint64_t left = plan->of_kind.samples - position;
+    uint64_t left = plan->kind_plan.samples - position;
     return plan->options.drop_last ? left / plan->global_batch
                                    : divide_up(left, plan->global_batch);
 }

@@ -21,7 +21,7 @@ struct plan {
     struct version *version;
     struct stream_options options;
     json_t *resolved; /* all options, the kind's too, in one spelling */
-    struct kind_plan of_kind;
+    struct kind_plan kind_plan;
     uint64_t global_batch;
 
     /* A batch has a fixed part: each of the kind's columns of fixed size, or the offsets of a

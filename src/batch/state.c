@@ -7,7 +7,7 @@
 #include "wire/message.h"
 
 static const struct option_spec *kind_options(const struct plan *plan) {
-    return plan->version->kind->options[plan->of_kind.split];
+    return plan->version->kind->options[plan->kind_plan.split];
 }
 
 static json_t *common_fields(const struct plan *plan, struct cursor cursor) {
@@ -24,9 +24,9 @@ static json_t *common_fields(const struct plan *plan, struct cursor cursor) {
 
 /* What only some streams' batches depend on. */
 static json_t *further_fields(const struct plan *plan) {
-    bool infers = plan->of_kind.split == SPLIT_INFER;
+    bool infers = plan->kind_plan.split == SPLIT_INFER;
     return json_pack("{so*sO*}", "world_size",
-                     plan->of_kind.ranged ? json_integer(plan->options.world_size) : NULL,
+                     plan->kind_plan.ranged ? json_integer(plan->options.world_size) : NULL,
                      "infer_fingerprint",
                      infers ? json_object_get(plan->version->info, "infer_fingerprint") : NULL);
 }
@@ -91,7 +91,7 @@ static int compare_all(const struct plan *plan, const json_t *state, json_t *own
 
 static int compare_further(const struct plan *plan, const json_t *state, const json_t *own,
                            struct error *err) {
-    if (plan->of_kind.ranged && compare("world_size", state, own, err) < 0) {
+    if (plan->kind_plan.ranged && compare("world_size", state, own, err) < 0) {
         error_prefix(err, "each rank has a partition of its own, and ");
         return -EINVAL;
     }
@@ -114,12 +114,12 @@ int state_read(const struct plan *plan, const json_t *state, struct cursor *curs
     if (cursor->epoch > PERMUTATION_LIMIT)
         return error_set(err, -EINVAL, "the epoch must be from 0 to 2^62, not %" PRId64,
                          (int64_t)cursor->epoch);
-    if (cursor->position > plan->of_kind.samples)
+    if (cursor->position > plan->kind_plan.samples)
         return error_set(err, -EINVAL,
                          "the state's position %" PRId64 " is outside an epoch of %" PRIu64
                          " samples",
-                         (int64_t)cursor->position, plan->of_kind.samples);
-    if (plan->of_kind.ranged && cursor->position < plan->of_kind.samples &&
+                         (int64_t)cursor->position, plan->kind_plan.samples);
+    if (plan->kind_plan.ranged && cursor->position < plan->kind_plan.samples &&
         cursor->position % (uint64_t)plan->options.world_size)
         return error_set(err, -EINVAL,
                          "the state's position %" PRIu64 " is not between two steps; pass a "

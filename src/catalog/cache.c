@@ -21,10 +21,10 @@ static bool starts_with_digest(const char *text) {
     return strspn(text, "0123456789abcdef") == DIGITS;
 }
 
-int cache_index_path(char path[PATH_MAX], const char *cache_dir, struct digest keys,
+int cache_index_path(char path[PATH_MAX], const char *cache_dir, struct digest settings,
                      struct error *err) {
     char name[64];
-    snprintf(name, sizeof name, "%s-v%d.index", digest_hex(keys).text, STORE_VERSION);
+    snprintf(name, sizeof name, "%s-v%d.index", digest_hex(settings).text, STORE_VERSION);
     return path_resolve(path, cache_dir, name, err);
 }
 

@@ -7,7 +7,7 @@
 #include "base/hash.h"
 #include "base/path.h"
 
-int cache_index_path(char path[PATH_MAX], const char *cache_dir, struct digest keys,
+int cache_index_path(char path[PATH_MAX], const char *cache_dir, struct digest settings,
                      struct error *err);
 
 /* False if fingerprint is not one. */

@@ -17,7 +17,7 @@ static int add(struct catalog *catalog, struct dataset **place, const char *name
     struct dataset *dataset = malloc(sizeof *dataset + strlen(name) + 1);
     if (!dataset) return error_memory(err);
     *dataset =
-        (struct dataset){&catalog->setting, .name = memcpy(dataset + 1, name, strlen(name) + 1)};
+        (struct dataset){&catalog->shared, .name = memcpy(dataset + 1, name, strlen(name) + 1)};
     *place = dataset;
     return 0;
 }
@@ -25,7 +25,7 @@ static int add(struct catalog *catalog, struct dataset **place, const char *name
 int catalog_load(struct catalog *catalog, const struct config *config, struct error *err) {
     const struct config_dataset *first = config->datasets, *end = first + config->dataset_count,
                                 *entry;
-    memcpy(catalog->setting.folder, config->folder, sizeof config->folder);
+    memcpy(catalog->shared.folder, config->folder, sizeof config->folder);
     for (struct dataset *dataset = NULL; (dataset = catalog_next(catalog, dataset));) {
         for (entry = first; entry < end && strcmp(entry->name, dataset->name) != 0;) entry++;
         if (entry < end) continue;
@@ -35,14 +35,14 @@ int catalog_load(struct catalog *catalog, const struct config *config, struct er
     for (entry = first; entry < end; entry++) {
         struct dataset **place = place_of(catalog, entry->name);
         if (!*place) TRY(add(catalog, place, entry->name, err));
-        dataset_load(*place, &entry->recipe);
+        dataset_load(*place, &entry->dataset_config);
     }
     return 0;
 }
 
 struct dataset *catalog_next(const struct catalog *catalog, const struct dataset *dataset) {
     struct dataset *next = dataset ? dataset->next : catalog->first;
-    while (next && !next->keys) next = next->next;
+    while (next && !next->settings) next = next->next;
     return next;
 }
 
@@ -51,8 +51,8 @@ struct catalog_counts catalog_count(const struct catalog *catalog) {
     for (const struct dataset *dataset = NULL; (dataset = catalog_next(catalog, dataset));) {
         counts.all++;
         counts.ready += dataset->current != NULL;
-        counts.loading += dataset->loader != NULL;
-        counts.failed += !dataset->loader && dataset->error.code;
+        counts.loading += dataset->indexer != NULL;
+        counts.failed += !dataset->indexer && dataset->error.code;
     }
     return counts;
 }
@@ -72,16 +72,16 @@ int catalog_find(const struct catalog *catalog, const char *name, const char *fi
 /* On a worker. */
 static void sweep(struct pool_job *job) {
     struct catalog *catalog = CONTAINER_OF(job, struct catalog, sweep);
-    cache_sweep(catalog->setting.config->cache_dir, catalog->sweep_seconds);
+    cache_sweep(catalog->shared.config->cache_dir, catalog->sweep_seconds);
     atomic_store(&catalog->sweeping, false);
 }
 
 void catalog_tick(struct catalog *catalog, pool_t *pool) {
-    double keep = (double)catalog->setting.keys->keep_versions_ms / 1000, now = clock_seconds();
+    double keep = (double)catalog->shared.settings->keep_versions_ms / 1000, now = clock_seconds();
     bool awaited = false; /* a child may be about to use any file, however old */
     for (struct dataset *dataset = NULL; (dataset = catalog_next(catalog, dataset));) {
         dataset_tick(dataset);
-        awaited |= dataset->loader || dataset->reviver;
+        awaited |= dataset->indexer || dataset->verifier;
     }
     if (awaited) catalog->sweep_due = 0;
     if (awaited || atomic_load(&catalog->sweeping) || now < catalog->sweep_due) return;
@@ -93,10 +93,10 @@ void catalog_tick(struct catalog *catalog, pool_t *pool) {
 }
 
 void catalog_stop(struct catalog *catalog, int signal_number) {
-    catalog->setting.stopping = true;
+    catalog->shared.stopping = true;
     for (struct dataset *dataset = catalog->first; dataset; dataset = dataset->next) {
-        loader_signal(dataset->loader, signal_number);
-        loader_signal(dataset->reviver, signal_number);
+        indexer_process_signal(dataset->indexer, signal_number);
+        indexer_process_signal(dataset->verifier, signal_number);
     }
 }
 

@@ -9,7 +9,7 @@
 
 /* Start with the setting, and zeros. */
 struct catalog {
-    struct dataset_setting setting;
+    struct dataset_context shared;
     struct dataset *first;
 
     double sweep_due;

@@ -7,7 +7,7 @@
 #include "catalog/cache.h"
 
 static double keep_seconds(const struct dataset *dataset) {
-    return MAX((double)dataset->setting->keys->keep_versions_ms / 1000,
+    return MAX((double)dataset->shared->settings->keep_versions_ms / 1000,
                1); /* uses are noted by the tick */
 }
 
@@ -36,21 +36,21 @@ static void add_older(struct dataset *dataset, struct version *version) {
     dataset->older = version;
 }
 
-static int run_task(struct dataset *dataset, loader_t **loader, json_t *task,
-                    struct loader_calls calls, struct error *err) {
-    const struct dataset_setting *setting = dataset->setting;
+static int run_task(struct dataset *dataset, indexer_process_t **indexer, json_t *task,
+                    struct indexer_process_calls calls, struct error *err) {
+    const struct dataset_context *shared = dataset->shared;
     json_object_update_new(task, json_pack("{sssisI}", "name", dataset->name, "daemon", getpid(),
-                                           "threads", (json_int_t)setting->config->server.threads));
-    return loader_start(loader, setting->loop, setting->folder, setting->config->cache_dir, task,
-                        calls, err);
+                                           "threads", (json_int_t)shared->config->server.threads));
+    return indexer_process_start(indexer, shared->loop, shared->folder, shared->config->cache_dir,
+                                 task, calls, err);
 }
 
 /* NULL after a failure, which is then in the result. */
-static struct version *open_result(struct dataset *dataset, struct loader_result *result) {
+static struct version *open_result(struct dataset *dataset, struct indexer_process_result *result) {
     struct version *version = NULL;
     char path[PATH_MAX];
     if (!result->error.code &&
-        !path_resolve(path, dataset->setting->config->cache_dir, result->index, &result->error))
+        !path_resolve(path, dataset->shared->config->cache_dir, result->index, &result->error))
         version_open(&version, dataset, dataset->name, path, &result->error);
     return version;
 }
@@ -58,10 +58,10 @@ static struct version *open_result(struct dataset *dataset, struct loader_result
 static void on_progress(void *context, const char *text) {
     struct dataset *dataset = context;
     snprintf(dataset->progress, sizeof dataset->progress, "%s", text);
-    dataset->setting->on_change(dataset);
+    dataset->shared->on_change(dataset);
 }
 
-static void take_result(struct dataset *dataset, struct loader_result *result) {
+static void take_result(struct dataset *dataset, struct indexer_process_result *result) {
     struct version *version = open_result(dataset, result);
     dataset->error = result->error;
     dataset->loads++;
@@ -73,56 +73,58 @@ static void take_result(struct dataset *dataset, struct loader_result *result) {
         dataset->cached = result->cached;
         dataset->load_seconds = clock_seconds() - dataset->started_at;
     }
-    dataset->setting->on_change(dataset);
+    dataset->shared->on_change(dataset);
 }
 
 static void start_load(struct dataset *dataset);
 
-static void on_loaded(void *context, struct loader_result *result) {
+static void on_loaded(void *context, struct indexer_process_result *result) {
     struct dataset *dataset = context;
-    dataset->loader = NULL;
-    if (dataset->setting->stopping || !dataset->keys) return;
-    if (!dataset->new_keys && (result->error.code || *result->index)) take_result(dataset, result);
+    dataset->indexer = NULL;
+    if (dataset->shared->stopping || !dataset->settings) return;
+    if (!dataset->new_settings && (result->error.code || *result->index))
+        take_result(dataset, result);
     if (dataset->again) start_load(dataset);
 }
 
 static void start_load(struct dataset *dataset) {
-    struct loader_result failure;
-    json_t *task = json_pack("{sOsb}", "keys", dataset->keys, "pipes", dataset->new_keys);
-    dataset->again = dataset->new_keys = false;
+    struct indexer_process_result failure;
+    json_t *task = json_pack("{sOsb}", "keys", dataset->settings, "pipes", dataset->new_settings);
+    dataset->again = dataset->new_settings = false;
     dataset->started_at = clock_seconds();
     snprintf(dataset->progress, sizeof dataset->progress, "starting");
-    if (run_task(dataset, &dataset->loader, task,
-                 (struct loader_calls){dataset, on_progress, on_loaded}, &failure.error) < 0)
+    if (run_task(dataset, &dataset->indexer, task,
+                 (struct indexer_process_calls){dataset, on_progress, on_loaded},
+                 &failure.error) < 0)
         take_result(dataset, &failure);
 }
 
-void dataset_load(struct dataset *dataset, const struct recipe *recipe) {
-    if (!json_equal(dataset->keys, recipe->given)) {
-        dataset->new_keys = true;
-        loader_signal(dataset->loader, SIGTERM);
+void dataset_load(struct dataset *dataset, const struct dataset_config *dataset_config) {
+    if (!json_equal(dataset->settings, dataset_config->given)) {
+        dataset->new_settings = true;
+        indexer_process_signal(dataset->indexer, SIGTERM);
     }
-    json_decref(dataset->keys);
-    dataset->keys = json_incref(recipe->given);
-    dataset->kind = recipe->kind;
+    json_decref(dataset->settings);
+    dataset->settings = json_incref(dataset_config->given);
+    dataset->kind = dataset_config->kind;
     dataset->again = true;
     dataset->lost = (struct digest_text){0};
-    if (!dataset->loader) start_load(dataset);
+    if (!dataset->indexer) start_load(dataset);
 }
 
 void dataset_retire(struct dataset *dataset) {
-    loader_signal(dataset->loader, SIGTERM);
-    json_decref(dataset->keys);
-    dataset->keys = NULL;
+    indexer_process_signal(dataset->indexer, SIGTERM);
+    json_decref(dataset->settings);
+    dataset->settings = NULL;
     if (dataset->current) add_older(dataset, dataset->current);
     dataset->current = NULL;
     while (dataset->older) expire(&dataset->older);
 }
 
-static void on_revived(void *context, struct loader_result *result) {
+static void on_revived(void *context, struct indexer_process_result *result) {
     struct dataset *dataset = context;
-    dataset->reviver = NULL;
-    if (dataset->setting->stopping || !dataset->keys) return;
+    dataset->verifier = NULL;
+    if (dataset->shared->stopping || !dataset->settings) return;
     struct version *version = open_result(dataset, result);
     if (version && dataset->current &&
         strcmp(version->fingerprint, dataset->current->fingerprint) == 0) {
@@ -139,17 +141,16 @@ static void on_revived(void *context, struct loader_result *result) {
 /* Whether the cache has that version. It must be verified first, one at a time. */
 static bool revive(struct dataset *dataset, const char *fingerprint) {
     char path[PATH_MAX];
-    if (dataset->reviver && strcmp(fingerprint, dataset->being_revived.text) == 0) return true;
+    if (dataset->verifier && strcmp(fingerprint, dataset->being_revived.text) == 0) return true;
     if (strcmp(fingerprint, dataset->lost.text) == 0 ||
-        !cache_version_path(path, dataset->setting->config->cache_dir, dataset->name,
-                            fingerprint) ||
+        !cache_version_path(path, dataset->shared->config->cache_dir, dataset->name, fingerprint) ||
         !cache_is_fresh(path, keep_seconds(dataset)))
         return false;
-    if (dataset->reviver) return true;
+    if (dataset->verifier) return true;
     snprintf(dataset->being_revived.text, sizeof dataset->being_revived.text, "%s", fingerprint);
-    struct loader_result failure;
-    if (run_task(dataset, &dataset->reviver, json_pack("{ss}", "fingerprint", fingerprint),
-                 (struct loader_calls){dataset, .done = on_revived}, &failure.error) < 0)
+    struct indexer_process_result failure;
+    if (run_task(dataset, &dataset->verifier, json_pack("{ss}", "fingerprint", fingerprint),
+                 (struct indexer_process_calls){dataset, .done = on_revived}, &failure.error) < 0)
         on_revived(dataset, &failure);
     return true;
 }
@@ -166,7 +167,7 @@ int dataset_find(struct dataset *dataset, const char *fingerprint, struct versio
     if (!wants_current && revive(dataset, fingerprint))
         return error_set(err, -EAGAIN, "dataset '%s' is loading: checking an older version",
                          dataset->name);
-    if (dataset->loader) /* it may be about to have that fingerprint */
+    if (dataset->indexer) /* it may be about to have that fingerprint */
         return error_set(err, -EAGAIN, "dataset '%s' is loading: %s", dataset->name,
                          dataset->progress);
     if (!current)
@@ -196,5 +197,5 @@ void dataset_tick(struct dataset *dataset) {
 }
 
 const char *dataset_state(const struct dataset *dataset) {
-    return dataset->current ? "ready" : dataset->loader ? "loading" : "failed";
+    return dataset->current ? "ready" : dataset->indexer ? "loading" : "failed";
 }

@@ -6,11 +6,11 @@
 #include "config/config.h"
 
 /* What all datasets share. */
-struct dataset_setting {
+struct dataset_context {
     uv_loop_t *loop;
-    const struct config *config;    /* of the start, for cache_dir and threads */
-    char folder[PATH_MAX];          /* of the latest config, where relative paths start */
-    const struct server_keys *keys; /* as they are now */
+    const struct config *config;            /* of the start, for cache_dir and threads */
+    char folder[PATH_MAX];                  /* of the latest config, where relative paths start */
+    const struct server_settings *settings; /* as they are now */
     void (*on_change)(const struct dataset *dataset); /* loading has come further, or has ended */
     bool stopping;
 };
@@ -26,21 +26,21 @@ struct census {
 };
 
 struct dataset {
-    const struct dataset_setting *setting;
+    const struct dataset_context *shared;
     char *name;
     const struct kind *kind;
-    json_t *keys; /* NULL once it has left the config */
+    json_t *settings; /* NULL once it has left the config */
     struct version *current, *older;
 
-    loader_t *loader;
+    indexer_process_t *indexer;
     char progress[128];
     struct error error; /* of the last load; its code is 0 after success */
     bool cached;
     double started_at, load_seconds;
-    bool again;    /* it is to be loaded once more */
-    bool new_keys; /* that no load has used yet */
+    bool again;        /* it is to be loaded once more */
+    bool new_settings; /* that no load has used yet */
 
-    loader_t *reviver;                      /* that verifies an older version */
+    indexer_process_t *verifier;            /* that verifies an older version */
     struct digest_text being_revived, lost; /* fingerprints; the second failed */
 
     uint64_t loads, failed_loads;
@@ -50,7 +50,7 @@ struct dataset {
 };
 
 /* Reads its files again. It serves what it had until that is done, and for good if that fails. */
-void dataset_load(struct dataset *dataset, const struct recipe *recipe);
+void dataset_load(struct dataset *dataset, const struct dataset_config *dataset_config);
 
 /* Gives up its versions, though open streams keep theirs. */
 void dataset_retire(struct dataset *dataset);

@@ -19,7 +19,7 @@ enum { NICENESS = 10 };
 struct indexer {
     const char *cache_dir, *name;
     size_t threads;
-    struct recipe recipe;
+    struct dataset_config dataset_config;
     struct report report;
     struct source_files files[FILE_LISTS];
     struct digest_text stamp;
@@ -81,10 +81,10 @@ static void say_progress(const char *text) {
 static int name_index(struct indexer *x, struct error *err) {
     char folder[PATH_MAX];
     if (!getcwd(folder, sizeof folder)) return error_system(err, "cannot find the config's folder");
-    char *keys = json_dumps(x->recipe.resolved, JSON_COMPACT | JSON_SORT_KEYS);
-    if (!keys) return error_memory(err);
-    struct digest digest = digest_of(keys, strlen(keys));
-    free(keys);
+    char *settings = json_dumps(x->dataset_config.resolved, JSON_COMPACT | JSON_SORT_KEYS);
+    if (!settings) return error_memory(err);
+    struct digest digest = digest_of(settings, strlen(settings));
+    free(settings);
     bool relative = false;
     for (size_t list = 0; list < FILE_LISTS; list++)
         for (size_t i = 0; i < x->files[list].count; i++)
@@ -124,18 +124,24 @@ static int check_unchanged(const struct indexer *x, struct error *err) {
 
 static int add_fingerprint(const struct indexer *x, const char *name, enum store_role role,
                            struct error *err) {
-    struct digest digest = store_writer_fingerprint(x->writer, role, x->recipe.kind->name);
+    struct digest digest = store_writer_fingerprint(x->writer, role, x->dataset_config.kind->name);
     return json_object_set_new(x->info, name, json_string(digest_hex(digest).text)) < 0
                ? error_memory(err)
                : 0;
 }
 
 static int build(struct indexer *x, struct error *err) {
-    const struct kind *kind = x->recipe.kind;
+    const struct kind *kind = x->dataset_config.kind;
     x->info = json_pack("{sssns{}s[]}", "kind", kind->name, "fingerprint", "rows", "lookups");
     if (!x->info) return error_memory(err);
-    struct kind_indexing job = {x->recipe.keys, &x->recipe.source, x->files,  x->threads,
-                                &x->report,     x->cache_dir,      x->writer, x->info};
+    struct index_job job = {x->dataset_config.settings,
+                            &x->dataset_config.source,
+                            x->files,
+                            x->threads,
+                            &x->report,
+                            x->cache_dir,
+                            x->writer,
+                            x->info};
     TRY(kind->index(&job, err));
     TRY(check_unchanged(x, err));
     json_int_t bad_rows = json_integer_value(json_object_get(x->info, "bad_rows"));
@@ -197,8 +203,8 @@ static int run(struct indexer *x, const json_t *task, struct error *err) {
     if (daemon && daemon != getppid()) /* it died too early for us to be sent SIGTERM */
         return error_set(err, -ESRCH, "the daemon has ended");
     if (*fingerprint) return verify_version(x, fingerprint, err);
-    TRY(recipe_read(&x->recipe, json_object_get(task, "keys"), &culprit, err));
-    TRY(source_files_list(x->files, &x->recipe.source, &x->report, err));
+    TRY(dataset_config_read(&x->dataset_config, json_object_get(task, "keys"), &culprit, err));
+    TRY(source_files_list(x->files, &x->dataset_config.source, &x->report, err));
     if (source_files_piped(x->files) && !json_is_true(json_object_get(task, "pipes"))) return 0;
     TRY(find_or_build(x, err));
     return keep_version(x, err);
@@ -227,6 +233,6 @@ int indexer_main(const char *cache_dir) {
     json_decref(task);
     source_files_free(x.files);
     report_free(&x.report);
-    recipe_free(&x.recipe);
+    dataset_config_free(&x.dataset_config);
     return rc < 0;
 }

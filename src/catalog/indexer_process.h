@@ -5,23 +5,25 @@
 
 #include "base/path.h"
 
-struct loader_result {
+struct indexer_process_result {
     struct error error; /* its code is 0 after success */
     char index[128];    /* a file in cache_dir; "" if the sources were pipes, and were left alone */
     bool cached;
 };
 
-struct loader_calls {
+struct indexer_process_calls {
     void *context;
     void (*progress)(void *context, const char *text);
-    void (*done)(void *context, struct loader_result *result); /* the loader is gone after it */
+    void (*done)(void *context,
+                 struct indexer_process_result *result); /* the loader is gone after it */
 };
 
-typedef struct loader loader_t;
+typedef struct indexer_process indexer_process_t;
 
 /* Runs a task, which it takes over, in a folder. After a failure there are no calls. */
-int loader_start(loader_t **loader, uv_loop_t *loop, const char *folder, const char *cache_dir,
-                 json_t *task, struct loader_calls calls, struct error *err);
+int indexer_process_start(indexer_process_t **process, uv_loop_t *loop, const char *folder,
+                          const char *cache_dir, json_t *task, struct indexer_process_calls calls,
+                          struct error *err);
 
 /* Does nothing for NULL. */
-void loader_signal(loader_t *loader, int signal_number);
+void indexer_process_signal(indexer_process_t *process, int signal_number);

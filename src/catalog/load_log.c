@@ -17,7 +17,7 @@ static void show_progress(const struct dataset *dataset, bool in_place) {
     }
 }
 
-void announce_notes(const char *dataset, const json_t *notes, bool to_output) {
+void load_log_notes(const char *dataset, const json_t *notes, bool to_output) {
     size_t i;
     json_t *note;
     json_array_foreach (notes, i, note) {
@@ -31,7 +31,7 @@ void announce_notes(const char *dataset, const json_t *notes, bool to_output) {
 }
 
 static void show_notes(const struct dataset *dataset, bool to_output) {
-    announce_notes(dataset->name, json_object_get(store_meta(dataset->current->store), "notes"),
+    load_log_notes(dataset->name, json_object_get(store_meta(dataset->current->store), "notes"),
                    to_output);
 }
 
@@ -39,8 +39,8 @@ static const char *origin(const struct dataset *dataset) {
     return dataset->cached ? "read from the cache" : "indexed";
 }
 
-void announce_to_log(const struct dataset *dataset) {
-    if (dataset->loader) {
+void load_log_write(const struct dataset *dataset) {
+    if (dataset->indexer) {
         show_progress(dataset, false);
     } else if (dataset->error.code) {
         log_write(LOG_ERROR, "%s: %s%s", dataset->name,
@@ -55,15 +55,15 @@ void announce_to_log(const struct dataset *dataset) {
     }
 }
 
-void announce_to_output(const struct dataset *dataset) {
+void load_log_print(const struct dataset *dataset) {
     bool terminal = isatty(STDERR_FILENO);
-    if (dataset->loader) {
+    if (dataset->indexer) {
         show_progress(dataset, terminal);
         return;
     }
     if (terminal) fputs("\033[K", stderr);
     if (dataset->error.code) {
-        announce_to_log(dataset);
+        load_log_write(dataset);
         return;
     }
     printf("%s: %s in %.2f s\n", dataset->name, origin(dataset), dataset->load_seconds);

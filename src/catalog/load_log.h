@@ -3,10 +3,10 @@
 #include "catalog/dataset.h"
 
 /* For a serving daemon: everything goes to the log. */
-void announce_to_log(const struct dataset *dataset);
+void load_log_write(const struct dataset *dataset);
 
 /* For --index: the guesses and the counts go to standard output. */
-void announce_to_output(const struct dataset *dataset);
+void load_log_print(const struct dataset *dataset);
 
 /* A report's notes. Warnings go to the log, as does the rest unless to_output. */
-void announce_notes(const char *dataset, const json_t *notes, bool to_output);
+void load_log_notes(const char *dataset, const json_t *notes, bool to_output);

@@ -22,11 +22,11 @@ int handshake_init(struct handshake *handshake, const char *server_key, const ch
         return error_set(err, -EINVAL, "server_key and secret_key_file go together; give %s too",
                          server_key ? "secret_key_file, your own NAME.key,"
                                     : "server_key, the daemon's public key,");
-    TRY(key_find_public(server_key, &handshake->server_key, err));
-    return key_read_pair(secret_key_file, &handshake->identity, err);
+    TRY(curve_key_find_public(server_key, &handshake->server_key, err));
+    return curve_key_read_pair(secret_key_file, &handshake->identity, err);
 }
 
-static bool set_key(void *socket, int option, const struct key *key) {
+static bool set_key(void *socket, int option, const struct curve_key *key) {
     return zmq_setsockopt(socket, option, key->text, sizeof key->text) == 0;
 }
 

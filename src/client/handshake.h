@@ -5,8 +5,8 @@
 
 /* All zeros is a client without keys. */
 struct handshake {
-    struct key server_key;
-    struct key_pair identity;
+    struct curve_key server_key;
+    struct curve_key_pair identity;
     void *monitor;
     unsigned failures; /* without a cause given, since the last success */
     bool has_met;      /* a daemon has answered, so the keys were right then */

@@ -11,9 +11,9 @@
 
 enum { NAME_LIMIT = 100 };
 
-#define KEY(field) OPTION(struct server_keys, field)
+#define KEY(field) OPTION(struct server_settings, field)
 
-const struct option_spec server_key_table[] = {
+const struct option_spec server_setting_table[] = {
     {KEY(listen), OPTION_LIST,
      .help = "ipc://PATH or tcp://HOST:PORT, or a list [a socket in the runtime folder]"},
     {KEY(threads), OPTION_INT, .help = "threads that index and fill batches [the CPUs available]",
@@ -23,9 +23,9 @@ const struct option_spec server_key_table[] = {
      .min = 1 << 20, .max = INT64_MAX},
     {KEY(max_streams), OPTION_INT, "1024", .help = "streams open at once", .min = 1,
      .max = 1000000},
-    {"idle_timeout", offsetof(struct server_keys, idle_timeout_ms), OPTION_DURATION, "60s",
+    {"idle_timeout", offsetof(struct server_settings, idle_timeout_ms), OPTION_DURATION, "60s",
      .help = "when a silent stream's ring is released", .min = 100, .max = INT64_MAX},
-    {"keep_versions", offsetof(struct server_keys, keep_versions_ms), OPTION_DURATION, "48h",
+    {"keep_versions", offsetof(struct server_settings, keep_versions_ms), OPTION_DURATION, "48h",
      .help = "how long unused versions and indexes are kept", .max = INT64_MAX},
     {KEY(metrics), OPTION_TEXT, .help = "HOST:PORT for /metrics and /healthz"},
     {KEY(secret_key_file), OPTION_TEXT,
@@ -101,7 +101,7 @@ static int read_keys(const struct loading *loading, struct error *err) {
     struct stat status;
     TRY(path_resolve(config->authorized_keys, folder_for(loading, "authorized_keys"), folder, err));
     TRY(path_resolve(path, folder_for(loading, "secret_key_file"), secret, err));
-    TRY(key_read_pair(path, &config->identity, err));
+    TRY(curve_key_read_pair(path, &config->identity, err));
     if (stat(path, &status) == 0 && status.st_mode & S_IROTH)
         log_write(LOG_WARNING, "%s: every user can read this secret key; run chmod 600 on it",
                   path);
@@ -128,8 +128,8 @@ static int read_server(const struct loading *loading, json_t *section, struct er
     struct option_reading reading = {.noun = "key", .given = given};
     int rc = json_object_update(given, (json_t *)loading->overrides) < 0 ? error_memory(err) : 0;
     if (!rc &&
-        (rc = options_read(&reading, &(struct option_group){server_key_table, &config->server}, 1,
-                           err)) < 0)
+        (rc = options_read(&reading, &(struct option_group){server_setting_table, &config->server},
+                           1, err)) < 0)
         blame_server(loading, reading.culprit ? reading.culprit : "", rc, err);
     config->resolved = reading.resolved;
     json_decref(given);
@@ -167,12 +167,13 @@ static int read_datasets(const struct loading *loading, json_t *section, struct 
     if (!(config->datasets = array_zeroed(json_object_size(section), sizeof *config->datasets)))
         return error_memory(err);
     const char *name, *culprit = NULL;
-    json_t *keys;
-    json_object_foreach (section, name, keys) {
+    json_t *settings;
+    json_object_foreach (section, name, settings) {
         struct config_dataset *dataset = &config->datasets[config->dataset_count++];
         dataset->name = name;
         int rc = check_name(name, err);
-        if (!rc && (rc = recipe_read(&dataset->recipe, keys, &culprit, err)) < 0)
+        if (!rc &&
+            (rc = dataset_config_read(&dataset->dataset_config, settings, &culprit, err)) < 0)
             error_prefix(err, "dataset '%s': ", name);
         if (rc < 0)
             return blame(loading, (const char *[]){"datasets", name, culprit, NULL}, rc, err);
@@ -221,7 +222,8 @@ int config_load(struct config *config, const char *path, const json_t *overrides
 }
 
 void config_free(struct config *config) {
-    for (size_t i = 0; i < config->dataset_count; i++) recipe_free(&config->datasets[i].recipe);
+    for (size_t i = 0; i < config->dataset_count; i++)
+        dataset_config_free(&config->datasets[i].dataset_config);
     free(config->datasets);
     free(config->endpoints);
     json_decref(config->resolved);

@@ -6,7 +6,7 @@
 #include "wire/curve_key.h"
 #include "wire/endpoint.h"
 
-struct server_keys {
+struct server_settings {
     const json_t *listen;
     const char *cache_dir, *metrics, *secret_key_file, *authorized_keys;
     int64_t threads, ring_memory, max_streams, idle_timeout_ms, keep_versions_ms, socket_mode,
@@ -14,20 +14,20 @@ struct server_keys {
     bool allow_insecure;
 };
 
-extern const struct option_spec server_key_table[];
+extern const struct option_spec server_setting_table[];
 
 struct config {
     const char *path; /* as it was loaded with; the caller owns both */
     const json_t *overrides;
-    struct server_keys server;
+    struct server_settings server;
     char folder[PATH_MAX]; /* where the datasets' relative paths start */
     char cache_dir[PATH_MAX], authorized_keys[PATH_MAX]; /* absolute */
-    struct key_pair identity;                            /* from secret_key_file */
+    struct curve_key_pair identity;                      /* from secret_key_file */
     struct endpoint *endpoints;
     size_t endpoint_count;
     struct config_dataset {
         const char *name;
-        struct recipe recipe;
+        struct dataset_config dataset_config;
     } * datasets;
     size_t dataset_count;
     struct yaml_file file;

@@ -2,14 +2,15 @@
 #pragma once
 #include "kinds/kind.h"
 
-struct recipe {
+struct dataset_config {
     const struct kind *kind;
-    struct source_keys source;
-    void *keys;       /* the kind's own */
+    struct source_settings source;
+    void *settings;   /* the kind's own */
     json_t *given;    /* as the config has them */
     json_t *resolved; /* in one spelling, with defaults: what the index cache is keyed by */
 };
 
-/* On failure *culprit is the key at fault. Call recipe_free after success or failure. */
-int recipe_read(struct recipe *recipe, json_t *given, const char **culprit, struct error *err);
-void recipe_free(struct recipe *recipe);
+/* On failure *culprit is the key at fault. Call dataset_config_free after success or failure. */
+int dataset_config_read(struct dataset_config *dataset_config, json_t *given, const char **culprit,
+                        struct error *err);
+void dataset_config_free(struct dataset_config *dataset_config);

@@ -45,14 +45,14 @@ static void print_help(void) {
            "usage.\n",
            usage);
     puts("\nKeys of 'server':");
-    options_print(stdout, server_key_table);
+    options_print(stdout, server_setting_table);
     puts("\nKeys of every dataset, beside 'kind':");
-    options_print(stdout, source_key_table);
+    options_print(stdout, source_setting_table);
     puts("\nOptions of every stream:");
     options_print(stdout, stream_option_table);
     for (const struct kind *const *kind = kind_table; *kind; kind++) {
         printf("\nKeys of kind %s:\n", (*kind)->name);
-        options_print(stdout, (*kind)->keys);
+        options_print(stdout, (*kind)->settings);
         for (size_t split = 0; split < SPLIT_COUNT; split++) {
             const struct option_spec *const *options = &(*kind)->options[split];
             if (!*options || (split && *options == options[-1])) continue;
@@ -109,7 +109,7 @@ static int parse_arguments(struct arguments *arguments, int argc, char **argv, s
         return error_set(err, -EINVAL, "unexpected argument '%s'; a config goes after -c",
                          argv[optind]);
     struct option_reading reading = {.noun = "key", .given = arguments->overrides};
-    int rc = options_read(&reading, &(struct option_group){server_key_table, NULL}, 1, err);
+    int rc = options_read(&reading, &(struct option_group){server_setting_table, NULL}, 1, err);
     json_decref(reading.resolved);
     return rc;
 }
@@ -119,8 +119,8 @@ static bool check_dataset(const struct config_dataset *dataset) {
     struct report report;
     struct error err;
     report_init(&report, NULL);
-    int rc = source_files_list(files, &dataset->recipe.source, &report, &err);
-    announce_notes(dataset->name, report.notes, false);
+    int rc = source_files_list(files, &dataset->dataset_config.source, &report, &err);
+    load_log_notes(dataset->name, report.notes, false);
     size_t count = 0;
     for (size_t list = 0; list < FILE_LISTS; list++) count += files[list].count;
     if (rc < 0)

@@ -27,10 +27,10 @@ static int read_config(struct reload *reload, struct error *err) {
     config_free(rc < 0 ? &config : &reload->latest);
     TRY(rc);
     reload->latest = config;
-    reload->keys.ring_memory = config.server.ring_memory;
-    reload->keys.max_streams = config.server.max_streams;
-    reload->keys.idle_timeout_ms = config.server.idle_timeout_ms;
-    reload->keys.keep_versions_ms = config.server.keep_versions_ms;
+    reload->settings.ring_memory = config.server.ring_memory;
+    reload->settings.max_streams = config.server.max_streams;
+    reload->settings.idle_timeout_ms = config.server.idle_timeout_ms;
+    reload->settings.keep_versions_ms = config.server.keep_versions_ms;
     log_set_level((enum log_level)config.server.log_level);
     return 0;
 }

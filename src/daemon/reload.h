@@ -6,9 +6,9 @@
 /* Start with the first two set, and zeros. */
 struct reload {
     const struct config
-        *first;              /* of the start: endpoints, threads and folders stay as it has them */
-    struct server_keys keys; /* in force; their texts are the first's */
-    struct config latest;    /* the last good one since then, if any */
+        *first; /* of the start: endpoints, threads and folders stay as it has them */
+    struct server_settings settings; /* in force; their texts are the first's */
+    struct config latest;            /* the last good one since then, if any */
 };
 
 void reload_run(struct reload *reload, struct service *service);

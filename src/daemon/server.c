@@ -88,9 +88,9 @@ static int start_loop(struct server *server, const struct config *config,
                       void (*on_change)(const struct dataset *dataset), struct error *err) {
     int rc = uv_loop_init(&server->loop);
     if (rc < 0) return error_set(err, -EIO, "cannot start the event loop: %s", uv_strerror(rc));
-    server->reload = (struct reload){config, .keys = config->server};
-    server->catalog.setting = (struct dataset_setting){
-        &server->loop, config, .keys = &server->reload.keys, .on_change = on_change};
+    server->reload = (struct reload){config, .settings = config->server};
+    server->catalog.shared = (struct dataset_context){
+        &server->loop, config, .settings = &server->reload.settings, .on_change = on_change};
 #ifdef __SANITIZE_THREAD__
     usleep(1); /* GCC 12's sanitizer can lose a signal that comes in a thread's first wait */
 #endif
@@ -124,10 +124,10 @@ static void end_loop(struct server *server) {
 
 static int start_serving(struct server *server, const struct config *config, struct error *err) {
     struct streams *streams = &server->streams;
-    streams->keys = &server->reload.keys;
+    streams->settings = &server->reload.settings;
     streams->budget.limit = (size_t)config->server.ring_memory;
     server->service = (struct service){&server->catalog, streams, .started_at = clock_seconds()};
-    descriptors_raise_limit();
+    fd_limit_raise();
     if (mailbox_init(&server->mailbox, &server->loop) < 0)
         return error_set(err, -EIO, "cannot start the event loop");
     streams->mailbox = &server->mailbox;
@@ -142,7 +142,7 @@ static int start_serving(struct server *server, const struct config *config, str
 
 int server_run(const struct config *config, pid_t parent, struct error *err) {
     struct server server = {.parent = parent, .parent_at_start = getppid()};
-    TRY(start_loop(&server, config, announce_to_log, err));
+    TRY(start_loop(&server, config, load_log_write, err));
     int rc = start_serving(&server, config, err);
     if (!rc) uv_run(&server.loop, UV_RUN_DEFAULT);
     end_loop(&server);
@@ -151,7 +151,7 @@ int server_run(const struct config *config, pid_t parent, struct error *err) {
 
 int server_index(const struct config *config, struct error *err) {
     struct server server = {0};
-    TRY(start_loop(&server, config, announce_to_output, err));
+    TRY(start_loop(&server, config, load_log_print, err));
     int rc = catalog_load(&server.catalog, config, err);
     uv_run(&server.loop, UV_RUN_DEFAULT);
     struct catalog_counts counts = catalog_count(&server.catalog);

@@ -8,9 +8,9 @@
 #include "store/store.h"
 #include "store/writer.h"
 
-struct kind_indexing {
-    const void *keys; /* the kind's own */
-    const struct source_keys *source;
+struct index_job {
+    const void *settings; /* the kind's own */
+    const struct source_settings *source;
     const struct source_files *files; /* [FILE_LISTS] */
     size_t threads;
     struct report *report;
@@ -74,12 +74,12 @@ struct kind_rows {
 
 struct kind {
     const char *name;
-    const struct option_spec *keys;
-    size_t keys_size;
+    const struct option_spec *settings;
+    size_t settings_size;
     /* Checks what the table cannot. On failure *culprit is the key at fault. */
-    int (*check)(const void *keys, const struct source_keys *source, const char **culprit,
+    int (*check)(const void *settings, const struct source_settings *source, const char **culprit,
                  struct error *err);
-    int (*index)(const struct kind_indexing *job, struct error *err);
+    int (*index)(const struct index_job *job, struct error *err);
 
     const struct option_spec *options[SPLIT_COUNT]; /* NULL for a split that it cannot have */
     size_t plan_size;
@@ -95,32 +95,31 @@ extern const struct kind *const kind_table[]; /* NULL-terminated */
 int kind_find(const char *name, const struct kind **kind, struct error *err);
 
 /* For an index: a request for columns of the job's files. */
-struct source_request kind_request(const struct kind_indexing *job,
-                                   const struct source_column *columns, size_t count,
-                                   const char *example);
+struct source_request kind_request(const struct index_job *job, const struct source_column *columns,
+                                   size_t count, const char *example);
 
 /* For an index: the files of one of the kind's keys that has .paths, given its value. */
-const struct source_files *kind_files_of(const struct kind_indexing *job, const json_t *paths);
+const struct source_files *kind_files_of(const struct index_job *job, const json_t *paths);
 
 /* The same for a key that names one JSON file: its content, which the caller releases. */
-int kind_read_json(const struct kind_indexing *job, const json_t *paths, json_t **value,
+int kind_read_json(const struct index_job *job, const json_t *paths, json_t **value,
                    struct error *err);
 
 /* For an index: enters a split in the info, and warns if it is empty. */
-int kind_count_rows(const struct kind_indexing *job, enum split split, uint64_t rows,
+int kind_count_rows(const struct index_job *job, enum split split, uint64_t rows,
                     struct error *err);
 
 /* For an index: whether to cut a split from the training rows, if the key "<split>_<key_suffix>"
  * asked for that. The split's own files come first, with a warning. */
-bool kind_holds_out(const struct kind_indexing *job, enum split split, bool asked,
+bool kind_holds_out(const struct index_job *job, enum split split, bool asked,
                     const char *key_suffix);
 
 /* For an index: the error when the files of 'path' gave no rows. */
-int kind_explain_no_rows(const struct kind_indexing *job, uint64_t bad_rows, struct error *err);
+int kind_explain_no_rows(const struct index_job *job, uint64_t bad_rows, struct error *err);
 
 /* For an index: adds an object's members to the info, and releases it. It may be NULL for want of
  * memory. */
-int kind_describe(const struct kind_indexing *job, json_t *fields, struct error *err);
+int kind_describe(const struct index_job *job, json_t *fields, struct error *err);
 
 /* For a plan: what kind_count_rows entered, or 0. */
 uint64_t kind_rows_in(const struct kind_plan *plan, enum split split);

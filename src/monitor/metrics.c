@@ -57,8 +57,8 @@ static double dataset_figure(const struct dataset *dataset, size_t figure) {
     for (const struct version *version = dataset->older; version; version = version->older)
         versions++;
     const double figures[DATASET_FIGURES] = {
-        dataset->current != NULL, dataset->loader != NULL, dataset->error.code != 0,     versions,
-        dataset->load_seconds,    (double)dataset->loads,  (double)dataset->failed_loads};
+        dataset->current != NULL, dataset->indexer != NULL, dataset->error.code != 0,     versions,
+        dataset->load_seconds,    (double)dataset->loads,   (double)dataset->failed_loads};
     return figures[figure];
 }
 
@@ -74,7 +74,7 @@ static const struct family split_families[SPLIT_FIGURES] = {
 
 static void count_stream(struct stream *stream, void *context) {
     (void)context;
-    struct census *census = &stream->plan.version->dataset->censuses[stream->plan.of_kind.split];
+    struct census *census = &stream->plan.version->dataset->censuses[stream->plan.kind_plan.split];
     census->streams++;
     census->slots += (double)stream->ring.slots;
     census->ready_slots += (double)ring_ready(&stream->ring);
@@ -141,8 +141,8 @@ void metrics_write(FILE *out, const struct service *service) {
     sample(out, "build_info", LABELS("version", FEEDERD_VERSION, "simd", kernels->name), 1);
     lone(out, "uptime_seconds", "Time since the daemon started.",
          clock_seconds() - service->started_at);
-    lone(out, "threads", "Workers that fill batches.", (double)streams->keys->threads);
-    lone(out, "max_streams", "The limit on open streams.", (double)streams->keys->max_streams);
+    lone(out, "threads", "Workers that fill batches.", (double)streams->settings->threads);
+    lone(out, "max_streams", "The limit on open streams.", (double)streams->settings->max_streams);
     lone(out, "ring_memory_limit_bytes", "ring_memory.", (double)streams->budget.limit);
     lone(out, "ring_memory_reserved_bytes", "The part that streams have reserved.",
          (double)streams->budget.reserved);

@@ -14,7 +14,7 @@ static void describe(const struct service *service, char *text, size_t size) {
         text_append(text, size, "; reload failed: %s", service->config_error.message);
     for (const struct dataset *dataset = NULL;
          (dataset = catalog_next(service->catalog, dataset));) {
-        if (dataset->loader)
+        if (dataset->indexer)
             text_append(text, size, "; %s: %s", dataset->name, dataset->progress);
         else if (dataset->error.code)
             text_append(text, size, "; %s failed to load", dataset->name);

@@ -12,7 +12,7 @@ static json_t *dataset_status(const struct dataset *dataset) {
     json_t *status =
         json_pack("{ssssssss*ss*so}", "name", dataset->name, "kind",
                   (current ? current->kind : dataset->kind)->name, "state", dataset_state(dataset),
-                  "progress", dataset->loader ? dataset->progress : NULL, "error",
+                  "progress", dataset->indexer ? dataset->progress : NULL, "error",
                   dataset->error.code ? dataset->error.message : NULL, "older_versions", older);
     if (current)
         json_object_update_new(status,
@@ -50,8 +50,8 @@ json_t *status_of(const struct service *service) {
     const struct ring_budget *budget = &service->streams->budget;
     return json_pack("{sssisfsIsss{sIsIsI}sososIss*}", "version", FEEDERD_VERSION, "pid",
                      (int)getpid(), "uptime_seconds", clock_seconds() - service->started_at,
-                     "threads", (json_int_t)service->streams->keys->threads, "simd", kernels->name,
-                     "ring_memory", "limit", (json_int_t)budget->limit, "reserved",
+                     "threads", (json_int_t)service->streams->settings->threads, "simd",
+                     kernels->name, "ring_memory", "limit", (json_int_t)budget->limit, "reserved",
                      (json_int_t)budget->reserved, "lent", (json_int_t)budget->lent, "datasets",
                      datasets, "streams", streams, "reloads", (json_int_t)service->reloads,
                      "config_error",

@@ -26,9 +26,9 @@ int auth_read_keys(struct auth *auth, const char *folder, struct error *err) {
         /* An editor's backup must not keep a revoked key alive. */
         if (*entry->d_name == '.' || strchr(entry->d_name, 0)[-1] == '~') continue;
         char path[PATH_MAX];
-        struct key key;
+        struct curve_key key;
         if (path_resolve(path, folder, entry->d_name, err) < 0 ||
-            key_read_public(path, &key, err) < 0)
+            curve_key_read_public(path, &key, err) < 0)
             log_write(LOG_WARNING, "authorized_keys: %s", err->message);
         else
             json_object_set_new(allowed, key.text, json_true());
@@ -49,7 +49,7 @@ int auth_listen(struct auth *auth, void *zmq, struct error *err) {
     return error_set(err, -EIO, "cannot check keys: %s", zmq_strerror(errno));
 }
 
-static void note_refusal(struct auth *auth, const struct key *key, struct span address) {
+static void note_refusal(struct auth *auth, const struct curve_key *key, struct span address) {
     auth->refusals++;
     if (clock_seconds() - auth->logged_at < 1) return;
     auth->logged_at = clock_seconds();
@@ -70,9 +70,9 @@ void auth_answer(struct auth *auth) {
         zmq_getsockopt(auth->socket, ZMQ_RCVMORE, &more, &size);
         i++;
     }
-    struct key key = {0};
-    if (span_spells(parts[MECHANISM], "CURVE") && parts[CLIENT_KEY].size == KEY_BYTES)
-        zmq_z85_encode(key.text, (const uint8_t *)parts[CLIENT_KEY].data, KEY_BYTES);
+    struct curve_key key = {0};
+    if (span_spells(parts[MECHANISM], "CURVE") && parts[CLIENT_KEY].size == CURVE_KEY_BYTES)
+        zmq_z85_encode(key.text, (const uint8_t *)parts[CLIENT_KEY].data, CURVE_KEY_BYTES);
     bool allowed = json_object_get(auth->allowed, key.text);
     if (!allowed) note_refusal(auth, &key, parts[ADDRESS]);
     /* The fifth becomes the User-Id of the peer's messages. */
@@ -86,7 +86,7 @@ void auth_answer(struct auth *auth) {
             continue;
 }
 
-int auth_check(const struct auth *auth, const struct key *key, struct error *err) {
+int auth_check(const struct auth *auth, const struct curve_key *key, struct error *err) {
     if (!*key->text || json_object_get(auth->allowed, key->text)) return 0;
     return error_set(
         err, -EACCES,

@@ -25,5 +25,5 @@ int auth_listen(struct auth *auth, void *zmq, struct error *err);
 void auth_answer(struct auth *auth);
 
 /* A peer without a key has come through an endpoint that needs none. */
-int auth_check(const struct auth *auth, const struct key *key, struct error *err);
+int auth_check(const struct auth *auth, const struct curve_key *key, struct error *err);
 void auth_free(struct auth *auth);

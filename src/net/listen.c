@@ -76,12 +76,13 @@ static int bind_one(struct listener *listener, void *socket, int fd, const struc
     const char *endpoint = listener->endpoint.text, *path = endpoint_path(endpoint);
     if (path && fd < 0) TRY(claim_path(listener, path, err));
     int ipv6 = strchr(endpoint, '[') != NULL, curve = !path && config->server.secret_key_file;
-    bool set = zmq_setsockopt(socket, ZMQ_IPV6, &ipv6, sizeof ipv6) == 0 &&
-               zmq_setsockopt(socket, ZMQ_USE_FD, &fd, sizeof fd) == 0 &&
-               (!curve || zmq_setsockopt(socket, ZMQ_CURVE_SECRETKEY,
-                                         config->identity.secret_key.text, KEY_LENGTH + 1) == 0) &&
-               (!config->server.secret_key_file ||
-                zmq_setsockopt(socket, ZMQ_CURVE_SERVER, &curve, sizeof curve) == 0);
+    bool set =
+        zmq_setsockopt(socket, ZMQ_IPV6, &ipv6, sizeof ipv6) == 0 &&
+        zmq_setsockopt(socket, ZMQ_USE_FD, &fd, sizeof fd) == 0 &&
+        (!curve || zmq_setsockopt(socket, ZMQ_CURVE_SECRETKEY, config->identity.secret_key.text,
+                                  CURVE_KEY_LENGTH + 1) == 0) &&
+        (!config->server.secret_key_file ||
+         zmq_setsockopt(socket, ZMQ_CURVE_SERVER, &curve, sizeof curve) == 0);
     mode_t before = umask(~(mode_t)config->server.socket_mode & 0777);
     int rc = set ? zmq_bind(socket, endpoint) : -1;
     umask(before);

@@ -15,7 +15,7 @@ struct peer {
 struct address {
     struct peer peer;
     int64_t token;
-    struct key key; /* that the peer connected with */
+    struct curve_key key; /* that the peer connected with */
 };
 
 /* Memory that ZeroMQ sends without a copy. It calls release exactly once, on any thread. */

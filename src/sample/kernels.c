@@ -43,12 +43,12 @@ static void search_sorted(const uint32_t *members, uint32_t size, const uint32_t
     }
 }
 
-static void find_owners(const struct owners *table, const uint64_t *places, size_t count,
-                        uint32_t *runs) {
-    for (size_t i = 0; i < count; i++) runs[i] = owners_find(table, places[i]);
+static void find_runs(const struct run_index *table, const uint64_t *places, size_t count,
+                      uint32_t *runs) {
+    for (size_t i = 0; i < count; i++) runs[i] = run_index_find(table, places[i]);
 }
 
-const struct kernels kernels_scalar = {"scalar", permute, draw, search, search_sorted, find_owners};
+const struct kernels kernels_scalar = {"scalar", permute, draw, search, search_sorted, find_runs};
 const struct kernels *kernels = &kernels_scalar;
 
 void kernels_choose(void) {

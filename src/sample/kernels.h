@@ -20,9 +20,9 @@ struct kernels {
     /* Searches ascending members, of which there is at least one, for each value. */
     void (*search_sorted)(const uint32_t *members, uint32_t size, const uint32_t *values,
                           size_t count, bool *found);
-    /* runs[i] = owners_find(table, places[i]) */
-    void (*find_owners)(const struct owners *table, const uint64_t *places, size_t count,
-                        uint32_t *runs);
+    /* runs[i] = run_index_find(table, places[i]) */
+    void (*find_runs)(const struct run_index *table, const uint64_t *places, size_t count,
+                      uint32_t *runs);
 };
 
 extern const struct kernels kernels_scalar;

@@ -179,13 +179,13 @@ AVX2 static void search_sorted(const uint32_t *members, uint32_t size, const uin
 }
 
 /* The same loop as in plain C, but here counting bits is one instruction. */
-AVX2 static void find_owners(const struct owners *table, const uint64_t *places, size_t count,
-                             uint32_t *runs) {
-    for (size_t i = 0; i < count; i++) runs[i] = owners_find(table, places[i]);
+AVX2 static void find_runs(const struct run_index *table, const uint64_t *places, size_t count,
+                           uint32_t *runs) {
+    for (size_t i = 0; i < count; i++) runs[i] = run_index_find(table, places[i]);
 }
 
 const struct kernels *kernels_avx2(void) {
-    static const struct kernels avx2 = {"avx2", permute, draw, search, search_sorted, find_owners};
+    static const struct kernels avx2 = {"avx2", permute, draw, search, search_sorted, find_runs};
     return __builtin_cpu_supports("avx2") ? &avx2 : NULL;
 }
 #else

@@ -13,7 +13,7 @@
 static void weigh_columns(struct weights *weights, const uint32_t *counts, double alpha) {
     double *powers = weights->logs, sum = 0;
     for (size_t i = 0; i < weights->columns; i++)
-        sum += powers[i] = counts[i] ? fixed_exp(alpha * fixed_log(counts[i])) : alpha == 0;
+        sum += powers[i] = counts[i] ? portable_exp(alpha * portable_log(counts[i])) : alpha == 0;
     double scale = TOTAL_WEIGHT / sum;
     for (size_t i = 0; i < weights->columns; i++) {
         uint64_t weight = powers[i] > 0 ? MAX((uint64_t)(powers[i] * scale), 1) : 0;
@@ -21,7 +21,7 @@ static void weigh_columns(struct weights *weights, const uint32_t *counts, doubl
         if (!weight) continue;
         weights->drawable++;
         weights->least = MIN(weights->least, weight);
-        weights->logs[i] = fixed_log((double)weight);
+        weights->logs[i] = portable_log((double)weight);
     }
 }
 

@@ -6,7 +6,7 @@
 
 static int read_file(struct reader *reader, struct chunk *chunk, each_line_fn *take, void *context,
                      struct error *err) {
-    TRY(input_open(&reader->input, reader->file, reader->request->keys, err));
+    TRY(input_open(&reader->input, reader->file, reader->request->settings, err));
     TRY(reader_read_more(reader, &reader->line, err));
     TRY(lines_start(reader, err));
     int more;
@@ -23,9 +23,10 @@ static int read_file(struct reader *reader, struct chunk *chunk, each_line_fn *t
     return more;
 }
 
-int each_line(const struct source_files *files, const struct source_keys *keys, each_line_fn *take,
-              void *context, struct error *err) {
-    struct source_request request = {.keys = &(struct source_keys){.encoding = keys->encoding}};
+int each_line(const struct source_files *files, const struct source_settings *settings,
+              each_line_fn *take, void *context, struct error *err) {
+    struct source_request request = {.settings =
+                                         &(struct source_settings){.encoding = settings->encoding}};
     int rc = 0;
     for (size_t i = 0; !rc && i < files->count; i++) {
         struct reader reader = {&request, &files->items[i], .line = 1};

@@ -48,7 +48,7 @@ struct first_line_hook {
 };
 
 struct source_request {
-    const struct source_keys *keys;
+    const struct source_settings *settings;
     const struct source_column *columns;
     size_t column_count;
     const char *example; /* a likely value of the key 'columns', for messages */

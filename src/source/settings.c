@@ -11,16 +11,16 @@ enum { COLUMN_LIMIT = 1 << 20 };
 
 const char *const split_names[SPLIT_COUNT] = {"train", "valid", "test", "infer"};
 
-#define KEY(field) OPTION(struct source_keys, field)
+#define KEY(field) OPTION(struct source_settings, field)
 
-const struct option_spec source_key_table[] = {
-    {"path", offsetof(struct source_keys, paths[SPLIT_TRAIN]), OPTION_LIST, .required = true,
+const struct option_spec source_setting_table[] = {
+    {"path", offsetof(struct source_settings, paths[SPLIT_TRAIN]), OPTION_LIST, .required = true,
      .help = "a file, folder, glob or FIFO, or a list of them"},
-    {"valid_path", offsetof(struct source_keys, paths[SPLIT_VALID]), OPTION_LIST,
+    {"valid_path", offsetof(struct source_settings, paths[SPLIT_VALID]), OPTION_LIST,
      .help = "the valid split, as files"},
-    {"test_path", offsetof(struct source_keys, paths[SPLIT_TEST]), OPTION_LIST,
+    {"test_path", offsetof(struct source_settings, paths[SPLIT_TEST]), OPTION_LIST,
      .help = "the test split, as files"},
-    {"infer_path", offsetof(struct source_keys, paths[SPLIT_INFER]), OPTION_LIST,
+    {"infer_path", offsetof(struct source_settings, paths[SPLIT_INFER]), OPTION_LIST,
      .help = "rows without a label, as the split infer, in the kinds that have it"},
     {KEY(optional_splits), OPTION_BOOL, "false",
      .help = "accept a missing valid_path, test_path or infer_path"},
@@ -40,7 +40,7 @@ const struct option_spec source_key_table[] = {
     {KEY(bad_rows), OPTION_CHOICE, "fail", .help = "fail or skip", OPTION_WORDS("fail", "skip")},
     {KEY(max_depth), OPTION_INT, "3", .help = "folder levels to read", .min = 1, .max = 100},
     {KEY(pipe), OPTION_BOOL, "false", .help = "read the FIFO <path>_0 of a SageMaker channel"},
-    {"pipe_timeout", offsetof(struct source_keys, pipe_timeout_ms), OPTION_DURATION, "60s",
+    {"pipe_timeout", offsetof(struct source_settings, pipe_timeout_ms), OPTION_DURATION, "60s",
      .help = "how long to wait for that FIFO to appear", .max = INT64_MAX},
     {0},
 };
@@ -83,38 +83,39 @@ int source_expand_names(const json_t *names, json_t **expanded, struct error *er
     return rc;
 }
 
-int source_keys_check(const struct source_keys *keys, const char **culprit, struct error *err) {
+int source_settings_check(const struct source_settings *settings, const char **culprit,
+                          struct error *err) {
     enum source_format format;
     *culprit = "format";
-    TRY(format_parse(keys->format, &format, err));
+    TRY(format_parse(settings->format, &format, err));
 
     *culprit = "delimiter";
-    if (strlen(keys->delimiter) > DELIMITER_LIMIT || strpbrk(keys->delimiter, "\r\n\""))
+    if (strlen(settings->delimiter) > DELIMITER_LIMIT || strpbrk(settings->delimiter, "\r\n\""))
         return error_set(err, -EINVAL,
                          "a delimiter has at most %d bytes, and no line end or double quote",
                          DELIMITER_LIMIT);
 
     *culprit = "encoding";
-    iconv_t converter = iconv_open("UTF-8", keys->encoding);
+    iconv_t converter = iconv_open("UTF-8", settings->encoding);
     if ((intptr_t)converter == -1)
         return error_set(err, -EINVAL,
                          "iconv does not know the encoding '%s'; try ISO-8859-1, CP1252 or UTF-16, "
                          "or see iconv -l",
-                         keys->encoding);
+                         settings->encoding);
     iconv_close(converter);
 
     *culprit = "columns";
-    if (json_array_size(keys->columns) == 1 &&
-        strchr(json_string_value(json_array_get(keys->columns, 0)), ','))
+    if (json_array_size(settings->columns) == 1 &&
+        strchr(json_string_value(json_array_get(settings->columns, 0)), ','))
         return error_set(err, -EINVAL,
                          "columns must be a list, such as [a, b, c], not one piece of text");
     json_t *columns;
-    TRY(source_expand_names(keys->columns, &columns, err));
+    TRY(source_expand_names(settings->columns, &columns, err));
     json_decref(columns);
     return 0;
 }
 
-int source_keys_check_named(const struct source_keys *keys, struct error *err) {
-    if (keys->header != HEADER_FALSE || keys->columns) return 0;
+int source_settings_check_named(const struct source_settings *settings, struct error *err) {
+    if (settings->header != HEADER_FALSE || settings->columns) return 0;
     return error_set(err, -EINVAL, "with header: false, the key 'columns' must name the columns");
 }

@@ -15,7 +15,7 @@ enum { DELIMITER_LIMIT = 15 };
  * further files, such as a saved numbering. */
 enum { FILE_LISTS = SPLIT_COUNT + 3 };
 
-struct source_keys {
+struct source_settings {
     const json_t *paths[FILE_LISTS]; /* NULL where none are given */
     const json_t *columns;
     const char *format, *delimiter, *encoding;
@@ -24,13 +24,14 @@ struct source_keys {
     bool optional_splits, pipe;
 };
 
-extern const struct option_spec source_key_table[];
+extern const struct option_spec source_setting_table[];
 
 /* Checks what the table cannot. On failure *culprit is the key at fault. */
-int source_keys_check(const struct source_keys *keys, const char **culprit, struct error *err);
+int source_settings_check(const struct source_settings *settings, const char **culprit,
+                          struct error *err);
 
 /* For finding columns by name: refuses keys under which text files could have no names. */
-int source_keys_check_named(const struct source_keys *keys, struct error *err);
+int source_settings_check_named(const struct source_settings *settings, struct error *err);
 
 /* A new array of names, with each run such as "I1..I13" written out. */
 int source_expand_names(const json_t *names, json_t **expanded, struct error *err);

@@ -51,8 +51,8 @@ static int start_reader(struct reader *reader, struct error *err) {
                                                           [FORMAT_PARQUET] = &parquet_format,
                                                           [FORMAT_RECORDIO] = &recordio_format};
     enum source_format format;
-    TRY(format_parse(reader->request->keys->format, &format, err));
-    TRY(input_open(&reader->input, reader->file, reader->request->keys, err));
+    TRY(format_parse(reader->request->settings->format, &format, err));
+    TRY(input_open(&reader->input, reader->file, reader->request->settings, err));
     TRY(reader_read_more(reader, &reader->line, err));
     struct array *top = &reader->pending;
     if (format == FORMAT_AUTO) format = format_of_magic((struct span){top->data, top->size});
@@ -241,18 +241,18 @@ int source_read_unlabelled(const struct source_request *request, const struct so
                            const struct source_sink *sink, struct source_totals *totals,
                            struct error *err) {
     struct source_request rest = *request;
-    struct source_keys keys = *request->keys;
+    struct source_settings settings = *request->settings;
     json_t *names;
     size_t place, found;
     struct source_column label = request->columns[--rest.column_count];
     label.optional = true;
-    TRY(source_expand_names(keys.columns, &names, err));
+    TRY(source_expand_names(settings.columns, &names, err));
     int rc = names_match(names, &label, 1, &place, &found, err);
     json_t *with_label = !rc && found ? json_copy(names) : NULL;
     if (!rc && found) rc = with_label ? json_array_remove(names, place) : error_memory(err);
     rest.with_label = with_label;
-    keys.columns = keys.columns ? names : NULL;
-    rest.keys = &keys;
+    settings.columns = settings.columns ? names : NULL;
+    rest.settings = &settings;
     rest.unlabelled = true;
     if (!rc) rc = source_read(&rest, files, sink, totals, err);
     json_decref(names);

@@ -48,12 +48,12 @@ static void compare(struct stream *stream, void *context) {
 }
 
 static int check_count(const struct streams *streams, struct error *err) {
-    if (streams->count >= (size_t)streams->keys->max_streams)
+    if (streams->count >= (size_t)streams->settings->max_streams)
         return error_set(
             err, -EBUSY,
             "the daemon has max_streams (%zu) streams open; raise that, or close a stream",
             streams->count);
-    return descriptors_check(streams->count, err);
+    return fd_limit_check(streams->count, err);
 }
 
 int admission_check(struct streams *streams, const struct plan *plan, struct error *err) {

@@ -7,14 +7,14 @@
 #include <time.h>
 #include <unistd.h>
 
-void descriptors_raise_limit(void) {
+void fd_limit_raise(void) {
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) < 0) return;
     limit.rlim_cur = limit.rlim_max;
     setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-int descriptors_check(size_t streams, struct error *err) {
+int fd_limit_check(size_t streams, struct error *err) {
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) < 0) return 0;
     size_t spare = MIN(MAX(limit.rlim_cur / 8, 40), 256); /* for indexes, children and queries */

@@ -3,7 +3,7 @@
 #include "base/error.h"
 
 /* At the start: the usual soft limit is below max_streams. */
-void descriptors_raise_limit(void);
+void fd_limit_raise(void);
 
 /* Whether there is room for one more stream, and still for being able to refuse others. */
-int descriptors_check(size_t streams, struct error *err);
+int fd_limit_check(size_t streams, struct error *err);

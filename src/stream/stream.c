@@ -127,7 +127,7 @@ static bool send_ready(struct stream *stream) {
 
 /* A stream queues a job for each worker and one more, so the pool's queue takes streams in turn. */
 static void fill_ahead(struct stream *stream) {
-    size_t most = (size_t)stream->streams->keys->threads + 1;
+    size_t most = (size_t)stream->streams->settings->threads + 1;
     for (struct slot *slot; stream->filling < most && (slot = ring_claim(&stream->ring));
          stream->filling++) {
         slot->owner = stream;
@@ -188,7 +188,7 @@ static void review(struct stream *stream, void *context) {
 }
 
 void streams_review(struct streams *streams) {
-    streams->budget.limit = (size_t)streams->keys->ring_memory;
+    streams->budget.limit = (size_t)streams->settings->ring_memory;
     streams_each(streams, review, NULL);
 }
 
@@ -202,7 +202,8 @@ static int open_ring(struct stream *stream, struct error *err) {
     const struct plan *plan = &stream->plan;
     /* Bundles are so small that max_streams of small batches fit. Of those, the first sixty-fourth
      * get twice their share, as there are seldom more. */
-    size_t most = (size_t)streams->keys->max_streams, share = budget->limit / RING_RESERVED / most;
+    size_t most = (size_t)streams->settings->max_streams,
+           share = budget->limit / RING_RESERVED / most;
     size_t bundle_size =
         MIN(BUNDLE_SIZE, 64 * streams->count <= most ? 2 * share : share - share / 32);
     stream->bundle_batches =
@@ -210,7 +211,7 @@ static int open_ring(struct stream *stream, struct error *err) {
     stream->next_batches = 1; /* for a quick start */
     size_t slot_size = bundle_room(plan, stream->bundle_batches);
     size_t slots = clamp(RING_SIZE / slot_size, RING_RESERVED + 2,
-                         (size_t)streams->keys->threads + RING_RESERVED + 2);
+                         (size_t)streams->settings->threads + RING_RESERVED + 2);
     TRY(ring_open(&stream->ring, budget, slot_size, slots, err));
     if (budget->reserved + budget->lent > budget->limit) streams_each(streams, shed, NULL);
     return 0;
@@ -220,7 +221,7 @@ static json_t *opened_fields(const struct stream *stream) {
     const struct plan *plan = &stream->plan;
     return json_pack("{sOsososIsIsIsI}", "info", plan->version->info, "columns", plan_columns(plan),
                      "state", state_write(plan, stream->next_fill), "samples",
-                     (json_int_t)plan->of_kind.samples, "steps",
+                     (json_int_t)plan->kind_plan.samples, "steps",
                      (json_int_t)plan_steps_left(plan, 0), "window",
                      (json_int_t)clamp(WINDOW_SIZE / stream->ring.slot_size, 2, MOST_WINDOW),
                      "bundle_size", (json_int_t)stream->ring.slot_size);
@@ -280,7 +281,7 @@ int stream_open(struct streams *streams, const struct address *from, const struc
                               .spoke_at = now};
     *link_of(streams, &from->peer) = stream;
     streams->count++;
-    meter_start(&stream->meter, &plan->version->dataset->tallies[plan->of_kind.split]);
+    meter_start(&stream->meter, &plan->version->dataset->tallies[plan->kind_plan.split]);
     stream->planning = true;
     pool_submit(streams->pool, &stream->job);
     return 0;
@@ -294,7 +295,7 @@ static void tick(struct stream *stream, void *context) {
     /* A trainer that waits for a worker is not idle. */
     if (stream->planning || (stream->filling && stream->sent < stream->credit))
         stream->heard_at = now;
-    if ((now - stream->heard_at) * 1000 >= (double)stream->streams->keys->idle_timeout_ms)
+    if ((now - stream->heard_at) * 1000 >= (double)stream->streams->settings->idle_timeout_ms)
         stream_close(stream);
     else
         stream_probe(stream, 1);

@@ -11,7 +11,7 @@
 enum { STREAM_BUCKETS = 1024 };
 
 struct streams {
-    const struct server_keys *keys;
+    const struct server_settings *settings;
     router_t *router;
     pool_t *pool;
     struct mailbox *mailbox;

@@ -10,18 +10,18 @@
 
 enum { FILE_LIMIT = 4096 };
 
-static bool parse(const char *text, size_t size, struct key *key) {
-    uint8_t bytes[KEY_BYTES];
-    *key = (struct key){0};
-    if (size != KEY_LENGTH) return false;
-    memcpy(key->text, text, KEY_LENGTH);
-    for (size_t i = 0; i < KEY_LENGTH; i++) /* ZeroMQ reads past its table for others */
+static bool parse(const char *text, size_t size, struct curve_key *key) {
+    uint8_t bytes[CURVE_KEY_BYTES];
+    *key = (struct curve_key){0};
+    if (size != CURVE_KEY_LENGTH) return false;
+    memcpy(key->text, text, CURVE_KEY_LENGTH);
+    for (size_t i = 0; i < CURVE_KEY_LENGTH; i++) /* ZeroMQ reads past its table for others */
         if (text[i] <= ' ' || text[i] > '}') return false;
     return zmq_z85_decode(bytes, key->text);
 }
 
 /* A line of the form: name = "key". */
-static bool parse_member(const char *text, const char *name, struct key *key) {
+static bool parse_member(const char *text, const char *name, struct curve_key *key) {
     for (const char *line = text; *line; line += strcspn(line, "\n")) {
         line += strspn(line, BLANKS);
         if (strncmp(line, name, strlen(name)) != 0) continue;
@@ -42,10 +42,10 @@ static int read_file(const char *path, char text[FILE_LIMIT], struct error *err)
     return 0;
 }
 
-int key_read_public(const char *path, struct key *key, struct error *err) {
+int curve_key_read_public(const char *path, struct curve_key *key, struct error *err) {
     char text[FILE_LIMIT];
     TRY(read_file(path, text, err));
-    struct key secret;
+    struct curve_key secret;
     if (parse_member(text, "secret-key", &secret))
         return error_set(
             err, -EINVAL,
@@ -60,7 +60,7 @@ int key_read_public(const char *path, struct key *key, struct error *err) {
                      path);
 }
 
-int key_read_pair(const char *path, struct key_pair *pair, struct error *err) {
+int curve_key_read_pair(const char *path, struct curve_key_pair *pair, struct error *err) {
     char text[FILE_LIMIT];
     TRY(read_file(path, text, err));
     if (parse_member(text, "secret-key", &pair->secret_key) &&
@@ -71,8 +71,8 @@ int key_read_pair(const char *path, struct key_pair *pair, struct error *err) {
         "%s: there is no secret key in it; use a NAME.key from `feederctl keygen NAME`", path);
 }
 
-int key_find_public(const char *given, struct key *key, struct error *err) {
-    if (access(given, F_OK) == 0) return key_read_public(given, key, err);
+int curve_key_find_public(const char *given, struct curve_key *key, struct error *err) {
+    if (access(given, F_OK) == 0) return curve_key_read_public(given, key, err);
     if (parse(given, strlen(given), key)) return 0;
     return error_set(err, -EINVAL,
                      "server_key '%s' is neither a file nor a key of 40 characters; give the "

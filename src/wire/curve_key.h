@@ -5,20 +5,20 @@
 
 #include "base/error.h"
 
-enum { KEY_LENGTH = 40, KEY_BYTES = 32 };
+enum { CURVE_KEY_LENGTH = 40, CURVE_KEY_BYTES = 32 };
 
 /* In Z85. All zeros is no key. */
-struct key {
-    char text[KEY_LENGTH + 1];
+struct curve_key {
+    char text[CURVE_KEY_LENGTH + 1];
 };
 
-struct key_pair {
-    struct key public_key, secret_key;
+struct curve_key_pair {
+    struct curve_key public_key, secret_key;
 };
 
 /* A file's public key. */
-int key_read_public(const char *path, struct key *key, struct error *err);
-int key_read_pair(const char *path, struct key_pair *pair, struct error *err);
+int curve_key_read_public(const char *path, struct curve_key *key, struct error *err);
+int curve_key_read_pair(const char *path, struct curve_key_pair *pair, struct error *err);
 
 /* From a public key, or from the path of its file. */
-int key_find_public(const char *given, struct key *key, struct error *err);
+int curve_key_find_public(const char *given, struct curve_key *key, struct error *err);

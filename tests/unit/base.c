@@ -98,10 +98,10 @@ UNIT(dates_equal_the_c_library) {
     for (uint64_t i = 0; i < 20000; i++) {
         time_t seconds = (time_t)(draw_word(1, i) % 30000000000) - 15000000000;
         struct tm calendar;
-        struct instant instant;
+        struct timestamp timestamp;
         char text[64];
         strftime(text, sizeof text, formats[i % 3], gmtime_r(&seconds, &calendar));
-        if (!instant_parse(span_of(text), NULL, false, &instant) || instant.whole != seconds)
+        if (!timestamp_parse(span_of(text), NULL, false, &timestamp) || timestamp.whole != seconds)
             fail_msg("%s", text);
     }
 }
@@ -112,7 +112,7 @@ UNIT(times_keep_their_fractions_and_zones) {
         struct {
             int64_t whole;
             uint32_t billionths;
-        } instant;
+        } timestamp;
     } good[] = {{"1.5", {1, 500000000}},
                 {"-1.25", {-2, 750000000}},
                 {"9.64982703E+08", {964982703, 0}},
@@ -124,15 +124,15 @@ UNIT(times_keep_their_fractions_and_zones) {
     static const char *const bad[] = {"2023-02-29", "2024-13-01",        "2024-01-01T25:00",
                                       "01/02/2024", "2024-01-01x",       "1e30",
                                       "soon",       "2024-01-01T10:00+2"};
-    struct instant instant;
+    struct timestamp timestamp;
     for (size_t i = 0; i < COUNT_OF(good); i++) {
-        assert_true(instant_parse(span_of(good[i].text), NULL, false, &instant));
-        if (instant.whole != good[i].instant.whole ||
-            instant.billionths != good[i].instant.billionths)
+        assert_true(timestamp_parse(span_of(good[i].text), NULL, false, &timestamp));
+        if (timestamp.whole != good[i].timestamp.whole ||
+            timestamp.billionths != good[i].timestamp.billionths)
             fail_msg("%s", good[i].text);
     }
     for (size_t i = 0; i < COUNT_OF(bad); i++)
-        if (instant_parse(span_of(bad[i]), NULL, false, &instant)) fail_msg("%s", bad[i]);
+        if (timestamp_parse(span_of(bad[i]), NULL, false, &timestamp)) fail_msg("%s", bad[i]);
 }
 
 UNIT(escaped_text_is_valid_and_harmless) {

@@ -138,16 +138,16 @@ UNIT(owners_give_each_place_its_run) {
     enum { PLACES = SAMPLE_BLOCK };
     const struct kernels *both[] = {&kernels_scalar, kernels_avx2()};
     for (uint64_t trial = 0; trial < 300; trial++) {
-        struct owners table[PLACES / OWNERS_PLACES] = {0};
+        struct run_index table[PLACES / RUN_INDEX_PLACES] = {0};
         uint64_t places[PLACES];
         uint32_t expected[PLACES], found[PLACES];
         for (uint32_t first = 0, run = 0, size; first < PLACES; first += size, run++) {
             size = MIN(1 + draw_below(trial, run, 1 + (uint32_t)trial % 100), PLACES - first);
-            owners_enter(table, run, first, size);
+            run_index_enter(table, run, first, size);
             for (uint32_t at = first; at < first + size; at++) places[at] = at, expected[at] = run;
         }
         for (size_t i = 0; i < 2 && both[i]; i++) {
-            both[i]->find_owners(table, places, PLACES, found);
+            both[i]->find_runs(table, places, PLACES, found);
             assert_memory_equal(found, expected, sizeof found);
         }
     }

@@ -20,7 +20,7 @@ enum clicks_holdout { HOLDOUT_TAIL, HOLDOUT_HEAD };
 enum dense_transform { TRANSFORM_NONE, TRANSFORM_LOG1P };
 extern const char *const clicks_transform_names[]; /* NULL-terminated */
 
-struct clicks_keys {
+struct clicks_settings {
     const char *label, *hour;
     const json_t *categorical, *bucketized, *hashed, *crossed, *dense, *encoder_path;
     int64_t dense_transform, fit_rows, min_count, holdout;
@@ -41,6 +41,6 @@ struct clicks_plan {
     uint32_t field_offsets[CLICKS_FIELD_LIMIT]; /* of the deep fields, then of the wide ones */
 };
 
-int clicks_index(const struct kind_indexing *job, struct error *err);
+int clicks_index(const struct index_job *job, struct error *err);
 int clicks_plan(struct kind_plan *plan, struct error *err);
 void clicks_fill(const void *plan, const struct kind_rows *rows);

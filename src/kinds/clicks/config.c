@@ -4,10 +4,10 @@
 const char *const clicks_group_names[GROUP_COUNT] = {"deep", "wide", "dense"};
 const char *const clicks_transform_names[] = {"none", "log1p", NULL};
 
-#define KEY(field) OPTION(struct clicks_keys, field)
-#define ROWS_OF(split) offsetof(struct clicks_keys, rows[split]), OPTION_INT
+#define KEY(field) OPTION(struct clicks_settings, field)
+#define ROWS_OF(split) offsetof(struct clicks_settings, rows[split]), OPTION_INT
 
-static const struct option_spec key_table[] = {
+static const struct option_spec setting_table[] = {
     {KEY(label), OPTION_TEXT, .help = "the column of 0 and 1, if not click or label"},
     {KEY(categorical), OPTION_LIST, .help = "columns that each get a dictionary",
      .may_be_empty = true},
@@ -41,19 +41,19 @@ static const struct option_spec key_table[] = {
 static const struct option_spec options[] = {
     {OPTION(struct clicks_plan, offsets), OPTION_BOOL, "true",
      .help = "offset each field's ids by the sizes of those before it"},
-    {OPTION(struct clicks_plan, keep_negatives), OPTION_SHARE,
+    {OPTION(struct clicks_plan, keep_negatives), OPTION_FRACTION,
      .help = "in train, the share of the non-clicks to keep in each epoch", .min = 1},
     {0},
 };
 
-static int check(const void *own, const struct source_keys *source, const char **culprit,
+static int check(const void *own, const struct source_settings *source, const char **culprit,
                  struct error *err) {
-    const struct clicks_keys *keys = own;
+    const struct clicks_settings *settings = own;
     *culprit = "header";
-    TRY(source_keys_check_named(source, err));
+    TRY(source_settings_check_named(source, err));
     struct encoder encoder;
-    int rc = encoder_from_keys(&encoder, keys, culprit, err);
-    if (!rc && !encoder.count && !keys->encoder_path) {
+    int rc = encoder_from_keys(&encoder, settings, culprit, err);
+    if (!rc && !encoder.count && !settings->encoder_path) {
         *culprit = "kind";
         rc = error_set(err, -EINVAL,
                        "there are no features; list columns under categorical, hour, bucketized, "
@@ -65,8 +65,8 @@ static int check(const void *own, const struct source_keys *source, const char *
 
 const struct kind clicks_kind = {
     .name = "clicks",
-    .keys = key_table,
-    .keys_size = sizeof(struct clicks_keys),
+    .settings = setting_table,
+    .settings_size = sizeof(struct clicks_settings),
     .check = check,
     .index = clicks_index,
     .options = {options, options, options, options},

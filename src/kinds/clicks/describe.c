@@ -100,7 +100,7 @@ static int count_rows(const struct splits *splits, json_t *clicks, struct error 
 }
 
 int clicks_describe(struct splits *splits, uint64_t bad_rows, struct error *err) {
-    const struct kind_indexing *job = splits->job;
+    const struct index_job *job = splits->job;
     const struct encoder *encoder = splits->format->encoder;
     TRY(write_shape(encoder, job->writer, err));
     for (size_t f = 0; f < splits->dictionaries; f++)

@@ -32,7 +32,7 @@ static int plan_subset(struct kind_plan *plan, struct clicks_plan *own, struct e
     own->click_count = size / sizeof *own->clicks;
     own->other_count = plan->samples - own->click_count;
     plan->samples = own->samples =
-        own->click_count + share_ceil(own->keep_negatives, own->other_count);
+        own->click_count + fraction_ceil(own->keep_negatives, own->other_count);
     kind_add_column(plan, (struct kind_column){"weight", .dtype = DTYPE_FLOAT32});
     return 0;
 }

@@ -7,7 +7,7 @@
 #include "kinds/encoder/fitting.h"
 
 struct index {
-    const struct kind_indexing *job;
+    const struct index_job *job;
     struct encoder encoder; /* the committing thread fits it; others read the fit once it is done */
     atomic_bool fitted;
     struct row_format format;
@@ -60,7 +60,7 @@ static int check_training_rows(const struct index *index, struct error *err) {
 }
 
 static int read_files(struct index *index, struct error *err) {
-    const struct kind_indexing *job = index->job;
+    const struct index_job *job = index->job;
     struct source_request request = kind_request(
         job, index->format.columns, index->format.column_count, "[label, I1..I13, C1..C26]");
     uint64_t bad_rows = index->totals.bad_rows;
@@ -78,15 +78,15 @@ static int read_files(struct index *index, struct error *err) {
 }
 
 static int build(struct index *index, struct error *err) {
-    const struct kind_indexing *job = index->job;
-    const struct clicks_keys *keys = job->keys;
+    const struct index_job *job = index->job;
+    const struct clicks_settings *settings = job->settings;
     struct encoder *encoder = &index->encoder;
     const char *culprit;
-    TRY(encoder_from_keys(encoder, keys, &culprit, err));
-    if (keys->encoder_path) TRY(saved_encoder_load(encoder, job, err));
-    index->fitted = keys->encoder_path || (!encoder_count(encoder, FIELD_CATEGORICAL) &&
-                                           !encoder_count(encoder, FIELD_BUCKETIZED));
-    TRY(row_format_init(&index->format, encoder, keys->label,
+    TRY(encoder_from_keys(encoder, settings, &culprit, err));
+    if (settings->encoder_path) TRY(saved_encoder_load(encoder, job, err));
+    index->fitted = settings->encoder_path || (!encoder_count(encoder, FIELD_CATEGORICAL) &&
+                                               !encoder_count(encoder, FIELD_BUCKETIZED));
+    TRY(row_format_init(&index->format, encoder, settings->label,
                         job->files[SPLIT_VALID].count || job->files[SPLIT_TEST].count, err));
     TRY(splits_init(&index->splits, job, &index->format, err));
     TRY(fitting_init(&index->fitting, encoder, &index->splits, err));
@@ -95,7 +95,7 @@ static int build(struct index *index, struct error *err) {
     return clicks_describe(&index->splits, index->totals.bad_rows, err);
 }
 
-int clicks_index(const struct kind_indexing *job, struct error *err) {
+int clicks_index(const struct index_job *job, struct error *err) {
     struct index index = {.job = job};
     int rc = build(&index, err);
     for (size_t i = 0; i < THREAD_LIMIT; i++) {

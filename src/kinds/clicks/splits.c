@@ -11,16 +11,16 @@ static void skip_uncut(struct splits *splits) {
     while (!splits->cuts[splits->open]) splits->open--;
 }
 
-int splits_init(struct splits *splits, const struct kind_indexing *job,
-                const struct row_format *format, struct error *err) {
-    const struct clicks_keys *keys = job->keys;
+int splits_init(struct splits *splits, const struct index_job *job, const struct row_format *format,
+                struct error *err) {
+    const struct clicks_settings *settings = job->settings;
     *splits = (struct splits){job, format, .waiting.folder = job->scratch_folder,
                               .dictionaries = encoder_count(format->encoder, FIELD_CATEGORICAL)};
-    splits->cuts[SPLIT_TRAIN] = (uint64_t)keys->rows[SPLIT_TRAIN]; /* unset is the highest */
+    splits->cuts[SPLIT_TRAIN] = (uint64_t)settings->rows[SPLIT_TRAIN]; /* unset is the highest */
     for (enum split split = SPLIT_VALID; split <= SPLIT_TEST; split++) {
-        if (kind_holds_out(job, split, keys->rows[split], "rows"))
-            splits->cuts[split] = (uint64_t)keys->rows[split];
-        *(keys->holdout == HOLDOUT_HEAD ? &splits->head : &splits->tail) += splits->cuts[split];
+        if (kind_holds_out(job, split, settings->rows[split], "rows"))
+            splits->cuts[split] = (uint64_t)settings->rows[split];
+        *(settings->holdout == HOLDOUT_HEAD ? &splits->head : &splits->tail) += splits->cuts[split];
     }
     splits->open = splits->head ? SPLIT_TEST : SPLIT_TRAIN;
     skip_uncut(splits);

@@ -7,7 +7,7 @@
 #include "kinds/encoder/rows.h"
 
 struct splits {
-    const struct kind_indexing *job;
+    const struct index_job *job;
     const struct row_format *format;
     uint64_t cuts[SPLIT_COUNT]; /* the most rows that each takes from 'path' */
     uint64_t head, tail;        /* rows held out at each end of it */
@@ -23,8 +23,8 @@ struct splits {
 };
 
 /* Call splits_free after success or failure. */
-int splits_init(struct splits *splits, const struct kind_indexing *job,
-                const struct row_format *format, struct error *err);
+int splits_init(struct splits *splits, const struct index_job *job, const struct row_format *format,
+                struct error *err);
 void splits_free(struct splits *splits);
 
 /* Both are for the files of one split, and those of 'path' come first. */

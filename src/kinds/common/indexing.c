@@ -4,9 +4,8 @@
 #include "kinds/kind.h"
 #include "source/formats/lines.h"
 
-struct source_request kind_request(const struct kind_indexing *job,
-                                   const struct source_column *columns, size_t count,
-                                   const char *example) {
+struct source_request kind_request(const struct index_job *job, const struct source_column *columns,
+                                   size_t count, const char *example) {
     return (struct source_request){job->source,
                                    columns,
                                    count,
@@ -16,14 +15,14 @@ struct source_request kind_request(const struct kind_indexing *job,
                                    .scratch_folder = job->scratch_folder};
 }
 
-const struct source_files *kind_files_of(const struct kind_indexing *job, const json_t *paths) {
+const struct source_files *kind_files_of(const struct index_job *job, const json_t *paths) {
     size_t list = SPLIT_COUNT;
     while (list < FILE_LISTS && job->source->paths[list] != paths) list++;
     assert(list < FILE_LISTS);
     return &job->files[list];
 }
 
-int kind_read_json(const struct kind_indexing *job, const json_t *paths, json_t **value,
+int kind_read_json(const struct index_job *job, const json_t *paths, json_t **value,
                    struct error *err) {
     const struct source_files *files = kind_files_of(job, paths);
     json_error_t fault;
@@ -41,7 +40,7 @@ int kind_read_json(const struct kind_indexing *job, const json_t *paths, json_t 
                      files->items->path, MAX(fault.line, 1), fault.text);
 }
 
-int kind_count_rows(const struct kind_indexing *job, enum split split, uint64_t rows,
+int kind_count_rows(const struct index_job *job, enum split split, uint64_t rows,
                     struct error *err) {
     if (!rows)
         report_note(job->report, LOG_WARNING,
@@ -52,7 +51,7 @@ int kind_count_rows(const struct kind_indexing *job, enum split split, uint64_t 
                : 0;
 }
 
-bool kind_holds_out(const struct kind_indexing *job, enum split split, bool asked,
+bool kind_holds_out(const struct index_job *job, enum split split, bool asked,
                     const char *key_suffix) {
     if (asked && job->files[split].count)
         report_note(job->report, LOG_WARNING, "%s_path takes the place of %s_%s",
@@ -60,7 +59,7 @@ bool kind_holds_out(const struct kind_indexing *job, enum split split, bool aske
     return asked && !job->files[split].count;
 }
 
-int kind_explain_no_rows(const struct kind_indexing *job, uint64_t bad_rows, struct error *err) {
+int kind_explain_no_rows(const struct index_job *job, uint64_t bad_rows, struct error *err) {
     const char *path = job->files[SPLIT_TRAIN].items[0].path;
     if (bad_rows)
         return error_set(err, -ENODATA,
@@ -72,6 +71,6 @@ int kind_explain_no_rows(const struct kind_indexing *job, uint64_t bad_rows, str
                      job->source->skip_rows ? " after skip_rows" : "");
 }
 
-int kind_describe(const struct kind_indexing *job, json_t *fields, struct error *err) {
+int kind_describe(const struct index_job *job, json_t *fields, struct error *err) {
     return json_object_update_new(job->info, fields) < 0 ? error_memory(err) : 0;
 }

@@ -36,7 +36,7 @@ static int write_part(store_writer_t *writer, const char *name, size_t part,
     return store_writer_end(writer, name, parts[part].bytes, parts[part].role, err);
 }
 
-int stored_write_lookup(const struct kind_indexing *job, const char *name,
+int stored_write_lookup(const struct index_job *job, const char *name,
                         struct lookup_entries entries, struct error *err) {
     size_t count = count_reserved(&entries) + entries.count;
     TRY(write_part(job->writer, name, 0, &entries, 0, count, err));
@@ -66,8 +66,8 @@ struct span lookup_entry(const struct lookup *lookup, size_t index) {
                          part->offsets[index + 1] - part->offsets[index]};
 }
 
-int stored_write_pairset(const struct kind_indexing *job, const char *name,
-                         const struct pairset *set, struct error *err) {
+int stored_write_pairset(const struct index_job *job, const char *name, const struct pairset *set,
+                         struct error *err) {
     store_writer_t *writer = job->writer;
     TRY(store_writer_add(writer, name, "offsets", STORE_DERIVED, set->offsets,
                          (set->rows + 1UL) * sizeof *set->offsets, err));
@@ -78,7 +78,7 @@ int stored_write_pairset(const struct kind_indexing *job, const char *name,
                             pairset_table_size(set), err);
 }
 
-int stored_build_pairset(const struct kind_indexing *job, const char *name, struct pairset set,
+int stored_build_pairset(const struct index_job *job, const char *name, struct pairset set,
                          const struct pair *pairs, size_t count, bool with_table,
                          struct error *err) {
     int rc = pairset_build(&set, pairs, count, with_table, job->threads, err);

@@ -14,7 +14,7 @@ struct lookup_entries {
 };
 
 /* Writes a lookup, and lists it in the info. */
-int stored_write_lookup(const struct kind_indexing *job, const char *name,
+int stored_write_lookup(const struct index_job *job, const char *name,
                         struct lookup_entries entries, struct error *err);
 
 struct lookup {
@@ -30,11 +30,11 @@ struct lookup stored_lookup(const store_t *store, const char *name);
 struct span lookup_entry(const struct lookup *lookup, size_t index);
 
 /* Writes a set that is built already. */
-int stored_write_pairset(const struct kind_indexing *job, const char *name,
-                         const struct pairset *set, struct error *err);
+int stored_write_pairset(const struct index_job *job, const char *name, const struct pairset *set,
+                         struct error *err);
 
 /* Builds and writes the set of pairs, which are distinct and grouped by ascending row. */
-int stored_build_pairset(const struct kind_indexing *job, const char *name, struct pairset shape,
+int stored_build_pairset(const struct index_job *job, const char *name, struct pairset shape,
                          const struct pair *pairs, size_t count, bool with_table,
                          struct error *err);
 

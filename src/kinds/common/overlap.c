@@ -12,7 +12,7 @@ struct tally {
     uint64_t hash, uncounted;
 };
 
-int overlap_add(struct overlap *overlap, const struct kind_indexing *job, enum split split,
+int overlap_add(struct overlap *overlap, const struct index_job *job, enum split split,
                 const uint64_t *hashes, size_t count, struct error *err) {
     if (split != SPLIT_TRAIN)
         return array_append(&overlap->held_out, hashes, count * sizeof *hashes, err);
@@ -62,7 +62,7 @@ void overlap_free(struct overlap *overlap) {
     array_free(&overlap->held_out);
 }
 
-void overlap_warn(const struct kind_indexing *job, uint64_t count) {
+void overlap_warn(const struct index_job *job, uint64_t count) {
     if (count)
         report_note(job->report, LOG_WARNING,
                     "%" PRIu64 " rows of valid_path or test_path are also in train, so scores on "

@@ -9,10 +9,10 @@ struct overlap {
     struct array held_out; /* uint64_t */
 };
 
-int overlap_add(struct overlap *overlap, const struct kind_indexing *job, enum split split,
+int overlap_add(struct overlap *overlap, const struct index_job *job, enum split split,
                 const uint64_t *hashes, size_t count, struct error *err);
 int overlap_count(struct overlap *overlap, uint64_t *count, struct error *err);
 void overlap_free(struct overlap *overlap);
 
 /* Warns of so many rows, if there are any, that stay in evaluation. */
-void overlap_warn(const struct kind_indexing *job, uint64_t count);
+void overlap_warn(const struct index_job *job, uint64_t count);

@@ -40,8 +40,8 @@ static int enter_names(struct strtab *names, const char *const *by_id, size_t co
     return 0;
 }
 
-int saved_lookup_read(struct strtab *names, const struct kind_indexing *job, const json_t *paths,
-                      const char *const *reserved, struct error *err) {
+int saved_numbering_read(struct strtab *names, const struct index_job *job, const json_t *paths,
+                         const char *const *reserved, struct error *err) {
     json_t *saved;
     TRY(kind_read_json(job, paths, &saved, err));
     size_t count = json_array_size(saved) + json_object_size(saved);

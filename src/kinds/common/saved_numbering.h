@@ -6,5 +6,5 @@
 
 /* paths is the value of the key that names the file. Its first names must be the reserved ones
  * (NULL-terminated, or NULL for none); the rest fill an empty table, in order. */
-int saved_lookup_read(struct strtab *names, const struct kind_indexing *job, const json_t *paths,
-                      const char *const *reserved, struct error *err);
+int saved_numbering_read(struct strtab *names, const struct index_job *job, const json_t *paths,
+                         const char *const *reserved, struct error *err);

@@ -59,15 +59,17 @@ static int add_entry(struct encoder *encoder, enum field_type type, json_t *entr
     return rc;
 }
 
-int encoder_from_keys(struct encoder *encoder, const struct clicks_keys *keys, const char **culprit,
-                      struct error *err) {
-    const json_t *const lists[FIELD_TYPES] = {keys->categorical, NULL,          keys->bucketized,
-                                              keys->hashed,      keys->crossed, keys->dense};
-    *encoder = (struct encoder){.transform = (enum dense_transform)MAX(keys->dense_transform, 0)};
+int encoder_from_keys(struct encoder *encoder, const struct clicks_settings *settings,
+                      const char **culprit, struct error *err) {
+    const json_t *const lists[FIELD_TYPES] = {settings->categorical, NULL,
+                                              settings->bucketized,  settings->hashed,
+                                              settings->crossed,     settings->dense};
+    *encoder =
+        (struct encoder){.transform = (enum dense_transform)MAX(settings->dense_transform, 0)};
     for (enum field_type type = 0; type < FIELD_TYPES; type++) {
         *culprit = field_type_names[type];
-        if (type == FIELD_HOUR && keys->hour)
-            TRY(encoder_add(encoder, type, keys->hour, HOURS, err));
+        if (type == FIELD_HOUR && settings->hour)
+            TRY(encoder_add(encoder, type, settings->hour, HOURS, err));
         for (size_t i = 0; i < json_array_size(lists[type]); i++)
             TRY(add_entry(encoder, type, json_array_get(lists[type], i), err));
         TRY(encoder_check_sizes(encoder, err));

@@ -35,8 +35,8 @@ struct encoder {
 };
 
 /* Leaves it unfitted. Call encoder_free after success or failure. */
-int encoder_from_keys(struct encoder *encoder, const struct clicks_keys *keys, const char **culprit,
-                      struct error *err);
+int encoder_from_keys(struct encoder *encoder, const struct clicks_settings *settings,
+                      const char **culprit, struct error *err);
 
 /* Appends a field, whose type may not come before that of the last. */
 int encoder_add(struct encoder *encoder, enum field_type type, const char *name, uint32_t size,

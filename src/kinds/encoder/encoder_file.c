@@ -97,7 +97,7 @@ static struct summary summary_of(const struct encoder *encoder, size_t place) {
 }
 
 static int compare(const struct encoder *saved, const struct encoder *own,
-                   const struct clicks_keys *keys, struct error *err) {
+                   const struct clicks_settings *settings, struct error *err) {
     for (size_t i = 0; own->count && i < MAX(saved->count, own->count); i++) {
         struct summary theirs = summary_of(saved, i), ours = summary_of(own, i);
         if (strcasecmp(theirs.text, ours.text) != 0)
@@ -106,21 +106,20 @@ static int compare(const struct encoder *saved, const struct encoder *own,
                              "config, or none",
                              theirs.text, ours.text);
     }
-    if (keys->dense_transform == OPTION_UNSET || own->transform == saved->transform) return 0;
+    if (settings->dense_transform == OPTION_UNSET || own->transform == saved->transform) return 0;
     return error_set(err, -EINVAL, "it has dense_transform: %s; give the config the same, or none",
                      clicks_transform_names[saved->transform]);
 }
 
-int saved_encoder_load(struct encoder *encoder, const struct kind_indexing *job,
-                       struct error *err) {
-    const struct clicks_keys *keys = job->keys;
+int saved_encoder_load(struct encoder *encoder, const struct index_job *job, struct error *err) {
+    const struct clicks_settings *settings = job->settings;
     struct encoder saved = {0};
     json_t *root;
-    TRY(kind_read_json(job, keys->encoder_path, &root, err));
+    TRY(kind_read_json(job, settings->encoder_path, &root, err));
     int rc = read_encoder(&saved, root, err);
     json_decref(root);
-    if (!rc) rc = compare(&saved, encoder, keys, err);
-    if (rc < 0) error_prefix(err, "%s: ", kind_files_of(job, keys->encoder_path)->items->path);
+    if (!rc) rc = compare(&saved, encoder, settings, err);
+    if (rc < 0) error_prefix(err, "%s: ", kind_files_of(job, settings->encoder_path)->items->path);
     encoder_free(encoder);
     *encoder = saved;
     return rc;

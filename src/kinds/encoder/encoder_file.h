@@ -4,4 +4,4 @@
 
 /* Replaces the config's encoder by the fitted one of encoder_path. If the config has any fields,
  * they must be the same. */
-int saved_encoder_load(struct encoder *encoder, const struct kind_indexing *job, struct error *err);
+int saved_encoder_load(struct encoder *encoder, const struct index_job *job, struct error *err);

@@ -6,8 +6,8 @@ enum { READ_SIZE = 1 << 20 };
 
 int fitting_init(struct fitting *fitting, struct encoder *encoder, struct splits *splits,
                  struct error *err) {
-    const struct clicks_keys *keys = splits->job->keys;
-    uint64_t asked = keys->fit_rows ? (uint64_t)keys->fit_rows : INT64_MAX;
+    const struct clicks_settings *settings = splits->job->settings;
+    uint64_t asked = settings->fit_rows ? (uint64_t)settings->fit_rows : INT64_MAX;
     size_t count = splits->dictionaries;
     *fitting = (struct fitting){encoder,
                                 splits,
@@ -101,12 +101,12 @@ static int observe_training_rows(struct fitting *fitting, struct error *err) {
 }
 
 static int make_dictionary(struct fitting *fitting, size_t f, struct error *err) {
-    const struct clicks_keys *keys = fitting->splits->job->keys;
+    const struct clicks_settings *settings = fitting->splits->job->settings;
     struct field *field = &fitting->encoder->fields[f];
     const uint32_t *order = fitting->orders[f].data;
     for (size_t i = 0; i < fitting->orders[f].size / sizeof *order; i++) {
         uint32_t number = STRTAB_ABSENT;
-        if (fitting->ids[f][order[i]] >= (uint64_t)keys->min_count)
+        if (fitting->ids[f][order[i]] >= (uint64_t)settings->min_count)
             TRY(strtab_intern_one(&field->values, strtab_get(&fitting->numberings[f].ids, order[i]),
                                   &number, err));
         fitting->ids[f][order[i]] = (uint32_t)(number + 1);

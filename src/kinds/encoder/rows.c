@@ -139,7 +139,7 @@ static void put_dense(enum dense_transform transform, const struct task *task) {
     const double *numbers = block_values(task->block, task->column);
     for (size_t i = 0; i < task->block->rows; i++) {
         double number = numbers[i];
-        float value = transform == TRANSFORM_LOG1P ? (float)fixed_log1p(number > 0 ? number : 0)
+        float value = transform == TRANSFORM_LOG1P ? (float)portable_log1p(number > 0 ? number : 0)
                       : isnan(number)              ? 0
                                                    : (float)number + 0; /* -0 becomes 0 */
         memcpy(&task->out[i * task->stride], &value, sizeof value);

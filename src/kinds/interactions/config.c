@@ -3,9 +3,9 @@
 
 #include "kinds/interactions/interactions.h"
 
-#define KEY(field) OPTION(struct interactions_keys, field)
+#define KEY(field) OPTION(struct interactions_settings, field)
 
-static const struct option_spec key_table[] = {
+static const struct option_spec setting_table[] = {
     {KEY(user), OPTION_TEXT, .help = "the user column, if not user, userId or user_id"},
     {KEY(item), OPTION_TEXT, .help = "the item column, if not item, itemId, item_id or movieId"},
     {KEY(time), OPTION_TEXT, .help = "the time column, if not timestamp or time; or file_order"},
@@ -18,9 +18,9 @@ static const struct option_spec key_table[] = {
     {KEY(holdout), OPTION_CHOICE,
      .help = "last (the default without split files), last2, time or none",
      OPTION_WORDS("last", "last2", "time", "none")},
-    {"valid_from", offsetof(struct interactions_keys, from[SPLIT_VALID]), OPTION_TEXT,
+    {"valid_from", offsetof(struct interactions_settings, from[SPLIT_VALID]), OPTION_TEXT,
      .help = "with holdout: time, when valid starts"},
-    {"test_from", offsetof(struct interactions_keys, from[SPLIT_TEST]), OPTION_TEXT,
+    {"test_from", offsetof(struct interactions_settings, from[SPLIT_TEST]), OPTION_TEXT,
      .help = "with holdout: time, when test starts"},
     {KEY(expect_users), OPTION_INT, .help = "fail unless there are this many users",
      .max = INT32_MAX},
@@ -66,22 +66,23 @@ static const struct option_spec evaluation_options[] =
             .max = INT32_MAX, OPTION_WORDS("all"));
 
 /* The key whose files are the split, or NULL. */
-static const char *files_of(const struct interactions_keys *keys, const struct source_keys *source,
-                            enum split split) {
+static const char *files_of(const struct interactions_settings *settings,
+                            const struct source_settings *source, enum split split) {
     if (source->paths[split]) return split == SPLIT_VALID ? "valid_path" : "test_path";
-    return split == SPLIT_TEST && keys->test_negatives_path ? "test_negatives_path" : NULL;
+    return split == SPLIT_TEST && settings->test_negatives_path ? "test_negatives_path" : NULL;
 }
 
-static int read_cut_time(const struct interactions_keys *keys, const struct source_keys *source,
-                         enum split split, struct interactions_cut *cut, struct error *err) {
+static int read_cut_time(const struct interactions_settings *settings,
+                         const struct source_settings *source, enum split split,
+                         struct interactions_cut *cut, struct error *err) {
     const char *name = split_names[split];
-    struct span text = span_of(keys->from[split]);
+    struct span text = span_of(settings->from[split]);
     if (!cut->by_time) return error_set(err, -EINVAL, "%s_from needs holdout: time", name);
-    if (files_of(keys, source, split))
+    if (files_of(settings, source, split))
         return error_set(err, -EINVAL, "%s_from and %s both define the split; keep one", name,
-                         files_of(keys, source, split));
-    if (!instant_parse(text, keys->time_format, false, &cut->from[split]) &&
-        !instant_parse(text, NULL, false, &cut->from[split]))
+                         files_of(settings, source, split));
+    if (!timestamp_parse(text, settings->time_format, false, &cut->from[split]) &&
+        !timestamp_parse(text, NULL, false, &cut->from[split]))
         return error_set(
             err, -EINVAL,
             "%s_from must be a number, an ISO 8601 date or in the time_format, not '%s'", name,
@@ -90,53 +91,54 @@ static int read_cut_time(const struct interactions_keys *keys, const struct sour
     return 0;
 }
 
-int interactions_cut(const struct interactions_keys *keys, const struct source_keys *source,
-                     struct interactions_cut *cut, const char **culprit, struct error *err) {
-    bool valid_files = files_of(keys, source, SPLIT_VALID),
-         test_files = files_of(keys, source, SPLIT_TEST);
-    int64_t holdout = keys->holdout;
+int interactions_cut(const struct interactions_settings *settings,
+                     const struct source_settings *source, struct interactions_cut *cut,
+                     const char **culprit, struct error *err) {
+    bool valid_files = files_of(settings, source, SPLIT_VALID),
+         test_files = files_of(settings, source, SPLIT_TEST);
+    int64_t holdout = settings->holdout;
     if (holdout == OPTION_UNSET) holdout = valid_files || test_files ? HOLDOUT_NONE : HOLDOUT_LAST;
     *cut = (struct interactions_cut){.by_time = holdout == HOLDOUT_TIME};
     cut->cuts[SPLIT_VALID] = holdout == HOLDOUT_LAST2 && !valid_files;
     cut->cuts[SPLIT_TEST] = (holdout == HOLDOUT_LAST || holdout == HOLDOUT_LAST2) && !test_files;
     for (enum split split = SPLIT_VALID; split <= SPLIT_TEST; split++) {
         *culprit = split == SPLIT_VALID ? "valid_from" : "test_from";
-        if (keys->from[split]) TRY(read_cut_time(keys, source, split, cut, err));
+        if (settings->from[split]) TRY(read_cut_time(settings, source, split, cut, err));
     }
     if (!cut->by_time) return 0;
     *culprit = "holdout";
-    if (keys->time && strcmp(keys->time, "file_order") == 0)
+    if (settings->time && strcmp(settings->time, "file_order") == 0)
         return error_set(err, -EINVAL, "holdout: time needs a time column, not time: file_order");
     if (!cut->cuts[SPLIT_VALID] && !cut->cuts[SPLIT_TEST])
         return error_set(err, -EINVAL, "holdout: time needs test_from, valid_from or both");
     if (cut->cuts[SPLIT_VALID] && cut->cuts[SPLIT_TEST] &&
-        !instant_before(cut->from[SPLIT_VALID], cut->from[SPLIT_TEST]))
+        !timestamp_before(cut->from[SPLIT_VALID], cut->from[SPLIT_TEST]))
         return error_set(err, -EINVAL, "valid_from must be earlier than test_from");
     return 0;
 }
 
-static int check(const void *own, const struct source_keys *source, const char **culprit,
+static int check(const void *own, const struct source_settings *source, const char **culprit,
                  struct error *err) {
-    const struct interactions_keys *keys = own;
+    const struct interactions_settings *settings = own;
     struct interactions_cut cut;
     *culprit = "header";
-    TRY(source_keys_check_named(source, err));
+    TRY(source_settings_check_named(source, err));
     *culprit = "time_format";
-    if (keys->time_format) TRY(instant_check_format(keys->time_format, err));
+    if (settings->time_format) TRY(timestamp_check_format(settings->time_format, err));
     *culprit = "test_negatives_path";
-    if (keys->test_negatives_path && source->paths[SPLIT_TEST])
+    if (settings->test_negatives_path && source->paths[SPLIT_TEST])
         return error_set(err, -EINVAL,
                          "test_negatives_path and test_path both define the split; keep one");
     *culprit = "test_ids";
-    if (keys->test_ids == TEST_IDS_INDEX && !keys->test_negatives_path)
+    if (settings->test_ids == TEST_IDS_INDEX && !settings->test_negatives_path)
         return error_set(err, -EINVAL, "test_ids is about test_negatives_path, which is not given");
-    return interactions_cut(keys, source, &cut, culprit, err);
+    return interactions_cut(settings, source, &cut, culprit, err);
 }
 
 const struct kind interactions_kind = {
     .name = "interactions",
-    .keys = key_table,
-    .keys_size = sizeof(struct interactions_keys),
+    .settings = setting_table,
+    .settings_size = sizeof(struct interactions_settings),
     .check = check,
     .index = interactions_index,
     .options = {train_options, evaluation_options, evaluation_options},

@@ -17,7 +17,7 @@ static size_t keep_rated(const struct reading *reading, const struct source_bloc
     if (reading->rating == UNUSED) return block->rows;
     const double *ratings = block_values(block, reading->rating);
     struct span *users = block_values(block, USER), *items = block_values(block, ITEM);
-    struct instant *times = reading->time == UNUSED ? NULL : block_values(block, reading->time);
+    struct timestamp *times = reading->time == UNUSED ? NULL : block_values(block, reading->time);
     size_t kept = 0;
     for (size_t i = 0; i < block->rows; i++) {
         users[kept] = users[i];
@@ -38,7 +38,7 @@ static int prepare(void *context, size_t worker, const struct source_block *bloc
                              err);
 }
 
-static int add_times(struct events *events, const struct instant *times, size_t count,
+static int add_times(struct events *events, const struct timestamp *times, size_t count,
                      struct error *err) {
     size_t first = events->count;
     TRY(array_resize(&events->times, (first + count) * sizeof(int64_t), err));
@@ -62,7 +62,7 @@ static int commit(void *context, size_t worker, const struct source_block *block
     size_t kept = reading->kept[worker];
     TRY(numbering_commit(&events->user_ids, worker, &events->users, err));
     TRY(numbering_commit(&events->item_ids, worker, &events->items, err));
-    const struct instant *times =
+    const struct timestamp *times =
         reading->time == UNUSED ? NULL : block_values(block, reading->time);
     if (times) TRY(add_times(events, times, kept, err));
     events->untimed |= !times;
@@ -71,29 +71,29 @@ static int commit(void *context, size_t worker, const struct source_block *block
     return 0;
 }
 
-int events_read(struct events *events, const struct kind_indexing *job,
+int events_read(struct events *events, const struct index_job *job,
                 const struct interactions_cut *cut, struct error *err) {
     static const char *const user_names[] = {"user", "userId", "user_id", NULL};
     static const char *const item_names[] = {"item", "itemId", "item_id", "movieId", NULL};
     static const char *const time_names[] = {"timestamp", "time", NULL};
-    const struct interactions_keys *keys = job->keys;
-    struct reading reading = {events, keys->min_rating, .time = UNUSED, .rating = UNUSED};
+    const struct interactions_settings *settings = job->settings;
+    struct reading reading = {events, settings->min_rating, .time = UNUSED, .rating = UNUSED};
     struct source_column columns[MOST_COLUMNS] = {
-        {"user", keys->user, user_names, .type = COLUMN_ID},
-        {"item", keys->item, item_names, .type = COLUMN_ID}};
+        {"user", settings->user, user_names, .type = COLUMN_ID},
+        {"item", settings->item, item_names, .type = COLUMN_ID}};
     size_t count = 2;
-    if (!keys->time || strcmp(keys->time, "file_order") != 0)
+    if (!settings->time || strcmp(settings->time, "file_order") != 0)
         columns[reading.time = count++] = (struct source_column){
             "time",
-            keys->time,
+            settings->time,
             time_names,
             COLUMN_TIME,
-            keys->time_format,
-            .optional = !keys->time && !cut->cuts[SPLIT_VALID] && !cut->cuts[SPLIT_TEST],
+            settings->time_format,
+            .optional = !settings->time && !cut->cuts[SPLIT_VALID] && !cut->cuts[SPLIT_TEST],
             .remedy = "set time: file_order if later rows are newer, or holdout: none"};
-    if (!isnan(keys->min_rating))
+    if (!isnan(settings->min_rating))
         columns[reading.rating = count++] = (struct source_column){
-            "rating", keys->rating, .type = COLUMN_NUMBER, .remedy = "remove min_rating"};
+            "rating", settings->rating, .type = COLUMN_NUMBER, .remedy = "remove min_rating"};
     struct source_request request =
         kind_request(job, columns, count, "[user, item, rating, timestamp]");
     for (size_t split = 0; split < SPLIT_COUNT; split++) {
@@ -116,7 +116,7 @@ int events_read(struct events *events, const struct kind_indexing *job,
 }
 
 void events_move(struct events *events, size_t from, size_t to) {
-    struct instant time = events_time(events, from);
+    struct timestamp time = events_time(events, from);
     uint32_t *users = events->users.data, *items = events->items.data;
     users[to] = users[from];
     items[to] = items[from];
@@ -132,7 +132,7 @@ void events_truncate(struct events *events, size_t count) {
     events->billionths.size = MIN(events->billionths.size, count * sizeof(uint32_t));
 }
 
-int events_append(struct events *events, struct pair pair, struct instant time, uint64_t origin,
+int events_append(struct events *events, struct pair pair, struct timestamp time, uint64_t origin,
                   struct error *err) {
     TRY(array_append(&events->origins, &origin, sizeof origin, err));
     TRY(array_append(&events->users, &pair.row, sizeof pair.row, err));

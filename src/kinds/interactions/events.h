@@ -19,7 +19,7 @@ struct events {
 };
 
 /* Fills events that have no rows yet. Call events_free after success or failure. */
-int events_read(struct events *events, const struct kind_indexing *job,
+int events_read(struct events *events, const struct index_job *job,
                 const struct interactions_cut *cut, struct error *err);
 
 /* For taking rows out: copies a row to an earlier place, and ends the rows at count. */
@@ -28,15 +28,15 @@ void events_truncate(struct events *events, size_t count);
 
 /* Adds a row that ranks in file order as if it stood before row origin. Origins must not decrease.
  */
-int events_append(struct events *events, struct pair pair, struct instant time, uint64_t origin,
+int events_append(struct events *events, struct pair pair, struct timestamp time, uint64_t origin,
                   struct error *err);
 void events_free_rows(struct events *events); /* keeps the ids and the counts */
 void events_free(struct events *events);
 
-static inline struct instant events_time(const struct events *events, size_t row) {
+static inline struct timestamp events_time(const struct events *events, size_t row) {
     const int64_t *times = events->times.data;
     const uint32_t *billionths = events->billionths.data;
-    return (struct instant){
+    return (struct timestamp){
         .whole = row < events->times.size / sizeof *times ? times[row] : 0,
         .billionths = row < events->billionths.size / sizeof *billionths ? billionths[row] : 0};
 }

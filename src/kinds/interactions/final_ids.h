@@ -10,19 +10,19 @@ struct roster {
     struct array numbers;  /* uint32_t: for each number in events, 1 + the final one, or 0 */
 };
 
-struct rosters {
+struct final_ids {
     struct roster users, items;
     bool *dropped; /* by the user's number in events. One from the map keeps its number. */
 };
 
 /* Enters the names of user_map and item_map in events that are still empty. */
-int rosters_start(struct rosters *rosters, struct events *events, const struct kind_indexing *job,
-                  struct error *err);
+int final_ids_start(struct final_ids *final_ids, struct events *events, const struct index_job *job,
+                    struct error *err);
 
-int rosters_finish(struct rosters *rosters, const struct events *events,
-                   const struct timelines *timelines, const struct kind_indexing *job,
-                   struct error *err);
-void rosters_free(struct rosters *rosters);
+int final_ids_finish(struct final_ids *final_ids, const struct events *events,
+                     const struct timelines *timelines, const struct index_job *job,
+                     struct error *err);
+void final_ids_free(struct final_ids *final_ids);
 
 /* Gives a number in events a final one, unless it has that. */
 int roster_admit(struct roster *roster, uint32_t in_events, struct error *err);

@@ -7,13 +7,13 @@
 #include "kinds/interactions/test_set.h"
 
 struct index {
-    const struct kind_indexing *job;
-    const struct interactions_keys *keys;
+    const struct index_job *job;
+    const struct interactions_settings *settings;
     struct interactions_cut cut;
     struct events events;
     struct timelines timelines;
-    struct rosters rosters;
-    struct published published;
+    struct final_ids final_ids;
+    struct test_set test_set;
     struct pair *pairs[SPLIT_COUNT];
     uint32_t *ranks[SPLIT_COUNT]; /* NULL unless the splits overlap in time */
     uint32_t *counts;
@@ -24,14 +24,14 @@ struct index {
 
 /* NULL for a user who has no training rows, and so has no others. */
 static const struct timeline *timeline_of(const struct index *index, uint32_t user) {
-    uint32_t in_events = roster_in_events(&index->rosters.users, user);
+    uint32_t in_events = roster_in_events(&index->final_ids.users, user);
     const struct timeline *timeline = &index->timelines.users[in_events];
-    return timeline->sizes[SPLIT_TRAIN] && !index->rosters.dropped[in_events] ? timeline : NULL;
+    return timeline->sizes[SPLIT_TRAIN] && !index->final_ids.dropped[in_events] ? timeline : NULL;
 }
 
 static void count_rows(struct index *index) {
     bool split_files = index->events.ends[SPLIT_TRAIN] < index->events.count;
-    for (uint32_t user = 0; user < index->rosters.users.count; user++) {
+    for (uint32_t user = 0; user < index->final_ids.users.count; user++) {
         const struct timeline *timeline = timeline_of(index, user);
         index->cold_users += !timeline;
         if (!timeline) continue;
@@ -48,12 +48,12 @@ static int explain_empty(const struct index *index, struct error *err) {
     const struct events *events = &index->events;
     const char *path = index->job->files[SPLIT_TRAIN].items[0].path;
     bool had_rows = events->ends[SPLIT_TRAIN];
-    if (index->published.pairs.count && !had_rows)
+    if (index->test_set.pairs.count && !had_rows)
         return error_set(
             err, -ENODATA,
             "%s: no training rows: test_negatives_path takes them all; check the files", path);
     if (had_rows && index->cut.by_time &&
-        memchr(index->rosters.dropped, false, events->user_ids.ids.count))
+        memchr(index->final_ids.dropped, false, events->user_ids.ids.count))
         return error_set(err, -ENODATA,
                          "%s: no training rows: all are at or after valid_from or test_from; give "
                          "those in the time column's unit, and later",
@@ -62,11 +62,11 @@ static int explain_empty(const struct index *index, struct error *err) {
         return error_set(err, -ENODATA,
                          "%s: no training rows: no user in it has min_user_items (%" PRId64
                          ") distinct items; lower that",
-                         path, index->keys->min_user_items);
+                         path, index->settings->min_user_items);
     if (events->low_rated)
         return error_set(err, -ENODATA,
                          "%s: no training rows: all are rated below min_rating (%g); lower that",
-                         path, index->keys->min_rating);
+                         path, index->settings->min_rating);
     return kind_explain_no_rows(index->job, events->totals.bad_rows, err);
 }
 
@@ -88,14 +88,14 @@ static int gather_pairs(struct index *index, struct error *err) {
             return error_memory(err);
     }
     size_t next[SPLIT_COUNT] = {0};
-    for (uint32_t user = 0; user < index->rosters.users.count; user++) {
+    for (uint32_t user = 0; user < index->final_ids.users.count; user++) {
         const struct timeline *timeline = timeline_of(index, user);
         if (!timeline) continue;
         const uint64_t *entry = index->timelines.entries + timeline->start;
         for (size_t split = 0; split < SPLIT_COUNT; split++) {
             for (size_t i = 0; i < timeline->sizes[split]; i++, entry++, next[split]++) {
                 index->pairs[split][next[split]] =
-                    (struct pair){user, roster_number(&index->rosters.items, (uint32_t)*entry)};
+                    (struct pair){user, roster_number(&index->final_ids.items, (uint32_t)*entry)};
                 if (index->ranks[split])
                     index->ranks[split][next[split]] = (uint32_t)(*entry >> 32);
             }
@@ -108,7 +108,7 @@ static int gather_pairs(struct index *index, struct error *err) {
 static int list_saturated(const struct index *index, uint32_t size, struct array *list,
                           struct error *err) {
     struct saturated_user next = {0};
-    for (uint32_t user = 0; user < index->rosters.users.count; user++) {
+    for (uint32_t user = 0; user < index->final_ids.users.count; user++) {
         const struct timeline *timeline = timeline_of(index, user);
         uint32_t own = timeline ? timeline->sizes[SPLIT_TRAIN] : 0;
         if (own == size) TRY(array_append(list, &next, sizeof next, err));
@@ -119,7 +119,7 @@ static int list_saturated(const struct index *index, uint32_t size, struct array
 }
 
 static int count_items(struct index *index, struct error *err) {
-    uint32_t item_count = index->rosters.items.count, trained = 0;
+    uint32_t item_count = index->final_ids.items.count, trained = 0;
     if (!(index->counts = array_zeroed(item_count, sizeof *index->counts)))
         return error_memory(err);
     for (size_t i = 0; i < index->rows[SPLIT_TRAIN]; i++)
@@ -136,11 +136,11 @@ static int write_lookup(const struct index *index, const char *name, const struc
 }
 
 static int write_split(const struct index *index, enum split split, struct error *err) {
-    const struct kind_indexing *job = index->job;
+    const struct index_job *job = index->job;
     const char *name = split_names[split];
     uint64_t rows = index->rows[split];
-    bool published = split == SPLIT_TEST && index->keys->test_negatives_path;
-    if (!index->cut.cuts[split] && !job->files[split].count && !published) return 0;
+    bool test_set = split == SPLIT_TEST && index->settings->test_negatives_path;
+    if (!index->cut.cuts[split] && !job->files[split].count && !test_set) return 0;
     TRY(kind_count_rows(job, split, rows, err));
     if (!rows) return 0;
     TRY(store_writer_add(job->writer, name, "pairs", STORE_CANONICAL, index->pairs[split],
@@ -148,11 +148,11 @@ static int write_split(const struct index *index, enum split split, struct error
     if (index->ranks[split])
         TRY(store_writer_add(job->writer, name, "ranks", STORE_CANONICAL, index->ranks[split],
                              rows * sizeof(uint32_t), err));
-    if (published)
-        TRY(published_write(&index->published, &index->rosters, index->pairs, index->rows, job,
-                            err));
-    struct pairset shape = {.rows = index->rosters.users.count,
-                            .columns = index->rosters.items.count};
+    if (test_set)
+        TRY(test_set_write(&index->test_set, &index->final_ids, index->pairs, index->rows, job,
+                           err));
+    struct pairset shape = {.rows = index->final_ids.users.count,
+                            .columns = index->final_ids.items.count};
     return stored_build_pairset(job, name, shape, index->pairs[split], rows, split == SPLIT_TRAIN,
                                 err);
 }
@@ -161,13 +161,13 @@ static int write_owners(const struct index *index, struct error *err) {
     store_writer_t *writer = index->job->writer;
     const struct pair *pairs = index->pairs[SPLIT_TRAIN];
     uint64_t rows = index->rows[SPLIT_TRAIN];
-    size_t size = divide_up(rows, OWNERS_PLACES) * sizeof(struct owners);
-    struct owners *owners = array_zeroed(size, 1);
+    size_t size = divide_up(rows, RUN_INDEX_PLACES) * sizeof(struct run_index);
+    struct run_index *owners = array_zeroed(size, 1);
     int rc = owners ? 0 : error_memory(err);
     for (uint64_t first = 0, end = 0, run = 0; !rc && first < rows; first = end) {
         uint32_t user = pairs[first].row;
         while (end < rows && pairs[end].row == user) end++;
-        owners_enter(owners, (uint32_t)run++, first, end - first);
+        run_index_enter(owners, (uint32_t)run++, first, end - first);
         if (index->cold_users) rc = store_writer_append(writer, &user, sizeof user, err);
     }
     if (!rc && index->cold_users)
@@ -189,8 +189,8 @@ static int describe(const struct index *index, struct error *err) {
                     "%" PRIu64 " users have no training rows and are left out of evaluation",
                     index->cold_users);
     json_t *fields =
-        json_pack("{sIsIsIsIsIsI}", "num_users", (json_int_t)index->rosters.users.count,
-                  "num_items", (json_int_t)index->rosters.items.count, "cold_users",
+        json_pack("{sIsIsIsIsIsI}", "num_users", (json_int_t)index->final_ids.users.count,
+                  "num_items", (json_int_t)index->final_ids.items.count, "cold_users",
                   (json_int_t)index->cold_users, "saturated_users",
                   (json_int_t)(index->saturated.size / sizeof(struct saturated_user)), "bad_rows",
                   (json_int_t)index->events.totals.bad_rows, "overlap", (json_int_t)index->overlap);
@@ -199,12 +199,12 @@ static int describe(const struct index *index, struct error *err) {
 
 static int write_all(const struct index *index, struct error *err) {
     store_writer_t *writer = index->job->writer;
-    TRY(write_lookup(index, "user", &index->events.user_ids, &index->rosters.users, err));
-    TRY(write_lookup(index, "item", &index->events.item_ids, &index->rosters.items, err));
+    TRY(write_lookup(index, "user", &index->events.user_ids, &index->final_ids.users, err));
+    TRY(write_lookup(index, "item", &index->events.item_ids, &index->final_ids.items, err));
     for (enum split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)
         TRY(write_split(index, split, err));
     TRY(store_writer_add(writer, "train", "counts", STORE_DERIVED, index->counts,
-                         index->rosters.items.count * sizeof *index->counts, err));
+                         index->final_ids.items.count * sizeof *index->counts, err));
     TRY(store_writer_add(writer, "train", "saturated", STORE_DERIVED, index->saturated.data,
                          index->saturated.size, err));
     TRY(store_writer_add(writer, "train", "exhausted", STORE_DERIVED, index->exhausted.data,
@@ -215,29 +215,31 @@ static int write_all(const struct index *index, struct error *err) {
 
 /* A published test set may go by the final numbers, and those depend on the timelines. */
 static int order_rows(struct index *index, struct error *err) {
-    const struct kind_indexing *job = index->job;
+    const struct index_job *job = index->job;
     report_progress(job->report, "ordering by user and time", -1);
     TRY(timelines_build(&index->timelines, &index->events, &index->cut, job->threads, err));
-    TRY(rosters_finish(&index->rosters, &index->events, &index->timelines, job, err));
-    if (!index->keys->test_negatives_path || !index->rosters.users.count) return 0;
+    TRY(final_ids_finish(&index->final_ids, &index->events, &index->timelines, job, err));
+    if (!index->settings->test_negatives_path || !index->final_ids.users.count) return 0;
     timelines_free(&index->timelines);
-    TRY(published_read(&index->published, &index->events, &index->rosters, job, err));
+    TRY(test_set_read(&index->test_set, &index->events, &index->final_ids, job, err));
     return timelines_build(&index->timelines, &index->events, &index->cut, job->threads, err);
 }
 
 /* Each stage releases what the next does not need, which keeps the peak at 24 bytes a row. */
 static int build(struct index *index, struct error *err) {
-    const struct kind_indexing *job = index->job;
+    const struct index_job *job = index->job;
     const char *culprit;
-    TRY(interactions_cut(index->keys, job->source, &index->cut, &culprit, err));
-    TRY(rosters_start(&index->rosters, &index->events, job, err));
+    TRY(interactions_cut(index->settings, job->source, &index->cut, &culprit, err));
+    TRY(final_ids_start(&index->final_ids, &index->events, job, err));
     TRY(events_read(&index->events, job, &index->cut, err));
     TRY(order_rows(index, err));
     events_free_rows(&index->events);
     count_rows(index);
     if (!index->rows[SPLIT_TRAIN]) return explain_empty(index, err);
-    TRY(check_expected(index, "users", index->keys->expect_users, index->rosters.users.count, err));
-    TRY(check_expected(index, "items", index->keys->expect_items, index->rosters.items.count, err));
+    TRY(check_expected(index, "users", index->settings->expect_users, index->final_ids.users.count,
+                       err));
+    TRY(check_expected(index, "items", index->settings->expect_items, index->final_ids.items.count,
+                       err));
     TRY(gather_pairs(index, err));
     TRY(count_items(index, err));
     timelines_free(&index->timelines);
@@ -245,13 +247,13 @@ static int build(struct index *index, struct error *err) {
     return write_all(index, err);
 }
 
-int interactions_index(const struct kind_indexing *job, struct error *err) {
-    struct index index = {.job = job, .keys = job->keys};
+int interactions_index(const struct index_job *job, struct error *err) {
+    struct index index = {.job = job, .settings = job->settings};
     int rc = build(&index, err);
     events_free(&index.events);
     timelines_free(&index.timelines);
-    rosters_free(&index.rosters);
-    published_free(&index.published);
+    final_ids_free(&index.final_ids);
+    test_set_free(&index.test_set);
     for (size_t split = 0; split < SPLIT_COUNT; split++) {
         free(index.pairs[split]);
         free(index.ranks[split]);

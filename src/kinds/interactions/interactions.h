@@ -15,7 +15,7 @@
 enum holdout { HOLDOUT_LAST, HOLDOUT_LAST2, HOLDOUT_TIME, HOLDOUT_NONE };
 enum test_ids { TEST_IDS_NAMES, TEST_IDS_INDEX };
 
-struct interactions_keys {
+struct interactions_settings {
     const char *user, *item, *time, *time_format, *rating;
     const char *from[SPLIT_COUNT]; /* valid_from and test_from */
     const json_t *user_map, *item_map, *test_negatives_path;
@@ -25,13 +25,14 @@ struct interactions_keys {
 
 /* How the rows of 'path' are divided among the splits. */
 struct interactions_cut {
-    bool cuts[SPLIT_COUNT];           /* the splits that are taken from them */
-    bool by_time;                     /* else each user's latest items are */
-    struct instant from[SPLIT_COUNT]; /* by_time: where each of those starts */
+    bool cuts[SPLIT_COUNT];             /* the splits that are taken from them */
+    bool by_time;                       /* else each user's latest items are */
+    struct timestamp from[SPLIT_COUNT]; /* by_time: where each of those starts */
 };
 
-int interactions_cut(const struct interactions_keys *keys, const struct source_keys *source,
-                     struct interactions_cut *cut, const char **culprit, struct error *err);
+int interactions_cut(const struct interactions_settings *settings,
+                     const struct source_settings *source, struct interactions_cut *cut,
+                     const char **culprit, struct error *err);
 
 /* A user who can have no negatives. */
 struct saturated_user {
@@ -67,7 +68,7 @@ struct interactions_plan {
     const uint32_t *counts;
     const struct weights *weights; /* NULL if negatives are uniform */
     /* For training: */
-    const struct owners *owners;
+    const struct run_index *owners;
     const uint32_t *trained; /* NULL if every user has training pairs */
     const struct saturated_user *saturated;
     size_t saturated_count;
@@ -80,7 +81,7 @@ struct interactions_plan {
 
 extern const struct kind interactions_kind;
 
-int interactions_index(const struct kind_indexing *job, struct error *err);
+int interactions_index(const struct index_job *job, struct error *err);
 int interactions_plan(struct kind_plan *plan, struct error *err);
 void interactions_size(const void *own, const struct kind_rows *rows, int64_t *sizes);
 void interactions_fill(const void *own, const struct kind_rows *rows);

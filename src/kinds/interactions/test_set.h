@@ -4,7 +4,7 @@
 #include "kinds/interactions/final_ids.h"
 
 /* All zeros is an empty one. */
-struct published {
+struct test_set {
     struct strtab pairs;    /* struct pair, by the numbers in events; a repeated one counts once */
     struct array negatives; /* uint32_t, final numbers */
     struct array ends;      /* size_t: where each pair's negatives end */
@@ -12,11 +12,11 @@ struct published {
 
 /* Reads the files, and makes their pairs the test rows of events and no other's. Items that only
  * they name join the roster. */
-int published_read(struct published *published, struct events *events, struct rosters *rosters,
-                   const struct kind_indexing *job, struct error *err);
+int test_set_read(struct test_set *test_set, struct events *events, struct final_ids *final_ids,
+                  const struct index_job *job, struct error *err);
 
 /* Writes the negatives of each test pair. pairs and rows are by split. */
-int published_write(const struct published *published, const struct rosters *rosters,
-                    struct pair *const *pairs, const uint64_t *rows,
-                    const struct kind_indexing *job, struct error *err);
-void published_free(struct published *published);
+int test_set_write(const struct test_set *test_set, const struct final_ids *final_ids,
+                   struct pair *const *pairs, const uint64_t *rows, const struct index_job *job,
+                   struct error *err);
+void test_set_free(struct test_set *test_set);

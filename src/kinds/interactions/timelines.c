@@ -42,9 +42,9 @@ static void cut_timeline(const struct build *build, const struct keyed *records,
     for (enum split split = SPLIT_TEST; split > SPLIT_TRAIN; split--) {
         size_t end = count;
         if (cut->cuts[split] && !cut->by_time) count -= count > 1;
-        while (
-            cut->cuts[split] && cut->by_time && count &&
-            !instant_before(events_time(build->events, records[count - 1].value), cut->from[split]))
+        while (cut->cuts[split] && cut->by_time && count &&
+               !timestamp_before(events_time(build->events, records[count - 1].value),
+                                 cut->from[split]))
             count--;
         sizes[split] = (uint32_t)(end - count);
     }
@@ -68,10 +68,10 @@ static size_t keep_new(const struct build *build, uint8_t *placed, enum split sp
 }
 
 static bool is_earlier(const struct events *events, uint64_t row, uint64_t other) {
-    struct instant time = events_time(events, row), other_time = events_time(events, other);
+    struct timestamp time = events_time(events, row), other_time = events_time(events, other);
     return events_place(events, row) < events_place(events, other)
-               ? !instant_before(other_time, time)
-               : instant_before(time, other_time);
+               ? !timestamp_before(other_time, time)
+               : timestamp_before(time, other_time);
 }
 
 /* Merges the splits' records by time, and gives each entry its place in that as its rank. */

@@ -33,7 +33,7 @@ static uint64_t place_among_saturated(const struct interactions_plan *own, uint6
 static size_t sort_rows(const struct interactions_plan *own, const struct kind_rows *rows,
                         uint64_t *places, uint32_t *listed) {
     const uint64_t *samples = rows->samples;
-    const struct owners *owners = own->owners;
+    const struct run_index *owners = own->owners;
     uint64_t group = (uint64_t)own->negatives + 1, reciprocal = UINT64_MAX / group,
              open_samples = own->open_samples;
     size_t count = rows->count, negatives = 0;
@@ -49,7 +49,7 @@ static size_t sort_rows(const struct interactions_plan *own, const struct kind_r
         }
         listed[negatives] = listed[count - 1 - (i - negatives)] = (uint32_t)i;
         negatives += negative;
-        __builtin_prefetch(owners + (places[i] = place) / OWNERS_PLACES);
+        __builtin_prefetch(owners + (places[i] = place) / RUN_INDEX_PLACES);
     }
     return negatives;
 }
@@ -64,7 +64,7 @@ void interactions_fill_pointwise(const struct interactions_plan *own, const stru
     uint32_t listed[SAMPLE_BLOCK], negative_users[SAMPLE_BLOCK], drawn[SAMPLE_BLOCK];
     size_t count = rows->count, negatives = sort_rows(own, rows, places, listed);
     for (size_t i = negatives; i < count; i++) __builtin_prefetch(&pairs[places[listed[i]]]);
-    kernels->find_owners(own->owners, places, count, users);
+    kernels->find_runs(own->owners, places, count, users);
     for (size_t i = 0; own->trained && i < count; i++) users[i] = own->trained[users[i]];
     for (size_t i = 0; i < negatives; i++) {
         negative_users[i] = users[listed[i]];
@@ -123,16 +123,16 @@ static void fill_logq(const struct interactions_plan *own, const struct kind_row
     float *negative_logq = rows->columns[NEGATIVE_LOGQ], *item_logq = rows->columns[ITEM_LOGQ],
           *item_logp = rows->columns[ITEM_LOGP];
     size_t each = (size_t)own->negatives;
-    double log_pairs = fixed_log((double)own->sets->offsets[own->sets->rows]);
+    double log_pairs = portable_log((double)own->sets->offsets[own->sets->rows]);
     for (size_t i = 0; i < rows->count; i++, negatives += each, negative_logq += each) {
         uint64_t total = weights ? weights->lacked[users[i]]
                                  : own->sets->columns - pairset_row_size(own->sets, users[i]);
-        double log_total = total ? fixed_log((double)total) : 0;
+        double log_total = total ? portable_log((double)total) : 0;
         const double *logs = weights && total ? weights->logs : NULL;
         for (size_t j = 0; j < each; j++)
             negative_logq[j] = (float)((logs ? logs[negatives[j]] : 0) - log_total);
         item_logq[i] = (float)((logs ? logs[items[i]] : 0) - log_total);
-        item_logp[i] = (float)(fixed_log(own->counts[items[i]]) - log_pairs);
+        item_logp[i] = (float)(portable_log(own->counts[items[i]]) - log_pairs);
     }
 }
 

@@ -2,10 +2,10 @@
 #include "base/fraction.h"
 #include "kinds/pairs/pairs.h"
 
-#define KEY(field) OPTION(struct pairs_keys, field)
-#define FRACTION_OF(split) offsetof(struct pairs_keys, fractions[split]), OPTION_SHARE, "0"
+#define KEY(field) OPTION(struct pairs_settings, field)
+#define FRACTION_OF(split) offsetof(struct pairs_settings, fractions[split]), OPTION_FRACTION, "0"
 
-static const struct option_spec key_table[] = {
+static const struct option_spec setting_table[] = {
     {KEY(text), OPTION_LIST, .help = "the columns that are joined to make a text",
      .required = true},
     {KEY(category), OPTION_TEXT, .help = "the column that says which texts belong together",
@@ -35,7 +35,8 @@ static const struct option_spec key_table[] = {
          OPTION_WORDS("pairs", "items")},                                                          \
             {OWN(pairs), OPTION_INT, .help = "the pairs in an epoch [10 for each item]", .min = 1, \
              .max = PERMUTATION_LIMIT},                                                            \
-            {OWN(positive_share), OPTION_SHARE, "0.5", .help = "of pairs that share a category"},  \
+            {OWN(positive_share), OPTION_FRACTION, "0.5",                                          \
+             .help = "of pairs that share a category"},                                            \
             {OWN(max_length), OPTION_INT,      "128", .help = "the tokens that a text is cut to",  \
              .min = 1,        .max = INT32_MAX},                                                   \
             {OWN(pad), OPTION_CHOICE, "max_length",                                                \
@@ -48,16 +49,16 @@ static const struct option_spec key_table[] = {
 
 static const struct option_spec options[] = OPTIONS("pairs"), infer_options[] = OPTIONS("items");
 
-static int check(const void *own, const struct source_keys *source, const char **culprit,
+static int check(const void *own, const struct source_settings *source, const char **culprit,
                  struct error *err) {
-    const struct pairs_keys *keys = own;
+    const struct pairs_settings *settings = own;
     *culprit = "header";
-    TRY(source_keys_check_named(source, err));
+    TRY(source_settings_check_named(source, err));
     int64_t held_out = 0;
     for (enum split split = SPLIT_VALID; split <= SPLIT_TEST; split++)
-        held_out += source->paths[split] ? 0 : keys->fractions[split];
-    if (held_out < SHARE_ONE) return 0;
-    *culprit = keys->fractions[SPLIT_TEST] ? "test_fraction" : "valid_fraction";
+        held_out += source->paths[split] ? 0 : settings->fractions[split];
+    if (held_out < FRACTION_ONE) return 0;
+    *culprit = settings->fractions[SPLIT_TEST] ? "test_fraction" : "valid_fraction";
     return error_set(err, -EINVAL,
                      "valid_fraction and test_fraction leave nothing to train on; keep their sum "
                      "below 1");
@@ -65,8 +66,8 @@ static int check(const void *own, const struct source_keys *source, const char *
 
 const struct kind pairs_kind = {
     .name = "pairs",
-    .keys = key_table,
-    .keys_size = sizeof(struct pairs_keys),
+    .settings = setting_table,
+    .settings_size = sizeof(struct pairs_settings),
     .check = check,
     .index = pairs_index,
     .options = {options, options, options, infer_options},

@@ -32,7 +32,7 @@ struct worker {
 
 struct reading {
     struct corpus *corpus;
-    const struct pairs_keys *keys;
+    const struct pairs_settings *settings;
     struct source_column *columns; /* the texts', the id's if it is another, and the category's */
     size_t text_columns, id, category;
     enum split files;      /* that are being read */
@@ -54,17 +54,17 @@ static int append_field(struct array *out, struct span field, struct error *err)
 
 static int add_text(const struct reading *reading, struct worker *own,
                     const struct source_block *block, size_t row, struct error *err) {
-    const struct pairs_keys *keys = reading->keys;
+    const struct pairs_settings *settings = reading->settings;
     own->joined.size = 0;
-    TRY(array_append(&own->joined, &keys->split_seed, sizeof keys->split_seed, err));
+    TRY(array_append(&own->joined, &settings->split_seed, sizeof settings->split_seed, err));
     for (size_t column = 0; column < reading->text_columns; column++) {
         if (column) TRY(array_append(&own->joined, " ", 1, err));
         TRY(append_field(&own->joined, ((struct span *)block_values(block, column))[row], err));
     }
-    struct span text = {(char *)own->joined.data + sizeof keys->split_seed,
-                        own->joined.size - sizeof keys->split_seed};
-    TRY(keys->lowercase ? letters_lower(&own->texts, text, err)
-                        : array_append(&own->texts, text.data, text.size, err));
+    struct span text = {(char *)own->joined.data + sizeof settings->split_seed,
+                        own->joined.size - sizeof settings->split_seed};
+    TRY(settings->lowercase ? unicode_lower(&own->texts, text, err)
+                            : array_append(&own->texts, text.data, text.size, err));
     ((struct row *)own->rows.data)[row] =
         (struct row){digest_of(own->joined.data, own->joined.size), .text_end = own->texts.size};
     return 0;
@@ -74,8 +74,9 @@ static int prepare(void *context, size_t worker, const struct source_block *bloc
                    struct error *err) {
     struct reading *reading = context;
     struct worker *own = &reading->workers[worker];
-    tokenizer_fn *tokenize =
-        reading->keys->tokenizer == TOKENIZER_TREEBANK ? tokenize_treebank : tokenize_whitespace;
+    tokenizer_fn *tokenize = reading->settings->tokenizer == TOKENIZER_TREEBANK
+                                 ? tokenize_treebank
+                                 : tokenize_whitespace;
     own->texts.size = own->tokens.size = 0;
     TRY(array_reserve(&own->texts, 1, err));
     TRY(array_resize(&own->rows, block->rows * sizeof(struct row), err));
@@ -156,21 +157,22 @@ static int commit(void *context, size_t worker, const struct source_block *block
     return 0;
 }
 
-static int read_all(struct reading *reading, const struct kind_indexing *job, const json_t *names,
+static int read_all(struct reading *reading, const struct index_job *job, const json_t *names,
                     struct error *err) {
-    const struct pairs_keys *keys = reading->keys;
+    const struct pairs_settings *settings = reading->settings;
     size_t count = reading->text_columns = json_array_size(names);
     struct source_column *columns = reading->columns = array_zeroed(count + 2, sizeof *columns);
     if (!columns) return error_memory(err);
     for (size_t i = 0; i < count; i++) {
         columns[i] = (struct source_column){"text", json_string_value(json_array_get(names, i)),
                                             .type = COLUMN_TEXT, .listed = true};
-        if (keys->id && span_spells(span_of(keys->id), columns[i].name)) reading->id = i;
+        if (settings->id && span_spells(span_of(settings->id), columns[i].name)) reading->id = i;
     }
-    if (keys->id && reading->id == NO_COLUMN)
-        columns[reading->id = count++] = (struct source_column){"id", keys->id, .type = COLUMN_ID};
+    if (settings->id && reading->id == NO_COLUMN)
+        columns[reading->id = count++] =
+            (struct source_column){"id", settings->id, .type = COLUMN_ID};
     columns[reading->category = count++] =
-        (struct source_column){"category", keys->category, .type = COLUMN_ID};
+        (struct source_column){"category", settings->category, .type = COLUMN_ID};
     struct source_request request = kind_request(job, columns, count, "[text, category]");
     request.defaults = prose_defaults;
     for (reading->files = SPLIT_TRAIN; reading->files < SPLIT_COUNT; reading->files++) {
@@ -188,10 +190,10 @@ static int read_all(struct reading *reading, const struct kind_indexing *job, co
     return 0;
 }
 
-int corpus_read(struct corpus *corpus, const struct kind_indexing *job, struct error *err) {
-    struct reading reading = {corpus, job->keys, .id = NO_COLUMN};
+int corpus_read(struct corpus *corpus, const struct index_job *job, struct error *err) {
+    struct reading reading = {corpus, job->settings, .id = NO_COLUMN};
     json_t *names;
-    TRY(source_expand_names(reading.keys->text, &names, err));
+    TRY(source_expand_names(reading.settings->text, &names, err));
     int rc = read_all(&reading, job, names, err);
     for (struct worker *own = reading.workers; own < reading.workers + THREAD_LIMIT; own++) {
         struct array *arrays[] = {&own->joined, &own->texts, &own->tokens,

@@ -27,7 +27,7 @@ struct corpus {
 };
 
 /* Fills a zeroed corpus. Call corpus_free after success or failure. */
-int corpus_read(struct corpus *corpus, const struct kind_indexing *job, struct error *err);
+int corpus_read(struct corpus *corpus, const struct index_job *job, struct error *err);
 void corpus_free(struct corpus *corpus);
 
 static inline const uint32_t *corpus_tokens(const struct corpus *corpus, const struct item *item) {

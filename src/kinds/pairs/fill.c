@@ -39,7 +39,7 @@ static int plan_pairs(struct kind_plan *plan, struct pairs_plan *own, struct err
     if (own->pairs == OPTION_UNSET)
         TRY(kind_settle(plan, "pairs", own->pairs = PAIRS_PER_ITEM * (int64_t)plan->samples, err));
     plan->samples = own->samples = (uint64_t)own->pairs;
-    own->positives = share_ceil(own->positive_share, own->samples);
+    own->positives = fraction_ceil(own->positive_share, own->samples);
     return 0;
 }
 

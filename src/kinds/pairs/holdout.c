@@ -5,7 +5,7 @@
 
 struct cutting {
     struct item *items;
-    const struct pairs_keys *keys;
+    const struct pairs_settings *settings;
     const bool *cut;
     struct array room;
 };
@@ -22,19 +22,19 @@ static int cut_category(struct cutting *cutting, const uint32_t *places, size_t 
     sort_keyed(records, count);
     for (enum split split = SPLIT_VALID; split <= SPLIT_TEST; split++) {
         size_t taken =
-            cutting->cut[split] ? share_floor(cutting->keys->fractions[split], count) : 0;
+            cutting->cut[split] ? fraction_floor(cutting->settings->fractions[split], count) : 0;
         for (size_t i = 0; taken > 1 && i < taken; i++)
             items[records[split == SPLIT_TEST ? i : count - 1 - i].value].split = split;
     }
     return 0;
 }
 
-int holdout_cut_items(struct corpus *corpus, const struct kind_indexing *job,
-                      uint32_t category_count, uint32_t *scratch, bool cut[SPLIT_COUNT],
-                      struct error *err) {
-    struct cutting cutting = {corpus->items, job->keys, .cut = cut};
+int holdout_cut_items(struct corpus *corpus, const struct index_job *job, uint32_t category_count,
+                      uint32_t *scratch, bool cut[SPLIT_COUNT], struct error *err) {
+    struct cutting cutting = {corpus->items, job->settings, .cut = cut};
     for (enum split split = SPLIT_VALID; split <= SPLIT_TEST; split++)
-        cut[split] = kind_holds_out(job, split, cutting.keys->fractions[split] != 0, "fraction");
+        cut[split] =
+            kind_holds_out(job, split, cutting.settings->fractions[split] != 0, "fraction");
     if (!cut[SPLIT_VALID] && !cut[SPLIT_TEST]) return 0;
     uint32_t count = 0;
     for (; count < corpus->count && corpus->items[count].split == SPLIT_TRAIN; count++)

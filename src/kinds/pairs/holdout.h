@@ -4,6 +4,5 @@
 
 /* The items' categories are below category_count, and scratch has room for a number for each item.
  * Sets cut for the splits that are made so. */
-int holdout_cut_items(struct corpus *corpus, const struct kind_indexing *job,
-                      uint32_t category_count, uint32_t *scratch, bool cut[SPLIT_COUNT],
-                      struct error *err);
+int holdout_cut_items(struct corpus *corpus, const struct index_job *job, uint32_t category_count,
+                      uint32_t *scratch, bool cut[SPLIT_COUNT], struct error *err);

@@ -9,8 +9,8 @@
 #include "kinds/pairs/warnings.h"
 
 struct index {
-    const struct kind_indexing *job;
-    const struct pairs_keys *keys;
+    const struct index_job *job;
+    const struct pairs_settings *settings;
     struct corpus corpus;
     struct strtab vocabulary;
     uint32_t *category_order; /* those that have items, by their numbers in the corpus */
@@ -130,7 +130,7 @@ static int write_lookups(const struct index *index, struct error *err) {
 
 static int describe(const struct index *index, struct error *err) {
     const struct corpus *corpus = &index->corpus;
-    doubts_of_vocabulary(json_real_value(json_object_get(index->unknown, "train")), index->job);
+    warn_about_vocabulary(json_real_value(json_object_get(index->unknown, "train")), index->job);
     json_t *fields = json_pack(
         "{sIsIsIsOsOsOsIsIsIsI}", "vocab_size",
         TOKEN_RESERVED + (json_int_t)index->vocabulary.count, "num_categories",
@@ -142,16 +142,17 @@ static int describe(const struct index *index, struct error *err) {
 }
 
 static int build(struct index *index, struct error *err) {
-    const struct kind_indexing *job = index->job;
-    const json_t *vocab_path = index->keys->vocab_path;
+    const struct index_job *job = index->job;
+    const json_t *vocab_path = index->settings->vocab_path;
     if (vocab_path)
-        TRY(saved_lookup_read(&index->vocabulary, job, vocab_path, vocabulary_reserved, err));
+        TRY(saved_numbering_read(&index->vocabulary, job, vocab_path, vocabulary_reserved, err));
     TRY(corpus_read(&index->corpus, job, err));
     report_progress(job->report, "counting words and writing the index", -1);
     TRY(number_categories(index, err));
     TRY(divide_items(index, err));
-    TRY(doubts_of_corpus(&index->corpus, job, err));
-    if (!vocab_path) TRY(vocabulary_count(&index->vocabulary, &index->corpus, index->keys, err));
+    TRY(warn_about_corpus(&index->corpus, job, err));
+    if (!vocab_path)
+        TRY(vocabulary_count(&index->vocabulary, &index->corpus, index->settings, err));
     TRY(vocabulary_apply(&index->vocabulary, &index->corpus, err));
     TRY(write_lookups(index, err));
     for (enum split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)
@@ -159,8 +160,8 @@ static int build(struct index *index, struct error *err) {
     return describe(index, err);
 }
 
-int pairs_index(const struct kind_indexing *job, struct error *err) {
-    struct index index = {job, job->keys, .unpaired = json_object(), .longest = json_object(),
+int pairs_index(const struct index_job *job, struct error *err) {
+    struct index index = {job, job->settings, .unpaired = json_object(), .longest = json_object(),
                           .unknown = json_object()};
     int rc = build(&index, err);
     corpus_free(&index.corpus);

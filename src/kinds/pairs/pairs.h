@@ -11,7 +11,7 @@ enum { TOKEN_PAD, TOKEN_UNKNOWN, TOKEN_RESERVED = 4 };
 
 enum pairs_tokenizer { TOKENIZER_TREEBANK, TOKENIZER_WHITESPACE };
 
-struct pairs_keys {
+struct pairs_settings {
     const json_t *text, *vocab_path;
     const char *category, *id;
     int64_t tokenizer, max_words, min_count, split_seed;
@@ -38,7 +38,7 @@ struct pairs_plan {
     const struct pairs_group *groups;
 };
 
-int pairs_index(const struct kind_indexing *job, struct error *err);
+int pairs_index(const struct index_job *job, struct error *err);
 int pairs_plan(struct kind_plan *plan, struct error *err);
 void pairs_size(const void *plan, const struct kind_rows *rows, int64_t *sizes);
 void pairs_fill(const void *plan, const struct kind_rows *rows);

@@ -40,7 +40,7 @@ static inline void emit(struct scan *scan, const char *start, const char *end) {
  * the Turkish i's count as i, and the long s as s. */
 static const char *spelt(const char *at, const char *end, const char *spelling) {
     for (; at && *spelling; spelling++) {
-        int32_t point = at < end ? letters_next(&at) : 0;
+        int32_t point = at < end ? unicode_next(&at) : 0;
         if (point == 0x130 || point == 0x131) point = 'i';
         if (point == 0x17F) point = 's';
         if (point >= 'A' && point <= 'Z') point += 'a' - 'A';
@@ -65,7 +65,7 @@ static bool take_joined(struct scan *scan, const struct joined *joined, const ch
                         const char **at, const char *end) {
     const char *middle = spelt(*at, end, joined->first), *stop = spelt(middle, end, joined->second);
     const char *next = stop;
-    if (!stop || (stop < end && (joined->last || letters_is_word(letters_next(&next)))))
+    if (!stop || (stop < end && (joined->last || unicode_is_word(unicode_next(&next)))))
         return false;
     emit(scan, *start, *at);
     emit(scan, *at, middle);
@@ -95,7 +95,7 @@ static void emit_stem(struct scan *scan, const char *start, const char *end) {
     for (const char *at = start; end - at >= SHORTEST;) {
         const char *before = at;
         bool taken = false;
-        if (may_be_joined(at) && (at == start || !letters_is_word(letters_previous(&before))))
+        if (may_be_joined(at) && (at == start || !unicode_is_word(unicode_previous(&before))))
             for (size_t i = 0; i < COUNT_OF(joined_words) && !taken; i++)
                 taken = (*at | 0x20) == *joined_words[i].first &&
                         take_joined(scan, &joined_words[i], &start, &at, end);
@@ -158,8 +158,8 @@ static const char *take_quote(struct scan *scan, const char *at, size_t size, bo
 static const char *find_final_stop(struct span *text) {
     const char *start = text->data, *end = start + text->size;
     for (const char *before = end; end > start; end = before) {
-        int32_t point = letters_previous(&before);
-        if (!letters_is_space(point) || (point >= 0x1C && point < ' ')) break; /* not \s */
+        int32_t point = unicode_previous(&before);
+        if (!unicode_is_space(point) || (point >= 0x1C && point < ' ')) break; /* not \s */
     }
     const char *after = end;
     while (after > start && strchr("])}>\"'", after[-1])) after--;
@@ -191,7 +191,7 @@ int tokenize_treebank(struct span text, struct array *tokens, struct error *err)
         while (at < end && is_plain(*at)) at++;
         if (at == end) break;
         const char *next = at;
-        int32_t point = letters_next(&next), after;
+        int32_t point = unicode_next(&next), after;
         switch (point) {
         case ' ': opens_at = next = end_word(&scan, at, ENDS_EARLY, next); break;
         case ';':
@@ -229,12 +229,12 @@ int tokenize_treebank(struct span text, struct array *tokens, struct error *err)
             break;
         case ',':
         case ':':
-            after = next < end ? letters_next(&(const char *){next}) : 0;
-            if (at != spent && !letters_is_digit(after))
+            after = next < end ? unicode_next(&(const char *){next}) : 0;
+            if (at != spent && !unicode_is_digit(after))
                 spent = take_mark(&scan, at, 1, ENDS_EARLY);
             break;
         default:
-            if (letters_is_space(point)) end_word(&scan, at, ENDS_IN_OTHER_SPACE, next);
+            if (unicode_is_space(point)) end_word(&scan, at, ENDS_IN_OTHER_SPACE, next);
         }
         at = next;
     }
@@ -246,7 +246,7 @@ int tokenize_whitespace(struct span text, struct array *tokens, struct error *er
     struct scan scan = {tokens, err, .word = text.data};
     const char *end = text.data + text.size;
     for (const char *at = text.data, *next = at; at < end; at = next) {
-        if (!letters_is_space(letters_next(&next))) continue;
+        if (!unicode_is_space(unicode_next(&next))) continue;
         emit(&scan, scan.word, at);
         scan.word = next;
     }

@@ -6,22 +6,22 @@ static bool is_between(int32_t point, utf8proc_category_t first, utf8proc_catego
     return utf8proc_category(point) >= first && utf8proc_category(point) <= last;
 }
 
-int32_t letters_previous(const char **at) {
+int32_t unicode_previous(const char **at) {
     while ((*--*at & 0xC0) == 0x80) continue;
     const char *start = *at;
-    return letters_next(&start);
+    return unicode_next(&start);
 }
 
-bool letters_is_space(int32_t point) {
+bool unicode_is_space(int32_t point) {
     if (point < 0x80) return (point >= '\t' && point <= '\r') || (point >= 0x1C && point <= ' ');
     return point == 0x85 || is_between(point, UTF8PROC_CATEGORY_ZS, UTF8PROC_CATEGORY_ZP);
 }
 
-bool letters_is_digit(int32_t point) {
+bool unicode_is_digit(int32_t point) {
     return utf8proc_category(point) == UTF8PROC_CATEGORY_ND;
 }
 
-bool letters_is_word(int32_t point) {
+bool unicode_is_word(int32_t point) {
     return point == '_' || is_between(point, UTF8PROC_CATEGORY_LU, UTF8PROC_CATEGORY_LO) ||
            is_between(point, UTF8PROC_CATEGORY_ND, UTF8PROC_CATEGORY_NO);
 }
@@ -49,20 +49,20 @@ static bool is_cased(int32_t point) {
 /* Whether the letter from start to end is the last of a word, and not its only one. */
 static bool ends_word(struct span text, const char *start, const char *end) {
     int32_t before, after;
-    do before = start > text.data ? letters_previous(&start) : ' ';
+    do before = start > text.data ? unicode_previous(&start) : ' ';
     while (is_case_ignorable(before));
-    do after = end < text.data + text.size ? letters_next(&end) : ' ';
+    do after = end < text.data + text.size ? unicode_next(&end) : ' ';
     while (is_case_ignorable(after));
     return is_cased(before) && !is_cased(after);
 }
 
-int letters_lower(struct array *out, struct span text, struct error *err) {
+int unicode_lower(struct array *out, struct span text, struct error *err) {
     TRY(array_reserve(out, out->size + text.size + text.size / 2,
                       err)); /* two bytes may be three */
     uint8_t *to = (uint8_t *)out->data + out->size;
     for (const char *at = text.data; at < text.data + text.size;) {
         const char *start = at;
-        int32_t point = letters_next(&at);
+        int32_t point = unicode_next(&at);
         if (point < 0x80) {
             *to++ = (uint8_t)(point >= 'A' && point <= 'Z' ? point - 'A' + 'a' : point);
             continue;

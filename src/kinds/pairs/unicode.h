@@ -5,18 +5,18 @@
 #include "base/array.h"
 
 /* Decodes the character at *at, and moves past it. */
-static inline int32_t letters_next(const char **at) {
+static inline int32_t unicode_next(const char **at) {
     int32_t point = (unsigned char)**at;
     *at += point < 0x80 ? 1 : utf8proc_iterate((const uint8_t *)*at, -1, &point);
     return point;
 }
 
 /* Moves to the character before *at, and decodes it. */
-int32_t letters_previous(const char **at);
+int32_t unicode_previous(const char **at);
 
-bool letters_is_space(int32_t point); /* where str.split() cuts */
-bool letters_is_digit(int32_t point); /* \d */
-bool letters_is_word(int32_t point);  /* \w */
+bool unicode_is_space(int32_t point); /* where str.split() cuts */
+bool unicode_is_digit(int32_t point); /* \d */
+bool unicode_is_word(int32_t point);  /* \w */
 
 /* Appends str.lower() of the text. */
-int letters_lower(struct array *out, struct span text, struct error *err);
+int unicode_lower(struct array *out, struct span text, struct error *err);

@@ -29,11 +29,11 @@ static size_t rank_words(const struct corpus *corpus, uint64_t min_count, struct
 }
 
 static int choose_words(struct strtab *vocabulary, const struct corpus *corpus,
-                        const struct pairs_keys *keys, struct keyed *records, uint32_t *order,
-                        struct error *err) {
+                        const struct pairs_settings *settings, struct keyed *records,
+                        uint32_t *order, struct error *err) {
     const struct strtab *words = &corpus->words.ids;
-    size_t count = rank_words(corpus, (uint64_t)MAX(keys->min_count, 1), records);
-    size_t first = count - MIN(count, (size_t)keys->max_words), tied = first, past = first;
+    size_t count = rank_words(corpus, (uint64_t)MAX(settings->min_count, 1), records);
+    size_t first = count - MIN(count, (size_t)settings->max_words), tied = first, past = first;
     for (size_t i = 0; i < count; i++) order[i] = (uint32_t)records[i].value;
     /* Of the words that tie at the cut-off, those that sort last stay. */
     while (tied && records[tied - 1].key == records[first].key) tied--;
@@ -46,11 +46,11 @@ static int choose_words(struct strtab *vocabulary, const struct corpus *corpus,
 }
 
 int vocabulary_count(struct strtab *vocabulary, const struct corpus *corpus,
-                     const struct pairs_keys *keys, struct error *err) {
+                     const struct pairs_settings *settings, struct error *err) {
     size_t count = corpus->words.ids.count;
     struct keyed *records = array_zeroed(2 * count, sizeof *records);
     uint32_t *order = array_zeroed(count, sizeof *order);
-    int rc = records && order ? choose_words(vocabulary, corpus, keys, records, order, err)
+    int rc = records && order ? choose_words(vocabulary, corpus, settings, records, order, err)
                               : error_memory(err);
     free(records);
     free(order);

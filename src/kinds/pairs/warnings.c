@@ -6,7 +6,7 @@
 #include "kinds/common/overlap.h"
 
 /* Items of valid and test that differ from a training item only in what tokenizing drops. */
-static int count_lookalikes(const struct corpus *corpus, const struct kind_indexing *job,
+static int count_lookalikes(const struct corpus *corpus, const struct index_job *job,
                             uint64_t *count, struct error *err) {
     const struct item *item = corpus->items, *end = item + corpus->count;
     while (item < end && item->split == SPLIT_TRAIN) item++;
@@ -22,9 +22,8 @@ static int count_lookalikes(const struct corpus *corpus, const struct kind_index
     return rc;
 }
 
-int doubts_of_corpus(const struct corpus *corpus, const struct kind_indexing *job,
-                     struct error *err) {
-    const struct pairs_keys *keys = job->keys;
+int warn_about_corpus(const struct corpus *corpus, const struct index_job *job, struct error *err) {
+    const struct pairs_settings *settings = job->settings;
     uint64_t lookalikes = 0;
     TRY(count_lookalikes(corpus, job, &lookalikes, err));
     const struct {
@@ -46,19 +45,20 @@ int doubts_of_corpus(const struct corpus *corpus, const struct kind_indexing *jo
         if (notes[i].count)
             report_note(job->report, notes[i].level, "%" PRIu64 " %s", notes[i].count,
                         notes[i].what);
-    for (size_t i = 0; i < json_array_size(keys->text); i++)
-        if (span_spells(span_of(keys->category), json_string_value(json_array_get(keys->text, i))))
+    for (size_t i = 0; i < json_array_size(settings->text); i++)
+        if (span_spells(span_of(settings->category),
+                        json_string_value(json_array_get(settings->text, i))))
             report_note(job->report, LOG_WARNING,
                         "the category is part of the text, which gives the label away; take it "
                         "out of 'text'");
     return kind_describe(job, json_pack("{sI}", "lookalikes", (json_int_t)lookalikes), err);
 }
 
-void doubts_of_vocabulary(double unknown, const struct kind_indexing *job) {
+void warn_about_vocabulary(double unknown, const struct index_job *job) {
     if (unknown > 0.5)
         report_note(job->report, LOG_WARNING, "%.0f%% of the training tokens are unknown; check %s",
                     100 * unknown,
-                    ((const struct pairs_keys *)job->keys)->vocab_path
+                    ((const struct pairs_settings *)job->settings)->vocab_path
                         ? "that vocab_path was made with this tokenizer and lowercase"
                         : "max_words and min_count");
 }

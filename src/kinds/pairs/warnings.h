@@ -5,8 +5,7 @@
 
 /* For a corpus whose items have their splits, and whose tokens are not yet a vocabulary's. Enters
  * "lookalikes" in the info. */
-int doubts_of_corpus(const struct corpus *corpus, const struct kind_indexing *job,
-                     struct error *err);
+int warn_about_corpus(const struct corpus *corpus, const struct index_job *job, struct error *err);
 
 /* unknown is the share of the training tokens that are not in the vocabulary. */
-void doubts_of_vocabulary(double unknown, const struct kind_indexing *job);
+void warn_about_vocabulary(double unknown, const struct index_job *job);

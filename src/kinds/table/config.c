@@ -1,9 +1,9 @@
 /* config: the config keys and stream options of table. */
 #include "kinds/table/table.h"
 
-#define KEY(field) OPTION(struct table_keys, field)
+#define KEY(field) OPTION(struct table_settings, field)
 
-static const struct option_spec key_table[] = {
+static const struct option_spec setting_table[] = {
     {KEY(label), OPTION_TEXT, .help = "the label column, if not the first; or none",
      .if_null = "none"},
     {KEY(weight), OPTION_TEXT, .help = "a column of weights"},
@@ -21,16 +21,16 @@ static const struct option_spec options[] = {
     {0},
 };
 
-static int check(const void *own, const struct source_keys *source, const char **culprit,
+static int check(const void *own, const struct source_settings *source, const char **culprit,
                  struct error *err) {
-    const struct table_keys *keys = own;
+    const struct table_settings *settings = own;
     (void)source;
     *culprit = "csv_weights";
-    if (keys->weight && keys->csv_weights)
+    if (settings->weight && settings->csv_weights)
         return error_set(err, -EINVAL, "weight and csv_weights both name the weights; keep one");
     *culprit = "features";
     json_t *features;
-    TRY(source_expand_names(keys->features, &features, err));
+    TRY(source_expand_names(settings->features, &features, err));
     json_t *seen = json_object(), *name;
     size_t i;
     int rc = 0;
@@ -47,8 +47,8 @@ static int check(const void *own, const struct source_keys *source, const char *
 
 const struct kind table_kind = {
     .name = "table",
-    .keys = key_table,
-    .keys_size = sizeof(struct table_keys),
+    .settings = setting_table,
+    .settings_size = sizeof(struct table_settings),
     .check = check,
     .index = table_index,
     .options = {options, options, options},

@@ -10,7 +10,7 @@
 enum { NAMES_SHOWN = 1000 };
 
 struct index {
-    const struct kind_indexing *job;
+    const struct index_job *job;
     struct source_features features;
     struct source_totals totals;
     struct table_shape shape;
@@ -85,16 +85,17 @@ static int commit(void *context, size_t worker, const struct source_block *block
 }
 
 static int read_split(struct index *index, struct error *err) {
-    const struct kind_indexing *job = index->job;
-    const struct table_keys *keys = job->keys;
+    const struct index_job *job = index->job;
+    const struct table_settings *settings = job->settings;
     const char *name = split_names[index->split];
     bool labelled = index->shape.has_label;
     const struct source_column columns[TABLE_COLUMNS] = {
-        {"label", labelled ? keys->label : NULL, .type = COLUMN_FLOAT, .remedy = "set label: none",
-         .position = labelled, .role = labelled ? ROLE_LABEL : ROLE_NONE},
-        {"weight", keys->weight, .type = COLUMN_FLOAT, .position = keys->csv_weights ? 2 : 0,
-         .role = ROLE_WEIGHT},
-        {"qid", keys->qid, .type = COLUMN_INTEGER, .role = ROLE_QID}};
+        {"label", labelled ? settings->label : NULL, .type = COLUMN_FLOAT,
+         .remedy = "set label: none", .position = labelled,
+         .role = labelled ? ROLE_LABEL : ROLE_NONE},
+        {"weight", settings->weight, .type = COLUMN_FLOAT,
+         .position = settings->csv_weights ? 2 : 0, .role = ROLE_WEIGHT},
+        {"qid", settings->qid, .type = COLUMN_INTEGER, .role = ROLE_QID}};
     struct source_request request = kind_request(job, columns, TABLE_COLUMNS, "[label, f1..f10]");
     request.features = &index->features;
     request.unlabelled = !labelled;
@@ -110,7 +111,7 @@ static int read_split(struct index *index, struct error *err) {
 }
 
 static int describe(struct index *index, struct error *err) {
-    const struct kind_indexing *job = index->job;
+    const struct index_job *job = index->job;
     uint64_t overlap;
     TRY(overlap_count(&index->overlap, &overlap, err));
     overlap_warn(job, overlap);
@@ -128,7 +129,7 @@ static int describe(struct index *index, struct error *err) {
 }
 
 /* pandas and Spark take such a column out of the files, which moves the others up. */
-static void warn_of_partitions(const struct kind_indexing *job) {
+static void warn_of_partitions(const struct index_job *job) {
     const char *path = job->files[SPLIT_TRAIN].items[0].path, *equals = strchr(path, '=');
     if (equals && strchr(equals, '/'))
         report_note(job->report, LOG_WARNING,
@@ -138,13 +139,14 @@ static void warn_of_partitions(const struct kind_indexing *job) {
 }
 
 static int build(struct index *index, struct error *err) {
-    const struct kind_indexing *job = index->job;
-    const struct table_keys *keys = job->keys;
-    if (keys->features) TRY(source_expand_names(keys->features, &index->features.listed, err));
-    if (!keys->label || !keys->features) warn_of_partitions(job);
-    index->features.most = (size_t)MAX(keys->num_features, 0);
+    const struct index_job *job = index->job;
+    const struct table_settings *settings = job->settings;
+    if (settings->features)
+        TRY(source_expand_names(settings->features, &index->features.listed, err));
+    if (!settings->label || !settings->features) warn_of_partitions(job);
+    index->features.most = (size_t)MAX(settings->num_features, 0);
     index->shape.features = (uint32_t)index->features.most;
-    index->shape.has_label = !keys->label || strcasecmp(keys->label, "none") != 0;
+    index->shape.has_label = !settings->label || strcasecmp(settings->label, "none") != 0;
     index->compares = job->files[SPLIT_VALID].count || job->files[SPLIT_TEST].count;
     for (index->split = SPLIT_TRAIN; index->split < SPLIT_COUNT; index->split++) {
         if (!job->files[index->split].count) continue;
@@ -167,7 +169,7 @@ static int build(struct index *index, struct error *err) {
     return describe(index, err);
 }
 
-int table_index(const struct kind_indexing *job, struct error *err) {
+int table_index(const struct index_job *job, struct error *err) {
     struct index index = {.job = job};
     int rc = build(&index, err);
     for (size_t i = 0; i < THREAD_LIMIT; i++) records_free(&index.records[i]);

@@ -20,7 +20,7 @@ struct table_shape {
     uint32_t has_label, has_weight, has_qid;
 };
 
-struct table_keys {
+struct table_settings {
     const char *label, *weight, *qid;
     const json_t *features;
     int64_t num_features;
@@ -39,7 +39,7 @@ struct table_plan {
 
 extern const struct kind table_kind;
 
-int table_index(const struct kind_indexing *job, struct error *err);
+int table_index(const struct index_job *job, struct error *err);
 int table_plan(struct kind_plan *plan, struct error *err);
 void table_size(const void *plan, const struct kind_rows *rows, int64_t *sizes);
 void table_fill(const void *plan, const struct kind_rows *rows);

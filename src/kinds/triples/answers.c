@@ -14,7 +14,7 @@ enum { COUNT_BASE = 3 };
 struct build {
     struct graph *graph;
     uint32_t entity_count;
-    const struct kind_indexing *job;
+    const struct index_job *job;
     enum side side;         /* that is open */
     struct groups by_given; /* by the entity on the other side, then by keys, then by place */
     uint64_t *keys;         /* beside its places: the relation, and below it the answer */
@@ -167,7 +167,7 @@ static int run(struct build *build, struct answers_tally *tally, struct error *e
     return write_weights(build, err);
 }
 
-int answers_write(struct graph *graph, uint32_t entity_count, const struct kind_indexing *job,
+int answers_write(struct graph *graph, uint32_t entity_count, const struct index_job *job,
                   struct answers_tally *tally, struct error *err) {
     struct build build = {graph, entity_count, .job = job};
     int rc = run(&build, tally, err);

@@ -8,5 +8,5 @@ struct answers_tally {
     uint64_t overlap; /* triples of valid and test that are also in train; they stay */
 };
 
-int answers_write(struct graph *graph, uint32_t entity_count, const struct kind_indexing *job,
+int answers_write(struct graph *graph, uint32_t entity_count, const struct index_job *job,
                   struct answers_tally *tally, struct error *err);

@@ -3,9 +3,9 @@
 
 const char *const side_names[] = {"tail", "head", "both", NULL};
 
-#define KEY(field) OPTION(struct triples_keys, field)
+#define KEY(field) OPTION(struct triples_settings, field)
 
-static const struct option_spec key_table[] = {
+static const struct option_spec setting_table[] = {
     {KEY(head), OPTION_TEXT, .help = "the head column, if not head, subject or source"},
     {KEY(relation), OPTION_TEXT, .help = "the relation column, if not relation or predicate"},
     {KEY(tail), OPTION_TEXT, .help = "the tail column, if not tail, object or target"},
@@ -42,23 +42,25 @@ static const struct option_spec key_table[] = {
          .help = "how ranks share the triples: random or relation",                                \
          OPTION_WORDS("random", "relation")},                                                      \
     {                                                                                              \
-        OWN(fraction), OPTION_SHARE, "1", .help = "the share of the triples to use", .min = 1      \
+        OWN(fraction), OPTION_FRACTION, "1", .help = "the share of the triples to use", .min = 1   \
     }
 
 static const struct option_spec train_options[] = {OPTIONS("64", "both", "false"), {0}};
 static const struct option_spec evaluation_options[] = {OPTIONS("all", NULL, "true"), {0}};
 
-static int check(const void *own, const struct source_keys *source, const char **culprit,
+static int check(const void *own, const struct source_settings *source, const char **culprit,
                  struct error *err) {
-    const struct triples_keys *keys = own;
+    const struct triples_settings *settings = own;
     *culprit = "header";
-    return keys->head || keys->relation || keys->tail ? source_keys_check_named(source, err) : 0;
+    return settings->head || settings->relation || settings->tail
+               ? source_settings_check_named(source, err)
+               : 0;
 }
 
 const struct kind triples_kind = {
     .name = "triples",
-    .keys = key_table,
-    .keys_size = sizeof(struct triples_keys),
+    .settings = setting_table,
+    .settings_size = sizeof(struct triples_settings),
     .check = check,
     .index = triples_index,
     .options = {train_options, evaluation_options, evaluation_options},

@@ -101,21 +101,21 @@ static int commit(void *context, size_t worker, const struct source_block *block
     return 0;
 }
 
-static int read_splits(struct graph *graph, const struct kind_indexing *job, struct error *err) {
+static int read_splits(struct graph *graph, const struct index_job *job, struct error *err) {
     static const char *const head_names[] = {"head",    "head_id", "head_label",
                                              "subject", "source",  NULL};
     static const char *const relation_names[] = {"relation", "relation_id", "relation_label",
                                                  "predicate", NULL};
     static const char *const tail_names[] = {"tail",   "tail_id", "tail_label",
                                              "object", "target",  NULL};
-    const struct triples_keys *keys = job->keys;
+    const struct triples_settings *settings = job->settings;
     const struct source_column columns[COLUMNS] = {
-        column_of(&graph->entities, "head", keys->head, head_names),
-        column_of(&graph->relations, "relation", keys->relation, relation_names),
-        column_of(&graph->entities, "tail", keys->tail, tail_names)};
+        column_of(&graph->entities, "head", settings->head, head_names),
+        column_of(&graph->relations, "relation", settings->relation, relation_names),
+        column_of(&graph->entities, "tail", settings->tail, tail_names)};
     struct source_request request = kind_request(job, columns, COLUMNS, "[head, relation, tail]");
     struct source_usual_columns usual = {.names = json_pack("[sss]", "head", "relation", "tail")};
-    request.usual = keys->head || keys->relation || keys->tail ? NULL : &usual;
+    request.usual = settings->head || settings->relation || settings->tail ? NULL : &usual;
     request.defaults = idmap_name_defaults;
     struct reading reading = {.graph = graph};
     int rc = usual.names ? 0 : error_memory(err);
@@ -157,23 +157,24 @@ static int name_unmapped(struct graph *graph, enum split split, const char *path
     return graph->relations.mapped ? 0 : name_ids(graph, &graph->relations, relation, path, err);
 }
 
-static int start_terms(struct terms *terms, const struct kind_indexing *job, const char *noun,
+static int start_terms(struct terms *terms, const struct index_job *job, const char *noun,
                        const char *map_key, const json_t *map, struct error *err) {
     terms->noun = noun;
     terms->map_key = map_key;
     terms->mapped = map;
-    terms->as_ids = ((const struct triples_keys *)job->keys)->triples_as == TRIPLES_AS_IDS;
+    terms->as_ids = ((const struct triples_settings *)job->settings)->triples_as == TRIPLES_AS_IDS;
     return map ? idmap_read(&terms->numbering.ids, job, map_key, map, err) : 0;
 }
 
-int graph_read(struct graph *graph, const struct kind_indexing *job, struct error *err) {
-    const struct triples_keys *keys = job->keys;
-    TRY(start_terms(&graph->entities, job, "entity", "entity_map", keys->entity_map, err));
-    TRY(start_terms(&graph->relations, job, "relation", "relation_map", keys->relation_map, err));
+int graph_read(struct graph *graph, const struct index_job *job, struct error *err) {
+    const struct triples_settings *settings = job->settings;
+    TRY(start_terms(&graph->entities, job, "entity", "entity_map", settings->entity_map, err));
+    TRY(start_terms(&graph->relations, job, "relation", "relation_map", settings->relation_map,
+                    err));
     TRY(read_splits(graph, job, err));
     if (!graph->ends[SPLIT_TRAIN]) return kind_explain_no_rows(job, graph->totals.bad_rows, err);
     for (enum split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)
-        if (keys->triples_as == TRIPLES_AS_IDS && job->files[split].count)
+        if (settings->triples_as == TRIPLES_AS_IDS && job->files[split].count)
             TRY(name_unmapped(graph, split, job->files[split].items[0].path, err));
     return 0;
 }

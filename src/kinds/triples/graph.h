@@ -20,7 +20,7 @@ struct graph {
 };
 
 /* Fills a zeroed graph. Call graph_free after success or failure. */
-int graph_read(struct graph *graph, const struct kind_indexing *job, struct error *err);
+int graph_read(struct graph *graph, const struct index_job *job, struct error *err);
 void graph_free_names(struct graph *graph);
 void graph_free(struct graph *graph);
 

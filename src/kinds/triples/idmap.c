@@ -67,20 +67,20 @@ static bool take_count_line(void *count, struct span line) {
 }
 
 /* The keys that describe the triples' files say nothing about a map, but for its encoding. */
-static int read_cells(struct map *map, const struct kind_indexing *job,
+static int read_cells(struct map *map, const struct index_job *job,
                       const struct source_files *files, struct error *err) {
     static const struct source_column columns[COLUMNS] = {
         {"first field", "1", .type = COLUMN_TEXT}, {"second field", "2", .type = COLUMN_TEXT}};
     json_t *names = json_pack("[ss]", columns[0].name, columns[1].name);
-    struct source_keys keys = {.columns = names,
-                               .format = "csv",
-                               .delimiter = "auto",
-                               .encoding = job->source->encoding,
-                               .header = HEADER_FALSE,
-                               .escape = job->source->escape};
+    struct source_settings settings = {.columns = names,
+                                       .format = "csv",
+                                       .delimiter = "auto",
+                                       .encoding = job->source->encoding,
+                                       .header = HEADER_FALSE,
+                                       .escape = job->source->escape};
     int64_t declared = -1;
     struct source_request request = kind_request(job, columns, COLUMNS, "");
-    request.keys = &keys;
+    request.settings = &settings;
     request.defaults = idmap_name_defaults;
     request.first_line = (struct first_line_hook){take_count_line, &declared};
     int rc = names ? source_read(&request, files, &(struct source_sink){map, prepare, commit},
@@ -150,7 +150,7 @@ static int list_names(const struct map *map, size_t column, struct strtab *names
     return 0;
 }
 
-int idmap_read(struct strtab *names, const struct kind_indexing *job, const char *key,
+int idmap_read(struct strtab *names, const struct index_job *job, const char *key,
                const json_t *paths, struct error *err) {
     const struct source_files *files = kind_files_of(job, paths);
     struct map map = {key, .path = files->items[0].path};

@@ -7,5 +7,5 @@
 extern const struct text_defaults idmap_name_defaults;
 
 /* Adds the names to an empty table, in the order of their ids. key is for messages. */
-int idmap_read(struct strtab *names, const struct kind_indexing *job, const char *key,
+int idmap_read(struct strtab *names, const struct index_job *job, const char *key,
                const json_t *paths, struct error *err);

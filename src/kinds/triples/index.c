@@ -10,7 +10,7 @@
 enum { MANY_TRIPLES = 20 };
 
 struct index {
-    const struct kind_indexing *job;
+    const struct index_job *job;
     struct graph graph;
     struct triples_shape shape;
     struct answers_tally tally;
@@ -77,7 +77,7 @@ static int write_names(struct index *index, struct error *err) {
 }
 
 static int write_split(struct index *index, enum split split, struct error *err) {
-    const struct kind_indexing *job = index->job;
+    const struct index_job *job = index->job;
     uint32_t start = graph_start(&index->graph, split), count = index->graph.ends[split] - start;
     const struct triple *triples = (const struct triple *)index->graph.triples.data + start;
     const char *name = split_names[split];
@@ -135,7 +135,7 @@ static int describe(const struct index *index, uint32_t unseen, struct error *er
 
 /* The names are released before the sorting, whose peak is 44 bytes a triple. */
 static int build(struct index *index, struct error *err) {
-    const struct kind_indexing *job = index->job;
+    const struct index_job *job = index->job;
     TRY(graph_read(&index->graph, job, err));
     TRY(write_names(index, err));
     graph_free_names(&index->graph);
@@ -157,7 +157,7 @@ static int build(struct index *index, struct error *err) {
     return describe(index, unseen, err);
 }
 
-int triples_index(const struct kind_indexing *job, struct error *err) {
+int triples_index(const struct index_job *job, struct error *err) {
     struct index index = {.job = job};
     int rc = build(&index, err);
     graph_free(&index.graph);

@@ -25,7 +25,7 @@ static int check_options(const struct kind_plan *plan, const struct triples_plan
                          "with exclude=\"positive\", chunk_size is at most %d; lower it, or use "
                          "mask_known",
                          EXCLUDING_CHUNK_LIMIT);
-    if (own->partition == PARTITION_RELATION && own->fraction != SHARE_ONE)
+    if (own->partition == PARTITION_RELATION && own->fraction != FRACTION_ONE)
         return error_set(err, -EINVAL,
                          "partition=\"relation\" covers all the triples; leave out fraction");
     return 0;
@@ -74,7 +74,7 @@ int triples_plan(struct kind_plan *plan, struct error *err) {
     }
     own->weight_column = plan->column_count;
     if (own->weights) kind_add_column(plan, (struct kind_column){"weight", .dtype = DTYPE_FLOAT32});
-    plan->samples = share_ceil(own->fraction, own->count);
+    plan->samples = fraction_ceil(own->fraction, own->count);
     own->subset = plan->samples < own->count;
     return 0;
 }

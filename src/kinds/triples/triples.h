@@ -28,7 +28,7 @@ struct triples_shape {
 
 enum triples_as { TRIPLES_AS_NAMES, TRIPLES_AS_IDS };
 
-struct triples_keys {
+struct triples_settings {
     const char *head, *relation, *tail;
     const json_t *entity_map, *relation_map;
     int64_t triples_as;
@@ -66,7 +66,7 @@ static inline bool triples_has_mask(const struct triples_plan *own) {
     return own->mask_known || own->exclude != EXCLUDE_NONE;
 }
 
-int triples_index(const struct kind_indexing *job, struct error *err);
+int triples_index(const struct index_job *job, struct error *err);
 int triples_plan(struct kind_plan *plan, struct error *err);
 void triples_size(const void *plan, const struct kind_rows *rows, int64_t *sizes);
 void triples_fill(const void *plan, const struct kind_rows *rows);

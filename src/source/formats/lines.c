@@ -13,7 +13,7 @@ bool lines_blank(const struct reader *reader, const char *line) {
 
 /* Drops skip_rows lines, and the blank ones after them. */
 static int skip_top(struct reader *reader, struct error *err) {
-    for (int64_t to_skip = reader->request->keys->skip_rows;;) {
+    for (int64_t to_skip = reader->request->settings->skip_rows;;) {
         char *line = reader->pending.data, *end = pending_end(reader);
         bool unfinished = false;
         for (; line < end && (to_skip > 0 || lines_blank(reader, line));

@@ -46,7 +46,7 @@ int reader_take(struct reader *reader, size_t size, struct chunk *chunk, struct 
 
 int reader_bad_row(const struct reader *reader, struct source_block *block, struct error *err) {
     if (err->code != -EINVAL) return err->code;
-    if (reader->request->keys->bad_rows == BAD_ROWS_FAIL) {
+    if (reader->request->settings->bad_rows == BAD_ROWS_FAIL) {
         struct error cause = *err;
         return error_set(err, -EINVAL, "%s (bad_rows: skip drops such rows)", cause.message);
     }

@@ -12,7 +12,7 @@
 #include "base/path.h"
 
 struct walk {
-    const struct source_keys *keys;
+    const struct source_settings *settings;
     struct report *report;
     bool of_split;
     struct array files; /* struct source_file */
@@ -50,12 +50,12 @@ static int visit_folder(struct walk *walk, const char *path, const struct ancest
         if (up->status->st_ino == self->status->st_ino &&
             up->status->st_dev == self->status->st_dev)
             return 0;
-    if (self->depth > walk->keys->max_depth) {
+    if (self->depth > walk->settings->max_depth) {
         walk->deep_folder = excerpt(span_of(path));
         if (++walk->deep_folders <= 10)
             report_note(walk->report, LOG_WARNING,
                         "%s: not read, being more than %d folders deep; raise max_depth to read it",
-                        path, (int)walk->keys->max_depth);
+                        path, (int)walk->settings->max_depth);
         return 0;
     }
     struct dirent **entries;
@@ -130,7 +130,7 @@ static int by_path(const void *a, const void *b) {
 }
 
 static int add_path(struct walk *walk, const char *path, struct error *err) {
-    if (walk->keys->pipe && walk->of_split) {
+    if (walk->settings->pipe && walk->of_split) {
         char channel[PATH_MAX];
         snprintf(channel, sizeof channel, "%s_0", path);
         return add_file(walk, channel, &(struct stat){.st_mode = S_IFIFO}, err);
@@ -171,16 +171,17 @@ static int refuse_repeated_pipe(const struct source_files files[FILE_LISTS],
     return 0;
 }
 
-int source_files_list(struct source_files files[FILE_LISTS], const struct source_keys *keys,
+int source_files_list(struct source_files files[FILE_LISTS], const struct source_settings *settings,
                       struct report *report, struct error *err) {
     memset(files, 0, FILE_LISTS * sizeof *files);
     int rc = 0;
     for (size_t list = 0; !rc && list < FILE_LISTS; list++) {
-        struct walk walk = {.keys = keys, .report = report, .of_split = list < SPLIT_COUNT};
-        for (size_t i = 0; !rc && i < json_array_size(keys->paths[list]); i++) {
-            const char *path = json_string_value(json_array_get(keys->paths[list], i));
+        struct walk walk = {.settings = settings, .report = report, .of_split = list < SPLIT_COUNT};
+        for (size_t i = 0; !rc && i < json_array_size(settings->paths[list]); i++) {
+            const char *path = json_string_value(json_array_get(settings->paths[list], i));
             rc = add_path(&walk, path, err);
-            if (rc == -ENOENT && walk.of_split && list != SPLIT_TRAIN && keys->optional_splits) {
+            if (rc == -ENOENT && walk.of_split && list != SPLIT_TRAIN &&
+                settings->optional_splits) {
                 report_note(report, LOG_INFO, "%s: missing, which optional_splits allows", path);
                 rc = 0;
             }

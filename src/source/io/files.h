@@ -19,7 +19,7 @@ struct source_files {
 
 /* Finds the files of each list. One that is not given, or is optional and missing, has none.
  * Call source_files_free after success or failure. */
-int source_files_list(struct source_files files[FILE_LISTS], const struct source_keys *keys,
+int source_files_list(struct source_files files[FILE_LISTS], const struct source_settings *settings,
                       struct report *report, struct error *err);
 void source_files_free(struct source_files files[FILE_LISTS]);
 

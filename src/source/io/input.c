@@ -69,15 +69,16 @@ static int await_pipe(const char *path, int64_t timeout_ms, struct error *err) {
     return 0;
 }
 
-static int start(input_t *input, const char *path, const struct source_keys *keys,
+static int start(input_t *input, const char *path, const struct source_settings *settings,
                  struct error *err) {
-    if (keys->pipe) TRY(await_pipe(path, keys->pipe_timeout_ms, err));
+    if (settings->pipe) TRY(await_pipe(path, settings->pipe_timeout_ms, err));
     if (!(input->file = gzopen(path, "rbe"))) return error_system(err, "cannot open it");
     gzbuffer(input->file, READ_BLOCK / 2);
-    if (strcasecmp(keys->encoding, "utf-8") != 0 && strcasecmp(keys->encoding, "utf8") != 0) {
-        input->converter = iconv_open("UTF-8", keys->encoding);
+    if (strcasecmp(settings->encoding, "utf-8") != 0 &&
+        strcasecmp(settings->encoding, "utf8") != 0) {
+        input->converter = iconv_open("UTF-8", settings->encoding);
         if ((intptr_t)input->converter == -1) return error_system(err, "cannot recode it");
-        input->encoding = keys->encoding;
+        input->encoding = settings->encoding;
     }
     struct archive *archive = input->archive = archive_read_new();
     if (!archive) return error_memory(err);
@@ -100,11 +101,11 @@ static int start(input_t *input, const char *path, const struct source_keys *key
     return MIN(found, 0);
 }
 
-int input_open(input_t **out, const struct source_file *file, const struct source_keys *keys,
-               struct error *err) {
+int input_open(input_t **out, const struct source_file *file,
+               const struct source_settings *settings, struct error *err) {
     input_t *input = calloc(1, sizeof *input);
     if (!input) return error_memory(err);
-    int rc = start(input, file->path, keys, err);
+    int rc = start(input, file->path, settings, err);
     if (rc < 0) input_close(&input);
     *out = input;
     return rc;

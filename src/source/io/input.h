@@ -6,8 +6,8 @@
 
 typedef struct input input_t;
 
-int input_open(input_t **input, const struct source_file *file, const struct source_keys *keys,
-               struct error *err);
+int input_open(input_t **input, const struct source_file *file,
+               const struct source_settings *settings, struct error *err);
 
 /* Appends to out until it holds about size bytes. Returns 1, or 0 once the input has ended.
  * After a failure, out has what was read before it. */

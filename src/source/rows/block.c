@@ -12,7 +12,7 @@ enum { TEXT_PAGE = 64 << 10 };
 union widest_value {
     struct span text;
     double number;
-    struct instant time;
+    struct timestamp time;
 };
 
 int block_init(struct source_block *block, size_t column_count, struct error *err) {
@@ -133,7 +133,7 @@ int block_put(struct source_block *block, size_t index, const struct source_colu
         break;
     case COLUMN_INTEGER: good = cell_integer(cell, (int64_t *)values + row); break;
     case COLUMN_TIME:
-        good = cell_instant(cell, column->time_format, (struct instant *)values + row);
+        good = cell_timestamp(cell, column->time_format, (struct timestamp *)values + row);
         break;
     case COLUMN_CODE: return put_code(column, cell, (uint32_t *)values + row, err);
     default: return put_text(block, column, cell, (struct span *)values + row, err);
@@ -141,7 +141,7 @@ int block_put(struct source_block *block, size_t index, const struct source_colu
     return good ? 0 : explain(column, cell, err);
 }
 
-void block_doubt(struct source_block *block, const char *format, ...) {
+void block_warn(struct source_block *block, const char *format, ...) {
     if (block->doubt.cause.code) return;
     va_list args;
     va_start(args, format);

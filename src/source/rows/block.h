@@ -109,7 +109,7 @@ static inline int block_put_inline(struct source_block *block, size_t index,
 }
 
 /* Has the user warned about the row at block->lines, unless an earlier one was doubtful too. */
-PRINTF(2, 3) void block_doubt(struct source_block *block, const char *format, ...);
+PRINTF(2, 3) void block_warn(struct source_block *block, const char *format, ...);
 
 /* Says why cell_feature refused a cell. place is such as "column 3". */
 int block_explain_feature(const struct cell *cell, const char *place, struct error *err);

@@ -19,7 +19,7 @@ static void spell_real(const struct cell *cell, struct cell_spelling *room) {
     if (!strpbrk(room->text, ".en")) text_append(room->text, sizeof room->text, ".0");
 }
 
-static double seconds_of(struct instant time) {
+static double seconds_of(struct timestamp time) {
     return (double)time.whole + time.billionths / 1e9;
 }
 
@@ -119,24 +119,26 @@ bool cell_measure(const struct cell *cell, double *value) {
 }
 
 bool cell_integer(const struct cell *cell, int64_t *value) {
-    struct instant parts;
+    struct timestamp parts;
     uint32_t whole;
     if (cell->in_chunk && number_parse_digits(cell->text, &whole)) {
         *value = whole;
         return true;
     }
-    if (cell->type == CELL_TIME || !cell_instant(cell, NULL, &parts) || parts.is_date) return false;
+    if (cell->type == CELL_TIME || !cell_timestamp(cell, NULL, &parts) || parts.is_date)
+        return false;
     *value = parts.whole;
     return !parts.billionths;
 }
 
-bool cell_instant(const struct cell *cell, const char *format, struct instant *value) {
+bool cell_timestamp(const struct cell *cell, const char *format, struct timestamp *value) {
     struct cell_spelling room;
     if (cell->type == CELL_TIME)
         *value = cell->time;
     else if (cell->type == CELL_INT && !format)
-        *value = (struct instant){.whole = cell->whole};
+        *value = (struct timestamp){.whole = cell->whole};
     else
-        return instant_parse(span_trim(cell_text(cell, &room)), format, cell->decimal_comma, value);
+        return timestamp_parse(span_trim(cell_text(cell, &room)), format, cell->decimal_comma,
+                               value);
     return true;
 }

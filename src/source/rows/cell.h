@@ -16,7 +16,7 @@ struct cell {
         struct span text;
         int64_t whole;
         double real; /* FLOAT and DOUBLE */
-        struct instant time;
+        struct timestamp time;
     };
 };
 
@@ -45,4 +45,4 @@ static inline bool cell_feature_inline(struct cell cell, float *value) {
 bool cell_measure(const struct cell *cell, double *value);
 
 bool cell_integer(const struct cell *cell, int64_t *value);
-bool cell_instant(const struct cell *cell, const char *format, struct instant *value);
+bool cell_timestamp(const struct cell *cell, const char *format, struct timestamp *value);

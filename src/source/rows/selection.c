@@ -204,7 +204,7 @@ int selection_from_key(struct selection *selection, const struct source_request 
                        struct error *err) {
     json_t *listed;
     size_t found;
-    TRY(source_expand_names(request->keys->columns, &listed, err));
+    TRY(source_expand_names(request->settings->columns, &listed, err));
     int rc = selection_match(selection, request, listed, &found, err);
     if (rc < 0) error_prefix(err, "in the key 'columns', ");
     json_decref(listed);

@@ -15,7 +15,7 @@ static unsigned digit_at(const struct decimal *d, int64_t place) {
                       '0');
 }
 
-static bool from_decimal(struct span text, bool comma, struct instant *instant) {
+static bool from_decimal(struct span text, bool comma, struct timestamp *timestamp) {
     struct decimal d;
     if (!decimal_scan(text, comma, &d)) return false;
     int64_t point = (int64_t)d.whole.size + d.exponent, whole = 0;
@@ -27,10 +27,10 @@ static bool from_decimal(struct span text, bool comma, struct instant *instant) 
     for (int64_t place = point; place < point + 9; place++)
         billionths = billionths * 10 + digit_at(&d, place);
     if (!d.negative)
-        *instant = (struct instant){whole, billionths, false};
+        *timestamp = (struct timestamp){whole, billionths, false};
     else
-        *instant =
-            (struct instant){-whole - (billionths > 0), (BILLION - billionths) % BILLION, false};
+        *timestamp =
+            (struct timestamp){-whole - (billionths > 0), (BILLION - billionths) % BILLION, false};
     return true;
 }
 
@@ -70,9 +70,9 @@ static bool take_part(const char **at, char separator, int count, int *value) {
     return true;
 }
 
-static const char *take_fraction(const char *at, struct instant *instant) {
+static const char *take_fraction(const char *at, struct timestamp *timestamp) {
     for (uint32_t unit = BILLION / 10; is_digit(*at); unit /= 10)
-        instant->billionths += unit * (uint32_t)(*at++ - '0');
+        timestamp->billionths += unit * (uint32_t)(*at++ - '0');
     return at;
 }
 
@@ -87,7 +87,7 @@ static bool take_zone(const char **at, struct tm *t) {
     return !**at && hours < 24 && minutes < 60;
 }
 
-static bool from_iso(const char *at, struct instant *instant) {
+static bool from_iso(const char *at, struct timestamp *timestamp) {
     struct tm t = {0};
     if (!take_part(&at, 0, 4, &t.tm_year) || !take_part(&at, '-', 2, &t.tm_mon) ||
         !take_part(&at, '-', 2, &t.tm_mday))
@@ -97,13 +97,13 @@ static bool from_iso(const char *at, struct instant *instant) {
         if (!accept(&at, "Tt ") || !take_part(&at, 0, 2, &t.tm_hour)) return false;
         if (take_part(&at, ':', 2, &t.tm_min) && take_part(&at, ':', 2, &t.tm_sec) &&
             accept(&at, ".,"))
-            at = take_fraction(at, instant);
+            at = take_fraction(at, timestamp);
         if (!take_zone(&at, &t)) return false;
     }
-    return from_calendar(&t, &instant->whole);
+    return from_calendar(&t, &timestamp->whole);
 }
 
-static bool from_format(const char *at, const char *format, struct instant *instant) {
+static bool from_format(const char *at, const char *format, struct timestamp *timestamp) {
     struct tm t = {.tm_year = 70, .tm_mday = 1};
     char head[FORMAT_LIMIT + 1], tail[FORMAT_LIMIT + 8], text[TEXT_LIMIT + 8];
     const char *fraction = strstr(format, "%f");
@@ -115,13 +115,13 @@ static bool from_format(const char *at, const char *format, struct instant *inst
         bool meridiem = strstr(fraction, "%p");
         snprintf(tail, sizeof tail, "%s %s", meridiem ? "%I" : "%H", fraction + 2);
         snprintf(text, sizeof text, "%02d %s", meridiem ? (hour + 11) % 12 + 1 : hour,
-                 take_fraction(at, instant));
+                 take_fraction(at, timestamp));
         at = strptime(text, tail, &t);
     }
-    return at && !*at && from_calendar(&t, &instant->whole);
+    return at && !*at && from_calendar(&t, &timestamp->whole);
 }
 
-int instant_check_format(const char *format, struct error *err) {
+int timestamp_check_format(const char *format, struct error *err) {
     if (strlen(format) > FORMAT_LIMIT)
         return error_set(err, -EINVAL, "time_format has more than %d bytes, the limit",
                          FORMAT_LIMIT);
@@ -134,14 +134,16 @@ int instant_check_format(const char *format, struct error *err) {
     return 0;
 }
 
-bool instant_parse(struct span text, const char *format, bool comma, struct instant *instant) {
-    *instant = (struct instant){0};
-    if (!format && (number_parse_int(text, &instant->whole) || from_decimal(text, comma, instant)))
+bool timestamp_parse(struct span text, const char *format, bool comma,
+                     struct timestamp *timestamp) {
+    *timestamp = (struct timestamp){0};
+    if (!format &&
+        (number_parse_int(text, &timestamp->whole) || from_decimal(text, comma, timestamp)))
         return true;
     char copy[TEXT_LIMIT];
     if (text.size >= sizeof copy || memchr(text.data, 0, text.size)) return false;
     memcpy(copy, text.data, text.size);
     copy[text.size] = '\0';
-    instant->is_date = true;
-    return format ? from_format(copy, format, instant) : from_iso(copy, instant);
+    timestamp->is_date = true;
+    return format ? from_format(copy, format, timestamp) : from_iso(copy, timestamp);
 }

@@ -26,12 +26,12 @@ int main(int argc, char **argv) {
     for (int i = 3; i < argc && count < COUNT_OF(columns); i++)
         columns[count++] = (struct source_column){argv[i], argv[i], .type = COLUMN_TEXT};
     json_t *given = json_loads(argv[1], 0, NULL);
-    struct source_keys keys = {0};
+    struct source_settings settings = {0};
     struct source_files files[FILE_LISTS] = {0};
     struct report report;
     struct error err;
     struct option_reading reading = {.noun = "key", .given = given};
-    struct source_request request = {&keys,
+    struct source_request request = {&settings,
                                      columns,
                                      count,
                                      "[a, b]",
@@ -40,8 +40,9 @@ int main(int argc, char **argv) {
                                      .scratch_folder = "/tmp"};
     struct source_totals totals = {0};
     report_init(&report, NULL);
-    int rc = options_read(&reading, &(struct option_group){source_key_table, &keys}, 1, &err);
-    if (!rc) rc = source_files_list(files, &keys, &report, &err);
+    int rc =
+        options_read(&reading, &(struct option_group){source_setting_table, &settings}, 1, &err);
+    if (!rc) rc = source_files_list(files, &settings, &report, &err);
     if (!rc)
         rc = source_read(&request, files, &(struct source_sink){.commit = print_rows}, &totals,
                          &err);

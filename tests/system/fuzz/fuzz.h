@@ -29,19 +29,20 @@ static inline const char *fuzz_file(const void *data, size_t size) {
     return path;
 }
 
-static inline int fuzz_run_kind(const struct recipe *recipe, struct report *report,
+static inline int fuzz_run_kind(const struct dataset_config *dataset_config, struct report *report,
                                 struct error *err) {
     struct source_files files[FILE_LISTS];
     store_writer_t *writer = NULL;
     char path[32];
     snprintf(path, sizeof path, "scratch-%d", getpid());
     json_t *info = json_pack("{s{}s[]}", "rows", "lookups");
-    int rc = source_files_list(files, &recipe->source, report, err);
+    int rc = source_files_list(files, &dataset_config->source, report, err);
     if (!rc) rc = store_writer_new(&writer, path, 1, err);
     if (!rc)
-        rc = recipe->kind->index(&(struct kind_indexing){recipe->keys, &recipe->source, files, 1,
-                                                         report, ".", writer, info},
-                                 err);
+        rc = dataset_config->kind->index(&(struct index_job){dataset_config->settings,
+                                                             &dataset_config->source, files, 1,
+                                                             report, ".", writer, info},
+                                         err);
     store_writer_destroy(&writer);
     source_files_free(files);
     json_decref(info);
@@ -56,21 +57,21 @@ static inline int fuzz_index(const char *target, const uint8_t *data, size_t siz
     snprintf(path, sizeof path, "recipes/%s.json", target);
     if (!recipes) FUZZ_CHECK(recipes = json_load_file(path, 0, NULL));
     if (!size) return 0;
-    json_t *keys = json_copy(json_array_get(recipes, *data % json_array_size(recipes))), *value;
+    json_t *settings = json_copy(json_array_get(recipes, *data % json_array_size(recipes))), *value;
     const char *key;
-    json_object_foreach (keys, key, value) {
+    json_object_foreach (settings, key, value) {
         if (json_is_string(value) && !json_string_length(value))
-            json_object_set_new(keys, key, json_string(fuzz_file(data + 1, size - 1)));
+            json_object_set_new(settings, key, json_string(fuzz_file(data + 1, size - 1)));
     }
-    struct recipe recipe;
+    struct dataset_config dataset_config;
     struct report report;
     struct error err;
     report_init(&report, NULL);
-    FUZZ_CHECK(recipe_read(&recipe, keys, &key, &err) == 0);
-    fuzz_check_result(fuzz_run_kind(&recipe, &report, &err), &err);
+    FUZZ_CHECK(dataset_config_read(&dataset_config, settings, &key, &err) == 0);
+    fuzz_check_result(fuzz_run_kind(&dataset_config, &report, &err), &err);
     report_free(&report);
-    recipe_free(&recipe);
-    json_decref(keys);
+    dataset_config_free(&dataset_config);
+    json_decref(settings);
     return 0;
 }
 

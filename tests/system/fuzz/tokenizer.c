@@ -8,7 +8,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct array text = {0}, tokens = {0};
     struct error err;
     if (!size || !text_valid(given)) return 0;
-    FUZZ_CHECK((size % 2 ? letters_lower(&text, given, &err)
+    FUZZ_CHECK((size % 2 ? unicode_lower(&text, given, &err)
                          : array_append(&text, data, size, &err)) == 0);
     given = (struct span){text.data, text.size};
     FUZZ_CHECK(tokenize_treebank(given, &tokens, &err) == 0 &&

@@ -133,11 +133,11 @@ static struct span text_at(const struct arrow_column *column, const struct Arrow
     return (struct span){size ? (const char *)array->buffers[2] + start : "", (size_t)size};
 }
 
-static struct instant instant_of(int64_t units, int64_t per_second) {
-    if (per_second == DAYS) return (struct instant){units * 86400, 0, true};
+static struct timestamp timestamp_of(int64_t units, int64_t per_second) {
+    if (per_second == DAYS) return (struct timestamp){units * 86400, 0, true};
     int64_t rest = (units % per_second + per_second) % per_second;
-    return (struct instant){units / per_second - (units % per_second < 0),
-                            (uint32_t)(rest * (1000000000 / per_second)), true};
+    return (struct timestamp){units / per_second - (units % per_second < 0),
+                              (uint32_t)(rest * (1000000000 / per_second)), true};
 }
 
 void arrow_column_cell(const struct arrow_column *column, const struct ArrowArray *array,
@@ -163,7 +163,7 @@ void arrow_column_cell(const struct arrow_column *column, const struct ArrowArra
     default: *cell = (struct cell){CELL_INT, .whole = integer_at(column->layout, values, at)};
     }
     if (column->per_second) {
-        *cell = (struct cell){CELL_TIME, .time = instant_of(cell->whole, column->per_second)};
+        *cell = (struct cell){CELL_TIME, .time = timestamp_of(cell->whole, column->per_second)};
     } else if (column->layout == 'L' && cell->whole < 0) {
         const uint64_t wide[2] = {(uint64_t)cell->whole, 0};
         *cell = (struct cell){CELL_TEXT,

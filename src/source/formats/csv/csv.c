@@ -35,7 +35,7 @@ static int start(struct reader *reader, struct error *err) {
     char *text = reader->pending.data;
     bool commented_header =
         strncmp(text, "# ", 2) == 0 && isalpha((unsigned char)text[2]); /* as NumPy writes it */
-    if (commented_header && !reader->request->keys->columns) reader_drop(reader, 2);
+    if (commented_header && !reader->request->settings->columns) reader_drop(reader, 2);
     struct csv_layout *layout = reader->state = calloc(1, sizeof *layout);
     if (!layout) return error_memory(err);
     int rc = csv_detect_layout(layout, reader->request, text, text + reader->pending.size, err);
@@ -78,10 +78,10 @@ static void doubt_long_record(const struct csv_layout *layout, const struct csv_
     for (size_t i = 0; i < text.size; i++)
         delimiters += text.data[i] == layout->dialect.delimiter[0];
     if (layout->field_count < 2 || delimiters < record->lines * (layout->field_count - 1)) return;
-    block_doubt(block,
-                "quotes join %zu lines that each look like a row; if the quotes are just text, set "
-                "escape: none",
-                record->lines);
+    block_warn(block,
+               "quotes join %zu lines that each look like a row; if the quotes are just text, set "
+               "escape: none",
+               record->lines);
 }
 
 struct row {

@@ -31,9 +31,9 @@ static int explain_no_header(const struct csv_search *search, struct error *err)
 
 /* "label: 0" may be meant as a place, and would then find a row of data that starts with 0. */
 static int take_named_header(const struct csv_search *search, char *line, struct error *err) {
-    struct csv_looks looks;
-    TRY(csv_look_at(search, line, &looks, err));
-    if (looks.words || looks.counting || search->request->keys->header == HEADER_TRUE)
+    struct csv_line_summary looks;
+    TRY(csv_summarize_line(search, line, &looks, err));
+    if (looks.words || looks.counting || search->request->settings->header == HEADER_TRUE)
         return csv_take_header(search, line, true, err);
     return error_set(
         err, -EINVAL,
@@ -72,8 +72,8 @@ static int find_header(const struct csv_search *search, size_t *most_found, stru
 /* A first row with only some of the names could be a header or data. */
 static int find_header_or_assume(const struct csv_search *search, struct error *err) {
     struct source_request request = *search->request;
-    struct source_keys keys = *request.keys;
-    if (keys.header != HEADER_FALSE) {
+    struct source_settings settings = *request.settings;
+    if (settings.header != HEADER_FALSE) {
         size_t found;
         int rc = find_header(search, &found, err);
         if (rc != -EINVAL && rc != -ENOENT) return rc;
@@ -89,9 +89,9 @@ static int find_header_or_assume(const struct csv_search *search, struct error *
                          "it has no header, and that of %s is not %s; give every file a header, or "
                          "list the order in 'columns'",
                          request.usual->reordered, request.example);
-    keys.columns = request.usual->names;
-    keys.header = keys.header == HEADER_TRUE ? HEADER_TRUE : HEADER_FALSE;
-    request.keys = &keys;
+    settings.columns = request.usual->names;
+    settings.header = settings.header == HEADER_TRUE ? HEADER_TRUE : HEADER_FALSE;
+    request.settings = &settings;
     return csv_detect_layout(search->layout, &request, search->text, search->end, err);
 }
 
@@ -104,15 +104,15 @@ static const char *const *delimiters_to_try(const struct source_request *request
 
 int csv_detect_layout(struct csv_layout *layout, const struct source_request *request, char *text,
                       char *end, struct error *err) {
-    const char *const given[] = {request->keys->delimiter, NULL};
+    const char *const given[] = {request->settings->delimiter, NULL};
     struct csv_search search = {layout, request, text, end,
                                 strcasecmp(given[0], "auto") == 0 ? delimiters_to_try(request, text)
                                                                   : given};
     *layout = (struct csv_layout){0};
     if (request->with_label) return csv_use_unlabelled_columns(&search, err);
-    if (request->keys->columns) return csv_use_listed_columns(&search, err);
+    if (request->settings->columns) return csv_use_listed_columns(&search, err);
     if (request->usual) return find_header_or_assume(&search, err);
-    if (!selection_needs_names(request)) return csv_guess_from_looks(&search, err);
-    TRY(source_keys_check_named(request->keys, err));
+    if (!selection_needs_names(request)) return csv_guess_header(&search, err);
+    TRY(source_settings_check_named(request->settings, err));
     return find_header(&search, &(size_t){0}, err);
 }

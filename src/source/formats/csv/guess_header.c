@@ -5,11 +5,11 @@
 
 #include "base/number.h"
 
-int csv_look_at(const struct csv_search *search, char *line, struct csv_looks *looks,
-                struct error *err) {
+int csv_summarize_line(const struct csv_search *search, char *line, struct csv_line_summary *looks,
+                       struct error *err) {
     json_t *names;
     int rc = csv_read_names(search, line, &names, err);
-    *looks = (struct csv_looks){line, json_array_size(names), .counting = true};
+    *looks = (struct csv_line_summary){line, json_array_size(names), .counting = true};
     for (size_t i = 0; i < looks->fields; i++) {
         struct cell cell = {CELL_TEXT, .decimal_comma = search->layout->dialect.decimal_comma,
                             .text = names_at(names, i)};
@@ -35,20 +35,20 @@ int csv_look_at(const struct csv_search *search, char *line, struct csv_looks *l
 
 /* The top of the file by one delimiter. */
 struct survey {
-    struct csv_looks first,
+    struct csv_line_summary first,
         first_usual;    /* the first record, and the first of the most common width */
     size_t title_lines; /* before the latter */
     size_t score;       /* mostly for rows of numbers, and then for an even width */
 };
 
 static int survey(const struct csv_search *search, struct survey *out, struct error *err) {
-    struct csv_looks rows[TOP_LINES];
+    struct csv_line_summary rows[TOP_LINES];
     size_t count = 0, lines[TOP_LINES], most = 0;
     struct csv_record record = {0};
     for (size_t line = 0, at = 0; line < TOP_LINES && search->text + at < search->end;
          line += record.lines) {
         lines[count] = line;
-        TRY(csv_look_at(search, search->text + at, &rows[count], err));
+        TRY(csv_summarize_line(search, search->text + at, &rows[count], err));
         at = (size_t)(csv_split(&search->layout->dialect, search->text + at, search->end, &record) -
                       search->text);
         count += !count || record.filled;
@@ -70,13 +70,13 @@ static int survey(const struct csv_search *search, struct survey *out, struct er
     return 0;
 }
 
-static bool looks_like_header(const struct csv_looks *looks) {
+static bool looks_like_header(const struct csv_line_summary *looks) {
     return looks->words && !looks->numbers;
 }
 
-int csv_guess_from_looks(const struct csv_search *search, struct error *err) {
+int csv_guess_header(const struct csv_search *search, struct error *err) {
     struct csv_layout *layout = search->layout;
-    int64_t header = search->request->keys->header;
+    int64_t header = search->request->settings->header;
     const char *best_delimiter = search->delimiters[0];
     struct survey best = {.first.line = search->text}, own;
     for (const char *const *delimiter = search->delimiters; *delimiter; delimiter++) {

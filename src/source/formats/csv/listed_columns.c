@@ -54,7 +54,7 @@ static int check_first_row(const struct csv_search *search, json_t *row, struct 
 
 int csv_use_listed_columns(const struct csv_search *search, struct error *err) {
     struct csv_layout *layout = search->layout;
-    int64_t header = search->request->keys->header;
+    int64_t header = search->request->settings->header;
     TRY(selection_from_key(&layout->selection, search->request, err));
     layout->field_count = json_array_size(layout->selection.names);
     csv_names_set(&layout->names, layout->selection.names);
@@ -86,7 +86,7 @@ static size_t even_width(const struct csv_search *search, bool *filled) {
 
 /* A file that needs no label may have kept it, and every later column is then one further on. */
 static int find_label(const struct csv_search *search, bool *kept, struct error *err) {
-    const json_t *all = search->request->with_label, *rest = search->request->keys->columns;
+    const json_t *all = search->request->with_label, *rest = search->request->settings->columns;
     size_t count = json_array_size(all), width = 0;
     bool filled = false;
     for (const char *const *name = search->delimiters; *name && width < MAX(count - 1, 2); name++) {
@@ -112,10 +112,10 @@ static int find_label(const struct csv_search *search, bool *kept, struct error 
 int csv_use_unlabelled_columns(const struct csv_search *search, struct error *err) {
     bool kept;
     TRY(find_label(search, &kept, err));
-    struct source_keys keys = *search->request->keys;
+    struct source_settings settings = *search->request->settings;
     struct source_request request = *search->request;
     struct csv_search own = *search;
-    if (kept) keys.columns = request.with_label;
-    request.keys = &keys, own.request = &request;
+    if (kept) settings.columns = request.with_label;
+    request.settings = &settings, own.request = &request;
     return csv_use_listed_columns(&own, err);
 }

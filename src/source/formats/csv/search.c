@@ -10,7 +10,7 @@ enum { NAME_LIMIT = 1 << 20 };
 void csv_use_delimiter(const struct csv_search *search, const char *name) {
     search->layout->delimiter_name = name;
     struct csv_dialect *dialect = &search->layout->dialect;
-    int64_t escape = search->request->keys->escape;
+    int64_t escape = search->request->settings->escape;
     *dialect =
         csv_dialect_of(name, escape == OPTION_UNSET ? ESCAPE_QUOTE : (enum source_escape)escape);
     if (escape == OPTION_UNSET && search->request->defaults.literal_tabs &&

@@ -62,7 +62,7 @@ static inline int read_entry(const struct reader *reader, struct span token, str
         return 0;
     }
     if (at + 1 == end)
-        block_doubt(block, "'%s' has no value, and is read as missing", excerpt(token).text);
+        block_warn(block, "'%s' has no value, and is read as missing", excerpt(token).text);
     struct array *entries = &row->entries;
     if (entries->size + sizeof(struct sparse_entry) > entries->capacity)
         TRY(array_reserve(entries, entries->size + sizeof(struct sparse_entry), err));
@@ -89,7 +89,7 @@ static int read_line(const struct reader *reader, char **at, struct sparse_row *
 
 static int parse(const struct reader *reader, struct chunk *chunk, struct source_block *block,
                  struct error *err) {
-    struct sparse_row row = {.index_base = reader->request->keys->index_base};
+    struct sparse_row row = {.index_base = reader->request->settings->index_base};
     char *at = chunk->bytes.data, *end = at + chunk->bytes.size;
     int rc = 0;
     sparse_start_block(reader, block);

@@ -17,12 +17,12 @@ static const struct selection *selection_of(const struct reader *reader) {
 int sparse_start(struct reader *reader, const char *format, struct error *err) {
     const struct source_request *request = reader->request;
     text_append(reader->guess, sizeof reader->guess, "%s", format);
-    if (!request->keys->columns && selection_needs_names(request))
+    if (!request->settings->columns && selection_needs_names(request))
         return error_set(err, -EINVAL,
                          "%s has no column names; in the key 'columns', name the label and then "
                          "each index in turn",
                          format);
-    if (!request->keys->columns) return 0;
+    if (!request->settings->columns) return 0;
     struct naming *naming = reader->state = calloc(1, sizeof *naming);
     if (!naming) return error_memory(err);
     struct selection *selection = &naming->selection;
