@@ -35,7 +35,7 @@ static inline uint64_t next_below(struct walk *walk, uint64_t bound) {
 }
 
 static void gather(struct bundle *bundle, const struct plan *plan) {
-    const struct interactions_plan *own = plan->kind_plan.own;
+    const struct interactions_plan *own = plan->kind_plan.context;
     const struct pair *pairs = own->pairs;
     const uint32_t *table = own->sets->table;
     uint64_t pair_count = own->sets->offsets[own->sets->rows],
@@ -60,8 +60,10 @@ static void gather(struct bundle *bundle, const struct plan *plan) {
 static int work(void *context, size_t worker, size_t begin, size_t end, struct error *err) {
     (void)worker, (void)end;
     struct trial *trial = context;
-    struct bundle bundle = {.count = 1, .data = aligned_alloc(64, bundle_room(&trial->plan, 1))};
-    if (!bundle.data) return error_memory(err);
+    size_t data_size = bundle_data_size(&trial->plan, 1);
+    char *memory = aligned_alloc(64, data_size + bundle_scratch_size(&trial->plan, 1));
+    if (!memory) return error_memory(err);
+    struct bundle bundle = {.count = 1, .data = memory, .scratch = memory + data_size};
     for (uint64_t step = 0; clock_seconds() < trial->end; step++, trial->batches++) {
         uint64_t whole_steps = trial->plan.kind_plan.samples / BATCH_SIZE;
         bundle.start =

@@ -6,6 +6,8 @@
 
 #define PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+
 /* Bytes owned by someone else, without a terminator. */
 struct span {
     const char *data;

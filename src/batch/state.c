@@ -26,7 +26,7 @@ static json_t *common_fields(const struct plan *plan, struct cursor cursor) {
 static json_t *further_fields(const struct plan *plan) {
     bool infers = plan->kind_plan.split == SPLIT_INFER;
     return json_pack("{so*sO*}", "world_size",
-                     plan->kind_plan.ranged ? json_integer(plan->options.world_size) : NULL,
+                     plan->kind_plan.partitioned ? json_integer(plan->options.world_size) : NULL,
                      "infer_fingerprint",
                      infers ? json_object_get(plan->version->info, "infer_fingerprint") : NULL);
 }
@@ -91,7 +91,7 @@ static int compare_all(const struct plan *plan, const json_t *state, json_t *own
 
 static int compare_further(const struct plan *plan, const json_t *state, const json_t *own,
                            struct error *err) {
-    if (plan->kind_plan.ranged && compare("world_size", state, own, err) < 0) {
+    if (plan->kind_plan.partitioned && compare("world_size", state, own, err) < 0) {
         error_prefix(err, "each rank has a partition of its own, and ");
         return -EINVAL;
     }
@@ -119,7 +119,7 @@ int state_read(const struct plan *plan, const json_t *state, struct cursor *curs
                          "the state's position %" PRId64 " is outside an epoch of %" PRIu64
                          " samples",
                          (int64_t)cursor->position, plan->kind_plan.samples);
-    if (plan->kind_plan.ranged && cursor->position < plan->kind_plan.samples &&
+    if (plan->kind_plan.partitioned && cursor->position < plan->kind_plan.samples &&
         cursor->position % (uint64_t)plan->options.world_size)
         return error_set(err, -EINVAL,
                          "the state's position %" PRIu64 " is not between two steps; pass a "

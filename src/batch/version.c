@@ -1,21 +1,34 @@
 #include "batch/version.h"
 
+#include <assert.h>
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
 #include "wire/message.h"
 
+static int open_index(struct version *version, const char *path, struct error *err) {
+    TRY(store_open(&version->store, path, err));
+    version->info = json_object_get(store_meta(version->store), "info");
+    version->fingerprint = wire_text(version->info, "fingerprint");
+    TRY(kind_find(wire_text(version->info, "kind"), &version->kind, err));
+    uint32_t layout = store_layout(version->store);
+    if (layout <= version->kind->layout) return 0;
+    return error_set(err, -EBADMSG,
+                     "it has layout %" PRIu32
+                     " of kind %s, and this daemon knows layouts up to %" PRIu32
+                     "; upgrade feederd",
+                     layout, version->kind->name, version->kind->layout);
+}
+
 int version_open(struct version **out, struct dataset *dataset, const char *name, const char *path,
                  struct error *err) {
-    struct version *version = *out = malloc(sizeof *version);
+    *out = NULL;
+    struct version *version = malloc(sizeof *version);
     if (!version) return error_memory(err);
-    *version = (struct version){dataset, name, .holders = 1, .used_at = clock_seconds()};
-    int rc = store_open(&version->store, path, err);
-    if (!rc) {
-        version->info = json_object_get(store_meta(version->store), "info");
-        version->fingerprint = wire_text(version->info, "fingerprint");
-        rc = kind_find(wire_text(version->info, "kind"), &version->kind, err);
-    }
+    *version = (struct version){
+        .name = name, .holders = 1, .dataset = dataset, .used_at = clock_seconds()};
+    int rc = open_index(version, path, err);
     if (rc < 0) {
         error_prefix(err, "%s: ", path);
         version_release(&version);
@@ -25,6 +38,7 @@ int version_open(struct version **out, struct dataset *dataset, const char *name
 }
 
 struct version *version_hold(struct version *version) {
+    assert(version->holders > 0);
     version->holders++;
     return version;
 }
@@ -32,7 +46,10 @@ struct version *version_hold(struct version *version) {
 void version_release(struct version **handle) {
     struct version *version = *handle;
     *handle = NULL;
-    if (!version || --version->holders) return;
+    if (!version) return;
+    assert(version->holders > 0);
+    version->holders--;
+    if (version->holders) return;
     store_close(&version->store);
     free(version);
 }

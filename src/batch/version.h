@@ -1,25 +1,30 @@
-/* version: one index of a dataset, open for as long as its dataset or a stream holds it. The loop
- * thread owns the counts; the rest is immutable, and workers read it. */
+/* version: one open index of a dataset, which its fingerprint identifies.
+ *
+ * It is reference-counted, so a stream keeps its version when a reload gives the dataset another.
+ * Workers read the first group of fields, which is immutable. The rest is the loop thread's. */
 #pragma once
 #include "kinds/kind.h"
 
 struct version {
-    struct dataset *dataset;
-    const char *name, *fingerprint;
+    const char *name; /* of the dataset */
+    const char *fingerprint;
     const struct kind *kind;
     store_t *store;
     const json_t *info;
 
     size_t holders;
-    double used_at;
-    struct version *older; /* in its dataset's list */
+    struct dataset *dataset; /* that it belongs to, or NULL outside a daemon */
+    double used_at;          /* when a client last used it, by clock_seconds */
+    struct version *older;   /* the next in its dataset's list of superseded versions */
 };
 
-/* The caller is its one holder. name must outlive it. */
+/* Opens an index file, in any layout of its kind up to today's. The caller is its one holder, and
+ * name must outlive it. */
 int version_open(struct version **version, struct dataset *dataset, const char *name,
                  const char *path, struct error *err);
 
+/* Adds a holder, and returns version. */
 struct version *version_hold(struct version *version);
 
-/* Clears *version. The last holder closes it. */
+/* Clears *version, which may be NULL already. The last holder closes the file. */
 void version_release(struct version **version);

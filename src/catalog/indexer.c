@@ -16,6 +16,10 @@
 
 enum { NICENESS = 10 };
 
+/* Raise this when a reader in source/ makes other rows of the same file than it did in the last
+ * release. Every cached index is then rebuilt, while the versions that streams have pinned stay. */
+enum { READER_REVISION = 0 };
+
 struct indexer {
     const char *cache_dir, *name;
     size_t threads;
@@ -90,6 +94,9 @@ static int name_index(struct indexer *x, struct error *err) {
         for (size_t i = 0; i < x->files[list].count; i++)
             relative |= x->files[list].items[i].path[0] != '/';
     if (relative) digest_chain(&digest, folder, strlen(folder));
+    /* A later layout or reader makes another index from the same files, under another name. */
+    uint32_t revisions[] = {x->dataset_config.kind->layout, READER_REVISION};
+    if (revisions[0] || revisions[1]) digest_chain(&digest, revisions, sizeof revisions);
     return cache_index_path(x->path, x->cache_dir, digest, err);
 }
 
@@ -101,6 +108,10 @@ static bool cache_is_current(const struct indexer *x, bool warn) {
     const char *stamp =
         rc < 0 ? NULL : json_string_value(json_object_get(store_meta(store), "stamp"));
     bool current = stamp && strcmp(stamp, x->stamp.text) == 0;
+    if (current && store_layout(store) != x->dataset_config.kind->layout) {
+        rc = error_set(&fault, -EBADMSG, "it has another layout");
+        current = false;
+    }
     if (current) rc = store_verify(store, x->threads, &fault);
     store_close(&store);
     if (rc < 0 && rc != -ENOENT && warn) {
@@ -150,7 +161,7 @@ static int build(struct indexer *x, struct error *err) {
     if (x->files[SPLIT_INFER].count) TRY(add_fingerprint(x, "infer_fingerprint", STORE_INFER, err));
     json_t *meta =
         json_pack("{sssOsO}", "stamp", x->stamp.text, "info", x->info, "notes", x->report.notes);
-    int rc = store_writer_finish(x->writer, meta, err);
+    int rc = store_writer_finish(x->writer, kind->layout, meta, err);
     json_decref(meta);
     TRY(rc);
     return store_writer_commit(x->writer, err);

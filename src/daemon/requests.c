@@ -95,8 +95,7 @@ static int find_lookup(const struct version *version, const char *name, struct l
         const char *known = json_string_value(json_array_get(names, i));
         nearest_offer(&nearest, known);
         if (strcmp(name, known) != 0) continue;
-        *lookup = stored_lookup(version->store, name);
-        return 0;
+        return lookup_open(lookup, version->store, name, err);
     }
     if (!nearest.best) return error_set(err, -ENOENT, "dataset '%s' has no lookups", version->name);
     return error_set(err, -ENOENT, "dataset '%s' has no lookup '%s'; the nearest is '%s'",

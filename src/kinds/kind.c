@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+/* One row for each kind. kinds/NAME/config.c defines NAME_kind. */
 #define KINDS(ROW) ROW(interactions) ROW(triples) ROW(clicks) ROW(pairs) ROW(table)
 
 #define DECLARE(name) extern const struct kind name##_kind;
@@ -13,8 +14,11 @@ const struct kind *const kind_table[] = {KINDS(LIST) NULL};
 
 int kind_find(const char *name, const struct kind **kind, struct error *err) {
     struct nearest nearest = {.word = name};
-    for (size_t i = 0; (*kind = kind_table[i]); i++) {
-        if (strcmp(name, kind_table[i]->name) == 0) return 0;
+    for (size_t i = 0; kind_table[i]; i++) {
+        if (strcmp(name, kind_table[i]->name) == 0) {
+            *kind = kind_table[i];
+            return 0;
+        }
         nearest_offer(&nearest, kind_table[i]->name);
     }
     return error_set(err, -EINVAL, "unknown kind '%s'; the nearest is '%s'",

@@ -1,146 +1,106 @@
-/* kind: what a kind of dataset provides. It turns rows into arrays, and sample numbers into rows of
- * a batch. Order, epochs, ranks, padding and resume are not its business. */
+/* kind: the interface between the daemon and one kind of dataset, such as interactions or table.
+ *
+ * A kind does three things. `index` turns the rows of a dataset's files into the arrays of an index
+ * file. `plan` turns a stream's options into its columns and the number of samples in an epoch.
+ * `fill` turns sample numbers into the rows of a batch. Shuffling, epochs, ranks, padding and
+ * resuming are done for every kind in batch/. The helpers that kinds share are in kinds/common/. */
 #pragma once
-#include "base/dtype.h"
+#include "kinds/column.h"
 #include "sample/kernels.h"
 #include "sample/order.h"
 #include "source/source.h"
 #include "store/store.h"
 #include "store/writer.h"
 
+/* What a kind's `index` is given. It runs in the indexer process. */
 struct index_job {
-    const void *settings; /* the kind's own */
+    const void *settings; /* the kind's own struct, filled from its table of settings */
     const struct source_settings *source;
-    const struct source_files *files; /* [FILE_LISTS] */
+    const struct source_files *files; /* [FILE_LISTS], starting with those of each split */
     size_t threads;
     struct report *report;
     const char *scratch_folder;
     store_writer_t *writer;
-    json_t *info; /* the kind adds "rows", from split to count, "lookups" and its own fields */
+    json_t *info; /* what clients see as the dataset's info, which the kind adds to */
 };
 
-enum { KIND_COLUMN_LIMIT = 16 };
-
-struct kind_column {
-    const char *name;
-    enum dtype dtype;
-    bool matrix; /* it is two-dimensional, with width values in a row */
-    uint64_t width;
-    bool trimmed; /* in each batch, the width is cut to the largest size of a row, but not to 0 */
-    uint64_t shared_by; /* if above 1, each run of so many rows of the batch has one row here */
-    /* A ragged column is flat, and comes with "<name>_offsets". This bounds its values in one
-     * batch. */
-    bool ragged;
-    uint64_t most_values;
-    bool beside; /* ragged, and it shares the offsets of the column before it */
-    int32_t pad; /* fills padding rows; 0 unless the column is int32 or int64 */
-};
-
-/* An attribute of each batch, whose values take turns: a step has number (epoch + step) % count. */
-struct kind_turns {
-    const char *name; /* NULL for none */
+/* A text attribute of each batch that goes through a list of values, such as the side that a batch
+ * of triples corrupts. A step has the value at (epoch + step) % count. */
+struct batch_attribute {
+    const char *name; /* NULL if the kind's batches have none */
     const char *const *values;
     size_t count;
 };
 
+/* The kind's part of a stream's plan. Its `plan` runs once for each stream, on a worker. */
 struct kind_plan {
-    /* Given: */
+    /* Set before the kind is called. */
     const store_t *store;
     const json_t *info;
     enum split split;
     uint64_t batch_size;
-    void *own;         /* the kind's struct of plan_size bytes, holding its options */
-    json_t *resolved;  /* for kind_settle */
-    struct memo *memo; /* for memo_get */
-    /* To be set: */
-    uint64_t samples; /* in an epoch */
-    bool ranged;      /* each rank shuffles an equal range of them, in place of a share of all */
-    struct kind_turns turns;
+    void *context;    /* the kind's own struct: the stream's options, and whatever `fill` needs */
+    json_t *resolved; /* all of the stream's options, with their defaults */
+
+    /* Set by the kind. */
+    uint64_t samples; /* in an epoch, over all ranks */
+    /* Each rank keeps an equal range of the samples and shuffles only that. Otherwise all ranks
+     * take their rows from one shuffle. */
+    bool partitioned;
+    struct batch_attribute attribute;
+
+    /* Set through the helpers in kinds/common/. */
+    struct batch_column *columns;
     size_t column_count;
-    struct kind_column columns[KIND_COLUMN_LIMIT];
+    bool out_of_memory; /* a column could not be added */
+    struct shared_table *shared_table;
 };
 
-/* Up to SAMPLE_BLOCK consecutive rows of a batch. A batch's blocks come in order. */
-struct kind_rows {
-    uint64_t key; /* for random draws, together with the sample number */
-    size_t turn;  /* which of the plan's turns the batch has */
-    const uint64_t *samples;
+/* Up to SAMPLE_BLOCK consecutive rows of a batch, none of them padding. The blocks of a batch are
+ * filled in order, on one thread. */
+struct row_block {
+    uint64_t draw_key; /* a random draw depends on this and the sample number, and nothing else */
+    size_t attribute;  /* the index of the batch's value in the plan's attribute */
+    const uint64_t *samples; /* [count] */
     size_t count;
-    uint64_t first;                   /* the number of the first of these rows in the batch */
-    const struct order *order;        /* gives the samples of its other rows */
-    uint64_t trimmed_width;           /* that all trimmed columns have in this batch */
-    void *columns[KIND_COLUMN_LIMIT]; /* where the first of these rows goes in each */
+    uint64_t first;            /* the index in the batch of the first of these rows */
+    const struct order *order; /* gives the samples of the batch's other rows */
+    /* These two have an entry for each column, in the order added. Only `fill` may use them. */
+    void *const *columns;   /* where the first of these rows goes */
+    const uint64_t *widths; /* the values in a row in this batch, unless the column is ragged */
 };
 
 struct kind {
     const char *name;
+
+    /* The config keys of the kind's datasets, and the size of the struct that they fill. */
     const struct option_spec *settings;
     size_t settings_size;
-    /* Checks what the table cannot. On failure *culprit is the key at fault. */
+    /* Checks what the table of settings cannot. On failure *culprit is the config key at fault. */
     int (*check)(const void *settings, const struct source_settings *source, const char **culprit,
                  struct error *err);
-    int (*index)(const struct index_job *job, struct error *err);
 
-    const struct option_spec *options[SPLIT_COUNT]; /* NULL for a split that it cannot have */
-    size_t plan_size;
+    int (*index)(const struct index_job *job, struct error *err);
+    /* The version of the arrays that `index` writes, from 0. Raise it when their names, types or
+     * meaning change, so that caches are rebuilt. The sources of an older index may be gone, so
+     * `plan` must go on reading every earlier layout. store_layout says which one it was given. */
+    uint32_t layout;
+
+    /* The stream options for each split, or NULL for a split that the kind cannot have. They fill
+     * the plan's context, which is a zeroed struct of context_size bytes. */
+    const struct option_spec *options[SPLIT_COUNT];
+    size_t context_size;
     int (*plan)(struct kind_plan *plan, struct error *err);
-    /* These run on any thread, cannot fail and allocate nothing. size gives the number of values
-     * that each row has in a ragged or trimmed column, before the rows have any columns. */
-    void (*size)(const void *own, const struct kind_rows *rows, int64_t *sizes);
-    void (*fill)(const void *own, const struct kind_rows *rows);
+
+    /* The last two run on several workers at once. They cannot fail, and allocate nothing. */
+
+    /* Gives the number of values that each row has in the trimmed or ragged columns that were
+     * declared with length_id. A kind without such columns leaves it NULL. */
+    void (*row_lengths)(const void *context, const struct row_block *rows, size_t length_id,
+                        int64_t *lengths);
+    void (*fill)(const void *context, const struct row_block *rows);
 };
 
 extern const struct kind *const kind_table[]; /* NULL-terminated */
 
 int kind_find(const char *name, const struct kind **kind, struct error *err);
-
-/* For an index: a request for columns of the job's files. */
-struct source_request kind_request(const struct index_job *job, const struct source_column *columns,
-                                   size_t count, const char *example);
-
-/* For an index: the files of one of the kind's keys that has .paths, given its value. */
-const struct source_files *kind_files_of(const struct index_job *job, const json_t *paths);
-
-/* The same for a key that names one JSON file: its content, which the caller releases. */
-int kind_read_json(const struct index_job *job, const json_t *paths, json_t **value,
-                   struct error *err);
-
-/* For an index: enters a split in the info, and warns if it is empty. */
-int kind_count_rows(const struct index_job *job, enum split split, uint64_t rows,
-                    struct error *err);
-
-/* For an index: whether to cut a split from the training rows, if the key "<split>_<key_suffix>"
- * asked for that. The split's own files come first, with a warning. */
-bool kind_holds_out(const struct index_job *job, enum split split, bool asked,
-                    const char *key_suffix);
-
-/* For an index: the error when the files of 'path' gave no rows. */
-int kind_explain_no_rows(const struct index_job *job, uint64_t bad_rows, struct error *err);
-
-/* For an index: adds an object's members to the info, and releases it. It may be NULL for want of
- * memory. */
-int kind_describe(const struct index_job *job, json_t *fields, struct error *err);
-
-/* For a plan: what kind_count_rows entered, or 0. */
-uint64_t kind_rows_in(const struct kind_plan *plan, enum split split);
-
-/* For a plan: the rows of the splits before its own. */
-uint64_t kind_rows_before(const struct kind_plan *plan);
-
-/* For a plan: enters a default that depends on the data, so that states have it as if it were
- * given. */
-int kind_settle(struct kind_plan *plan, const char *option, int64_t value, struct error *err);
-
-/* For a plan: appends a column. */
-void kind_add_column(struct kind_plan *plan, struct kind_column column);
-
-static inline struct kind_column kind_matrix(const char *name, enum dtype dtype, uint64_t width) {
-    return (struct kind_column){name, dtype, .matrix = true, .width = width};
-}
-
-/* For a plan: appends a ragged column, with a bound from the sizes of all samples. */
-void kind_add_ragged(struct kind_plan *plan, const struct kind *kind, const char *name,
-                     enum dtype dtype);
-
-/* For a plan: appends a column with a value for each one of the ragged column before it. */
-void kind_add_beside(struct kind_plan *plan, const char *name, enum dtype dtype);

@@ -1,5 +1,7 @@
 #include "store/layout.h"
 
+#include <assert.h>
+
 #include "base/parallel.h"
 
 struct hashing {
@@ -8,7 +10,9 @@ struct hashing {
 };
 
 static int hash_piece(void *context, size_t worker, size_t begin, size_t end, struct error *err) {
-    (void)worker, (void)err;
+    (void)worker;
+    (void)err;
+    assert(begin % STORE_PIECE == 0 && end - begin <= STORE_PIECE);
     struct hashing *hashing = context;
     hashing->pieces[begin / STORE_PIECE] = digest_of(hashing->data + begin, end - begin);
     return 0;
@@ -18,6 +22,7 @@ int store_hash_pieces(const void *data, size_t size, size_t threads, struct arra
                       struct error *err) {
     size_t before = digests->size;
     TRY(array_resize(digests, before + divide_up(size, STORE_PIECE) * sizeof(struct digest), err));
-    struct hashing hashing = {data, (struct digest *)((char *)digests->data + before)};
+    struct hashing hashing = {.data = data,
+                              .pieces = (struct digest *)((char *)digests->data + before)};
     return parallel_for(threads, size, STORE_PIECE, hash_piece, &hashing, err);
 }

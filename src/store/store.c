@@ -1,6 +1,8 @@
 #include "store/store.h"
 
+#include <assert.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,32 +26,38 @@ static int damaged(struct error *err, const char *cause) {
 }
 
 static int map_file(store_t *store, const char *path, struct error *err) {
-    int fd = store->fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0 && errno == ENOENT) return error_set(err, -ENOENT, "it does not exist");
-    if (fd < 0) return error_system(err, "cannot open it");
-    while (flock(fd, LOCK_SH) < 0 && errno == EINTR) continue;
+    store->fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (store->fd < 0 && errno == ENOENT) return error_set(err, -ENOENT, "it does not exist");
+    if (store->fd < 0) return error_system(err, "cannot open it");
+    while (flock(store->fd, LOCK_SH) < 0 && errno == EINTR) continue;
     struct stat status;
-    int rc = fstat(fd, &status) < 0 ? error_system(err, "cannot read its size") : 0;
-    if (!rc && (size_t)status.st_size < sizeof(struct store_header))
-        rc = damaged(err, "it is cut short");
-    void *base = rc ? MAP_FAILED : mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_SHARED, fd, 0);
-    if (!rc && base == MAP_FAILED) rc = error_system(err, "cannot map it");
-    TRY(rc);
+    if (fstat(store->fd, &status) < 0) return error_system(err, "cannot read its size");
+    size_t size = (size_t)status.st_size;
+    if (size < sizeof(struct store_header)) return damaged(err, "it is cut short");
+    void *base = mmap(NULL, size, PROT_READ, MAP_SHARED, store->fd, 0);
+    if (base == MAP_FAILED) return error_system(err, "cannot map it");
     store->base = base;
-    store->size = (size_t)status.st_size;
+    store->size = size;
     return 0;
 }
 
-static struct span extent_of(const store_t *store, const json_t *entry) {
-    uint64_t offset = (uint64_t)json_integer_value(json_array_get(entry, 0));
-    uint64_t size = (uint64_t)json_integer_value(json_array_get(entry, 1));
+static const struct store_header *header_of(const store_t *store) {
+    assert(store->size >= sizeof(struct store_header));
+    return (const struct store_header *)store->base;
+}
+
+/* The bytes of the array that a directory entry describes. Their data is NULL if there is no entry,
+ * or if it points outside the file. */
+static struct span bytes_of(const store_t *store, const json_t *entry) {
+    uint64_t offset = (uint64_t)json_integer_value(json_array_get(entry, STORE_ENTRY_OFFSET));
+    uint64_t size = (uint64_t)json_integer_value(json_array_get(entry, STORE_ENTRY_SIZE));
     if (!entry || offset % STORE_ALIGNMENT || offset > store->size || size > store->size - offset)
         return (struct span){0};
     return (struct span){store->base + offset, size};
 }
 
 static int read_directory(store_t *store, struct error *err) {
-    const struct store_header *header = (const void *)store->base;
+    const struct store_header *header = header_of(store);
     if (memcmp(header->magic, STORE_MAGIC, sizeof header->magic) != 0)
         return damaged(err, "it is not an index file");
     if (header->version != STORE_VERSION) return damaged(err, "it has another format version");
@@ -65,7 +73,8 @@ static int read_directory(store_t *store, struct error *err) {
 }
 
 int store_open(store_t **out, const char *path, struct error *err) {
-    store_t *store = *out = calloc(1, sizeof *store);
+    *out = NULL;
+    store_t *store = calloc(1, sizeof *store);
     if (!store) return error_memory(err);
     int rc = map_file(store, path, err);
     if (!rc) rc = read_directory(store, err);
@@ -74,30 +83,37 @@ int store_open(store_t **out, const char *path, struct error *err) {
     return rc;
 }
 
+static int verify_array(const store_t *store, const char *name, const json_t *entry, size_t threads,
+                        struct error *err) {
+    struct span bytes = bytes_of(store, entry);
+    struct array pieces = {0};
+    int rc = store_hash_pieces(bytes.data, bytes.size, threads, &pieces, err);
+    struct digest digest = digest_of(pieces.data, pieces.size);
+    array_free(&pieces);
+    TRY(rc);
+    const char *expected = json_string_value(json_array_get(entry, STORE_ENTRY_DIGEST));
+    if (bytes.data && expected && strcmp(digest_hex(digest).text, expected) == 0) return 0;
+    return error_set(err, -EBADMSG, "its array %s fails its checksum", name);
+}
+
 int store_verify(const store_t *store, size_t threads, struct error *err) {
+    /* This is the first read of a cold file, so ask for it to be cached in huge pages. */
+    madvise(store->base, store->size, MADV_HUGEPAGE);
     const char *name;
     json_t *entry;
-    madvise(store->base, store->size, MADV_HUGEPAGE); /* so that it enters the page cache as such */
-    json_object_foreach (json_object_get(store->directory, "arrays"), name, entry) {
-        struct span extent = extent_of(store, entry);
-        const char *expected = json_string_value(json_array_get(entry, 2));
-        struct array pieces = {0};
-        int rc = store_hash_pieces(extent.data, extent.size, threads, &pieces, err);
-        struct digest digest = digest_of(pieces.data, pieces.size);
-        array_free(&pieces);
-        TRY(rc);
-        if (!extent.data || !expected || strcmp(digest_hex(digest).text, expected) != 0)
-            return error_set(err, -EBADMSG, "its array %s fails its checksum", name);
-    }
+    json_object_foreach (json_object_get(store->directory, "arrays"), name, entry)
+        TRY(verify_array(store, name, entry, threads, err));
     return 0;
 }
 
 void store_mark_used(const store_t *store, double seconds_ago) {
+    const int64_t billion = 1000000000;
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    int64_t ns = now.tv_sec * 1000000000 + now.tv_nsec - (int64_t)(seconds_ago * 1e9);
-    futimens(store->fd,
-             (struct timespec[]){{.tv_nsec = UTIME_OMIT}, {ns / 1000000000, ns % 1000000000}});
+    int64_t used_ns = now.tv_sec * billion + now.tv_nsec - (int64_t)(seconds_ago * 1e9);
+    struct timespec accessed = {.tv_nsec = UTIME_OMIT};
+    struct timespec modified = {.tv_sec = used_ns / billion, .tv_nsec = used_ns % billion};
+    futimens(store->fd, (struct timespec[]){accessed, modified});
 }
 
 void store_close(store_t **handle) {
@@ -114,11 +130,39 @@ const json_t *store_meta(const store_t *store) {
     return json_object_get(store->directory, "meta");
 }
 
-const void *store_array(const store_t *store, const char *group, const char *part, size_t *size) {
+uint32_t store_layout(const store_t *store) {
+    return header_of(store)->layout;
+}
+
+static struct span find_array(const store_t *store, const char *group, const char *part) {
     char name[STORE_NAME_LIMIT];
     snprintf(name, sizeof name, "%s.%s", group, part);
-    struct span extent =
-        extent_of(store, json_object_get(json_object_get(store->directory, "arrays"), name));
-    if (size) *size = extent.size;
-    return extent.data;
+    return bytes_of(store, json_object_get(json_object_get(store->directory, "arrays"), name));
+}
+
+bool store_has(const store_t *store, const char *group, const char *part) {
+    return find_array(store, group, part).data != NULL;
+}
+
+uint64_t store_count(const store_t *store, const char *group, const char *part, size_t item_size) {
+    assert(item_size > 0);
+    return find_array(store, group, part).size / item_size;
+}
+
+#define REBUILD_REMEDY "; remove the dataset's files from cache_dir, so that it is indexed again"
+
+int store_get(const store_t *store, const char *group, const char *part, void *items,
+              size_t item_size, uint64_t count, struct error *err) {
+    assert(item_size > 0);
+    struct span bytes = find_array(store, group, part);
+    if (!bytes.data)
+        return error_set(err, -EBADMSG, "the index lacks its array %s.%s" REBUILD_REMEDY, group,
+                         part);
+    if (bytes.size % item_size || bytes.size / item_size != count)
+        return error_set(err, -EBADMSG,
+                         "the index's array %s.%s has %zu bytes, and should have %" PRIu64
+                         " items of %zu" REBUILD_REMEDY,
+                         group, part, bytes.size, count, item_size);
+    memcpy(items, &bytes.data, sizeof bytes.data);
+    return 0;
 }

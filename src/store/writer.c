@@ -1,5 +1,6 @@
 #include "store/writer.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -13,20 +14,63 @@
 #include "store/layout.h"
 #include "store/store.h"
 
-/* Writing in pieces lets the disk work while the next piece is copied. */
-enum { WRITE_PIECE = 8 * HUGE_PAGE };
+/* The most bytes in one write. The disk then works on one while the next is copied. */
+enum { WRITE_LIMIT = 8 * HUGE_PAGE };
 
+typedef int consume_fn(store_writer_t *writer, const void *data, size_t size, struct error *err);
+
+/* Takes bytes in runs of any size, and passes them on in multiples of one unit. */
+struct unit_buffer {
+    size_t unit;
+    consume_fn *consume;
+    struct array waiting; /* less than a unit */
+};
+
+/* An array's bytes pass through two buffers: `pieces` cuts them into the pieces that are hashed,
+ * and `pages` then cuts the whole file into huge pages. A file that is written in whole huge pages
+ * stays in the page cache as such, where the file system can, and that spares the random reads of
+ * filling most of their TLB misses. */
 struct store_writer {
-    char path[PATH_MAX], temporary[PATH_MAX + sizeof STORE_TEMPORARY_SUFFIX];
+    char path[PATH_MAX];
+    char temporary[PATH_MAX + sizeof STORE_TEMPORARY_SUFFIX];
     int fd;
     size_t threads;
-    size_t start, end;    /* of the array being written, without what is pending */
-    struct array pending; /* less than a piece */
-    struct array held;    /* the bytes before end that do not fill a huge page */
-    struct array digests; /* of its pieces so far */
-    json_t *arrays;
-    struct digest chains[STORE_ROLES];
+    bool finished;
+
+    struct unit_buffer pieces;
+    struct unit_buffer pages;
+    size_t written; /* bytes in the file, without those that wait in the buffers */
+
+    size_t array_start;         /* the offset of the array that is being written */
+    struct array piece_digests; /* of that array so far */
+    json_t *arrays;             /* the directory's entries for the arrays that have ended */
+    struct digest fingerprints[STORE_ROLES];
 };
+
+/* Passes on what is waiting, even if it is less than a unit. */
+static int buffer_flush(store_writer_t *writer, struct unit_buffer *buffer, struct error *err) {
+    size_t size = buffer->waiting.size;
+    buffer->waiting.size = 0;
+    return buffer->consume(writer, buffer->waiting.data, size, err);
+}
+
+static int buffer_add(store_writer_t *writer, struct unit_buffer *buffer, const char *data,
+                      size_t size, struct error *err) {
+    while (size) {
+        size_t taken;
+        if (!buffer->waiting.size && size >= buffer->unit) {
+            taken = size - size % buffer->unit; /* whole units need no copy */
+            TRY(buffer->consume(writer, data, taken, err));
+        } else {
+            taken = MIN(size, buffer->unit - buffer->waiting.size);
+            TRY(array_append(&buffer->waiting, data, taken, err));
+            if (buffer->waiting.size == buffer->unit) TRY(buffer_flush(writer, buffer, err));
+        }
+        data += taken;
+        size -= taken;
+    }
+    return 0;
+}
 
 static int write_failed(const store_writer_t *writer, struct error *err) {
     return error_set(err, -EIO, "cannot write %s: %s; free some space or change cache_dir",
@@ -37,8 +81,8 @@ static int write_at(const store_writer_t *writer, size_t offset, const void *dat
                     struct error *err) {
     for (size_t done = 0; done < size;) {
         off_t at = (off_t)(offset + done);
-        size_t piece = MIN(size - done, WRITE_PIECE - (size_t)at % WRITE_PIECE);
-        ssize_t written = pwrite(writer->fd, (const char *)data + done, piece, at);
+        size_t wanted = MIN(size - done, WRITE_LIMIT - (size_t)at % WRITE_LIMIT);
+        ssize_t written = pwrite(writer->fd, (const char *)data + done, wanted, at);
         if (written < 0) return write_failed(writer, err);
         sync_file_range(writer->fd, at, written, SYNC_FILE_RANGE_WRITE);
         done += (size_t)written;
@@ -46,30 +90,41 @@ static int write_at(const store_writer_t *writer, size_t offset, const void *dat
     return 0;
 }
 
-/* Adds to the file in whole huge pages. The page cache then keeps them as such, where it can, and
- * that spares the random reads of filling most of their TLB misses. */
-static int extend(store_writer_t *writer, const void *data, size_t size, struct error *err) {
-    struct array *held = &writer->held;
-    for (size_t done = 0, step; done < size; done += step, writer->end += step) {
-        const char *next = (const char *)data + done;
-        if (!held->size && (step = (size - done) / HUGE_PAGE * HUGE_PAGE)) {
-            TRY(write_at(writer, writer->end, next, step, err));
-            continue;
-        }
-        TRY(array_append(held, next, step = MIN(size - done, HUGE_PAGE - held->size), err));
-        if (held->size < HUGE_PAGE) continue;
-        held->size = 0;
-        TRY(write_at(writer, writer->end + step - HUGE_PAGE, held->data, HUGE_PAGE, err));
-    }
+static int write_pages(store_writer_t *writer, const void *data, size_t size, struct error *err) {
+    assert(writer->written % HUGE_PAGE == 0);
+    TRY(write_at(writer, writer->written, data, size, err));
+    writer->written += size;
     return 0;
 }
 
-/* Fills in zeros up to where the next array starts. */
-static int skip_to(store_writer_t *writer, size_t end, struct error *err) {
+static int write_pieces(store_writer_t *writer, const void *data, size_t size, struct error *err) {
+    TRY(buffer_add(writer, &writer->pages, data, size, err));
+    return store_hash_pieces(data, size, writer->threads, &writer->piece_digests, err);
+}
+
+/* The offset in the file of the next byte, between two arrays. */
+static size_t next_offset(const store_writer_t *writer) {
+    assert(writer->pieces.waiting.size == 0);
+    return writer->written + writer->pages.waiting.size;
+}
+
+/* Writes zeros up to the first aligned offset from earliest on, where the next array starts. */
+static int start_array(store_writer_t *writer, size_t earliest, struct error *err) {
     static const char zeros[STORE_ALIGNMENT];
-    _Static_assert(sizeof(struct store_header) <= sizeof zeros, "the header is skipped too");
-    writer->start = align_up(end, STORE_ALIGNMENT);
-    return extend(writer, zeros, writer->start - writer->end, err);
+    writer->array_start = align_up(earliest, STORE_ALIGNMENT);
+    writer->piece_digests.size = 0;
+    size_t gap = writer->array_start - next_offset(writer);
+    assert(gap <= sizeof zeros);
+    return buffer_add(writer, &writer->pages, zeros, gap, err);
+}
+
+static int start_file(store_writer_t *writer, struct error *err) {
+    writer->arrays = json_object();
+    if (!writer->arrays) return error_memory(err);
+    writer->fd = temporary_claim(writer->temporary, err);
+    if (writer->fd < 0) return writer->fd;
+    if (ftruncate(writer->fd, 0) < 0) return write_failed(writer, err);
+    return start_array(writer, sizeof(struct store_header), err);
 }
 
 int store_writer_new(store_writer_t **out, const char *path, size_t threads, struct error *err) {
@@ -77,99 +132,97 @@ int store_writer_new(store_writer_t **out, const char *path, size_t threads, str
     if (!writer) return error_memory(err);
     snprintf(writer->path, sizeof writer->path, "%s", path);
     snprintf(writer->temporary, sizeof writer->temporary, "%s" STORE_TEMPORARY_SUFFIX, path);
+    writer->fd = -1;
     writer->threads = threads;
-    writer->arrays = json_object();
-    writer->fd = writer->arrays ? temporary_claim(writer->temporary, err) : error_memory(err);
-    int rc = MIN(writer->fd, 0);
-    if (!rc && ftruncate(writer->fd, 0) < 0) rc = write_failed(writer, err);
-    if (!rc) rc = skip_to(writer, sizeof(struct store_header), err);
+    writer->pieces = (struct unit_buffer){.unit = STORE_PIECE, .consume = write_pieces};
+    writer->pages = (struct unit_buffer){.unit = HUGE_PAGE, .consume = write_pages};
+    int rc = start_file(writer, err);
     if (rc < 0) store_writer_destroy(&writer);
     *out = writer;
     return rc;
 }
 
-static int write_pieces(store_writer_t *writer, const void *data, size_t size, struct error *err) {
-    TRY(extend(writer, data, size, err));
-    return store_hash_pieces(data, size, writer->threads, &writer->digests, err);
-}
-
 int store_writer_append(store_writer_t *writer, const void *data, size_t size, struct error *err) {
-    struct array *pending = &writer->pending;
-    for (size_t done = 0, step; done < size; done += step) {
-        const char *next = (const char *)data + done;
-        if (!pending->size && (step = (size - done) / STORE_PIECE * STORE_PIECE)) {
-            TRY(write_pieces(writer, next, step, err));
-            continue;
-        }
-        TRY(array_append(pending, next, step = MIN(size - done, STORE_PIECE - pending->size), err));
-        if (pending->size < STORE_PIECE) continue;
-        pending->size = 0;
-        TRY(write_pieces(writer, pending->data, STORE_PIECE, err));
-    }
-    return 0;
-}
-
-int store_writer_add(store_writer_t *writer, const char *group, const char *part,
-                     enum store_role role, const void *data, size_t size, struct error *err) {
-    TRY(store_writer_append(writer, data, size, err));
-    return store_writer_end(writer, group, part, role, err);
-}
-
-int store_writer_add_file(store_writer_t *writer, const char *group, const char *part,
-                          enum store_role role, FILE *file, struct error *err) {
-    char block[1 << 16];
-    if (fseek(file, 0, SEEK_SET) < 0) return temporary_scratch_failed(err);
-    for (size_t got; (got = fread(block, 1, sizeof block, file));)
-        TRY(store_writer_append(writer, block, got, err));
-    return ferror(file) ? temporary_scratch_failed(err)
-                        : store_writer_end(writer, group, part, role, err);
+    return buffer_add(writer, &writer->pieces, data, size, err);
 }
 
 int store_writer_end(store_writer_t *writer, const char *group, const char *part,
                      enum store_role role, struct error *err) {
     char name[STORE_NAME_LIMIT];
     snprintf(name, sizeof name, "%s.%s", group, part);
-    TRY(write_pieces(writer, writer->pending.data, writer->pending.size, err));
-    struct digest digest = digest_of(writer->digests.data, writer->digests.size);
-    size_t offset = writer->start, size = writer->end - offset;
-    writer->pending.size = writer->digests.size = 0;
-    TRY(skip_to(writer, writer->end, err));
-    digest_chain(&writer->chains[role], name, strlen(name));
-    digest_chain(&writer->chains[role], &digest, sizeof digest);
-    json_t *entry =
-        json_pack("[IIs]", (json_int_t)offset, (json_int_t)size, digest_hex(digest).text);
-    return json_object_set_new(writer->arrays, name, entry) < 0 ? error_memory(err) : 0;
+    assert(!writer->finished && role < STORE_ROLES);
+    assert(!json_object_get(writer->arrays, name));
+    TRY(buffer_flush(writer, &writer->pieces, err));
+    size_t end = next_offset(writer);
+    struct digest digest = digest_of(writer->piece_digests.data, writer->piece_digests.size);
+    digest_chain(&writer->fingerprints[role], name, strlen(name));
+    digest_chain(&writer->fingerprints[role], &digest, sizeof digest);
+    json_t *entry = json_pack("[IIs]", (json_int_t)writer->array_start,
+                              (json_int_t)(end - writer->array_start), digest_hex(digest).text);
+    if (json_object_set_new(writer->arrays, name, entry) < 0) return error_memory(err);
+    return start_array(writer, end, err);
+}
+
+int store_writer_add(store_writer_t *writer, const char *group, const char *part,
+                     enum store_role role, const void *data, size_t size, struct error *err) {
+    assert(next_offset(writer) == writer->array_start); /* no other array is under way */
+    TRY(store_writer_append(writer, data, size, err));
+    return store_writer_end(writer, group, part, role, err);
+}
+
+int store_writer_add_file(store_writer_t *writer, const char *group, const char *part,
+                          enum store_role role, FILE *file, struct error *err) {
+    assert(next_offset(writer) == writer->array_start); /* no other array is under way */
+    if (fseek(file, 0, SEEK_SET) < 0) return temporary_scratch_failed(err);
+    while (!feof(file)) {
+        char block[1 << 16];
+        size_t size = fread(block, 1, sizeof block, file);
+        if (ferror(file)) return temporary_scratch_failed(err);
+        TRY(store_writer_append(writer, block, size, err));
+    }
+    return store_writer_end(writer, group, part, role, err);
 }
 
 struct digest store_writer_fingerprint(const store_writer_t *writer, enum store_role role,
                                        const char *kind) {
-    struct digest fingerprint = writer->chains[role];
+    assert(role == STORE_CANONICAL || role == STORE_INFER);
+    struct digest fingerprint = writer->fingerprints[role];
     digest_chain(&fingerprint, kind, strlen(kind));
     return fingerprint;
 }
 
-int store_writer_finish(store_writer_t *writer, json_t *meta, struct error *err) {
+static int write_directory(store_writer_t *writer, uint32_t layout, const char *text,
+                           struct error *err) {
+    struct store_header header = {.version = STORE_VERSION,
+                                  .layout = layout,
+                                  .directory_offset = next_offset(writer),
+                                  .directory_size = strlen(text),
+                                  .directory_digest = digest_of(text, strlen(text))};
+    memcpy(header.magic, STORE_MAGIC, sizeof header.magic);
+    TRY(buffer_add(writer, &writer->pages, text, header.directory_size, err));
+    TRY(buffer_flush(writer, &writer->pages, err));
+    return write_at(writer, 0, &header, sizeof header, err);
+}
+
+int store_writer_finish(store_writer_t *writer, uint32_t layout, json_t *meta, struct error *err) {
+    assert(!writer->finished);
+    assert(next_offset(writer) == writer->array_start); /* the last array has ended */
     json_t *directory = json_pack("{sOsO}", "arrays", writer->arrays, "meta", meta);
     char *text = json_dumps(directory, JSON_COMPACT);
     json_decref(directory);
     if (!text) return error_memory(err);
-    struct store_header header = {.version = STORE_VERSION,
-                                  .directory_offset = writer->end,
-                                  .directory_size = strlen(text),
-                                  .directory_digest = digest_of(text, strlen(text))};
-    memcpy(header.magic, STORE_MAGIC, sizeof header.magic);
-    int rc = extend(writer, text, header.directory_size, err);
+    int rc = write_directory(writer, layout, text, err);
     free(text);
     TRY(rc);
-    TRY(write_at(writer, writer->end - writer->held.size, writer->held.data, writer->held.size,
-                 err));
-    TRY(write_at(writer, 0, &header, sizeof header, err));
-    return fsync(writer->fd) < 0 ? write_failed(writer, err) : 0;
+    if (fsync(writer->fd) < 0) return write_failed(writer, err);
+    writer->finished = true;
+    return 0;
 }
 
 int store_writer_commit(store_writer_t *writer, struct error *err) {
+    assert(writer->finished);
     if (!temporary_keep_as(writer->path)) return write_failed(writer, err);
-    flock(writer->fd, LOCK_SH); /* readers wait for this */
+    flock(writer->fd, LOCK_SH); /* readers have been waiting for the exclusive lock to end */
     return 0;
 }
 
@@ -181,9 +234,9 @@ void store_writer_destroy(store_writer_t **handle) {
         close(writer->fd);
     }
     json_decref(writer->arrays);
-    array_free(&writer->pending);
-    array_free(&writer->held);
-    array_free(&writer->digests);
+    array_free(&writer->pieces.waiting);
+    array_free(&writer->pages.waiting);
+    array_free(&writer->piece_digests);
     free(writer);
     *handle = NULL;
 }

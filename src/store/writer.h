@@ -9,35 +9,44 @@
 
 #define STORE_TEMPORARY_SUFFIX ".tmp"
 
+/* What an array is to the dataset's fingerprint. */
 enum store_role {
-    STORE_CANONICAL, /* the data itself: its name, its place in order and its bytes enter the
-                        fingerprint, so none of them may change between releases */
-    STORE_DERIVED,   /* computed from the canonical arrays, in any layout */
-    STORE_INFER,     /* as canonical, but for a fingerprint of the infer split's own */
+    /* The data itself. The array's name, its bytes and its position among such arrays all enter the
+     * fingerprint, so none of them may change between releases. */
+    STORE_CANONICAL,
+    /* Computed from the canonical arrays, and no part of any fingerprint. */
+    STORE_DERIVED,
+    /* Like a canonical array, but for the separate fingerprint of the infer split. */
+    STORE_INFER,
     STORE_ROLES,
 };
 
 typedef struct store_writer store_writer_t;
 
+/* Starts the index file that is to be at path. threads is the number to hash with. */
 int store_writer_new(store_writer_t **writer, const char *path, size_t threads, struct error *err);
 
-/* An array is written by any number of appends, and then ended under the name "group.part". */
+/* Arrays are written one at a time: any number of appends, and then an end, which gives the array
+ * the name "group.part". */
 int store_writer_append(store_writer_t *writer, const void *data, size_t size, struct error *err);
 int store_writer_end(store_writer_t *writer, const char *group, const char *part,
                      enum store_role role, struct error *err);
 
-/* Both at once, for a whole array that is in a file, or in memory. */
-int store_writer_add_file(store_writer_t *writer, const char *group, const char *part,
-                          enum store_role role, FILE *file, struct error *err);
+/* Writes a whole array from memory. */
 int store_writer_add(store_writer_t *writer, const char *group, const char *part,
                      enum store_role role, const void *data, size_t size, struct error *err);
 
-/* Of the arrays added so far in a role, and of the name of their kind. */
+/* Writes a whole array from a scratch file, which is read from its start. */
+int store_writer_add_file(store_writer_t *writer, const char *group, const char *part,
+                          enum store_role role, FILE *file, struct error *err);
+
+/* The digest of the arrays that have this role so far, and of the name of their kind. */
 struct digest store_writer_fingerprint(const store_writer_t *writer, enum store_role role,
                                        const char *kind);
 
-/* Completes the temporary file and syncs it. */
-int store_writer_finish(store_writer_t *writer, json_t *meta, struct error *err);
+/* Writes the directory and the header, and syncs the temporary file. layout is the version of the
+ * kind's arrays. */
+int store_writer_finish(store_writer_t *writer, uint32_t layout, json_t *meta, struct error *err);
 
 /* Renames the finished file into place. */
 int store_writer_commit(store_writer_t *writer, struct error *err);

@@ -131,6 +131,8 @@ static void fill_ahead(struct stream *stream) {
     for (struct slot *slot; stream->filling < most && (slot = ring_claim(&stream->ring));
          stream->filling++) {
         slot->owner = stream;
+        slot->bundle.scratch =
+            slot->bundle.data + bundle_data_size(&stream->plan, stream->bundle_batches);
         slot->job.run = fill_slot;
         slot->bundle.start = stream->next_fill;
         slot->bundle.count =
@@ -206,10 +208,11 @@ static int open_ring(struct stream *stream, struct error *err) {
            share = budget->limit / RING_RESERVED / most;
     size_t bundle_size =
         MIN(BUNDLE_SIZE, 64 * streams->count <= most ? 2 * share : share - share / 32);
-    stream->bundle_batches =
-        clamp(bundle_size / plan->largest_size, 1, MIN(BUNDLE_BATCHES, plan_steps_left(plan, 0)));
+    stream->bundle_batches = clamp(bundle_size / plan->layout.largest_size, 1,
+                                   MIN(BUNDLE_BATCHES, plan_steps_left(plan, 0)));
     stream->next_batches = 1; /* for a quick start */
-    size_t slot_size = bundle_room(plan, stream->bundle_batches);
+    size_t slot_size = bundle_data_size(plan, stream->bundle_batches) +
+                       bundle_scratch_size(plan, stream->bundle_batches);
     size_t slots = clamp(RING_SIZE / slot_size, RING_RESERVED + 2,
                          (size_t)streams->settings->threads + RING_RESERVED + 2);
     TRY(ring_open(&stream->ring, budget, slot_size, slots, err));
@@ -219,9 +222,9 @@ static int open_ring(struct stream *stream, struct error *err) {
 
 static json_t *opened_fields(const struct stream *stream) {
     const struct plan *plan = &stream->plan;
-    return json_pack("{sOsososIsIsIsI}", "info", plan->version->info, "columns", plan_columns(plan),
-                     "state", state_write(plan, stream->next_fill), "samples",
-                     (json_int_t)plan->kind_plan.samples, "steps",
+    return json_pack("{sOsososIsIsIsI}", "info", plan->version->info, "columns",
+                     layout_describe(&plan->layout), "state", state_write(plan, stream->next_fill),
+                     "samples", (json_int_t)plan->kind_plan.samples, "steps",
                      (json_int_t)plan_steps_left(plan, 0), "window",
                      (json_int_t)clamp(WINDOW_SIZE / stream->ring.slot_size, 2, MOST_WINDOW),
                      "bundle_size", (json_int_t)stream->ring.slot_size);

@@ -43,4 +43,4 @@ struct clicks_plan {
 
 int clicks_index(const struct index_job *job, struct error *err);
 int clicks_plan(struct kind_plan *plan, struct error *err);
-void clicks_fill(const void *plan, const struct kind_rows *rows);
+void clicks_fill(const void *plan, const struct row_block *rows);

@@ -69,8 +69,9 @@ const struct kind clicks_kind = {
     .settings_size = sizeof(struct clicks_settings),
     .check = check,
     .index = clicks_index,
+    .layout = 0,
     .options = {options, options, options, options},
-    .plan_size = sizeof(struct clicks_plan),
+    .context_size = sizeof(struct clicks_plan),
     .plan = clicks_plan,
     .fill = clicks_fill,
 };

@@ -1,5 +1,6 @@
 #include "kinds/clicks/describe.h"
 
+#include "kinds/common/indexing.h"
 #include "kinds/common/lookup.h"
 
 static bool has_split(const struct splits *splits, enum split split) {
@@ -62,7 +63,7 @@ static int describe_fields(const struct splits *splits, struct error *err) {
                   : json_array_append_new(fields, describe_field(splits, f, *sum));
         *sum += field->size;
     }
-    TRY(kind_describe(splits->job,
+    TRY(kind_add_info(splits->job,
                       json_pack("{sIsIsososs}", "deep_dim", (json_int_t)sums[GROUP_DEEP] + 1,
                                 "wide_dim", (json_int_t)sums[GROUP_WIDE] + 1, "fields", fields,
                                 "dense", dense, "dense_transform",
@@ -89,7 +90,7 @@ static void warn_of_unknown_fields(const struct splits *splits, enum split split
 static int count_rows(const struct splits *splits, json_t *clicks, struct error *err) {
     for (enum split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
         if (!has_split(splits, split)) continue;
-        TRY(kind_count_rows(splits->job, split, splits->rows[split], err));
+        TRY(kind_add_split(splits->job, split, splits->rows[split], err));
         warn_of_unknown_fields(splits, split);
         if (split != SPLIT_INFER &&
             json_object_set_new(clicks, split_names[split],
@@ -104,15 +105,15 @@ int clicks_describe(struct splits *splits, uint64_t bad_rows, struct error *err)
     const struct encoder *encoder = splits->format->encoder;
     TRY(write_shape(encoder, job->writer, err));
     for (size_t f = 0; f < splits->dictionaries; f++)
-        TRY(stored_write_lookup(
-            job, field_name(&encoder->fields[f]),
-            (struct lookup_entries){&encoder->fields[f].values, encoder->fields[f].values.count,
-                                    .reserved = (const char *const[]){"<unk>", NULL}},
-            err));
+        TRY(lookup_write(job, field_name(&encoder->fields[f]),
+                         (struct lookup_entries){&encoder->fields[f].values,
+                                                 encoder->fields[f].values.count,
+                                                 .reserved = (const char *const[]){"<unk>", NULL}},
+                         err));
     uint64_t overlap;
     TRY(overlap_count(&splits->overlap, &overlap, err));
     overlap_warn(job, overlap);
-    TRY(kind_describe(job,
+    TRY(kind_add_info(job,
                       json_pack("{s{}sIsI}", "clicks", "bad_rows", (json_int_t)bad_rows, "overlap",
                                 (json_int_t)overlap),
                       err));

@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 
 #include "kinds/clicks/describe.h"
+#include "kinds/common/indexing.h"
 #include "kinds/encoder/encoder_file.h"
 #include "kinds/encoder/fitting.h"
 
@@ -14,8 +15,9 @@ struct index {
     struct splits splits;
     struct fitting fitting;
     struct source_totals totals;
-    enum split files; /* that are being read */
-    uint64_t rows;    /* in them so far */
+    enum split files;          /* that are being read */
+    uint64_t rows;             /* in them so far */
+    uint64_t earlier_bad_rows; /* in the splits before that one */
     struct worker {
         struct row_buffer buffer;
         bool draft;
@@ -59,22 +61,24 @@ static int check_training_rows(const struct index *index, struct error *err) {
                      index->job->files[SPLIT_TRAIN].items[0].path, index->rows, held_out);
 }
 
-static int read_files(struct index *index, struct error *err) {
-    const struct index_job *job = index->job;
-    struct source_request request = kind_request(
-        job, index->format.columns, index->format.column_count, "[label, I1..I13, C1..C26]");
-    uint64_t bad_rows = index->totals.bad_rows;
-    TRY((index->files == SPLIT_INFER ? source_read_unlabelled : source_read)(
-        &request, &job->files[index->files], &(struct source_sink){index, prepare, commit},
-        &index->totals, err));
-    if (index->files == SPLIT_INFER && index->totals.bad_rows > bad_rows)
+static int begin_split(void *context, enum split split, struct error *err) {
+    (void)err;
+    struct index *index = context;
+    index->files = split;
+    index->earlier_bad_rows = index->totals.bad_rows;
+    return 0;
+}
+
+static int end_split(void *context, enum split split, struct error *err) {
+    struct index *index = context;
+    if (split == SPLIT_INFER && index->totals.bad_rows > index->earlier_bad_rows)
         report_note(
-            job->report, LOG_WARNING,
+            index->job->report, LOG_WARNING,
             "bad rows of infer_path were skipped, so predictions no longer line up with its "
             "rows; correct them");
-    if (index->files == SPLIT_TRAIN) TRY(check_training_rows(index, err));
+    if (split == SPLIT_TRAIN) TRY(check_training_rows(index, err));
     if (!atomic_load(&index->fitted)) TRY(finish_fit(index, err));
-    return splits_end(&index->splits, index->files, err);
+    return splits_end(&index->splits, split, err);
 }
 
 static int build(struct index *index, struct error *err) {
@@ -90,8 +94,14 @@ static int build(struct index *index, struct error *err) {
                         job->files[SPLIT_VALID].count || job->files[SPLIT_TEST].count, err));
     TRY(splits_init(&index->splits, job, &index->format, err));
     TRY(fitting_init(&index->fitting, encoder, &index->splits, err));
-    for (index->files = SPLIT_TRAIN; index->files < SPLIT_COUNT; index->files++)
-        if (job->files[index->files].count) TRY(read_files(index, err));
+    struct source_request request = kind_request(
+        job, index->format.columns, index->format.column_count, "[label, I1..I13, C1..C26]");
+    struct split_sink sink = {.context = index,
+                              .begin = begin_split,
+                              .prepare = prepare,
+                              .commit = commit,
+                              .end = end_split};
+    TRY(kind_read_splits(job, &request, &sink, &index->totals, err));
     return clicks_describe(&index->splits, index->totals.bad_rows, err);
 }
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/temporary.h"
+#include "kinds/common/indexing.h"
 
 enum { POPPED_SIZE = 1 << 20 };
 

@@ -1,62 +1,73 @@
-/* What kind.h offers to every kind's index. */
-#include <assert.h>
+#include "kinds/common/indexing.h"
 
-#include "kinds/kind.h"
-#include "source/formats/lines.h"
+#include <assert.h>
 
 struct source_request kind_request(const struct index_job *job, const struct source_column *columns,
                                    size_t count, const char *example) {
-    return (struct source_request){job->source,
-                                   columns,
-                                   count,
-                                   example,
-                                   job->threads,
-                                   job->report,
-                                   .scratch_folder = job->scratch_folder};
+    return (struct source_request){
+        .settings = job->source,
+        .columns = columns,
+        .column_count = count,
+        .example = example,
+        .threads = job->threads,
+        .report = job->report,
+        .scratch_folder = job->scratch_folder,
+    };
+}
+
+int kind_read_splits(const struct index_job *job, const struct source_request *request,
+                     const struct split_sink *sink, struct source_totals *totals,
+                     struct error *err) {
+    assert(job->files[SPLIT_TRAIN].count);
+    const struct source_sink blocks = {
+        .context = sink->context, .prepare = sink->prepare, .commit = sink->commit};
+    for (enum split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
+        const struct source_files *files = &job->files[split];
+        if (!files->count) continue;
+        if (sink->begin) TRY(sink->begin(sink->context, split, err));
+        if (split == SPLIT_INFER)
+            TRY(source_read_unlabelled(request, files, &blocks, totals, err));
+        else
+            TRY(source_read(request, files, &blocks, totals, err));
+        if (sink->end) TRY(sink->end(sink->context, split, err));
+    }
+    return 0;
 }
 
 const struct source_files *kind_files_of(const struct index_job *job, const json_t *paths) {
     size_t list = SPLIT_COUNT;
     while (list < FILE_LISTS && job->source->paths[list] != paths) list++;
-    assert(list < FILE_LISTS);
+    assert(paths && list < FILE_LISTS);
     return &job->files[list];
 }
 
 int kind_read_json(const struct index_job *job, const json_t *paths, json_t **value,
                    struct error *err) {
     const struct source_files *files = kind_files_of(job, paths);
-    json_error_t fault;
     *value = NULL;
     if (files->count > 1)
         return error_set(err, -EINVAL, "%s: this is %zu files; name the one JSON file",
                          json_string_value(json_array_get(paths, 0)), files->count);
-    FILE *file = fopen(files->items->path, "re");
-    if (!file) return error_system(err, "%s: cannot open it", files->items->path);
-    if (fscanf(file, BYTE_ORDER_MARK) == EOF) clearerr(file); /* Jansson says what is wrong */
+    const char *path = files->items[0].path;
+    FILE *file = fopen(path, "re");
+    if (!file) return error_system(err, "%s: cannot open it", path);
+    /* Skips a byte order mark. If the read fails, Jansson meets the same fault and reports it. */
+    if (fscanf(file, BYTE_ORDER_MARK) == EOF) clearerr(file);
+    json_error_t fault;
     *value = json_loadf(file, JSON_REJECT_DUPLICATES, &fault);
     fclose(file);
     if (*value) return 0;
     return error_set(err, -EINVAL, "%s:%d: not valid JSON: %s; use the file as it was exported",
-                     files->items->path, MAX(fault.line, 1), fault.text);
-}
-
-int kind_count_rows(const struct index_job *job, enum split split, uint64_t rows,
-                    struct error *err) {
-    if (!rows)
-        report_note(job->report, LOG_WARNING,
-                    "the %s split has no rows; check its files or the holdout", split_names[split]);
-    return json_object_set_new(json_object_get(job->info, "rows"), split_names[split],
-                               json_integer((json_int_t)rows)) < 0
-               ? error_memory(err)
-               : 0;
+                     path, MAX(fault.line, 1), fault.text);
 }
 
 bool kind_holds_out(const struct index_job *job, enum split split, bool asked,
-                    const char *key_suffix) {
-    if (asked && job->files[split].count)
-        report_note(job->report, LOG_WARNING, "%s_path takes the place of %s_%s",
-                    split_names[split], split_names[split], key_suffix);
-    return asked && !job->files[split].count;
+                    const char *setting_suffix) {
+    if (!asked) return false;
+    if (!job->files[split].count) return true;
+    report_note(job->report, LOG_WARNING, "%s_path takes the place of %s_%s", split_names[split],
+                split_names[split], setting_suffix);
+    return false;
 }
 
 int kind_explain_no_rows(const struct index_job *job, uint64_t bad_rows, struct error *err) {
@@ -71,6 +82,17 @@ int kind_explain_no_rows(const struct index_job *job, uint64_t bad_rows, struct 
                      job->source->skip_rows ? " after skip_rows" : "");
 }
 
-int kind_describe(const struct index_job *job, json_t *fields, struct error *err) {
+int kind_add_split(const struct index_job *job, enum split split, uint64_t rows,
+                   struct error *err) {
+    if (!rows)
+        report_note(job->report, LOG_WARNING,
+                    "the %s split has no rows; check its files or the holdout", split_names[split]);
+    json_t *by_split = json_object_get(job->info, "rows");
+    if (json_object_set_new(by_split, split_names[split], json_integer((json_int_t)rows)) < 0)
+        return error_memory(err);
+    return 0;
+}
+
+int kind_add_info(const struct index_job *job, json_t *fields, struct error *err) {
     return json_object_update_new(job->info, fields) < 0 ? error_memory(err) : 0;
 }

@@ -1,42 +1,40 @@
-/* lookup: how lookups and pair sets, which several kinds have, are kept in an index file. */
+/* lookup: the list of names behind a dataset's ids, such as its user names, in an index file.
+ *
+ * A lookup NAME is two arrays: "NAME.names" has the names back to back, and "NAME.name_offsets"
+ * (uint64_t) says where each starts, with one more entry for the end. Names that only the infer
+ * split uses follow in a second pair of arrays, so that they stay out of the fingerprint. */
 #pragma once
 #include "base/strtab.h"
 #include "kinds/kind.h"
 
-/* Entry i of a lookup: one of the reserved names, and after those the string numbered order[i], or
- * i without an order. */
+/* The names to write: the reserved ones, then count strings, then infer_count more. */
 struct lookup_entries {
     const struct strtab *strings;
-    size_t count; /* of strings */
-    const uint32_t *order;
-    const char *const *reserved; /* NULL-terminated, or NULL */
-    size_t infer_count; /* of further ones, which belong to the infer split's fingerprint */
+    size_t count;
+    const uint32_t *order;       /* each entry's number in strings; NULL to take them in order */
+    const char *const *reserved; /* NULL-terminated, or NULL for none */
+    size_t infer_count;
 };
 
 /* Writes a lookup, and lists it in the info. */
-int stored_write_lookup(const struct index_job *job, const char *name,
-                        struct lookup_entries entries, struct error *err);
+int lookup_write(const struct index_job *job, const char *name, struct lookup_entries entries,
+                 struct error *err);
 
-struct lookup {
+/* One pair of arrays. */
+struct lookup_part {
     size_t count;
-    struct lookup_part {
-        size_t count;
-        const uint64_t *offsets; /* [count + 1] */
-        const char *bytes;
-    } parts[2];
+    const uint64_t *offsets; /* [count + 1] */
+    const char *bytes;
 };
 
-struct lookup stored_lookup(const store_t *store, const char *name);
-struct span lookup_entry(const struct lookup *lookup, size_t index);
+/* A view of the index file, which is valid while that is open. */
+struct lookup {
+    size_t count; /* in both parts */
+    struct lookup_part main;
+    struct lookup_part infer;
+};
 
-/* Writes a set that is built already. */
-int stored_write_pairset(const struct index_job *job, const char *name, const struct pairset *set,
-                         struct error *err);
+int lookup_open(struct lookup *lookup, const store_t *store, const char *name, struct error *err);
 
-/* Builds and writes the set of pairs, which are distinct and grouped by ascending row. */
-int stored_build_pairset(const struct index_job *job, const char *name, struct pairset shape,
-                         const struct pair *pairs, size_t count, bool with_table,
-                         struct error *err);
-
-/* False if there is no such set. */
-bool stored_pairset(const store_t *store, const char *name, uint32_t columns, struct pairset *set);
+/* The name that has this id, which is below the lookup's count. */
+struct span lookup_entry(const struct lookup *lookup, size_t id);

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kinds/common/indexing.h"
+
 static int list_names(json_t *saved, const char **by_id, size_t count, struct error *err) {
     const char *name;
     json_t *value;

@@ -1,14 +1,16 @@
-/* shared_table: a table that depends on a stream's options, so that no index can hold it. The
- * streams of a dataset that ask for the same one share it, and it lives as long as any of them. */
+/* shared_table: a table that is computed from an index and one stream option, such as the sampling
+ * weights for a value of alpha. It cannot be stored in the index, and may be large. So the streams
+ * that need the same table share one copy, which is freed with the last of them. */
 #pragma once
 #include "kinds/kind.h"
 
-/* Returns one block for free to release, or NULL if out of memory. */
-typedef void *memo_make_fn(const struct kind_plan *plan);
+/* Builds the table as one block of memory that free releases. Returns NULL if out of memory. */
+typedef void *shared_table_build_fn(const struct kind_plan *plan);
 
-/* For a plan, at most once: the table that make gives for this value of the option. */
-int memo_get(struct kind_plan *plan, memo_make_fn *make, double option, const void **table,
-             struct error *err);
+/* Finds or builds the table for this plan's index, this function and this value of the option.
+ * It stays valid as long as the plan. A plan can have one such table. */
+int shared_table_get(struct kind_plan *plan, shared_table_build_fn *build, double option,
+                     const void **table, struct error *err);
 
-/* On any thread, for any plan. */
-void memo_release(struct kind_plan *plan);
+/* Gives up the plan's table, if it has one. Any thread may call it. */
+void shared_table_release(struct kind_plan *plan);

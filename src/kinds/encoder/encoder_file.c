@@ -2,6 +2,8 @@
 
 #include <strings.h>
 
+#include "kinds/common/indexing.h"
+
 enum { ENCODER_VERSION = 1 };
 
 static int damaged(const char *what, struct error *err) {

@@ -141,9 +141,10 @@ const struct kind interactions_kind = {
     .settings_size = sizeof(struct interactions_settings),
     .check = check,
     .index = interactions_index,
+    .layout = 0,
     .options = {train_options, evaluation_options, evaluation_options},
-    .plan_size = sizeof(struct interactions_plan),
+    .context_size = sizeof(struct interactions_plan),
     .plan = interactions_plan,
-    .size = interactions_size,
+    .row_lengths = interactions_row_lengths,
     .fill = interactions_fill,
 };

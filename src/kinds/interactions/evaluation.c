@@ -20,14 +20,14 @@ static size_t find_negatives(const struct interactions_plan *own, uint64_t key, 
                         : negatives_distinct(own->sets, own->set_count, key, user, wanted, items);
 }
 
-void interactions_fill_candidates(const struct interactions_plan *own, const struct kind_rows *rows,
+void interactions_fill_candidates(const struct interactions_plan *own, const struct row_block *rows,
                                   uint64_t *places) {
     uint32_t *users = rows->columns[USER], *items = rows->columns[ITEMS];
     bool *mask = rows->columns[ITEMS_MASK];
     size_t wanted = (size_t)own->negatives;
     for (size_t i = 0; i < rows->count; i++, items += wanted + 1, mask += wanted + 1) {
         struct pair pair = own->pairs[places[i] = rows->samples[i]];
-        size_t found = find_negatives(own, rows->key, places[i], wanted, items);
+        size_t found = find_negatives(own, rows->draw_key, places[i], wanted, items);
         memset(items + found, 0, (wanted - found) * sizeof *items);
         for (size_t j = 0; j < found; j++) mask[j] = items[j] != pair.column;
         memset(mask + found, false, wanted - found);

@@ -3,13 +3,16 @@
 #include <math.h>
 #include <string.h>
 
+#include "kinds/common/indexing.h"
+
 enum { MOST_COLUMNS = 4, UNUSED = MOST_COLUMNS };
 
 struct reading {
     struct events *events;
     double min_rating;
-    size_t time, rating;       /* column numbers, or UNUSED */
-    size_t kept[THREAD_LIMIT]; /* rows of each worker's block that pass */
+    size_t time, rating;           /* column numbers, or UNUSED */
+    struct source_column *columns; /* of the request */
+    size_t kept[THREAD_LIMIT];     /* rows of each worker's block that pass */
 };
 
 /* Moves the rows that pass min_rating to the front, and counts them. */
@@ -71,6 +74,17 @@ static int commit(void *context, size_t worker, const struct source_block *block
     return 0;
 }
 
+static int end_split(void *context, enum split split, struct error *err) {
+    (void)err;
+    struct reading *reading = context;
+    /* The later splits end here too, until any rows of theirs are read. */
+    for (enum split later = split; later < SPLIT_COUNT; later++)
+        reading->events->ends[later] = reading->events->count;
+    /* Only the training files are cut by time, so the others may lack that column. */
+    if (reading->time != UNUSED) reading->columns[reading->time].optional = true;
+    return 0;
+}
+
 int events_read(struct events *events, const struct index_job *job,
                 const struct interactions_cut *cut, struct error *err) {
     static const char *const user_names[] = {"user", "userId", "user_id", NULL};
@@ -96,13 +110,10 @@ int events_read(struct events *events, const struct index_job *job,
             "rating", settings->rating, .type = COLUMN_NUMBER, .remedy = "remove min_rating"};
     struct source_request request =
         kind_request(job, columns, count, "[user, item, rating, timestamp]");
-    for (size_t split = 0; split < SPLIT_COUNT; split++) {
-        TRY(source_read(&request, &job->files[split],
-                        &(struct source_sink){&reading, prepare, commit}, &events->totals, err));
-        events->ends[split] = events->count;
-        if (reading.time != UNUSED)
-            columns[reading.time].optional = true; /* split files are not cut */
-    }
+    reading.columns = columns;
+    struct split_sink sink = {
+        .context = &reading, .prepare = prepare, .commit = commit, .end = end_split};
+    TRY(kind_read_splits(job, &request, &sink, &events->totals, err));
     if (events->untimed && reading.time != UNUSED)
         report_note(
             job->report, events->times.size ? LOG_WARNING : LOG_INFO,

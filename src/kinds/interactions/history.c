@@ -14,7 +14,9 @@ static size_t seen_sets(const struct interactions_plan *own) {
     return MAX(own->own_set, 1);
 }
 
-void interactions_size(const void *plan, const struct kind_rows *rows, int64_t *sizes) {
+void interactions_row_lengths(const void *plan, const struct row_block *rows, size_t length_id,
+                              int64_t *sizes) {
+    (void)length_id;
     const struct interactions_plan *own = plan;
     for (size_t i = 0; i < rows->count; i++) {
         sizes[i] = 0;
@@ -23,7 +25,7 @@ void interactions_size(const void *plan, const struct kind_rows *rows, int64_t *
     }
 }
 
-static void fill_seen(const struct interactions_plan *own, const struct kind_rows *rows) {
+void interactions_fill_seen(const struct interactions_plan *own, const struct row_block *rows) {
     const uint32_t *users = rows->columns[USER];
     uint32_t *seen = rows->columns[own->seen_column];
     for (size_t i = 0; i < rows->count; i++) {
@@ -71,8 +73,8 @@ static size_t take_by_rank(const struct interactions_plan *own, struct run *runs
     return room;
 }
 
-static void fill_history(const struct interactions_plan *own, const struct kind_rows *rows,
-                         const uint64_t *places) {
+void interactions_fill_history(const struct interactions_plan *own, const struct row_block *rows,
+                               const uint64_t *places) {
     const uint32_t *users = rows->columns[USER];
     uint32_t *history = rows->columns[own->history_column],
              *lengths = rows->columns[own->history_column + 1], pad = own->sets->columns;
@@ -89,12 +91,4 @@ static void fill_history(const struct interactions_plan *own, const struct kind_
         for (size_t j = 0; j < room; j++) history[j] = pad;
         lengths[i] = (uint32_t)(width - room);
     }
-}
-
-void interactions_fill(const void *plan, const struct kind_rows *rows) {
-    const struct interactions_plan *own = plan;
-    uint64_t places[SAMPLE_BLOCK];
-    own->fill(own, rows, places);
-    if (own->history) fill_history(own, rows, places);
-    if (own->seen) fill_seen(own, rows);
 }

@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kinds/common/indexing.h"
 #include "kinds/common/lookup.h"
+#include "kinds/common/pairset_file.h"
 #include "kinds/interactions/test_set.h"
 
 struct index {
@@ -130,7 +132,7 @@ static int count_items(struct index *index, struct error *err) {
 
 static int write_lookup(const struct index *index, const char *name, const struct numbering *names,
                         const struct roster *roster, struct error *err) {
-    return stored_write_lookup(
+    return lookup_write(
         index->job, name,
         (struct lookup_entries){&names->ids, roster->count, .order = roster->order.data}, err);
 }
@@ -141,7 +143,7 @@ static int write_split(const struct index *index, enum split split, struct error
     uint64_t rows = index->rows[split];
     bool test_set = split == SPLIT_TEST && index->settings->test_negatives_path;
     if (!index->cut.cuts[split] && !job->files[split].count && !test_set) return 0;
-    TRY(kind_count_rows(job, split, rows, err));
+    TRY(kind_add_split(job, split, rows, err));
     if (!rows) return 0;
     TRY(store_writer_add(job->writer, name, "pairs", STORE_CANONICAL, index->pairs[split],
                          rows * sizeof(struct pair), err));
@@ -153,8 +155,8 @@ static int write_split(const struct index *index, enum split split, struct error
                            err));
     struct pairset shape = {.rows = index->final_ids.users.count,
                             .columns = index->final_ids.items.count};
-    return stored_build_pairset(job, name, shape, index->pairs[split], rows, split == SPLIT_TRAIN,
-                                err);
+    return pairset_file_build(job, name, shape, index->pairs[split], rows, split == SPLIT_TRAIN,
+                              err);
 }
 
 static int write_owners(const struct index *index, struct error *err) {
@@ -194,7 +196,7 @@ static int describe(const struct index *index, struct error *err) {
                   (json_int_t)index->cold_users, "saturated_users",
                   (json_int_t)(index->saturated.size / sizeof(struct saturated_user)), "bad_rows",
                   (json_int_t)index->events.totals.bad_rows, "overlap", (json_int_t)index->overlap);
-    return kind_describe(index->job, fields, err);
+    return kind_add_info(index->job, fields, err);
 }
 
 static int write_all(const struct index *index, struct error *err) {

@@ -56,7 +56,7 @@ struct interactions_plan {
     bool logq, seen;
 
     /* Fills the shape's own columns, and gives the place in pairs of each row's pair. */
-    void (*fill)(const struct interactions_plan *own, const struct kind_rows *rows,
+    void (*fill)(const struct interactions_plan *own, const struct row_block *rows,
                  uint64_t *places);
     size_t history_column, seen_column;
     /* Of the splits that there are, train first: */
@@ -83,14 +83,18 @@ extern const struct kind interactions_kind;
 
 int interactions_index(const struct index_job *job, struct error *err);
 int interactions_plan(struct kind_plan *plan, struct error *err);
-void interactions_size(const void *own, const struct kind_rows *rows, int64_t *sizes);
-void interactions_fill(const void *own, const struct kind_rows *rows);
+void interactions_row_lengths(const void *own, const struct row_block *rows, size_t length_id,
+                              int64_t *sizes);
+void interactions_fill(const void *own, const struct row_block *rows);
 
-void interactions_fill_pointwise(const struct interactions_plan *own, const struct kind_rows *rows,
+void interactions_fill_pointwise(const struct interactions_plan *own, const struct row_block *rows,
                                  uint64_t *places);
-void interactions_fill_pairwise(const struct interactions_plan *own, const struct kind_rows *rows,
+void interactions_fill_pairwise(const struct interactions_plan *own, const struct row_block *rows,
                                 uint64_t *places);
-void interactions_fill_candidates(const struct interactions_plan *own, const struct kind_rows *rows,
+void interactions_fill_candidates(const struct interactions_plan *own, const struct row_block *rows,
                                   uint64_t *places);
-void interactions_fill_pairs(const struct interactions_plan *own, const struct kind_rows *rows,
+void interactions_fill_pairs(const struct interactions_plan *own, const struct row_block *rows,
                              uint64_t *places);
+void interactions_fill_history(const struct interactions_plan *own, const struct row_block *rows,
+                               const uint64_t *places);
+void interactions_fill_seen(const struct interactions_plan *own, const struct row_block *rows);

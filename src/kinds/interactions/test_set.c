@@ -6,6 +6,7 @@
 
 #include "base/number.h"
 #include "base/sort.h"
+#include "kinds/common/indexing.h"
 #include "source/each_line.h"
 
 struct reading {
@@ -251,7 +252,7 @@ int test_set_write(const struct test_set *test_set, const struct final_ids *fina
     }
     TRY(store_writer_end(job->writer, "test", "negatives", STORE_CANONICAL, err));
     TRY(warn_of_trained(test_set, final_ids, pairs, rows, job, err));
-    return kind_describe(job, json_pack("{sI}", "test_negatives", (json_int_t)most), err);
+    return kind_add_info(job, json_pack("{sI}", "test_negatives", (json_int_t)most), err);
 }
 
 void test_set_free(struct test_set *test_set) {

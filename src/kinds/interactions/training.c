@@ -30,7 +30,7 @@ static uint64_t place_among_saturated(const struct interactions_plan *own, uint6
 
 /* Sets each row's place in pairs, and lists the rows: negatives from the front, and positives from
  * the back. Returns the number of negatives. */
-static size_t sort_rows(const struct interactions_plan *own, const struct kind_rows *rows,
+static size_t sort_rows(const struct interactions_plan *own, const struct row_block *rows,
                         uint64_t *places, uint32_t *listed) {
     const uint64_t *samples = rows->samples;
     const struct run_index *owners = own->owners;
@@ -55,7 +55,7 @@ static size_t sort_rows(const struct interactions_plan *own, const struct kind_r
 }
 
 /* A negative needs only its pair's user, so only positives read the pairs themselves. */
-void interactions_fill_pointwise(const struct interactions_plan *own, const struct kind_rows *rows,
+void interactions_fill_pointwise(const struct interactions_plan *own, const struct row_block *rows,
                                  uint64_t *places) {
     uint32_t *users = rows->columns[USER], *items = rows->columns[ITEM];
     float *labels = rows->columns[LABEL];
@@ -71,7 +71,7 @@ void interactions_fill_pointwise(const struct interactions_plan *own, const stru
         negative_samples[i] = rows->samples[listed[i]];
     }
     if (negatives)
-        negatives_draw(own->sets, own->weights, rows->key, negative_users, negative_samples,
+        negatives_draw(own->sets, own->weights, rows->draw_key, negative_users, negative_samples,
                        negatives, drawn);
     for (size_t i = 0; i < negatives; i++) items[listed[i]] = drawn[i];
     memset(labels, 0, count * sizeof *labels);
@@ -81,7 +81,7 @@ void interactions_fill_pointwise(const struct interactions_plan *own, const stru
     }
 }
 
-void interactions_fill_pairs(const struct interactions_plan *own, const struct kind_rows *rows,
+void interactions_fill_pairs(const struct interactions_plan *own, const struct row_block *rows,
                              uint64_t *places) {
     uint32_t *users = rows->columns[USER], *items = rows->columns[ITEM];
     const struct pair *pairs = own->pairs;
@@ -98,7 +98,7 @@ static bool is_saturated(const struct interactions_plan *own, uint32_t user) {
 }
 
 /* For rows [first, end), none of a saturated user. Draw j of pair p is number p * negatives + j. */
-static void draw_rows(const struct interactions_plan *own, const struct kind_rows *rows,
+static void draw_rows(const struct interactions_plan *own, const struct row_block *rows,
                       size_t first, size_t end) {
     const uint32_t *users = rows->columns[USER];
     size_t each = (size_t)own->negatives, left = (end - first) * each;
@@ -112,11 +112,11 @@ static void draw_rows(const struct interactions_plan *own, const struct kind_row
             numbers[i] = rows->samples[row] * each + j;
             if (++j == each) j = 0, row++;
         }
-        negatives_draw(own->sets, own->weights, rows->key, owners, numbers, count, negatives);
+        negatives_draw(own->sets, own->weights, rows->draw_key, owners, numbers, count, negatives);
     }
 }
 
-static void fill_logq(const struct interactions_plan *own, const struct kind_rows *rows) {
+static void fill_logq(const struct interactions_plan *own, const struct row_block *rows) {
     const struct weights *weights = own->weights;
     const uint32_t *users = rows->columns[USER], *items = rows->columns[ITEM],
                    *negatives = rows->columns[NEGATIVE];
@@ -136,7 +136,7 @@ static void fill_logq(const struct interactions_plan *own, const struct kind_row
     }
 }
 
-void interactions_fill_pairwise(const struct interactions_plan *own, const struct kind_rows *rows,
+void interactions_fill_pairwise(const struct interactions_plan *own, const struct row_block *rows,
                                 uint64_t *places) {
     const uint32_t *users = rows->columns[USER];
     uint32_t *negatives = rows->columns[NEGATIVE];

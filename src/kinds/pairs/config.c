@@ -70,9 +70,10 @@ const struct kind pairs_kind = {
     .settings_size = sizeof(struct pairs_settings),
     .check = check,
     .index = pairs_index,
+    .layout = 0,
     .options = {options, options, options, infer_options},
-    .plan_size = sizeof(struct pairs_plan),
+    .context_size = sizeof(struct pairs_plan),
     .plan = pairs_plan,
-    .size = pairs_size,
+    .row_lengths = pairs_row_lengths,
     .fill = pairs_fill,
 };

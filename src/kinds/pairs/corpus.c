@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "kinds/common/indexing.h"
 #include "kinds/pairs/tokenizer.h"
 #include "kinds/pairs/unicode.h"
 
@@ -33,6 +34,7 @@ struct worker {
 struct reading {
     struct corpus *corpus;
     const struct pairs_settings *settings;
+    const struct index_job *job;
     struct source_column *columns; /* the texts', the id's if it is another, and the category's */
     size_t text_columns, id, category;
     enum split files;      /* that are being read */
@@ -157,6 +159,24 @@ static int commit(void *context, size_t worker, const struct source_block *block
     return 0;
 }
 
+static int begin_split(void *context, enum split split, struct error *err) {
+    (void)err;
+    struct reading *reading = context;
+    reading->files = split;
+    reading->source_row = 0;
+    return 0;
+}
+
+static int end_split(void *context, enum split split, struct error *err) {
+    const struct reading *reading = context;
+    const struct corpus *corpus = reading->corpus;
+    if (split != SPLIT_TRAIN || corpus->count) return 0;
+    if (!corpus->empty) return kind_explain_no_rows(reading->job, corpus->totals.bad_rows, err);
+    return error_set(err, -ENODATA,
+                     "%s: no training rows: no text has a token; check the key 'text'",
+                     reading->job->files[SPLIT_TRAIN].items[0].path);
+}
+
 static int read_all(struct reading *reading, const struct index_job *job, const json_t *names,
                     struct error *err) {
     const struct pairs_settings *settings = reading->settings;
@@ -175,23 +195,16 @@ static int read_all(struct reading *reading, const struct index_job *job, const 
         (struct source_column){"category", settings->category, .type = COLUMN_ID};
     struct source_request request = kind_request(job, columns, count, "[text, category]");
     request.defaults = prose_defaults;
-    for (reading->files = SPLIT_TRAIN; reading->files < SPLIT_COUNT; reading->files++) {
-        reading->source_row = 0;
-        TRY((reading->files == SPLIT_INFER ? source_read_unlabelled : source_read)(
-            &request, &job->files[reading->files], &(struct source_sink){reading, prepare, commit},
-            &reading->corpus->totals, err));
-        if (reading->corpus->count) continue;
-        if (!reading->corpus->empty)
-            return kind_explain_no_rows(job, reading->corpus->totals.bad_rows, err);
-        return error_set(err, -ENODATA,
-                         "%s: no training rows: no text has a token; check the key 'text'",
-                         job->files[SPLIT_TRAIN].items[0].path);
-    }
-    return 0;
+    struct split_sink sink = {.context = reading,
+                              .begin = begin_split,
+                              .prepare = prepare,
+                              .commit = commit,
+                              .end = end_split};
+    return kind_read_splits(job, &request, &sink, &reading->corpus->totals, err);
 }
 
 int corpus_read(struct corpus *corpus, const struct index_job *job, struct error *err) {
-    struct reading reading = {corpus, job->settings, .id = NO_COLUMN};
+    struct reading reading = {corpus, job->settings, job, .id = NO_COLUMN};
     json_t *names;
     TRY(source_expand_names(reading.settings->text, &names, err));
     int rc = read_all(&reading, job, names, err);

@@ -1,16 +1,14 @@
 /* fill: the positives of an epoch are spread evenly among its negatives, and each sort takes the
  * categories in turn for its left side. Items, and a negative's other category, are drawn. So both
  * sides of both sorts have one distribution, and neither alone tells the label. */
-#include <inttypes.h>
 #include <string.h>
 
-#include "base/fraction.h"
 #include "kinds/pairs/pairs.h"
 #include "sample/draw.h"
 #include "sample/interleave.h"
 #include "sample/prefetch.h"
 
-enum { LEFT, RIGHT, SIDES, PAIRS_PER_ITEM = 10 };
+enum { LEFT, RIGHT, SIDES };
 
 /* Each of the first three is a column for each side. The label or the category follows them. */
 enum { TOKENS, LENGTH, ITEM, LAST };
@@ -22,65 +20,6 @@ static size_t sides_of(const struct pairs_plan *own) {
     return own->shape == SHAPE_PAIRS ? SIDES : 1;
 }
 
-static int plan_pairs(struct kind_plan *plan, struct pairs_plan *own, struct error *err) {
-    const char *split = split_names[plan->split];
-    if (plan->split == SPLIT_INFER)
-        return error_set(err, -EINVAL, "infer has no categories to pair by; use shape=\"items\"");
-    size_t size;
-    own->members = store_array(plan->store, split, "members", NULL);
-    own->groups = store_array(plan->store, split, "groups", &size);
-    own->group_count = (uint32_t)(size / sizeof *own->groups);
-    if (own->group_count < 2)
-        return error_set(err, -EINVAL,
-                         "pairs need two categories with two items or more, and the %s split has "
-                         "%" PRIu32 "; check the key 'category'%s, or use shape=\"items\"",
-                         split, own->group_count,
-                         plan->split == SPLIT_TRAIN ? "" : " and the split's size");
-    if (own->pairs == OPTION_UNSET)
-        TRY(kind_settle(plan, "pairs", own->pairs = PAIRS_PER_ITEM * (int64_t)plan->samples, err));
-    plan->samples = own->samples = (uint64_t)own->pairs;
-    own->positives = fraction_ceil(own->positive_share, own->samples);
-    return 0;
-}
-
-static void add_columns(struct kind_plan *plan, const struct pairs_plan *own) {
-    static const char *const names[][LAST * SIDES + 1] = {
-        [SHAPE_PAIRS] = {"left", "right", "left_length", "right_length", "left_item", "right_item",
-                         "label"},
-        [SHAPE_ITEMS] = {"tokens", "length", "item", "category"}};
-    const json_t *longest =
-        json_object_get(json_object_get(plan->info, "longest"), split_names[plan->split]);
-    size_t sides = sides_of(own);
-    for (size_t i = 0; i < LAST * sides + (plan->split != SPLIT_INFER); i++) {
-        struct kind_column column = {names[own->shape][i], DTYPE_INT32, .pad = i / sides == LENGTH};
-        if (i / sides == TOKENS) {
-            column.matrix = true;
-            column.trimmed = own->pad == PAD_LONGEST;
-            column.width =
-                (uint64_t)(column.trimmed ? MIN(own->max_length, json_integer_value(longest))
-                                          : own->max_length);
-        }
-        if (i / sides == LAST && own->shape == SHAPE_PAIRS) column.dtype = DTYPE_FLOAT32;
-        kind_add_column(plan, column);
-    }
-}
-
-int pairs_plan(struct kind_plan *plan, struct error *err) {
-    struct pairs_plan *own = plan->own;
-    const char *split = split_names[plan->split];
-    own->tokens = store_array(plan->store, split, "tokens", NULL);
-    own->starts = store_array(plan->store, split, "starts", NULL);
-    own->categories = store_array(plan->store, split, "categories", NULL);
-    own->first_item = (uint32_t)kind_rows_before(plan);
-    plan->samples = kind_rows_in(plan, plan->split);
-    if (own->shape == SHAPE_PAIRS)
-        TRY(plan_pairs(plan, own, err));
-    else if (own->pairs != OPTION_UNSET)
-        return error_set(err, -EINVAL, "shape=\"items\" gives each text once; leave out pairs");
-    add_columns(plan, own);
-    return 0;
-}
-
 /* Uniform among the numbers below bound, but for one. */
 static uint32_t draw_other(uint64_t key, uint64_t sample, uint32_t bound, uint32_t taken) {
     uint32_t drawn = draw_below(key, sample, bound - 1);
@@ -89,7 +28,7 @@ static uint32_t draw_other(uint64_t key, uint64_t sample, uint32_t bound, uint32
 
 /* The group of each row's left side. The last round is not whole, and goes to the first of a
  * shuffle. */
-static void choose_groups(const struct pairs_plan *own, const struct kind_rows *rows,
+static void choose_groups(const struct pairs_plan *own, const struct row_block *rows,
                           bool *positive, uint32_t *groups) {
     uint64_t totals[] = {own->samples - own->positives, own->positives}, late[SAMPLE_BLOCK];
     size_t late_rows[SAMPLE_BLOCK], late_count = 0;
@@ -102,20 +41,21 @@ static void choose_groups(const struct pairs_plan *own, const struct kind_rows *
     }
     if (!late_count) return;
     struct permutation shuffle;
-    permutation_init(&shuffle, draw_key(rows->key, KEY_LAST_ROUND), own->group_count);
+    permutation_init(&shuffle, draw_key(rows->draw_key, KEY_LAST_ROUND), own->group_count);
     permutation_apply(&shuffle, late_count, late);
     for (size_t i = 0; i < late_count; i++) groups[late_rows[i]] = (uint32_t)late[i];
 }
 
 /* Each row's items, numbered within the split. */
-static void choose_items(const struct pairs_plan *own, const struct kind_rows *rows, bool *positive,
+static void choose_items(const struct pairs_plan *own, const struct row_block *rows, bool *positive,
                          uint32_t items[SIDES][SAMPLE_BLOCK]) {
     if (own->shape == SHAPE_ITEMS) {
         for (size_t i = 0; i < rows->count; i++) items[LEFT][i] = (uint32_t)rows->samples[i];
         return;
     }
-    uint64_t left_key = draw_key(rows->key, KEY_LEFT), right_key = draw_key(rows->key, KEY_RIGHT),
-             other_key = draw_key(rows->key, KEY_OTHER_GROUP);
+    uint64_t left_key = draw_key(rows->draw_key, KEY_LEFT),
+             right_key = draw_key(rows->draw_key, KEY_RIGHT),
+             other_key = draw_key(rows->draw_key, KEY_OTHER_GROUP);
     uint32_t groups[SAMPLE_BLOCK];
     choose_groups(own, rows, positive, groups);
     for (size_t i = 0; i < rows->count; i++) {
@@ -152,7 +92,9 @@ static inline uint32_t take_tokens(const struct pairs_plan *own, uint32_t item, 
     return MAX(length, 1);
 }
 
-void pairs_size(const void *plan, const struct kind_rows *rows, int64_t *sizes) {
+void pairs_row_lengths(const void *plan, const struct row_block *rows, size_t length_id,
+                       int64_t *sizes) {
+    (void)length_id;
     const struct pairs_plan *own = plan;
     uint32_t items[SIDES][SAMPLE_BLOCK];
     bool positive[SAMPLE_BLOCK];
@@ -166,10 +108,10 @@ void pairs_size(const void *plan, const struct kind_rows *rows, int64_t *sizes) 
     }
 }
 
-static void fill_side(const struct pairs_plan *own, const struct kind_rows *rows, size_t side,
+static void fill_side(const struct pairs_plan *own, const struct row_block *rows, size_t side,
                       const uint32_t *items) {
     size_t sides = sides_of(own);
-    size_t width = own->pad == PAD_LONGEST ? rows->trimmed_width : (size_t)own->max_length;
+    size_t width = rows->widths[TOKENS * sides + side];
     uint32_t *tokens = rows->columns[TOKENS * sides + side],
              *lengths = rows->columns[LENGTH * sides + side],
              *numbers = rows->columns[ITEM * sides + side];
@@ -184,7 +126,7 @@ static void fill_side(const struct pairs_plan *own, const struct kind_rows *rows
     }
 }
 
-void pairs_fill(const void *plan, const struct kind_rows *rows) {
+void pairs_fill(const void *plan, const struct row_block *rows) {
     const struct pairs_plan *own = plan;
     uint32_t items[SIDES][SAMPLE_BLOCK];
     bool positive[SAMPLE_BLOCK];

@@ -2,6 +2,7 @@
 
 #include "base/fraction.h"
 #include "base/sort.h"
+#include "kinds/common/indexing.h"
 
 struct cutting {
     struct item *items;

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/sort.h"
+#include "kinds/common/indexing.h"
 #include "kinds/common/lookup.h"
 #include "kinds/common/saved_numbering.h"
 #include "kinds/pairs/holdout.h"
@@ -97,7 +98,7 @@ static int write_split(const struct index *index, enum split split, struct error
     const uint32_t *places = index->splits.places + index->splits.starts[split];
     uint32_t count = index->splits.starts[split + 1] - index->splits.starts[split];
     if (!index->cut[split] && !index->job->files[split].count) return 0;
-    TRY(kind_count_rows(index->job, split, count, err));
+    TRY(kind_add_split(index->job, split, count, err));
     if (!count) return 0;
     TRY(write_texts(index, split, places, count, err));
     if (split == SPLIT_INFER) return 0;
@@ -123,9 +124,9 @@ static int write_lookups(const struct index *index, struct error *err) {
                                         .order = index->category_order},
                           items = {&corpus->names, labelled, index->numbers,
                                    .infer_count = corpus->count - labelled};
-    TRY(stored_write_lookup(index->job, "token", tokens, err));
-    TRY(stored_write_lookup(index->job, "category", categories, err));
-    return stored_write_lookup(index->job, "item", items, err);
+    TRY(lookup_write(index->job, "token", tokens, err));
+    TRY(lookup_write(index->job, "category", categories, err));
+    return lookup_write(index->job, "item", items, err);
 }
 
 static int describe(const struct index *index, struct error *err) {
@@ -138,7 +139,7 @@ static int describe(const struct index *index, struct error *err) {
         index->unpaired, "longest", index->longest, "unknown", index->unknown, "empty_texts",
         (json_int_t)corpus->empty, "repeats", (json_int_t)corpus->repeats, "overlap",
         (json_int_t)corpus->overlap, "bad_rows", (json_int_t)corpus->totals.bad_rows);
-    return kind_describe(index->job, fields, err);
+    return kind_add_info(index->job, fields, err);
 }
 
 static int build(struct index *index, struct error *err) {

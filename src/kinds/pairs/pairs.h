@@ -40,5 +40,6 @@ struct pairs_plan {
 
 int pairs_index(const struct index_job *job, struct error *err);
 int pairs_plan(struct kind_plan *plan, struct error *err);
-void pairs_size(const void *plan, const struct kind_rows *rows, int64_t *sizes);
-void pairs_fill(const void *plan, const struct kind_rows *rows);
+void pairs_row_lengths(const void *plan, const struct row_block *rows, size_t length_id,
+                       int64_t *sizes);
+void pairs_fill(const void *plan, const struct row_block *rows);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/hash.h"
+#include "kinds/common/indexing.h"
 #include "kinds/common/overlap.h"
 
 /* Items of valid and test that differ from a training item only in what tokenizing drops. */
@@ -51,7 +52,7 @@ int warn_about_corpus(const struct corpus *corpus, const struct index_job *job, 
             report_note(job->report, LOG_WARNING,
                         "the category is part of the text, which gives the label away; take it "
                         "out of 'text'");
-    return kind_describe(job, json_pack("{sI}", "lookalikes", (json_int_t)lookalikes), err);
+    return kind_add_info(job, json_pack("{sI}", "lookalikes", (json_int_t)lookalikes), err);
 }
 
 void warn_about_vocabulary(double unknown, const struct index_job *job) {

@@ -51,9 +51,10 @@ const struct kind table_kind = {
     .settings_size = sizeof(struct table_settings),
     .check = check,
     .index = table_index,
+    .layout = 0,
     .options = {options, options, options},
-    .plan_size = sizeof(struct table_plan),
+    .context_size = sizeof(struct table_plan),
     .plan = table_plan,
-    .size = table_size,
+    .row_lengths = table_row_lengths,
     .fill = table_fill,
 };

@@ -16,38 +16,9 @@ struct record {
 #define FLOAT_ONE UINT32_C(0x3F800000)
 #define FLOAT_MISSING UINT32_C(0x7FC00000)
 
-int table_plan(struct kind_plan *plan, struct error *err) {
-    struct table_plan *own = plan->own;
-    const char *split = split_names[plan->split];
-    size_t size, records_size;
-    own->shape = *(const struct table_shape *)store_array(plan->store, "table", "shape", NULL);
-    own->records = store_array(plan->store, split, "records", &records_size);
-    own->starts = store_array(plan->store, split, "starts", NULL);
-    own->sizes = store_array(plan->store, split, "sizes", &size);
-    plan->samples = size / sizeof *own->sizes;
-    own->mean_size = records_size / MAX(plan->samples, 1);
-    if (own->layout == LAYOUT_SPARSE) {
-        kind_add_ragged(plan, &table_kind, "values", DTYPE_FLOAT32);
-        kind_add_beside(plan, "indices", DTYPE_INT32);
-    } else if (own->shape.features > BATCH_LIMIT / sizeof(float) / plan->batch_size) {
-        return error_set(err, -E2BIG,
-                         "a dense batch of %lu rows of %u features is larger than 256 MiB, the "
-                         "limit; use layout=\"sparse\", or lower batch_size",
-                         plan->batch_size, own->shape.features);
-    } else {
-        kind_add_column(plan, kind_matrix("features", DTYPE_FLOAT32, own->shape.features));
-    }
-    kind_add_column(plan, (struct kind_column){"row", DTYPE_INT64, .pad = -1});
-    if (own->shape.has_label)
-        kind_add_column(plan, (struct kind_column){"label", .dtype = DTYPE_FLOAT32});
-    if (own->shape.has_weight)
-        kind_add_column(plan, (struct kind_column){"weight", .dtype = DTYPE_FLOAT32});
-    if (own->shape.has_qid)
-        kind_add_column(plan, (struct kind_column){"qid", .dtype = DTYPE_INT64});
-    return 0;
-}
-
-void table_size(const void *plan, const struct kind_rows *rows, int64_t *sizes) {
+void table_row_lengths(const void *plan, const struct row_block *rows, size_t length_id,
+                       int64_t *sizes) {
+    (void)length_id;
     const uint32_t *present = ((const struct table_plan *)plan)->sizes;
     for (size_t i = 0; i < rows->count; i++) sizes[i] = present[rows->samples[i]];
 }
@@ -88,7 +59,7 @@ static size_t put_sparse(const struct record *record, uint32_t *values, uint32_t
     return kept;
 }
 
-void table_fill(const void *plan, const struct kind_rows *rows) {
+void table_fill(const void *plan, const struct row_block *rows) {
     const struct table_plan *own = plan;
     void *const *column = rows->columns;
     uint32_t *values = *column++, *indices = own->layout == LAYOUT_SPARSE ? *column++ : NULL;

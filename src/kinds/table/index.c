@@ -4,6 +4,7 @@
 
 #include "base/parallel.h"
 #include "base/temporary.h"
+#include "kinds/common/indexing.h"
 #include "kinds/common/overlap.h"
 #include "kinds/table/records.h"
 
@@ -84,10 +85,40 @@ static int commit(void *context, size_t worker, const struct source_block *block
     return store_writer_append(index->job->writer, records->words.data, records->words.size, err);
 }
 
-static int read_split(struct index *index, struct error *err) {
+static void close_scratch_files(struct index *index) {
+    if (index->starts) fclose(index->starts);
+    if (index->sizes) fclose(index->sizes);
+    index->starts = NULL;
+    index->sizes = NULL;
+}
+
+static int begin_split(void *context, enum split split, struct error *err) {
+    struct index *index = context;
+    index->split = split;
+    index->rows = 0;
+    index->words = 0;
+    index->starts = temporary_scratch(index->job->scratch_folder);
+    index->sizes = temporary_scratch(index->job->scratch_folder);
+    return index->starts && index->sizes ? 0 : temporary_scratch_failed(err);
+}
+
+static int end_split(void *context, enum split split, struct error *err) {
+    struct index *index = context;
+    const struct index_job *job = index->job;
+    const char *name = split_names[split];
+    if (!index->rows && split == SPLIT_TRAIN)
+        return kind_explain_no_rows(job, index->totals.bad_rows, err);
+    TRY(kind_add_split(job, split, index->rows, err));
+    TRY(store_writer_end(job->writer, name, "records", STORE_CANONICAL, err));
+    TRY(store_writer_add_file(job->writer, name, "starts", STORE_DERIVED, index->starts, err));
+    TRY(store_writer_add_file(job->writer, name, "sizes", STORE_DERIVED, index->sizes, err));
+    close_scratch_files(index);
+    return 0;
+}
+
+static int read_splits(struct index *index, struct error *err) {
     const struct index_job *job = index->job;
     const struct table_settings *settings = job->settings;
-    const char *name = split_names[index->split];
     bool labelled = index->shape.has_label;
     const struct source_column columns[TABLE_COLUMNS] = {
         {"label", labelled ? settings->label : NULL, .type = COLUMN_FLOAT,
@@ -99,15 +130,12 @@ static int read_split(struct index *index, struct error *err) {
     struct source_request request = kind_request(job, columns, TABLE_COLUMNS, "[label, f1..f10]");
     request.features = &index->features;
     request.unlabelled = !labelled;
-    index->rows = index->words = 0;
-    TRY(source_read(&request, &job->files[index->split],
-                    &(struct source_sink){index, prepare, commit}, &index->totals, err));
-    if (!index->rows && index->split == SPLIT_TRAIN)
-        return kind_explain_no_rows(job, index->totals.bad_rows, err);
-    TRY(kind_count_rows(job, index->split, index->rows, err));
-    TRY(store_writer_end(job->writer, name, "records", STORE_CANONICAL, err));
-    TRY(store_writer_add_file(job->writer, name, "starts", STORE_DERIVED, index->starts, err));
-    return store_writer_add_file(job->writer, name, "sizes", STORE_DERIVED, index->sizes, err);
+    struct split_sink sink = {.context = index,
+                              .begin = begin_split,
+                              .prepare = prepare,
+                              .commit = commit,
+                              .end = end_split};
+    return kind_read_splits(job, &request, &sink, &index->totals, err);
 }
 
 static int describe(struct index *index, struct error *err) {
@@ -125,7 +153,7 @@ static int describe(struct index *index, struct error *err) {
         "{sIsIsIsIsIsO*}", "num_features", (json_int_t)index->shape.features, "num_values",
         (json_int_t)index->values, "bytes", (json_int_t)index->totals.bytes, "bad_rows",
         (json_int_t)index->totals.bad_rows, "overlap", (json_int_t)overlap, "feature_names", names);
-    return kind_describe(job, fields, err);
+    return kind_add_info(job, fields, err);
 }
 
 /* pandas and Spark take such a column out of the files, which moves the others up. */
@@ -148,16 +176,7 @@ static int build(struct index *index, struct error *err) {
     index->shape.features = (uint32_t)index->features.most;
     index->shape.has_label = !settings->label || strcasecmp(settings->label, "none") != 0;
     index->compares = job->files[SPLIT_VALID].count || job->files[SPLIT_TEST].count;
-    for (index->split = SPLIT_TRAIN; index->split < SPLIT_COUNT; index->split++) {
-        if (!job->files[index->split].count) continue;
-        index->starts = temporary_scratch(job->scratch_folder);
-        index->sizes = temporary_scratch(job->scratch_folder);
-        int rc =
-            index->starts && index->sizes ? read_split(index, err) : temporary_scratch_failed(err);
-        if (index->starts) fclose(index->starts);
-        if (index->sizes) fclose(index->sizes);
-        TRY(rc);
-    }
+    TRY(read_splits(index, err));
     if (!index->shape.features)
         return error_set(
             err, -ENODATA, "%s: no row has a feature; check the file, or set num_features%s",
@@ -173,6 +192,7 @@ int table_index(const struct index_job *job, struct error *err) {
     struct index index = {.job = job};
     int rc = build(&index, err);
     for (size_t i = 0; i < THREAD_LIMIT; i++) records_free(&index.records[i]);
+    close_scratch_files(&index);
     source_features_free(&index.features);
     overlap_free(&index.overlap);
     return rc;

@@ -41,5 +41,6 @@ extern const struct kind table_kind;
 
 int table_index(const struct index_job *job, struct error *err);
 int table_plan(struct kind_plan *plan, struct error *err);
-void table_size(const void *plan, const struct kind_rows *rows, int64_t *sizes);
-void table_fill(const void *plan, const struct kind_rows *rows);
+void table_row_lengths(const void *plan, const struct row_block *rows, size_t length_id,
+                       int64_t *sizes);
+void table_fill(const void *plan, const struct row_block *rows);

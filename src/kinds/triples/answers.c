@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/sort.h"
-#include "kinds/common/lookup.h"
+#include "kinds/common/pairset_file.h"
 
 /* What a query's count starts from, in a weight. */
 enum { COUNT_BASE = 3 };
@@ -123,7 +123,7 @@ static int write_set(struct build *build, bool training, struct error *err) {
             add_query(build, training, first, end, &set.rows);
         }
     }
-    return stored_write_pairset(build->job, triples_set_name(training, build->side), &set, err);
+    return pairset_file_write(build->job, triples_set_name(training, build->side), &set, err);
 }
 
 static int write_side(struct build *build, struct error *err) {

@@ -63,9 +63,10 @@ const struct kind triples_kind = {
     .settings_size = sizeof(struct triples_settings),
     .check = check,
     .index = triples_index,
+    .layout = 0,
     .options = {train_options, evaluation_options, evaluation_options},
-    .plan_size = sizeof(struct triples_plan),
+    .context_size = sizeof(struct triples_plan),
     .plan = triples_plan,
-    .size = triples_size,
+    .row_lengths = triples_row_lengths,
     .fill = triples_fill,
 };

@@ -18,7 +18,7 @@ enum { KEY_SUBSET = SIDE_COUNT };
 /* A block of rows, while it is being filled. */
 struct block {
     const struct triples_plan *own;
-    const struct kind_rows *rows;
+    const struct row_block *rows;
     enum side side;
     const struct pairset *answers;
     uint64_t places[SAMPLE_BLOCK];
@@ -31,15 +31,15 @@ static void to_places(const struct block *block, size_t count, uint64_t *samples
         samples[i] = own->by_relation[samples[i]];
     if (!own->subset) return;
     struct permutation shuffle;
-    permutation_init(&shuffle, draw_key(block->rows->key, KEY_SUBSET), own->count);
+    permutation_init(&shuffle, draw_key(block->rows->draw_key, KEY_SUBSET), own->count);
     permutation_apply(&shuffle, count, samples);
 }
 
 static void start_block(struct block *block, const struct triples_plan *own,
-                        const struct kind_rows *rows) {
+                        const struct row_block *rows) {
     block->own = own;
     block->rows = rows;
-    block->side = (enum side)(own->side == SIDE_BOTH ? rows->turn : (size_t)own->side);
+    block->side = (enum side)(own->side == SIDE_BOTH ? rows->attribute : (size_t)own->side);
     block->answers = &own->answers[block->side];
     memcpy(block->places, rows->samples, rows->count * sizeof *block->places);
     to_places(block, rows->count, block->places);
@@ -54,7 +54,9 @@ static void find_queries(struct block *block) {
         __builtin_prefetch(answers->members + answers->offsets[block->queries[i]]);
 }
 
-void triples_size(const void *plan, const struct kind_rows *rows, int64_t *sizes) {
+void triples_row_lengths(const void *plan, const struct row_block *rows, size_t length_id,
+                         int64_t *sizes) {
+    (void)length_id;
     struct block block;
     start_block(&block, plan, rows);
     find_queries(&block);
@@ -119,11 +121,11 @@ static bool exclude(const struct block *block, size_t i, uint64_t key, uint32_t 
 /* Draws for each chunk that starts in the block, and starts the masks of all its rows. */
 static void fill_chunks(const struct block *block) {
     const struct triples_plan *own = block->own;
-    const struct kind_rows *rows = block->rows;
+    const struct row_block *rows = block->rows;
     size_t chunk = (size_t)own->chunk_size, each = (size_t)own->negatives, chunks = 0;
     size_t start = (chunk - rows->first % chunk) % chunk; /* past those of an earlier chunk */
     uint32_t *negatives = (uint32_t *)rows->columns[NEGATIVE] + (start ? each : 0);
-    uint64_t key = draw_key(rows->key, block->side), leaders[SAMPLE_BLOCK];
+    uint64_t key = draw_key(rows->draw_key, block->side), leaders[SAMPLE_BLOCK];
     for (size_t i = start; i < rows->count; i += chunk) leaders[chunks++] = block->places[i];
     negatives_any(key, block->answers->columns, leaders, chunks, each, negatives);
     if (!triples_has_mask(own)) return;
@@ -136,7 +138,7 @@ static void fill_chunks(const struct block *block) {
 }
 
 static void mask_known(const struct block *block) {
-    const struct kind_rows *rows = block->rows;
+    const struct row_block *rows = block->rows;
     size_t chunk = (size_t)block->own->chunk_size, each = (size_t)block->own->negatives;
     const uint32_t *negatives = rows->columns[NEGATIVE];
     uint8_t *mask = rows->columns[MASK];
@@ -149,7 +151,7 @@ static void mask_known(const struct block *block) {
     }
 }
 
-void triples_fill(const void *plan, const struct kind_rows *rows) {
+void triples_fill(const void *plan, const struct row_block *rows) {
     const struct triples_plan *own = plan;
     uint32_t *heads = rows->columns[HEAD], *relations = rows->columns[RELATION],
              *tails = rows->columns[TAIL];

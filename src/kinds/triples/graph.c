@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "kinds/common/indexing.h"
 #include "kinds/triples/idmap.h"
 
 enum { HEAD, RELATION, TAIL, COLUMNS };
@@ -101,6 +102,15 @@ static int commit(void *context, size_t worker, const struct source_block *block
     return 0;
 }
 
+/* The later splits end here too, until any rows of theirs are read. */
+static int end_split(void *context, enum split split, struct error *err) {
+    (void)err;
+    struct graph *graph = ((struct reading *)context)->graph;
+    for (enum split later = split; later < SPLIT_COUNT; later++)
+        graph->ends[later] = (uint32_t)(graph->triples.size / sizeof(struct triple));
+    return 0;
+}
+
 static int read_splits(struct graph *graph, const struct index_job *job, struct error *err) {
     static const char *const head_names[] = {"head",    "head_id", "head_label",
                                              "subject", "source",  NULL};
@@ -118,12 +128,10 @@ static int read_splits(struct graph *graph, const struct index_job *job, struct 
     request.usual = settings->head || settings->relation || settings->tail ? NULL : &usual;
     request.defaults = idmap_name_defaults;
     struct reading reading = {.graph = graph};
-    int rc = usual.names ? 0 : error_memory(err);
-    for (size_t split = 0; !rc && split < SPLIT_COUNT; split++) {
-        rc = source_read(&request, &job->files[split],
-                         &(struct source_sink){&reading, prepare, commit}, &graph->totals, err);
-        graph->ends[split] = (uint32_t)(graph->triples.size / sizeof(struct triple));
-    }
+    struct split_sink sink = {
+        .context = &reading, .prepare = prepare, .commit = commit, .end = end_split};
+    if (!usual.names) return error_memory(err);
+    int rc = kind_read_splits(job, &request, &sink, &graph->totals, err);
     for (size_t i = 0; i < THREAD_LIMIT; i++) array_free(&reading.both[i]);
     json_decref(usual.names);
     return rc;

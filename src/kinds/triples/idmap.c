@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "kinds/common/indexing.h"
 #include "kinds/common/numbering.h"
 
 enum { COLUMNS = 2 };

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/sort.h"
+#include "kinds/common/indexing.h"
 #include "kinds/common/lookup.h"
 #include "kinds/common/overlap.h"
 #include "kinds/triples/answers.h"
@@ -70,10 +71,10 @@ static int write_names(struct index *index, struct error *err) {
                     relations->count, entities->count);
     for (enum split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) warn_of_header(index, split);
     warn_of_quotes(index);
-    TRY(stored_write_lookup(index->job, "entity",
-                            (struct lookup_entries){entities, .count = entities->count}, err));
-    return stored_write_lookup(index->job, "relation",
-                               (struct lookup_entries){relations, .count = relations->count}, err);
+    TRY(lookup_write(index->job, "entity",
+                     (struct lookup_entries){entities, .count = entities->count}, err));
+    return lookup_write(index->job, "relation",
+                        (struct lookup_entries){relations, .count = relations->count}, err);
 }
 
 static int write_split(struct index *index, enum split split, struct error *err) {
@@ -81,7 +82,7 @@ static int write_split(struct index *index, enum split split, struct error *err)
     uint32_t start = graph_start(&index->graph, split), count = index->graph.ends[split] - start;
     const struct triple *triples = (const struct triple *)index->graph.triples.data + start;
     const char *name = split_names[split];
-    TRY(kind_count_rows(job, split, count, err));
+    TRY(kind_add_split(job, split, count, err));
     if (!count) return 0;
     TRY(store_writer_add(job->writer, name, "triples", STORE_CANONICAL, triples,
                          count * sizeof *triples, err));
@@ -122,7 +123,7 @@ static int count_unseen(struct index *index, enum split split, struct error *err
 
 static int describe(const struct index *index, uint32_t unseen, struct error *err) {
     overlap_warn(index->job, index->tally.overlap);
-    return kind_describe(index->job,
+    return kind_add_info(index->job,
                          json_pack("{sIsIsIsOsIsIsI}", "num_entities",
                                    (json_int_t)index->shape.entities, "num_relations",
                                    (json_int_t)index->shape.relations, "unseen_entities",

@@ -2,7 +2,8 @@
 #include <inttypes.h>
 
 #include "base/fraction.h"
-#include "kinds/common/lookup.h"
+#include "kinds/common/pairset_file.h"
+#include "kinds/common/planning.h"
 #include "kinds/triples/triples.h"
 
 static int check_options(const struct kind_plan *plan, const struct triples_plan *own,
@@ -31,49 +32,57 @@ static int check_options(const struct kind_plan *plan, const struct triples_plan
     return 0;
 }
 
-static void find_arrays(const struct kind_plan *plan, struct triples_plan *own) {
+static int find_arrays(const struct kind_plan *plan, struct triples_plan *own, struct error *err) {
     const store_t *store = plan->store;
-    const struct triples_shape *shape = store_array(store, "triples", "shape", NULL);
     const char *split = split_names[plan->split];
-    bool training = plan->split == SPLIT_TRAIN;
-    uint64_t before = kind_rows_before(plan);
+    const struct triples_shape *shape;
+    TRY(STORE_GET(store, "triples", "shape", &shape, 1, err));
     own->count = kind_rows_in(plan, plan->split);
-    own->triples = store_array(store, split, "triples", NULL);
-    own->triple_weights = (const float *)store_array(store, "triples", "weights", NULL) + before;
+    TRY(STORE_GET(store, split, "triples", &own->triples, own->count, err));
     if (own->partition == PARTITION_RELATION)
-        own->by_relation = store_array(store, split, "by_relation", NULL);
+        TRY(STORE_GET(store, split, "by_relation", &own->by_relation, own->count, err));
+
+    /* The weights and the queries run through all splits. */
+    uint64_t before = kind_rows_before(plan);
+    uint64_t total = 0;
+    for (enum split each = SPLIT_TRAIN; each < SPLIT_COUNT; each++)
+        total += kind_rows_in(plan, each);
+    TRY(STORE_GET(store, "triples", "weights", &own->triple_weights, total, err));
+    own->triple_weights += before;
+    bool training = plan->split == SPLIT_TRAIN;
     for (enum side side = 0; side < SIDE_COUNT; side++) {
-        own->queries[side] =
-            (const uint32_t *)store_array(store, side_names[side], "queries", NULL) + before;
-        stored_pairset(store, triples_set_name(training, side),
-                       training ? shape->train_entities : shape->entities, &own->answers[side]);
+        TRY(STORE_GET(store, side_names[side], "queries", &own->queries[side], total, err));
+        own->queries[side] += before;
+        TRY(pairset_file_open(&own->answers[side], store, triples_set_name(training, side),
+                              training ? shape->train_entities : shape->entities, err));
     }
+    return 0;
 }
 
 int triples_plan(struct kind_plan *plan, struct error *err) {
-    struct triples_plan *own = plan->own;
+    struct triples_plan *own = plan->context;
     TRY(check_options(plan, own, err));
-    find_arrays(plan, own);
+    TRY(find_arrays(plan, own, err));
     bool both = own->side == SIDE_BOTH;
-    plan->turns = (struct kind_turns){"side", both ? side_names : side_names + own->side,
-                                      both ? SIDE_COUNT : 1};
-    plan->ranged = own->partition == PARTITION_RELATION;
-    kind_add_column(plan, (struct kind_column){"head", .dtype = DTYPE_INT32});
-    kind_add_column(plan, (struct kind_column){"relation", .dtype = DTYPE_INT32});
-    kind_add_column(plan, (struct kind_column){"tail", .dtype = DTYPE_INT32});
+    plan->attribute = (struct batch_attribute){.name = "side",
+                                               .values = both ? side_names : side_names + own->side,
+                                               .count = both ? SIDE_COUNT : 1};
+    plan->partitioned = own->partition == PARTITION_RELATION;
+    kind_add_column(plan, "head", DTYPE_INT32, shape_vector());
+    kind_add_column(plan, "relation", DTYPE_INT32, shape_vector());
+    kind_add_column(plan, "tail", DTYPE_INT32, shape_vector());
     plan->samples = own->count; /* a ragged column must have room for any subset */
     if (own->negatives == TRIPLES_ALL_NEGATIVES) {
-        kind_add_ragged(plan, &triples_kind, "known", DTYPE_INT32);
+        kind_add_column(plan, "known", DTYPE_INT32, kind_measure_ragged(plan, &triples_kind, 0));
     } else {
-        struct kind_column negative =
-            kind_matrix("negative", DTYPE_INT32, (uint64_t)own->negatives);
-        negative.shared_by = (uint64_t)own->chunk_size;
-        kind_add_column(plan, negative);
+        uint64_t width = (uint64_t)own->negatives;
+        kind_add_column(plan, "negative", DTYPE_INT32,
+                        shape_chunked(width, (uint64_t)own->chunk_size));
         if (triples_has_mask(own))
-            kind_add_column(plan, kind_matrix("negative_mask", DTYPE_BOOL, negative.width));
+            kind_add_column(plan, "negative_mask", DTYPE_BOOL, shape_matrix(width));
     }
-    own->weight_column = plan->column_count;
-    if (own->weights) kind_add_column(plan, (struct kind_column){"weight", .dtype = DTYPE_FLOAT32});
+    if (own->weights)
+        own->weight_column = kind_add_column(plan, "weight", DTYPE_FLOAT32, shape_vector());
     plan->samples = fraction_ceil(own->fraction, own->count);
     own->subset = plan->samples < own->count;
     return 0;

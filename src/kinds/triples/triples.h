@@ -68,5 +68,6 @@ static inline bool triples_has_mask(const struct triples_plan *own) {
 
 int triples_index(const struct index_job *job, struct error *err);
 int triples_plan(struct kind_plan *plan, struct error *err);
-void triples_size(const void *plan, const struct kind_rows *rows, int64_t *sizes);
-void triples_fill(const void *plan, const struct kind_rows *rows);
+void triples_row_lengths(const void *plan, const struct row_block *rows, size_t length_id,
+                         int64_t *sizes);
+void triples_fill(const void *plan, const struct row_block *rows);

@@ -91,10 +91,14 @@ static inline struct version *fuzz_version(size_t choice) {
 
 /* In memory of just the size that the plan asks for. */
 static inline void fuzz_fill(const struct plan *plan, struct cursor cursor) {
-    if (plan->largest_size > 1 << 18) return;
-    struct bundle bundle = {cursor, 1, .data = aligned_alloc(64, bundle_room(plan, 1))};
+    if (plan->layout.largest_size > 1 << 18) return;
+    struct bundle bundle = {.start = cursor,
+                            .count = 1,
+                            .data = aligned_alloc(64, bundle_data_size(plan, 1)),
+                            .scratch = malloc(bundle_scratch_size(plan, 1))};
     bundle_fill(&bundle, plan);
-    FUZZ_CHECK(bundle.size <= plan->largest_size);
+    FUZZ_CHECK(bundle.size <= plan->layout.largest_size);
     json_decref(bundle_header(&bundle, plan));
     free(bundle.data);
+    free(bundle.scratch);
 }

@@ -1,0 +1,156 @@
+#include "batch/layout.h"
+
+#include <assert.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/array.h"
+#include "wire/message.h"
+
+enum { VARYING_DIMENSION = -1 }; /* in the protocol's shapes */
+
+/* Sizes come from clients' options. One that is past the limit stays there, and never wraps. */
+static size_t limited_product(uint64_t a, uint64_t b) {
+    size_t product;
+    bool wraps = __builtin_mul_overflow(a, b, &product);
+    return wraps || product > BATCH_LIMIT ? BATCH_LIMIT + 1 : product;
+}
+
+/* An array's shape as the protocol has it. */
+struct dimensions {
+    size_t count;
+    int64_t sizes[2];
+};
+
+static struct dimensions dimensions_of(const struct batch_layout *layout,
+                                       const struct batch_array *array) {
+    int64_t rows = (int64_t)layout->rows;
+    if (array->role == ARRAY_VALID) return (struct dimensions){1, {rows}};
+    if (array->role == ARRAY_OFFSETS) return (struct dimensions){1, {rows + 1}};
+    const struct column_shape *shape = &layout->columns[array->column].shape;
+    int64_t entries = (int64_t)divide_up(layout->rows, shape->chunk_size);
+    switch (shape->type) {
+    case SHAPE_VECTOR: return (struct dimensions){1, {rows}};
+    case SHAPE_MATRIX:
+    case SHAPE_CHUNKED: return (struct dimensions){2, {entries, (int64_t)shape->width}};
+    case SHAPE_TRIMMED: return (struct dimensions){2, {rows, VARYING_DIMENSION}};
+    case SHAPE_RAGGED: return (struct dimensions){1, {VARYING_DIMENSION}};
+    }
+    abort();
+}
+
+/* Appends an array, of which the caller has set all but the size. */
+static void add_array(struct batch_layout *layout, struct batch_array array) {
+    struct dimensions dimensions = dimensions_of(layout, &array);
+    array.unit_size = dtype_size(array.dtype);
+    for (size_t i = 0; i < dimensions.count; i++) {
+        if (dimensions.sizes[i] == VARYING_DIMENSION)
+            array.varies = true;
+        else
+            array.unit_size = limited_product(array.unit_size, (uint64_t)dimensions.sizes[i]);
+    }
+    uint64_t extent = array.varies ? layout->groups[array.group].greatest_extent : 1;
+    layout->largest_size += align_up(limited_product(array.unit_size, extent), WIRE_ALIGNMENT);
+    layout->arrays[layout->array_count++] = array;
+}
+
+static bool has_length_group(const struct column_shape *shape) {
+    return shape->type == SHAPE_TRIMMED || shape->type == SHAPE_RAGGED;
+}
+
+/* The index of a trimmed or ragged column's group, which is added if it is new. */
+static size_t group_of(struct batch_layout *layout, const struct column_shape *shape) {
+    bool ragged = shape->type == SHAPE_RAGGED;
+    struct length_group wanted = {.length_id = shape->length_id,
+                                  .ragged = ragged,
+                                  .greatest_extent = ragged ? shape->most_values : shape->width};
+    for (size_t i = 0; i < layout->group_count; i++) {
+        const struct length_group *group = &layout->groups[i];
+        if (group->length_id != wanted.length_id) continue;
+        assert(group->ragged == wanted.ragged && group->greatest_extent == wanted.greatest_extent);
+        return i;
+    }
+    layout->groups[layout->group_count] = wanted;
+    return layout->group_count++;
+}
+
+static void add_fixed_arrays(struct batch_layout *layout) {
+    for (size_t i = 0; i < layout->column_count; i++) {
+        const struct batch_column *column = &layout->columns[i];
+        if (!has_length_group(&column->shape)) {
+            add_array(layout, (struct batch_array){
+                                  .role = ARRAY_VALUES, .column = i, .dtype = column->dtype});
+            continue;
+        }
+        size_t known_groups = layout->group_count;
+        size_t group = group_of(layout, &column->shape);
+        bool first_in_group = group == known_groups;
+        if (first_in_group && layout->groups[group].ragged)
+            add_array(layout, (struct batch_array){.role = ARRAY_OFFSETS,
+                                                   .column = i,
+                                                   .dtype = DTYPE_INT64,
+                                                   .group = group});
+    }
+    add_array(layout, (struct batch_array){.role = ARRAY_VALID, .dtype = DTYPE_BOOL});
+}
+
+static void add_varying_arrays(struct batch_layout *layout) {
+    for (size_t i = 0; i < layout->column_count; i++) {
+        const struct batch_column *column = &layout->columns[i];
+        if (!has_length_group(&column->shape)) continue;
+        add_array(layout, (struct batch_array){.role = ARRAY_VALUES,
+                                               .column = i,
+                                               .dtype = column->dtype,
+                                               .group = group_of(layout, &column->shape)});
+    }
+}
+
+static int explain_too_large(uint64_t rows, struct error *err) {
+    return error_set(err, -E2BIG,
+                     "a batch of %" PRIu64 " such rows is larger than 256 MiB, the limit; lower "
+                     "batch_size, or the options that widen a row",
+                     rows);
+}
+
+int layout_init(struct batch_layout *layout, const struct batch_column *columns, size_t count,
+                uint64_t rows, struct error *err) {
+    assert(rows > 0);
+    *layout = (struct batch_layout){.rows = rows, .columns = columns, .column_count = count};
+    if (rows > BATCH_LIMIT) return explain_too_large(rows, err);
+    size_t most_arrays = 2 * count + 1; /* values and offsets for each column, and "valid" */
+    layout->arrays = array_zeroed(most_arrays, sizeof *layout->arrays);
+    layout->groups = array_zeroed(count, sizeof *layout->groups);
+    if (!layout->arrays || !layout->groups) return error_memory(err);
+    add_fixed_arrays(layout);
+    add_varying_arrays(layout);
+    return layout->largest_size > BATCH_LIMIT ? explain_too_large(rows, err) : 0;
+}
+
+void layout_free(struct batch_layout *layout) {
+    free(layout->arrays);
+    free(layout->groups);
+    *layout = (struct batch_layout){0};
+}
+
+static json_t *name_of(const struct batch_layout *layout, const struct batch_array *array) {
+    if (array->role == ARRAY_VALID) return json_string("valid");
+    const char *name = layout->columns[array->column].name;
+    return array->role == ARRAY_OFFSETS ? json_sprintf("%s_offsets", name) : json_string(name);
+}
+
+json_t *layout_describe(const struct batch_layout *layout) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < layout->array_count; i++) {
+        const struct batch_array *array = &layout->arrays[i];
+        struct dimensions dimensions = dimensions_of(layout, array);
+        json_t *shape = json_pack(dimensions.count == 1 ? "[I]" : "[II]",
+                                  (json_int_t)dimensions.sizes[0], (json_int_t)dimensions.sizes[1]);
+        json_t *entry = json_pack("{sossso}", "name", name_of(layout, array), "dtype",
+                                  dtype_name(array->dtype), "shape", shape);
+        if (json_array_append_new(list, entry) < 0) {
+            json_decref(list);
+            return NULL;
+        }
+    }
+    return list;
+}

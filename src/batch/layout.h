@@ -1,0 +1,59 @@
+/* layout: the arrays that a batch is sent as, and the bytes that each takes.
+ *
+ * A batch is its arrays end to end, each aligned to WIRE_ALIGNMENT. First come the arrays of fixed
+ * size, with the offsets of a ragged column standing where the kind declared that column. Then
+ * comes "valid", and last the trimmed and ragged columns, whose size varies from batch to batch.
+ * docs/protocol.md describes the same for clients. A layout is immutable once it is made. */
+#pragma once
+#include <jansson.h>
+
+#include "base/error.h"
+#include "kinds/column.h"
+
+enum array_role {
+    ARRAY_VALUES,  /* a column of the kind */
+    ARRAY_OFFSETS, /* where each row of a ragged column starts */
+    ARRAY_VALID,   /* false for padding rows */
+};
+
+struct batch_array {
+    enum array_role role;
+    size_t column; /* its index among the kind's columns, unless the role is ARRAY_VALID */
+    enum dtype dtype;
+    size_t group; /* its length group, if it belongs to a trimmed or ragged column */
+    bool varies;
+    /* The size in bytes. If the array varies, that is this times its group's extent. */
+    size_t unit_size;
+};
+
+/* The trimmed or ragged columns that have one length_id. In each batch the group has an extent:
+ * the width that its columns are trimmed to, or the number of values in each ragged column. */
+struct length_group {
+    size_t length_id;
+    bool ragged;
+    uint64_t greatest_extent;
+};
+
+struct batch_layout {
+    uint64_t rows;
+    const struct batch_column *columns; /* borrowed */
+    size_t column_count;
+    struct batch_array *arrays; /* in the order sent */
+    size_t array_count;
+    struct length_group *groups;
+    size_t group_count;
+    size_t largest_size; /* of a batch, in bytes */
+};
+
+/* Fails if a batch could be larger than BATCH_LIMIT. Call layout_free after success or failure. */
+int layout_init(struct batch_layout *layout, const struct batch_column *columns, size_t count,
+                uint64_t rows, struct error *err);
+void layout_free(struct batch_layout *layout);
+
+/* The protocol's list of columns. NULL if out of memory. */
+json_t *layout_describe(const struct batch_layout *layout);
+
+/* An array's bytes in a batch whose groups have these extents, without the gap after it. */
+static inline size_t layout_array_size(const struct batch_array *array, const uint64_t *extents) {
+    return array->varies ? array->unit_size * extents[array->group] : array->unit_size;
+}

@@ -1,0 +1,56 @@
+/* column: the name, type and shape of one column of a batch. A kind declares its columns with
+ * these, and batch/layout.h works out where their bytes go. */
+#pragma once
+#include <stdint.h>
+
+#include "base/dtype.h"
+
+/* Beside each type is the array's shape in a batch of B rows. */
+enum shape_type {
+    SHAPE_VECTOR,  /* [B] */
+    SHAPE_MATRIX,  /* [B, width] */
+    SHAPE_CHUNKED, /* [B / chunk_size, width]: each chunk of neighbouring rows shares one entry */
+    SHAPE_TRIMMED, /* [B, length of the batch's longest row], which is from 1 to width */
+    SHAPE_RAGGED,  /* [sum of the rows' lengths], and a column "<name>_offsets" of [B + 1] */
+};
+
+/* Make one with the functions below. */
+struct column_shape {
+    enum shape_type type;
+    uint64_t width;
+    uint64_t chunk_size; /* 1 unless the type is SHAPE_CHUNKED */
+    /* For trimmed and ragged columns, the number that the kind's row_lengths is called with.
+     * Columns with the same number have rows of the same lengths. So they are trimmed to one width,
+     * or share the offsets of the first of them. */
+    size_t length_id;
+    uint64_t most_values; /* that a ragged column can have in one batch */
+};
+
+struct batch_column {
+    const char *name; /* must outlive the plan */
+    enum dtype dtype;
+    struct column_shape shape;
+    double pad; /* the value in padding rows, converted to the dtype */
+};
+
+static inline struct column_shape shape_vector(void) {
+    return (struct column_shape){.type = SHAPE_VECTOR, .width = 1, .chunk_size = 1};
+}
+
+static inline struct column_shape shape_matrix(uint64_t width) {
+    return (struct column_shape){.type = SHAPE_MATRIX, .width = width, .chunk_size = 1};
+}
+
+static inline struct column_shape shape_chunked(uint64_t width, uint64_t chunk_size) {
+    return (struct column_shape){.type = SHAPE_CHUNKED, .width = width, .chunk_size = chunk_size};
+}
+
+static inline struct column_shape shape_trimmed(size_t length_id, uint64_t greatest_width) {
+    return (struct column_shape){
+        .type = SHAPE_TRIMMED, .width = greatest_width, .chunk_size = 1, .length_id = length_id};
+}
+
+static inline struct column_shape shape_ragged(size_t length_id, uint64_t most_values) {
+    return (struct column_shape){
+        .type = SHAPE_RAGGED, .chunk_size = 1, .length_id = length_id, .most_values = most_values};
+}
