@@ -1,4 +1,4 @@
-"""Batches of each kind into a Python loop, beside other loaders and the bare socket."""
+"""Measures how fast each kind's batches reach a Python loop, beside peers and the bare socket."""
 
 import json
 import sys
@@ -13,14 +13,18 @@ import numpy as np
 
 import feederd
 import inputs
-from harness import HERE, WORK, Entries, Figures, Settings, interleave, run, run_peer
-from inputs import NAME, Input
-from report import OURS, Line
+from harness import BENCH_DIR, WORK_DIR, Contenders, Figures, Settings, interleave, run, run_peer
+from inputs import DATASET, Input
+from report import FEEDERD, Line
 
-LOADERS = "DataLoader", "Grain", "tf.data", "tf.data service"
+# The general-purpose loaders, which peer_loaders.py runs.
+LOADERS = ("DataLoader", "Grain", "tf.data", "tf.data service")
+# Those of them that also feed the PyTorch training loop.
+TRAINING_LOADERS = ("DataLoader", "Grain", "tf.data")
 MAX_LENGTH = 128
-# The options that give each kind's rows once, as they are.
-PLAIN: dict[str, dict[str, Any]] = {
+ROWS_BETWEEN_CLOCK_READS = 65536
+# The stream options that give each training row of a kind once, with nothing sampled.
+PLAIN_ROW_OPTIONS: dict[str, dict[str, Any]] = {
     "interactions": {"shape": "pairwise", "negatives": 0},
     "triples": {"negatives": 0},
     "pairs": {"shape": "items", "max_length": MAX_LENGTH},
@@ -28,88 +32,115 @@ PLAIN: dict[str, dict[str, Any]] = {
 
 
 @dataclass
-class Work:
+class Workload:
+    """One sort of batch that feederd and its peers are to deliver."""
+
     label: str
     data: Input
     options: dict[str, Any]
+    """The stream's options."""
     sampler: str | None
-    """The same job in peer_samplers.py."""
-    specialists: Entries = field(default_factory=dict)
-    chart: str | None = None
+    """The sampler in peer_samplers.py that makes such batches for LOADERS, if one does."""
+    specialists: Contenders = field(default_factory=dict)
+    """Peers that are made for this workload alone."""
+    chart_title: str | None = None
 
 
 def saved_rows(data: Input) -> Path:
     """A folder with the training rows, an array for each column, for the peers to start from."""
-    if (folder := WORK / f"{data.file}.arrays").exists():
+    folder = WORK_DIR / f"{data.file}.arrays"
+    if folder.exists():
         return folder
-    options = {"batch_size": 4096, "shuffle": False, **PLAIN.get(data.keys["kind"], {})}
+    options = {
+        "batch_size": 4096,
+        "shuffle": False,
+        **PLAIN_ROW_OPTIONS.get(data.dataset_config["kind"], {}),
+    }
     with (
-        feederd.serve(data.config()) as daemon,
-        feederd.Stream(NAME, endpoint=daemon.endpoint, **options) as stream,
+        feederd.serve(data.write_config()) as daemon,
+        feederd.Stream(DATASET, endpoint=daemon.endpoint, **options) as stream,
     ):
         batches = list(stream)
-    (partial := folder.with_suffix(".saving")).mkdir(exist_ok=True)
+    unfinished = folder.with_suffix(".saving")
+    unfinished.mkdir(exist_ok=True)
     for name in batches[0].keys() - {"valid", "row"}:
         if batches[0][name].size:
-            np.save(partial / name, np.concatenate([b[name][b["valid"]] for b in batches]))
-    return partial.rename(folder)
+            real_rows = [batch[name][batch["valid"]] for batch in batches]
+            np.save(unfinished / name, np.concatenate(real_rows))
+    return unfinished.rename(folder)
 
 
-def rate(work: Work, seconds: float) -> Figures:
-    """The clock starts before the stream is opened, so that nothing is made ahead of it."""
-    with feederd.serve(work.data.config()) as daemon:
-        start, rows = time.perf_counter(), 0
-        with feederd.Stream(NAME, endpoint=daemon.endpoint, **work.options) as stream:
+def measure_feederd(workload: Workload, seconds: float) -> Figures:
+    """The clock starts before the stream is opened, so that no batch is filled off the clock."""
+    with feederd.serve(workload.data.write_config()) as daemon:
+        start = time.perf_counter()
+        rows = 0
+        with feederd.Stream(DATASET, endpoint=daemon.endpoint, **workload.options) as stream:
             while (elapsed := time.perf_counter() - start) < seconds:
-                for batch in stream.steps(max(65536 // stream.batch_size, 1)):
-                    _ = [*batch.values()]
-                rows += max(65536, stream.batch_size)
-            return {"rate": rows / elapsed * stream.num_samples / len(stream) / stream.batch_size}
+                for batch in stream.steps(max(ROWS_BETWEEN_CLOCK_READS // stream.batch_size, 1)):
+                    _ = [*batch.values()]  # a trainer would ask for every column
+                rows += max(ROWS_BETWEEN_CLOCK_READS, stream.batch_size)
+            # The padding rows at the end of each epoch do not count.
+            real_fraction = stream.num_samples / (len(stream) * stream.batch_size)
+            return {"rate": rows / elapsed * real_fraction}
 
 
-def row_size(work: Work) -> float:
+def mean_row_bytes(workload: Workload) -> float:
     with (
-        feederd.serve(work.data.config()) as daemon,
-        feederd.Stream(NAME, endpoint=daemon.endpoint, **work.options) as stream,
+        feederd.serve(workload.data.write_config()) as daemon,
+        feederd.Stream(DATASET, endpoint=daemon.endpoint, **workload.options) as stream,
     ):
         sizes = [sum(column.nbytes for column in batch.values()) for batch in stream.steps(20)]
     return float(np.mean(sizes) / stream.batch_size)
 
 
-def bare_socket(size: float, seconds: float) -> Figures:
-    return {"rate": float(run(sys.executable, HERE / "bare_socket.py", seconds)[0]) / size}
+def measure_bare_socket(row_bytes: float, seconds: float) -> Figures:
+    bytes_per_second = float(run(sys.executable, BENCH_DIR / "bare_socket.py", seconds).output)
+    return {"rate": bytes_per_second / row_bytes}
 
 
-def loader(work: Work, name: str, consumer: str, seconds: float) -> Figures:
-    job = {"sampler": work.sampler, "rows": str(saved_rows(work.data)), "options": work.options}
-    job["config"] = str(work.data.config())
+def measure_loader(workload: Workload, name: str, consumer: str, seconds: float) -> Figures:
+    """The consumer of the batches is "idle", which only takes them, or "training"."""
+    job = {
+        "sampler": workload.sampler,
+        "rows": str(saved_rows(workload.data)),
+        "options": workload.options,
+    }
+    job["config"] = str(workload.data.write_config())
     return run_peer("peer_loaders.py", name, consumer, seconds, json.dumps(job))
 
 
-def compare(work: Work, settings: Settings) -> Line:
+def compare(workload: Workload, settings: Settings) -> Line:
     seconds = settings.seconds
-    own = {OURS: partial(rate, work, seconds)}
-    own["bare socket"] = partial(bare_socket, row_size(work), min(seconds, 1))
-    peers = {name: partial(loader, work, name, "idle", seconds) for name in LOADERS if work.sampler}
-    results = interleave(settings, own, {**peers, **work.specialists})
-    return Line(f"{work.label}, M rows/s", results, "rate", 1e6, chart=work.chart)
+    ours = {FEEDERD: partial(measure_feederd, workload, seconds)}
+    ours["bare socket"] = partial(measure_bare_socket, mean_row_bytes(workload), min(seconds, 1))
+    peers = {
+        name: partial(measure_loader, workload, name, "idle", seconds)
+        for name in LOADERS
+        if workload.sampler
+    }
+    results = interleave(settings, ours, {**peers, **workload.specialists})
+    return Line(
+        f"{workload.label}, M rows/s", results, "rate", 1e6, chart_title=workload.chart_title
+    )
 
 
-def reference(script: Path, data: Input, size: int, seconds: float) -> Figures:
-    return {"rate": run_peer(script, data.path, size, seconds)["samples_per_s"]}
+def measure_reference(script: Path, data: Input, batch_size: int, seconds: float) -> Figures:
+    return {"rate": run_peer(script, data.path, batch_size, seconds)["samples_per_s"]}
 
 
 def pointwise(settings: Settings) -> Iterator[Line]:
-    data, script = inputs.ratings("ml-1m"), settings.reference
+    data = inputs.ratings("ml-1m")
+    script = settings.reference
     for size in (65536, 256):
         label = f"Pointwise, batch {size:,}"
-        work = Work(label, data, {"batch_size": size, "negatives": 4}, "pointwise")
-        work.chart = f"{label}: M rows/s"
+        workload = Workload(label, data, {"batch_size": size, "negatives": 4}, "pointwise")
+        workload.chart_title = f"{label}: M rows/s"
         if script:
-            work.specialists = {
-                "reference": partial(reference, script, data, size, settings.seconds)
+            workload.specialists = {
+                "reference": partial(measure_reference, script, data, size, settings.seconds)
             }
-        yield compare(work, settings)
+        yield compare(workload, settings)
 
 
 def pairwise(settings: Settings) -> Iterator[Line]:
@@ -117,25 +148,28 @@ def pairwise(settings: Settings) -> Iterator[Line]:
     for sampler in ("uniform", "popularity"):
         options = {"batch_size": 2048, "shape": "pairwise", "negatives": 1, "sampler": sampler}
         recbole = partial(run_peer, "peer_recbole.py", data.path, sampler, 2048, settings.seconds)
-        work = Work(f"Pairwise, {sampler}, batch 2,048", data, options, "pairwise")
-        work.specialists = {"RecBole": recbole}
-        work.chart = "Pairwise, popular: M rows/s" if sampler == "popularity" else None
-        yield compare(work, settings)
+        workload = Workload(f"Pairwise, {sampler}, batch 2,048", data, options, "pairwise")
+        workload.specialists = {"RecBole": recbole}
+        workload.chart_title = "Pairwise, popular: M rows/s" if sampler == "popularity" else None
+        yield compare(workload, settings)
 
 
 def triples(settings: Settings) -> Iterator[Line]:
     data = inputs.graph("fb15k-237")
     options = {"batch_size": 1024, "negatives": 64, "exclude": "known"}
     pykeen = partial(run_peer, "peer_pykeen.py", data.path, 1024, 64, settings.seconds)
-    work = Work("Triples, 64 filtered negatives, batch 1,024", data, options, "triples")
-    work.specialists, work.chart = {"PyKEEN": pykeen}, "Triples, 64 negatives: M rows/s"
-    yield compare(work, settings)
+    workload = Workload("Triples, 64 filtered negatives, batch 1,024", data, options, "triples")
+    workload.specialists = {"PyKEEN": pykeen}
+    workload.chart_title = "Triples, 64 negatives: M rows/s"
+    yield compare(workload, settings)
 
 
 def clicks(settings: Settings) -> Iterator[Line]:
     data = inputs.clicks(100_000 if settings.quick else 10_000_000)
-    work = Work("Clicks, batch 4,096", data, {"batch_size": 4096}, "rows", chart="Clicks: M rows/s")
-    yield compare(work, settings)
+    workload = Workload(
+        "Clicks, batch 4,096", data, {"batch_size": 4096}, "rows", chart_title="Clicks: M rows/s"
+    )
+    yield compare(workload, settings)
 
 
 def pairs(settings: Settings) -> Iterator[Line]:
@@ -145,31 +179,43 @@ def pairs(settings: Settings) -> Iterator[Line]:
         padding = partial(
             run_peer, "peer_pairs.py", pad, data.path, settings.seconds, 256, MAX_LENGTH
         )
-        work = Work(f"Text pairs, padded to {pad}, batch 256", data, options, None)
-        work.specialists = {"DataLoader that pads": padding}
+        workload = Workload(f"Text pairs, padded to {pad}, batch 256", data, options, None)
+        workload.specialists = {"DataLoader that pads": padding}
         if pad == "max_length":
-            work.sampler, work.chart = "pairs", "Text pairs: M rows/s"
-        yield compare(work, settings)
+            workload.sampler = "pairs"
+            workload.chart_title = "Text pairs: M rows/s"
+        yield compare(workload, settings)
 
 
 def table(settings: Settings) -> Iterator[Line]:
     data = inputs.table("csv", 50 if settings.quick else 500)
-    work = Work("Table of 50 features, batch 1,024", data, {"batch_size": 1024}, "rows")
-    work.chart = "Table: M rows/s"
-    yield compare(work, settings)
+    workload = Workload("Table of 50 features, batch 1,024", data, {"batch_size": 1024}, "rows")
+    workload.chart_title = "Table: M rows/s"
+    yield compare(workload, settings)
 
 
 def training(settings: Settings) -> Iterator[Line]:
+    """Measures a real training loop, to show how long each loader keeps it waiting."""
     if settings.alone:
-        return  # PyTorch is among the peers' packages
-    work = Work("", inputs.ratings("ml-1m"), {"batch_size": 4096, "negatives": 4}, "pointwise")
-    entries = {
-        name: partial(loader, work, name, "training", settings.seconds)
-        for name in (OURS, *LOADERS[:3])
+        return  # PyTorch is installed only in the peers' venv
+    workload = Workload(
+        "", inputs.ratings("ml-1m"), {"batch_size": 4096, "negatives": 4}, "pointwise"
+    )
+    contenders = {
+        name: partial(measure_loader, workload, name, "training", settings.seconds)
+        for name in (FEEDERD, *TRAINING_LOADERS)
     }
-    results = interleave(settings, entries)
-    yield Line("PyTorch loop, % of its time waiting for data", results, "waiting", 0.01, False)
+    results = interleave(settings, contenders)
+    yield Line(
+        "PyTorch loop, % of its time waiting for data",
+        results,
+        "waiting",
+        0.01,
+        more_is_better=False,
+    )
     yield Line("PyTorch loop, M rows/s trained", results, "rate", 1e6)
 
 
-PARTS = {f.__name__: f for f in (pointwise, pairwise, triples, clicks, pairs, table, training)}
+PARTS = {
+    part.__name__: part for part in (pointwise, pairwise, triples, clicks, pairs, table, training)
+}

@@ -1,25 +1,27 @@
-"""The fill kernel with no socket after it, beside a bare random gather."""
+"""Measures how fast batches are filled when no socket follows, beside a bare random gather."""
 
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 import inputs
-from harness import BUILD, Figures, Settings, interleave, run
-from report import OURS, Line
+from harness import BUILD_DIR, Figures, Settings, interleave, run
+from report import FEEDERD, Line
 
 
-def rate(index: Path, job: str, threads: int, seconds: float) -> float:
-    return float(run(BUILD / "bench-tools/fill", index, job, threads, seconds)[0])
+def rows_per_second(index: Path, job: str, threads: int, seconds: float) -> float:
+    """Runs fill.c, whose job is "fill" or "gather"."""
+    return float(run(BUILD_DIR / "bench-tools/fill", index, job, threads, seconds).output)
 
 
 def measure_fill(index: Path, seconds: float) -> Figures:
-    one, two = (rate(index, "fill", threads, seconds) for threads in (1, 2))
-    return {"rate": one, "scaling": two / one}
+    one_thread = rows_per_second(index, "fill", 1, seconds)
+    two_threads = rows_per_second(index, "fill", 2, seconds)
+    return {"rate": one_thread, "scaling": two_threads / one_thread}
 
 
 def measure_gather(index: Path, seconds: float) -> Figures:
-    return {"rate": rate(index, "gather", 1, seconds)}
+    return {"rate": rows_per_second(index, "gather", 1, seconds)}
 
 
 def fill(settings: Settings) -> Iterator[Line]:
@@ -27,11 +29,11 @@ def fill(settings: Settings) -> Iterator[Line]:
         data = inputs.ratings(shape)
         data.index()
         (index,) = data.cache.glob("*.index")
-        entries = {
-            OURS: partial(measure_fill, index, settings.seconds),
+        contenders = {
+            FEEDERD: partial(measure_fill, index, settings.seconds),
             "bare gather": partial(measure_gather, index, settings.seconds),
         }
-        results = interleave(settings, entries)
+        results = interleave(settings, contenders)
         yield Line(f"Filling on one thread, {shape}, M rows/s", results, "rate", 1e6)
         yield Line("The same on two threads, times that", results, "scaling")
 

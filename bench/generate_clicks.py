@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-# The number of distinct values in each column: eight hex digits if it is negative.
+# The number of distinct values in each column. A negative number stands for so many random values
+# of eight hex digits, and a positive one for that many small integers.
 COLUMNS = {
     "C1": 7,
     "banner_pos": 7,
@@ -22,15 +23,16 @@ COLUMNS = {
     "device_model": -8251,
     "device_type": 5,
     "device_conn_type": 4,
-    **dict(
-        zip(
-            (f"C{i}" for i in range(14, 22)),
-            (22000, 320, 250, 2400, 4, 800, 100_000, 250),
-            strict=True,
-        )
-    ),
+    "C14": 22000,
+    "C15": 320,
+    "C16": 250,
+    "C17": 2400,
+    "C18": 4,
+    "C19": 800,
+    "C20": 100_000,
+    "C21": 250,
 }
-PART = 500_000
+ROWS_PER_WRITE = 500_000
 
 
 def generate(rows: int, path: Path) -> None:
@@ -45,18 +47,19 @@ def generate(rows: int, path: Path) -> None:
     }
     with path.open("wb") as out:
         out.write(",".join(["id", "click", "hour", *COLUMNS]).encode() + b"\n")
-        for first in range(0, rows, PART):
-            size = min(PART, rows - first)
+        for first in range(0, rows, ROWS_PER_WRITE):
+            size = min(ROWS_PER_WRITE, rows - first)
+            # The log covers 240 hours, from the start of 21 October 2014.
             hours = (first + np.arange(size)) * 240 // rows
             part = {
                 "id": random.integers(0, 2**64, size, np.uint64),
                 "click": (random.random(size) < 0.17).astype(np.int8),
                 "hour": 14102100 + hours // 24 * 100 + hours % 24,
             }
-            for name, choices in values.items():  # Zipf-like
-                part[name] = choices.take(
-                    ((len(choices) + 1) ** random.random(size)).astype(int) - 1
-                )
+            for name, choices in values.items():
+                # A log-uniform rank makes the frequencies Zipf-like.
+                ranks = ((len(choices) + 1) ** random.random(size)).astype(int) - 1
+                part[name] = choices.take(ranks)
             options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none")
             pyarrow.csv.write_csv(pa.table(part), out, options)
 

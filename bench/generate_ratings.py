@@ -11,8 +11,8 @@ import pyarrow.csv
 # users, items, rows
 SHAPES = {"ml-1m": (6040, 3706, 1_000_209), "ml-20m": (138_493, 26_744, 20_000_263)}
 TILED = {"ml-200m": ("ml-20m", 10)}
-"""So many times a smaller shape's rows, each time with other users."""
-FEWEST = 20
+"""These shapes repeat a smaller shape's rows so many times, each time with new user ids."""
+MIN_ROWS_PER_USER = 20
 
 
 def generate(shape: str, path: Path) -> None:
@@ -21,24 +21,31 @@ def generate(shape: str, path: Path) -> None:
     users, items, rows = SHAPES[shape]
     random = np.random.default_rng(0)
     activity = random.lognormal(0, 1.2, users)
-    sizes = FEWEST + random.multinomial(rows - FEWEST * users, activity / activity.sum())
-    while (excess := int(np.maximum(sizes - items * 2 // 3, 0).sum())) > 0:
-        sizes = np.minimum(sizes, items * 2 // 3) + random.multinomial(excess, [1 / users] * users)
-    popularity = np.cumsum(1 / (np.arange(items) + 30.0))
-    names = random.permutation(5 * items)[:items] + 1
+    rows_per_user = MIN_ROWS_PER_USER + random.multinomial(
+        rows - MIN_ROWS_PER_USER * users, activity / activity.sum()
+    )
+    # No user may have more than two thirds of the items. Any excess is dealt out again.
+    while (excess := int(np.maximum(rows_per_user - items * 2 // 3, 0).sum())) > 0:
+        rows_per_user = np.minimum(rows_per_user, items * 2 // 3) + random.multinomial(
+            excess, [1 / users] * users
+        )
+    cumulative_popularity = np.cumsum(1 / (np.arange(items) + 30.0))
+    item_ids = random.permutation(5 * items)[:items] + 1
     chosen = []
-    for size in sizes:
-        own = np.empty(0, np.int64)
-        while own.size < size:
-            more = np.searchsorted(popularity, random.random(2 * size) * popularity[-1])
-            own = pd.unique(np.concatenate([own, more]))
-        chosen.append(np.sort(names[own[:size]]))
-    joined = np.repeat(random.integers(800_000_000, 1_400_000_000, users), sizes)
+    for size in rows_per_user:
+        user_items = np.empty(0, np.int64)
+        while user_items.size < size:  # draw until the user has enough distinct items
+            more = np.searchsorted(
+                cumulative_popularity, random.random(2 * size) * cumulative_popularity[-1]
+            )
+            user_items = pd.unique(np.concatenate([user_items, more]))
+        chosen.append(np.sort(item_ids[user_items[:size]]))
+    first_seen = np.repeat(random.integers(800_000_000, 1_400_000_000, users), rows_per_user)
     table = {
-        "user_id": np.repeat(np.arange(1, users + 1), sizes),
+        "user_id": np.repeat(np.arange(1, users + 1), rows_per_user),
         "item_id": np.concatenate(chosen),
         "rating": random.integers(1, 11, rows) / 2,
-        "timestamp": joined + random.integers(0, 30_000_000, rows),
+        "timestamp": first_seen + random.integers(0, 30_000_000, rows),
     }
     with path.open("wb") as out:
         out.write(",".join(table).encode() + b"\n")

@@ -1,4 +1,8 @@
-"""Running and timing, for every part of the benchmark."""
+"""Runs and times programs, for every part of the benchmark.
+
+A contender is feederd, a peer (another loader that does the same job) or a bare limit, such as the
+socket alone. Each is measured once in every round.
+"""
 
 import json
 import os
@@ -7,35 +11,54 @@ import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
-HERE = Path(__file__).parent
-WORK = HERE.parent / "build" / "bench"
-PEER_PYTHON = HERE.parent / "build" / "peers" / "bin" / "python"
-BUILD = Path(os.environ["FEEDERD_BIN"]).parent.parent
+BENCH_DIR = Path(__file__).parent
+WORK_DIR = BENCH_DIR.parent / "build" / "bench"
+"""Holds the generated data, the caches and the chart."""
+PEER_PYTHON = BENCH_DIR.parent / "build" / "peers" / "bin" / "python"
+"""The interpreter of the venv that has the peers' packages."""
+BUILD_DIR = Path(os.environ["FEEDERD_BIN"]).parent.parent
 CPUS = len(os.sched_getaffinity(0))
 MB = 1e6
 
 Figures = dict[str, float]
-Entries = Mapping[str, Callable[[], Figures]]
+"""What one contender measured in one round, such as {"rate": 2e6}."""
+Contenders = Mapping[str, Callable[[], Figures]]
+"""From each contender's name to the function that measures it once."""
 Results = dict[str, list[Figures] | str]
-"""Each entry's figures in every round, or why it has none."""
+"""From each contender's name to its figures in every round, or to the reason that it has none."""
 
 
 @dataclass
 class Settings:
     rounds: int
     seconds: float
+    """How long each rate is measured for."""
     quick: bool
+    """Whether to use small data sets."""
     alone: bool
+    """Whether to leave out the peers."""
     reference: Path | None
+    """The script of one more peer, which is run as peer_numpy.py is."""
 
 
-class Absent(Exception):
+class Finished(NamedTuple):
+    """What is known of a program that has ended."""
+
+    output: str
+    seconds: float
+    peak_bytes: float
+    """The peak resident memory of its largest process."""
+
+
+class PeerUnavailable(Exception):
     """A peer is not installed, or cannot do the job."""
 
 
-# A child starts out with its parent's peak memory, so a small parent does the measuring.
-MEASURE = """
+# Runs a command, then prints its seconds and its peak memory in bytes. A child inherits its
+# parent's peak memory, so the parent has to be this small script and not the benchmark itself.
+MEASURING_SCRIPT = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
 status = subprocess.run(sys.argv[1:]).returncode
@@ -44,43 +67,50 @@ sys.exit(status != 0)
 """
 
 
-def run(*command: object, errors: int | None = None) -> tuple[str, float, float]:
-    """A program's output, its seconds, and the peak memory of its largest process in bytes."""
+def run(*command: object, stderr: int | None = None) -> Finished:
+    """Runs a program to its end. Raises CalledProcessError if it fails."""
     printed = subprocess.check_output(
-        [sys.executable, "-c", MEASURE, *map(str, command)], text=True, stderr=errors
+        [sys.executable, "-c", MEASURING_SCRIPT, *map(str, command)], text=True, stderr=stderr
     )
     output, _, last_line = printed.rstrip().rpartition("\n")
-    seconds, peak = map(float, last_line.split())
-    return output, seconds, peak
+    seconds, peak_bytes = map(float, last_line.split())
+    return Finished(output, seconds, peak_bytes)
 
 
 def run_peer(script: str | Path, *arguments: object) -> Figures:
-    """The JSON object that a script prints last among the peers' packages, and its peak memory."""
+    """Runs a script in the peers' venv, and returns the JSON object on its last line of output.
+
+    The script's peak memory is added as "peak", unless it reports that itself.
+    """
     try:
-        output, _, peak = run(PEER_PYTHON, HERE / script, *arguments, errors=subprocess.PIPE)
+        finished = run(PEER_PYTHON, BENCH_DIR / script, *arguments, stderr=subprocess.PIPE)
     except subprocess.CalledProcessError as failure:
         print(failure.stderr, file=sys.stderr)
         missing = "ModuleNotFoundError" in failure.stderr
-        raise Absent("not installed" if missing else "failed") from failure
-    figures: Figures = json.loads(output.splitlines()[-1])
-    return {"peak": peak} | figures
+        raise PeerUnavailable("not installed" if missing else "failed") from failure
+    figures: Figures = json.loads(finished.output.splitlines()[-1])
+    return {"peak": finished.peak_bytes} | figures
 
 
-def memory_of(pid: int) -> float:
-    """The bytes that a process has in memory, with its share of those that others have too."""
+def proportional_memory_bytes(pid: int) -> float:
+    """A process's resident memory, with each shared page divided among those that map it."""
     lines = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()
     return next(int(line.split()[1]) * 1024 for line in lines if line.startswith("Pss:"))
 
 
-def interleave(settings: Settings, own: Entries, peers: Entries | None = None) -> Results:
-    """Measures each in turn, round after round, so that all meet the same state of the machine."""
-    entries = {**own, **({} if settings.alone else peers or {})}
-    results: Results = {name: [] for name in entries}
+def interleave(settings: Settings, ours: Contenders, peers: Contenders | None = None) -> Results:
+    """Measures the contenders in turn, round after round, so that noise affects them all alike."""
+    contenders = dict(ours)
+    if peers and not settings.alone:
+        contenders.update(peers)
+    results: Results = {name: [] for name in contenders}
     for _ in range(settings.rounds):
-        for name, measure in entries.items():
+        for name, measure in contenders.items():
+            rounds = results[name]
+            if isinstance(rounds, str):
+                continue  # it was unavailable in an earlier round
             try:
-                if isinstance(rounds := results[name], list):
-                    rounds.append(measure())
-            except Absent as cause:
+                rounds.append(measure())
+            except PeerUnavailable as cause:
                 results[name] = str(cause)
     return results

@@ -1,4 +1,4 @@
-"""From files to an index, beside other readers, and what a larger data set costs."""
+"""Measures indexing, beside other readers of the same files, and how it grows with the data."""
 
 import json
 import shutil
@@ -10,25 +10,29 @@ from pathlib import Path
 
 import feederd
 import inputs
-from harness import CPUS, MB, WORK, Figures, Settings, interleave, run_peer
-from inputs import NAME, Input
-from report import OURS, Line
+from harness import CPUS, MB, WORK_DIR, Figures, Settings, interleave, run_peer
+from inputs import DATASET, Input
+from report import FEEDERD, Line
 
-MANY = 10_000_000
-
-
-def index(data: Input, size: float, threads: int | None = None) -> Figures:
-    """size is what the rate counts."""
-    seconds, peak = data.index(threads)
-    return {"seconds": seconds, "peak": peak, "rate": size / seconds}
+LARGE_ROWS = 10_000_000
+"""The rows of the large graph and of the large click log."""
 
 
-def resume_seconds(stream: feederd.Stream, share: float) -> float:
-    """From loading a state, so far into an epoch, until its first batch."""
+def measure_indexing(data: Input, amount: float = 1, threads: int | None = None) -> Figures:
+    """The amount is the file's size in the unit that the rate counts: rows, bytes or files."""
+    _, seconds, peak_bytes = data.index(threads)
+    return {"seconds": seconds, "peak": peak_bytes, "rate": amount / seconds}
+
+
+def resume_seconds(stream: feederd.Stream, fraction: float) -> float:
+    """The median time from loading a state, that fraction into an epoch, to its first batch."""
     times = []
     for epoch in range(1, 40):
-        state = stream.state_dict() | {"epoch": epoch, "position": int(share * stream.num_samples)}
-        time.sleep(0.01)  # for the ring to fill, which leaves the workers idle
+        state = stream.state_dict() | {
+            "epoch": epoch,
+            "position": int(fraction * stream.num_samples),
+        }
+        time.sleep(0.01)  # lets the ring fill, so that the workers are idle when the clock starts
         start = time.perf_counter()
         stream.load_state_dict(state)
         next(stream.steps(1))
@@ -36,13 +40,15 @@ def resume_seconds(stream: feederd.Stream, share: float) -> float:
     return statistics.median(times)
 
 
-def index_and_restart(data: Input) -> Figures:
-    figures, start = index(data, 1), time.perf_counter()
-    with feederd.serve(data.config()):
+def measure_indexing_and_restart(data: Input) -> Figures:
+    figures = measure_indexing(data)
+    start = time.perf_counter()
+    with feederd.serve(data.write_config()):
         return figures | {"restart": time.perf_counter() - start}
 
 
-def load_ratings(script: str | Path, data: Input) -> Figures:
+def measure_peer_loading(script: str | Path, data: Input) -> Figures:
+    """Times how long a peer takes to load the file. It serves batches only for a moment."""
     figures = run_peer(script, data.path, 65536, 0.01)
     return figures | {"seconds": figures["load_s"], "rate": 1 / figures["load_s"]}
 
@@ -50,36 +56,40 @@ def load_ratings(script: str | Path, data: Input) -> Figures:
 def ratings(settings: Settings) -> Iterator[Line]:
     shape, rows = ("ml-1m", 1e6) if settings.quick else ("ml-20m", 2e7)
     data = inputs.ratings(shape)
-    peers = {"pandas and NumPy": partial(load_ratings, "peer_numpy.py", data)}
+    peers = {"pandas and NumPy": partial(measure_peer_loading, "peer_numpy.py", data)}
     if settings.reference:
-        peers["reference"] = partial(load_ratings, settings.reference, data)
-    results = interleave(settings, {OURS: partial(index_and_restart, data)}, peers)
+        peers["reference"] = partial(measure_peer_loading, settings.reference, data)
+    results = interleave(settings, {FEEDERD: partial(measure_indexing_and_restart, data)}, peers)
     title = f"Indexing {rows / 1e6:.0f} M interactions"
+    # The rates are in files a second, which this unit turns into millions of rows.
+    unit = 1e6 / rows
     yield Line(
         f"{title}, threads: {CPUS}, M rows/s",
         results,
         "rate",
-        1e6 / rows,
-        chart=f"{title}: M rows/s",
+        unit,
+        chart_title=f"{title}: M rows/s",
     )
-    yield Line("Its peak memory, MB", results, "peak", MB, False)
+    yield Line("Its peak memory, MB", results, "peak", MB, more_is_better=False)
     yield Line("A restart from the cache, s", results, "restart")
 
 
-def grow(small: Input, large: Input) -> Figures:
-    before, after = index(small, 1), index(large, 1)
+def measure_growth(small: Input, large: Input) -> Figures:
+    """Gives the large input's time and memory as multiples of the small one's, and resume times."""
+    small_cost = measure_indexing(small)
+    large_cost = measure_indexing(large)
     with (
-        feederd.serve(large.config()) as daemon,
-        feederd.Stream(NAME, batch_size=4096, endpoint=daemon.endpoint) as stream,
+        feederd.serve(large.write_config()) as daemon,
+        feederd.Stream(DATASET, batch_size=4096, endpoint=daemon.endpoint) as stream,
     ):
         figures = {"early": resume_seconds(stream, 0), "late": resume_seconds(stream, 0.99)}
     shutil.rmtree(large.cache)
-    return figures | {key: after[key] / before[key] for key in ("seconds", "peak")}
+    return figures | {key: large_cost[key] / small_cost[key] for key in ("seconds", "peak")}
 
 
 def scale(settings: Settings) -> Iterator[Line]:
-    measure = partial(grow, inputs.ratings("ml-20m"), inputs.ratings("ml-200m"))
-    results = interleave(settings, {OURS: measure})
+    measure = partial(measure_growth, inputs.ratings("ml-20m"), inputs.ratings("ml-200m"))
+    results = interleave(settings, {FEEDERD: measure})
     yield Line("Indexing 200 M interactions, times the time of 20 M", results, "seconds")
     yield Line("Its peak memory, times that of 20 M", results, "peak")
     yield Line("A resume at the start of its epoch, ms", results, "early", 1e-3)
@@ -87,54 +97,72 @@ def scale(settings: Settings) -> Iterator[Line]:
 
 
 def graph(settings: Settings) -> Iterator[Line]:
-    results = interleave(settings, {OURS: partial(index, inputs.graph("graph-10m"), MANY)})
+    results = interleave(
+        settings, {FEEDERD: partial(measure_indexing, inputs.graph("graph-10m"), LARGE_ROWS)}
+    )
     yield Line("Indexing 10 M triples, M rows/s", results, "rate", 1e6)
-    yield Line("Its peak memory, bytes a triple", results, "peak", MANY)
+    yield Line("Its peak memory, bytes a triple", results, "peak", LARGE_ROWS)
 
 
-def encode(peer: str, data: Input) -> Figures:
-    figures = run_peer("peer_clicks.py", peer, json.dumps(data.keys), data.path, WORK / "encoded")
-    (WORK / "encoded").unlink()
-    return figures if peer == "polars" else {"rate": figures["rate"]}  # the other stops early
+def measure_peer_encoding(peer: str, data: Input) -> Figures:
+    figures = run_peer(
+        "peer_clicks.py", peer, json.dumps(data.dataset_config), data.path, WORK_DIR / "encoded"
+    )
+    (WORK_DIR / "encoded").unlink()
+    if peer == "polars":
+        return figures
+    # The row-by-row encoder stops before the end of the file, so its peak memory is left out.
+    return {"rate": figures["rate"]}
 
 
-def index_with_tenth(data: Input, tenth: Input, size: float) -> Figures:
-    return {"tenth": tenth.index()[1]} | index(data, size)
+def measure_indexing_with_tenth(data: Input, tenth: Input, rows: float) -> Figures:
+    """Adds the peak memory for a tenth of the rows, to show whether memory grows with the file."""
+    return {"tenth": tenth.index().peak_bytes} | measure_indexing(data, rows)
 
 
 def log(settings: Settings) -> Iterator[Line]:
-    data = inputs.clicks(MANY)
-    own = {OURS: partial(index_with_tenth, data, inputs.clicks(MANY // 10), MANY)}
-    peers = {peer: partial(encode, peer, data) for peer in ("polars", "row by row")}
-    results = interleave(settings, own, peers)
+    data = inputs.clicks(LARGE_ROWS)
+    ours = {
+        FEEDERD: partial(
+            measure_indexing_with_tenth, data, inputs.clicks(LARGE_ROWS // 10), LARGE_ROWS
+        )
+    }
+    peers = {peer: partial(measure_peer_encoding, peer, data) for peer in ("polars", "row by row")}
+    results = interleave(settings, ours, peers)
     yield Line("Encoding 10 M clicks, M rows/s", results, "rate", 1e6)
-    yield Line("Its peak memory, MB", results, "peak", MB, False)
-    yield Line("The same for 1 M clicks", results, "tenth", MB, False)
+    yield Line("Its peak memory, MB", results, "peak", MB, more_is_better=False)
+    yield Line("The same for 1 M clicks", results, "tenth", MB, more_is_better=False)
 
 
 def tokens(settings: Settings) -> Iterator[Line]:
     data = inputs.texts(400_000)
-    own = {OURS: partial(index, data, data.path.stat().st_size, 1)}
+    ours = {FEEDERD: partial(measure_indexing, data, data.path.stat().st_size, 1)}
     nltk = partial(run_peer, "peer_pairs.py", "nltk", data.path, settings.seconds)
     yield Line(
-        "Tokenizing on one thread, MB/s", interleave(settings, own, {"NLTK": nltk}), "rate", MB
+        "Tokenizing on one thread, MB/s", interleave(settings, ours, {"NLTK": nltk}), "rate", MB
     )
 
 
-def read(form: str, readers: list[str], settings: Settings) -> Iterator[Line]:
-    data = inputs.table(form, 50 if settings.quick else 500)
+def read_table(file_format: str, readers: list[str], settings: Settings) -> Iterator[Line]:
+    data = inputs.table(file_format, 50 if settings.quick else 500)
     for threads in sorted({1, CPUS}):
-        own = {OURS: partial(index, data, data.path.stat().st_size, threads)}
-        peers = {r: partial(run_peer, "peer_table.py", r, data.path, threads) for r in readers}
-        results = interleave(settings, own, peers)
-        title = "Reading CSV: MB/s" if form == "csv" and threads == CPUS else None
+        ours = {FEEDERD: partial(measure_indexing, data, data.path.stat().st_size, threads)}
+        peers = {
+            name: partial(run_peer, "peer_table.py", name, data.path, threads) for name in readers
+        }
+        results = interleave(settings, ours, peers)
+        title = "Reading CSV: MB/s" if file_format == "csv" and threads == CPUS else None
         yield Line(
-            f"Reading {form.upper()}, threads: {threads}, MB/s", results, "rate", MB, True, title
+            f"Reading {file_format.upper()}, threads: {threads}, MB/s",
+            results,
+            "rate",
+            MB,
+            chart_title=title,
         )
-    yield Line("Its peak memory, MB", results, "peak", MB, False)
+    yield Line("Its peak memory, MB", results, "peak", MB, more_is_better=False)
 
 
-PARTS = {f.__name__: f for f in (ratings, scale, graph, log, tokens)} | {
-    "csv": partial(read, "csv", ["pyarrow", "polars", "XGBoost"]),
-    "libsvm": partial(read, "libsvm", ["XGBoost"]),
+PARTS = {part.__name__: part for part in (ratings, scale, graph, log, tokens)} | {
+    "csv": partial(read_table, "csv", ["pyarrow", "polars", "XGBoost"]),
+    "libsvm": partial(read_table, "libsvm", ["XGBoost"]),
 }

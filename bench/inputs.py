@@ -7,43 +7,54 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from harness import BUILD, HERE, WORK, run
+from harness import BENCH_DIR, BUILD_DIR, WORK_DIR, Finished, run
 
-NAME = "data"
-"""Of the one dataset in each config."""
+DATASET = "data"
+"""The name of the one dataset in each config."""
 
 
 @dataclass
 class Input:
+    """A generated file, and how feederd is to read it."""
+
     file: str
+    """Its name in WORK_DIR."""
     generator: str
-    arguments: tuple[object, ...]
-    keys: dict[str, Any]
+    """The script generate_<generator>.py writes it."""
+    generator_arguments: tuple[object, ...]
+    dataset_config: dict[str, Any]
+    """The dataset's settings, all but its path."""
 
     @property
     def path(self) -> Path:
-        """The file, which generate_<generator>.py writes unless it is there already."""
-        if not (path := WORK / self.file).exists():
+        """The file's path. The first use generates the file."""
+        path = WORK_DIR / self.file
+        if not path.exists():
             partial = path.with_suffix(".partial")
-            run(sys.executable, HERE / f"generate_{self.generator}.py", *self.arguments, partial)
+            run(
+                sys.executable,
+                BENCH_DIR / f"generate_{self.generator}.py",
+                *self.generator_arguments,
+                partial,
+            )
             partial.rename(path)
         return path
 
     @property
     def cache(self) -> Path:
-        return WORK / "cache" / self.file
+        return WORK_DIR / "cache" / self.file
 
-    def config(self, threads: int | None = None) -> Path:
+    def write_config(self, threads: int | None = None) -> Path:
         server = {"cache_dir": str(self.cache), "log_level": "warning", "threads": threads}
-        datasets = {NAME: self.keys | {"path": str(self.path)}}
-        config = WORK / f"{self.file}.yaml"
+        datasets = {DATASET: self.dataset_config | {"path": str(self.path)}}
+        config = WORK_DIR / f"{self.file}.yaml"
         config.write_text(json.dumps({"server": server, "datasets": datasets}))
         return config
 
-    def index(self, threads: int | None = None) -> tuple[float, float]:
-        """The seconds and the peak memory of `feederd --index`, without a cache."""
+    def index(self, threads: int | None = None) -> Finished:
+        """Runs `feederd --index` on an empty cache."""
         shutil.rmtree(self.cache, ignore_errors=True)
-        return run(BUILD / "bin/feederd", "-c", self.config(threads), "--index")[1:]
+        return run(BUILD_DIR / "bin/feederd", "-c", self.write_config(threads), "--index")
 
 
 def ratings(shape: str) -> Input:
@@ -58,20 +69,22 @@ def graph(shape: str) -> Input:
 
 def clicks(rows: int) -> Input:
     categorical = "C1 banner_pos site_category app_category device_type device_conn_type"
-    keys = {
+    dataset_config = {
         "kind": "clicks",
         "categorical": categorical.split(),
         "hour": "hour",
         "hashed": dict.fromkeys(("id", "site_id", "app_id", "device_id"), 10_000),
         "crossed": {"device_id*site_id": 10_000_000},
     }
-    return Input(f"clicks-{rows}.csv", "clicks", (rows,), keys)
+    return Input(f"clicks-{rows}.csv", "clicks", (rows,), dataset_config)
 
 
 def texts(count: int) -> Input:
-    keys = {"kind": "pairs", "text": "text", "category": "category"}
-    return Input(f"texts-{count}.csv", "texts", (count,), keys)
+    dataset_config = {"kind": "pairs", "text": "text", "category": "category"}
+    return Input(f"texts-{count}.csv", "texts", (count,), dataset_config)
 
 
-def table(form: str, megabytes: int) -> Input:
-    return Input(f"table-{megabytes}.{form}", "table", (form, megabytes), {"kind": "table"})
+def table(file_format: str, megabytes: int) -> Input:
+    return Input(
+        f"table-{megabytes}.{file_format}", "table", (file_format, megabytes), {"kind": "table"}
+    )

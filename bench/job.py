@@ -1,13 +1,16 @@
-"""A job that reads batches, says so, and then waits for its input to end: job.py ENDPOINT SEED."""
+"""One of the training jobs whose memory sharing.py measures: job.py ENDPOINT SEED.
+
+It reads some batches, prints an empty line, and keeps its stream open until standard input ends.
+"""
 
 import sys
 
 import feederd
-from inputs import NAME
+from inputs import DATASET
 
 if __name__ == "__main__":
     with feederd.Stream(
-        NAME, batch_size=65536, seed=int(sys.argv[2]), endpoint=sys.argv[1]
+        DATASET, batch_size=65536, seed=int(sys.argv[2]), endpoint=sys.argv[1]
     ) as stream:
         for _ in stream.steps(100):
             pass

@@ -1,6 +1,6 @@
-"""Encodes a click log as a clicks dataset's keys say, and prints the rows done in a second.
+"""Encodes a click log as a clicks dataset's settings say, and prints the rows a second.
 
-usage: peer_clicks.py "row by row"|polars KEYS_AS_JSON LOG.csv OUT
+usage: peer_clicks.py "row by row"|polars SETTINGS_AS_JSON LOG.csv OUT
 """
 
 import csv
@@ -14,18 +14,18 @@ from typing import Any
 import polars as pl
 from xxhash import xxh3_64_intdigest
 
-FIT_ROWS = 500_000
+FIT_ROWS = 500_000  # the default of feederd's fit_rows
 
 
-def row_by_row(keys: dict[str, Any], path: str, out_path: str) -> int:
-    """Its dictionaries grow as it goes, which spares it a pass. It stops after FIT_ROWS rows."""
-    ids: dict[str, dict[str, int]] = {name: {} for name in keys["categorical"]}
-    crossed = [(name.split("*"), size) for name, size in keys["crossed"].items()]
+def row_by_row(settings: dict[str, Any], path: str, out_path: str) -> int:
+    """Encodes the first FIT_ROWS rows in plain Python, growing the dictionaries as it goes."""
+    ids: dict[str, dict[str, int]] = {name: {} for name in settings["categorical"]}
+    crossed = [(name.split("*"), size) for name, size in settings["crossed"].items()]
     with open(path, newline="") as log, open(out_path, "wb") as out:
         for row in islice(csv.DictReader(log), FIT_ROWS):
             encoded = [known.setdefault(row[name], len(known) + 1) for name, known in ids.items()]
-            encoded.append(int(row[keys["hour"]][-2:]))
-            for name, size in keys["hashed"].items():
+            encoded.append(int(row[settings["hour"]][-2:]))
+            for name, size in settings["hashed"].items():
                 encoded.append(xxh3_64_intdigest(row[name].encode()) % size)
             for names, size in crossed:
                 cells = [row[name].encode() for name in names]
@@ -36,11 +36,11 @@ def row_by_row(keys: dict[str, Any], path: str, out_path: str) -> int:
     return FIT_ROWS
 
 
-def with_polars(keys: dict[str, Any], path: str, out_path: str) -> int:
-    """One streaming query, with polars' own hash, which needs no plug-in."""
-    numbers = {"click": pl.Float32, keys["hour"]: pl.Int32}
-    log = pl.scan_csv(path, infer_schema=False, schema_overrides=numbers)
-    fitted = log.head(FIT_ROWS).select(keys["categorical"]).collect()
+def with_polars(settings: dict[str, Any], path: str, out_path: str) -> int:
+    """Encodes all rows in one streaming query. It hashes with polars' built-in hash, not XXH3."""
+    numeric_columns = {"click": pl.Float32, settings["hour"]: pl.Int32}
+    log = pl.scan_csv(path, infer_schema=False, schema_overrides=numeric_columns)
+    fitted = log.head(FIT_ROWS).select(settings["categorical"]).collect()
     columns = [
         pl.col(name)
         .cast(pl.Enum(fitted[name].unique(maintain_order=True)), strict=False)
@@ -48,15 +48,15 @@ def with_polars(keys: dict[str, Any], path: str, out_path: str) -> int:
         .cast(pl.Int32)
         .add(1)
         .fill_null(0)
-        for name in keys["categorical"]
+        for name in settings["categorical"]
     ]
-    columns.append(pl.col(keys["hour"]) % 100)
+    columns.append(pl.col(settings["hour"]) % 100)
     columns += [
-        (pl.col(name).hash() % size).cast(pl.Int32) for name, size in keys["hashed"].items()
+        (pl.col(name).hash() % size).cast(pl.Int32) for name, size in settings["hashed"].items()
     ]
     columns += [
         (pl.struct(name.split("*")).hash() % size).cast(pl.Int32).alias(name)
-        for name, size in keys["crossed"].items()
+        for name, size in settings["crossed"].items()
     ]
     log.select(*columns, "click").sink_ipc(
         out_path, compression="uncompressed", sync_on_close="all"

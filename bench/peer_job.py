@@ -1,4 +1,7 @@
-"""A job as the general loaders see it. Their workers import it from here."""
+"""The dataset that the general-purpose loaders read.
+
+It is a module of its own so that their worker processes can import it to unpickle it.
+"""
 
 from functools import cached_property
 from pathlib import Path
@@ -12,14 +15,21 @@ STEPS = 10**7  # more than any run takes
 
 
 class Job:
-    """A batch-vectorised dataset: item i is the whole of step i. It pickles without its arrays."""
+    """A map-style dataset whose item i is the whole batch of step i, made by vectorised NumPy.
+
+    `rows` is a folder with an array for each column, and `config` is feederd's config for the same
+    data. A pickled job leaves out the arrays, which each worker loads for itself.
+    """
 
     def __init__(self, sampler: str, rows: str, options: dict[str, Any], config: str) -> None:
-        self.name, self.folder, self.options, self.config = sampler, Path(rows), options, config
-        self.orders: dict[int, Array] = {}
+        self.sampler_name = sampler
+        self.folder = Path(rows)
+        self.options = options
+        self.config = config
+        self.order_by_epoch: dict[int, Array] = {}
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return Job, (self.name, self.folder, self.options, self.config)
+        return Job, (self.sampler_name, self.folder, self.options, self.config)
 
     @cached_property
     def data(self) -> Columns:
@@ -27,7 +37,7 @@ class Job:
 
     @cached_property
     def sampler(self) -> Sampler:
-        return SAMPLERS[self.name](self.data, self.options)
+        return SAMPLERS[self.sampler_name](self.data, self.options)
 
     def __len__(self) -> int:
         return STEPS
@@ -35,7 +45,9 @@ class Job:
     def __getitem__(self, index: int) -> Columns:
         size = self.options["batch_size"]
         epoch, step = divmod(index, self.sampler.size // size)
-        if (order := self.orders.get(epoch)) is None:
-            order = self.orders[epoch] = np.random.default_rng(epoch).permutation(self.sampler.size)
-            self.orders.pop(epoch - 2, None)
+        order = self.order_by_epoch.get(epoch)
+        if order is None:
+            order = np.random.default_rng(epoch).permutation(self.sampler.size)
+            self.order_by_epoch[epoch] = order
+            self.order_by_epoch.pop(epoch - 2, None)  # the epoch before may still be in use
         return self.sampler.batch(order[step * size : (step + 1) * size])

@@ -1,4 +1,4 @@
-"""Runs a general loader over a job, in each of its usual setups, and prints the best one's figures.
+"""Runs a general-purpose loader in each of its usual setups, and prints the best one's figures.
 
 usage: peer_loaders.py LOADER idle|training SECONDS JOB_AS_JSON
 """
@@ -15,17 +15,20 @@ from peer_job import Job
 CPUS = len(os.sched_getaffinity(0))
 Batches = Iterator[Any]
 
+# Each loader's function yields an iterator of batches for each setup. It imports its own packages,
+# so that a loader that is not installed does not stop the others.
+
 
 def data_loader(job: Job) -> Iterator[Batches]:
     from torch.utils.data import DataLoader
 
-    job[0]  # so that the workers inherit the arrays
+    job[0]  # loads the arrays now, so that the forked workers inherit them
     for workers in (CPUS, 0):
         yield iter(DataLoader(job, batch_size=None, num_workers=workers))
 
 
 def grain(job: Job) -> Iterator[Batches]:
-    """Its docs advise no reading threads for data that is in memory."""
+    """Grain's docs advise against reading threads for data that is in memory."""
     import grain
     from absl import flags
 
@@ -40,10 +43,10 @@ def grain(job: Job) -> Iterator[Batches]:
 def tf_data(job: Job, served: bool = False) -> Iterator[Batches]:
     import peer_tensorflow
 
-    yield peer_tensorflow.batches(job.name, job.data, job.options, served)
+    yield peer_tensorflow.batches(job.sampler_name, job.data, job.options, served)
 
 
-def stream(job: Job) -> Iterator[Batches]:
+def feederd_stream(job: Job) -> Iterator[Batches]:
     import feederd.torch
 
     with feederd.serve(job.config) as daemon:
@@ -55,16 +58,17 @@ LOADERS: dict[str, Callable[[Job], Iterator[Batches]]] = {
     "Grain": grain,
     "tf.data": tf_data,
     "tf.data service": lambda job: tf_data(job, served=True),
-    "feederd": stream,
+    "feederd": feederd_stream,
 }
 
 
-def trainer(job: Job) -> Callable[[Any], object]:
+def make_training_step(job: Job) -> Callable[[Any], object]:
     """A step of matrix factorization with 32 dimensions and Adam, on one thread."""
     import torch
 
     torch.set_num_threads(1)
-    users, items = (torch.nn.Embedding(int(job.data[n].max()) + 1, 32) for n in ("user", "item"))
+    users = torch.nn.Embedding(int(job.data["user"].max()) + 1, 32)
+    items = torch.nn.Embedding(int(job.data["item"].max()) + 1, 32)
     optimizer = torch.optim.Adam([users.weight, items.weight], fused=True)
 
     def step(batch: Any) -> None:
@@ -78,11 +82,17 @@ def trainer(job: Job) -> Callable[[Any], object]:
 
 
 def measure(batches: Batches, step: Callable[[Any], object], seconds: float) -> tuple[float, float]:
-    """Steps a second, and the share of the time spent waiting, once the loader is under way."""
+    """Steps a second, and the fraction of the time spent waiting, after a few steps to warm up."""
     for _ in range(2 * CPUS):
         step(next(batches))
-    start, steps, waited = time.perf_counter(), 0, 0.0
-    while (elapsed := (asked := time.perf_counter()) - start) < seconds:
+    steps = 0
+    waited = 0.0
+    start = time.perf_counter()
+    while True:
+        asked = time.perf_counter()
+        elapsed = asked - start
+        if elapsed >= seconds:
+            break
         batch = next(batches)
         waited += time.perf_counter() - asked
         step(batch)
@@ -92,11 +102,13 @@ def measure(batches: Batches, step: Callable[[Any], object], seconds: float) -> 
 
 def main(loader: str, consumer: str, seconds: str, description: str) -> None:
     job = Job(**json.loads(description))
-    step = trainer(job) if consumer == "training" else lambda batch: [*batch.values()]
+    step = make_training_step(job) if consumer == "training" else lambda batch: [*batch.values()]
     results = []
     for batches in LOADERS[loader](job):
         results.append(measure(batches, step, float(seconds)))
-        getattr(batches, "close", list)()
+        # This setup's workers must have stopped before the next one is measured.
+        if hasattr(batches, "close"):
+            batches.close()
         del batches
     steps, waiting = max(results)
     print(json.dumps({"rate": steps * job.options["batch_size"], "waiting": waiting}))

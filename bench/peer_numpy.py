@@ -1,8 +1,8 @@
 """A careful pandas and NumPy loader of interactions: peer_numpy.py RATINGS.csv BATCH_SIZE SECONDS.
 
 Prints one JSON object: load_s (reading and indexing) and samples_per_s (an epoch's rate, its
-shuffle included, with 4 negatives for each pair). It adds its memory: peak while loading, and held
-in mid-epoch.
+shuffle included, with 4 negatives for each pair). It also prints its memory in bytes: peak (the
+most while loading) and held (in the middle of an epoch).
 """
 
 import json
@@ -14,16 +14,17 @@ import time
 import numpy as np
 import pandas as pd
 
-from harness import memory_of
+from harness import proportional_memory_bytes
 from peer_samplers import Sampler, pointwise, random
 
 
 def load(path: str) -> Sampler:
-    """Holds out each user's latest item."""
+    """Reads the file, and holds out each user's latest item as feederd does."""
     table = pd.read_csv(path, usecols=["user_id", "item_id", "timestamp"])
     users, items = (pd.factorize(table[name])[0] for name in ("user_id", "item_id"))
     order = np.lexsort((table["timestamp"].to_numpy(), users))
     users, items = users[order].astype(np.int32), items[order].astype(np.int32)
+    # A row is for training unless it is its user's last.
     training = np.append(users[1:] == users[:-1], False)
     pairs = {"user": users[training], "item": items[training]}
     return pointwise(pairs, {"negatives": 4, "compact": True})
@@ -32,18 +33,20 @@ def load(path: str) -> Sampler:
 def measure(path: str, batch_size: int, seconds: float) -> dict[str, float]:
     start = time.perf_counter()
     sampler = load(path)
-    loaded, peak = time.perf_counter(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    loaded = time.perf_counter()
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     order = np.arange(sampler.size, dtype=np.int32)
     random.shuffle(order)
     shuffled = time.perf_counter()
     served = 0
     while served < order.size and time.perf_counter() - shuffled < seconds:
         served += sampler.batch(order[served : served + batch_size])["user"].size
-    epoch = shuffled - loaded + (time.perf_counter() - shuffled) * order.size / served
-    held = memory_of(os.getpid())
+    # The time for a whole epoch is extrapolated from the part that was served.
+    epoch_seconds = shuffled - loaded + (time.perf_counter() - shuffled) * order.size / served
+    held = proportional_memory_bytes(os.getpid())
     return {
         "load_s": loaded - start,
-        "samples_per_s": order.size / epoch,
+        "samples_per_s": order.size / epoch_seconds,
         "held": held,
         "peak": peak,
     }

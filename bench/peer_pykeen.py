@@ -12,14 +12,16 @@ from pykeen.sampling import BasicNegativeSampler
 from pykeen.triples import TriplesFactory
 
 
-def rate(path: str, batch_size: int, negatives: int, seconds: float) -> float:
+def negatives_per_second(path: str, batch_size: int, negatives: int, seconds: float) -> float:
     triples = TriplesFactory.from_path(path).mapped_triples
     sampler = BasicNegativeSampler(
         mapped_triples=triples, num_negs_per_pos=negatives, filtered=True
     )
     batches = triples[torch.randperm(len(triples))].split(batch_size)
-    sampler.sample(batches[0])
-    start, steps, made = time.perf_counter(), 0, 0
+    sampler.sample(batches[0])  # to warm up
+    start = time.perf_counter()
+    steps = 0
+    made = 0
     while (elapsed := time.perf_counter() - start) < seconds:
         made += sampler.sample(batches[steps % len(batches)])[1].numel()
         steps += 1
@@ -27,5 +29,6 @@ def rate(path: str, batch_size: int, negatives: int, seconds: float) -> float:
 
 
 if __name__ == "__main__":
-    size, each = map(int, sys.argv[2:4])
-    print(json.dumps({"rate": rate(sys.argv[1], size, each, float(sys.argv[4])) / each}))
+    size, per_triple = map(int, sys.argv[2:4])
+    rate = negatives_per_second(sys.argv[1], size, per_triple, float(sys.argv[4]))
+    print(json.dumps({"rate": rate / per_triple}))

@@ -22,6 +22,7 @@ vars(np).update(float_=np.float64, complex_=np.complex128, unicode_=np.str_)
 
 
 def loader_for(ratings: str, folder: Path, sampling: dict[str, Any], batch_size: int) -> Any:
+    """Copies the ratings into folder, with the header that RecBole wants, and loads them."""
     from recbole.config import Config
     from recbole.data import create_dataset, data_preparation
 
@@ -43,21 +44,23 @@ def loader_for(ratings: str, folder: Path, sampling: dict[str, Any], batch_size:
     return data_preparation(config, create_dataset(config))[0]
 
 
-def rate(loader: Any, seconds: float) -> float:
-    start, rows = time.perf_counter(), 0
+def rows_per_second(loader: Any, seconds: float) -> float:
+    start = time.perf_counter()
+    rows = 0
     while True:
         for batch in loader:
             rows += len(batch["neg_item_id"])
-            if (elapsed := time.perf_counter() - start) > seconds:
+            elapsed = time.perf_counter() - start
+            if elapsed > seconds:
                 return rows / elapsed
 
 
 if __name__ == "__main__":
     _, path, sampler, size, duration = sys.argv
-    del sys.argv[1:]  # RecBole takes settings from there too
+    del sys.argv[1:]  # RecBole would read the arguments as settings of its own
     logging.disable(logging.WARNING)
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as scratch:
         sampling = {"distribution": sampler, "sample_num": 1, "alpha": ALPHA}
         loader = loader_for(path, Path(scratch), sampling, int(size))
-        print(json.dumps({"rate": rate(loader, float(duration))}))
+        print(json.dumps({"rate": rows_per_second(loader, float(duration))}))

@@ -1,4 +1,4 @@
-"""Each kind's batches in vectorised NumPy, from an array of sample numbers."""
+"""Makes each kind's batches in vectorised NumPy, for the general-purpose loaders to deliver."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -10,70 +10,83 @@ Array = NDArray[Any]
 Columns = dict[str, Array]
 Options = dict[str, Any]
 
-ALPHA, PAIRS_PER_TEXT = 0.75, 10
-BITS = (1 << np.arange(8)).astype(np.uint8)
+# The defaults of feederd's options alpha and pairs.
+ALPHA = 0.75
+PAIRS_PER_TEXT = 10
+BIT_MASKS = (1 << np.arange(8)).astype(np.uint8)
 random = np.random.default_rng(0)
 
 
 class Sampler(NamedTuple):
     size: int
+    """The number of samples in an epoch."""
     batch: Callable[[Array], Columns]
+    """Makes the batch for an array of sample numbers."""
 
 
-class Known:
-    """A set of (row, column) pairs: a table of bits, or else sorted keys, which take less room."""
+class PairSet:
+    """A set of (row, column) pairs, such as (user, item), which draws negatives outside itself.
+
+    A pair's code is row * width + column. The set is a bitmap of the codes or, without as_bitmap, a
+    sorted array of them, which is slower but takes less memory.
+    """
 
     def __init__(
-        self, rows: Array, columns: Array, by_popularity: bool = False, in_bits: bool = True
+        self, rows: Array, columns: Array, by_popularity: bool = False, as_bitmap: bool = True
     ) -> None:
-        self.width, self.in_bits = int(columns.max()) + 1, in_bits
-        keys = rows.astype(np.int64) * self.width + columns
-        if in_bits:
+        self.width = int(columns.max()) + 1
+        self.as_bitmap = as_bitmap
+        codes = rows.astype(np.int64) * self.width + columns
+        if as_bitmap:
             self.table: Array = np.zeros((int(rows.max()) + 1) * self.width // 8 + 1, np.uint8)
-            np.bitwise_or.at(self.table, keys >> 3, BITS[keys & 7])
+            np.bitwise_or.at(self.table, codes >> 3, BIT_MASKS[codes & 7])
         else:
-            self.table = np.sort(keys)
+            self.table = np.sort(codes)
         weights = np.cumsum(np.bincount(columns) ** ALPHA)
-        self.shares = weights / weights[-1] if by_popularity else None
+        self.cumulative_probability = weights / weights[-1] if by_popularity else None
 
-    def find(self, keys: Array) -> Array:
-        """The places of the keys that it has."""
-        if self.in_bits:
-            held: Array = self.table.take(keys >> 3) & BITS.take(keys & 7) != 0
+    def find(self, codes: Array) -> Array:
+        """The indices of those codes that are in the set."""
+        if self.as_bitmap:
+            held: Array = self.table.take(codes >> 3) & BIT_MASKS.take(codes & 7) != 0
             return held.nonzero()[0]
-        order = np.argsort(keys)  # searching in order is kinder to the cache
-        found = self.table.take(np.searchsorted(self.table, keys[order]), mode="clip")
-        return order.compress(found == keys[order])
+        order = np.argsort(codes)  # searching in order is kinder to the cache
+        found = self.table.take(np.searchsorted(self.table, codes[order]), mode="clip")
+        return order.compress(found == codes[order])
 
     def negatives(self, rows: Array) -> Array:
-        """A column that each row lacks, by rejection."""
-        columns, starts = np.empty(rows.size, np.int32), rows.astype(np.int64) * self.width
-        missed = np.arange(rows.size)
-        while missed.size:
-            columns[missed] = drawn = (
-                random.integers(self.width, size=missed.size)
-                if self.shares is None
-                else np.searchsorted(self.shares, random.random(missed.size))
-            )
-            missed = missed[self.find(starts[missed] + drawn)]
+        """For each row, a column that it is not paired with. A draw in the set is drawn again."""
+        columns = np.empty(rows.size, np.int32)
+        starts = rows.astype(np.int64) * self.width
+        pending = np.arange(rows.size)
+        while pending.size:
+            if self.cumulative_probability is None:
+                drawn = random.integers(self.width, size=pending.size)
+            else:
+                drawn = np.searchsorted(self.cumulative_probability, random.random(pending.size))
+            columns[pending] = drawn
+            pending = pending[self.find(starts[pending] + drawn)]
         return columns
 
 
 def pointwise(data: Columns, options: Options) -> Sampler:
-    known = Known(data["user"], data["item"], in_bits=not options.get("compact"))
-    group = options["negatives"] + 1
+    """Each pair has a group of consecutive samples: first the positive, then its negatives."""
+    known = PairSet(data["user"], data["item"], as_bitmap=not options.get("compact"))
+    group_size = options["negatives"] + 1
 
     def batch(samples: Array) -> Columns:
-        pairs, turn = np.divmod(samples, group)
-        users, items, negative = data["user"][pairs], data["item"][pairs], np.flatnonzero(turn)
+        pairs, index_in_group = np.divmod(samples, group_size)
+        users = data["user"][pairs]
+        items = data["item"][pairs]
+        negative = np.flatnonzero(index_in_group)
         items[negative] = known.negatives(users[negative])
-        return {"user": users, "item": items, "label": (turn == 0).astype(np.float32)}
+        return {"user": users, "item": items, "label": (index_in_group == 0).astype(np.float32)}
 
-    return Sampler(len(data["user"]) * group, batch)
+    return Sampler(len(data["user"]) * group_size, batch)
 
 
 def pairwise(data: Columns, options: Options) -> Sampler:
-    known = Known(data["user"], data["item"], options["sampler"] == "popularity")
+    known = PairSet(data["user"], data["item"], options["sampler"] == "popularity")
 
     def batch(samples: Array) -> Columns:
         users = data["user"][samples]
@@ -83,25 +96,32 @@ def pairwise(data: Columns, options: Options) -> Sampler:
 
 
 def tail_queries(data: Columns) -> Array:
+    """Numbers the distinct (head, relation) pairs, and gives each triple its number."""
     queries = data["head"].astype(np.int64) * (data["relation"].max() + 1) + data["relation"]
     numbers: Array = np.unique(queries, return_inverse=True)[1]
     return numbers
 
 
 def triples(data: Columns, options: Options) -> Sampler:
-    """It only corrupts tails."""
-    queries, each = tail_queries(data), options["negatives"]
-    known = Known(queries, data["tail"])
+    """Negatives replace only the tail, whereas feederd replaces each side in index_in_group."""
+    queries = tail_queries(data)
+    per_triple = options["negatives"]
+    known = PairSet(queries, data["tail"])
 
     def batch(samples: Array) -> Columns:
-        negatives = known.negatives(queries[samples].repeat(each)).reshape(-1, each)
+        negatives = known.negatives(queries[samples].repeat(per_triple)).reshape(-1, per_triple)
         return {name: column[samples] for name, column in data.items()} | {"negative": negatives}
 
     return Sampler(len(queries), batch)
 
 
 def rows(data: Columns, options: Options) -> Sampler:
-    return Sampler(len(data["label"]), lambda s: {n: c.take(s, axis=0) for n, c in data.items()})
+    """Gathers rows as they are, for clicks and tables."""
+
+    def batch(samples: Array) -> Columns:
+        return {name: column.take(samples, axis=0) for name, column in data.items()}
+
+    return Sampler(len(data["label"]), batch)
 
 
 def by_category(data: Columns) -> tuple[Array, Array, Array]:
@@ -112,7 +132,10 @@ def by_category(data: Columns) -> tuple[Array, Array, Array]:
 
 
 def pairs(data: Columns, options: Options) -> Sampler:
-    """The texts are padded beforehand, off the clock."""
+    """Even samples pair two texts of one category, and odd ones texts of two categories.
+
+    The texts are padded beforehand, off the clock.
+    """
     members, starts, sizes = by_category(data)
 
     def batch(samples: Array) -> Columns:
@@ -122,10 +145,11 @@ def pairs(data: Columns, options: Options) -> Sampler:
             left_group + negative * random.integers(1, sizes.size, rank.size)
         ) % sizes.size
         left = random.integers(sizes[left_group])
+        # Within one category the offset is at least 1, so that no text is paired with itself.
         right = (left + random.integers(1 - negative, sizes[right_group])) % sizes[right_group]
         columns = {"label": (1 - negative).astype(np.float32)}
-        for side, group, place in (("left", left_group, left), ("right", right_group, right)):
-            texts = members[starts[group] + place]
+        for side, group, index in (("left", left_group, left), ("right", right_group, right)):
+            texts = members[starts[group] + index]
             columns |= {side: data["tokens"].take(texts, axis=0), f"{side}_item": texts}
             columns[f"{side}_length"] = data["length"][texts]
         return columns
@@ -133,4 +157,4 @@ def pairs(data: Columns, options: Options) -> Sampler:
     return Sampler(members.size * PAIRS_PER_TEXT, batch)
 
 
-SAMPLERS = {f.__name__: f for f in (pointwise, pairwise, triples, rows, pairs)}
+SAMPLERS = {sampler.__name__: sampler for sampler in (pointwise, pairwise, triples, rows, pairs)}

@@ -8,10 +8,11 @@ import delivery
 import filling
 import indexing
 import sharing
-from harness import CPUS, WORK, Settings
+from harness import CPUS, WORK_DIR, Settings
 from report import HEADER
 
 PARTS = delivery.PARTS | filling.PARTS | indexing.PARTS | sharing.PARTS
+"""From each part's name to a function that measures it and yields its lines of the table."""
 QUICK_PARTS = ["pointwise", "triples", "clicks", "pairs", "table", "fill", "ratings", "csv"]
 
 
@@ -25,13 +26,13 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="alone, briefly, on small data")
     options = parser.parse_args()
     settings = Settings(
-        options.rounds,
-        options.seconds or (0.3 if options.quick else 1.5),
-        options.quick,
-        options.alone or options.quick,
-        options.reference and options.reference.resolve(),
+        rounds=options.rounds,
+        seconds=options.seconds or (0.3 if options.quick else 1.5),
+        quick=options.quick,
+        alone=options.alone or options.quick,
+        reference=options.reference.resolve() if options.reference else None,
     )
-    WORK.mkdir(parents=True, exist_ok=True)
+    WORK_DIR.mkdir(parents=True, exist_ok=True)
     method = f"{CPUS} CPUs, medians of {options.rounds} interleaved rounds"
     print(f"{method}, with their ranges. Bold: feederd's lead, or its share of the limit.\n")
     print(HEADER, flush=True)
@@ -41,7 +42,7 @@ def main() -> None:
             lines.append(line)
             print(line, flush=True)
     if not settings.alone:
-        chart.draw(lines, f"Longer is faster. {method}.", WORK / "speed.svg")
+        chart.draw(lines, f"Longer is faster. {method}.", WORK_DIR / "speed.svg")
 
 
 if __name__ == "__main__":
