@@ -1,25 +1,31 @@
 # `make help` lists the targets. `make` alone installs nothing.
 
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)
+# Empty for the normal build, or one of asan, tsan and fuzz, each with a build folder of its own.
 SANITIZE ?=
 BUILD ?= build$(if $(SANITIZE),/$(SANITIZE))
 CFLAGS ?= -O3 -g
 PYTHON ?= python3
 PKG_CONFIG ?= pkg-config
 OBJCOPY ?= objcopy
+# A literal comma would end an argument of $(if ...).
 comma := ,
 JOBS := $(shell nproc)
 
 # Debian renamed msgpack's C library after release 12, and Ubuntu after 22.04.
 MSGPACK = $(shell $(PKG_CONFIG) --exists msgpack-c && echo msgpack-c || echo msgpack)
-CLIENT_MODULES = libzmq $(MSGPACK) jansson libutf8proc
-DAEMON_MODULES = $(CLIENT_MODULES) libuv yaml-0.1 libarchive zlib libxxhash libprotobuf-c \
+# The libraries that we link with, by their names in pkg-config.
+CLIENT_DEPENDENCIES = libzmq $(MSGPACK) jansson libutf8proc
+DAEMON_DEPENDENCIES = $(CLIENT_DEPENDENCIES) libuv yaml-0.1 libarchive zlib libxxhash libprotobuf-c \
 	libsystemd libmicrohttpd
+
+# The Debian packages that each group of targets installs.
 BUILD_PACKAGES = gcc g++ libc6-dev pkg-config libuv1-dev libzmq3-dev libjemalloc-dev libyaml-dev \
 	libarchive-dev zlib1g-dev libxxhash-dev libjansson-dev libutf8proc-dev libmsgpack-dev python3-venv \
 	libprotobuf-c-dev protobuf-c-compiler libsystemd-dev libmicrohttpd-dev
 TEST_PACKAGES = libcmocka-dev zstd
 SERVICE_PACKAGES = systemd util-linux mount git man-db python3-msgpack python3-numpy python3-zmq
+RELEASE_PACKAGES = git
 CLUSTER_PACKAGES = iproute2 nftables
 FUZZ_PACKAGES = clang-14 libclang-rt-14-dev
 LINT_PACKAGES = clang-format-14 clang-tidy-14
@@ -34,15 +40,19 @@ WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
 C_FLAGS = -std=gnu11 -D_GNU_SOURCE -DFEEDERD_VERSION=\"$(VERSION)\" -Isrc -Iinclude -Ibuild/generated -pthread -fPIC \
 	-fvisibility=hidden -ffp-contract=off -fno-tree-slp-vectorize -fstack-protector-strong $(WARNINGS) $(CPPFLAGS)
 LINK = $(CC) $(CFLAGS) $(SANITIZE_$(SANITIZE)) -pthread -Wl,--as-needed $(LDFLAGS)
+# $(call libraries,NAMES) gives the linker flags for those pkg-config names.
 libraries = $(shell $(PKG_CONFIG) --libs $(1)) -lm
 # The sanitizers must see every allocation, so those builds go without jemalloc.
 ALLOCATOR = $(if $(SANITIZE),,$(call libraries,jemalloc))
 
+# $(call objects,FOLDERS) gives the object files of all C sources in or below the folders.
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(sort $(shell find $(1) -name '*.c')))
 BASE := $(call objects,src/base)
 CORE_FOLDERS = sample store wire source kinds batch config catalog net stream monitor daemon
+# The daemon without its main(), so that tests and benchmark tools can link with it too.
 CORE := $(filter-out %/main.o,$(call objects,$(CORE_FOLDERS:%=src/%))) \
 	$(BUILD)/obj/build/generated/record.pb-c.o
+# libfeeder takes only the parts of base/ that it uses, to keep its dependencies few.
 CLIENT := $(call objects,src/client src/wire) $(patsubst %,$(BUILD)/obj/src/base/%.o,array error number options fraction text)
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/*.c))
 TEST_TOOLS := $(patsubst tests/support/tools/%.c,$(BUILD)/tests/%,$(wildcard tests/support/tools/*.c))
@@ -50,7 +60,8 @@ C_FILES := $(shell find src include tests bench docs -name '*.[ch]' -o -name '*.
 
 VENV = build/venv
 TORCH_ENV = build/torch
-RUN = FEEDERD_BIN=$(abspath $(BUILD))/bin/feederd
+# Put before a command, this makes tests and feederd.serve() start the daemon of this build.
+WITH_DAEMON = FEEDERD_BIN=$(abspath $(BUILD))/bin/feederd
 
 # The Parquet module is built against a system Arrow, or else the one inside a pyarrow wheel.
 ifeq ($(shell $(PKG_CONFIG) --exists parquet 2>/dev/null && echo found),found)
@@ -63,11 +74,11 @@ ARROW_FILES := $(if $(PYARROW),$(wildcard $(PYARROW)/libparquet.so.* $(PYARROW)/
 ARROW_FLAGS := -isystem $(PYARROW)/include
 ARROW_LIBRARIES := $(if $(ARROW_FILES),$(ARROW_FILES) -Wl$(comma)-rpath$(comma)$(PYARROW))
 endif
-MODULE_FLAGS = -Isrc $(ARROW_FLAGS) -std=c++20 -fPIC -fvisibility=hidden -Wall -Wextra $(WERROR)
+PARQUET_FLAGS = -Isrc $(ARROW_FLAGS) -std=c++20 -fPIC -fvisibility=hidden -Wall -Wextra $(WERROR)
 PARQUET_MODULE = $(if $(ARROW_LIBRARIES),$(BUILD)/lib/feederd/parquet.so)
 
-.PHONY: all help demo test test-torch test-asan test-tsan test-aarch64 test-service test-cluster soak fuzz bench lint format clean \
-	bench-quick setup test-programs
+.PHONY: all help setup demo test-programs test test-torch test-asan test-tsan test-aarch64 test-service \
+	test-cluster test-release soak fuzz bench bench-quick lint format clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -83,9 +94,10 @@ $(BUILD)/obj/%.o: %.c Makefile pyproject.toml | $(BUILD)/modules.flags
 	@echo "  CC $<"
 	@$(CC) $(C_FLAGS) $$(cat $(BUILD)/modules.flags) $(CFLAGS) $(SANITIZE_$(SANITIZE)) -MMD -MP -c $< -o $@
 
+# The compiler flags of the libraries. Making this file also checks that they are all installed.
 $(BUILD)/modules.flags: Makefile
 	@mkdir -p $(@D)
-	@$(PKG_CONFIG) --cflags $(DAEMON_MODULES) jemalloc >$@ && command -v protoc-c >/dev/null || \
+	@$(PKG_CONFIG) --cflags $(DAEMON_DEPENDENCIES) jemalloc >$@ && command -v protoc-c >/dev/null || \
 		{ echo 'Libraries or protoc-c are missing. On Debian or Ubuntu, `make setup` installs them.' >&2; exit 1; }
 
 build/generated/%.pb-c.c build/generated/%.pb-c.h: src/source/formats/sparse/%.proto | $(BUILD)/modules.flags
@@ -97,7 +109,7 @@ $(BUILD)/obj/src/source/formats/sparse/recordio.o: build/generated/record.pb-c.h
 $(BUILD)/obj/parquet.o: $(wildcard src/source/formats/arrow/module.*) src/source/formats/arrow/abi.h $(ARROW_FILES)
 	@mkdir -p $(@D)
 	@echo "  CXX $@"
-	@$(CXX) $(MODULE_FLAGS) -O2 -c src/source/formats/arrow/module.cc -o $@
+	@$(CXX) $(PARQUET_FLAGS) -O2 -c src/source/formats/arrow/module.cc -o $@
 
 $(BUILD)/lib/feederd/parquet.so: $(BUILD)/obj/parquet.o
 	@mkdir -p $(@D)
@@ -106,12 +118,12 @@ $(BUILD)/lib/feederd/parquet.so: $(BUILD)/obj/parquet.o
 $(BUILD)/bin/feederd: $(BUILD)/obj/src/daemon/main.o $(CORE) $(BASE)
 	@mkdir -p $(@D)
 	@echo "  LD $@"
-	@$(LINK) $^ $(ALLOCATOR) $(call libraries,$(DAEMON_MODULES)) -o $@
+	@$(LINK) $^ $(ALLOCATOR) $(call libraries,$(DAEMON_DEPENDENCIES)) -o $@
 
 $(BUILD)/bin/feederctl: $(call objects,src/ctl) $(BASE) $(BUILD)/lib/libfeeder.a
 	@mkdir -p $(@D)
 	@echo "  LD $@"
-	@$(LINK) $^ $(call libraries,$(CLIENT_MODULES)) -o $@
+	@$(LINK) $^ $(call libraries,$(CLIENT_DEPENDENCIES)) -o $@
 
 # One object with its internal names made local, so that the static library exports only feeder_*.
 $(BUILD)/lib/libfeeder.a: $(CLIENT)
@@ -122,37 +134,39 @@ $(BUILD)/lib/libfeeder.a: $(CLIENT)
 
 $(BUILD)/lib/libfeeder.so: $(CLIENT)
 	@mkdir -p $(@D)
-	@$(LINK) -shared -Wl,-soname,libfeeder.so.0 $^ $(call libraries,$(CLIENT_MODULES)) -o $@.0
+	@$(LINK) -shared -Wl,-soname,libfeeder.so.0 $^ $(call libraries,$(CLIENT_DEPENDENCIES)) -o $@.0
 	@ln -sf libfeeder.so.0 $@
 
 $(BUILD)/lib/pkgconfig/feeder.pc: src/client/feeder.pc.in pyproject.toml
 	@mkdir -p $(@D)
-	@sed 's/@VERSION@/$(VERSION)/; s|@LIBRARIES@|$(call libraries,$(CLIENT_MODULES))|' $< >$@
+	@sed 's/@VERSION@/$(VERSION)/; s|@LIBRARIES@|$(call libraries,$(CLIENT_DEPENDENCIES))|' $< >$@
 
 $(BUILD)/include/feeder.h: include/feeder.h
 	@install -D -m 644 $< $@
 
 $(UNIT_TESTS): $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(CORE) $(BASE)
 	@mkdir -p $(@D)
-	@$(LINK) $^ $(call libraries,$(DAEMON_MODULES) cmocka) -o $@
+	@$(LINK) $^ $(call libraries,$(DAEMON_DEPENDENCIES) cmocka) -o $@
 
 $(TEST_TOOLS): $(BUILD)/tests/%: $(BUILD)/obj/tests/support/tools/%.o $(CORE) $(BASE) $(BUILD)/lib/libfeeder.a
 	@mkdir -p $(@D)
-	@$(LINK) $^ $(call libraries,$(DAEMON_MODULES)) -o $@
+	@$(LINK) $^ $(call libraries,$(DAEMON_DEPENDENCIES)) -o $@
 
-WRAPPED = malloc calloc realloc reallocarray strdup strndup mmap pwrite fwrite mkostemp ftruncate rename link fsync \
-	flock unlink
-$(BUILD)/tests/fail_each: private LDFLAGS += $(WRAPPED:%=-Wl,--wrap=%)
+# fail_each makes each call of these functions fail in turn, through the linker's --wrap.
+WRAPPED_FUNCTIONS = malloc calloc realloc reallocarray strdup strndup mmap pwrite fwrite mkostemp ftruncate \
+	rename link fsync flock unlink
+$(BUILD)/tests/fail_each: private LDFLAGS += $(WRAPPED_FUNCTIONS:%=-Wl,--wrap=%)
 
+# The libFuzzer programs.
 $(BUILD)/targets/%: $(BUILD)/obj/tests/system/fuzz/%.o $(CORE) $(BASE) $(call objects,src/client)
 	@mkdir -p $(@D)
-	@$(LINK) -fsanitize=fuzzer $^ $(call libraries,$(DAEMON_MODULES)) -o $@
+	@$(LINK) -fsanitize=fuzzer $^ $(call libraries,$(DAEMON_DEPENDENCIES)) -o $@
 
 test-programs: all $(UNIT_TESTS) $(TEST_TOOLS)
 
 -include $(patsubst %.c,$(BUILD)/obj/%.d,$(filter %.c,$(C_FILES)))
 
-# Installs those of the Debian packages $(1) that are missing. Elsewhere it does nothing.
+# $(call need,PACKAGES) installs the Debian packages that are missing. Without dpkg it does nothing.
 define need
 	@command -v dpkg-query >/dev/null || exit 0; missing=; \
 	for package in $(1); do \
@@ -176,7 +190,7 @@ $(VENV)/ready: pyproject.toml
 	@ln -sf ../../bin/feederd ../../bin/feederctl $(VENV)/bin/
 	@touch $@
 
-# conda-forge has a small build for the CPU. PyPI's brings several GB of CUDA along.
+# conda-forge has a small CPU build of PyTorch, whereas the one on PyPI brings several GB of CUDA along.
 $(TORCH_ENV)/ready: pyproject.toml
 	rm -rf $(TORCH_ENV)
 	if command -v micromamba >/dev/null; \
@@ -186,44 +200,66 @@ $(TORCH_ENV)/ready: pyproject.toml
 	@touch $@
 
 demo: setup ## train a small model on two ranks; DATA=ratings.csv takes your file
-	@$(RUN) $(VENV)/bin/python docs/examples/demo.py $(if $(DATA),'$(DATA)') $(KEYS)
+	@$(WITH_DAEMON) $(VENV)/bin/python docs/examples/demo.py $(if $(DATA),'$(DATA)') $(KEYS)
 
-# Tests that need more than `make test` installs.
-OWN_TARGETS = torch aarch64 systemd packages cluster soak fuzz
+# `make test` leaves out test_NAME.py for each NAME here. These files need more than it installs or
+# builds, so other targets run them.
+OWN_TARGETS = torch aarch64 systemd packages cluster soak fuzz release
 
 test: setup ## run the C and Python tests; T=WORD runs those with that in their name
 	$(call need,$(TEST_PACKAGES))
 	@$(MAKE) --no-print-directory -j$(JOBS) test-programs
-	$(RUN) SANITIZE=$(SANITIZE) $(VENV)/bin/pytest $(OWN_TARGETS:%=--ignore-glob '*/test_%.py') \
+	$(WITH_DAEMON) SANITIZE=$(SANITIZE) $(VENV)/bin/pytest $(OWN_TARGETS:%=--ignore-glob '*/test_%.py') \
 		--numprocesses auto --maxprocesses 4 --dist loadfile \
 		$(if $(T),-k '$(T)') $(PYTEST_FLAGS)
 
 test-torch: setup $(TORCH_ENV)/ready ## test feederd.torch; downloads PyTorch
-	$(RUN) $(TORCH_ENV)/bin/python -m pytest tests/clients/test_torch.py $(PYTEST_FLAGS)
+	$(WITH_DAEMON) $(TORCH_ENV)/bin/python -m pytest tests/clients/test_torch.py $(PYTEST_FLAGS)
 
-# Taken out of its package, which would start a server.
+# promtool is unpacked by hand, because installing its package would start a Prometheus server.
 build/tools/promtool:
 	mkdir -p $(@D) && cd $(@D) && apt-get download -qq prometheus && \
 		dpkg-deb --fsys-tarfile prometheus_*.deb | tar -x --strip-components 3 ./usr/bin/promtool && rm *.deb
 
 test-service: deb wheel build/tools/promtool ## test the packages, the metrics and, as root, the units
 	$(call need,$(SERVICE_PACKAGES))
-	$(RUN) $(VENV)/bin/pytest tests/system/test_systemd.py tests/system/test_packages.py $(PYTEST_FLAGS)
+	$(WITH_DAEMON) $(VENV)/bin/pytest tests/system/test_systemd.py tests/system/test_packages.py $(PYTEST_FLAGS)
 
 test-cluster: setup $(TORCH_ENV)/ready ## as root, test jobs and faults across network namespaces; FAULTS=200
 	$(call need,$(CLUSTER_PACKAGES))
-	$(RUN) $(TORCH_ENV)/bin/python -m pytest -s tests/system/test_cluster.py $(PYTEST_FLAGS)
+	$(WITH_DAEMON) $(TORCH_ENV)/bin/python -m pytest -s tests/system/test_cluster.py $(PYTEST_FLAGS)
+
+RELEASES := $(shell sed '/^\#/d' tests/system/releases.txt)
+
+# A released commit, with its sources, built by its own Makefile. The variables that change a build
+# are cleared, so that it is the normal one whatever this make was given. Make it after `setup`, as
+# it looks for Arrow in our venv.
+build/releases/%/ready:
+	$(call need,$(RELEASE_PACKAGES))
+	@git cat-file -e '$*^{commit}' || { \
+		echo 'The git history lacks the released commit $*. In a shallow clone, run `git fetch --unshallow`.' >&2; \
+		exit 1; }
+	@echo "Building release $*"
+	@rm -rf $(@D) && mkdir -p $(@D)
+	@git archive $* | tar -x -C $(@D)
+	@env -u MAKEFLAGS -u BUILD -u SANITIZE -u CFLAGS -u CPPFLAGS -u LDFLAGS -u WERROR \
+		make -s -C $(@D) -j$(JOBS) VENV=$(abspath $(VENV)) all >/dev/null
+	@touch $@
+
+test-release: setup ## test that the indexes, states and clients of released commits still work
+	@$(MAKE) --no-print-directory $(RELEASES:%=build/releases/%/ready)
+	$(WITH_DAEMON) $(VENV)/bin/pytest tests/system/test_release.py $(PYTEST_FLAGS)
 
 soak: setup ## open and abandon streams for DURATION=60 seconds or more, and try the limits
 	@$(MAKE) -s -j$(JOBS) test-programs
-	$(RUN) STRIDE=1 $(VENV)/bin/pytest -s tests/system/test_soak.py tests/daemon/test_indexing_faults.py::test_each_call_fails_in_turn \
+	$(WITH_DAEMON) STRIDE=1 $(VENV)/bin/pytest -s tests/system/test_soak.py tests/daemon/test_indexing_faults.py::test_each_call_fails_in_turn \
 		$(PYTEST_FLAGS)
 
 fuzz: setup ## run the libFuzzer targets, all at once, for DURATION=60 seconds
 	$(call need,$(FUZZ_PACKAGES))
 	@$(MAKE) -s -j$(JOBS) SANITIZE=fuzz CC=clang-14 WARNINGS= \
 		$(patsubst tests/system/fuzz/%.c,build/fuzz/targets/%,$(wildcard tests/system/fuzz/*.c))
-	$(RUN) $(VENV)/bin/pytest -s tests/system/test_fuzz.py $(PYTEST_FLAGS)
+	$(WITH_DAEMON) $(VENV)/bin/pytest -s tests/system/test_fuzz.py $(PYTEST_FLAGS)
 
 test-asan: setup ## run the tests under AddressSanitizer and UBSan
 	@$(MAKE) --no-print-directory test SANITIZE=asan
@@ -236,13 +272,15 @@ test-aarch64: setup ## compile everything for aarch64, and run the sampler there
 	@$(MAKE) --no-print-directory -j$(JOBS) build/tests/sample_digest
 	@$(MAKE) --no-print-directory -j$(JOBS) BUILD=build/aarch64 CC=aarch64-linux-gnu-gcc \
 		CPPFLAGS='-idirafter /usr/include' build/aarch64/sample_digest
-	$(RUN) $(VENV)/bin/pytest tests/system/test_aarch64.py $(PYTEST_FLAGS)
+	$(WITH_DAEMON) $(VENV)/bin/pytest tests/system/test_aarch64.py $(PYTEST_FLAGS)
 
+# Only the sampler is linked and run for aarch64. The prerequisites after | are there to be compiled.
 $(BUILD)/sample_digest: $(BUILD)/obj/tests/support/tools/sample_digest.o $(BUILD)/obj/src/base/portable_math.o \
 		$(filter-out %_build.o,$(call objects,src/sample)) | $(CORE) $(BASE) $(call objects,src/client src/ctl)
 	@$(LINK) -static $^ -o $@
 
-# The loaders that feederd is measured against, on top of that PyTorch. The table says which are missing.
+# The loaders that feederd is measured against, in a venv on top of the PyTorch one. A loader that
+# fails to install is left out, and the benchmark's table says so.
 PEERS = pandas pyarrow polars xgboost-cpu xxhash nltk pykeen recbole grain tensorflow-cpu
 build/peers/ready: $(TORCH_ENV)/ready
 	$(TORCH_ENV)/bin/python -m venv --system-site-packages $(@D)
@@ -251,21 +289,23 @@ build/peers/ready: $(TORCH_ENV)/ready
 
 $(BUILD)/bench-tools/%: $(BUILD)/obj/bench/%.o $(CORE) $(BASE) $(BUILD)/lib/libfeeder.a
 	@mkdir -p $(@D)
-	@$(LINK) $^ $(call libraries,$(DAEMON_MODULES)) -o $@
+	@$(LINK) $^ $(call libraries,$(DAEMON_DEPENDENCIES)) -o $@
 
+# $(VENV)/NAME-ready adds the extra NAME of pyproject.toml to the venv.
 $(VENV)/%-ready: $(VENV)/ready
 	FEEDERD_CLIENT_ONLY=1 $(VENV)/bin/pip install -q -e '.[$*]'
 	@touch $@
 
-BENCH_NEEDS = $(VENV)/bench-ready $(patsubst bench/%.c,$(BUILD)/bench-tools/%,$(wildcard bench/*.c))
+BENCH_PREREQUISITES = $(VENV)/bench-ready $(patsubst bench/%.c,$(BUILD)/bench-tools/%,$(wildcard bench/*.c))
 
-bench: setup $(BENCH_NEEDS) build/peers/ready ## measure speed and memory beside other loaders; see docs/performance.md
-	@$(RUN) $(VENV)/bin/python bench/run.py $(if $(REFERENCE),--reference '$(REFERENCE)') $(BENCH_FLAGS)
+bench: setup $(BENCH_PREREQUISITES) build/peers/ready ## measure speed and memory beside other loaders; see docs/performance.md
+	@$(WITH_DAEMON) $(VENV)/bin/python bench/run.py $(if $(REFERENCE),--reference '$(REFERENCE)') $(BENCH_FLAGS)
 
-bench-quick: setup $(BENCH_NEEDS) ## measure feederd alone, in under a minute
-	@$(RUN) $(VENV)/bin/python bench/run.py --quick $(BENCH_FLAGS)
+bench-quick: setup $(BENCH_PREREQUISITES) ## measure feederd alone, in under a minute
+	@$(WITH_DAEMON) $(VENV)/bin/python bench/run.py --quick $(BENCH_FLAGS)
 
-lint: setup ## check layout, static analysis and types
+lint: setup ## check includes, layout, static analysis and types
+	$(VENV)/bin/python tests/system/check_includes.py
 	$(call need,$(LINT_PACKAGES) $(TEST_PACKAGES))
 	@$(MAKE) --no-print-directory $(VENV)/lint-ready
 	@clang-format-14 --dry-run --Werror $(C_FILES)
@@ -275,7 +315,7 @@ lint: setup ## check layout, static analysis and types
 	@echo clang-tidy
 	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -I{} clang-tidy-14 --quiet {} -- \
 		$(C_FLAGS) -fno-caret-diagnostics $$(cat $(BUILD)/modules.flags)
-	clang-tidy-14 --quiet src/source/formats/arrow/module.cc -- $(MODULE_FLAGS) -fno-caret-diagnostics
+	clang-tidy-14 --quiet src/source/formats/arrow/module.cc -- $(PARQUET_FLAGS) -fno-caret-diagnostics
 
 format: setup ## settle the layout of all code
 	$(call need,$(LINT_PACKAGES))
