@@ -1,18 +1,22 @@
 #include "base/array.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
-/* Huge pages save most of the page faults and TLB misses of indexing. Only a hint. */
+/* Huge pages save most of the page faults and TLB misses of indexing. This is only a hint to the
+ * kernel, and covers the whole huge pages that lie inside the allocation. */
 static void prefer_huge_pages(char *data, size_t size) {
     if (size < 4 * (size_t)HUGE_PAGE) return;
-    size_t skip = align_up((uintptr_t)data, HUGE_PAGE) - (uintptr_t)data;
-    madvise(data + skip, (size - skip) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    size_t unaligned_bytes = align_up((uintptr_t)data, HUGE_PAGE) - (uintptr_t)data;
+    size_t pages = (size - unaligned_bytes) / HUGE_PAGE;
+    madvise(data + unaligned_bytes, pages * HUGE_PAGE, MADV_HUGEPAGE);
 }
 
 int array_reserve(struct array *array, size_t capacity, struct error *err) {
     if (array->data && capacity <= array->capacity) return 0;
+    assert(array->data || array->capacity == 0);
     capacity = MAX(capacity, 2 * array->capacity);
     void *data = realloc(array->data, capacity + ARRAY_SLACK);
     if (!data) return error_memory(err);

@@ -4,19 +4,21 @@
 #include <stdio.h>
 #include <string.h>
 
+/* Sets the message to the formatted text, separator and suffix. Any of them may be the old message.
+ */
 PRINTF(2, 0)
-static void compose(struct error *err, const char *format, va_list args, const char *joint,
-                    const char *tail) {
+static void set_message(struct error *err, const char *format, va_list args, const char *separator,
+                        const char *suffix) {
     char raw[sizeof err->message];
     vsnprintf(raw, sizeof raw, format, args);
-    text_append(raw, sizeof raw, "%s%s", joint, tail);
+    text_append(raw, sizeof raw, "%s%s", separator, suffix);
     text_escape(err->message, sizeof err->message, span_of(raw));
 }
 
 void error_format(struct error *err, int code, const char *format, ...) {
     va_list args;
     va_start(args, format);
-    compose(err, format, args, "", "");
+    set_message(err, format, args, "", "");
     va_end(args);
     err->code = code;
 }
@@ -25,7 +27,7 @@ void error_format_errno(struct error *err, const char *format, ...) {
     const char *cause = strerror(errno);
     va_list args;
     va_start(args, format);
-    compose(err, format, args, ": ", cause);
+    set_message(err, format, args, ": ", cause);
     va_end(args);
     err->code = -EIO;
 }
@@ -33,6 +35,6 @@ void error_format_errno(struct error *err, const char *format, ...) {
 void error_prefix(struct error *err, const char *format, ...) {
     va_list args;
     va_start(args, format);
-    compose(err, format, args, "", err->message);
+    set_message(err, format, args, "", err->message);
     va_end(args);
 }

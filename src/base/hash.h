@@ -1,4 +1,5 @@
-/* hash: XXH3, for fingerprints, checksums and cache keys. */
+/* hash: XXH3, for fingerprints, checksums, cache keys and hash tables. It is not cryptographic.
+ * The results are the same on every machine, so they may be stored. Safe on any thread. */
 #pragma once
 #include <stddef.h>
 #include <stdint.h>
@@ -8,12 +9,15 @@ struct digest {
 };
 
 struct digest_text {
-    char text[33];
+    char text[33]; /* 32 lower-case hex digits and a terminator */
 };
 
 uint64_t hash64(const void *data, size_t size);
 struct digest digest_of(const void *data, size_t size);
+
+/* Returns a struct so that digest_hex(digest).text can be a printf argument. */
 struct digest_text digest_hex(struct digest digest);
 
-/* Replaces *chain by the digest of *chain followed by the digest of data. */
+/* Adds data to a running digest: *chain becomes the digest of *chain followed by the digest of
+ * data. The result depends on how the bytes are divided among calls. */
 void digest_chain(struct digest *chain, const void *data, size_t size);

@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum { LINE_BYTES = 2048 };
+
 const char *const log_level_names[] = {"error", "warning", "info", "debug", NULL};
 
 static _Atomic enum log_level threshold = LOG_INFO;
@@ -16,29 +18,32 @@ void log_set_level(enum log_level level) {
     threshold = level;
 }
 
-/* systemd names its stream, so that one that was redirected since can be told from it. */
-static bool goes_to_journal(void) {
-    const char *journal = getenv("JOURNAL_STREAM");
+/* systemd puts the device and inode of its stream in JOURNAL_STREAM. The variable is inherited even
+ * where standard error has been redirected, so its presence alone is not enough. */
+static bool stderr_is_journal(void) {
+    const char *journal_id = getenv("JOURNAL_STREAM");
     struct stat status;
-    char own[48];
-    if (!journal || fstat(STDERR_FILENO, &status) < 0) return false;
-    snprintf(own, sizeof own, "%lu:%lu", (unsigned long)status.st_dev,
+    if (!journal_id || fstat(STDERR_FILENO, &status) < 0) return false;
+    char stderr_id[48];
+    snprintf(stderr_id, sizeof stderr_id, "%lu:%lu", (unsigned long)status.st_dev,
              (unsigned long)status.st_ino);
-    return strcmp(own, journal) == 0;
+    return strcmp(stderr_id, journal_id) == 0;
 }
 
 void log_write(enum log_level level, const char *format, ...) {
+    static const int syslog_priorities[] = {
+        [LOG_ERROR] = 3, [LOG_WARNING] = 4, [LOG_INFO] = 6, [LOG_DEBUG] = 7};
     if (level > threshold) return;
-    char raw[2048], line[2048];
+    char raw[LINE_BYTES];
     va_list args;
     va_start(args, format);
     vsnprintf(raw, sizeof raw, format, args);
     va_end(args);
+
+    char line[LINE_BYTES];
     text_escape(line, sizeof line, span_of(raw));
-    static const int priorities[] = {
-        [LOG_ERROR] = 3, [LOG_WARNING] = 4, [LOG_INFO] = 6, [LOG_DEBUG] = 7};
-    if (goes_to_journal())
-        fprintf(stderr, "<%d>%s\n", priorities[level], line);
+    if (stderr_is_journal())
+        fprintf(stderr, "<%d>%s\n", syslog_priorities[level], line);
     else
         fprintf(stderr, "%s: %s\n", log_level_names[level], line);
 }

@@ -1,5 +1,6 @@
 #include "base/options.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -9,9 +10,10 @@
 #include "base/fraction.h"
 #include "base/number.h"
 
+/* A table of units ends with a row whose suffix is NULL. The suffix "" is for a bare number. */
 struct unit {
     const char *suffix;
-    int64_t scale;
+    int64_t scale; /* in bytes or in milliseconds */
 };
 
 static const struct unit size_units[] = {
@@ -22,148 +24,208 @@ static const struct unit duration_units[] = {
     {"", 1000},     {"ms", 1},      {"s", 1000},     {"m", 60000},
     {"min", 60000}, {"h", 3600000}, {"d", 86400000}, {0}};
 
-struct excerpt options_show(const json_t *value) {
-    char *text = json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
-    struct excerpt shown = excerpt(span_of(text ? text : "nothing"));
-    free(text);
-    return shown;
-}
+/* The content of a target's field, of whichever option type. */
+union field {
+    bool flag;
+    int64_t integer;
+    double number;
+    const void *pointer;
+};
 
+/* The index of text in words, ignoring case, or -1. Either argument may be NULL. */
 static int64_t find_word(const char *const *words, const char *text) {
-    for (int64_t i = 0; words && text && words[i]; i++)
+    if (!words || !text) return -1;
+    for (int64_t i = 0; words[i]; i++)
         if (strcasecmp(words[i], text) == 0) return i;
     return -1;
 }
 
 static bool read_bool(const json_t *value, bool *out) {
-    static const char *const words[] = {"false", "true", "no", "yes", "off", "on", "0", "1", NULL};
-    int64_t word =
-        json_is_boolean(value) ? json_is_true(value) : find_word(words, json_string_value(value));
-    if (json_is_integer(value) && (uint64_t)json_integer_value(value) < 2)
-        word = json_integer_value(value);
-    *out = word % 2 == 1;
-    return word >= 0;
+    static const char *const true_words[] = {"true", "yes", "on", "1", NULL};
+    static const char *const false_words[] = {"false", "no", "off", "0", NULL};
+    if (json_is_boolean(value)) {
+        *out = json_is_true(value);
+        return true;
+    }
+    if (json_is_integer(value)) {
+        *out = json_integer_value(value) == 1;
+        return *out || json_integer_value(value) == 0;
+    }
+    *out = find_word(true_words, json_string_value(value)) >= 0;
+    return *out || find_word(false_words, json_string_value(value)) >= 0;
 }
 
 static bool read_int(const json_t *value, int64_t *out) {
+    if (json_is_string(value)) return number_parse_int(span_of(json_string_value(value)), out);
     *out = json_integer_value(value);
-    return json_is_integer(value) ||
-           (json_is_string(value) && number_parse_int(span_of(json_string_value(value)), out));
+    return json_is_integer(value);
 }
 
 static bool read_number(const json_t *value, double *out) {
+    if (json_is_string(value)) return number_parse(span_of(json_string_value(value)), false, out);
     *out = json_number_value(value);
-    return json_is_number(value) ||
-           (json_is_string(value) && number_parse(span_of(json_string_value(value)), false, out));
+    return json_is_number(value);
 }
 
-static bool read_scaled(const json_t *value, const struct unit *units, int64_t *out) {
-    double amount = json_number_value(value);
-    const char *suffix = "", *text = json_string_value(value);
-    if (text) {
+static const struct unit *find_unit(const struct unit *units, const char *suffix) {
+    for (const struct unit *unit = units; unit->suffix; unit++)
+        if (strcasecmp(unit->suffix, suffix) == 0) return unit;
+    return NULL;
+}
+
+/* Reads a number with an optional unit, such as "1.5 G", and rounds it to the smallest unit. */
+static bool read_with_unit(const json_t *value, const struct unit *units, int64_t *out) {
+    double amount;
+    const char *suffix = "";
+    if (json_is_string(value)) {
+        const char *text = json_string_value(value);
         struct span digits = {text, strspn(text, "0123456789.")};
         if (!number_parse(digits, false, &amount)) return false;
-        suffix = text + digits.size + strspn(text + digits.size, " ");
-    } else if (!json_is_number(value)) {
+        suffix = text + digits.size;
+        suffix += strspn(suffix, " ");
+    } else if (json_is_number(value)) {
+        amount = json_number_value(value);
+    } else {
         return false;
     }
-    while (units->suffix && strcasecmp(units->suffix, suffix) != 0) units++;
-    amount *= (double)units->scale;
-    if (!units->suffix || amount < 0 || amount > 0x1p62) return false;
+    const struct unit *unit = find_unit(units, suffix);
+    if (!unit) return false;
+    amount *= (double)unit->scale;
+    if (amount < 0 || amount > 0x1p62) return false;
     *out = (int64_t)(amount + 0.5);
     return true;
 }
 
-/* The leading zero is required: 660 could be decimal or octal. */
-static bool read_mode(const char *text, int64_t *out) {
+/* Reads "0660" or "0o660". The leading zero is required, since 660 could be decimal or octal. */
+static bool read_mode(const json_t *value, int64_t *out) {
+    const char *text = json_string_value(value);
     if (!text || text[0] != '0') return false;
-    text += text[1] == 'o' ? 2 : 1;
-    *out = strtol(text, NULL, 8);
-    return strlen(text) == 3 && strspn(text, "01234567") == 3;
+    const char *digits = text[1] == 'o' ? text + 2 : text + 1;
+    if (strlen(digits) != 3 || strspn(digits, "01234567") != 3) return false;
+    *out = strtol(digits, NULL, 8);
+    return true;
 }
 
+/* Whether a value is a string that is not empty and has no NUL inside. */
 static bool is_text(const json_t *value) {
     size_t size = json_string_length(value);
     return size && strlen(json_string_value(value)) == size;
 }
 
-static json_t *read_list(const struct option_spec *spec, json_t *value) {
-    if (is_text(value)) return json_pack("[O]", value);
-    for (size_t i = 0; i < json_array_size(value); i++)
-        if (!is_text(json_array_get(value, i))) return NULL;
-    return json_array_size(value) || (spec->may_be_empty && json_is_array(value))
-               ? json_incref(value)
-               : NULL;
-}
+/* Each resolve function returns a new reference to the canonical form of a value, or NULL if the
+ * value does not suit the option. */
 
-/* What a field of any type can hold. */
-union field {
-    bool flag;
-    int64_t whole;
-    double number;
-    const void *pointer;
-};
-
-static json_t *bounded(const struct option_spec *spec, int64_t value) {
+static json_t *resolve_in_bounds(const struct option_spec *spec, int64_t value) {
     return value >= spec->min && value <= spec->max ? json_integer(value) : NULL;
 }
 
-/* The order of a map counts, and an array keeps it wherever the value goes. */
-static json_t *read_sizes(const struct option_spec *spec, json_t *map) {
-    json_t *list = json_is_object(map) ? json_array() : NULL, *value;
+static json_t *resolve_fraction(const struct option_spec *spec, const json_t *value,
+                                int64_t *fraction) {
+    double number;
+    if (!read_number(value, &number) || !fraction_of_double(number, fraction)) return NULL;
+    return *fraction >= spec->min ? json_real(number) : NULL;
+}
+
+static json_t *resolve_list(const struct option_spec *spec, json_t *value) {
+    if (is_text(value)) return json_pack("[O]", value);
+    if (!json_is_array(value)) return NULL;
+    if (json_array_size(value) == 0 && !spec->may_be_empty) return NULL;
+    for (size_t i = 0; i < json_array_size(value); i++)
+        if (!is_text(json_array_get(value, i))) return NULL;
+    return json_incref(value);
+}
+
+/* One member of a map of sizes, as [name, size]. */
+static json_t *resolve_named_size(const struct option_spec *spec, const char *name,
+                                  const json_t *value) {
+    int64_t size;
+    if (!*name || !read_int(value, &size)) return NULL;
+    return json_pack("[so]", name, resolve_in_bounds(spec, size));
+}
+
+/* The order of the map's members matters, and only an array keeps it when the value is stored or
+ * sent. */
+static json_t *resolve_sizes(const struct option_spec *spec, json_t *map) {
+    if (!json_is_object(map)) return NULL;
+    json_t *list = json_array();
     const char *name;
+    json_t *value;
     json_object_foreach (map, name, value) {
-        int64_t size;
-        if (*name && read_int(value, &size) &&
-            json_array_append_new(list, json_pack("[so]", name, bounded(spec, size))) == 0)
-            continue;
-        json_decref(list);
-        return NULL;
+        /* Appending NULL fails. */
+        if (json_array_append_new(list, resolve_named_size(spec, name, value)) < 0) {
+            json_decref(list);
+            return NULL;
+        }
     }
     return list;
 }
 
-/* Returns the value in its one spelling, or NULL if it does not suit the option. */
-static json_t *convert(const struct option_spec *spec, json_t *value, union field *field) {
+/* Also sets *field, whose pointer, if it is one, borrows from the result. */
+static json_t *resolve(const struct option_spec *spec, json_t *value, union field *field) {
     int64_t word = find_word(spec->words, json_string_value(value));
     if (word >= 0) {
-        field->whole = spec->type == OPTION_CHOICE ? word : OPTION_WORD(word);
+        field->integer = spec->type == OPTION_CHOICE ? word : OPTION_WORD(word);
         return json_string(spec->words[word]);
     }
     switch (spec->type) {
-    case OPTION_BOOL: return read_bool(value, &field->flag) ? json_boolean(field->flag) : NULL;
-    case OPTION_INT: return read_int(value, &field->whole) ? bounded(spec, field->whole) : NULL;
+    case OPTION_BOOL:
+        if (!read_bool(value, &field->flag)) return NULL;
+        return json_boolean(field->flag);
+    case OPTION_INT:
+        if (!read_int(value, &field->integer)) return NULL;
+        return resolve_in_bounds(spec, field->integer);
     case OPTION_SIZE:
-    case OPTION_DURATION: {
-        const struct unit *units = spec->type == OPTION_SIZE ? size_units : duration_units;
-        return read_scaled(value, units, &field->whole) ? bounded(spec, field->whole) : NULL;
-    }
+        if (!read_with_unit(value, size_units, &field->integer)) return NULL;
+        return resolve_in_bounds(spec, field->integer);
+    case OPTION_DURATION:
+        if (!read_with_unit(value, duration_units, &field->integer)) return NULL;
+        return resolve_in_bounds(spec, field->integer);
     case OPTION_MODE:
-        return read_mode(json_string_value(value), &field->whole) ? json_integer(field->whole)
-                                                                  : NULL;
-    case OPTION_FRACTION: {
-        double number;
-        return read_number(value, &number) && fraction_of_double(number, &field->whole) &&
-                       field->whole >= spec->min
-                   ? json_real(number)
-                   : NULL;
-    }
-    case OPTION_NUMBER: return read_number(value, &field->number) ? json_real(field->number) : NULL;
+        if (!read_mode(value, &field->integer)) return NULL;
+        return json_integer(field->integer);
+    case OPTION_FRACTION: return resolve_fraction(spec, value, &field->integer);
+    case OPTION_CHOICE: return NULL; /* the value is none of the words */
+    case OPTION_NUMBER:
+        if (!read_number(value, &field->number)) return NULL;
+        return json_real(field->number);
     case OPTION_TEXT:
+        if (!is_text(value)) return NULL;
         field->pointer = json_string_value(value);
-        return is_text(value) ? json_incref(value) : NULL;
+        return json_incref(value);
     case OPTION_LIST:
     case OPTION_SIZES: {
-        json_t *list = spec->type == OPTION_LIST ? read_list(spec, value) : read_sizes(spec, value);
+        json_t *list =
+            spec->type == OPTION_LIST ? resolve_list(spec, value) : resolve_sizes(spec, value);
         field->pointer = list;
         return list;
     }
-    default: return NULL;
+    }
+    return NULL;
+}
+
+static void append_bounds(char *out, size_t capacity, const struct option_spec *spec) {
+    const char *unit = "";
+    if (spec->type == OPTION_SIZE) unit = " bytes";
+    if (spec->type == OPTION_DURATION) unit = " ms";
+    text_append(out, capacity, ", from %" PRId64 "%s to ", spec->min, unit);
+    if (spec->max == INT64_MAX)
+        text_append(out, capacity, "2^63 - 1%s", unit);
+    else
+        text_append(out, capacity, "%" PRId64 "%s", spec->max, unit);
+}
+
+static void append_words(char *out, size_t capacity, const struct option_spec *spec) {
+    for (size_t i = 0; spec->words[i]; i++) {
+        if (spec->type == OPTION_CHOICE)
+            text_append(out, capacity, "%s %s", i ? "," : "", spec->words[i]);
+        else
+            text_append(out, capacity, ", or %s", spec->words[i]);
     }
 }
 
-static int refuse(const struct option_spec *spec, const json_t *value, struct error *err) {
-    static const char *const forms[] = {
+/* The error for a value that does not suit an option, which says what would. */
+static int refuse_value(const struct option_spec *spec, const json_t *value, struct error *err) {
+    static const char *const type_descriptions[] = {
         [OPTION_BOOL] = "true or false",
         [OPTION_INT] = "a whole number",
         [OPTION_SIZE] = "a size such as 512M or 1G",
@@ -176,59 +238,64 @@ static int refuse(const struct option_spec *spec, const json_t *value, struct er
         [OPTION_LIST] = "a piece of text or a list of them",
         [OPTION_SIZES] = "a map such as {site_id: 1000}, of whole numbers",
     };
-    char form[256] = "";
-    text_append(form, sizeof form, "%s", forms[spec->type]);
+    char expected[256] = "";
+    text_append(expected, sizeof expected, "%s", type_descriptions[spec->type]);
     if (spec->type == OPTION_FRACTION)
-        text_append(form, sizeof form, spec->min ? " and above 0" : " and at least 0");
-    if (spec->max) {
-        const char *unit = spec->type == OPTION_SIZE       ? " bytes"
-                           : spec->type == OPTION_DURATION ? " ms"
-                                                           : "";
-        text_append(form, sizeof form, ", from %" PRId64 "%s to ", spec->min, unit);
-        text_append(form, sizeof form, spec->max == INT64_MAX ? "2^63 - 1" : "%" PRId64, spec->max);
-        text_append(form, sizeof form, "%s", unit);
-    }
-    for (size_t i = 0; spec->words && spec->words[i]; i++)
-        text_append(form, sizeof form, "%s %s",
-                    spec->type != OPTION_CHOICE ? ", or"
-                    : i                         ? ","
-                                                : "",
-                    spec->words[i]);
-    return error_set(err, -EINVAL, "%s must be %s, not %s", spec->name, form,
+        text_append(expected, sizeof expected, spec->min ? " and above 0" : " and at least 0");
+    if (spec->max) append_bounds(expected, sizeof expected, spec);
+    if (spec->words) append_words(expected, sizeof expected, spec);
+    return error_set(err, -EINVAL, "%s must be %s, not %s", spec->name, expected,
                      options_show(value).text);
 }
 
-static void store(const struct option_spec *spec, void *target, const union field *field) {
-    if (target)
-        memcpy((char *)target + spec->offset, field,
-               spec->type == OPTION_BOOL ? sizeof(bool) : sizeof *field);
+/* What a field holds if there is no value and no default. */
+static union field unset_field(enum option_type type) {
+    switch (type) {
+    case OPTION_BOOL: return (union field){.flag = false};
+    case OPTION_NUMBER: return (union field){.number = NAN};
+    case OPTION_TEXT:
+    case OPTION_LIST:
+    case OPTION_SIZES: return (union field){.pointer = NULL};
+    default: return (union field){.integer = OPTION_UNSET};
+    }
 }
 
-static int read_one(struct option_reading *reading, const struct option_spec *spec, void *target,
-                    struct error *err) {
-    union field field = {.whole = 0};
-    json_t *value = json_object_get(reading->given, spec->name);
+static void store_field(const struct option_spec *spec, void *target, union field field) {
+    if (!target) return;
+    size_t size = spec->type == OPTION_BOOL ? sizeof field.flag : sizeof field;
+    memcpy((char *)target + spec->offset, &field, size);
+}
+
+/* Checks a value, and enters it in reading->resolved and in the target. */
+static int accept_value(struct option_reading *reading, const struct option_spec *spec,
+                        json_t *value, void *target, struct error *err) {
+    union field field = {.integer = 0};
+    json_t *resolved = resolve(spec, value, &field);
+    if (!resolved) return refuse_value(spec, value, err);
+    if (json_object_set_new(reading->resolved, spec->name, resolved) < 0) return error_memory(err);
+    store_field(spec, target, field);
+    return 0;
+}
+
+static int read_option(struct option_reading *reading, const struct option_spec *spec, void *target,
+                       struct error *err) {
+    assert(spec->type != OPTION_CHOICE || spec->words);
     reading->culprit = spec->name;
-    if (value && !json_is_null(value)) {
-        json_incref(value);
-    } else if (spec->initial || (value && spec->if_null)) {
-        if (!(value = json_string(value && spec->if_null ? spec->if_null : spec->initial)))
-            return error_memory(err);
-    } else if (spec->required) {
+    json_t *given = json_object_get(reading->given, spec->name);
+    if (given && !json_is_null(given)) return accept_value(reading, spec, given, target, err);
+
+    const char *default_text = json_is_null(given) && spec->if_null ? spec->if_null : spec->initial;
+    if (default_text) {
+        json_t *default_value = json_string(default_text);
+        if (!default_value) return error_memory(err);
+        int rc = accept_value(reading, spec, default_value, target, err);
+        json_decref(default_value);
+        return rc;
+    }
+    if (spec->required)
         return error_set(err, -EINVAL, "the %s '%s' is required: %s", reading->noun, spec->name,
                          spec->help);
-    } else {
-        if (spec->type == OPTION_NUMBER) field.number = NAN;
-        if (spec->type >= OPTION_INT && spec->type <= OPTION_CHOICE) field.whole = OPTION_UNSET;
-        store(spec, target, &field);
-        return 0;
-    }
-    json_t *resolved = convert(spec, value, &field);
-    int rc = resolved ? 0 : refuse(spec, value, err);
-    json_decref(value);
-    TRY(rc);
-    if (json_object_set_new(reading->resolved, spec->name, resolved) < 0) return error_memory(err);
-    store(spec, target, &field);
+    store_field(spec, target, unset_field(spec->type));
     return 0;
 }
 
@@ -237,6 +304,7 @@ static int check_known(const struct option_reading *reading, const char *name,
     for (size_t g = 0; g < count; g++)
         for (const struct option_spec *spec = groups[g].table; spec->name; spec++)
             if (strcmp(spec->name, name) == 0) return 0;
+
     struct nearest nearest = {.word = name};
     for (size_t g = 0; g < count; g++)
         for (const struct option_spec *spec = groups[g].table; spec->name; spec++)
@@ -247,7 +315,8 @@ static int check_known(const struct option_reading *reading, const char *name,
 
 int options_read(struct option_reading *reading, const struct option_group *groups, size_t count,
                  struct error *err) {
-    if (!(reading->resolved = json_object())) return error_memory(err);
+    reading->resolved = json_object();
+    if (!reading->resolved) return error_memory(err);
     const char *name;
     json_t *value;
     json_object_foreach ((json_t *)reading->given, name, value) {
@@ -256,14 +325,14 @@ int options_read(struct option_reading *reading, const struct option_group *grou
     }
     for (size_t g = 0; g < count; g++)
         for (const struct option_spec *spec = groups[g].table; spec->name; spec++)
-            TRY(read_one(reading, spec, groups[g].target, err));
+            TRY(read_option(reading, spec, groups[g].target, err));
     return 0;
 }
 
 void options_print(FILE *out, const struct option_spec *table) {
-    for (; table->name; table++) {
-        fprintf(out, "  %-16s %s", table->name, table->help);
-        if (table->initial) fprintf(out, " [%s]", table->initial);
+    for (const struct option_spec *spec = table; spec->name; spec++) {
+        fprintf(out, "  %-16s %s", spec->name, spec->help);
+        if (spec->initial) fprintf(out, " [%s]", spec->initial);
         fputc('\n', out);
     }
 }
@@ -274,22 +343,37 @@ int options_assign(json_t *given, const char *assignment, struct error *err) {
         return error_set(err, -EINVAL, "expected name=value, not '%s'",
                          excerpt(span_of(assignment)).text);
     char *name = strndup(assignment, (size_t)(equals - assignment));
-    int rc = name && json_object_set_new(given, name, json_string(equals + 1)) == 0
-                 ? 0
-                 : error_memory(err);
+    if (!name) return error_memory(err);
+    int rc = json_object_set_new(given, name, json_string(equals + 1));
     free(name);
-    return rc;
+    return rc < 0 ? error_memory(err) : 0;
+}
+
+struct excerpt options_show(const json_t *value) {
+    /* With 15 digits, 0.1 is shown as the user wrote it. */
+    char *text = json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+    struct excerpt shown = excerpt(span_of(text ? text : "nothing"));
+    free(text);
+    return shown;
+}
+
+/* Prints a string without quotes, and any other value as JSON. */
+static void print_value(FILE *out, const json_t *value) {
+    if (json_is_string(value)) {
+        text_print(out, span_of(json_string_value(value)));
+        return;
+    }
+    char *json = json_dumps(value, JSON_ENCODE_ANY);
+    if (json) text_print(out, span_of(json));
+    free(json);
 }
 
 void options_print_values(FILE *out, const char *indent, const json_t *values) {
     const char *name;
     json_t *value;
     json_object_foreach ((json_t *)values, name, value) {
-        char *json = json_is_string(value) ? NULL : json_dumps(value, JSON_ENCODE_ANY);
-        const char *text = json ? json : json_string_value(value);
         fprintf(out, "%s%s: ", indent, excerpt(span_of(name)).text);
-        text_print(out, span_of(text ? text : ""));
+        print_value(out, value);
         fputc('\n', out);
-        free(json);
     }
 }

@@ -1,5 +1,9 @@
-/* options: tables that give each config key and stream option its type, bounds and default.
- * Values arrive as JSON values, typed or as text: 4 and "4" are the same. */
+/* options: tables that give each setting and stream option its type, bounds and default, and the
+ * code that reads values into a struct by such a table. One table drives parsing, messages and
+ * help.
+ *
+ * Values arrive as JSON values, typed or as text: 4 and "4" are the same. So the same table checks
+ * YAML, command lines and requests. There is no global state. */
 #pragma once
 #include <jansson.h>
 #include <stdint.h>
@@ -7,41 +11,45 @@
 
 #include "base/error.h"
 
-/* Beside each type: its C field, and what that holds when there is no value and no default. */
+/* Beside each type: its C field; then what the field holds if there is no value and no default. */
 enum option_type {
     OPTION_BOOL,     /* bool; false */
-    OPTION_INT,      /* int64_t; OPTION_UNSET. The i-th of words is stored as OPTION_WORD(i) */
+    OPTION_INT,      /* int64_t; OPTION_UNSET */
     OPTION_SIZE,     /* int64_t bytes, from "64K", "512M" or "1G"; OPTION_UNSET */
     OPTION_DURATION, /* int64_t ms, from seconds or "500ms", "2m", "48h"; OPTION_UNSET */
-    OPTION_MODE,     /* int64_t, from "0660"; OPTION_UNSET */
-    OPTION_FRACTION, /* int64_t, as in share.h; OPTION_UNSET */
+    OPTION_MODE,     /* int64_t permission bits, from "0660"; OPTION_UNSET */
+    OPTION_FRACTION, /* int64_t, in the units of fraction.h; OPTION_UNSET */
     OPTION_CHOICE,   /* int64_t, an index into words; OPTION_UNSET */
     OPTION_NUMBER,   /* double; NaN */
-    OPTION_TEXT,     /* const char *; NULL */
-    OPTION_LIST,     /* const json_t *, an array of strings, from one or from a list; NULL */
+    OPTION_TEXT,     /* const char *, never empty; NULL */
+    OPTION_LIST,     /* const json_t *, an array of strings, from one string or a list; NULL */
     OPTION_SIZES,    /* const json_t *, an array of [name, whole number], from a map; NULL */
 };
 
 enum { OPTION_UNSET = -1 };
+
+/* What a numeric field holds if the user gave words[index] in place of a number. */
 #define OPTION_WORD(index) (-2 - (index))
 
-/* A table ends with a row whose name is NULL. */
+/* One row of a table. A table ends with a row whose name is NULL. */
 struct option_spec {
     const char *name;
-    size_t offset;
+    size_t offset; /* of the field in the target struct */
     enum option_type type;
     const char *initial; /* the default, as a user would write it, or NULL */
     const char *help;
-    int64_t min, max; /* inclusive, for INT, SIZE, DURATION and SIZES; min also for SHARE */
-    const char *const *words;
-    const char *if_null; /* what a null stands for, where users would not mean the default by it */
+    int64_t min, max; /* inclusive, for INT, SIZE, DURATION and SIZES; min also for FRACTION */
+    const char *const *words; /* the choices, or words that may replace a number; in either case */
+    const char *if_null;      /* the value that an explicit null stands for; NULL for the default */
     bool required;
-    bool may_be_empty; /* of a LIST */
-    bool paths;        /* a LIST of files that indexing reads beside the splits */
+    bool may_be_empty; /* for a LIST: [] is accepted */
+    bool paths;        /* for a LIST: it names files that indexing reads besides the splits */
 };
 
-/* Starts the row of an option that is named after its field. */
+/* Starts the row of an option that is named after its field in the struct type owner. */
 #define OPTION(owner, field) .name = #field, .offset = offsetof(owner, field)
+
+/* Gives a row its words, and adds the NULL that ends them. */
 #define OPTION_WORDS(...)                                                                          \
     .words = (const char *const[]) {                                                               \
         __VA_ARGS__, NULL                                                                          \
@@ -49,28 +57,33 @@ struct option_spec {
 
 struct option_group {
     const struct option_spec *table;
-    void *target; /* the struct to fill, which starts out zeroed, or NULL */
+    void *target; /* the struct to fill, which starts out zeroed; NULL only to check the values */
 };
 
+/* The inputs and outputs of options_read. */
 struct option_reading {
     const char *noun;    /* "key" or "option", for messages */
-    const json_t *given; /* an object, or NULL; a null value counts as not given */
-    bool partial;        /* pass over names that no table has */
-    json_t *resolved;    /* out: every value in one spelling, defaults included. The targets borrow
-                            from it; the caller releases it, even after a failure. */
+    const json_t *given; /* an object, or NULL; a null value counts as not given, but see if_null */
+    bool partial;        /* ignore names that no table has, instead of refusing them */
+
+    /* Out: every value in its canonical form, defaults included. The targets' pointers borrow from
+     * this object. The caller releases it, even after a failure. */
+    json_t *resolved;
     const char *culprit; /* out: the name that a failure is about */
 };
 
+/* Checks reading->given against the tables of count groups, and fills each group's target. */
 int options_read(struct option_reading *reading, const struct option_group *groups, size_t count,
                  struct error *err);
 
+/* Prints one line of help for each row, with the default in brackets. */
 void options_print(FILE *out, const struct option_spec *table);
 
-/* Adds "name=value" to an object, as text. */
+/* Splits "name=value" and sets that member of the object given. The value stays text. */
 int options_assign(json_t *given, const char *assignment, struct error *err);
 
-/* A value as JSON, shortened for a message. */
+/* A value as JSON, escaped and shortened for a message. */
 struct excerpt options_show(const json_t *value);
 
-/* An object's members, one to a line, safe for a terminal. */
+/* Prints an object's members as lines of "name: value", escaped for a terminal. */
 void options_print_values(FILE *out, const char *indent, const json_t *values);

@@ -24,13 +24,18 @@ int path_resolve(char out[PATH_MAX], const char *folder, const char *path, struc
 int path_make_folder(const char *path, mode_t mode, struct error *err) {
     char partial[PATH_MAX + 1];
     snprintf(partial, sizeof partial, "%s/", path);
-    for (char *slash = partial; (slash = strchr(slash + 1, '/'));) {
+    for (char *slash = strchr(partial + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
         if (mkdir(partial, mode) < 0 && errno != EEXIST)
             return error_system(err, "cannot create the folder %s", partial);
         *slash = '/';
     }
     return 0;
+}
+
+static bool path_names_file(const char *path, int fd) {
+    struct stat opened, named;
+    return fstat(fd, &opened) == 0 && lstat(path, &named) == 0 && opened.st_ino == named.st_ino;
 }
 
 int path_lock(const char *path, struct error *err) {
@@ -43,10 +48,9 @@ int path_lock(const char *path, struct error *err) {
             close(fd);
             return rc;
         }
-        /* The last holder may have taken the name away between our open and our lock. */
-        struct stat held, named;
-        if (fstat(fd, &held) == 0 && lstat(path, &named) == 0 && held.st_ino == named.st_ino)
-            return fd;
+        /* The last holder may have unlinked or renamed the file between our open and our lock. The
+         * lock is then on the wrong file, so start again. */
+        if (path_names_file(path, fd)) return fd;
         close(fd);
     }
 }

@@ -1,17 +1,18 @@
-/* path: building paths, making folders and taking locks on files. */
+/* path: builds paths, creates folders and locks files. There is no global state. */
 #pragma once
 #include <limits.h>
 #include <sys/types.h>
 
 #include "base/error.h"
 
-/* Writes path to out as an absolute path: "~/" is the home folder, and a relative path starts at
- * folder. */
+/* Writes path to out, with a leading "~/" replaced by the home folder and a relative path joined to
+ * folder. The result is absolute if folder is. The file system is not consulted. */
 int path_resolve(char out[PATH_MAX], const char *folder, const char *path, struct error *err);
 
-/* Creates a folder and its missing parents. */
+/* Creates a folder and its missing parents. A name that exists already is not an error. */
 int path_make_folder(const char *path, mode_t mode, struct error *err);
 
-/* Creates and locks a file, and returns its descriptor. -EBUSY means that another process holds
- * it. The holder may unlink or rename the file before closing it. */
+/* Opens or creates a file and locks it, without waiting. Returns a descriptor that holds the lock
+ * until it is closed, or -EBUSY if another process has the lock. The holder may unlink or rename
+ * the file before closing the descriptor. */
 int path_lock(const char *path, struct error *err);

@@ -5,7 +5,12 @@
 
 #include "base/clock.h"
 
-enum { NOTE_LIMIT = 1000 };
+enum {
+    NOTE_LIMIT = 1000, /* past this many notes, only warnings and errors are added */
+    NOTE_BYTES = 1200,
+};
+
+#define PROGRESS_INTERVAL_SECONDS 0.1
 
 void report_init(struct report *report, void (*on_progress)(const char *text)) {
     *report = (struct report){.notes = json_array(), .on_progress = on_progress};
@@ -18,11 +23,12 @@ void report_free(struct report *report) {
 }
 
 void report_note(struct report *report, enum log_level level, const char *format, ...) {
-    char raw[1200], text[1200];
+    char raw[NOTE_BYTES];
     va_list args;
     va_start(args, format);
     vsnprintf(raw, sizeof raw, format, args);
     va_end(args);
+    char text[NOTE_BYTES];
     text_escape(text, sizeof text, span_of(raw));
     pthread_mutex_lock(&report->lock);
     if (level <= LOG_WARNING || json_array_size(report->notes) < NOTE_LIMIT)
@@ -30,14 +36,17 @@ void report_note(struct report *report, enum log_level level, const char *format
     pthread_mutex_unlock(&report->lock);
 }
 
-void report_progress(struct report *report, const char *stage, double share) {
+void report_progress(struct report *report, const char *stage, double fraction_done) {
+    bool stage_only = fraction_done < 0;
     double now = clock_seconds();
     pthread_mutex_lock(&report->lock);
-    if (report->on_progress && (share < 0 || now - report->progress_at >= 0.1)) {
+    bool due = stage_only || now - report->last_progress_seconds >= PROGRESS_INTERVAL_SECONDS;
+    if (report->on_progress && due) {
         char text[128];
-        snprintf(text, sizeof text, share < 0 ? "%s" : "%s %.0f%%", stage, 100 * share);
+        snprintf(text, sizeof text, "%s", stage);
+        if (!stage_only) text_append(text, sizeof text, " %.0f%%", 100 * fraction_done);
         report->on_progress(text);
-        report->progress_at = now;
+        report->last_progress_seconds = now;
     }
     pthread_mutex_unlock(&report->lock);
 }

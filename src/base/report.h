@@ -1,4 +1,5 @@
-/* report: what indexing has to tell the user: its guesses, its warnings and how far it is. */
+/* report: collects what indexing has to tell the user: its guesses, its warnings and its progress.
+ * Any thread may add to a report. */
 #pragma once
 #include <jansson.h>
 #include <pthread.h>
@@ -6,17 +7,19 @@
 #include "base/log.h"
 
 struct report {
-    pthread_mutex_t lock;                  /* guards the fields below, and is taken last */
-    json_t *notes;                         /* an array of [level, text] */
-    void (*on_progress)(const char *text); /* may be NULL */
-    double progress_at;
+    pthread_mutex_t lock; /* guards the fields below; no other lock is taken while it is held */
+    json_t *notes;        /* an array of [level, text], owned by the report */
+    void (*on_progress)(const char *text); /* called with the lock held; may be NULL */
+    double last_progress_seconds;          /* clock_seconds at the last call of on_progress */
 };
 
 void report_init(struct report *report, void (*on_progress)(const char *text));
 void report_free(struct report *report);
 
+/* Adds one escaped line to the notes. Once there are very many, only warnings and errors are kept.
+ */
 PRINTF(3, 4) void report_note(struct report *report, enum log_level level, const char *format, ...);
 
-/* Names the current stage. With a share from 0 to 1, calls that come too often are dropped; pass a
- * negative share for a stage that has none. */
-void report_progress(struct report *report, const char *stage, double share);
+/* Names the current stage, and the fraction of it that is done, from 0 to 1. Such calls are dropped
+ * if they come too often. A negative fraction names only the stage, and is never dropped. */
+void report_progress(struct report *report, const char *stage, double fraction_done);

@@ -1,5 +1,6 @@
 #include "base/temporary.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -8,18 +9,19 @@
 #include "base/clock.h"
 #include "base/path.h"
 
-/* Held while a name comes or goes. So temporary_exit never misses a file that was just made, nor
- * removes one that another process has since made under the same name. */
-static pthread_mutex_t naming = PTHREAD_MUTEX_INITIALIZER;
-static const char *claimed;
+/* Guards claimed_path, and is held while a file is created, renamed or removed. So temporary_exit
+ * never misses a file that was just created, nor removes one that another process has since created
+ * under the same name. */
+static pthread_mutex_t names_lock = PTHREAD_MUTEX_INITIALIZER;
+static const char *claimed_path; /* NULL while there is no claim */
 
 FILE *temporary_scratch(const char *folder) {
     char name[PATH_MAX + 32];
     snprintf(name, sizeof name, "%s/scratch-XXXXXX", folder);
-    pthread_mutex_lock(&naming);
+    pthread_mutex_lock(&names_lock);
     int fd = mkostemp(name, O_CLOEXEC);
     if (fd >= 0) unlink(name);
-    pthread_mutex_unlock(&naming);
+    pthread_mutex_unlock(&names_lock);
     if (fd < 0) return NULL;
     FILE *file = fdopen(fd, "w+");
     if (!file) close(fd);
@@ -28,32 +30,36 @@ FILE *temporary_scratch(const char *folder) {
 
 int temporary_claim(const char *path, struct error *err) {
     for (;;) {
-        pthread_mutex_lock(&naming);
+        pthread_mutex_lock(&names_lock);
+        assert(!claimed_path);
         int fd = path_lock(path, err);
-        if (fd >= 0) claimed = path;
-        pthread_mutex_unlock(&naming);
+        if (fd >= 0) claimed_path = path;
+        pthread_mutex_unlock(&names_lock);
         if (fd != -EBUSY) return fd;
-        clock_sleep_ms(10); /* not in flock: under its next name the file may stay locked */
+        /* Poll the name instead of blocking in flock, because the holder may rename the file and
+         * keep it locked. */
+        clock_sleep_ms(10);
     }
 }
 
 bool temporary_keep_as(const char *path) {
-    pthread_mutex_lock(&naming);
-    bool renamed = rename(claimed, path) == 0;
-    if (renamed) claimed = NULL;
-    pthread_mutex_unlock(&naming);
+    pthread_mutex_lock(&names_lock);
+    assert(claimed_path);
+    bool renamed = rename(claimed_path, path) == 0;
+    if (renamed) claimed_path = NULL;
+    pthread_mutex_unlock(&names_lock);
     return renamed;
 }
 
 void temporary_remove(void) {
-    pthread_mutex_lock(&naming);
-    if (claimed) unlink(claimed);
-    claimed = NULL;
-    pthread_mutex_unlock(&naming);
+    pthread_mutex_lock(&names_lock);
+    if (claimed_path) unlink(claimed_path);
+    claimed_path = NULL;
+    pthread_mutex_unlock(&names_lock);
 }
 
 void temporary_exit(int status) {
-    pthread_mutex_lock(&naming); /* for good */
-    if (claimed) unlink(claimed);
+    pthread_mutex_lock(&names_lock); /* never released, so no other thread creates a file now */
+    if (claimed_path) unlink(claimed_path);
     _exit(status);
 }

@@ -1,3 +1,4 @@
+/* Tests of src/base, and of the timestamps that are parsed with its numbers. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,22 +11,27 @@
 #include "source/rows/timestamp.h"
 #include "unit.h"
 
+/* There are at most 97 distinct keys, so ties are common, and their width varies with count. */
+static uint64_t key_at(size_t count, size_t index) {
+    return draw_word(count, index % 97) >> (count % 64);
+}
+
 UNIT(sort_is_ordered_and_stable) {
-    struct array room = {0};
+    struct array buffer = {0};
     struct error err;
     for (size_t count = 0; count < 5000; count += 1 + count / 4) {
-        struct keyed *records = sort_room(&room, count, &err);
+        struct keyed *records = sort_room(&buffer, count, &err);
         for (size_t i = 0; i < count; i++)
-            records[i] = (struct keyed){draw_word(count, i % 97) >> count % 64, i};
+            records[i] = (struct keyed){.key = key_at(count, i), .value = i};
         sort_keyed(records, count);
         for (size_t i = 1; i < count; i++) {
-            assert_true(records[i].key == draw_word(count, records[i].value % 97) >> count % 64);
+            assert_true(records[i].key == key_at(count, records[i].value));
             assert_true(
                 records[i - 1].key < records[i].key ||
                 (records[i - 1].key == records[i].key && records[i - 1].value < records[i].value));
         }
     }
-    array_free(&room);
+    array_free(&buffer);
 }
 
 UNIT(strings_are_numbered_by_first_appearance) {
@@ -34,10 +40,11 @@ UNIT(strings_are_numbered_by_first_appearance) {
     struct error err;
     for (uint32_t i = 0; i < 2 * DISTINCT; i++) {
         char text[64] = "";
-        uint32_t id = i % DISTINCT, number;
-        snprintf(text, sizeof text, "%0*u", (int)(5 + id % 10),
-                 id / 10); /* alike but for leading zeros */
+        uint32_t id = i % DISTINCT;
+        /* Each ten strings differ only in their leading zeros, and some are short and some long. */
+        snprintf(text, sizeof text, "%0*u", (int)(5 + id % 10), id / 10);
         struct span span = span_of(text);
+        uint32_t number;
         assert_int_equal(strtab_intern(&table, &span, 1, &number, &err), 0);
         assert_int_equal(number, id);
         assert_int_equal(strtab_get(&table, id).size, span.size);
@@ -64,23 +71,24 @@ UNIT(numbers_equal_strtod) {
 
 UNIT(short_numbers_equal_the_general_parser) {
     static const char letters[] = "0123456789015..--/:e+ \xFA";
-    size_t taken = 0;
+    enum { DIGITS_AND_POINTS = 15 }; /* the first letters, which make mostly valid numbers */
+    size_t parsed_as_short = 0;
     for (uint64_t i = 0; i < 400000; i++) {
         char text[16];
         for (size_t j = 0; j < sizeof text; j++)
-            text[j] = letters[draw_below(i, j, i % 2 ? 15 : sizeof letters - 1)];
+            text[j] = letters[draw_below(i, j, i % 2 ? DIGITS_AND_POINTS : sizeof letters - 1)];
         struct span span = {text, i % 11};
-        float quick, general;
+        float fast, general;
         double exact;
         bool valid = number_parse(span, false, &exact) && exact < 1e38 && exact > -1e38;
         if (valid && (!number_parse_float(span, false, &general) || general != (float)exact))
             fail_msg("%.*s", (int)span.size, text);
-        if (!number_parse_short(span, &quick)) continue;
-        if (!valid || quick != (float)exact || !signbit(quick) != !signbit(exact))
+        if (!number_parse_short(span, &fast)) continue;
+        if (!valid || fast != (float)exact || !signbit(fast) != !signbit(exact))
             fail_msg("%.*s", (int)span.size, text);
-        taken++;
+        parsed_as_short++;
     }
-    assert_true(taken > 100000);
+    assert_true(parsed_as_short > 100000);
 }
 
 UNIT(whole_numbers_stop_at_64_bits) {
@@ -112,7 +120,7 @@ UNIT(times_keep_their_fractions_and_zones) {
         struct {
             int64_t whole;
             uint32_t billionths;
-        } timestamp;
+        } expected;
     } good[] = {{"1.5", {1, 500000000}},
                 {"-1.25", {-2, 750000000}},
                 {"9.64982703E+08", {964982703, 0}},
@@ -127,8 +135,8 @@ UNIT(times_keep_their_fractions_and_zones) {
     struct timestamp timestamp;
     for (size_t i = 0; i < COUNT_OF(good); i++) {
         assert_true(timestamp_parse(span_of(good[i].text), NULL, false, &timestamp));
-        if (timestamp.whole != good[i].timestamp.whole ||
-            timestamp.billionths != good[i].timestamp.billionths)
+        if (timestamp.whole != good[i].expected.whole ||
+            timestamp.billionths != good[i].expected.billionths)
             fail_msg("%s", good[i].text);
     }
     for (size_t i = 0; i < COUNT_OF(bad); i++)

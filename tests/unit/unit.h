@@ -1,4 +1,4 @@
-/* What every cmocka program here starts with. Given a test's name, it runs only that one. */
+/* What every cmocka program here includes. cmocka.h needs the four standard headers before it. */
 #pragma once
 #include <setjmp.h>
 #include <stdarg.h>
@@ -7,8 +7,10 @@
 
 #include <cmocka.h>
 
+/* Starts a test. test_units.py finds the tests by this macro at the start of a line. */
 #define UNIT(name) static void name(void **state __attribute__((unused)))
 
+/* Defines main for a list of tests. Given a test's name as its argument, it runs only that test. */
 #define UNIT_MAIN(...)                                                                             \
     int main(int argc, char **argv) {                                                              \
         const struct CMUnitTest tests[] = {__VA_ARGS__};                                           \
