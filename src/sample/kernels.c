@@ -14,8 +14,9 @@ static void draw(uint64_t key, const uint64_t *samples, size_t count, uint32_t b
     for (size_t i = 0; i < count; i++) values[i] = draw_below(key, samples[i], bound);
 }
 
-static void search(const struct pairset *set, const uint32_t *rows, const uint32_t *columns,
-                   size_t count, bool *found) {
+/* All home buckets are prefetched before any is read, so that the cache misses overlap. */
+static void search_hashed(const struct pairset *set, const uint32_t *rows, const uint32_t *columns,
+                          size_t count, bool *found) {
     uint64_t homes[SAMPLE_BLOCK];
     for (size_t i = 0; i < count; i++) {
         homes[i] = pairset_home_bucket(set, rows[i], columns[i]);
@@ -24,35 +25,48 @@ static void search(const struct pairset *set, const uint32_t *rows, const uint32
     for (size_t i = 0; i < count; i++) {
         for (uint64_t bucket = homes[i];; bucket = pairset_next_bucket(set, rows[i], bucket)) {
             const uint32_t *slots = set->table + bucket * PAIRSET_BUCKET;
-            uint32_t matches = 0;
+            uint32_t matches = 0; /* counting, with no early exit, lets the compiler use vectors */
             for (size_t slot = 0; slot < PAIRSET_BUCKET; slot++)
                 matches += slots[slot] == columns[i] + 1;
-            found[i] = matches;
-            if (matches || !slots[PAIRSET_BUCKET - 1]) break;
+            found[i] = matches != 0;
+            if (matches || !pairset_bucket_is_full(slots)) break;
         }
     }
 }
 
+/* A binary search for the last member that is at most the value. Its steps depend only on size, so
+ * no branch is mispredicted. */
 static void search_sorted(const uint32_t *members, uint32_t size, const uint32_t *values,
                           size_t count, bool *found) {
     for (size_t i = 0; i < count; i++) {
         const uint32_t *base = members;
-        for (uint32_t left = size; left > 1; left -= left / 2)
-            base += base[left / 2] <= values[i] ? left / 2 : 0;
+        for (uint32_t remaining = size; remaining > 1; remaining -= remaining / 2) {
+            uint32_t half = remaining / 2;
+            base += base[half] <= values[i] ? half : 0;
+        }
         found[i] = *base == values[i];
     }
 }
 
-static void find_runs(const struct run_index *table, const uint64_t *places, size_t count,
+static void find_runs(const struct run_index *table, const uint64_t *indexes, size_t count,
                       uint32_t *runs) {
-    for (size_t i = 0; i < count; i++) runs[i] = run_index_find(table, places[i]);
+    for (size_t i = 0; i < count; i++) runs[i] = run_index_find(table, indexes[i]);
 }
 
-const struct kernels kernels_scalar = {"scalar", permute, draw, search, search_sorted, find_runs};
+const struct kernels kernels_scalar = {
+    .name = "scalar",
+    .permute = permute,
+    .draw = draw,
+    .search_hashed = search_hashed,
+    .search_sorted = search_sorted,
+    .find_runs = find_runs,
+};
+
 const struct kernels *kernels = &kernels_scalar;
 
 void kernels_choose(void) {
-    const char *wish = getenv("FEEDERD_SIMD");
-    bool scalar = !kernels_avx2() || (wish && strcmp(wish, "scalar") == 0);
-    kernels = scalar ? &kernels_scalar : kernels_avx2();
+    const char *requested = getenv("FEEDERD_SIMD");
+    bool scalar_requested = requested && strcmp(requested, "scalar") == 0;
+    const struct kernels *avx2 = kernels_avx2();
+    kernels = avx2 && !scalar_requested ? avx2 : &kernels_scalar;
 }

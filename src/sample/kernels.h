@@ -1,4 +1,6 @@
-/* kernels: the inner loops of sampling, once in plain C and once in AVX2, with the same results. */
+/* kernels: the inner loops of sampling. Each is written once in plain C and once in AVX2, with the
+ * same results, and callers reach them through the global pointer `kernels`. They keep no state and
+ * allocate nothing, so any thread may call them. */
 #pragma once
 #include "sample/pairset.h"
 #include "sample/permutation.h"
@@ -8,28 +10,36 @@
 enum { SAMPLE_BLOCK = 512 };
 
 struct kernels {
-    const char *name;
-    /* values[i] = permutation_walk(p, first + i) */
+    const char *name; /* "scalar" or "avx2" */
+
+    /* values[i] = permutation_walk(p, first + i), for a permutation above PERMUTATION_TINY. */
     void (*permute)(const struct permutation *p, uint64_t first, size_t count, uint64_t *values);
+
     /* values[i] = draw_below(key, samples[i], bound) */
     void (*draw)(uint64_t key, const uint64_t *samples, size_t count, uint32_t bound,
                  uint32_t *values);
-    /* Searches the hash set for each of up to SAMPLE_BLOCK pairs. */
-    void (*search)(const struct pairset *set, const uint32_t *rows, const uint32_t *columns,
-                   size_t count, bool *found);
-    /* Searches ascending members, of which there is at least one, for each value. */
+
+    /* found[i] = whether the set has (rows[i], columns[i]), for up to SAMPLE_BLOCK pairs. The set's
+     * table must be a hash set. */
+    void (*search_hashed)(const struct pairset *set, const uint32_t *rows, const uint32_t *columns,
+                          size_t count, bool *found);
+
+    /* found[i] = whether values[i] is among the ascending members. size is at least 1, and all
+     * members and values are below 2^31. */
     void (*search_sorted)(const uint32_t *members, uint32_t size, const uint32_t *values,
                           size_t count, bool *found);
-    /* runs[i] = run_index_find(table, places[i]) */
-    void (*find_runs)(const struct run_index *table, const uint64_t *places, size_t count,
+
+    /* runs[i] = run_index_find(table, indexes[i]) */
+    void (*find_runs)(const struct run_index *table, const uint64_t *indexes, size_t count,
                       uint32_t *runs);
 };
 
 extern const struct kernels kernels_scalar;
 const struct kernels *kernels_avx2(void); /* NULL where the CPU has no AVX2 */
 
-/* The set in use: kernels_scalar until kernels_choose has run. */
+/* The kernels in use: kernels_scalar until kernels_choose has run. */
 extern const struct kernels *kernels;
 
-/* Picks the fastest set, unless FEEDERD_SIMD is "scalar". Call it before other threads start. */
+/* Picks the fastest kernels, unless FEEDERD_SIMD is "scalar". Call this before other threads start.
+ */
 void kernels_choose(void);

@@ -1,21 +1,25 @@
-/* order: which samples the rows of one batch hold. */
+/* order: which sample each row of one batch holds. The rows are consecutive positions in a range of
+ * samples, which is the whole epoch or one rank's part of it, and which may be shuffled. */
 #pragma once
 #include "sample/permutation.h"
 
 struct order {
-    const struct permutation *shuffle; /* NULL to take the samples as they come */
-    uint64_t base;                     /* the first sample of the range that is shuffled */
-    uint64_t first;                    /* the position of the batch's row 0 in that range */
-    uint64_t rows;                     /* that are not padding */
+    const struct permutation *shuffle; /* of the range; borrowed; NULL for ascending order */
+    uint64_t base;                     /* the first sample of the range */
+    uint64_t first;                    /* the position of the batch's row 0 within the range */
+    uint64_t rows;                     /* how many of the batch's rows are not padding */
 };
 
-/* The samples of rows [row, row + count), with count at most SAMPLE_BLOCK. */
+/* Writes the samples of the rows [row, row + count). */
 static inline void order_samples(const struct order *order, uint64_t row, size_t count,
                                  uint64_t *samples) {
-    uint64_t base = order->base, first = order->first + row;
-    if (order->shuffle)
+    uint64_t base = order->base; /* stores to samples cannot alias a copy */
+    uint64_t first = order->first + row;
+    if (order->shuffle) {
         permutation_range(order->shuffle, first, count, samples);
-    else
+    } else {
         for (size_t i = 0; i < count; i++) samples[i] = first + i;
-    for (size_t i = 0; base && i < count; i++) samples[i] += base;
+    }
+    if (base == 0) return;
+    for (size_t i = 0; i < count; i++) samples[i] += base;
 }

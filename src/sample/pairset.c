@@ -1,10 +1,12 @@
 #include "sample/pairset.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "sample/kernels.h"
 
-/* Rows of the bitmap start on a word, so that two threads never write the same one. */
+/* The 32-bit words in a row of the bitmap. Each row starts a new word, so that threads that enter
+ * different rows never write the same word. */
 static uint64_t bitmap_stride(const struct pairset *set) {
     return ((uint64_t)set->columns + 31) / 32;
 }
@@ -13,48 +15,58 @@ static uint64_t bitmap_words(const struct pairset *set) {
     return set->rows * bitmap_stride(set);
 }
 
-static uint64_t bucket_words(const struct pairset *set) {
+static uint64_t hash_set_words(const struct pairset *set) {
     return pairset_first_bucket(set, set->rows) * PAIRSET_BUCKET;
 }
 
 bool pairset_uses_bitmap(const struct pairset *set) {
-    return bitmap_words(set) <= bucket_words(set);
+    return bitmap_words(set) <= hash_set_words(set);
 }
 
 size_t pairset_table_size(const struct pairset *set) {
-    return (pairset_uses_bitmap(set) ? bitmap_words(set) : bucket_words(set)) * sizeof(uint32_t);
+    uint64_t words = pairset_uses_bitmap(set) ? bitmap_words(set) : hash_set_words(set);
+    return words * sizeof(uint32_t);
+}
+
+static void enter_in_hash_set(const struct pairset *set, uint32_t row, uint32_t column,
+                              uint32_t *table) {
+    uint64_t bucket = pairset_home_bucket(set, row, column);
+    while (pairset_bucket_is_full(table + bucket * PAIRSET_BUCKET))
+        bucket = pairset_next_bucket(set, row, bucket);
+    uint32_t *slots = table + bucket * PAIRSET_BUCKET;
+    uint32_t used = 0;
+    for (size_t i = 0; i < PAIRSET_BUCKET; i++) used += slots[i] != 0;
+    slots[used] = column + 1;
 }
 
 void pairset_enter_row(const struct pairset *set, uint32_t row, uint32_t *table) {
     bool bitmap = pairset_uses_bitmap(set);
     for (uint64_t at = set->offsets[row]; at < set->offsets[row + 1]; at++) {
         uint32_t column = set->members[at];
-        if (bitmap) {
-            table[row * bitmap_stride(set) + column / 32] |= UINT32_C(1) << column % 32;
-            continue;
-        }
-        uint64_t bucket = pairset_home_bucket(set, row, column);
-        while (table[(bucket + 1) * PAIRSET_BUCKET - 1])
-            bucket = pairset_next_bucket(set, row, bucket);
-        uint32_t *slots = table + bucket * PAIRSET_BUCKET, used = 0;
-        for (size_t i = 0; i < PAIRSET_BUCKET; i++) used += slots[i] != 0;
-        slots[used] = column + 1;
+        if (bitmap)
+            table[row * bitmap_stride(set) + column / 32] |= UINT32_C(1) << (column % 32);
+        else
+            enter_in_hash_set(set, row, column, table);
     }
 }
 
 void pairset_probe(const struct pairset *shared, const uint32_t *rows, const uint32_t *columns,
                    size_t count, bool *found) {
-    const struct pairset set = *shared; /* a copy that stores to found cannot alias */
+    assert(count <= SAMPLE_BLOCK);
+    const struct pairset set = *shared; /* stores to found cannot alias a copy */
     if (!pairset_uses_bitmap(&set)) {
-        kernels->search(shared, rows, columns, count, found);
+        kernels->search_hashed(shared, rows, columns, count, found);
         return;
     }
-    uint64_t places[SAMPLE_BLOCK], stride = bitmap_stride(&set);
+    /* All words are prefetched before any is read, so that the cache misses overlap. */
+    uint64_t word_indexes[SAMPLE_BLOCK];
+    uint64_t stride = bitmap_stride(&set);
     for (size_t i = 0; i < count; i++) {
-        places[i] = rows[i] * stride + columns[i] / 32;
-        __builtin_prefetch(set.table + places[i]);
+        word_indexes[i] = rows[i] * stride + columns[i] / 32;
+        __builtin_prefetch(set.table + word_indexes[i]);
     }
-    for (size_t i = 0; i < count; i++) found[i] = set.table[places[i]] >> columns[i] % 32 & 1;
+    for (size_t i = 0; i < count; i++)
+        found[i] = (set.table[word_indexes[i]] >> (columns[i] % 32)) & 1;
 }
 
 void pairset_probe_row(const struct pairset *set, uint32_t row, const uint32_t *columns,
@@ -66,12 +78,15 @@ void pairset_probe_row(const struct pairset *set, uint32_t row, const uint32_t *
         memset(found, false, count);
 }
 
-/* How many of a row's members m, at place i, have m - slope * i <= limit. */
+/* How many of a row's members have members[i] - slope * i <= limit, by a binary search without
+ * unpredictable branches. With a slope of 0 that compares the members themselves. With a slope of 1
+ * it compares the number of absent columns below each member, which never decreases either. */
 static uint32_t count_up_to(const struct pairset *set, uint32_t row, uint32_t slope,
                             uint32_t limit) {
     const uint32_t *members = set->members + set->offsets[row];
-    uint32_t base = 0, size = pairset_row_size(set, row);
+    uint32_t size = pairset_row_size(set, row);
     if (!size) return 0;
+    uint32_t base = 0;
     while (size > 1) {
         uint32_t middle = base + size / 2;
         base = members[middle] - slope * middle <= limit ? middle : base;
@@ -86,6 +101,7 @@ bool pairset_has(const struct pairset *set, uint32_t row, uint32_t column) {
 }
 
 uint32_t pairset_absent(const struct pairset *set, uint32_t row, uint32_t rank) {
-    /* The member at place i has member - i absent columns below it. */
+    /* Below the result lie rank absent columns, and every member that has at most rank absent
+     * columns below it. */
     return rank + count_up_to(set, row, 1, rank);
 }

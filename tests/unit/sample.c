@@ -1,3 +1,4 @@
+/* Tests of src/sample: that its results are exact, evenly distributed and the same with AVX2. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,16 +10,26 @@
 #include "sample/pairset_build.h"
 #include "unit.h"
 
-/* Two-sided, at five standard deviations, so counts that are too even fail too. */
+/* A chi-square test, turned into a normal z-score by the Wilson-Hilferty approximation. It fails at
+ * five standard deviations on either side, so counts that are too even fail too. */
 static void assert_uniform(const uint32_t *counts, size_t cells, const char *what, uint64_t size) {
-    double total = 0, chi = 0, freedom = (double)cells - 1;
-    for (size_t i = 0; i < cells; i++) total += counts[i];
-    for (size_t i = 0; i < cells; i++)
-        chi += pow(counts[i] - total / (double)cells, 2) / (total / (double)cells);
     if (cells < 2) return;
-    double z = (cbrt(chi / freedom) - (1 - 2 / (9 * freedom))) / sqrt(2 / (9 * freedom));
+    double total = 0;
+    for (size_t i = 0; i < cells; i++) total += counts[i];
+    double expected = total / (double)cells;
+    double chi_square = 0;
+    for (size_t i = 0; i < cells; i++) chi_square += pow(counts[i] - expected, 2) / expected;
+    double freedom = (double)cells - 1;
+    double variance = 2 / (9 * freedom);
+    double z = (cbrt(chi_square / freedom) - (1 - variance)) / sqrt(variance);
     if (fabs(z) > 5)
-        fail_msg("%s at size %lu: chi-square %.1f on %.0f degrees", what, size, chi, freedom);
+        fail_msg("%s at size %lu: chi-square %.1f on %.0f degrees", what, size, chi_square,
+                 freedom);
+}
+
+/* The AVX2 kernels if they are wanted and the CPU has them, and otherwise the scalar ones. */
+static const struct kernels *kernels_for(bool want_avx2) {
+    return want_avx2 && kernels_avx2() ? kernels_avx2() : &kernels_scalar;
 }
 
 static uint64_t value_at(const struct permutation *permutation, uint64_t position) {
@@ -33,7 +44,8 @@ UNIT(permutation_visits_each_value_once) {
         struct permutation permutation;
         bool *seen = calloc(size, 1);
         permutation_init(&permutation, size, size);
-        for (uint64_t first = 0, values[SAMPLE_BLOCK]; first < size; first += SAMPLE_BLOCK) {
+        for (uint64_t first = 0; first < size; first += SAMPLE_BLOCK) {
+            uint64_t values[SAMPLE_BLOCK];
             size_t count = MIN(size - first, SAMPLE_BLOCK);
             permutation_range(&permutation, first, count, values);
             for (size_t i = 0; i < count; i++) {
@@ -46,19 +58,28 @@ UNIT(permutation_visits_each_value_once) {
     }
 }
 
+/* Numbers the size! orders of distinct values from 0, by their Lehmer code. */
+static uint64_t rank_of_order(const uint64_t *values, size_t size) {
+    uint64_t rank = 0;
+    for (size_t i = 0; i < size; i++) {
+        rank *= size - i;
+        for (size_t j = i + 1; j < size; j++) rank += values[j] < values[i];
+    }
+    return rank;
+}
+
 UNIT(tiny_permutations_are_all_equally_likely) {
-    for (uint64_t size = 1, orders = 1; size <= 7; orders *= ++size) {
+    enum { LARGEST = 7 };
+    uint64_t orders = 1;
+    for (uint64_t size = 1; size <= LARGEST; size++) {
+        orders *= size;
         uint32_t *counts = calloc(orders, sizeof *counts);
         for (uint64_t epoch = 0; epoch < 40 * orders + 1000; epoch++) {
             struct permutation permutation;
-            uint64_t values[7], rank = 0;
+            uint64_t values[LARGEST];
             permutation_init(&permutation, draw_key(size, epoch), size);
             permutation_range(&permutation, 0, size, values);
-            for (size_t i = 0; i < size; i++) {
-                rank *= size - i;
-                for (size_t j = i + 1; j < size; j++) rank += values[j] < values[i];
-            }
-            counts[rank]++;
+            counts[rank_of_order(values, size)]++;
         }
         assert_uniform(counts, orders, "orders", size);
         free(counts);
@@ -69,14 +90,16 @@ UNIT(tiny_permutations_are_all_equally_likely) {
 UNIT(pairs_of_positions_are_independent) {
     static const uint64_t sizes[] = {8, 9, 10, 64, 65, 100, 128, 129};
     for (size_t s = 0; s < COUNT_OF(sizes); s++) {
-        for (uint64_t size = sizes[s], other = 1; other < size && other <= 16; other *= 16) {
+        uint64_t size = sizes[s];
+        for (uint64_t other = 1; other < size && other <= 16; other *= 16) {
             size_t cells = size * (size - 1);
             uint32_t *counts = calloc(cells, sizeof *counts);
             for (uint64_t epoch = 0; epoch < 20 * cells; epoch++) {
                 struct permutation permutation;
                 permutation_init(&permutation, draw_key(size, epoch), size);
-                uint64_t a = value_at(&permutation, 0), b = value_at(&permutation, other);
-                counts[a * (size - 1) + b - (b > a)]++;
+                uint64_t a = value_at(&permutation, 0);
+                uint64_t b = value_at(&permutation, other);
+                counts[a * (size - 1) + b - (b > a)]++; /* b is never a */
             }
             assert_uniform(counts, cells, "pairs", size);
             free(counts);
@@ -88,11 +111,13 @@ UNIT(neighbours_in_a_long_epoch_are_unrelated) {
     enum { BINS = 64 };
     static const uint64_t sizes[] = {4970845, UINT64_C(1) << 27, 99308851, UINT64_C(3) << 40};
     for (size_t s = 0; s < COUNT_OF(sizes); s++) {
-        uint32_t coarse[BINS * BINS] = {0}, fine[BINS * BINS] = {0};
+        uint32_t coarse[BINS * BINS] = {0};
+        uint32_t fine[BINS * BINS] = {0};
         struct permutation permutation;
         permutation_init(&permutation, s, sizes[s]);
         for (uint64_t position = 0; position < 200000; position += 2) {
-            uint64_t a = value_at(&permutation, position), b = value_at(&permutation, position + 1);
+            uint64_t a = value_at(&permutation, position);
+            uint64_t b = value_at(&permutation, position + 1);
             coarse[a * BINS / sizes[s] * BINS + b * BINS / sizes[s]]++;
             fine[a % BINS * BINS + b % BINS]++;
         }
@@ -116,38 +141,43 @@ UNIT(avx2_gives_the_scalar_results) {
         return;
     }
     for (uint64_t trial = 0; trial < 3000; trial++) {
-        uint64_t size = 600 + (draw_word(1, trial) >> (3 + trial % 60)), a[SAMPLE_BLOCK],
-                 b[SAMPLE_BLOCK];
+        uint64_t size = 600 + (draw_word(1, trial) >> (3 + trial % 60));
         size_t count = trial % SAMPLE_BLOCK + 1;
         uint64_t first = trial % 2 ? size - count : draw_word(2, trial) % (size - count);
         struct permutation permutation;
         permutation_init(&permutation, trial, size);
-        kernels_scalar.permute(&permutation, first, count, a);
-        avx2->permute(&permutation, first, count, b);
-        assert_memory_equal(a, b, count * sizeof *a);
+        uint64_t samples[SAMPLE_BLOCK], avx2_samples[SAMPLE_BLOCK];
+        kernels_scalar.permute(&permutation, first, count, samples);
+        avx2->permute(&permutation, first, count, avx2_samples);
+        assert_memory_equal(samples, avx2_samples, count * sizeof *samples);
 
-        uint32_t bound = 1 + (uint32_t)(draw_word(3, trial) >> (33 + trial % 31)), c[SAMPLE_BLOCK],
-                 d[SAMPLE_BLOCK];
-        kernels_scalar.draw(trial, a, count, bound, c);
-        avx2->draw(trial, a, count, bound, d);
-        assert_memory_equal(c, d, count * sizeof *c);
+        uint32_t bound = 1 + (uint32_t)(draw_word(3, trial) >> (33 + trial % 31));
+        uint32_t draws[SAMPLE_BLOCK], avx2_draws[SAMPLE_BLOCK];
+        kernels_scalar.draw(trial, samples, count, bound, draws);
+        avx2->draw(trial, samples, count, bound, avx2_draws);
+        assert_memory_equal(draws, avx2_draws, count * sizeof *draws);
     }
 }
 
-UNIT(owners_give_each_place_its_run) {
-    enum { PLACES = SAMPLE_BLOCK };
-    const struct kernels *both[] = {&kernels_scalar, kernels_avx2()};
+UNIT(a_run_index_gives_each_element_its_run) {
+    enum { ELEMENTS = SAMPLE_BLOCK };
     for (uint64_t trial = 0; trial < 300; trial++) {
-        struct run_index table[PLACES / RUN_INDEX_PLACES] = {0};
-        uint64_t places[PLACES];
-        uint32_t expected[PLACES], found[PLACES];
-        for (uint32_t first = 0, run = 0, size; first < PLACES; first += size, run++) {
-            size = MIN(1 + draw_below(trial, run, 1 + (uint32_t)trial % 100), PLACES - first);
+        struct run_index table[ELEMENTS / RUN_INDEX_PLACES] = {0};
+        uint64_t indexes[ELEMENTS];
+        uint32_t expected[ELEMENTS], found[ELEMENTS];
+        uint32_t longest = 1 + (uint32_t)trial % 100;
+        uint32_t first = 0;
+        for (uint32_t run = 0; first < ELEMENTS; run++) {
+            uint32_t size = MIN(1 + draw_below(trial, run, longest), ELEMENTS - first);
             run_index_enter(table, run, first, size);
-            for (uint32_t at = first; at < first + size; at++) places[at] = at, expected[at] = run;
+            for (uint32_t at = first; at < first + size; at++) {
+                indexes[at] = at;
+                expected[at] = run;
+            }
+            first += size;
         }
-        for (size_t i = 0; i < 2 && both[i]; i++) {
-            both[i]->find_runs(table, places, PLACES, found);
+        for (int avx2 = 0; avx2 < 2; avx2++) {
+            kernels_for(avx2)->find_runs(table, indexes, ELEMENTS, found);
             assert_memory_equal(found, expected, sizeof found);
         }
     }
@@ -158,15 +188,18 @@ enum { ROWS = 24 };
 /* Row 0 is empty and row 1 lacks only two columns; the others are sparse or, if dense, half full.
  */
 static bool member(uint32_t row, uint32_t column, bool dense) {
-    if (row < 2) return row && column != 3 && column != 70;
+    if (row == 0) return false;
+    if (row == 1) return column != 3 && column != 70;
     return draw_below(row, column, dense ? 2 : 40 * row) == 0;
 }
 
+/* Only the first ROWS rows have members. Columns go in descending, so that the build has to sort.
+ */
 static struct pairset make_set(uint32_t rows, uint32_t columns, bool dense) {
     struct pair *pairs = calloc((size_t)ROWS * columns, sizeof *pairs);
     size_t count = 0;
     for (uint32_t row = 0; row < ROWS; row++)
-        for (uint32_t column = columns; column--;)
+        for (uint32_t column = columns; column-- > 0;)
             if (member(row, column, dense)) pairs[count++] = (struct pair){row, column};
     struct pairset set = {.rows = rows, .columns = columns};
     struct error err;
@@ -179,10 +212,11 @@ static struct pairset make_set(uint32_t rows, uint32_t columns, bool dense) {
 UNIT(pair_sets_are_exact_as_bitmap_and_as_hash_set) {
     for (int variant = 0; variant < 4; variant++) {
         bool dense = variant % 2;
-        kernels = variant / 2 && kernels_avx2() ? kernels_avx2() : &kernels_scalar;
+        kernels = kernels_for(variant / 2);
         struct pairset set = make_set(600, dense ? 100 : 5000, dense);
         for (uint32_t row = 0; row < ROWS; row++) {
-            for (uint32_t column = 0, absent = 0; column < set.columns; column++) {
+            uint32_t absent = 0;
+            for (uint32_t column = 0; column < set.columns; column++) {
                 bool found;
                 pairset_probe(&set, &row, &column, 1, &found);
                 assert_int_equal(found, member(row, column, dense));
@@ -195,16 +229,18 @@ UNIT(pair_sets_are_exact_as_bitmap_and_as_hash_set) {
 }
 
 UNIT(a_row_of_any_size_is_probed_exactly) {
-    enum { MOST = 300, COLUMNS = 3 * MOST + 5 };
-    uint32_t members[MOST], columns[COLUMNS];
-    for (uint32_t i = 0; i < MOST; i++) members[i] = 3 * i + 1;
+    enum { MEMBER_LIMIT = 300, COLUMNS = 3 * MEMBER_LIMIT + 5 };
+    uint32_t members[MEMBER_LIMIT], columns[COLUMNS];
+    for (uint32_t i = 0; i < MEMBER_LIMIT; i++) members[i] = 3 * i + 1;
     for (uint32_t i = 0; i < COLUMNS; i++) columns[i] = i * 7 % COLUMNS;
-    for (int vector = 0; vector < 2; vector++) {
-        kernels = vector && kernels_avx2() ? kernels_avx2() : &kernels_scalar;
-        for (uint64_t size = 0; size <= MOST; size++) {
+    for (int avx2 = 0; avx2 < 2; avx2++) {
+        kernels = kernels_for(avx2);
+        for (uint64_t size = 0; size <= MEMBER_LIMIT; size++) {
             bool found[COLUMNS];
-            pairset_probe_row(&(struct pairset){1, COLUMNS, (uint64_t[]){0, size}, members, NULL},
-                              0, columns, COLUMNS, found);
+            uint64_t offsets[] = {0, size};
+            struct pairset set = {
+                .rows = 1, .columns = COLUMNS, .offsets = offsets, .members = members};
+            pairset_probe_row(&set, 0, columns, COLUMNS, found);
             for (size_t i = 0; i < COLUMNS; i++)
                 assert_int_equal(found[i], columns[i] % 3 == 1 && columns[i] / 3 < size);
         }
@@ -215,11 +251,14 @@ UNIT(negatives_are_uniform_over_what_a_row_lacks) {
     enum { COLUMNS = 100 };
     struct pairset set = make_set(ROWS, COLUMNS, true);
     for (uint32_t row = 0; row < 4; row++) {
-        uint32_t counts[COLUMNS] = {0}, rows[SAMPLE_BLOCK], drawn[SAMPLE_BLOCK];
+        uint32_t counts[COLUMNS] = {0};
+        uint32_t rows[SAMPLE_BLOCK], drawn[SAMPLE_BLOCK];
         uint64_t samples[SAMPLE_BLOCK];
         for (uint64_t block = 0; block < 100; block++) {
-            for (size_t i = 0; i < SAMPLE_BLOCK; i++)
-                rows[i] = row, samples[i] = block * SAMPLE_BLOCK + i;
+            for (size_t i = 0; i < SAMPLE_BLOCK; i++) {
+                rows[i] = row;
+                samples[i] = block * SAMPLE_BLOCK + i;
+            }
             negatives_draw(&set, NULL, 9, rows, samples, SAMPLE_BLOCK, drawn);
             for (size_t i = 0; i < SAMPLE_BLOCK; i++) counts[drawn[i]]++;
         }
@@ -251,16 +290,20 @@ UNIT(weights_lay_the_absent_columns_end_to_end) {
         }
         assert_int_equal(point, weights->lacked[row]);
     }
-    double shares[COLUMNS] = {0};
+
+    /* The probability of each column, by the alias table, must follow its weight. */
+    double probabilities[COLUMNS] = {0};
     for (uint32_t i = 0; i < COLUMNS; i++) {
-        shares[i] += weights->aliases[i].threshold / 0x1p31 / COLUMNS;
-        shares[weights->aliases[i].other] += (1 - weights->aliases[i].threshold / 0x1p31) / COLUMNS;
+        double keeps_column = weights->aliases[i].threshold / 0x1p31;
+        probabilities[i] += keeps_column / COLUMNS;
+        probabilities[weights->aliases[i].other] += (1 - keeps_column) / COLUMNS;
     }
     for (uint32_t i = 0; i < COLUMNS; i++) {
         double power = pow((double)counts[i] / counts[1], 0.75);
         assert_true(fabs((double)weights_of(weights, i) / (double)weights_of(weights, 1) - power) <
                     1e-12);
-        assert_true(fabs(shares[i] / shares[1] - power) < 1e-7 && (counts[i] || shares[i] == 0));
+        assert_true(fabs(probabilities[i] / probabilities[1] - power) < 1e-7 &&
+                    (counts[i] || probabilities[i] == 0));
     }
     free(weights);
     pairset_free(&set);
@@ -273,7 +316,7 @@ UNIT_MAIN(cmocka_unit_test(weights_lay_the_absent_columns_end_to_end),
           cmocka_unit_test(neighbours_in_a_long_epoch_are_unrelated),
           cmocka_unit_test(draws_have_no_bias_at_awkward_bounds),
           cmocka_unit_test(avx2_gives_the_scalar_results),
-          cmocka_unit_test(owners_give_each_place_its_run),
+          cmocka_unit_test(a_run_index_gives_each_element_its_run),
           cmocka_unit_test(pair_sets_are_exact_as_bitmap_and_as_hash_set),
           cmocka_unit_test(a_row_of_any_size_is_probed_exactly),
           cmocka_unit_test(negatives_are_uniform_over_what_a_row_lacks))
