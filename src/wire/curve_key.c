@@ -8,62 +8,77 @@
 
 #define BLANKS " \t\r\n"
 
-enum { FILE_LIMIT = 4096 };
+enum { FILE_BYTES = 4096 }; /* the rest of a longer file is ignored */
 
-static bool parse(const char *text, size_t size, struct curve_key *key) {
-    uint8_t bytes[CURVE_KEY_BYTES];
+static bool parse_key(const char *text, size_t size, struct curve_key *key) {
     *key = (struct curve_key){0};
     if (size != CURVE_KEY_LENGTH) return false;
     memcpy(key->text, text, CURVE_KEY_LENGTH);
-    for (size_t i = 0; i < CURVE_KEY_LENGTH; i++) /* ZeroMQ reads past its table for others */
+    /* zmq_z85_decode would read past its lookup table for a character outside this range. */
+    for (size_t i = 0; i < CURVE_KEY_LENGTH; i++)
         if (text[i] <= ' ' || text[i] > '}') return false;
-    return zmq_z85_decode(bytes, key->text);
+    uint8_t decoded[CURVE_KEY_BYTES];
+    return zmq_z85_decode(decoded, key->text) != NULL;
 }
 
-/* A line of the form: name = "key". */
-static bool parse_member(const char *text, const char *name, struct curve_key *key) {
+/* Finds the first line of a certificate that starts with name, and parses its quoted key. */
+static bool parse_named_key(const char *text, const char *name, struct curve_key *key) {
     for (const char *line = text; *line; line += strcspn(line, "\n")) {
         line += strspn(line, BLANKS);
         if (strncmp(line, name, strlen(name)) != 0) continue;
         const char *quote = line + strcspn(line, "\"\n");
-        return *quote == '"' && parse(quote + 1, strcspn(quote + 1, "\""), key);
+        if (*quote != '"') return false;
+        const char *start = quote + 1;
+        return parse_key(start, strcspn(start, "\""), key);
     }
     return false;
 }
 
-static int read_file(const char *path, char text[FILE_LIMIT], struct error *err) {
+/* Parses text that is one key with only blanks around it. */
+static bool parse_bare_key(const char *text, struct curve_key *key) {
+    const char *start = text + strspn(text, BLANKS);
+    size_t size = strcspn(start, BLANKS);
+    const char *rest = start + size;
+    rest += strspn(rest, BLANKS);
+    return *rest == '\0' && parse_key(start, size, key);
+}
+
+static int cannot_read(const char *path, struct error *err) {
+    return error_set(err, -EINVAL, "%s: cannot read the key: %s", path, strerror(errno));
+}
+
+static int read_file(const char *path, char text[FILE_BYTES], struct error *err) {
+    /* Without O_NONBLOCK, the path of a FIFO would hang the caller. */
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    ssize_t size = fd < 0 ? -1 : read(fd, text, FILE_LIMIT - 1);
-    int cause = errno;
-    if (fd >= 0) close(fd);
+    if (fd < 0) return cannot_read(path, err);
+    ssize_t size = read(fd, text, FILE_BYTES - 1);
+    int rc = 0;
     if (size < 0)
-        return error_set(err, -EINVAL, "%s: cannot read the key: %s", path, strerror(cause));
-    text[size] = '\0';
-    return 0;
+        rc = cannot_read(path, err);
+    else
+        text[size] = '\0';
+    close(fd);
+    return rc;
 }
 
 int curve_key_read_public(const char *path, struct curve_key *key, struct error *err) {
-    char text[FILE_LIMIT];
+    char text[FILE_BYTES];
     TRY(read_file(path, text, err));
     struct curve_key secret;
-    if (parse_member(text, "secret-key", &secret))
+    if (parse_named_key(text, "secret-key", &secret))
         return error_set(
             err, -EINVAL,
             "%s: this is a secret key, which only its owner may have; use its NAME.pub", path);
-    const char *start = text + strspn(text, BLANKS);
-    size_t size = strcspn(start, BLANKS);
-    if (parse_member(text, "public-key", key) ||
-        (!start[size + strspn(start + size, BLANKS)] && parse(start, size, key)))
-        return 0;
+    if (parse_named_key(text, "public-key", key) || parse_bare_key(text, key)) return 0;
     return error_set(err, -EINVAL,
                      "%s: this is not one public key; use a NAME.pub from `feederctl keygen NAME`",
                      path);
 }
 
 int curve_key_read_pair(const char *path, struct curve_key_pair *pair, struct error *err) {
-    char text[FILE_LIMIT];
+    char text[FILE_BYTES];
     TRY(read_file(path, text, err));
-    if (parse_member(text, "secret-key", &pair->secret_key) &&
+    if (parse_named_key(text, "secret-key", &pair->secret_key) &&
         zmq_curve_public(pair->public_key.text, pair->secret_key.text) == 0)
         return 0;
     return error_set(
@@ -73,7 +88,7 @@ int curve_key_read_pair(const char *path, struct curve_key_pair *pair, struct er
 
 int curve_key_find_public(const char *given, struct curve_key *key, struct error *err) {
     if (access(given, F_OK) == 0) return curve_key_read_public(given, key, err);
-    if (parse(given, strlen(given), key)) return 0;
+    if (parse_key(given, strlen(given), key)) return 0;
     return error_set(err, -EINVAL,
                      "server_key '%s' is neither a file nor a key of 40 characters; give the "
                      "daemon's NAME.pub",

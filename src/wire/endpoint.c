@@ -24,25 +24,40 @@ int endpoint_of_user(struct endpoint *endpoint, struct error *err) {
     return 0;
 }
 
+/* What follows the scheme, or NULL if the endpoint has another scheme. */
+static const char *after_scheme(const char *endpoint, const char *scheme) {
+    size_t length = strlen(scheme);
+    return strncmp(endpoint, scheme, length) == 0 ? endpoint + length : NULL;
+}
+
 const char *endpoint_path(const char *endpoint) {
-    return strncmp(endpoint, "ipc://", 6) == 0 ? endpoint + 6 : NULL;
+    return after_scheme(endpoint, "ipc://");
+}
+
+/* "@" starts an abstract socket, which has no permissions, and for "*" ZeroMQ picks a random name.
+ */
+static bool is_socket_file(const char *path) {
+    return path[0] != '\0' && path[0] != '@' && path[0] != '*';
+}
+
+static bool is_host_and_port(const char *address) {
+    const char *colon = strrchr(address, ':'); /* the last, since an IPv6 host has colons too */
+    if (!colon || colon == address || strpbrk(address, ",; /")) return false;
+    int64_t port;
+    return number_parse_int(span_of(colon + 1), &port) && port >= 1 && port <= UINT16_MAX;
 }
 
 int endpoint_check(const char *endpoint, struct error *err) {
-    const char *path = endpoint_path(endpoint), *colon = strrchr(endpoint, ':');
-    size_t limit = sizeof(struct sockaddr_un){0}.sun_path - 1;
+    const char *path = endpoint_path(endpoint);
+    size_t limit = sizeof((struct sockaddr_un){0}.sun_path) - 1;
     if (path && strlen(path) > limit)
         return error_set(
             err, -EINVAL,
             "the socket path %s has %zu bytes, and the limit is %zu; choose a shorter one", path,
             strlen(path), limit);
-    /* "@" is an abstract socket, which has no permissions; ZeroMQ names "*" at random. */
-    if (path && path[0] && path[0] != '@' && path[0] != '*') return 0;
-    int64_t port;
-    if (strncmp(endpoint, "tcp://", 6) == 0 && colon > endpoint + 6 &&
-        !strpbrk(endpoint + 6, ",; /") && number_parse_int(span_of(colon + 1), &port) && port > 0 &&
-        port < 65536)
-        return 0;
+    if (path && is_socket_file(path)) return 0;
+    const char *address = after_scheme(endpoint, "tcp://");
+    if (address && is_host_and_port(address)) return 0;
     return error_set(err, -EINVAL,
                      "'%s' is not an endpoint; write ipc:///path/to/socket or tcp://host:port, "
                      "with commas between several",

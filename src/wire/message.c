@@ -14,13 +14,13 @@ const struct wire_error wire_errors[WIRE_ERRORS + 1] = {
 const struct wire_error *wire_error_for(int code) {
     for (const struct wire_error *error = wire_errors; error->name; error++)
         if (error->code == code) return error;
-    return wire_errors;
+    return &wire_errors[0];
 }
 
 int wire_error_code(const char *name) {
     for (const struct wire_error *error = wire_errors; error->name; error++)
         if (strcmp(error->name, name) == 0) return error->code;
-    return wire_errors->code;
+    return wire_errors[0].code;
 }
 
 const char *wire_text(const json_t *message, const char *name) {
@@ -37,55 +37,84 @@ int wire_check_request_size(size_t size, struct error *err) {
     return error_set(err, -E2BIG, "the request has %zu bytes, and the limit is 64 KiB", size);
 }
 
-/* What follows a msgpack tag: a length field of some bytes, counting bytes or values. */
+/* What the first byte of a msgpack value, its tag, says about the bytes that follow. */
 struct tag {
-    unsigned field_bytes, values_each;
-    uint64_t length;
+    unsigned length_bytes; /* the size of a big-endian length after the tag; 0 if there is none */
+    uint64_t length;       /* the length, if the tag alone gives it */
+    /* 1 for an array and 2 for a map, whose length counts items. 0 if the length counts bytes. */
+    unsigned values_per_item;
 };
 
-static bool read_tag(unsigned tag, struct tag *out) {
-    *out = (struct tag){0};
-    if (tag >= 0x80 && tag <= 0x9F)
-        *out = (struct tag){0, tag <= 0x8F ? 2 : 1, tag & 15}; /* fixmap, fixarray */
-    else if (tag >= 0xA0 && tag <= 0xBF)
-        out->length = tag & 31; /* fixstr */
-    else if (tag == 0xCA || tag == 0xCB)
-        out->length = 4U << (tag - 0xCA); /* float */
-    else if (tag >= 0xCC && tag <= 0xD3)
-        out->length = 1U << (tag & 3); /* integers */
-    else if (tag >= 0xD9 && tag <= 0xDB)
-        out->field_bytes = 1U << (tag - 0xD9); /* str */
-    else if (tag >= 0xDC && tag <= 0xDF)
-        *out = (struct tag){2U << (tag & 1), tag <= 0xDD ? 1 : 2, 0}; /* array, map */
-    else
-        return tag <= 0xC0 || tag == 0xC2 || tag == 0xC3 || tag >= 0xE0; /* no bin or ext */
+/* False for the types that the protocol does not use: bin, ext and the reserved 0xC1. */
+static bool read_tag(unsigned byte, struct tag *tag) {
+    *tag = (struct tag){0};
+    switch (byte) {
+    case 0x00 ... 0x7F: /* positive fixint */
+    case 0xE0 ... 0xFF: /* negative fixint */
+    case 0xC0:          /* nil */
+    case 0xC2:          /* false */
+    case 0xC3: /* true */ break;
+    case 0x80 ... 0x8F: /* fixmap */
+        *tag = (struct tag){.length = byte - 0x80, .values_per_item = 2};
+        break;
+    case 0x90 ... 0x9F: /* fixarray */
+        *tag = (struct tag){.length = byte - 0x90, .values_per_item = 1};
+        break;
+    case 0xA0 ... 0xBF: /* fixstr */ tag->length = byte - 0xA0; break;
+    case 0xCA ... 0xCB: /* float of 4 or 8 bytes */ tag->length = 4U << (byte - 0xCA); break;
+    case 0xCC ... 0xCF: /* uint of 1, 2, 4 or 8 bytes */ tag->length = 1U << (byte - 0xCC); break;
+    case 0xD0 ... 0xD3: /* int of 1, 2, 4 or 8 bytes */ tag->length = 1U << (byte - 0xD0); break;
+    case 0xD9 ... 0xDB: /* str with a length of 1, 2 or 4 bytes */
+        tag->length_bytes = 1U << (byte - 0xD9);
+        break;
+    case 0xDC ... 0xDD: /* array with a length of 2 or 4 bytes */
+        *tag = (struct tag){.length_bytes = 2U << (byte - 0xDC), .values_per_item = 1};
+        break;
+    case 0xDE ... 0xDF: /* map with a length of 2 or 4 bytes */
+        *tag = (struct tag){.length_bytes = 2U << (byte - 0xDE), .values_per_item = 2};
+        break;
+    default: return false;
+    }
     return true;
 }
 
-/* msgpack-c allocates for a declared count before it has seen one element, so five bytes could ask
- * for 128 GiB. This checks that the bytes are exactly one value, with all that it declares. */
-static bool counts_hold(struct span bytes) {
-    const unsigned char *at = (const unsigned char *)bytes.data, *end = at + bytes.size;
-    for (uint64_t owed = 1; owed; owed--) {
+/* Whether the bytes are exactly one value, with every element that it declares. msgpack-c allocates
+ * for a declared count before it has seen one element, so without this check five bytes could ask
+ * for 128 GiB. */
+static bool is_one_complete_value(struct span bytes) {
+    const unsigned char *at = (const unsigned char *)bytes.data;
+    const unsigned char *end = at + bytes.size;
+    for (uint64_t values_left = 1; values_left > 0; values_left--) {
+        if (values_left > (uint64_t)(end - at)) return false; /* each takes at least a byte */
         struct tag tag;
-        if (owed > (uint64_t)(end - at) || !read_tag(*at++, &tag) || tag.field_bytes > end - at)
-            return false;
-        for (; tag.field_bytes; tag.field_bytes--) tag.length = tag.length << 8 | *at++;
-        if (tag.length > (uint64_t)(end - at)) return false;
-        owed += tag.length * tag.values_each;
-        if (!tag.values_each) at += tag.length;
+        if (!read_tag(*at, &tag)) return false;
+        at++;
+
+        if (tag.length_bytes > end - at) return false;
+        uint64_t length = tag.length;
+        for (unsigned i = 0; i < tag.length_bytes; i++) length = length << 8 | at[i];
+        at += tag.length_bytes;
+
+        if (length > (uint64_t)(end - at)) return false;
+        if (tag.values_per_item)
+            values_left += length * tag.values_per_item;
+        else
+            at += length;
     }
     return at == end;
 }
 
+/* The from_ functions return a new reference, or NULL for a value that the protocol does not allow
+ * or if out of memory. Jansson refuses a NULL key or value, so such a failure reaches the top. */
 static json_t *from_msgpack(const msgpack_object *object);
 
 static json_t *from_array(const msgpack_object_array *array) {
     json_t *result = json_array();
     for (uint32_t i = 0; i < array->size; i++) {
-        if (json_array_append_new(result, from_msgpack(&array->ptr[i])) == 0) continue;
-        json_decref(result);
-        return NULL;
+        if (json_array_append_new(result, from_msgpack(&array->ptr[i])) < 0) {
+            json_decref(result);
+            return NULL;
+        }
     }
     return result;
 }
@@ -94,14 +123,21 @@ static json_t *from_map(const msgpack_object_map *map) {
     json_t *result = json_object();
     for (uint32_t i = 0; i < map->size; i++) {
         json_t *key = from_msgpack(&map->ptr[i].key);
-        int rc =
-            json_object_set_new(result, json_string_value(key), from_msgpack(&map->ptr[i].val));
+        json_t *value = from_msgpack(&map->ptr[i].val);
+        int rc = json_object_set_new(result, json_string_value(key), value);
         json_decref(key);
-        if (rc == 0) continue;
-        json_decref(result);
-        return NULL;
+        if (rc < 0) {
+            json_decref(result);
+            return NULL;
+        }
     }
     return result;
+}
+
+static json_t *from_string(const msgpack_object_str *string) {
+    if (string->size == 0) return json_string(""); /* ptr may be NULL */
+    if (memchr(string->ptr, '\0', string->size)) return NULL;
+    return json_stringn(string->ptr, string->size); /* NULL for invalid UTF-8 */
 }
 
 static json_t *from_msgpack(const msgpack_object *object) {
@@ -117,33 +153,36 @@ static json_t *from_msgpack(const msgpack_object *object) {
     case MSGPACK_OBJECT_FLOAT32:
     case MSGPACK_OBJECT_FLOAT64:
         return isfinite(via->f64) ? json_real(via->f64) : json_sprintf("%g", via->f64);
-    case MSGPACK_OBJECT_STR:
-        if (!via->str.size) return json_string("");
-        return memchr(via->str.ptr, 0, via->str.size) ? NULL
-                                                      : json_stringn(via->str.ptr, via->str.size);
+    case MSGPACK_OBJECT_STR: return from_string(&via->str);
     case MSGPACK_OBJECT_ARRAY: return from_array(&via->array);
     case MSGPACK_OBJECT_MAP: return from_map(&via->map);
     default: return NULL;
     }
 }
 
-int wire_decode(struct span bytes, json_t **message, struct error *err) {
+static json_t *unpack_map(struct span bytes) {
     msgpack_unpacked unpacked;
     msgpack_unpacked_init(&unpacked);
-    bool whole = counts_hold(bytes) && msgpack_unpack_next(&unpacked, bytes.data, bytes.size,
-                                                           NULL) == MSGPACK_UNPACK_SUCCESS;
-    *message =
-        whole && unpacked.data.type == MSGPACK_OBJECT_MAP ? from_msgpack(&unpacked.data) : NULL;
+    msgpack_unpack_return status = msgpack_unpack_next(&unpacked, bytes.data, bytes.size, NULL);
+    json_t *map = NULL;
+    if (status == MSGPACK_UNPACK_SUCCESS && unpacked.data.type == MSGPACK_OBJECT_MAP)
+        map = from_map(&unpacked.data.via.map);
     msgpack_unpacked_destroy(&unpacked);
+    return map;
+}
+
+int wire_decode(struct span bytes, json_t **message, struct error *err) {
+    *message = is_one_complete_value(bytes) ? unpack_map(bytes) : NULL;
     if (*message) return 0;
     return error_set(err, -EPROTO,
                      "a message must be one msgpack map with text keys, holding only numbers, "
                      "booleans, lists, maps and UTF-8 text without NUL");
 }
 
+/* The packer's output function. It fails only if out of memory, which wire_encode reports. */
 static int write_bytes(void *out, const char *data, size_t size) {
-    struct error err;
-    return array_append(out, data, size, &err);
+    struct error ignored;
+    return array_append(out, data, size, &ignored);
 }
 
 static int pack_text(msgpack_packer *packer, const char *text, size_t size) {
@@ -180,5 +219,6 @@ int wire_encode(const json_t *message, struct array *out, struct error *err) {
     msgpack_packer packer;
     msgpack_packer_init(&packer, out, write_bytes);
     out->size = 0;
-    return message && pack(&packer, message) == 0 ? 0 : error_memory(err);
+    if (!message || pack(&packer, message) != 0) return error_memory(err);
+    return 0;
 }
