@@ -1,11 +1,13 @@
-/* feederctl: the command line. */
+/* feederctl: parses the command line, runs one command, and turns its result into an exit status.
+ */
+#include <assert.h>
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/array.h"
 #include "base/log.h"
-#include "base/options.h"
+#include "ctl/command.h"
 #include "ctl/export/export.h"
 
 enum { EXIT_USAGE = 2 };
@@ -26,103 +28,141 @@ static const char usage[] =
     "FEEDERD_SECRET_KEY_FILE.\n"
     "Exit status: 0, 1 for a failure, 2 for wrong usage.\n";
 
-/* The flags that stand for the library's options, by their values in getopt. */
-static const char *const flag_options[] = {"endpoint", "server_key", "secret_key_file"};
+/* Each of these flags is another way to write an option of libfeeder. */
+enum connection_flag { ENDPOINT, SERVER_KEY, SECRET_KEY_FILE, CONNECTION_FLAG_COUNT };
 
-static const struct command {
+static const char *const connection_option_names[CONNECTION_FLAG_COUNT] = {
+    [ENDPOINT] = "endpoint",
+    [SERVER_KEY] = "server_key",
+    [SECRET_KEY_FILE] = "secret_key_file",
+};
+
+struct command {
     const char *name;
     int (*run)(const struct invocation *call, struct error *err);
-    int operands;
-    const char *first_option; /* a default that the user's options can replace */
-    const char *own_option;   /* the start of one that is not for the library */
-} commands[] = {
-    {"status", command_status, .operands = 0},
-    {"top", command_top, .own_option = "frames="},
-    {"keygen", command_keygen, .operands = 1},
-    {"info", command_info, .operands = 1},
-    {"lookup", command_lookup, .operands = 2},
-    {"peek", command_peek, 1, .first_option = "batch_size=8"},
-    {"bench", command_bench, 1, "batch_size=4096", "seconds="},
-    {"export", command_export, .operands = 1},
+    bool takes_dataset, takes_name; /* the operands, in this order */
+    const char *operands_missing;   /* ends the message "COMMAND needs ..." */
+    const char *default_option;     /* for libfeeder; the user's options can override it */
+    const char *command_option;     /* "name=" of an option that is not for libfeeder */
+};
+
+#define TAKES_DATASET .takes_dataset = true, .operands_missing = "a dataset"
+
+static const struct command commands[] = {
+    {"status", .run = command_status},
+    {"top", .run = command_top, .command_option = "frames="},
+    {"keygen", .run = command_keygen, .takes_name = true, .operands_missing = "a name"},
+    {"info", .run = command_info, TAKES_DATASET},
+    {"lookup", .run = command_lookup, .takes_dataset = true, .takes_name = true,
+     .operands_missing = "a dataset and the name of a lookup"},
+    {"peek", .run = command_peek, TAKES_DATASET, .default_option = "batch_size=8"},
+    {"bench", .run = command_bench, TAKES_DATASET, .default_option = "batch_size=4096",
+     .command_option = "seconds="},
+    {"export", .run = command_export, TAKES_DATASET},
 };
 
 struct arguments {
     const struct command *command; /* NULL after --help or --version */
     struct invocation call;
-    json_t *own;
-    char *flag_options[COUNT_OF(flag_options)];
+    char *connection_options[CONNECTION_FLAG_COUNT]; /* "name=value", or NULL if not given */
 };
+
+static void arguments_free(struct arguments *arguments) {
+    free(arguments->call.options);
+    json_decref(arguments->call.command_options);
+    for (size_t i = 0; i < CONNECTION_FLAG_COUNT; i++) free(arguments->connection_options[i]);
+}
+
+static int set_connection_option(struct arguments *arguments, enum connection_flag flag,
+                                 const char *value, struct error *err) {
+    char *option;
+    if (asprintf(&option, "%s=%s", connection_option_names[flag], value) < 0)
+        return error_memory(err);
+    free(arguments->connection_options[flag]);
+    arguments->connection_options[flag] = option;
+    return 0;
+}
 
 static int find_command(const char *name, const struct command **command, struct error *err) {
     if (!name) return error_set(err, -EINVAL, "no command");
     struct nearest nearest = {.word = name};
-    for (*command = commands; *command < commands + COUNT_OF(commands); ++*command) {
-        if (strcmp(name, (*command)->name) == 0) return 0;
-        nearest_offer(&nearest, (*command)->name);
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (strcmp(name, commands[i].name) == 0) {
+            *command = &commands[i];
+            return 0;
+        }
+        nearest_offer(&nearest, commands[i].name);
     }
     return error_set(err, -EINVAL, "unknown command '%s'; the nearest is '%s'", name, nearest.best);
 }
 
-static int take_operands(struct arguments *arguments, char **words, int count, struct error *err) {
+static int check_export_flags(const struct arguments *arguments, struct error *err) {
+    const struct invocation *call = &arguments->call;
+    if (arguments->command->run != command_export) {
+        if (!call->format && !call->out) return 0;
+        return error_set(err, -EINVAL, "--format and --out are for export only");
+    }
+    if (!call->format || !call->out || !*call->out)
+        return error_set(err, -EINVAL, "export needs --format and --out");
+    return export_check_format(call->format, err);
+}
+
+/* A later option overrides an earlier one, so the defaults go first and the user's words last. */
+static int collect_options(struct arguments *arguments, char **words, size_t word_count,
+                           struct error *err) {
     const struct command *command = arguments->command;
     struct invocation *call = &arguments->call;
-    if (count < command->operands)
-        return error_set(err, -EINVAL, "%s needs a %s%s", command->name,
-                         command->run == command_keygen ? "name" : "dataset",
-                         command->operands > 1 ? " and the name of a lookup" : "");
-    call->dataset = command->operands > 0 ? words[0] : NULL;
-    call->name = command->operands > 1 ? words[1] : NULL;
-    call->own = arguments->own = json_object();
-    const char **option = call->options =
-        array_zeroed((size_t)count + COUNT_OF(flag_options) + 3, sizeof *call->options);
-    if (!option) return error_memory(err);
-    *option++ = "timeout=5";
-    for (size_t i = 0; i < COUNT_OF(flag_options); i++)
-        if (arguments->flag_options[i]) *option++ = arguments->flag_options[i];
-    if (command->first_option) *option++ = command->first_option;
-    for (int i = command->operands; i < count; i++) {
+    size_t capacity = word_count + CONNECTION_FLAG_COUNT + 3; /* two defaults and the final NULL */
+    call->options = array_zeroed(capacity, sizeof *call->options);
+    call->command_options = json_object();
+    if (!call->options) return error_memory(err);
+
+    size_t count = 0;
+    call->options[count++] = "timeout=5";
+    for (size_t i = 0; i < CONNECTION_FLAG_COUNT; i++)
+        if (arguments->connection_options[i])
+            call->options[count++] = arguments->connection_options[i];
+    if (command->default_option) call->options[count++] = command->default_option;
+    for (size_t i = 0; i < word_count; i++) {
         if (!strchr(words[i], '='))
             return error_set(err, -EINVAL, "expected option=value, not '%s'", words[i]);
-        if (command->own_option && strstr(words[i], command->own_option) == words[i])
-            TRY(options_assign(arguments->own, words[i], err));
+        if (command->command_option && command_same_option(words[i], command->command_option))
+            TRY(options_assign(call->command_options, words[i], err));
         else
-            *option++ = words[i];
+            call->options[count++] = words[i];
     }
+    assert(count < capacity);
     return 0;
 }
 
-static int check_export_flags(const struct arguments *arguments, struct error *err) {
-    const struct invocation *call = &arguments->call;
-    if (arguments->command->run != command_export)
-        return call->format || call->out
-                   ? error_set(err, -EINVAL, "--format and --out are for export only")
-                   : 0;
-    if (!call->format || !call->out || !*call->out)
-        return error_set(err, -EINVAL, "export needs --format and --out");
-    const struct export_format *format;
-    return export_find(call->format, &format, err);
+/* Parses the words after the command's name: its operands, and then its options. */
+static int parse_words(struct arguments *arguments, char **words, size_t count, struct error *err) {
+    const struct command *command = arguments->command;
+    size_t operands = (size_t)command->takes_dataset + (size_t)command->takes_name;
+    if (count < operands)
+        return error_set(err, -EINVAL, "%s needs %s", command->name, command->operands_missing);
+    if (command->takes_dataset) arguments->call.dataset = words[0];
+    if (command->takes_name) arguments->call.name = words[operands - 1];
+    return collect_options(arguments, words + operands, count - operands, err);
 }
 
 static int parse_arguments(struct arguments *arguments, int argc, char **argv, struct error *err) {
+    /* Of these letters, only -e and -h are also short flags. */
     static const struct option flags[] = {{"endpoint", required_argument, NULL, 'e'},
-                                          {"server-key", required_argument, NULL, 1},
-                                          {"secret-key-file", required_argument, NULL, 2},
+                                          {"server-key", required_argument, NULL, 'k'},
+                                          {"secret-key-file", required_argument, NULL, 's'},
                                           {"json", no_argument, NULL, 'j'},
                                           {"format", required_argument, NULL, 'f'},
                                           {"out", required_argument, NULL, 'o'},
                                           {"help", no_argument, NULL, 'h'},
                                           {"version", no_argument, NULL, 'v'},
                                           {0}};
-    for (int flag; (flag = getopt_long(argc, argv, "e:h", flags, NULL)) != -1;) {
+    int flag;
+    while ((flag = getopt_long(argc, argv, "e:h", flags, NULL)) != -1) {
         switch (flag) {
-        case 'e': flag = 0; /* fall through */
-        case 1:
-        case 2:
-            free(arguments->flag_options[flag]);
-            if (asprintf(&arguments->flag_options[flag], "%s=%s", flag_options[flag], optarg) >= 0)
-                break;
-            arguments->flag_options[flag] = NULL;
-            return error_memory(err);
+        case 'e': TRY(set_connection_option(arguments, ENDPOINT, optarg, err)); break;
+        case 'k': TRY(set_connection_option(arguments, SERVER_KEY, optarg, err)); break;
+        case 's': TRY(set_connection_option(arguments, SECRET_KEY_FILE, optarg, err)); break;
         case 'j': arguments->call.json = true; break;
         case 'f': arguments->call.format = optarg; break;
         case 'o': arguments->call.out = optarg; break;
@@ -133,23 +173,26 @@ static int parse_arguments(struct arguments *arguments, int argc, char **argv, s
     }
     TRY(find_command(argv[optind], &arguments->command, err));
     TRY(check_export_flags(arguments, err));
-    return take_operands(arguments, argv + optind + 1, argc - optind - 1, err);
+    return parse_words(arguments, argv + optind + 1, (size_t)(argc - optind - 1), err);
+}
+
+static int run_command(const struct arguments *arguments, struct error *err) {
+    if (arguments->command) TRY(arguments->command->run(&arguments->call, err));
+    /* The commands do not check each write, so a full disk shows up here. */
+    if (fflush(stdout) != 0 || ferror(stdout)) return error_system(err, "cannot write the output");
+    return 0;
 }
 
 int main(int argc, char **argv) {
     struct arguments arguments = {0};
     struct error err;
-    int status = parse_arguments(&arguments, argc, argv, &err) < 0 ? EXIT_USAGE : EXIT_SUCCESS;
-    if (!status && arguments.command && arguments.command->run(&arguments.call, &err) < 0)
+    int status = EXIT_SUCCESS;
+    if (parse_arguments(&arguments, argc, argv, &err) < 0)
+        status = EXIT_USAGE;
+    else if (run_command(&arguments, &err) < 0)
         status = EXIT_FAILURE;
-    if (!status && (fflush(stdout) != 0 || ferror(stdout))) {
-        error_system(&err, "cannot write the output");
-        status = EXIT_FAILURE;
-    }
-    if (status) log_write(LOG_ERROR, "%s", err.message);
+    if (status != EXIT_SUCCESS) log_write(LOG_ERROR, "%s", err.message);
     if (status == EXIT_USAGE) fputs(usage, stderr);
-    free(arguments.call.options);
-    for (size_t i = 0; i < COUNT_OF(flag_options); i++) free(arguments.flag_options[i]);
-    json_decref(arguments.own);
+    arguments_free(&arguments);
     return status;
 }

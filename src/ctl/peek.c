@@ -1,25 +1,22 @@
 /* peek: prints the first batch of a stream. */
-#include <inttypes.h>
 #include <math.h>
 
 #include "base/array.h"
 #include "base/dtype.h"
-#include "base/options.h"
 #include "ctl/command.h"
 
-/* For a person; JSON has every value. */
-enum { MOST_ROWS = 16, MOST_IN_ROW = 12 };
+/* The text form shows at most this much of a column. --json has every value. */
+enum { SHOWN_ROWS = 16, SHOWN_PER_ROW = 12 };
 
-/* JSON has no NaN or infinity: they become null. */
 static json_t *value_at(const struct feeder_column *column, size_t at) {
     switch (column->dtype) {
     case FEEDER_BOOL: return json_boolean(((const uint8_t *)column->data)[at]);
     case FEEDER_INT32: return json_integer(((const int32_t *)column->data)[at]);
     case FEEDER_INT64: return json_integer(((const int64_t *)column->data)[at]);
-    default:
-        return isfinite(((const float *)column->data)[at])
-                   ? json_real(((const float *)column->data)[at])
-                   : json_null();
+    default: {
+        float value = ((const float *)column->data)[at];
+        return isfinite(value) ? json_real(value) : json_null(); /* JSON has no NaN or infinity */
+    }
     }
 }
 
@@ -47,12 +44,16 @@ static void print_value(const struct feeder_column *column, size_t at) {
     json_decref(value);
 }
 
-/* A long run keeps its last value, which in evaluation is the positive. */
-static void print_run(const struct feeder_column *column, size_t first, size_t count, size_t most) {
-    for (size_t i = 0; i < MIN(count, most); i++) {
-        bool skip = count > most && i == most - 1;
-        if (skip) fputs(" ...", stdout);
-        print_value(column, first + (skip ? count - 1 : i));
+/* Prints a line of at most limit values. A longer list is cut in the middle and keeps its last
+ * value, which in an evaluation batch is the positive. */
+static void print_values(const struct feeder_column *column, size_t first, size_t count,
+                         size_t limit) {
+    bool cut = count > limit;
+    size_t leading = cut ? limit - 1 : count;
+    for (size_t i = 0; i < leading; i++) print_value(column, first + i);
+    if (cut) {
+        fputs(" ...", stdout);
+        print_value(column, first + count - 1);
     }
     putchar('\n');
 }
@@ -62,48 +63,61 @@ static void print_column(const struct feeder_column *column) {
            column->shape[0]);
     if (column->dimensions == 1) {
         fputs("]:", stdout);
-        print_run(column, 0, column->shape[0], MOST_ROWS);
+        print_values(column, 0, column->shape[0], SHOWN_ROWS);
         return;
     }
     printf(", %zu]:\n", column->shape[1]);
-    for (size_t row = 0; row < MIN(column->shape[0], MOST_ROWS); row++) {
+    for (size_t row = 0; row < MIN(column->shape[0], SHOWN_ROWS); row++) {
         putchar(' ');
-        print_run(column, row * column->shape[1], column->shape[1], MOST_IN_ROW);
+        print_values(column, row * column->shape[1], column->shape[1], SHOWN_PER_ROW);
     }
-    if (column->shape[0] > MOST_ROWS) puts("  ...");
+    if (column->shape[0] > SHOWN_ROWS) puts("  ...");
 }
 
-static int print_batch(const feeder_batch_t *batch, bool as_json, struct error *err) {
-    json_t *out = json_object(), *columns = json_object();
+static json_t *attributes_json(const feeder_batch_t *batch) {
+    json_t *attributes = json_object();
     const char *name;
     for (size_t i = 0; (name = feeder_batch_attribute_name(batch, i)); i++) {
         struct feeder_attribute attribute;
-        if (feeder_batch_attribute(batch, name, &attribute) == 0)
-            json_object_set_new(out, name,
-                                attribute.text ? json_string(attribute.text)
-                                               : json_integer(attribute.number));
+        if (feeder_batch_attribute(batch, name, &attribute) != 0) continue;
+        json_t *value =
+            attribute.text ? json_string(attribute.text) : json_integer(attribute.number);
+        json_object_set_new(attributes, name, value);
     }
-    if (!as_json) options_print_values(stdout, "", out);
+    return attributes;
+}
+
+static json_t *batch_json(const feeder_batch_t *batch) {
+    json_t *columns = json_object();
     const struct feeder_column *column;
-    for (size_t i = 0; (column = feeder_batch_column_at(batch, i)); i++) {
-        if (as_json)
-            json_object_set_new(columns, column->name, column_json(column));
-        else
-            print_column(column);
-    }
-    json_object_set_new(out, "columns", columns);
-    if (as_json) return command_print_json(out, err);
-    json_decref(out);
-    return 0;
+    for (size_t i = 0; (column = feeder_batch_column_at(batch, i)); i++)
+        json_object_set_new(columns, column->name, column_json(column));
+    json_t *result = attributes_json(batch);
+    json_object_set_new(result, "columns", columns);
+    return result;
+}
+
+static void print_batch(const feeder_batch_t *batch) {
+    json_t *attributes = attributes_json(batch);
+    options_print_values(stdout, "", attributes);
+    json_decref(attributes);
+    const struct feeder_column *column;
+    for (size_t i = 0; (column = feeder_batch_column_at(batch, i)); i++) print_column(column);
 }
 
 int command_peek(const struct invocation *call, struct error *err) {
     struct feeder_error failure;
     feeder_stream_t *stream;
+    if (feeder_open(&stream, call->dataset, call->options, &failure) < 0)
+        return command_failed(&failure, err);
     feeder_batch_t *batch = NULL;
-    bool got = feeder_open(&stream, call->dataset, call->options, &failure) == 0 &&
-               feeder_next(stream, &batch, &failure) == 0;
-    int rc = got ? print_batch(batch, call->json, err) : command_failed(&failure, err);
+    int rc = 0;
+    if (feeder_next(stream, &batch, &failure) < 0)
+        rc = command_failed(&failure, err);
+    else if (call->json)
+        rc = command_print_json(batch_json(batch), err);
+    else
+        print_batch(batch);
     feeder_batch_release(&batch);
     feeder_close(&stream);
     return rc;

@@ -1,4 +1,6 @@
-/* status: the daemon's datasets, and its streams by job and rank, once or (top) again and again. */
+/* status: prints the daemon's datasets, and its streams by job and rank. The command status does so
+ * once, and top does so every second. */
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -6,82 +8,124 @@
 
 #include "base/array.h"
 #include "base/clock.h"
-#include "base/options.h"
 #include "ctl/command.h"
 
-/* A trainer that waits for less of its time than this is not being held up. */
-#define NOTABLE_WAIT 0.05
+/* A trainer that waits for batches for less than this fraction of its time is not being held up. */
+#define NOTABLE_TRAINER_WAIT 0.05
 
+/* A ring that is full for at least this fraction of the time has workers that keep up with it. */
+#define NOTABLE_RING_WAIT 0.25
+
+/* ANSI escape sequences, for top. */
+#define CURSOR_HOME "\033[H"
+#define WRAPPING_OFF "\033[?7l"
+#define WRAPPING_ON "\033[?7h"
+#define CLEAR_LINE "\033[K"
+#define CLEAR_BELOW "\033[J"
+
+/* A member of an object, or 0 if it is missing or not a number. */
 static double number_in(const json_t *object, const char *name) {
     return json_number_value(json_object_get(object, name));
 }
 
-static struct excerpt shown(const json_t *object, const char *name) {
+/* A text member of an object, escaped and shortened. */
+static struct excerpt excerpt_in(const json_t *object, const char *name) {
     return excerpt(span_of(command_text_in(object, name)));
 }
 
-static void print_remark(FILE *out, const char *start, const json_t *object, const char *name) {
+/* Prints a prefix and the whole of a text member, or nothing if the object lacks that member. */
+static void print_if_present(FILE *out, const char *prefix, const json_t *object,
+                             const char *name) {
     if (!json_object_get(object, name)) return;
-    fputs(start, out);
+    fputs(prefix, out);
     text_print(out, span_of(command_text_in(object, name)));
 }
 
-static void print_datasets(FILE *out, const json_t *datasets) {
-    size_t i, width = strlen("DATASET");
-    json_t *dataset;
-    json_array_foreach (datasets, i, dataset)
-        width = MAX(width, strlen(shown(dataset, "name").text));
-    fprintf(out, "\n%-*s  %-12s  %-7s  DETAIL\n", (int)width, "DATASET", "KIND", "STATE");
-    json_array_foreach (datasets, i, dataset) {
-        fprintf(out, "%-*s  %-12s  %-7s  ", (int)width, shown(dataset, "name").text,
-                shown(dataset, "kind").text, shown(dataset, "state").text);
-        const json_t *rows = json_object_get(dataset, "rows");
+/* A dataset has rows once a version is being served. Progress or an error is then of a reload. */
+static void print_dataset_detail(FILE *out, const json_t *dataset) {
+    const json_t *rows = json_object_get(dataset, "rows");
+    if (rows) {
+        fprintf(out, "rows %s", options_show(rows).text);
         size_t older = json_array_size(json_object_get(dataset, "older_versions"));
-        if (rows) fprintf(out, "rows %s", options_show(rows).text);
-        if (rows && older) fprintf(out, "; older versions: %zu", older);
-        if (json_object_get(dataset, "progress"))
-            print_remark(out, rows ? "; reloading: " : "", dataset, "progress");
-        else
-            print_remark(out, rows ? "; reload failed: " : "", dataset, "error");
+        if (older) fprintf(out, "; older versions: %zu", older);
+    }
+    if (json_object_get(dataset, "progress"))
+        print_if_present(out, rows ? "; reloading: " : "", dataset, "progress");
+    else
+        print_if_present(out, rows ? "; reload failed: " : "", dataset, "error");
+}
+
+static void print_datasets(FILE *out, const json_t *datasets) {
+    size_t name_width = strlen("DATASET");
+    size_t i;
+    json_t *dataset;
+    json_array_foreach (datasets, i, dataset) {
+        size_t width = strlen(excerpt_in(dataset, "name").text);
+        name_width = MAX(name_width, width);
+    }
+    fprintf(out, "\n%-*s  %-12s  %-7s  DETAIL\n", (int)name_width, "DATASET", "KIND", "STATE");
+    json_array_foreach (datasets, i, dataset) {
+        fprintf(out, "%-*s  %-12s  %-7s  ", (int)name_width, excerpt_in(dataset, "name").text,
+                excerpt_in(dataset, "kind").text, excerpt_in(dataset, "state").text);
+        print_dataset_detail(out, dataset);
         fputc('\n', out);
     }
 }
 
-static int by_group(const json_t *a, const json_t *b) {
+/* Streams with the same job, dataset, split and world size are a group: the ranks of one run. */
+static int compare_groups(const json_t *a, const json_t *b) {
     static const char *const names[] = {"job", "dataset", "split"};
-    int order = 0;
-    for (size_t i = 0; !order && i < COUNT_OF(names); i++)
-        order = strcmp(command_text_in(a, names[i]), command_text_in(b, names[i]));
-    return order ? order : (int)(number_in(a, "world_size") - number_in(b, "world_size"));
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        int order = strcmp(command_text_in(a, names[i]), command_text_in(b, names[i]));
+        if (order != 0) return order;
+    }
+    return (int)(number_in(a, "world_size") - number_in(b, "world_size"));
 }
 
-static int by_group_and_rank(const void *left, const void *right) {
-    const json_t *a = *(const json_t *const *)left, *b = *(const json_t *const *)right;
-    int order = by_group(a, b);
-    return order ? order : (int)(number_in(a, "rank") - number_in(b, "rank"));
+static int compare_streams(const void *left, const void *right) {
+    const json_t *a = *(const json_t *const *)left;
+    const json_t *b = *(const json_t *const *)right;
+    int order = compare_groups(a, b);
+    if (order != 0) return order;
+    return (int)(number_in(a, "rank") - number_in(b, "rank"));
 }
 
-/* A trainer that waits while its ring is full waits for the way between them. */
+/* If the trainer waits although its ring is often full, the batches are ready but slow to arrive.
+ */
 static const char *bottleneck_of(const json_t *stream) {
-    if (number_in(stream, "trainer_wait_share") < NOTABLE_WAIT) return "trainer";
-    return number_in(stream, "ring_wait_share") < 0.25 ? "feeder (workers)" : "feeder (transport)";
+    if (number_in(stream, "trainer_wait_share") < NOTABLE_TRAINER_WAIT) return "trainer";
+    if (number_in(stream, "ring_wait_share") < NOTABLE_RING_WAIT) return "feeder (workers)";
+    return "feeder (transport)";
 }
 
-/* Ranks step together, so the one that waits longest speaks for all. */
-static void print_heading(FILE *out, const json_t *const *streams, size_t count) {
-    const json_t *worst = *streams;
-    double rate = 0;
+/* Ranks step together, so the bottleneck of the rank that waits longest is that of the group. */
+static void print_group_heading(FILE *out, const json_t *const *streams, size_t count) {
+    assert(count > 0);
+    const json_t *worst = streams[0];
+    double samples_per_second = 0;
     for (size_t i = 0; i < count; i++) {
-        rate += number_in(streams[i], "samples_per_second");
+        samples_per_second += number_in(streams[i], "samples_per_second");
         if (number_in(streams[i], "trainer_wait_share") > number_in(worst, "trainer_wait_share"))
             worst = streams[i];
     }
     fputc('\n', out);
-    if (*command_text_in(worst, "job")) fprintf(out, "job %s, ", shown(worst, "job").text);
-    fprintf(out, "%s %s: %.0f samples/s; bottleneck: %s\n", shown(worst, "dataset").text,
-            shown(worst, "split").text, rate, bottleneck_of(worst));
+    if (*command_text_in(worst, "job")) fprintf(out, "job %s, ", excerpt_in(worst, "job").text);
+    fprintf(out, "%s %s: %.0f samples/s; bottleneck: %s\n", excerpt_in(worst, "dataset").text,
+            excerpt_in(worst, "split").text, samples_per_second, bottleneck_of(worst));
     fprintf(out, "%9s  %6s  %5s  %11s  %10s  %5s  TRAINER WAITS  RING WAITS\n", "RANK", "BATCH",
             "EPOCH", "POSITION", "SAMPLES/S", "RING");
+}
+
+static void print_stream(FILE *out, const json_t *stream) {
+    fprintf(out, "%4.0f/%-4.0f", number_in(stream, "rank"), number_in(stream, "world_size"));
+    fprintf(out, "  %6.0f", number_in(stream, "batch_size"));
+    fprintf(out, "  %5.0f", number_in(stream, "epoch"));
+    fprintf(out, "  %11.0f", number_in(stream, "position"));
+    fprintf(out, "  %10.0f", number_in(stream, "samples_per_second"));
+    fprintf(out, "  %2.0f/%-2.0f", number_in(stream, "ring_ready"),
+            number_in(stream, "ring_slots"));
+    fprintf(out, "  %12.0f%%", 100 * number_in(stream, "trainer_wait_share"));
+    fprintf(out, "  %9.0f%%\n", 100 * number_in(stream, "ring_wait_share"));
 }
 
 static void print_streams(FILE *out, const json_t *streams) {
@@ -89,52 +133,58 @@ static void print_streams(FILE *out, const json_t *streams) {
     const json_t **sorted = array_zeroed(count, sizeof(const json_t *));
     if (!sorted) return;
     for (size_t i = 0; i < count; i++) sorted[i] = json_array_get(streams, i);
-    qsort(sorted, count, sizeof(const json_t *), by_group_and_rank);
-    for (size_t i = 0, end = 0; i < count; i++) {
-        const json_t *s = sorted[i];
-        if (i == end) {
-            while (end < count && by_group(s, sorted[end]) == 0) end++;
-            print_heading(out, sorted + i, end - i);
-        }
-        fprintf(out,
-                "%4.0f/%-4.0f  %6.0f  %5.0f  %11.0f  %10.0f  %2.0f/%-2.0f  %12.0f%%  %9.0f%%\n",
-                number_in(s, "rank"), number_in(s, "world_size"), number_in(s, "batch_size"),
-                number_in(s, "epoch"), number_in(s, "position"), number_in(s, "samples_per_second"),
-                number_in(s, "ring_ready"), number_in(s, "ring_slots"),
-                100 * number_in(s, "trainer_wait_share"), 100 * number_in(s, "ring_wait_share"));
+    qsort(sorted, count, sizeof(const json_t *), compare_streams);
+    for (size_t start = 0; start < count;) {
+        size_t end = start + 1;
+        while (end < count && compare_groups(sorted[start], sorted[end]) == 0) end++;
+        print_group_heading(out, sorted + start, end - start);
+        for (size_t i = start; i < end; i++) print_stream(out, sorted[i]);
+        start = end;
     }
     free(sorted);
 }
 
 static void print_status(FILE *out, const json_t *status) {
     const json_t *memory = json_object_get(status, "ring_memory");
+    double used_bytes = number_in(memory, "reserved") + number_in(memory, "lent");
     fprintf(out, "feederd %s, pid %.0f, up %.0f s, %.0f threads (%s), rings %.1f of %.0f MiB",
-            shown(status, "version").text, number_in(status, "pid"),
+            excerpt_in(status, "version").text, number_in(status, "pid"),
             number_in(status, "uptime_seconds"), number_in(status, "threads"),
-            shown(status, "simd").text,
-            (number_in(memory, "reserved") + number_in(memory, "lent")) / (1 << 20),
+            excerpt_in(status, "simd").text, used_bytes / (1 << 20),
             number_in(memory, "limit") / (1 << 20));
-    print_remark(out, "\nreload failed: ", status, "config_error");
+    print_if_present(out, "\nreload failed: ", status, "config_error");
     fputc('\n', out);
     print_datasets(out, json_object_get(status, "datasets"));
     print_streams(out, json_object_get(status, "streams"));
 }
 
-/* Over the last one, without a flicker, and cut to the terminal's size. */
-static void print_frame(FILE *out, const json_t *status) {
+/* The lines that fit on the terminal, leaving one for the cursor. SIZE_MAX if that is unknown. */
+static size_t usable_lines(FILE *terminal) {
     struct winsize window = {0};
-    ioctl(fileno(out), TIOCGWINSZ, &window);
+    ioctl(fileno(terminal), TIOCGWINSZ, &window);
+    return window.ws_row > 1 ? window.ws_row - 1U : SIZE_MAX;
+}
+
+/* Prints the status over the previous frame, cut to the terminal's size. Clearing each line just
+ * before it is written, and not the whole screen, avoids flicker. */
+static void print_frame(FILE *out, const json_t *status) {
     char *text = NULL;
-    size_t size = 0, room = window.ws_row > 1 ? window.ws_row - 1U : SIZE_MAX;
+    size_t size = 0;
     FILE *frame = open_memstream(&text, &size);
     if (!frame) return;
     print_status(frame, status);
     fclose(frame);
-    fputs("\033[H\033[?7l", out);
-    const char *line = text;
-    for (const char *end; line && room-- && (end = strchr(line, '\n')); line = end + 1)
-        fprintf(out, "\033[K%.*s\n", (int)(end - line), line);
-    fprintf(out, "\033[?7h\033[J%s", line && *line ? "(feederctl status shows the rest)\r" : "");
+
+    fputs(CURSOR_HOME WRAPPING_OFF, out);
+    const char *line = text ? text : "";
+    for (size_t lines_left = usable_lines(out); lines_left > 0; lines_left--) {
+        const char *end = strchr(line, '\n');
+        if (!end) break;
+        fprintf(out, CLEAR_LINE "%.*s\n", (int)(end - line), line);
+        line = end + 1;
+    }
+    fputs(WRAPPING_ON CLEAR_BELOW, out);
+    if (*line) fputs("(feederctl status shows the rest)\r", out);
     free(text);
 }
 
@@ -142,7 +192,7 @@ static int show_status(const struct invocation *call, command_print_fn *print, s
     struct feeder_error failure;
     char *text;
     if (feeder_status(call->options, &text, &failure) < 0) return command_failed(&failure, err);
-    return command_show(call, text, print, err);
+    return command_print_reply(call, text, print, err);
 }
 
 int command_status(const struct invocation *call, struct error *err) {
@@ -150,17 +200,17 @@ int command_status(const struct invocation *call, struct error *err) {
 }
 
 int command_top(const struct invocation *call, struct error *err) {
-    static const struct option_spec table[] = {
-        {"frames", 0, OPTION_INT, .min = 1, .max = INT64_MAX}, {0}};
-    int64_t frames = 0;
-    struct option_reading reading = {.noun = "option", .given = call->own};
-    int rc = options_read(&reading, &(struct option_group){table, &frames}, 1, err);
-    json_decref(reading.resolved);
-    TRY(rc);
+    static const struct option_spec frames_option = {
+        .name = "frames", .type = OPTION_INT, .min = 1, .max = INT64_MAX};
+    int64_t frames_left = 0;
+    TRY(command_read_option(call, frames_option, &frames_left, err));
     bool terminal = isatty(STDOUT_FILENO);
-    if (frames == OPTION_UNSET) frames = terminal ? INT64_MAX : 1;
-    for (;; clock_sleep_ms(1000)) {
+    if (frames_left == OPTION_UNSET) frames_left = terminal ? INT64_MAX : 1;
+    for (;;) {
         TRY(show_status(call, terminal ? print_frame : print_status, err));
-        if (!--frames || fflush(stdout) != 0) return 0;
+        frames_left--;
+        if (frames_left == 0) return 0;
+        if (fflush(stdout) != 0) return 0; /* main reports the failed write */
+        clock_sleep_ms(1000);
     }
 }

@@ -1,77 +1,106 @@
-/* jsonl: text pairs as the JSON lines and the vocabulary that Object2Vec reads. */
+/* jsonl: writes text pairs as the JSON lines and the vocabulary that Object2Vec reads. A line is
+ * {"in0": [ids], "in1": [ids], "label": 0 or 1}, or has only "in0" for a single text. */
 #include "base/array.h"
-#include "ctl/export/export.h"
+#include "ctl/export/format.h"
 
-enum { BATCH_TOKENS = 1 << 22, BATCH_ROWS = 1024 };
+/* No text is cut, so a split with long texts is read in batches of fewer rows. */
+enum { BATCH_TOKEN_LIMIT = 1 << 22, BATCH_ROW_LIMIT = 1024 };
 
 static void write_tokens(FILE *out, const struct feeder_column *tokens,
                          const struct feeder_column *lengths, size_t row) {
     const uint32_t *ids = (const uint32_t *)tokens->data + row * tokens->shape[1];
+    uint32_t length = ((const uint32_t *)lengths->data)[row];
     putc_unlocked('[', out);
-    for (size_t i = 0; i < ((const uint32_t *)lengths->data)[row]; i++) {
+    for (size_t i = 0; i < length; i++) {
         if (i) fputs_unlocked(", ", out);
         export_number(out, ids[i]);
     }
     putc_unlocked(']', out);
 }
 
-static void write_rows(FILE *out, const feeder_batch_t *batch, size_t rows) {
-    const struct feeder_column *right = feeder_batch_column(batch, "right"),
-                               *left = feeder_batch_column(batch, right ? "left" : "tokens"),
-                               *left_length =
-                                   feeder_batch_column(batch, right ? "left_length" : "length"),
-                               *right_length = feeder_batch_column(batch, "right_length"),
-                               *labels = feeder_batch_column(batch, "label");
+static void write_pairs(FILE *out, const feeder_batch_t *batch, size_t rows) {
+    const struct feeder_column *left = feeder_batch_column(batch, "left");
+    const struct feeder_column *left_length = feeder_batch_column(batch, "left_length");
+    const struct feeder_column *right = feeder_batch_column(batch, "right");
+    const struct feeder_column *right_length = feeder_batch_column(batch, "right_length");
+    const float *labels = feeder_batch_column(batch, "label")->data;
     for (size_t row = 0; row < rows; row++) {
         fputs_unlocked("{\"in0\": ", out);
         write_tokens(out, left, left_length, row);
-        if (right) {
-            fputs_unlocked(", \"in1\": ", out);
-            write_tokens(out, right, right_length, row);
-            fputs_unlocked(
-                ((const float *)labels->data)[row] > 0 ? ", \"label\": 1" : ", \"label\": 0", out);
-        }
+        fputs_unlocked(", \"in1\": ", out);
+        write_tokens(out, right, right_length, row);
+        fputs_unlocked(labels[row] > 0 ? ", \"label\": 1}\n" : ", \"label\": 0}\n", out);
+    }
+}
+
+static void write_single_texts(FILE *out, const feeder_batch_t *batch, size_t rows) {
+    const struct feeder_column *tokens = feeder_batch_column(batch, "tokens");
+    const struct feeder_column *length = feeder_batch_column(batch, "length");
+    for (size_t row = 0; row < rows; row++) {
+        fputs_unlocked("{\"in0\": ", out);
+        write_tokens(out, tokens, length, row);
         fputs_unlocked("}\n", out);
     }
 }
 
-static int write_split(struct export *export, const char *split, json_int_t longest,
-                       struct error *err) {
-    char name[32], batch_size[32];
-    snprintf(name, sizeof name, "%s.jsonl", split);
-    if (!longest) return staging_omit(&export->staging, name, err);
-    snprintf(batch_size, sizeof batch_size, "batch_size=%lld",
-             MAX(MIN(BATCH_TOKENS / longest, BATCH_ROWS), 1));
-    const char *const fixed[] = {batch_size, "pad=longest", "max_length=2147483647", NULL};
-    TRY(staging_add(&export->staging, name, err));
-    return export_split(export, split, fixed, write_rows, err);
+static void write_rows(FILE *out, const feeder_batch_t *batch, size_t rows) {
+    if (feeder_batch_column(batch, "right"))
+        write_pairs(out, batch, rows);
+    else
+        write_single_texts(out, batch, rows);
+}
+
+static int write_split(struct export *export, const char *split, struct error *err) {
+    char file_name[32];
+    snprintf(file_name, sizeof file_name, "%s.jsonl", split);
+    const json_t *longest_by_split = json_object_get(export->info, "longest");
+    json_int_t longest_tokens = json_integer_value(json_object_get(longest_by_split, split));
+    if (longest_tokens == 0) return staging_check_absent(&export->staging, file_name, err);
+
+    json_int_t rows = MIN(BATCH_TOKEN_LIMIT / longest_tokens, BATCH_ROW_LIMIT);
+    char batch_size[32];
+    snprintf(batch_size, sizeof batch_size, "batch_size=%lld", MAX(rows, 1));
+    const char *const options[] = {batch_size, "pad=longest", "max_length=2147483647", NULL};
+    TRY(staging_add(&export->staging, file_name, err));
+    return export_split(export, split, options, write_rows, err);
+}
+
+/* Turns an array of words into an object from word to id. NULL if out of memory. */
+static json_t *ids_by_word(const json_t *words) {
+    json_t *ids = json_object();
+    size_t id;
+    json_t *word;
+    json_array_foreach (words, id, word) {
+        if (json_object_set_new(ids, json_string_value(word), json_integer((json_int_t)id)) < 0) {
+            json_decref(ids);
+            return NULL;
+        }
+    }
+    return ids;
 }
 
 static int write_vocabulary(struct export *export, struct error *err) {
-    json_t *words, *word;
+    json_t *words;
     TRY(export_lookup(export, "token", &words, err));
-    json_t *ids = json_object();
-    size_t id;
-    int rc = 0;
-    json_array_foreach (words, id, word) {
-        rc |= json_object_set_new(ids, json_string_value(word), json_integer((json_int_t)id));
-    }
+    json_t *ids = ids_by_word(words);
     json_decref(words);
-    if (rc) json_decref(ids);
-    return export_json(export, "vocab.json", rc ? NULL : ids, err);
+    return export_json(export, "vocab.json", ids, err);
 }
 
 static int write_all(struct export *export, struct error *err) {
     static const char *const splits[] = {"train", "valid", "test", "infer"};
-    const json_t *longest = json_object_get(export->info, "longest");
-    for (size_t i = 0; i < COUNT_OF(splits); i++)
-        TRY(write_split(export, splits[i], json_integer_value(json_object_get(longest, splits[i])),
-                        err));
+    for (size_t i = 0; i < COUNT_OF(splits); i++) TRY(write_split(export, splits[i], err));
     return write_vocabulary(export, err);
 }
 
-static const char *const for_all_splits[] = {
+static const char *const options_for_all_splits[] = {
     "unknown=", "positive_share=", "eval_seed=", "shape=", NULL};
 
-const struct export_format jsonl_format = {"jsonl",   "pairs", {"vocab.json", "\"<pad>\": 0,"},
-                                           write_all, true,    for_all_splits};
+const struct export_format jsonl_format = {
+    .name = "jsonl",
+    .kind = "pairs",
+    .mark = {.file_name = "vocab.json", .text = "\"<pad>\": 0,"},
+    .write = write_all,
+    .takes_options = true,
+    .options_for_all_splits = options_for_all_splits,
+};

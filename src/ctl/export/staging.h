@@ -1,41 +1,45 @@
-/* staging: writes files for a folder out of sight, and puts them there only once all are whole. */
+/* staging: writes files in a hidden folder, and moves them to the output folder only once all are
+ * complete. So an export that fails or is interrupted while writing leaves no files behind. */
 #pragma once
 #include <limits.h>
 
 #include "base/error.h"
 
-enum { STAGING_FILES = 8 };
+enum { STAGING_FILE_LIMIT = 8 };
 
 struct staging {
-    char folder[PATH_MAX], hidden[PATH_MAX + 32];
-    bool folder_exists, may_replace;
-    char names[STAGING_FILES][32];
+    char folder[PATH_MAX];              /* where the files are to end up */
+    char hidden[PATH_MAX + 32];         /* where they are written; "" until that folder exists */
+    bool folder_existed;                /* if so hidden is inside folder, and otherwise beside it */
+    bool may_replace;                   /* folder holds an earlier export */
+    char names[STAGING_FILE_LIMIT][32]; /* of the files added so far */
     size_t count;
-    FILE *open; /* the last of them */
+    FILE *file; /* the file last added, while it is open for writing; otherwise NULL */
 };
 
-/* A file, and some text near its start, by which a folder is known to hold an earlier export. */
+/* A folder holds an earlier export if it has this file, with this text near its start. */
 struct staging_mark {
-    const char *name, *text;
+    const char *file_name, *text;
 };
 
-/* Files are replaced only in a folder with the mark, since others may be the user's own. Call
- * staging_free after success or failure. */
+/* Creates the hidden folder. Existing files are replaced only if folder has the mark, since in any
+ * other folder they may be the user's. Call staging_free after success or failure. */
 int staging_init(struct staging *staging, const char *folder, struct staging_mark mark,
                  struct error *err);
 
-/* Completes the file before, and starts staging->open. */
+/* Syncs and closes the previous file, and opens a new one as staging->file. */
 int staging_add(struct staging *staging, const char *name, struct error *err);
 
-/* For a file that the format has at other times: fails if it is there, as it would pass for a part
- * of this export. */
-int staging_omit(const struct staging *staging, const char *name, struct error *err);
+/* For a file that the format can have but this export does not. Fails if the output folder has such
+ * a file, because it would be mistaken for a part of this export. */
+int staging_check_absent(const struct staging *staging, const char *name, struct error *err);
 
-/* The error, if a write to the open file has failed. */
+/* Fails if any write to staging->file has failed. */
 int staging_check(const struct staging *staging, struct error *err);
 
-/* A new folder appears in one step. In one that exists, each file replaces its namesake. */
+/* Moves the files into place. A new output folder appears in one step. In a folder that existed,
+ * the files are replaced one by one. */
 int staging_commit(struct staging *staging, struct error *err);
 
-/* Removes whatever was not committed. */
+/* Removes whatever was not committed. A zeroed struct is fine too. */
 void staging_free(struct staging *staging);
