@@ -1,9 +1,11 @@
 /* fail_each allocations|writes|signals CACHE_DIR TASK_FILE STRIDE
  *
- * Runs the indexer again and again, with its first call of that sort failing, then the one STRIDE
- * later, and so on until a run makes too few. For signals, SIGTERM comes just before a call on a
- * file. The linker sends those calls here. After each run's own output comes a line of JSON: its
- * exit status, and the name, info and notes of each file that it left. */
+ * Runs the indexer again and again. In the first run, the first allocation or write fails; in the
+ * next, the one STRIDE calls later; and so on until a run ends before it reaches the chosen call.
+ * With "signals" nothing fails, but SIGTERM arrives just before the chosen call on a file.
+ *
+ * The linker's --wrap sends those calls here: see WRAPPED in the Makefile. After each run's output
+ * comes a line of JSON with its wait status and the name and metadata of each file that it left. */
 #include <dirent.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -17,29 +19,34 @@
 #include "catalog/indexer.h"
 #include "kinds/kind.h"
 
-enum sort { NONE, ALLOCATION, WRITE, SIGNAL };
+/* The type of a wrapped call, and the fault under test. A SIGNAL call never fails, and is only a
+ * moment at which the signal can arrive. Every WRITE call is such a moment too. */
+enum fault { NONE, ALLOCATION, WRITE, SIGNAL };
 
-static enum sort failing;
-static long *calls_left; /* shared with the parent */
+static enum fault tested_fault; /* NONE in the parent */
+static long *calls_left;        /* until the fault; in memory that the parent shares */
 
-static bool fails(enum sort sort) {
-    bool counts = sort == failing || (sort == WRITE && failing == SIGNAL);
-    if (!counts || --*calls_left) return false;
-    if (failing == SIGNAL) {
+static bool should_fail(enum fault call) {
+    bool counted = call == tested_fault || (call == WRITE && tested_fault == SIGNAL);
+    if (!counted) return false;
+    long left = --*calls_left;
+    if (left != 0) return false;
+    if (tested_fault == SIGNAL) {
         kill(getpid(), SIGTERM);
-        clock_sleep_ms(20); /* so that it is handled here, if it can be */
+        clock_sleep_ms(20); /* so that the signal is handled at this point, if it can be */
         return false;
     }
-    errno = sort == ALLOCATION ? ENOMEM : ENOSPC;
+    errno = call == ALLOCATION ? ENOMEM : ENOSPC;
     return true;
 }
 
+/* Defines the wrapper of a function, which returns failure when it is the call's turn to fail. */
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define WRAP(sort, type, failure, name, parameters, arguments)                                     \
+#define WRAP(fault, type, failure, name, parameters, arguments)                                    \
     type __real_##name parameters;                                                                 \
     type __wrap_##name parameters;                                                                 \
     type __wrap_##name parameters {                                                                \
-        return fails(sort) ? failure : __real_##name arguments;                                    \
+        return should_fail(fault) ? failure : __real_##name arguments;                             \
     }
 // NOLINTEND(bugprone-macro-parentheses)
 
@@ -64,19 +71,19 @@ WRAP(WRITE, int, -1, link, (const char *from, const char *to), (from, to))
 WRAP(SIGNAL, int, -1, flock, (int fd, int operation), (fd, operation))
 WRAP(SIGNAL, int, -1, unlink, (const char *path), (path))
 
-/* Thousands of real ones would take too long. */
+/* This never calls the real fsync, since thousands of those would take too long. */
 int __wrap_fsync(int fd);
 int __wrap_fsync(int fd) {
     (void)fd;
-    return fails(WRITE) ? -1 : 0;
+    return should_fail(WRITE) ? -1 : 0;
 }
 
+/* The metadata of a sound index file, or else the message that says what is wrong with the file. */
 static json_t *describe(const char *path) {
     store_t *store;
     struct error err;
-    json_t *found = store_open(&store, path, &err) < 0 || store_verify(store, 1, &err) < 0
-                        ? json_string(err.message)
-                        : json_deep_copy(store_meta(store));
+    bool sound = store_open(&store, path, &err) >= 0 && store_verify(store, 1, &err) >= 0;
+    json_t *found = sound ? json_deep_copy(store_meta(store)) : json_string(err.message);
     store_close(&store);
     return found;
 }
@@ -84,7 +91,8 @@ static json_t *describe(const char *path) {
 static void report_and_clear(const char *cache_dir, int status) {
     json_t *files = json_object();
     DIR *folder = opendir(cache_dir);
-    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+    const struct dirent *entry;
+    while (folder && (entry = readdir(folder))) {
         char path[4096];
         snprintf(path, sizeof path, "%s/%s", cache_dir, entry->d_name);
         if (*entry->d_name == '.') continue;
@@ -98,22 +106,31 @@ static void report_and_clear(const char *cache_dir, int status) {
     json_decref(line);
 }
 
+static enum fault fault_named(const char *name) {
+    if (strcmp(name, "writes") == 0) return WRITE;
+    if (strcmp(name, "signals") == 0) return SIGNAL;
+    return ALLOCATION;
+}
+
 int main(int argc, char **argv) {
     if (argc != 5) return 2;
+    const char *cache_dir = argv[2];
+    const char *task_file = argv[3];
+    long stride = strtol(argv[4], NULL, 10);
     calls_left =
         mmap(NULL, sizeof *calls_left, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    for (long call = 1; *calls_left <= 0; call += strtol(argv[4], NULL, 10)) {
+
+    /* A run that leaves calls_left above 0 never reached its fault, and is the last. */
+    for (long call = 1; *calls_left <= 0; call += stride) {
         *calls_left = call;
-        int status;
         if (fork() == 0) {
-            dup2(open(argv[3], O_RDONLY), STDIN_FILENO);
-            failing = strcmp(argv[1], "writes") == 0    ? WRITE
-                      : strcmp(argv[1], "signals") == 0 ? SIGNAL
-                                                        : ALLOCATION;
-            exit(indexer_main(argv[2]));
+            dup2(open(task_file, O_RDONLY), STDIN_FILENO);
+            tested_fault = fault_named(argv[1]);
+            exit(indexer_main(cache_dir));
         }
+        int status;
         wait(&status);
-        report_and_clear(argv[2], status);
+        report_and_clear(cache_dir, status);
     }
     return 0;
 }
