@@ -1,4 +1,5 @@
-# Click logs, as unpacked beside this file. Keep the ones that you have.
+# Example configs for click logs; see docs/clicks.md. Unpack the data beside this file, and delete the
+# datasets that you do not have.
 datasets:
   avazu: # Avazu's Kaggle set: CSV with a header
     kind: clicks
@@ -21,7 +22,7 @@ datasets:
     dense_transform: log1p
     test_rows: 1000
 
-  criteo-csv: # the same with a header, and hashed in place of dictionaries
+  criteo-csv: # Criteo's set as CSV with a header, encoded with hashes instead of dictionaries
     kind: clicks
     path: criteo/train.csv
     hashed: {C1..C26: 100000}

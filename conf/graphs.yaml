@@ -1,12 +1,13 @@
-# Knowledge graphs, as unpacked beside this file. Keep the ones that you have.
+# Example configs for knowledge graphs; see docs/triples.md. Unpack the data beside this file, and delete
+# the datasets that you do not have.
 datasets:
-  umls: # tab-separated names, numbered as they appear
+  umls: # tab-separated names, which get ids in order of first appearance
     kind: triples
     path: umls/train.txt
     valid_path: umls/valid.txt
     test_path: umls/test.txt
 
-  wn18rr: # with dictionaries, which fix the numbering
+  wn18rr: # with dictionary files that fix the ids
     kind: triples
     path: wn18rr/train.txt
     valid_path: wn18rr/valid.txt
@@ -14,7 +15,7 @@ datasets:
     entity_map: wn18rr/entities.dict
     relation_map: wn18rr/relations.dict
 
-  fb15k-237: # as OpenKE has it: a count line, then ids, with the relation last
+  fb15k-237: # OpenKE's layout: a line with the count, then triples of ids with the relation last
     kind: triples
     path: fb15k-237-openke/train2id.txt
     valid_path: fb15k-237-openke/valid2id.txt

@@ -1,7 +1,8 @@
-# The MovieLens sets, as unpacked beside this file. Keep the ones that you have.
-# They are from GroupLens Research (https://grouplens.org/datasets/movielens/), under its terms.
+# Example configs for MovieLens; see docs/interactions.md. Unpack the data beside this file, and delete
+# the datasets that you do not have. The data is from GroupLens Research
+# (https://grouplens.org/datasets/movielens/), and is subject to its terms.
 datasets:
-  movielens: # has a header, so nothing more needs saying
+  movielens: # has a header, so the columns are found by name
     kind: interactions
     path: ml-latest-small/ratings.csv
     min_user_items: 20

@@ -1,11 +1,11 @@
-# Tables for XGBoost and the like. Every key is described in docs/table.md and docs/inputs.md.
+# Example configs for numeric tables, such as XGBoost trains on; see docs/table.md and docs/inputs.md.
 datasets:
   abalone: # folders of CSV, LIBSVM, Parquet or RecordIO, with the label first
     kind: table
     path: train/
     valid_path: validation/
 
-  search: # chosen columns of Parquet files, for ranking
+  search: # selected columns of Parquet files, for ranking
     kind: table
     path: judgements/*.parquet
     label: relevance

@@ -1,6 +1,7 @@
-# Texts with categories, as unpacked beside this file. Keep the ones that you have.
+# Example configs for texts with categories; see docs/pairs.md. Unpack the data beside this file, and
+# delete the datasets that you do not have.
 datasets:
-  banking77: # PolyAI's intents, with their own test file
+  banking77: # PolyAI's customer questions, which come with a test file
     kind: pairs
     path: banking77/train.csv
     test_path: banking77/test.csv
@@ -8,7 +9,7 @@ datasets:
     category: category
     lowercase: true
 
-  products: # a catalogue, with items held out of each category
+  products: # a product catalogue, with some items of each category held out
     kind: pairs
     path: products.csv
     text: [title, description]

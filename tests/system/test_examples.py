@@ -1,4 +1,4 @@
-"""The programs under docs/examples, and the README's, run as a user would."""
+"""Runs the programs in docs/examples, and the code in the README and the docs, as a user would."""
 
 import os
 import re
@@ -20,7 +20,14 @@ EXAMPLES = ROOT / "docs/examples"
 slow = pytest.mark.skipif(SANITIZED, reason="the time goes to NumPy, which is not instrumented")
 
 
+def environment_for(daemon):
+    """The environment of a user whose clients reach the daemon, with feederctl on the PATH."""
+    path = f"{FEEDERD.parent}:{os.environ['PATH']}"
+    return os.environ | {"FEEDERD_ENDPOINT": daemon.endpoint, "PATH": path}
+
+
 def hit_rates(*command):
+    """Runs an example, and returns the hit rates that it prints."""
     result = run(sys.executable, *command, timeout=240)
     assert result.returncode == 0, result.stderr
     return [float(rate) for rate in re.findall(r"HR@10 \w+ +([\d.]+)", result.stdout)]
@@ -28,12 +35,10 @@ def hit_rates(*command):
 
 @slow
 def test_matrix_factorisation_on_ml_100k(public_data):
-    path, columns = (
-        public_data / "interactions/ml-100k/u.data",
-        "columns=user,item,rating,timestamp",
-    )
+    path = public_data / "interactions/ml-100k/u.data"
+    columns = "columns=user,item,rating,timestamp"
     model, popularity = hit_rates(EXAMPLES / "matrix_factorisation.py", path, columns)
-    assert 0.65 <= model <= 0.72  # any higher would mean a leak
+    assert 0.65 <= model <= 0.72  # any higher would mean that test data leaked into training
     assert 0.38 <= popularity <= 0.45
 
 
@@ -56,7 +61,9 @@ def test_wide_and_deep_beats_the_base_rate(public_clicks, dataset):
     config = public_clicks[1] / "clicks.yaml"
     result = run(sys.executable, EXAMPLES / "wide_and_deep.py", config, dataset)
     model, base_rate = map(float, re.findall(r"\d\.\d+", result.stdout))
-    assert 0.8 * base_rate < model < 0.98 * base_rate  # any lower would mean a leak
+    assert (
+        0.8 * base_rate < model < 0.98 * base_rate
+    )  # any lower would mean that test data leaked into training
 
 
 @slow
@@ -74,9 +81,11 @@ def test_a_constant_score_never_hits(load, constant):
     assert hit_rate(lambda users, items: np.zeros(items.shape) + np.arange(100), test) == 1
 
 
-def test_the_readmes_example_runs(ratings):
+def test_the_readmes_example_runs_in_an_empty_folder(tmp_path):
     (code,) = blocks("README.md", "python")
-    result = run(sys.executable, "-c", code, cwd=ratings.parent)
+    folder = tmp_path / "empty"
+    folder.mkdir()
+    result = run(sys.executable, "-c", code, cwd=folder)
     assert result.returncode == 0 and "'epoch': 3" in result.stdout, result.stderr
 
 
@@ -84,19 +93,14 @@ def test_the_docs_commands_run_against_the_docs_config(ratings, tmp_path):
     (config,) = blocks("docs/configuration.md", "yaml")
     (tmp_path / "config.yaml").write_text(config)
     (tmp_path / "ratings.csv").symlink_to(ratings)
+    commands = []
+    for page in ("configuration", "interactions"):
+        commands.append(["sh", "-ec", blocks(f"docs/{page}.md", "sh")[0]])
+    for page in ("interactions", "python", "recommenders"):
+        commands.append([sys.executable, "-c", blocks(f"docs/{page}.md", "python")[0]])
     with feederd.serve(tmp_path / "config.yaml", cache_dir=tmp_path) as daemon:
-        path = f"{FEEDERD.parent}:{os.environ['PATH']}"
-        env = os.environ | {"FEEDERD_ENDPOINT": daemon.endpoint, "PATH": path}
-        for command in (
-            *(
-                ["sh", "-ec", blocks(f"docs/{page}.md", "sh")[0]]
-                for page in ("configuration", "interactions")
-            ),
-            *(
-                [sys.executable, "-c", blocks(f"docs/{page}.md", "python")[0]]
-                for page in ("python", "recommenders")
-            ),
-        ):
+        env = environment_for(daemon)
+        for command in commands:
             result = run(*command, env=env, cwd=tmp_path)
             assert result.returncode == 0, result.stderr
 
@@ -125,8 +129,7 @@ def test_a_kinds_docs_example_runs(tmp_path, kind, write, printed):
     write(tmp_path)
     (tmp_path / "config.yaml").write_text(blocks(f"docs/{kind}.md", "yaml")[0])
     with feederd.serve(tmp_path / "config.yaml") as daemon:
-        path = f"{FEEDERD.parent}:{os.environ['PATH']}"
-        env = os.environ | {"FEEDERD_ENDPOINT": daemon.endpoint, "PATH": path}
+        env = environment_for(daemon)
         result = run(sys.executable, "-c", *blocks(f"docs/{kind}.md", "python"), env=env)
         assert result.returncode == 0 and printed in result.stdout, result.stderr
         for commands in blocks(f"docs/{kind}.md", "sh"):
