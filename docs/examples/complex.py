@@ -24,63 +24,73 @@ class Model:
         self.entities, self.relations = np.split(self.adam.values.view(np.complex64), [entities])
 
     def factors(self, batch: feederd.Batch) -> tuple[Array, Array, Array]:
-        """The entities that stay, and two vectors whose product meets the other side's."""
+        """The ids and vectors of the entities that are not replaced, and the relations' vectors.
+
+        A candidate's score is the dot product of its vector with entity * relation.
+        """
         given = batch["head" if batch.side == "tail" else "tail"]
         relation = self.relations[batch["relation"]]
         return given, self.entities[given], relation if batch.side == "tail" else relation.conj()
 
     def scores(self, batch: feederd.Batch) -> Array:
-        """[B, entities]: every entity in the place of the side that is replaced."""
+        """Returns [B, entities]: the score of every entity on the side that is replaced."""
         _, entity, relation = self.factors(batch)
-        scores: Array = real(entity * relation) @ real(self.entities).T
+        scores: Array = as_real(entity * relation) @ as_real(self.entities).T
         return scores
 
     def train(self, batch: feederd.Batch) -> None:
         """One step on the softmax loss of each triple against its negatives."""
         candidates = np.column_stack([batch[batch.side], batch["negative"]])
         rows = np.arange(len(candidates))[:, None]
-        # Scoring all entities is quickest on a small graph; on a large one, gather the candidates.
+        # Scoring all entities is quickest on a small graph. On a large one, score only the
+        # candidates.
         scores = self.scores(batch)
-        odds = np.exp(scores[rows, candidates] - scores[rows, candidates].max(1, keepdims=True))
-        odds[:, 1:] *= batch["negative_mask"]
-        error = odds / (odds.sum(1, keepdims=True) + 1e-30)
+        exp_scores = np.exp(
+            scores[rows, candidates] - scores[rows, candidates].max(1, keepdims=True)
+        )
+        exp_scores[:, 1:] *= batch["negative_mask"]
+        error = exp_scores / (exp_scores.sum(1, keepdims=True) + 1e-30)
         error[:, 0] -= 1
-        by_entity = np.zeros_like(scores)
+        score_gradient = np.zeros_like(scores)
         np.add.at(
-            by_entity, (rows, candidates), error * batch["valid"][:, None] / batch.global_valid
+            score_gradient, (rows, candidates), error * batch["valid"][:, None] / batch.global_valid
         )
 
         given, entity, relation = self.factors(batch)
-        by_product = (by_entity @ real(self.entities)).view(np.complex64)
-        by_relation = by_product * entity.conj()
+        product_gradient = (score_gradient @ as_real(self.entities)).view(np.complex64)
+        relation_gradient = product_gradient * entity.conj()
         gradient = np.zeros_like(self.adam.values)
-        gradient[: len(self.entities)] = by_entity.T @ real(entity * relation)
-        gradient += self.adam.scatter(given, real(by_product * relation.conj()))
+        gradient[: len(self.entities)] = score_gradient.T @ as_real(entity * relation)
+        gradient += self.adam.scatter(given, as_real(product_gradient * relation.conj()))
         gradient += self.adam.scatter(
             batch["relation"] + len(self.entities),
-            real(by_relation if batch.side == "tail" else by_relation.conj()),
+            as_real(relation_gradient if batch.side == "tail" else relation_gradient.conj()),
         )
         self.adam.update(gradient + 1e-4 * self.adam.values)
 
 
-def real(vectors: Array) -> Array:
+def as_real(vectors: Array) -> Array:
+    """Views complex vectors as real ones of twice the length."""
     return vectors.view(np.float32)
 
 
 def filtered_ranks(model: Model, batches: Iterable[feederd.Batch]) -> list[int]:
-    """Each triple's rank among the entities that do not make another true triple. Ties lose."""
+    """Each triple's rank among the entities that do not make another true triple.
+
+    Ties count against the triple.
+    """
     ranks: list[int] = []
     for batch in batches:
         scores = model.scores(batch)
         rows = np.arange(len(scores))
-        ahead = ~(scores < scores[rows, batch[batch.side]][:, None])  # the triple itself too
+        ahead = ~(scores < scores[rows, batch[batch.side]][:, None])  # includes the true entity
         ahead[np.repeat(rows, np.diff(batch["known_offsets"])), batch["known"]] = False
         ranks += ahead.sum(1)[batch["valid"]].tolist()
     return ranks
 
 
 def evaluate(model: Model, endpoint: str, world_size: int) -> None:
-    """Does the work of each rank in turn; a real job would sum over its ranks."""
+    """Simulates world_size trainers one after another. A real job would sum their results."""
     ranks = []
     for side in ("head", "tail"):
         for rank in range(world_size):
@@ -98,14 +108,14 @@ def evaluate(model: Model, endpoint: str, world_size: int) -> None:
 
 
 def main(folder: Path, epochs: int) -> None:
-    keys = {
+    config = {
         "kind": "triples",
         "path": str(folder / "train.txt"),
         "valid_path": str(folder / "valid.txt"),
         "test_path": str(folder / "test.txt"),
     }
     with (
-        feederd.serve(datasets={"graph": keys}) as daemon,
+        feederd.serve(datasets={"graph": config}) as daemon,
         feederd.Stream(
             "graph", batch_size=256, negatives=32, exclude="known", endpoint=daemon.endpoint
         ) as train,

@@ -19,11 +19,13 @@ class Module(lightning.LightningModule):  # type: ignore[misc,unused-ignore]
     def __init__(self, dataset: str, fingerprint: str | None = None) -> None:
         super().__init__()
         info = feederd.info(dataset, fingerprint=fingerprint)
-        self.dataset, self.fingerprint, self.model = dataset, info["fingerprint"], ddp.Model(info)
+        self.dataset = dataset
+        self.fingerprint = info["fingerprint"]
+        self.model = ddp.Model(info)
         self.save_hyperparameters({"dataset": dataset, "fingerprint": self.fingerprint})
         self.test_rows = info["rows"]["test"]
 
-    # Lightning calls these two once torch.distributed knows the ranks.
+    # Lightning calls the two dataloader methods once torch.distributed knows the ranks.
     def train_dataloader(self) -> Stream:
         size = ddp.GLOBAL_BATCH // self.trainer.world_size
         return Stream(self.dataset, batch_size=size, fingerprint=self.fingerprint, job="lightning")
@@ -37,11 +39,12 @@ class Module(lightning.LightningModule):  # type: ignore[misc,unused-ignore]
         return ddp.loss_of(self.model, batch)
 
     def validation_step(self, batch: Batch) -> None:
-        share = ddp.hits_in(self.model, batch) / self.test_rows
-        self.log("hit_rate", share, reduce_fx="sum", sync_dist=True, batch_size=1)
+        # Summed over all batches and ranks, these fractions give the hit rate.
+        fraction = ddp.hits_in(self.model, batch) / self.test_rows
+        self.log("hit_rate", fraction, reduce_fx="sum", sync_dist=True, batch_size=1)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        return torch.optim.Adam(self.parameters(), ddp.RATE)
+        return torch.optim.Adam(self.parameters(), ddp.LEARNING_RATE)
 
 
 def main(dataset: str, folder: Path, epochs: int = 3, processes: int = 2) -> None:

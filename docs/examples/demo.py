@@ -2,7 +2,7 @@
 
 usage: demo.py [RATINGS] [key=value ...]
 
-Without a file, it generates ratings in which users' tastes can be learnt.
+Without a file, it generates ratings from hidden user tastes, which the model can learn.
 """
 
 import multiprocessing
@@ -20,17 +20,17 @@ import feederd
 from matrix_factorisation import Model, print_hit_rates, serve_file
 
 RANKS = 2
-STEPS = 1200  # whatever the size of the data, so that the demo stays short
+STEPS = 1200  # fixed, so that the demo stays short on data of any size
 
 
 def generate(path: Path, users: int = 2000, items: int = 1000) -> None:
-    """Each user picks 20 to 80 items by hidden tastes, and a little by their general appeal."""
+    """Each user rates 20 to 80 items, chosen mostly by taste and partly by popularity."""
     random = np.random.default_rng(0)
-    liking = 0.6 * random.normal(size=(users, 8)) @ random.normal(size=(8, items))
-    liking += 0.7 * random.normal(size=items) + random.gumbel(size=(users, items))
+    affinity = 0.6 * random.normal(size=(users, 8)) @ random.normal(size=(8, items))
+    affinity += 0.7 * random.normal(size=items) + random.gumbel(size=(users, items))
     with path.open("w") as out:
         out.write("userId,movieId,rating,timestamp\n")
-        for user, ranking in enumerate(np.argsort(-liking)):
+        for user, ranking in enumerate(np.argsort(-affinity)):
             for item in ranking[: random.integers(20, 81)]:
                 out.write(f"{user},{item},{random.integers(3, 6)},{random.integers(10**9)}\n")
 
@@ -40,7 +40,7 @@ def train(rank: int, endpoint: str, batch_size: int, other_rank: Connection) -> 
     with feederd.Stream(
         "ratings", batch_size=batch_size, seed=1, rank=rank, world_size=RANKS, endpoint=endpoint
     ) as stream:
-        model = Model(stream.info, rate=0.01)
+        model = Model(stream.info, learning_rate=0.01)
         start, samples = time.perf_counter(), 0
         for batch in stream.steps(STEPS):
             gradient = model.gradient(batch)
@@ -62,6 +62,7 @@ def train(rank: int, endpoint: str, batch_size: int, other_rank: Connection) -> 
 
 
 def delivery_rate(endpoint: str) -> float:
+    """The samples per second that a stream delivers when no model consumes them."""
     with feederd.Stream("ratings", batch_size=4096, shard=False, endpoint=endpoint) as stream:
         start, samples = time.perf_counter(), 0
         while time.perf_counter() - start < 1:
@@ -76,13 +77,13 @@ def run(path: str, settings: Sequence[str]) -> None:
         batch_size = min(max(info["rows"]["train"] // 50, 1), 16384)
         print(f"Training on {RANKS} ranks, in batches of {RANKS} x {batch_size:,}")
         context = multiprocessing.get_context("spawn")
-        ours, theirs = context.Pipe()
-        arguments = (1, daemon.endpoint, batch_size, theirs)
-        second = context.Process(target=train, args=arguments, daemon=True)
-        second.start()
-        theirs.close()
-        model = train(0, daemon.endpoint, batch_size, ours)
-        second.join()
+        rank0_end, rank1_end = context.Pipe()
+        arguments = (1, daemon.endpoint, batch_size, rank1_end)
+        rank1 = context.Process(target=train, args=arguments, daemon=True)
+        rank1.start()
+        rank1_end.close()
+        model = train(0, daemon.endpoint, batch_size, rank0_end)
+        rank1.join()
         print_hit_rates(model, daemon.endpoint)
         print(f"Without a model to wait for: {delivery_rate(daemon.endpoint):,.0f} samples/s")
 
@@ -93,7 +94,7 @@ def main(arguments: list[str]) -> None:
         return
     with tempfile.TemporaryDirectory() as folder:
         generate(Path(folder, "ratings.csv"))
-        os.environ["XDG_CACHE_HOME"] = folder  # the index is of no use once the file is gone
+        os.environ["XDG_CACHE_HOME"] = folder  # so that the index is deleted with the file
         run(f"{folder}/ratings.csv", arguments)
 
 

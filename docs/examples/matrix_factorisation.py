@@ -1,4 +1,5 @@
-"""Trains a matrix factorisation in NumPy and prints its hit rate at 10 beside popularity's.
+"""Trains a matrix factorisation in NumPy, and compares its hit rate at 10 with ranking by
+popularity.
 
 usage: matrix_factorisation.py RATINGS [key=value ...]
 
@@ -22,12 +23,17 @@ class Model:
     """A score is the dot product of a user's vector and an item's. Trained by Adam, with L2."""
 
     def __init__(
-        self, info: dict[str, Any], dimension: int = 32, rate: float = 0.005, l2: float = 0.01
+        self,
+        info: dict[str, Any],
+        dimension: int = 32,
+        learning_rate: float = 0.005,
+        l2: float = 0.01,
     ) -> None:
-        self.first_item, self.l2 = info["num_users"], l2
+        self.first_item = info["num_users"]  # the row of item 0 in self.vectors
+        self.l2 = l2
         shape = (info["num_users"] + info["num_items"], dimension)  # the users, then the items
         self.vectors = np.random.default_rng(0).normal(0, 0.01, shape).astype(np.float32)
-        self.adam = Adam(self.vectors, rate)
+        self.adam = Adam(self.vectors, learning_rate)
 
     def score(self, users: Array, items: Array) -> Array:
         scores: Array = np.einsum(
@@ -36,17 +42,19 @@ class Model:
         return scores
 
     def gradient(self, batch: feederd.Batch) -> Array:
-        """This rank's share of the step's mean loss: the shares of all ranks add up to it."""
+        """This rank's part of the gradient of the step's mean loss. All ranks' parts sum to it."""
         rows = np.stack([batch["user"], batch["item"] + self.first_item])
-        pair = self.vectors[rows]
-        error = 0.5 + 0.5 * np.tanh((pair[0] * pair[1]).sum(1) / 2) - batch["label"]
+        pair = self.vectors[rows]  # [2, B, dimension]: the users' vectors, then the items'
+        predicted = 0.5 + 0.5 * np.tanh((pair[0] * pair[1]).sum(1) / 2)  # a stable sigmoid
+        error = predicted - batch["label"]
         weight = batch["valid"].astype(np.float32) / batch.global_valid  # 0 for padding
-        parts = (error[:, None] * pair[::-1] + self.l2 * pair) * weight[:, None]
-        return self.adam.scatter(rows, parts)
+        # A user's gradient is a multiple of the item's vector, and the other way round.
+        row_gradients = (error[:, None] * pair[::-1] + self.l2 * pair) * weight[:, None]
+        return self.adam.scatter(rows, row_gradients)
 
 
 def hit_rate(score: Scorer, batches: Iterable[feederd.Batch], k: int = 10) -> float:
-    """The share of held-out items that rank in the top k of their candidates. Ties lose."""
+    """The fraction of held-out items in the top k of their candidates. Ties count against them."""
     hits = rows = 0
     for batch in batches:
         scores = score(batch["user"], batch["items"])
@@ -57,22 +65,24 @@ def hit_rate(score: Scorer, batches: Iterable[feederd.Batch], k: int = 10) -> fl
 
 
 def popularity(dataset: str, endpoint: str) -> Scorer:
+    """The baseline, which scores an item by its number of training pairs."""
     with feederd.Stream(
         dataset, batch_size=65536, negatives=0, shard=False, endpoint=endpoint
     ) as pairs:
-        items = pairs.info["num_items"]
-        counts = np.zeros(items)
+        num_items = pairs.info["num_items"]
+        counts = np.zeros(num_items)
         for batch in pairs:
-            counts += np.bincount(batch["item"], batch["valid"], items)
+            counts += np.bincount(batch["item"], weights=batch["valid"], minlength=num_items)
     return lambda users, items: counts[items]
 
 
 def serve_file(path: str, settings: Sequence[str]) -> feederd.Daemon:
-    """A private daemon with the file as dataset "ratings". settings are key=value."""
-    keys: dict[str, Any] = {"kind": "interactions", "path": path}
-    for key, _, value in (setting.partition("=") for setting in settings):
-        keys[key] = value.split(",") if key == "columns" else value
-    return feederd.serve(datasets={"ratings": keys})
+    """Starts a private daemon that serves the file as "ratings". Each setting is "key=value"."""
+    config: dict[str, Any] = {"kind": "interactions", "path": path}
+    for setting in settings:
+        key, _, value = setting.partition("=")
+        config[key] = value.split(",") if key == "columns" else value
+    return feederd.serve(datasets={"ratings": config})
 
 
 def print_hit_rates(model: Model, endpoint: str) -> None:

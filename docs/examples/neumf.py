@@ -1,4 +1,4 @@
-"""NeuMF (He et al., 2017), without pre-training, scored on each test pair's own negatives."""
+"""NeuMF (He et al., 2017), without pre-training, evaluated on each test pair's negatives."""
 
 from itertools import pairwise
 from typing import Any
@@ -8,7 +8,9 @@ import torch
 import ranking
 from feederd.torch import Batch
 
-FACTORS, LAYERS = 8, (64, 32, 16, 8)
+# An embedding holds FACTORS numbers for the matrix factorisation, and then its input to the MLP.
+FACTORS = 8
+LAYERS = (64, 32, 16, 8)
 
 
 class Model(ranking.Recommender):
@@ -37,4 +39,5 @@ class Model(ranking.Recommender):
 
 
 if __name__ == "__main__":
-    ranking.main(Model, 20, 0.002, {"batch_size": 2048, "negatives": 4}, {})
+    train = {"batch_size": 2048, "negatives": 4}
+    ranking.main(Model, epochs=20, learning_rate=0.002, train_options=train, test_options={})

@@ -1,4 +1,4 @@
-"""Predicts the next item from the latest ones alone, with a GRU (Hidasi et al., 2016)."""
+"""Predicts the next item from the user's latest items, with a GRU (Hidasi et al., 2016)."""
 
 from typing import Any
 
@@ -7,17 +7,19 @@ import torch
 import ranking
 from feederd.torch import Batch
 
-WIDTH, HISTORY = 48, 8
+DIMENSION = 48
+HISTORY = 8
 
 
 class Model(ranking.Recommender):
     def __init__(self, info: dict[str, Any]) -> None:
         super().__init__()
-        self.items = ranking.embedding(info["num_items"] + 1, WIDTH)  # the last pads a history
-        self.gru = torch.nn.GRU(WIDTH, WIDTH, batch_first=True)
+        # The extra row is for the id that pads short histories.
+        self.items = ranking.embedding(info["num_items"] + 1, DIMENSION)
+        self.gru = torch.nn.GRU(DIMENSION, DIMENSION, batch_first=True)
 
     def score(self, batch: Batch) -> torch.Tensor:
-        """Histories are padded at the left, so the last state is always that of the latest item."""
+        """Histories are padded on the left, so the GRU's final state follows the latest item."""
         _, state = self.gru(self.items(batch["history"]))
         return state[0] @ self.items.weight[:-1].T
 
@@ -28,4 +30,5 @@ class Model(ranking.Recommender):
 
 if __name__ == "__main__":
     train = {"batch_size": 512, "shape": "pairwise", "negatives": 0, "history": HISTORY}
-    ranking.main(Model, 3, 0.01, train, {"negatives": "all", "history": HISTORY})
+    test = {"negatives": "all", "history": HISTORY}
+    ranking.main(Model, epochs=3, learning_rate=0.01, train_options=train, test_options=test)

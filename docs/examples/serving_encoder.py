@@ -2,7 +2,8 @@
 
 usage: serving_encoder.py encoder.json < rows.csv
 
-The header must spell the names as the config does, and no field may have blanks around it.
+The CSV header must spell the column names as the config does, and no cell may have blanks around
+it.
 """
 
 import csv
@@ -18,7 +19,7 @@ from xxhash import xxh3_64_intdigest
 Row = Mapping[str, str]
 
 
-def number(text: str) -> float:
+def parse_number(text: str) -> float:
     return math.nan if text.strip().lower() in ("", "na") else float(text)
 
 
@@ -28,13 +29,12 @@ class Encoder:
         for field in self.saved["fields"]:
             field["ids"] = {value: i for i, value in enumerate(field.get("values", []), 1)}
 
-    def own_id(self, field: dict[str, Any], row: Row) -> int:
+    def id_within_field(self, field: dict[str, Any], row: Row) -> int:
         size: int = field["size"]
         if field["type"] == "crossed":
             cells = [row[column].encode() for column in field["columns"]]
-            return (
-                xxh3_64_intdigest(b"".join(len(c).to_bytes(4, "little") + c for c in cells)) % size
-            )
+            joined = b"".join(len(cell).to_bytes(4, "little") + cell for cell in cells)
+            return xxh3_64_intdigest(joined) % size
         text = row[field["name"]]
         if field["type"] == "categorical":
             return int(field["ids"].get(text, 0))
@@ -42,7 +42,10 @@ class Encoder:
             return xxh3_64_intdigest(text.encode()) % size
         if field["type"] == "hour":
             return int(float(text)) % 100
-        value, (low, high), buckets = number(text), field["bounds"], size - 1
+        # The remaining type is "bucketized", whose last id stands for a missing value.
+        value = parse_number(text)
+        low, high = field["bounds"]
+        buckets = size - 1
         if math.isnan(value):
             return buckets
         if value <= low or high == low:
@@ -50,12 +53,12 @@ class Encoder:
         return min(int((value - low) * buckets / (high - low) + 1e-9), buckets - 1)
 
     def encode(self, row: Row) -> dict[str, list[float]]:
-        """A row's `deep`, `wide` and `dense`, given its fields as text."""
+        """Returns a row's `deep`, `wide` and `dense` values, given its cells as text."""
         encoded: dict[str, list[float]] = {"deep": [], "wide": [], "dense": []}
         for field in self.saved["fields"]:
-            encoded[field["group"]].append(field["offset"] + self.own_id(field, row))
+            encoded[field["group"]].append(field["offset"] + self.id_within_field(field, row))
         for name in self.saved["dense"]:
-            value = 0 if math.isnan(number(row[name])) else number(row[name])
+            value = 0 if math.isnan(parse_number(row[name])) else parse_number(row[name])
             log1p = self.saved["dense_transform"] == "log1p"
             encoded["dense"].append(math.log1p(max(value, 0)) if log1p else value)
         return encoded

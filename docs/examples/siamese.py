@@ -1,7 +1,9 @@
 """Trains a Siamese bag-of-words model in NumPy, and prints how often the nearest training text has
 a test text's category.
 
-usage: siamese.py FOLDER [EPOCHS]    with train.csv and test.csv, of the columns text and category
+usage: siamese.py FOLDER [EPOCHS]
+
+FOLDER has train.csv and test.csv, each with the columns text and category.
 """
 
 import sys
@@ -12,31 +14,32 @@ import numpy as np
 import feederd
 from adam import Adam, Array
 
-DIMENSION, MARGIN = 64, 0.2
+DIMENSION = 64
+MARGIN = 0.2
 
 
 def embed(words: Array, tokens: Array) -> tuple[Array, Array]:
-    """The sum of each text's word vectors at unit length, and the length that it had."""
+    """Sums each text's word vectors. Returns the normalised sums, and their original norms."""
     total = np.einsum("bl,bld->bd", (tokens > 0).astype(np.float32), words[tokens])
-    length = np.linalg.norm(total, axis=1, keepdims=True) + 1e-9
-    return total / length, length
+    norm = np.linalg.norm(total, axis=1, keepdims=True) + 1e-9
+    return total / norm, norm
 
 
 def train_step(words: Adam, batch: feederd.Batch) -> None:
-    """Draws a positive's cosine towards 1, and pushes a negative's down to the margin."""
+    """Pulls a positive's cosine towards 1, and pushes a negative's down to the margin."""
     left, right = (embed(words.values, batch[side]) for side in ("left", "right"))
     cosine = (left[0] * right[0]).sum(1)
     error = np.where(batch["label"], cosine - 1, np.maximum(cosine - MARGIN, 0)) * batch["valid"]
     gradient = np.zeros_like(words.values)
-    for side, (own, length), (other, _) in (("left", left, right), ("right", right, left)):
-        by_total = error[:, None] * (other - cosine[:, None] * own) / length
-        rows, places = batch[side].nonzero()
-        gradient += words.scatter(batch[side][rows, places], by_total[rows])
+    for side, (vector, norm), (other, _) in (("left", left, right), ("right", right, left)):
+        sum_gradient = error[:, None] * (other - cosine[:, None] * vector) / norm
+        rows, positions = batch[side].nonzero()
+        gradient += words.scatter(batch[side][rows, positions], sum_gradient[rows])
     words.update(gradient / batch.global_valid)
 
 
 def embed_split(words: Array, split: str, endpoint: str) -> tuple[Array, Array]:
-    """Each text's vector and category."""
+    """Returns the vector and the category of each text in a split."""
     vectors, categories = [], []
     with feederd.Stream(
         "texts", split=split, shape="items", pad="longest", batch_size=512, endpoint=endpoint
@@ -48,15 +51,17 @@ def embed_split(words: Array, split: str, endpoint: str) -> tuple[Array, Array]:
 
 
 def accuracy(words: Array, endpoint: str) -> float:
-    (known, answers), (asked, truth) = (embed_split(words, s, endpoint) for s in ("train", "test"))
-    return float((answers[(asked @ known.T).argmax(1)] == truth).mean())
+    train_vectors, train_categories = embed_split(words, "train", endpoint)
+    test_vectors, test_categories = embed_split(words, "test", endpoint)
+    nearest = (test_vectors @ train_vectors.T).argmax(1)
+    return float((train_categories[nearest] == test_categories).mean())
 
 
 def main(folder: Path, epochs: int) -> None:
-    keys = {"kind": "pairs", "text": "text", "category": "category", "lowercase": True}
-    keys |= {"path": str(folder / "train.csv"), "test_path": str(folder / "test.csv")}
+    config = {"kind": "pairs", "text": "text", "category": "category", "lowercase": True}
+    config |= {"path": str(folder / "train.csv"), "test_path": str(folder / "test.csv")}
     with (
-        feederd.serve(datasets={"texts": keys}) as daemon,
+        feederd.serve(datasets={"texts": config}) as daemon,
         feederd.Stream("texts", batch_size=512, pad="longest", endpoint=daemon.endpoint) as train,
     ):
         shape = (train.info["vocab_size"], DIMENSION)

@@ -16,8 +16,8 @@ PARAMETERS = {"objective": "binary:logistic", "max_depth": 2, "eta": 1, "base_sc
 
 
 def main(train_path: str, test_path: str) -> None:
-    keys = {"kind": "table", "path": train_path, "test_path": test_path}
-    with feederd.serve(datasets={"table": keys}) as daemon:
+    config = {"kind": "table", "path": train_path, "test_path": test_path}
+    with feederd.serve(datasets={"table": config}) as daemon:
         train = xgboost.QuantileDMatrix(feederd.xgboost.DataIter("table", endpoint=daemon.endpoint))
         test = feederd.xgboost.dmatrix("table", "test", endpoint=daemon.endpoint)
     model = xgboost.train(PARAMETERS, train, num_boost_round=2)

@@ -1,5 +1,8 @@
-"""A two-tower model under a sampled softmax. Negatives are drawn by popularity, and logQ takes that
-bias out again (Bengio and Senecal, 2008)."""
+"""A two-tower model trained with a sampled softmax.
+
+Negatives are drawn by popularity, and the logQ correction removes the bias that this causes
+(Bengio and Senecal, 2008).
+"""
 
 from typing import Any
 
@@ -9,19 +12,22 @@ from torch.nn.functional import normalize
 import ranking
 from feederd.torch import Batch
 
-WIDTH, HISTORY, TEMPERATURE = 32, 10, 0.15
+DIMENSION = 32
+HISTORY = 10
+TEMPERATURE = 0.15
 
 
 class Model(ranking.Recommender):
     def __init__(self, info: dict[str, Any]) -> None:
         super().__init__()
-        items = info["num_items"]
-        self.users = ranking.embedding(info["num_users"], WIDTH)
-        self.recent = ranking.embedding(items + 1, WIDTH)  # the last pads a history
-        self.items = ranking.embedding(items, WIDTH)
+        num_items = info["num_items"]
+        self.users = ranking.embedding(info["num_users"], DIMENSION)
+        # The extra row is for the id that pads short histories.
+        self.history_items = ranking.embedding(num_items + 1, DIMENSION)
+        self.items = ranking.embedding(num_items, DIMENSION)
 
     def query(self, batch: Batch) -> torch.Tensor:
-        user = self.users(batch["user"]) + self.recent(batch["history"]).mean(1)
+        user = self.users(batch["user"]) + self.history_items(batch["history"]).mean(1)
         return normalize(user) / TEMPERATURE
 
     def loss(self, batch: Batch) -> torch.Tensor:
@@ -38,4 +44,5 @@ class Model(ranking.Recommender):
 if __name__ == "__main__":
     train = {"batch_size": 1024, "shape": "pairwise", "negatives": 16, "history": HISTORY}
     train |= {"sampler": "popularity", "logq": True}
-    ranking.main(Model, 6, 0.005, train, {"negatives": "all", "history": HISTORY})
+    test = {"negatives": "all", "history": HISTORY}
+    ranking.main(Model, epochs=6, learning_rate=0.005, train_options=train, test_options=test)

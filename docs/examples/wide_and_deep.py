@@ -13,27 +13,33 @@ import numpy as np
 import feederd
 from adam import Adam, Array
 
-EMBEDDING, HIDDEN, EPOCHS = 4, 32, 3
+EMBEDDING_SIZE = 4
+HIDDEN_SIZE = 32
+EPOCHS = 3
 
 
 class Model:
     """A weight for each wide id, plus one hidden layer over embeddings and dense features."""
 
     def __init__(self, info: dict[str, Any], base_rate: float) -> None:
-        def weights(rows: int, columns: int, spread: float) -> Adam:
-            return Adam(random.normal(0, spread, (rows, columns)).astype(np.float32), 0.002)
+        def weights(rows: int, columns: int, std: float) -> Adam:
+            return Adam(random.normal(0, std, (rows, columns)).astype(np.float32), 0.002)
 
         random = np.random.default_rng(0)
         deep_fields = sum(field["group"] == "deep" for field in info["fields"])
-        self.embeddings = weights(info["deep_dim"], EMBEDDING, 0.01)
-        self.hidden = weights(deep_fields * EMBEDDING + len(info["dense"]) + 1, HIDDEN, 0.1)
-        self.output = weights(HIDDEN, 1, 0.01)
-        self.wide = np.zeros(info["wide_dim"], np.float32)  # too large for dense updates
+        self.embeddings = weights(info["deep_dim"], EMBEDDING_SIZE, 0.01)
+        self.hidden = weights(
+            deep_fields * EMBEDDING_SIZE + len(info["dense"]) + 1, HIDDEN_SIZE, 0.1
+        )
+        self.output = weights(HIDDEN_SIZE, 1, 0.01)
+        # This table is too large for Adam's dense updates, so it is trained by sparse SGD.
+        self.wide = np.zeros(info["wide_dim"], np.float32)
         self.bias = np.log(base_rate / (1 - base_rate))
 
     def forward(self, batch: feederd.Batch) -> tuple[Array, Array, Array]:
-        """The inputs of the hidden layer, its outputs, and the probability of a click."""
+        """Returns the inputs of the hidden layer, its outputs, and the probability of a click."""
         embedded = self.embeddings.values[batch["deep"]].reshape(len(batch["deep"]), -1)
+        # "valid" is 1 in every real row, so it serves as the input for the layer's bias.
         inputs = np.column_stack([embedded, batch["dense"], batch["valid"]])
         hidden = np.maximum(inputs @ self.hidden.values, 0)
         logits = hidden @ self.output.values[:, 0] + self.wide[batch["wide"]].sum(1) + self.bias
@@ -42,10 +48,12 @@ class Model:
     def train(self, batch: feederd.Batch) -> None:
         inputs, hidden, predicted = self.forward(batch)
         error = ((predicted - batch["label"]) * batch["valid"] / batch.global_valid)[:, None]
-        by_hidden = error * self.output.values.T * (hidden > 0)
-        by_embedded = by_hidden @ self.hidden.values[: batch["deep"].shape[1] * EMBEDDING].T
-        self.embeddings.update(self.embeddings.scatter(batch["deep"], by_embedded))
-        self.hidden.update(inputs.T @ by_hidden)
+        hidden_gradient = error * self.output.values.T * (hidden > 0)
+        embedded_gradient = (
+            hidden_gradient @ self.hidden.values[: batch["deep"].shape[1] * EMBEDDING_SIZE].T
+        )
+        self.embeddings.update(self.embeddings.scatter(batch["deep"], embedded_gradient))
+        self.hidden.update(inputs.T @ hidden_gradient)
         self.output.update(hidden.T @ error)
         np.subtract.at(self.wide, batch["wide"], error)
 
