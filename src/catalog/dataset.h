@@ -16,7 +16,7 @@ struct dataset_context {
 };
 
 /* What streams have added up to, since the daemon started. */
-struct tally {
+struct stream_totals {
     double samples, bytes, trainer_wait_seconds, ring_wait_seconds;
 };
 
@@ -44,7 +44,7 @@ struct dataset {
     struct digest_text being_revived, lost; /* fingerprints; the second failed */
 
     uint64_t loads, failed_loads;
-    struct tally tallies[SPLIT_COUNT];
+    struct stream_totals totals[SPLIT_COUNT];
     struct census censuses[SPLIT_COUNT];
     struct dataset *next; /* in the catalog */
 };

@@ -81,13 +81,13 @@ static void count_stream(struct stream *stream, void *context) {
 }
 
 static void write_split(FILE *out, size_t figure, const struct dataset *dataset, enum split split) {
-    const struct tally *tally = &dataset->tallies[split];
+    const struct stream_totals *totals = &dataset->totals[split];
     const struct census *census = &dataset->censuses[split];
     const double figures[SPLIT_FIGURES] = {
-        tally->samples,  tally->bytes,  tally->trainer_wait_seconds, tally->ring_wait_seconds,
+        totals->samples, totals->bytes, totals->trainer_wait_seconds, totals->ring_wait_seconds,
         census->streams, census->slots, census->ready_slots};
     const json_t *rows = dataset->current ? json_object_get(dataset->current->info, "rows") : NULL;
-    if (split == SPLIT_TRAIN || tally->samples > 0 || json_object_get(rows, split_names[split]))
+    if (split == SPLIT_TRAIN || totals->samples > 0 || json_object_get(rows, split_names[split]))
         sample(out, split_families[figure].name,
                LABELS("dataset", dataset->name, "split", split_names[split]), figures[figure]);
 }

@@ -6,45 +6,45 @@
  */
 enum { LONGEST_SECONDS = 30 };
 
-static void add(struct meter *meter, struct tally more) {
-    struct tally *tallies[] = {&meter->total, meter->shared};
-    for (size_t i = 0; i < COUNT_OF(tallies); i++) {
-        tallies[i]->samples += more.samples;
-        tallies[i]->bytes += more.bytes;
-        tallies[i]->trainer_wait_seconds += more.trainer_wait_seconds;
-        tallies[i]->ring_wait_seconds += more.ring_wait_seconds;
+static void add(struct meter *meter, struct stream_totals more) {
+    struct stream_totals *totals[] = {&meter->total, meter->shared};
+    for (size_t i = 0; i < COUNT_OF(totals); i++) {
+        totals[i]->samples += more.samples;
+        totals[i]->bytes += more.bytes;
+        totals[i]->trainer_wait_seconds += more.trainer_wait_seconds;
+        totals[i]->ring_wait_seconds += more.ring_wait_seconds;
     }
 }
 
-void meter_start(struct meter *meter, struct tally *shared) {
+void meter_start(struct meter *meter, struct stream_totals *shared) {
     *meter = (struct meter){shared, .measured_at = clock_seconds()};
 }
 
 void meter_sent(struct meter *meter, uint64_t samples, uint64_t bytes) {
-    add(meter, (struct tally){.samples = (double)samples, .bytes = (double)bytes});
+    add(meter, (struct stream_totals){.samples = (double)samples, .bytes = (double)bytes});
 }
 
 void meter_trainer_waited(struct meter *meter, double seconds) {
     double more = seconds - meter->total.trainer_wait_seconds;
-    if (more > 0 && more < 1e6) add(meter, (struct tally){.trainer_wait_seconds = more});
+    if (more > 0 && more < 1e6) add(meter, (struct stream_totals){.trainer_wait_seconds = more});
 }
 
 void meter_ring_full(struct meter *meter, bool full) {
     if (!full && meter->full_since == 0) return;
     double now = clock_seconds();
     if (meter->full_since > 0)
-        add(meter, (struct tally){.ring_wait_seconds = now - meter->full_since});
+        add(meter, (struct stream_totals){.ring_wait_seconds = now - meter->full_since});
     meter->full_since = full ? now : 0;
 }
 
 void meter_tick(struct meter *meter) {
     meter_ring_full(meter, meter->full_since > 0);
-    const struct tally *total = &meter->total, *before = &meter->measured;
+    const struct stream_totals *total = &meter->total, *before = &meter->measured;
     double seconds = clock_seconds() - meter->measured_at,
            samples = total->samples - before->samples;
     if (seconds < 1) return;
     bool between = samples == 0 && seconds < LONGEST_SECONDS;
-    meter->rates = (struct tally){
+    meter->rates = (struct stream_totals){
         .samples =
             between ? MIN(meter->rates.samples, meter->last_samples / seconds) : samples / seconds,
         .trainer_wait_seconds =

@@ -3,16 +3,16 @@
 #include "catalog/dataset.h"
 
 struct meter {
-    struct tally *shared; /* of its dataset and split, which it adds to as well */
-    struct tally total;
-    struct tally rates; /* for each second, of late */
+    struct stream_totals *shared; /* of its dataset and split, which it adds to as well */
+    struct stream_totals total;
+    struct stream_totals rates; /* for each second, of late */
 
-    struct tally measured; /* the total at measured_at */
+    struct stream_totals measured; /* the total at measured_at */
     double measured_at, last_samples;
     double full_since; /* 0 while the ring is being filled */
 };
 
-void meter_start(struct meter *meter, struct tally *shared);
+void meter_start(struct meter *meter, struct stream_totals *shared);
 void meter_sent(struct meter *meter, uint64_t samples, uint64_t bytes);
 
 /* The seconds that the trainer says it has waited since the stream was opened. */

@@ -284,7 +284,7 @@ int stream_open(struct streams *streams, const struct address *from, const struc
                               .spoke_at = now};
     *link_of(streams, &from->peer) = stream;
     streams->count++;
-    meter_start(&stream->meter, &plan->version->dataset->tallies[plan->kind_plan.split]);
+    meter_start(&stream->meter, &plan->version->dataset->totals[plan->kind_plan.split]);
     stream->planning = true;
     pool_submit(streams->pool, &stream->job);
     return 0;
