@@ -1,18 +1,22 @@
-/* request: what a kind asks of a source. */
+/* request: describes which columns a caller wants from a list of files, and how to read them.
+ * The caller owns a request and everything that it points to, and keeps them alive while the files
+ * are read. Readers change only the fields marked as outputs, and do so one file at a time. */
 #pragma once
 #include "base/report.h"
 #include "source/rows/block.h"
 #include "source/settings.h"
 
-/* Asks for a row of float32 features beside the columns. One of these serves all splits. */
+/* Asks for a row of float32 features beside the columns. Use one of these for all the splits of a
+ * dataset, since it carries the order of the features from the first file to the others. */
 struct source_features {
-    json_t *listed; /* the names of the feature columns; NULL for all that have no other use */
-    size_t most;    /* that there may be; 0 for any number */
-    /* Learnt from the first file that has column names: */
-    json_t *names;       /* of the features */
-    json_t *first_names; /* of all its data columns */
-    const char *first_path;
-    size_t named_files;
+    json_t *listed; /* the feature columns' names; NULL for every column that has no other use */
+    size_t most;    /* the largest number of features that a sparse row may index; 0 for no limit */
+
+    /* Outputs, from the first file that has column names: */
+    json_t *names;          /* the features' names */
+    json_t *first_names;    /* the names of all that file's columns, bar a data frame's index */
+    const char *first_path; /* that file, borrowed from its struct source_file */
+    size_t named_files;     /* how many of the files read so far have column names */
 };
 
 static inline void source_features_free(struct source_features *features) {
@@ -21,10 +25,13 @@ static inline void source_features_free(struct source_features *features) {
     json_decref(features->first_names);
 }
 
-/* Stands for the key 'columns' in a file without a header. One of these serves all splits. */
+/* The order of columns to assume for a delimited file that has no header, when the setting
+ * 'columns' is not given either. Use one of these for all the splits of a dataset. */
 struct source_usual_columns {
-    json_t *names;         /* the request's columns, in its order */
-    const char *reordered; /* the last file whose header has another order */
+    json_t *names; /* the names of the request's columns, in the request's order */
+    /* Output: the path of the last file whose header has another order, or NULL. Once there is such
+     * a file, the usual order is no longer assumed. */
+    const char *reordered;
 };
 
 /* How to read text files where the dataset's config leaves it open. All zeros suits columns of
@@ -49,17 +56,22 @@ struct first_line_hook {
 
 struct source_request {
     const struct source_settings *settings;
-    const struct source_column *columns;
+    const struct source_column *columns; /* blocks have their columns in this order */
     size_t column_count;
-    const char *example; /* a likely value of the key 'columns', for messages */
-    size_t threads;
-    struct report *report;
-    const char *scratch_folder;
-    struct source_features *features; /* NULL for none */
-    /* For delimited text: */
-    bool unlabelled;          /* so a row with nothing in it is still a row */
-    const json_t *with_label; /* unlabelled: the key 'columns' before the label left it, or NULL */
-    struct source_usual_columns *usual; /* NULL if files need a header or the key 'columns' */
+    const char *example;              /* a likely value of the setting 'columns', for messages */
+    size_t threads;                   /* how many may read at once; at least 1 */
+    struct report *report;            /* receives progress, notes and warnings */
+    const char *scratch_folder;       /* for a copy of input that cannot be read as a stream */
+    struct source_features *features; /* NULL if no features are wanted */
+
+    /* The rest is for text formats. */
+
+    /* The rows have no label, so a row whose fields are all empty still counts as a row. */
+    bool unlabelled;
+    /* Set by source_read_unlabelled: the setting 'columns' as it was before the label was taken
+     * out. NULL if the setting did not list the label. */
+    const json_t *with_label;
+    struct source_usual_columns *usual; /* NULL if files need a header or the setting 'columns' */
     struct text_defaults defaults;
     struct first_line_hook first_line; /* all zeros for none */
 };

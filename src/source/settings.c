@@ -7,112 +7,165 @@
 #include "base/number.h"
 #include "source/formats/format.h"
 
-enum { COLUMN_LIMIT = 1 << 20 };
+enum { MAX_COLUMNS = 1 << 20 };
 
 const char *const split_names[SPLIT_COUNT] = {"train", "valid", "test", "infer"};
 
-#define KEY(field) OPTION(struct source_settings, field)
+#define SETTING(field) OPTION(struct source_settings, field)
 
 const struct option_spec source_setting_table[] = {
-    {"path", offsetof(struct source_settings, paths[SPLIT_TRAIN]), OPTION_LIST, .required = true,
+    {.name = "path",
+     .offset = offsetof(struct source_settings, paths[SPLIT_TRAIN]),
+     .type = OPTION_LIST,
+     .required = true,
      .help = "a file, folder, glob or FIFO, or a list of them"},
-    {"valid_path", offsetof(struct source_settings, paths[SPLIT_VALID]), OPTION_LIST,
+    {.name = "valid_path",
+     .offset = offsetof(struct source_settings, paths[SPLIT_VALID]),
+     .type = OPTION_LIST,
      .help = "the valid split, as files"},
-    {"test_path", offsetof(struct source_settings, paths[SPLIT_TEST]), OPTION_LIST,
+    {.name = "test_path",
+     .offset = offsetof(struct source_settings, paths[SPLIT_TEST]),
+     .type = OPTION_LIST,
      .help = "the test split, as files"},
-    {"infer_path", offsetof(struct source_settings, paths[SPLIT_INFER]), OPTION_LIST,
+    {.name = "infer_path",
+     .offset = offsetof(struct source_settings, paths[SPLIT_INFER]),
+     .type = OPTION_LIST,
      .help = "rows without a label, as the split infer, in the kinds that have it"},
-    {KEY(optional_splits), OPTION_BOOL, "false",
+    {SETTING(optional_splits), .type = OPTION_BOOL, .initial = "false",
      .help = "accept a missing valid_path, test_path or infer_path"},
-    {KEY(format), OPTION_TEXT, "auto", .help = "a format's name or content type"},
-    {KEY(columns), OPTION_LIST, .help = "column names for files without a header"},
-    {KEY(header), OPTION_CHOICE, "auto", .help = "whether files start with column names",
-     OPTION_WORDS("auto", "true", "false")},
-    {KEY(delimiter), OPTION_TEXT, "auto",
+    {SETTING(format), .type = OPTION_TEXT, .initial = "auto",
+     .help = "a format's name or content type"},
+    {SETTING(columns), .type = OPTION_LIST, .help = "column names for files without a header"},
+    {SETTING(header), .type = OPTION_CHOICE, .initial = "auto",
+     .help = "whether files start with column names", OPTION_WORDS("auto", "true", "false")},
+    {SETTING(delimiter), .type = OPTION_TEXT, .initial = "auto",
      .help = "tab, comma, semicolon, pipe, space or a literal"},
-    {KEY(escape), OPTION_CHOICE,
+    {SETTING(escape), .type = OPTION_CHOICE,
      .help = "quote, backslash or none [quote; none for tab-separated triples]",
      OPTION_WORDS("quote", "backslash", "none")},
-    {KEY(encoding), OPTION_TEXT, "utf-8", .help = "the text encoding, as iconv names it"},
-    {KEY(skip_rows), OPTION_INT, "0", .help = "lines to skip at the top of each file",
+    {SETTING(encoding), .type = OPTION_TEXT, .initial = "utf-8",
+     .help = "the text encoding, as iconv names it"},
+    {SETTING(skip_rows), .type = OPTION_INT, .initial = "0",
+     .help = "lines to skip at the top of each file", .max = INT64_MAX},
+    {SETTING(index_base), .type = OPTION_INT, .initial = "0",
+     .help = "the first index in LIBSVM files: 0 or 1", .max = 1},
+    {SETTING(bad_rows), .type = OPTION_CHOICE, .initial = "fail", .help = "fail or skip",
+     OPTION_WORDS("fail", "skip")},
+    {SETTING(max_depth), .type = OPTION_INT, .initial = "3", .help = "folder levels to read",
+     .min = 1, .max = 100},
+    {SETTING(pipe), .type = OPTION_BOOL, .initial = "false",
+     .help = "read the FIFO <path>_0 of a SageMaker channel"},
+    {.name = "pipe_timeout",
+     .offset = offsetof(struct source_settings, pipe_timeout_ms),
+     .type = OPTION_DURATION,
+     .initial = "60s",
+     .help = "how long to wait for that FIFO to appear",
      .max = INT64_MAX},
-    {KEY(index_base), OPTION_INT, "0", .help = "the first index in LIBSVM files: 0 or 1", .max = 1},
-    {KEY(bad_rows), OPTION_CHOICE, "fail", .help = "fail or skip", OPTION_WORDS("fail", "skip")},
-    {KEY(max_depth), OPTION_INT, "3", .help = "folder levels to read", .min = 1, .max = 100},
-    {KEY(pipe), OPTION_BOOL, "false", .help = "read the FIFO <path>_0 of a SageMaker channel"},
-    {"pipe_timeout", offsetof(struct source_settings, pipe_timeout_ms), OPTION_DURATION, "60s",
-     .help = "how long to wait for that FIFO to appear", .max = INT64_MAX},
     {0},
 };
 
-/* Splits "I13" into "I" and 13. */
+/* A range of column names. "f01..f12" has the stem "f" and runs from 1 to 12 in two digits. */
+struct name_range {
+    struct span stem;
+    int64_t first, last;
+    int min_digits;
+};
+
+/* Splits "I13" into "I" and 13. False if the name does not end in a number. */
 static bool split_number(struct span name, struct span *stem, int64_t *number) {
     *stem = name;
     while (stem->size && is_digit(stem->data[stem->size - 1])) stem->size--;
-    return number_parse_int((struct span){name.data + stem->size, name.size - stem->size}, number);
+    struct span digits = {name.data + stem->size, name.size - stem->size};
+    return number_parse_int(digits, number);
 }
 
-static int expand_name(json_t *name, json_t *expanded, struct error *err) {
-    const char *text = json_string_value(name), *dots = strstr(text, "..");
-    struct span stem, last_stem;
-    int64_t first, last;
-    if (!dots || !split_number((struct span){text, (size_t)(dots - text)}, &stem, &first) ||
-        !split_number(span_of(dots + 2), &last_stem, &last) || stem.size != last_stem.size ||
-        memcmp(stem.data, last_stem.data, stem.size) != 0)
+/* False if text is an ordinary name. */
+static bool parse_range(const char *text, struct name_range *range) {
+    const char *dots = strstr(text, "..");
+    if (!dots) return false;
+    struct span first_name = {text, (size_t)(dots - text)};
+    struct span last_stem;
+    if (!split_number(first_name, &range->stem, &range->first)) return false;
+    if (!split_number(span_of(dots + 2), &last_stem, &range->last)) return false;
+    range->min_digits = (int)(first_name.size - range->stem.size);
+    return range->stem.size == last_stem.size &&
+           memcmp(range->stem.data, last_stem.data, last_stem.size) == 0;
+}
+
+static int append_expanded(json_t *expanded, json_t *name, struct error *err) {
+    const char *text = json_string_value(name);
+    struct name_range range;
+    if (!parse_range(text, &range))
         return json_array_append(expanded, name) < 0 ? error_memory(err) : 0;
-    if (last < first || last - first >= COLUMN_LIMIT - (int64_t)json_array_size(expanded))
+
+    int64_t columns_left = MAX_COLUMNS - (int64_t)json_array_size(expanded);
+    if (range.last < range.first || range.last - range.first >= columns_left)
         return error_set(err, -EINVAL,
                          "the run '%s' must count upward, to at most %d columns in all",
-                         excerpt(span_of(text)).text, COLUMN_LIMIT);
-    int width = (int)(dots - text) - (int)stem.size; /* f01..f12 keeps its zeros */
-    for (int64_t i = 0; i <= last - first; i++)
-        if (json_array_append_new(expanded, json_sprintf("%.*s%0*" PRId64, (int)stem.size,
-                                                         stem.data, width, first + i)) < 0)
-            return error_memory(err);
+                         excerpt(span_of(text)).text, MAX_COLUMNS);
+    for (int64_t i = 0; i <= range.last - range.first; i++) {
+        json_t *numbered = json_sprintf("%.*s%0*" PRId64, (int)range.stem.size, range.stem.data,
+                                        range.min_digits, range.first + i);
+        if (json_array_append_new(expanded, numbered) < 0) return error_memory(err);
+    }
     return 0;
 }
 
 int source_expand_names(const json_t *names, json_t **expanded, struct error *err) {
-    int rc = (*expanded = json_array()) ? 0 : error_memory(err);
-    for (size_t i = 0; !rc && i < json_array_size(names); i++)
-        rc = expand_name(json_array_get(names, i), *expanded, err);
-    if (rc < 0) {
-        json_decref(*expanded);
-        *expanded = NULL;
+    *expanded = NULL;
+    json_t *result = json_array();
+    if (!result) return error_memory(err);
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        int rc = append_expanded(result, json_array_get(names, i), err);
+        if (rc < 0) {
+            json_decref(result);
+            return rc;
+        }
     }
-    return rc;
+    *expanded = result;
+    return 0;
 }
 
-int source_settings_check(const struct source_settings *settings, const char **culprit,
-                          struct error *err) {
-    enum source_format format;
-    *culprit = "format";
-    TRY(format_parse(settings->format, &format, err));
-
-    *culprit = "delimiter";
-    if (strlen(settings->delimiter) > DELIMITER_LIMIT || strpbrk(settings->delimiter, "\r\n\""))
+static int check_delimiter(const char *delimiter, struct error *err) {
+    if (strlen(delimiter) > MAX_DELIMITER_BYTES || strpbrk(delimiter, "\r\n\""))
         return error_set(err, -EINVAL,
                          "a delimiter has at most %d bytes, and no line end or double quote",
-                         DELIMITER_LIMIT);
+                         MAX_DELIMITER_BYTES);
+    return 0;
+}
 
-    *culprit = "encoding";
-    iconv_t converter = iconv_open("UTF-8", settings->encoding);
+static int check_encoding(const char *encoding, struct error *err) {
+    iconv_t converter = iconv_open("UTF-8", encoding);
     if ((intptr_t)converter == -1)
         return error_set(err, -EINVAL,
                          "iconv does not know the encoding '%s'; try ISO-8859-1, CP1252 or UTF-16, "
                          "or see iconv -l",
-                         settings->encoding);
+                         encoding);
     iconv_close(converter);
+    return 0;
+}
 
-    *culprit = "columns";
-    if (json_array_size(settings->columns) == 1 &&
-        strchr(json_string_value(json_array_get(settings->columns, 0)), ','))
+static int check_columns(const json_t *columns, struct error *err) {
+    if (json_array_size(columns) == 1 && strchr(json_string_value(json_array_get(columns, 0)), ','))
         return error_set(err, -EINVAL,
                          "columns must be a list, such as [a, b, c], not one piece of text");
-    json_t *columns;
-    TRY(source_expand_names(settings->columns, &columns, err));
-    json_decref(columns);
+    json_t *expanded;
+    TRY(source_expand_names(columns, &expanded, err));
+    json_decref(expanded);
     return 0;
+}
+
+int source_settings_check(const struct source_settings *settings, const char **culprit,
+                          struct error *err) {
+    const struct reader_format *format;
+    *culprit = "format";
+    TRY(format_find(settings->format, &format, err));
+    *culprit = "delimiter";
+    TRY(check_delimiter(settings->delimiter, err));
+    *culprit = "encoding";
+    TRY(check_encoding(settings->encoding, err));
+    *culprit = "columns";
+    return check_columns(settings->columns, err);
 }
 
 int source_settings_check_named(const struct source_settings *settings, struct error *err) {

@@ -1,7 +1,10 @@
-/* settings: the config keys that say where a dataset's files are and how they are written. */
+/* settings: the config keys that say where a dataset's files are and how they are written.
+ * options_read fills a struct source_settings from source_setting_table. The struct borrows its
+ * texts and lists from the resolved config, and any thread may read it. */
 #pragma once
 #include "base/options.h"
 
+/* These follow the order of the words in source_setting_table. */
 enum source_header { HEADER_AUTO, HEADER_TRUE, HEADER_FALSE };
 enum source_escape { ESCAPE_QUOTE, ESCAPE_BACKSLASH, ESCAPE_NONE };
 enum source_bad_rows { BAD_ROWS_FAIL, BAD_ROWS_SKIP };
@@ -9,29 +12,41 @@ enum source_bad_rows { BAD_ROWS_FAIL, BAD_ROWS_SKIP };
 enum split { SPLIT_TRAIN, SPLIT_VALID, SPLIT_TEST, SPLIT_INFER, SPLIT_COUNT };
 extern const char *const split_names[SPLIT_COUNT];
 
-enum { DELIMITER_LIMIT = 15 };
+enum { MAX_DELIMITER_BYTES = 15 };
 
-/* A dataset has a list of files for each split, and then one for each key of its kind that names
- * further files, such as a saved numbering. */
+/* A dataset has one list of files for each split. The lists after those are for settings outside
+ * this table that name further files. */
 enum { FILE_LISTS = SPLIT_COUNT + 3 };
 
+/* source_setting_table has the meaning and the default of each field. */
 struct source_settings {
-    const json_t *paths[FILE_LISTS]; /* NULL where none are given */
-    const json_t *columns;
-    const char *format, *delimiter, *encoding;
-    int64_t header, escape, bad_rows;
-    int64_t index_base, skip_rows, max_depth, pipe_timeout_ms;
-    bool optional_splits, pipe;
+    const json_t *paths[FILE_LISTS]; /* arrays of strings; NULL where none are given */
+    const json_t *columns;           /* as written, so "I1..I13" is one name; NULL if not given */
+    const char *format;
+    const char *delimiter;
+    const char *encoding;
+    int64_t header;   /* enum source_header */
+    int64_t escape;   /* enum source_escape, or OPTION_UNSET */
+    int64_t bad_rows; /* enum source_bad_rows */
+    int64_t index_base;
+    int64_t skip_rows;
+    int64_t max_depth;
+    int64_t pipe_timeout_ms;
+    bool optional_splits;
+    bool pipe;
 };
 
 extern const struct option_spec source_setting_table[];
 
-/* Checks what the table cannot. On failure *culprit is the key at fault. */
+/* Makes the checks that the table cannot express. On failure, *culprit is the config key at fault.
+ */
 int source_settings_check(const struct source_settings *settings, const char **culprit,
                           struct error *err);
 
-/* For finding columns by name: refuses keys under which text files could have no names. */
+/* For a caller that finds its columns by name: refuses settings under which the columns of a text
+ * file could have no names. */
 int source_settings_check_named(const struct source_settings *settings, struct error *err);
 
-/* A new array of names, with each run such as "I1..I13" written out. */
+/* Copies an array of column names, writing out each range such as "I1..I13". NULL counts as an
+ * empty array. The caller owns *expanded, which is NULL after a failure. */
 int source_expand_names(const json_t *names, json_t **expanded, struct error *err);

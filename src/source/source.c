@@ -1,207 +1,266 @@
+/* Every worker repeats three steps:
+ *
+ *   cut     Under cut_lock, takes the next chunk of whole records and a ticket.
+ *   parse   Without a lock, turns the chunk into a block and has the sink prepare it.
+ *   commit  Under turn_lock, once all lower tickets are done, hands the block to the sink.
+ *
+ * Errors and warnings wait for the commit too, because a chunk's first line number is known only
+ * when the chunks before it have been counted. No thread holds both locks. */
 #include "source/source.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/parallel.h"
-#include "source/formats/format.h"
 #include "source/formats/lines.h"
 #include "source/rows/names.h"
 
-/* Each thread cuts a chunk and takes a ticket, parses, and commits when its ticket comes up.
- * Failures wait their turn too, since only then is their line known. No thread holds both locks. */
 struct pipeline {
     const struct source_request *request;
     const struct source_files *files;
     const struct source_sink *sink;
-    atomic_bool failed;
+    uint64_t bytes_total; /* of all the files, for progress */
+    atomic_bool failed;   /* *err is set, and nothing more is cut or committed */
 
-    pthread_mutex_t cut_lock; /* guards this group */
-    struct reader *reader;    /* the file being cut */
+    pthread_mutex_t cut_lock; /* guards the fields of this group */
+    struct reader *reader;    /* of the file being cut; NULL between files */
     size_t next_file;
-    uint64_t next_ticket, bytes_done, bytes_total;
-    bool exhausted;
+    uint64_t next_ticket;
+    uint64_t bytes_done; /* of the files that have been cut to their end */
+    bool cut_failed;
 
-    pthread_mutex_t turn_lock; /* guards turn; the thread whose turn it is owns the rest */
+    pthread_mutex_t turn_lock; /* guards the fields from here on */
     pthread_cond_t turn_changed;
-    uint64_t turn;
-    uint64_t *bad_rows, doubts;
-    const char *lone_header; /* a file with nothing but a header that was guessed */
-    char last_guess[sizeof(struct reader){0}.guess];
-    const char *first_path; /* of the first file with rows */
-    bool *present;          /* the columns that it has */
+    uint64_t turn; /* the ticket that may commit */
+    struct source_totals *totals;
+    uint64_t warning_count;
+    const char *header_only_path; /* the last file that had a guessed header and no rows */
+    char last_description[READER_DESCRIPTION_SIZE];
+    const char *first_path; /* of the first file that had rows */
+    bool *column_present;   /* for each requested column, whether the files so far have it */
     struct error *err;
 };
 
+/* One worker's current job. Its buffers are reused for the next. */
 struct task {
-    struct reader *reader;
+    struct reader *reader; /* NULL only if there was no memory for one */
     uint64_t ticket;
-    bool last; /* of its file, and without rows: it closes the reader */
+    /* The file has ended or could not be cut. Such a task has no chunk. It closes the reader, which
+     * is safe in its turn, as all the file's other tasks have lower tickets. */
+    bool ends_file;
     int rc;
     struct error err;
     struct chunk chunk;
     struct source_block block;
 };
 
+/* Opens the file and starts its format. The format is the first of these that gives an answer: the
+ * setting, the magic bytes, the request's default for text, and the first lines of the text. */
 static int start_reader(struct reader *reader, struct error *err) {
-    static const struct reader_format *const formats[] = {[FORMAT_CSV] = &csv_format,
-                                                          [FORMAT_LIBSVM] = &libsvm_format,
-                                                          [FORMAT_PARQUET] = &parquet_format,
-                                                          [FORMAT_RECORDIO] = &recordio_format};
-    enum source_format format;
-    TRY(format_parse(reader->request->settings->format, &format, err));
-    TRY(input_open(&reader->input, reader->file, reader->request->settings, err));
-    TRY(reader_read_more(reader, &reader->line, err));
-    struct array *top = &reader->pending;
-    if (format == FORMAT_AUTO) format = format_of_magic((struct span){top->data, top->size});
-    if (format == FORMAT_AUTO || !formats[format]->unit) TRY(lines_start(reader, err));
-    if (format == FORMAT_AUTO && reader->request->defaults.format)
-        TRY(format_parse(reader->request->defaults.format, &format, err));
-    if (format == FORMAT_AUTO) format = format_of_text((struct span){top->data, top->size});
-    reader->format = formats[format];
-    return reader->format->start(reader, err);
-}
-
-static void close_reader(struct reader *reader) {
-    if (reader->format) reader->format->finish(reader);
-    input_close(&reader->input);
-    array_free(&reader->pending);
-    free(reader);
-}
-
-static int cut_chunk(struct pipeline *p, struct task *task) {
-    if (!p->reader) {
-        if (!(task->reader = p->reader = malloc(sizeof *p->reader)))
-            return error_memory(&task->err);
-        *p->reader = (struct reader){
-            .request = p->request, .file = &p->files->items[p->next_file++], .line = 1};
-        TRY(start_reader(p->reader, &task->err));
-        p->reader->started = true;
-    }
-    task->reader = p->reader;
-    double done = (double)(p->bytes_done + input_consumed(p->reader->input));
-    report_progress(p->request->report, "reading", MIN(done / (double)MAX(p->bytes_total, 1), 1));
-    return p->reader->format->cut(p->reader, &task->chunk, &task->err);
-}
-
-/* False when there is nothing left to do. */
-static bool claim(struct pipeline *p, struct task *task) {
-    pthread_mutex_lock(&p->cut_lock);
-    bool claimed =
-        !p->exhausted && !atomic_load(&p->failed) && (p->reader || p->next_file < p->files->count);
-    if (claimed) {
-        task->ticket = p->next_ticket++;
-        task->chunk.fault_line = 0;
-        int more = cut_chunk(p, task);
-        task->rc = MIN(more, 0);
-        task->last = more <= 0;
-        p->exhausted = more < 0;
-        if (task->last && p->reader) {
-            const struct stat *status = &p->reader->file->status;
-            p->bytes_done += S_ISFIFO(status->st_mode) && !task->rc
-                                 ? input_consumed(p->reader->input)
-                                 : (uint64_t)status->st_size;
-            p->reader = NULL;
-        }
-    }
-    pthread_mutex_unlock(&p->cut_lock);
-    return claimed;
-}
-
-/* An optional column must be in every file or in none. */
-static int check_presence(struct pipeline *p, const struct task *task, struct error *err) {
-    for (size_t i = 0; i < task->block.column_count; i++) {
-        bool here = task->block.columns[i].present;
-        if (p->first_path && here != p->present[i] && p->request->columns[i].optional)
-            return error_set(err, -EINVAL,
-                             "%s: it has %s %s column, unlike %s; give every part the same columns",
-                             task->reader->file->path, here ? "a" : "no",
-                             p->request->columns[i].key, p->first_path);
-        p->present[i] = here;
-    }
-    if (!p->first_path) p->first_path = task->reader->file->path;
+    const struct source_request *request = reader->request;
+    const struct reader_format *format;
+    TRY(format_find(request->settings->format, &format, err));
+    TRY(reader_open(reader, err));
+    if (!format) format = format_detect_binary(reader_pending(reader));
+    if (!format || format_is_text(format)) TRY(lines_start(reader, err));
+    if (!format && request->defaults.format)
+        TRY(format_find(request->defaults.format, &format, err));
+    if (!format) format = format_detect_text(reader_pending(reader));
+    reader->format = format;
+    TRY(format->start(reader, err));
+    reader->started = true;
     return 0;
 }
 
-struct place {
+static void destroy_reader(struct reader *reader) {
+    reader_close(reader);
+    free(reader);
+}
+
+/* On failure, pipeline->reader may still be set, and then needs to be destroyed. */
+static int open_next_file(struct pipeline *pipeline, struct error *err) {
+    assert(!pipeline->reader && pipeline->next_file < pipeline->files->count);
+    pipeline->reader = malloc(sizeof *pipeline->reader);
+    if (!pipeline->reader) return error_memory(err);
+    const struct source_file *file = &pipeline->files->items[pipeline->next_file++];
+    *pipeline->reader = (struct reader){.request = pipeline->request, .file = file, .line = 1};
+    return start_reader(pipeline->reader, err);
+}
+
+/* Returns 1 if the task has a chunk, or 0 at the end of a file. The caller holds cut_lock. */
+static int cut_chunk(struct pipeline *pipeline, struct task *task) {
+    if (!pipeline->reader) TRY(open_next_file(pipeline, &task->err));
+    struct reader *reader = pipeline->reader;
+    uint64_t bytes_read = pipeline->bytes_done + input_consumed_bytes(reader->input);
+    double progress = (double)bytes_read / (double)MAX(pipeline->bytes_total, 1);
+    report_progress(pipeline->request->report, "reading", MIN(progress, 1));
+    return reader->format->cut(reader, &task->chunk, &task->err);
+}
+
+/* The size of a file that has ended or failed. That of a pipe is known only by reading it. */
+static uint64_t file_size_bytes(const struct reader *reader, bool failed) {
+    const struct stat *status = &reader->file->status;
+    if (S_ISFIFO(status->st_mode) && !failed) return input_consumed_bytes(reader->input);
+    return (uint64_t)status->st_size;
+}
+
+/* Gives the task its next ticket and chunk. False when there is nothing left to do. */
+static bool claim_task(struct pipeline *pipeline, struct task *task) {
+    pthread_mutex_lock(&pipeline->cut_lock);
+    bool has_input = pipeline->reader || pipeline->next_file < pipeline->files->count;
+    bool claimed = has_input && !pipeline->cut_failed && !atomic_load(&pipeline->failed);
+    if (claimed) {
+        task->ticket = pipeline->next_ticket++;
+        task->chunk.error_line = 0;
+        int more = cut_chunk(pipeline, task);
+        task->reader = pipeline->reader;
+        task->rc = MIN(more, 0);
+        task->ends_file = more <= 0;
+        pipeline->cut_failed = more < 0;
+        if (task->ends_file && task->reader) {
+            pipeline->bytes_done += file_size_bytes(task->reader, more < 0);
+            pipeline->reader = NULL;
+        }
+    }
+    pthread_mutex_unlock(&pipeline->cut_lock);
+    return claimed;
+}
+
+static int parse_chunk(const struct pipeline *pipeline, size_t worker, struct task *task) {
+    const struct source_sink *sink = pipeline->sink;
+    const struct reader *reader = task->reader;
+    struct source_block *block = &task->block;
+    block_clear(block);
+    block->path = reader->file->path;
+    int rc = reader->format->parse(reader, &task->chunk, block, &task->err);
+    task->chunk.error_line = block->lines;
+    if (rc != 0 || !block->rows || !sink->prepare) return rc;
+    return sink->prepare(sink->context, worker, block, &task->err);
+}
+
+struct location {
     char text[512];
 };
 
-/* Of a line, counted from the start of the chunk whose turn it is. */
-static struct place place_of(const struct reader *reader, size_t line) {
-    struct place place;
-    const char *unit = reader->format ? reader->format->unit : NULL;
-    snprintf(place.text, sizeof place.text, "%s", reader->file->path);
-    if (!unit)
-        text_append(place.text, sizeof place.text, ":%" PRIu64, reader->line + line);
+/* "path:12" for text, or such as "path: row 12" for a binary format. line counts from 0 at the
+ * start of the chunk that is being committed. */
+static struct location locate(const struct reader *reader, size_t line) {
+    struct location location;
+    snprintf(location.text, sizeof location.text, "%s", reader->file->path);
+    uint64_t number = reader->line + line;
+    if (!reader->format || format_is_text(reader->format))
+        text_append(location.text, sizeof location.text, ":%" PRIu64, number);
     else if (reader->started)
-        text_append(place.text, sizeof place.text, ": %s %" PRIu64, unit, reader->line + line);
-    return place;
+        text_append(location.text, sizeof location.text, ": %s %" PRIu64,
+                    reader->format->record_noun, number);
+    return location;
 }
 
-static int commit(struct pipeline *p, size_t worker, struct task *task) {
+/* Adds the file and the line to a failed task's error. */
+static void locate_error(const struct pipeline *pipeline, struct task *task) {
+    if (pipeline->files->count > 1 && !task->reader->started)
+        text_append(task->err.message, sizeof task->err.message,
+                    " (if this file is not data, move it away, or narrow the path with a glob)");
+    error_prefix(&task->err, "%s: ", locate(task->reader, task->chunk.error_line).text);
+}
+
+/* Tells the user how a file is being read, unless the file before it was read the same way. */
+static void report_description(struct pipeline *pipeline, const struct reader *reader) {
+    const char *description = reader->description;
+    if (!description[0] || strcmp(description, pipeline->last_description) == 0) return;
+    report_note(pipeline->request->report, LOG_INFO, "%s: %s", reader->file->path, description);
+    memcpy(pipeline->last_description, description, sizeof pipeline->last_description);
+}
+
+/* Shows the first few skipped rows, and the first few warnings about rows that were read. */
+static void report_row_problems(struct pipeline *pipeline, const struct reader *reader,
+                                const struct source_block *block) {
+    struct report *report = pipeline->request->report;
+    uint64_t earlier_bad_rows = pipeline->totals->bad_rows;
+    for (size_t i = 0; i < block->bad_rows && earlier_bad_rows + i < BAD_ROWS_SHOWN; i++) {
+        const struct row_problem *bad_row = &block->first_bad_rows[i];
+        report_note(report, LOG_WARNING, "%s: skipped: %s", locate(reader, bad_row->line).text,
+                    bad_row->cause.message);
+    }
+    if (!block->has_warning) return;
+    pipeline->warning_count++;
+    if (pipeline->warning_count <= BAD_ROWS_SHOWN)
+        report_note(report, LOG_WARNING, "%s: %s", locate(reader, block->warning.line).text,
+                    block->warning.cause.message);
+}
+
+/* An optional column must be in every file or in none. */
+static int check_optional_columns(struct pipeline *pipeline, const struct source_block *block,
+                                  struct error *err) {
+    for (size_t i = 0; i < block->column_count; i++) {
+        const struct source_column *column = &pipeline->request->columns[i];
+        bool present = block->columns[i].present;
+        if (pipeline->first_path && column->optional && present != pipeline->column_present[i])
+            return error_set(err, -EINVAL,
+                             "%s: it has %s %s column, unlike %s; give every part the same columns",
+                             block->path, present ? "a" : "no", column->key, pipeline->first_path);
+        pipeline->column_present[i] = present;
+    }
+    if (!pipeline->first_path) pipeline->first_path = block->path;
+    return 0;
+}
+
+/* The caller holds turn_lock. A failure is left in task->err. */
+static int commit_task(struct pipeline *pipeline, size_t worker, struct task *task) {
+    assert(pipeline->turn == task->ticket);
     struct reader *reader = task->reader;
     if (!reader) return task->rc;
-    const char *path = reader->file->path;
     if (task->rc < 0) {
-        if (p->files->count > 1 && !reader->started)
-            text_append(
-                task->err.message, sizeof task->err.message,
-                " (if this file is not data, move it away, or narrow the path with a glob)");
-        error_prefix(&task->err, "%s: ", place_of(reader, task->chunk.fault_line).text);
+        locate_error(pipeline, task);
         return task->rc;
     }
-    if (reader->guess[0] && strcmp(reader->guess, p->last_guess) != 0) {
-        report_note(p->request->report, LOG_INFO, "%s: %s", path, reader->guess);
-        memcpy(p->last_guess, reader->guess, sizeof p->last_guess);
+    report_description(pipeline, reader);
+    if (task->ends_file) {
+        if (reader->header_guessed && !reader->rows)
+            pipeline->header_only_path = reader->file->path;
+        return 0;
     }
-    if (task->last && reader->header_guessed && !reader->rows) p->lone_header = path;
-    if (task->last) return 0;
     const struct source_block *block = &task->block;
-    for (size_t i = 0; i < block->bad_rows && *p->bad_rows + i < BAD_ROWS_SHOWN; i++)
-        report_note(p->request->report, LOG_WARNING, "%s: skipped: %s",
-                    place_of(reader, block->faults[i].line).text, block->faults[i].cause.message);
-    if (block->doubt.cause.code && ++p->doubts <= BAD_ROWS_SHOWN)
-        report_note(p->request->report, LOG_WARNING, "%s: %s",
-                    place_of(reader, block->doubt.line).text, block->doubt.cause.message);
-    *p->bad_rows += block->bad_rows;
+    report_row_problems(pipeline, reader, block);
+    pipeline->totals->bad_rows += block->bad_rows;
     reader->line += block->lines;
     reader->rows += block->rows + block->bad_rows;
     if (!block->rows) return 0;
-    TRY(check_presence(p, task, &task->err));
-    return p->sink->commit(p->sink->context, worker, block, &task->err);
+    TRY(check_optional_columns(pipeline, block, &task->err));
+    return pipeline->sink->commit(pipeline->sink->context, worker, block, &task->err);
 }
 
-static void run_task(struct pipeline *p, size_t worker, struct task *task) {
-    if (!task->last) {
-        block_clear(&task->block);
-        task->block.path = task->reader->file->path;
-        task->rc =
-            task->reader->format->parse(task->reader, &task->chunk, &task->block, &task->err);
-        task->chunk.fault_line = task->block.lines;
-        if (!task->rc && task->block.rows && p->sink->prepare)
-            task->rc = p->sink->prepare(p->sink->context, worker, &task->block, &task->err);
+/* Every ticket takes its turn, even after a failure, or the higher ones would wait for ever. */
+static void commit_in_turn(struct pipeline *pipeline, size_t worker, struct task *task) {
+    pthread_mutex_lock(&pipeline->turn_lock);
+    assert(pipeline->turn <= task->ticket);
+    while (pipeline->turn != task->ticket)
+        pthread_cond_wait(&pipeline->turn_changed, &pipeline->turn_lock);
+    if (!atomic_load(&pipeline->failed) && commit_task(pipeline, worker, task) < 0) {
+        *pipeline->err = task->err;
+        atomic_store(&pipeline->failed, true);
     }
-    pthread_mutex_lock(&p->turn_lock);
-    while (p->turn != task->ticket) pthread_cond_wait(&p->turn_changed, &p->turn_lock);
-    if (!atomic_load(&p->failed) && commit(p, worker, task) < 0) {
-        *p->err = task->err;
-        atomic_store(&p->failed, true);
-    }
-    if (task->last && task->reader) close_reader(task->reader);
-    p->turn++;
-    pthread_cond_broadcast(&p->turn_changed);
-    pthread_mutex_unlock(&p->turn_lock);
+    if (task->ends_file && task->reader) destroy_reader(task->reader);
+    pipeline->turn++;
+    pthread_cond_broadcast(&pipeline->turn_changed);
+    pthread_mutex_unlock(&pipeline->turn_lock);
 }
 
-static int work(void *context, size_t worker, size_t begin, size_t end, struct error *err) {
-    (void)begin, (void)end;
-    struct pipeline *p = context;
+/* A parallel_fn that ignores its range, since workers take chunks for as long as there are any. It
+ * fails only if it cannot start; errors in the files go to pipeline->err. */
+static int run_worker(void *context, size_t worker, size_t begin, size_t end, struct error *err) {
+    (void)begin;
+    (void)end;
+    struct pipeline *pipeline = context;
     struct task task = {0};
-    TRY(block_init(&task.block, p->request->column_count, err));
-    while (claim(p, &task)) run_task(p, worker, &task);
+    TRY(block_init(&task.block, pipeline->request->column_count, err));
+    while (claim_task(pipeline, &task)) {
+        if (!task.ends_file) task.rc = parse_chunk(pipeline, worker, &task);
+        commit_in_turn(pipeline, worker, &task);
+    }
     array_free(&task.chunk.bytes);
     block_free(&task.block);
     return 0;
@@ -209,52 +268,73 @@ static int work(void *context, size_t worker, size_t begin, size_t end, struct e
 
 int source_read(const struct source_request *request, const struct source_files *files,
                 const struct source_sink *sink, struct source_totals *totals, struct error *err) {
-    struct pipeline p = {.request = request,
-                         .files = files,
-                         .sink = sink,
-                         .bad_rows = &totals->bad_rows,
-                         .err = err,
-                         .cut_lock = PTHREAD_MUTEX_INITIALIZER,
-                         .turn_lock = PTHREAD_MUTEX_INITIALIZER,
-                         .turn_changed = PTHREAD_COND_INITIALIZER,
-                         .present = array_zeroed(request->column_count, sizeof(bool))};
-    if (!p.present) return error_memory(err);
+    assert(sink->commit);
+    struct pipeline pipeline = {
+        .request = request,
+        .files = files,
+        .sink = sink,
+        .totals = totals,
+        .err = err,
+        .cut_lock = PTHREAD_MUTEX_INITIALIZER,
+        .turn_lock = PTHREAD_MUTEX_INITIALIZER,
+        .turn_changed = PTHREAD_COND_INITIALIZER,
+    };
+    pipeline.column_present = array_zeroed(request->column_count, sizeof(bool));
+    if (!pipeline.column_present) return error_memory(err);
     for (size_t i = 0; i < files->count; i++)
-        p.bytes_total += (uint64_t)files->items[i].status.st_size;
-    struct error setup;
-    int rc = parallel_for(request->threads, request->threads, 1, work, &p, &setup);
-    if (p.reader) close_reader(p.reader);
-    free(p.present);
-    if (rc < 0) *err = setup;
-    if (rc < 0 || atomic_load(&p.failed)) return err->code;
-    totals->bytes += p.bytes_done;
-    /* Any line of words passes for a header, until another file has the same one. */
-    if (p.lone_header && request->features->named_files == 1)
+        pipeline.bytes_total += (uint64_t)files->items[i].status.st_size;
+
+    struct error start_err;
+    int rc = parallel_for(request->threads, request->threads, 1, run_worker, &pipeline, &start_err);
+    assert(pipeline.turn == pipeline.next_ticket);
+    if (pipeline.reader) destroy_reader(pipeline.reader);
+    free(pipeline.column_present);
+    if (rc < 0) *err = start_err;
+    if (rc < 0 || atomic_load(&pipeline.failed)) return err->code;
+
+    totals->bytes += pipeline.bytes_done;
+    /* Any line of words passes for a header, so a stray note would pass for an empty part. The
+     * header is believed only if another file has the same one. */
+    if (pipeline.header_only_path && request->features->named_files == 1)
         return error_set(err, -EINVAL,
                          "%s: it has a line of words and no rows; if it is not data, move it away, "
                          "or narrow the path with a glob",
-                         p.lone_header);
+                         pipeline.header_only_path);
+    return 0;
+}
+
+/* Takes the label out of names. The caller owns *with_label, which is a copy of names as they were,
+ * or NULL if the label is not among them. */
+static int remove_label(json_t *names, struct source_column label, json_t **with_label,
+                        struct error *err) {
+    size_t index, found;
+    *with_label = NULL;
+    label.optional = true;
+    TRY(names_match(names, &label, 1, &index, &found, err));
+    if (!found) return 0;
+    *with_label = json_copy(names);
+    if (!*with_label) return error_memory(err);
+    json_array_remove(names, index);
     return 0;
 }
 
 int source_read_unlabelled(const struct source_request *request, const struct source_files *files,
                            const struct source_sink *sink, struct source_totals *totals,
                            struct error *err) {
-    struct source_request rest = *request;
-    struct source_settings settings = *request->settings;
-    json_t *names;
-    size_t place, found;
-    struct source_column label = request->columns[--rest.column_count];
-    label.optional = true;
-    TRY(source_expand_names(settings.columns, &names, err));
-    int rc = names_match(names, &label, 1, &place, &found, err);
-    json_t *with_label = !rc && found ? json_copy(names) : NULL;
-    if (!rc && found) rc = with_label ? json_array_remove(names, place) : error_memory(err);
-    rest.with_label = with_label;
-    settings.columns = settings.columns ? names : NULL;
-    rest.settings = &settings;
-    rest.unlabelled = true;
-    if (!rc) rc = source_read(&rest, files, sink, totals, err);
+    assert(request->column_count > 0);
+    json_t *names, *with_label;
+    TRY(source_expand_names(request->settings->columns, &names, err));
+    int rc = remove_label(names, request->columns[request->column_count - 1], &with_label, err);
+    if (rc == 0) {
+        struct source_settings settings = *request->settings;
+        if (settings.columns) settings.columns = names;
+        struct source_request unlabelled = *request;
+        unlabelled.settings = &settings;
+        unlabelled.column_count--;
+        unlabelled.unlabelled = true;
+        unlabelled.with_label = with_label;
+        rc = source_read(&unlabelled, files, sink, totals, err);
+    }
     json_decref(names);
     json_decref(with_label);
     return rc;

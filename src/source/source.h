@@ -1,12 +1,17 @@
-/* source: reads a list of files on all threads and hands their rows over in blocks, in order. */
+/* source: reads a list of files on several threads, and hands their rows to the caller in blocks.
+ * Rows, warnings and errors come in file order, whatever the number of threads. A block belongs to
+ * this module, and lasts only until the sink's commit returns. */
 #pragma once
 #include "source/io/files.h"
 #include "source/request.h"
 
+/* Receives a block of at least one row. worker is the number of the calling thread, which is below
+ * the request's thread count. A negative result stops the reading. */
 typedef int source_sink_fn(void *context, size_t worker, const struct source_block *block,
                            struct error *err);
 
-/* Each block goes through both steps on one thread. worker is below the request's thread count. */
+/* Where the blocks go. Each block passes through prepare and then commit on the same worker, and
+ * that worker gets no other block in between. */
 struct source_sink {
     void *context;
     source_sink_fn *prepare; /* runs for several blocks at once; may be NULL */
@@ -14,15 +19,17 @@ struct source_sink {
 };
 
 struct source_totals {
-    uint64_t bad_rows, bytes;
+    uint64_t bad_rows; /* skipped under bad_rows: skip */
+    uint64_t bytes;    /* of the files as they are stored, so before decompression */
 };
 
-/* Adds to the totals. The error is the first in file order. */
+/* Reads all the files and adds to *totals. The calling thread is one of the workers. If several
+ * things are wrong, the error is the first in file order. */
 int source_read(const struct source_request *request, const struct source_files *files,
                 const struct source_sink *sink, struct source_totals *totals, struct error *err);
 
-/* The same for files that lack the request's last column, as infer_path lacks the label. It is left
- * out of the key 'columns' too. */
+/* Like source_read, for files that need not have the label, such as those of infer_path. The label
+ * must be the request's last column, and the blocks come without it. */
 int source_read_unlabelled(const struct source_request *request, const struct source_files *files,
                            const struct source_sink *sink, struct source_totals *totals,
                            struct error *err);

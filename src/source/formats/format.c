@@ -1,68 +1,77 @@
 #include "source/formats/format.h"
 
 #include <string.h>
-#include <strings.h>
 
 #include "base/array.h"
-#include "base/number.h"
 
-static const struct {
-    const char *name;
-    enum source_format format;
-} spellings[] = {
-    {"auto", FORMAT_AUTO},          {"csv", FORMAT_CSV},
-    {"text/csv", FORMAT_CSV},       {"libsvm", FORMAT_LIBSVM},
-    {"text/libsvm", FORMAT_LIBSVM}, {"text/x-libsvm", FORMAT_LIBSVM},
-    {"parquet", FORMAT_PARQUET},    {"application/x-parquet", FORMAT_PARQUET},
-    {"recordio", FORMAT_RECORDIO},  {"application/x-recordio-protobuf", FORMAT_RECORDIO},
-};
+/* The table of formats. Where two fit equally well, the earlier one is chosen. */
+#define FORMATS(ROW) ROW(csv) ROW(libsvm) ROW(parquet) ROW(recordio)
 
-int format_parse(const char *text, enum source_format *format, struct error *err) {
-    struct span rest = span_of(text), name = span_take(&rest, ";");
-    while (rest.size) {
-        struct span value = span_take(&rest, ";"), key = span_take(&value, "=");
-        value = span_trim(value);
-        if (span_spells(key, "label_size") && !span_spells(value, "1") &&
-            !span_spells(value, "\"1\""))
+#define DECLARE(name) extern const struct reader_format name##_format;
+#define LIST(name) &name##_format,
+
+FORMATS(DECLARE)
+
+static const struct reader_format *const formats[] = {FORMATS(LIST)};
+
+/* Checks what follows the first ';' of a content type. Only label_size changes the meaning of a
+ * file, so other parameters, such as charset, are ignored. */
+static int check_parameters(struct span parameters, struct error *err) {
+    while (parameters.size) {
+        struct span parameter = span_take(&parameters, ";");
+        struct span name = span_take(&parameter, "=");
+        struct span value = span_trim(parameter);
+        bool is_one = span_spells(value, "1") || span_spells(value, "\"1\"");
+        if (span_spells(name, "label_size") && !is_one)
             return error_set(err, -EINVAL, "label_size must be 1, not %s", excerpt(value).text);
     }
-    struct nearest nearest = {.word = text};
-    for (size_t i = 0; i < COUNT_OF(spellings); i++) {
-        *format = spellings[i].format;
-        if (span_spells(name, spellings[i].name)) return 0;
-        nearest_offer(&nearest, spellings[i].name);
+    return 0;
+}
+
+/* Whether name is the given spelling, which also becomes a candidate for the suggestion. */
+static bool try_spelling(struct span name, const char *spelling, struct nearest *suggestion) {
+    nearest_offer(suggestion, spelling);
+    return span_spells(name, spelling);
+}
+
+static bool goes_by(const struct reader_format *format, struct span name,
+                    struct nearest *suggestion) {
+    if (try_spelling(name, format->name, suggestion)) return true;
+    for (const char *const *type = format->content_types; *type; type++)
+        if (try_spelling(name, *type, suggestion)) return true;
+    return false;
+}
+
+int format_find(const char *text, const struct reader_format **format, struct error *err) {
+    *format = NULL;
+    struct span parameters = span_of(text);
+    struct span name = span_take(&parameters, ";");
+    TRY(check_parameters(parameters, err));
+
+    struct nearest suggestion = {.word = text};
+    if (try_spelling(name, "auto", &suggestion)) return 0;
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        if (goes_by(formats[i], name, &suggestion)) {
+            *format = formats[i];
+            return 0;
+        }
     }
     return error_set(err, -EINVAL, "unknown format '%s'; the nearest is '%s'", excerpt(name).text,
-                     nearest.best);
+                     suggestion.best);
 }
 
-enum source_format format_of_magic(struct span start) {
-    if (start.size >= 5 && memcmp(start.data, "PAR1\x15", 5) == 0) return FORMAT_PARQUET;
-    return start.size >= 4 && memcmp(start.data, RECORDIO_MAGIC, 4) == 0 ? FORMAT_RECORDIO
-                                                                         : FORMAT_AUTO;
-}
-
-/* The first line with more than a label decides: LIBSVM has "index:" or "qid:" next. */
-enum source_format format_of_text(struct span start) {
-    bool weighted = false;
-    while (start.size) {
-        struct span whole = span_take(&start, "\r\n"), line = span_take(&whole, "#"),
-                    weight = span_take(&line, " \t");
-        struct span token = weight, label = span_take(&weight, ":");
-        double number;
-        int64_t index;
-        if (!token.size) continue;
-        if (!number_parse(label, false, &number) ||
-            (weight.size && !number_parse(weight, false, &number)))
-            return FORMAT_CSV;
-        weighted |= weight.size > 0;
-        if (!(line = span_trim(line)).size) continue;
-        struct span value = span_take(&line, " \t"), key = span_take(&value, ":");
-        return key.data[key.size] == ':' &&
-                       (number_parse_int(key, &index) || span_spells(key, "qid")) &&
-                       !memchr(value.data, ':', value.size)
-                   ? FORMAT_LIBSVM
-                   : FORMAT_CSV;
+const struct reader_format *format_detect_binary(struct span first_bytes) {
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        const char *magic = formats[i]->magic;
+        if (!magic || first_bytes.size < strlen(magic)) continue;
+        if (memcmp(first_bytes.data, magic, strlen(magic)) == 0) return formats[i];
     }
-    return weighted ? FORMAT_LIBSVM : FORMAT_CSV;
+    return NULL;
+}
+
+const struct reader_format *format_detect_text(struct span first_lines) {
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        if (formats[i]->recognises_text && formats[i]->recognises_text(first_lines))
+            return formats[i];
+    return &csv_format;
 }

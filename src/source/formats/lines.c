@@ -2,67 +2,80 @@
 
 #include <string.h>
 
-static char *pending_end(const struct reader *reader) {
-    return (char *)reader->pending.data + reader->pending.size;
+bool lines_is_blank(const struct reader *reader, const char *line) {
+    const char *ignored = reader_keeps_empty_rows(reader) ? " " : " \t,;|";
+    return ends_line(line[strspn(line, ignored)]);
 }
 
-bool lines_blank(const struct reader *reader, const char *line) {
-    line += strspn(line, reader_keeps_empty_rows(reader) ? " " : " \t,;|");
-    return ends_line(*line);
-}
-
-/* Drops skip_rows lines, and the blank ones after them. */
-static int skip_top(struct reader *reader, struct error *err) {
-    for (int64_t to_skip = reader->request->settings->skip_rows;;) {
-        char *line = reader->pending.data, *end = pending_end(reader);
-        bool unfinished = false;
-        for (; line < end && (to_skip > 0 || lines_blank(reader, line));
-             to_skip--, reader->line++) {
-            char *next = line_next(line, end);
-            if ((unfinished = next >= end && !reader->ended)) break;
-            line = MIN(next, end);
+/* Drops *rows_to_skip lines from pending, counting that down, and then any blank lines. Returns
+ * false if it needs more input to finish. */
+static bool skip_pending_lines(struct reader *reader, int64_t *rows_to_skip) {
+    char *start = reader->pending.data;
+    char *end = reader_pending_end(reader);
+    char *line = start;
+    bool finished = true;
+    while (line < end && (*rows_to_skip > 0 || lines_is_blank(reader, line))) {
+        char *next = line_next(line, end);
+        if (next >= end && !reader->ended) {
+            finished = false;
+            break;
         }
-        reader_drop(reader, (size_t)(line - (char *)reader->pending.data));
-        if (!unfinished) return 0;
-        TRY(reader_read_more(reader, &reader->line, err));
+        line = MIN(next, end);
+        *rows_to_skip -= 1;
+        reader->line++;
     }
+    reader_drop(reader, (size_t)(line - start));
+    return finished;
 }
 
-static int read_top_lines(struct reader *reader, struct error *err) {
-    while (!reader->ended) {
-        char *at = reader->pending.data, *end = pending_end(reader);
-        size_t lines = 0, wanted = reader->pending.size > RECORD_LIMIT ? 1 : TOP_LINES;
-        for (; lines < wanted && at < end; lines++) at = line_next(at, end);
-        if (at < end) break;
-        TRY(reader_read_more(reader, &reader->line, err));
-    }
-    return 0;
+/* Whether pending holds the lines that detection examines. If they are so long that no more could
+ * be read, one line has to do. */
+static bool has_top_lines(const struct reader *reader) {
+    size_t wanted = reader->pending.size > MAX_RECORD_BYTES ? 1 : TOP_LINES;
+    char *line = reader->pending.data;
+    char *end = reader_pending_end(reader);
+    for (size_t i = 0; i < wanted && line < end; i++) line = line_next(line, end);
+    return line < end;
 }
 
 int lines_start(struct reader *reader, struct error *err) {
-    if (strncmp(reader->pending.data, BYTE_ORDER_MARK, 3) == 0) reader_drop(reader, 3);
-    TRY(skip_top(reader, err));
-    return read_top_lines(reader, err);
+    size_t mark_size = lines_byte_order_mark_size(reader->pending.data);
+    if (mark_size) reader_drop(reader, mark_size);
+    int64_t rows_to_skip = reader->request->settings->skip_rows;
+    while (!skip_pending_lines(reader, &rows_to_skip))
+        TRY(reader_read_more(reader, &reader->line, err));
+    while (!reader->ended && !has_top_lines(reader))
+        TRY(reader_read_more(reader, &reader->line, err));
+    return 0;
+}
+
+/* Whether the pending bytes are the complete end of the input. A file may lack its last line end,
+ * but in a pipe that is the only sign of a writer that died. */
+static bool ends_cleanly(const struct reader *reader) {
+    if (!reader->ended) return false;
+    return !S_ISFIFO(reader->file->status.st_mode) || ends_line(reader_pending_end(reader)[-1]);
 }
 
 int lines_cut_records(struct reader *reader, lines_boundary_fn *last_boundary, struct chunk *chunk,
                       struct error *err) {
-    for (bool fresh = reader->pending.size >= CHUNK_SIZE / 2;; fresh = true) {
-        if (reader->ended && !reader->pending.size) return 0;
-        char *start = reader->pending.data, *end = pending_end(reader);
-        /* A file may lack its last line end. In a pipe that is all there is to show for a writer
-         * that died. */
-        bool whole =
-            reader->ended && (!S_ISFIFO(reader->file->status.st_mode) || ends_line(end[-1]));
-        char *boundary = whole ? end : last_boundary(reader, start, end);
-        if (boundary > start && (fresh || reader->ended))
-            return reader_take(reader, (size_t)(boundary - start), chunk, err) < 0 ? -ENOMEM : 1;
+    /* What the last cut left over is usually too little to be worth a chunk. */
+    bool worth_a_chunk = reader->pending.size >= CHUNK_BYTES / 2;
+    while (reader->pending.size || !reader->ended) {
+        char *start = reader->pending.data;
+        char *end = reader_pending_end(reader);
+        char *boundary = ends_cleanly(reader) ? end : last_boundary(reader, start, end);
+        if (boundary > start && (worth_a_chunk || reader->ended)) {
+            TRY(reader_take(reader, (size_t)(boundary - start), chunk, err));
+            return 1;
+        }
         if (reader->ended)
             return error_set(err, -EPIPE,
                              "the pipe closed in the middle of this record; check that its writer "
                              "finished, and ends every line");
-        TRY(reader_read_more(reader, &chunk->fault_line, err));
+        TRY(reader_read_more(reader, &chunk->error_line, err));
+        worth_a_chunk = true;
     }
+    return 0;
 }
 
 static char *last_line_end(const struct reader *reader, char *start, char *end) {
@@ -74,7 +87,9 @@ int lines_cut(struct reader *reader, struct chunk *chunk, struct error *err) {
     return lines_cut_records(reader, last_line_end, chunk, err);
 }
 
-bool lines_plain(const struct array *text) {
+bool lines_are_ascii(const struct array *text) {
+    /* As signed bytes, NUL is 0 and all that is not ASCII is negative. The loop has no early exit,
+     * so that the compiler vectorises it. */
     const signed char *bytes = text->data;
     signed char lowest = 1;
     for (size_t i = 0; i < text->size; i++) lowest = (signed char)MIN(lowest, bytes[i]);

@@ -1,27 +1,41 @@
-/* lines: what the text formats share: the top of a file, and cutting at line ends. */
+/* lines: what the text formats share, which is skipping the top of a file and cutting at line ends.
+ * The functions that change a reader run on the thread that is cutting it. */
 #pragma once
+#include <string.h>
+
 #include "source/formats/reader.h"
 #include "source/io/line_scan.h"
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
-enum { TOP_LINES = 20 }; /* in which a header, a delimiter and a format are looked for */
+/* How many lines are examined to detect a file's format, delimiter and header. */
+enum { TOP_LINES = 20 };
 
-/* Drops a byte order mark, skip_rows lines and the blank ones after them, and reads TOP_LINES. */
+/* The size of the byte order mark that a line starts with, or 0. Files that were joined with cat
+ * can have one on any line. */
+static inline size_t lines_byte_order_mark_size(const char *line) {
+    const size_t size = sizeof BYTE_ORDER_MARK - 1;
+    return strncmp(line, BYTE_ORDER_MARK, size) == 0 ? size : 0;
+}
+
+/* Drops a byte order mark, skip_rows lines and any blank lines after those. Then reads until
+ * pending holds TOP_LINES lines or the rest of the file. */
 int lines_start(struct reader *reader, struct error *err);
 
-/* Where the last record in [start, end) that is sure to be complete ends, or start if none is. */
+/* Returns the end of the last record in [start, end) that is sure to be complete, or start if there
+ * is none. */
 typedef char *lines_boundary_fn(const struct reader *reader, char *start, char *end);
 
-/* A reader_format's cut, for a format whose records may span lines. */
+/* The cut of a reader_format whose records may span lines. */
 int lines_cut_records(struct reader *reader, lines_boundary_fn *last_boundary, struct chunk *chunk,
                       struct error *err);
 
-/* A reader_format's cut, for a format with one record on each line. */
+/* The cut of a reader_format that has one record on each line. */
 int lines_cut(struct reader *reader, struct chunk *chunk, struct error *err);
 
-/* A spreadsheet saves an empty row as bare delimiters, so those count too. */
-bool lines_blank(const struct reader *reader, const char *line);
+/* Whether a line is blank. A spreadsheet saves an empty row as bare delimiters, so such a line is
+ * blank too, unless the reader keeps empty rows. */
+bool lines_is_blank(const struct reader *reader, const char *line);
 
-/* Whether text is all ASCII without NUL. */
-bool lines_plain(const struct array *text);
+/* Whether text is all ASCII without NUL, so that no part of it needs checking as UTF-8. */
+bool lines_are_ascii(const struct array *text);

@@ -1,38 +1,62 @@
 #include "source/formats/reader.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "source/io/line_scan.h"
 
+/* Puts line ends after the text, so that scans stop there without checking bounds. */
 static void terminate(struct array *text) {
     if (text->data) memset((char *)text->data + text->size, '\n', ARRAY_SLACK);
 }
 
-int reader_read_more(struct reader *reader, size_t *fault_line, struct error *err) {
+int reader_open(struct reader *reader, struct error *err) {
+    assert(!reader->input && reader->line == 1);
+    TRY(input_open(&reader->input, reader->file, reader->request->settings, err));
+    return reader_read_more(reader, &reader->line, err);
+}
+
+void reader_close(struct reader *reader) {
+    if (reader->format) reader->format->finish(reader);
+    input_close(&reader->input);
+    array_free(&reader->pending);
+}
+
+static size_t count_whole_lines(const struct array *text) {
+    if (!text->data) return 0;
+    char *end = (char *)text->data + text->size;
+    size_t count = 0;
+    for (char *next = line_next(text->data, end); next <= end; next = line_next(next, end)) count++;
+    return count;
+}
+
+int reader_read_more(struct reader *reader, size_t *error_line, struct error *err) {
+    const size_t longest_with_crlf = MAX_RECORD_BYTES + 2;
     struct array *pending = &reader->pending;
-    if (pending->size > RECORD_LIMIT + 1)
+    if (pending->size >= longest_with_crlf)
         return error_set(
             err, -E2BIG,
             "this record is longer than 64 MiB, the limit; look for a quote that is never closed");
-    int more = input_fill(reader->input, pending,
-                          MIN(MAX(2 * pending->size, CHUNK_SIZE), RECORD_LIMIT + 2), err);
+    size_t wanted = MAX(2 * pending->size, CHUNK_BYTES);
+    int more = input_fill(reader->input, pending, MIN(wanted, longest_with_crlf), err);
     reader->ended = more == 0;
     terminate(pending);
-    if (more >= 0 || !pending->data || !fault_line) return MIN(more, 0);
-    char *end = (char *)pending->data + pending->size;
-    for (char *at = pending->data; (at = line_next(at, end)) <= end;) ++*fault_line;
+    if (more >= 0) return 0;
+    if (error_line) *error_line += count_whole_lines(pending);
     return more;
 }
 
 void reader_drop(struct reader *reader, size_t size) {
     struct array *pending = &reader->pending;
+    assert(size <= pending->size);
     pending->size -= size;
     memmove(pending->data, (char *)pending->data + size, pending->size);
     terminate(pending);
 }
 
 int reader_take(struct reader *reader, size_t size, struct chunk *chunk, struct error *err) {
-    /* The buffers change places, so only the unfinished record is copied. */
+    assert(size > 0 && size <= reader->pending.size);
+    /* The two buffers are swapped, so that only the short remainder has to be copied. */
     struct array full = reader->pending;
     chunk->bytes.size = 0;
     TRY(array_append(&chunk->bytes, (char *)full.data + size, full.size - size, err));
@@ -50,8 +74,5 @@ int reader_bad_row(const struct reader *reader, struct source_block *block, stru
         struct error cause = *err;
         return error_set(err, -EINVAL, "%s (bad_rows: skip drops such rows)", cause.message);
     }
-    if (block->bad_rows < BAD_ROWS_SHOWN)
-        block->faults[block->bad_rows] = (struct block_fault){block->lines, *err};
-    block->bad_rows++;
-    return array_append(&block->gaps, &block->rows, sizeof block->rows, err);
+    return block_skip_row(block, err);
 }

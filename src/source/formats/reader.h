@@ -1,60 +1,78 @@
-/* reader: what a format provides. One thread at a time cuts a file into chunks of whole records;
- * any number of threads then turn chunks into blocks. */
+/* reader: one open file, and the buffering that all formats share.
+ * One thread at a time cuts the file into chunks of whole records. Any number of threads then parse
+ * the chunks into blocks, and commit them in order; source.c runs these steps. The bytes of both
+ * buffers, pending and a chunk's, are always followed by the '\n's that line_scan.h needs. */
 #pragma once
+#include "source/formats/format.h"
 #include "source/io/input.h"
 #include "source/request.h"
 
-enum { CHUNK_SIZE = 512 << 10, RECORD_LIMIT = 64 << 20 };
+enum {
+    CHUNK_BYTES = 512 << 10, /* the usual size; a chunk grows to hold a longer record */
+    MAX_RECORD_BYTES = 64 << 20,
+    READER_DESCRIPTION_SIZE = 512,
+};
 
-/* One open file. It lives until its last chunk has been committed. */
+/* A reader lives until its last chunk has been committed. */
 struct reader {
+    /* Constant once the format has started: */
     const struct source_request *request;
     const struct source_file *file;
-    const struct reader_format *format;
+    const struct reader_format *format; /* NULL until it has been detected */
+    void *state;                        /* belongs to the format; parse may only read it */
+    bool started;                       /* the format's start has succeeded */
+    bool header_guessed;                /* a line was taken for the header by content alone */
+    char description[READER_DESCRIPTION_SIZE]; /* how the file is being read, for the user */
+
+    /* For the thread that cuts: */
     input_t *input;
-    struct array pending; /* read, and not yet in a chunk */
-    bool started;         /* the format has accepted the top of the file */
-    bool header_guessed;  /* only from its looks */
-    uint64_t rows;        /* committed */
-    bool ended;           /* the input has no more than pending */
-    uint64_t line;        /* where the next chunk to be committed starts, from 1 */
-    char guess[512];      /* how the format decided to read the file, for the user */
-    void *state;          /* the format's own; parse may only read it */
+    struct array pending; /* bytes that have been read and are not yet in a chunk */
+    bool ended;           /* nothing follows the pending bytes */
+
+    /* For the format's start, and after that for the thread that commits: */
+    uint64_t line; /* the first line or record of the next chunk to be committed, from 1 */
+    uint64_t rows; /* committed so far, including bad ones */
 };
 
+/* Whole records that one thread parses. */
 struct chunk {
     struct array bytes;
-    size_t fault_line; /* where cut failed, from 0 at the start of the chunk */
+    size_t error_line; /* after a failure: the line at fault, from 0 at the start of the chunk */
 };
 
-struct reader_format {
-    const char *unit; /* what a binary format counts in place of lines, for messages */
-    /* Reads what comes before the records, advancing reader->line. */
-    int (*start)(struct reader *reader, struct error *err);
-    /* Moves the next records to chunk. Returns 1, or 0 at the end of the file. */
-    int (*cut)(struct reader *reader, struct chunk *chunk, struct error *err);
-    /* Adds the chunk's rows to an empty block. Bad rows go through reader_bad_row, and
-     * any failure is at block->lines. */
-    int (*parse)(const struct reader *reader, struct chunk *chunk, struct source_block *block,
-                 struct error *err);
-    void (*finish)(struct reader *reader);
-};
+/* Opens the file and reads its first bytes into pending. The reader must have its request, its file
+ * and line 1, and otherwise be zero. Call reader_close even after a failure. */
+int reader_open(struct reader *reader, struct error *err);
 
-extern const struct reader_format csv_format, libsvm_format, parquet_format, recordio_format;
+/* Releases all that the reader and its format hold, but not the struct itself. */
+void reader_close(struct reader *reader);
 
-/* Reads a chunk's worth, or as much again as is pending, and puts a '\n' after it. Fails past the
- * record limit. On a failure to read, *fault_line (unless NULL) moves on to where the good text
- * ends. */
-int reader_read_more(struct reader *reader, size_t *fault_line, struct error *err);
-void reader_drop(struct reader *reader, size_t size); /* the first pending bytes */
+static inline struct span reader_pending(const struct reader *reader) {
+    return (struct span){reader->pending.data, reader->pending.size};
+}
 
-/* Moves the first pending bytes to the chunk, and puts a '\n' after them. */
+static inline char *reader_pending_end(const struct reader *reader) {
+    return (char *)reader->pending.data + reader->pending.size;
+}
+
+/* Reads until pending holds CHUNK_BYTES or has doubled, whichever is more. Call it only while
+ * pending lacks a whole record or is small: it fails once pending is over MAX_RECORD_BYTES.
+ * If the input is damaged, the number of whole lines in pending is added to *error_line, so that
+ * the error points at the damage. error_line may be NULL. */
+int reader_read_more(struct reader *reader, size_t *error_line, struct error *err);
+
+/* Discards the first size bytes of pending. */
+void reader_drop(struct reader *reader, size_t size);
+
+/* Moves the first size bytes of pending to the chunk, in place of what it held. */
 int reader_take(struct reader *reader, size_t size, struct chunk *chunk, struct error *err);
 
-/* Takes the cause in err of a bad row at block->lines. Returns 0 if bad rows are to be skipped. */
+/* Handles the error in err, which is about the row at block->lines. If the error is -EINVAL and the
+ * settings skip bad rows, records the row in the block and returns 0. Otherwise it fails. */
 int reader_bad_row(const struct reader *reader, struct source_block *block, struct error *err);
 
-/* Without a label, a row of bare delimiters is a row whose values are all missing. */
+/* Whether a line of bare delimiters is a row with all its values missing, rather than a blank line.
+ * It can be a row only where no label is needed. */
 static inline bool reader_keeps_empty_rows(const struct reader *reader) {
     return reader->request->unlabelled;
 }

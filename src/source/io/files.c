@@ -1,5 +1,6 @@
 #include "source/io/files.h"
 
+#include <assert.h>
 #include <dirent.h>
 #include <fnmatch.h>
 #include <glob.h>
@@ -11,82 +12,119 @@
 #include "base/array.h"
 #include "base/path.h"
 
+#define WILDCARDS "*?["
+
+enum { DEEP_FOLDERS_SHOWN = 10 };
+
+/* The search for the files of one list. */
 struct walk {
     const struct source_settings *settings;
     struct report *report;
-    bool of_split;
-    struct array files; /* struct source_file */
-    size_t deep_folders;
-    struct excerpt deep_folder; /* the last of them */
+    enum { LIST_TRAIN, LIST_OTHER_SPLIT, LIST_NOT_A_SPLIT } list_type;
+    struct array files;       /* struct source_file */
+    size_t deep_folder_count; /* folders that were not read because of max_depth */
+    struct excerpt last_deep_folder;
 };
 
-/* The folders above the one being read, to notice a symlink that leads back up. */
-struct ancestor {
-    const struct ancestor *parent;
+/* A folder that is being read. The chain of parents reveals a symlink that leads back up. */
+struct folder {
+    const struct folder *parent; /* NULL for a folder that a path names */
     const struct stat *status;
-    int64_t depth;
+    int64_t depth; /* from 1 */
 };
+
+static size_t file_count(const struct walk *walk) {
+    return walk->files.size / sizeof(struct source_file);
+}
+
+static bool is_pipe(const struct source_file *file) {
+    return S_ISFIFO(file->status.st_mode);
+}
+
+static bool same_inode(const struct stat *a, const struct stat *b) {
+    return a->st_ino == b->st_ino && a->st_dev == b->st_dev;
+}
 
 bool source_name_skipped(const char *path) {
-    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    const char *slash = strrchr(path, '/');
+    const char *name = slash ? slash + 1 : path;
     return name[0] == '.' || name[0] == '_' || fnmatch("dtrain*.cache*", name, 0) == 0 ||
            fnmatch("dval*.cache*", name, 0) == 0;
 }
 
 static int add_file(struct walk *walk, const char *path, const struct stat *status,
                     struct error *err) {
-    struct source_file file = {strdup(path), *status};
-    int rc = file.path ? array_append(&walk->files, &file, sizeof file, err) : error_memory(err);
+    struct source_file file = {.path = strdup(path), .status = *status};
+    if (!file.path) return error_memory(err);
+    int rc = array_append(&walk->files, &file, sizeof file, err);
     if (rc < 0) free(file.path);
     return rc;
 }
 
-static int visit(struct walk *walk, const char *path, const struct ancestor *parent,
+static bool is_its_own_ancestor(const struct folder *folder) {
+    for (const struct folder *above = folder->parent; above; above = above->parent)
+        if (same_inode(above->status, folder->status)) return true;
+    return false;
+}
+
+static void skip_deep_folder(struct walk *walk, const char *path) {
+    walk->last_deep_folder = excerpt(span_of(path));
+    walk->deep_folder_count++;
+    if (walk->deep_folder_count <= DEEP_FOLDERS_SHOWN)
+        report_note(walk->report, LOG_WARNING,
+                    "%s: not read, being more than %d folders deep; raise max_depth to read it",
+                    path, (int)walk->settings->max_depth);
+}
+
+static int visit(struct walk *walk, const char *path, const struct folder *parent,
                  struct error *err);
 
-static int visit_folder(struct walk *walk, const char *path, const struct ancestor *self,
+static int visit_entry(struct walk *walk, const char *folder_path, const struct folder *folder,
+                       const char *name, struct error *err) {
+    if (source_name_skipped(name)) return 0;
+    const char *slash = folder_path[strlen(folder_path) - 1] == '/' ? "" : "/";
+    char *path;
+    if (asprintf(&path, "%s%s%s", folder_path, slash, name) < 0) return error_memory(err);
+    int rc = visit(walk, path, folder, err);
+    free(path);
+    return rc;
+}
+
+static int visit_folder(struct walk *walk, const char *path, const struct folder *folder,
                         struct error *err) {
-    for (const struct ancestor *up = self->parent; up; up = up->parent)
-        if (up->status->st_ino == self->status->st_ino &&
-            up->status->st_dev == self->status->st_dev)
-            return 0;
-    if (self->depth > walk->settings->max_depth) {
-        walk->deep_folder = excerpt(span_of(path));
-        if (++walk->deep_folders <= 10)
-            report_note(walk->report, LOG_WARNING,
-                        "%s: not read, being more than %d folders deep; raise max_depth to read it",
-                        path, (int)walk->settings->max_depth);
+    if (is_its_own_ancestor(folder)) return 0;
+    if (folder->depth > walk->settings->max_depth) {
+        skip_deep_folder(walk, path);
         return 0;
     }
     struct dirent **entries;
-    int count = scandir(path, &entries, NULL, NULL), rc = 0;
+    int count = scandir(path, &entries, NULL, NULL);
     if (count < 0) return error_system(err, "%s: cannot list the folder", path);
-    const char *slash = path[strlen(path) - 1] == '/' ? "" : "/";
+    int rc = 0;
     for (int i = 0; i < count; i++) {
-        char *child;
-        if (!rc && !source_name_skipped(entries[i]->d_name)) {
-            if (asprintf(&child, "%s%s%s", path, slash, entries[i]->d_name) < 0) {
-                rc = error_memory(err);
-            } else {
-                rc = visit(walk, child, self, err);
-                free(child);
-            }
-        }
+        if (rc == 0) rc = visit_entry(walk, path, folder, entries[i]->d_name, err);
         free(entries[i]);
     }
     free(entries);
     return rc;
 }
 
-static int visit(struct walk *walk, const char *path, const struct ancestor *parent,
+/* Adds the file at path, or the files below it. parent is NULL if the config names this path. */
+static int visit(struct walk *walk, const char *path, const struct folder *parent,
                  struct error *err) {
     struct stat status;
-    if (stat(path, &status) < 0)
-        return errno == ELOOP && parent ? 0 : error_system(err, "%s: cannot read it", path);
-    if (S_ISDIR(status.st_mode))
-        return visit_folder(
-            walk, path, &(struct ancestor){parent, &status, parent ? parent->depth + 1 : 1}, err);
-    if (!S_ISREG(status.st_mode) && (parent || !S_ISFIFO(status.st_mode)))
+    if (stat(path, &status) < 0) {
+        if (errno == ELOOP && parent) return 0; /* a circle of symlinks holds no data */
+        return error_system(err, "%s: cannot read it", path);
+    }
+    if (S_ISDIR(status.st_mode)) {
+        struct folder folder = {
+            .parent = parent, .status = &status, .depth = parent ? parent->depth + 1 : 1};
+        return visit_folder(walk, path, &folder, err);
+    }
+    /* A stray FIFO in a folder may have no writer, and reading it would then wait for ever. */
+    bool is_named_pipe = S_ISFIFO(status.st_mode) && !parent;
+    if (!S_ISREG(status.st_mode) && !is_named_pipe)
         return error_set(
             err, -EINVAL,
             "%s: not a regular file; move it away, or if it is a FIFO, name it in 'path'", path);
@@ -94,7 +132,7 @@ static int visit(struct walk *walk, const char *path, const struct ancestor *par
     return add_file(walk, path, &status, err);
 }
 
-static int missing(const char *path, struct error *err) {
+static int explain_missing(const char *path, struct error *err) {
     char folder[PATH_MAX];
     if (path[0] == '/' || path[0] == '~' || !getcwd(folder, sizeof folder))
         return error_set(err, -ENOENT, "%s: no such file or folder; check the path", path);
@@ -102,97 +140,130 @@ static int missing(const char *path, struct error *err) {
                      folder);
 }
 
-/* Whether a wildcard stands for a name that a folder walk would skip. */
-static bool matched_skipped(const char *pattern, const char *match) {
-    char pattern_head[PATH_MAX], match_head[PATH_MAX];
-    snprintf(pattern_head, sizeof pattern_head, "%s", pattern);
-    snprintf(match_head, sizeof match_head, "%s", match);
-    /* From the end, since "~" can stand for several folders. */
-    for (char *wild = pattern_head, *real = match_head; strpbrk(wild, "*?[");
-         wild = dirname(wild), real = dirname(real))
-        if (strpbrk(basename(wild), "*?[") && source_name_skipped(basename(real))) return true;
+/* Whether a wildcard in the pattern matched a name that would be skipped in a folder. */
+static bool wildcard_matched_skipped_name(const char *pattern, const char *match) {
+    char pattern_copy[PATH_MAX], match_copy[PATH_MAX];
+    snprintf(pattern_copy, sizeof pattern_copy, "%s", pattern);
+    snprintf(match_copy, sizeof match_copy, "%s", match);
+    /* The names are paired from the end, since a leading "~" can stand for several folders. */
+    char *pattern_left = pattern_copy;
+    char *match_left = match_copy;
+    while (strpbrk(pattern_left, WILDCARDS)) {
+        if (strpbrk(basename(pattern_left), WILDCARDS) && source_name_skipped(basename(match_left)))
+            return true;
+        pattern_left = dirname(pattern_left);
+        match_left = dirname(match_left);
+    }
     return false;
 }
 
 static int visit_pattern(struct walk *walk, const char *pattern, struct error *err) {
     glob_t matches;
-    int rc =
-        glob(pattern, GLOB_TILDE | GLOB_NOSORT, NULL, &matches) == 0 ? 0 : missing(pattern, err);
-    for (size_t i = 0; !rc && i < matches.gl_pathc; i++)
-        if (!matched_skipped(pattern, matches.gl_pathv[i]))
-            rc = visit(walk, matches.gl_pathv[i], NULL, err);
+    int rc = 0;
+    if (glob(pattern, GLOB_TILDE | GLOB_NOSORT, NULL, &matches) != 0)
+        rc = explain_missing(pattern, err);
+    for (size_t i = 0; rc == 0 && i < matches.gl_pathc; i++) {
+        const char *match = matches.gl_pathv[i];
+        if (!wildcard_matched_skipped_name(pattern, match)) rc = visit(walk, match, NULL, err);
+    }
     globfree(&matches);
     return rc;
 }
 
-static int by_path(const void *a, const void *b) {
-    return strcmp(((const struct source_file *)a)->path, ((const struct source_file *)b)->path);
-}
-
-static int add_path(struct walk *walk, const char *path, struct error *err) {
-    if (walk->settings->pipe && walk->of_split) {
-        char channel[PATH_MAX];
-        snprintf(channel, sizeof channel, "%s_0", path);
-        return add_file(walk, channel, &(struct stat){.st_mode = S_IFIFO}, err);
-    }
-    /* A name that exists is never a pattern, whatever brackets it holds. */
-    size_t before = walk->files.size;
-    bool absent = access(path, F_OK) < 0 && errno == ENOENT;
-    TRY(absent ? visit_pattern(walk, path, err) : visit(walk, path, NULL, err));
-    size_t count = (walk->files.size - before) / sizeof(struct source_file);
-    if (!count && walk->deep_folders)
+static int explain_no_files(const struct walk *walk, const char *path, struct error *err) {
+    if (walk->deep_folder_count)
         return error_set(
             err, -ENOENT,
             "%s: holds no file to read but in folders past max_depth, such as %s; raise that", path,
-            walk->deep_folder.text);
-    if (!count)
-        return error_set(err, -ENOENT,
-                         "%s: holds no file to read; names that start with '.' or '_' are skipped",
-                         path);
-    qsort((char *)walk->files.data + before, count, sizeof(struct source_file), by_path);
+            walk->last_deep_folder.text);
+    return error_set(err, -ENOENT,
+                     "%s: holds no file to read; names that start with '.' or '_' are skipped",
+                     path);
+}
+
+static int compare_paths(const void *left, const void *right) {
+    const struct source_file *a = left;
+    const struct source_file *b = right;
+    return strcmp(a->path, b->path);
+}
+
+/* Adds the FIFO of a SageMaker channel, which need not exist yet. */
+static int add_channel(struct walk *walk, const char *path, struct error *err) {
+    char fifo_path[PATH_MAX];
+    snprintf(fifo_path, sizeof fifo_path, "%s_0", path);
+    struct stat status = {.st_mode = S_IFIFO};
+    return add_file(walk, fifo_path, &status, err);
+}
+
+/* Adds the files of one path from the config. -ENOENT if it has none. */
+static int add_path(struct walk *walk, const char *path, struct error *err) {
+    if (walk->settings->pipe && walk->list_type != LIST_NOT_A_SPLIT)
+        return add_channel(walk, path, err);
+    size_t first = file_count(walk);
+    /* A name that exists is never a pattern, whatever brackets it holds. */
+    if (access(path, F_OK) < 0 && errno == ENOENT)
+        TRY(visit_pattern(walk, path, err));
+    else
+        TRY(visit(walk, path, NULL, err));
+    size_t added = file_count(walk) - first;
+    if (!added) return explain_no_files(walk, path, err);
+    struct source_file *files = walk->files.data;
+    qsort(files + first, added, sizeof *files, compare_paths);
     return 0;
 }
 
-static bool same_pipe(const struct source_file *a, const struct source_file *b) {
-    if (!a->status.st_ino) return strcmp(a->path, b->path) == 0; /* a channel, yet to appear */
-    return a->status.st_ino == b->status.st_ino && a->status.st_dev == b->status.st_dev;
+static int add_paths(struct walk *walk, const json_t *paths, struct error *err) {
+    bool optional = walk->settings->optional_splits && walk->list_type == LIST_OTHER_SPLIT;
+    for (size_t i = 0; i < json_array_size(paths); i++) {
+        const char *path = json_string_value(json_array_get(paths, i));
+        int rc = add_path(walk, path, err);
+        if (rc == -ENOENT && optional)
+            report_note(walk->report, LOG_INFO, "%s: missing, which optional_splits allows", path);
+        else if (rc < 0)
+            return rc;
+    }
+    return 0;
 }
 
-/* Reading it a second time would wait for ever. */
-static int refuse_repeated_pipe(const struct source_files files[FILE_LISTS],
-                                const struct source_file *pipe, struct error *err) {
-    for (size_t list = 0; list < FILE_LISTS; list++)
-        for (size_t i = 0; i < files[list].count; i++)
-            if (&files[list].items[i] != pipe && same_pipe(pipe, &files[list].items[i]))
+static bool same_pipe(const struct source_file *pipe, const struct source_file *other) {
+    bool still_to_appear = !pipe->status.st_ino;
+    if (still_to_appear) return strcmp(pipe->path, other->path) == 0;
+    return same_inode(&pipe->status, &other->status);
+}
+
+/* Reading a pipe for a second time would wait for ever. */
+static int check_pipe_named_once(const struct source_files files[FILE_LISTS],
+                                 const struct source_file *pipe, struct error *err) {
+    assert(is_pipe(pipe));
+    for (size_t list = 0; list < FILE_LISTS; list++) {
+        for (size_t i = 0; i < files[list].count; i++) {
+            const struct source_file *other = &files[list].items[i];
+            if (other != pipe && same_pipe(pipe, other))
                 return error_set(err, -EINVAL,
                                  "%s: this pipe is named twice, but can be read only once; give "
                                  "each path its own, or save the data to a file",
                                  pipe->path);
+        }
+    }
     return 0;
 }
 
 int source_files_list(struct source_files files[FILE_LISTS], const struct source_settings *settings,
                       struct report *report, struct error *err) {
     memset(files, 0, FILE_LISTS * sizeof *files);
-    int rc = 0;
-    for (size_t list = 0; !rc && list < FILE_LISTS; list++) {
-        struct walk walk = {.settings = settings, .report = report, .of_split = list < SPLIT_COUNT};
-        for (size_t i = 0; !rc && i < json_array_size(settings->paths[list]); i++) {
-            const char *path = json_string_value(json_array_get(settings->paths[list], i));
-            rc = add_path(&walk, path, err);
-            if (rc == -ENOENT && walk.of_split && list != SPLIT_TRAIN &&
-                settings->optional_splits) {
-                report_note(report, LOG_INFO, "%s: missing, which optional_splits allows", path);
-                rc = 0;
-            }
+    for (size_t list = 0; list < FILE_LISTS; list++) {
+        struct walk walk = {.settings = settings, .report = report, .list_type = LIST_OTHER_SPLIT};
+        if (list == SPLIT_TRAIN) walk.list_type = LIST_TRAIN;
+        if (list >= SPLIT_COUNT) walk.list_type = LIST_NOT_A_SPLIT;
+        int rc = add_paths(&walk, settings->paths[list], err);
+        files[list] = (struct source_files){.items = walk.files.data, .count = file_count(&walk)};
+        if (rc < 0) return rc;
+        for (size_t i = 0; i < files[list].count; i++) {
+            const struct source_file *file = &files[list].items[i];
+            if (is_pipe(file)) TRY(check_pipe_named_once(files, file, err));
         }
-        files[list] =
-            (struct source_files){walk.files.data, walk.files.size / sizeof(struct source_file)};
-        for (size_t i = 0; !rc && i < files[list].count; i++)
-            if (S_ISFIFO(files[list].items[i].status.st_mode))
-                rc = refuse_repeated_pipe(files, &files[list].items[i], err);
     }
-    return rc;
+    return 0;
 }
 
 void source_files_free(struct source_files files[FILE_LISTS]) {
@@ -203,13 +274,22 @@ void source_files_free(struct source_files files[FILE_LISTS]) {
     }
 }
 
-struct facts {
-    int64_t values[5];
+/* The parts of a file's status that change when its content does. The stamp hashes these bytes, so
+ * a change to the layout makes every cached index look out of date. */
+struct change_marks {
+    int64_t size_bytes;
+    int64_t mtime_s, mtime_ns;
+    int64_t ctime_s, ctime_ns;
 };
 
-static struct facts facts_of(const struct stat *s) {
-    return (struct facts){
-        {s->st_size, s->st_mtim.tv_sec, s->st_mtim.tv_nsec, s->st_ctim.tv_sec, s->st_ctim.tv_nsec}};
+static struct change_marks change_marks_of(const struct stat *status) {
+    return (struct change_marks){
+        .size_bytes = status->st_size,
+        .mtime_s = status->st_mtim.tv_sec,
+        .mtime_ns = status->st_mtim.tv_nsec,
+        .ctime_s = status->st_ctim.tv_sec,
+        .ctime_ns = status->st_ctim.tv_nsec,
+    };
 }
 
 struct digest source_files_stamp(const struct source_files files[FILE_LISTS]) {
@@ -218,23 +298,26 @@ struct digest source_files_stamp(const struct source_files files[FILE_LISTS]) {
         digest_chain(&stamp, &files[list].count, sizeof files[list].count);
         for (size_t i = 0; i < files[list].count; i++) {
             const struct source_file *file = &files[list].items[i];
+            struct change_marks marks = change_marks_of(&file->status);
             digest_chain(&stamp, file->path, strlen(file->path));
-            digest_chain(&stamp, facts_of(&file->status).values, sizeof(struct facts));
+            digest_chain(&stamp, &marks, sizeof marks);
         }
     }
     return stamp;
 }
 
 bool source_file_changed(const struct source_file *file) {
-    struct stat now;
-    if (S_ISFIFO(file->status.st_mode)) return false;
-    return stat(file->path, &now) < 0 ||
-           memcmp(facts_of(&now).values, facts_of(&file->status).values, sizeof(struct facts)) != 0;
+    if (is_pipe(file)) return false;
+    struct stat status;
+    if (stat(file->path, &status) < 0) return true;
+    struct change_marks listed = change_marks_of(&file->status);
+    struct change_marks now = change_marks_of(&status);
+    return memcmp(&listed, &now, sizeof now) != 0;
 }
 
 bool source_files_piped(const struct source_files files[FILE_LISTS]) {
     for (size_t list = 0; list < FILE_LISTS; list++)
         for (size_t i = 0; i < files[list].count; i++)
-            if (S_ISFIFO(files[list].items[i].status.st_mode)) return true;
+            if (is_pipe(&files[list].items[i])) return true;
     return false;
 }

@@ -1,5 +1,7 @@
-/* files: turns a dataset's paths into the list of files to read, in a fixed order.
- * Relative paths start at the current folder. */
+/* files: turns a dataset's paths into the lists of files to read, and notices when they change.
+ * A path may be a file, a folder, a glob or a FIFO, and a relative one starts at the current
+ * folder. Files keep the order of their paths, and those found under one path are sorted by name.
+ * The caller owns the lists. Listing blocks on the file system. */
 #pragma once
 #include <sys/stat.h>
 
@@ -9,7 +11,7 @@
 
 struct source_file {
     char *path;
-    struct stat status; /* a FIFO that is still to appear has only its type */
+    struct stat status; /* when it was listed; a FIFO that is still to appear has only its type */
 };
 
 struct source_files {
@@ -17,20 +19,21 @@ struct source_files {
     size_t count;
 };
 
-/* Finds the files of each list. One that is not given, or is optional and missing, has none.
- * Call source_files_free after success or failure. */
+/* Finds the files for each of settings->paths. A list stays empty if it has no paths, or if they
+ * are missing and optional_splits allows that. Call source_files_free even after a failure. */
 int source_files_list(struct source_files files[FILE_LISTS], const struct source_settings *settings,
                       struct report *report, struct error *err);
 void source_files_free(struct source_files files[FILE_LISTS]);
 
-/* Changes whenever a file does: it covers names, sizes, mtimes and ctimes. */
+/* A digest of the files' names, sizes, mtimes and ctimes, which changes whenever a file does. */
 struct digest source_files_stamp(const struct source_files files[FILE_LISTS]);
 
-/* Whether a regular file is no longer as it was when it was listed. */
+/* Whether a regular file has changed or gone since it was listed. Always false for a pipe. */
 bool source_file_changed(const struct source_file *file);
 
-/* Whether any of them is a pipe, whose content no stamp can vouch for. */
+/* Whether any of the files is a pipe. The stamp says nothing about the content of a pipe. */
 bool source_files_piped(const struct source_files files[FILE_LISTS]);
 
-/* Whether a file of this name is passed over in folders, globs and archives. */
+/* Whether folders, globs and archives skip this path because of its last name. Such names are
+ * hidden files, markers like _SUCCESS, and XGBoost's cache files. */
 bool source_name_skipped(const char *path);

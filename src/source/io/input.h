@@ -1,20 +1,27 @@
-/* input: the bytes of one file or pipe, decompressed by zlib or libarchive and recoded by iconv.
- * Its errors say what is wrong but not where: the caller knows the line. */
+/* input: reads one file or pipe as a stream of bytes. It undoes gzip, bzip2, xz and zstd, unpacks a
+ * zip or tar archive of one file, and recodes text to UTF-8. Its errors say what is wrong but not
+ * where, since only the caller knows the line. One thread at a time may use an input. */
 #pragma once
 #include "base/array.h"
 #include "source/io/files.h"
 
 typedef struct input input_t;
 
+/* Blocks until a pipe has a writer. The settings must outlive *input, which is NULL on failure. */
 int input_open(input_t **input, const struct source_file *file,
                const struct source_settings *settings, struct error *err);
 
-/* Appends to out until it holds about size bytes. Returns 1, or 0 once the input has ended.
- * After a failure, out has what was read before it. */
+/* Appends to out until it holds at least size bytes or the input ends. Returns 1 if there may be
+ * more, and 0 at the end. After a failure, out has the bytes that came before the failure. */
 int input_fill(input_t *input, struct array *out, size_t size, struct error *err);
 
-uint64_t input_consumed(const input_t *input); /* bytes of the file itself, for progress */
-bool input_is_verbatim(const input_t *input);  /* what it gives is the file as it is */
+/* How much of the file has been read, counted before decompression. */
+uint64_t input_consumed_bytes(const input_t *input);
+
+/* Whether the file is neither compressed nor in an archive. */
+bool input_is_verbatim(const input_t *input);
+
+/* Frees *input, which may be NULL, and clears it. */
 void input_close(input_t **input);
 
 /* What to tell the user about text that is not in the configured encoding. */

@@ -1,9 +1,10 @@
 /* line_scan: finds line ends and other bytes in text. LF, CRLF and CR all end a line.
  *
- * The scans check no bounds. The text must be followed by a '\n' that is not part of it, and by 63
- * more readable bytes. */
+ * For speed, the scans check no bounds and load whole vectors. So the text must be followed by a
+ * '\n' that is not part of it, and by 63 more readable bytes. A reader's buffers always are. */
 #pragma once
 #include <stdbool.h>
+#include <stddef.h>
 #ifdef __SSE2__
 #include <emmintrin.h>
 #endif
@@ -12,16 +13,17 @@ static inline bool ends_line(char c) {
     return c == '\n' || c == '\r';
 }
 
-/* The first byte from at on that is a, b, c or a line end. */
+/* Finds the first byte, starting with *at, that is a, b, c or a line end. */
 static inline char *line_find_any(char *at, char a, char b, char c) {
 #ifdef __SSE2__
     for (;; at += sizeof(__m128i)) {
         __m128i bytes = _mm_loadu_si128((const __m128i *)at);
         __m128i ends =
             _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\n')) | _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\r'));
-        int hits = _mm_movemask_epi8(ends | _mm_cmpeq_epi8(bytes, _mm_set1_epi8(a)) |
-                                     _mm_cmpeq_epi8(bytes, _mm_set1_epi8(b)) |
-                                     _mm_cmpeq_epi8(bytes, _mm_set1_epi8(c)));
+        __m128i matches = ends | _mm_cmpeq_epi8(bytes, _mm_set1_epi8(a)) |
+                          _mm_cmpeq_epi8(bytes, _mm_set1_epi8(b)) |
+                          _mm_cmpeq_epi8(bytes, _mm_set1_epi8(c));
+        int hits = _mm_movemask_epi8(matches); /* bit i is set if byte i matches */
         if (hits) return at + __builtin_ctz((unsigned)hits);
     }
 #else
@@ -30,9 +32,14 @@ static inline char *line_find_any(char *at, char a, char b, char c) {
 #endif
 }
 
-/* The first byte from at on that is wanted or a line end. */
+/* Finds the first byte, starting with *at, that is the wanted one or a line end. */
 static inline char *line_find(char *at, char wanted) {
     return line_find_any(at, wanted, wanted, wanted);
+}
+
+/* The number of bytes before the next line end. */
+static inline size_t line_size(char *line) {
+    return (size_t)(line_find(line, '\n') - line);
 }
 
 /* Steps over the line end that at points to, which is two bytes if it is CRLF. */
@@ -41,18 +48,18 @@ static inline char *line_skip_end(char *at, const char *end) {
     return at + 1 + crlf;
 }
 
-/* Where the next line starts. That is past end if this line has no line end. */
+/* Returns the start of the next line, which is end + 1 if this line has no line end. */
 static inline char *line_next(char *at, const char *end) {
     return line_skip_end(line_find(at, '\n'), end);
 }
 
-/* Where the line that holds at starts, in a text that begins at start. */
+/* Goes back to the start of the current line, but not past the start of the text. */
 static inline char *line_start(const char *start, char *at) {
     while (at > start && !ends_line(at[-1])) at--;
     return at;
 }
 
-/* Where the last line that is sure to be complete ends, or start if there is none. */
+/* Returns the end of the last line that is sure to be complete, or start if there is none. */
 static inline char *line_last_boundary(const char *start, char *end) {
     bool may_be_half_crlf = end > start && end[-1] == '\r';
     return line_start(start, end - may_be_half_crlf);

@@ -1,5 +1,6 @@
 #include "source/rows/cell.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -8,83 +9,102 @@
 #include "base/array.h"
 #include "base/number.h"
 
-/* The fewest digits that read back as the same value, as Python would write them. */
-static void spell_real(const struct cell *cell, struct cell_spelling *room) {
-    bool single = cell->type == CELL_FLOAT;
-    for (int digits = single ? 6 : 15; digits <= 17; digits++) {
-        snprintf(room->text, sizeof room->text, "%.*g", digits, cell->real);
-        double back = strtod(room->text, NULL);
-        if ((single ? (double)(float)back : back) == cell->real) break;
+/* Writes the fewest digits that read back as the same value, as Python does. */
+static struct span format_real(const struct cell *cell, struct cell_spelling *buffer) {
+    bool is_float = cell->type == CELL_FLOAT;
+    for (int digits = is_float ? FLT_DIG : DBL_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
+        snprintf(buffer->text, sizeof buffer->text, "%.*g", digits, cell->real);
+        double read_back = strtod(buffer->text, NULL);
+        if (is_float) read_back = (float)read_back;
+        if (read_back == cell->real) break;
     }
-    if (!strpbrk(room->text, ".en")) text_append(room->text, sizeof room->text, ".0");
+    bool looks_like_integer = !strpbrk(buffer->text, ".en"); /* the n is that of "inf" */
+    if (looks_like_integer) text_append(buffer->text, sizeof buffer->text, ".0");
+    return span_of(buffer->text);
+}
+
+/* Writes the digits backward. Integer ids come here for every row, and snprintf would be slow. */
+static struct span format_int(int64_t value, struct cell_spelling *buffer) {
+    char *end = buffer->text + 32;
+    char *at = end;
+    uint64_t magnitude = value < 0 ? -(uint64_t)value : (uint64_t)value;
+    do {
+        *--at = (char)('0' + magnitude % 10);
+        magnitude /= 10;
+    } while (magnitude);
+    if (value < 0) *--at = '-';
+    return (struct span){at, (size_t)(end - at)};
+}
+
+static struct span format_time(struct timestamp time, struct cell_spelling *buffer) {
+    if (!time.billionths) return format_int(time.whole, buffer);
+    snprintf(buffer->text, sizeof buffer->text, "%" PRId64 ".%09" PRIu32, time.whole,
+             time.billionths);
+    return span_of(buffer->text);
+}
+
+struct span cell_text(const struct cell *cell, struct cell_spelling *buffer) {
+    switch (cell->type) {
+    case CELL_TEXT: return cell->text;
+    case CELL_INT: return format_int(cell->whole, buffer);
+    case CELL_FLOAT:
+    case CELL_DOUBLE:
+        if (isnan(cell->real)) return span_of(""); /* pandas keeps a missing number as NaN */
+        return format_real(cell, buffer);
+    case CELL_TIME: return format_time(cell->time, buffer);
+    default: return span_of("");
+    }
 }
 
 static double seconds_of(struct timestamp time) {
     return (double)time.whole + time.billionths / 1e9;
 }
 
-static struct span spell_int(int64_t value, struct cell_spelling *room) {
-    char *end = room->text + 32, *at = end;
-    uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value;
-    do *--at = (char)('0' + rest % 10);
-    while (rest /= 10);
-    if (value < 0) *--at = '-';
-    return (struct span){at, (size_t)(end - at)};
-}
-
-struct span cell_text(const struct cell *cell, struct cell_spelling *room) {
-    switch (cell->type) {
-    case CELL_TEXT: return cell->text;
-    case CELL_INT: return spell_int(cell->whole, room);
-    case CELL_FLOAT:
-    case CELL_DOUBLE:
-        if (isnan(cell->real)) return span_of(""); /* how pandas keeps a missing number */
-        spell_real(cell, room);
-        return span_of(room->text);
-    case CELL_TIME:
-        if (!cell->time.billionths) return spell_int(cell->time.whole, room);
-        snprintf(room->text, sizeof room->text, "%" PRId64 ".%09" PRIu32, cell->time.whole,
-                 cell->time.billionths);
-        return span_of(room->text);
-    default: return span_of("");
-    }
+static bool is_multiple_of_sixteenth(double value) {
+    return rint(value * 16) == value * 16;
 }
 
 bool cell_number(const struct cell *cell, double *value) {
-    struct cell_spelling room;
-    /* The float32 3.1 is a little below 3.1, unless it is read as it would be written. */
-    bool exact = cell->type == CELL_DOUBLE ||
-                 (cell->type == CELL_FLOAT && rint(cell->real * 16) == cell->real * 16);
-    if (exact)
+    /* The float32 3.1 is a little below 3.1, so a float32 goes through its text, to give the same
+     * double as a text file would. Values such as 4 and 4.5 are exact, and skip that slow step. */
+    if (cell->type == CELL_DOUBLE ||
+        (cell->type == CELL_FLOAT && is_multiple_of_sixteenth(cell->real))) {
         *value = cell->real;
-    else if (cell->type == CELL_INT)
+    } else if (cell->type == CELL_INT) {
         *value = (double)cell->whole;
-    else if (cell->type == CELL_TIME)
+    } else if (cell->type == CELL_TIME) {
         *value = seconds_of(cell->time);
-    else
-        return number_parse(span_trim(cell_text(cell, &room)), cell->decimal_comma, value);
+    } else {
+        struct cell_spelling buffer;
+        return number_parse(span_trim(cell_text(cell, &buffer)), cell->decimal_comma, value);
+    }
     return isfinite(*value);
 }
 
-static bool read_special(struct span text, float *value) {
+/* Reads the words that stand for a feature's value, in either case. */
+static bool parse_feature_word(struct span text, float *value) {
     static const struct {
         const char *word;
         float value;
-    } specials[] = {{"", NAN},
-                    {"nan", NAN},
-                    {"-nan", NAN},
-                    {"na", NAN},
-                    {"inf", INFINITY},
-                    {"+inf", INFINITY},
-                    {"-inf", -INFINITY},
-                    {"infinity", INFINITY},
-                    {"+infinity", INFINITY},
-                    {"-infinity", -INFINITY},
-                    {"false", 0},
-                    {"true", 1}};
-    for (size_t i = 0; i < COUNT_OF(specials); i++) {
-        *value = specials[i].value;
-        if (span_spells(text, specials[i].word)) return true;
+    } words[] = {
+        {"", NAN},
+        {"nan", NAN},
+        {"-nan", NAN},
+        {"na", NAN},
+        {"inf", INFINITY},
+        {"+inf", INFINITY},
+        {"-inf", -INFINITY},
+        {"infinity", INFINITY},
+        {"+infinity", INFINITY},
+        {"-infinity", -INFINITY},
+        {"false", 0},
+        {"true", 1},
+    };
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        if (span_spells(text, words[i].word)) {
+            *value = words[i].value;
+            return true;
+        }
     }
     return false;
 }
@@ -93,52 +113,61 @@ bool cell_feature(const struct cell *cell, float *value) {
     switch (cell->type) {
     case CELL_TEXT: {
         struct span text = span_trim(cell->text);
-        return number_parse_float(text, cell->decimal_comma, value) || read_special(text, value);
+        return number_parse_float(text, cell->decimal_comma, value) ||
+               parse_feature_word(text, value);
     }
-    case CELL_INT: *value = (float)(double)cell->whole; return true;
+    case CELL_INT:
+        /* Rounds twice, by way of a double, as the same number does when it is text. */
+        *value = (float)(double)cell->whole;
+        return true;
     case CELL_TIME: *value = (float)seconds_of(cell->time); return true;
     case CELL_FLOAT:
-    case CELL_DOUBLE:
-        *value = isnan(cell->real) ? NAN : (float)cell->real; /* one NaN, for one fingerprint */
-        return !isinf(*value) || isinf(cell->real);
+    case CELL_DOUBLE: {
+        /* Every NaN gets the same bits, so that they all give the same fingerprint. */
+        *value = isnan(cell->real) ? NAN : (float)cell->real;
+        bool overflowed = isinf(*value) && !isinf(cell->real);
+        return !overflowed;
+    }
     default: *value = NAN; return true;
     }
 }
 
 bool cell_measure(const struct cell *cell, double *value) {
-    uint32_t whole;
-    if (cell->in_chunk && number_parse_digits(cell->text, &whole)) {
-        *value = whole;
+    uint32_t small;
+    if (cell->in_chunk && number_parse_digits(cell->text, &small)) {
+        *value = small;
         return true;
     }
     if (cell_number(cell, value)) return isfinite((float)*value);
-    float special;
-    if (!cell_feature(cell, &special)) return false;
-    *value = special;
-    return !isinf(special);
+    float feature; /* what is left is a missing value, a boolean or an infinity */
+    if (!cell_feature(cell, &feature)) return false;
+    *value = feature;
+    return !isinf(feature);
 }
 
 bool cell_integer(const struct cell *cell, int64_t *value) {
-    struct timestamp parts;
-    uint32_t whole;
-    if (cell->in_chunk && number_parse_digits(cell->text, &whole)) {
-        *value = whole;
+    uint32_t small;
+    if (cell->in_chunk && number_parse_digits(cell->text, &small)) {
+        *value = small;
         return true;
     }
-    if (cell->type == CELL_TIME || !cell_timestamp(cell, NULL, &parts) || parts.is_date)
-        return false;
+    if (cell->type == CELL_TIME) return false;
+    /* A timestamp keeps the whole part of a number exactly, which a double would not. */
+    struct timestamp parts;
+    if (!cell_timestamp(cell, NULL, &parts) || parts.is_date) return false;
     *value = parts.whole;
-    return !parts.billionths;
+    return parts.billionths == 0;
 }
 
 bool cell_timestamp(const struct cell *cell, const char *format, struct timestamp *value) {
-    struct cell_spelling room;
-    if (cell->type == CELL_TIME)
+    if (cell->type == CELL_TIME) {
         *value = cell->time;
-    else if (cell->type == CELL_INT && !format)
+        return true;
+    }
+    if (cell->type == CELL_INT && !format) {
         *value = (struct timestamp){.whole = cell->whole};
-    else
-        return timestamp_parse(span_trim(cell_text(cell, &room)), format, cell->decimal_comma,
-                               value);
-    return true;
+        return true;
+    }
+    struct cell_spelling buffer;
+    return timestamp_parse(span_trim(cell_text(cell, &buffer)), format, cell->decimal_comma, value);
 }

@@ -1,5 +1,7 @@
-/* cell: one value as a format has it, and its conversions. Whatever the format, the same value
- * gives the same result: the integer 7 is the text "7". */
+/* cell: one value as a file format has it, and its conversions to the types that callers want.
+ * The same value converts to the same result from every format: the integer 7 is the text "7". That
+ * is why the format makes no difference to a dataset's fingerprint. A cell owns no memory, and
+ * these functions keep no state. The conversions return false if the value is not of their type. */
 #pragma once
 #include "base/number.h"
 #include "source/rows/timestamp.h"
@@ -8,41 +10,49 @@ enum cell_type { CELL_MISSING, CELL_TEXT, CELL_INT, CELL_FLOAT, CELL_DOUBLE, CEL
 
 struct cell {
     enum cell_type type;
-    /* Of text: */
-    bool plain;         /* known to be ASCII without NUL */
+    /* These three are for CELL_TEXT, and false otherwise. */
+    bool known_ascii;   /* the text is ASCII without NUL, so it needs no check as UTF-8 */
     bool decimal_comma; /* "4,5" is a number */
-    bool in_chunk;      /* it lies in the chunk, so it lasts, and may be read past its end */
+    /* The text lies in the chunk that is being parsed. So it lasts as long as the block's rows, and
+     * whole words may be loaded past its end. */
+    bool in_chunk;
     union {
-        struct span text;
-        int64_t whole;
-        double real; /* FLOAT and DOUBLE */
-        struct timestamp time;
+        struct span text;      /* CELL_TEXT */
+        int64_t whole;         /* CELL_INT */
+        double real;           /* CELL_FLOAT and CELL_DOUBLE */
+        struct timestamp time; /* CELL_TIME */
     };
 };
 
-/* Room for any cell but text, spelt out. */
+/* A buffer that can hold any number or time as text. */
 struct cell_spelling {
     char text[96];
 };
 
-struct span cell_text(const struct cell *cell, struct cell_spelling *room);
+/* The value as text, which is empty if it is missing. The result may point into buffer. */
+struct span cell_text(const struct cell *cell, struct cell_spelling *buffer);
 
-/* A finite number. A time is its seconds since 1970. */
+/* The value as a finite number. A time becomes its seconds since 1970. */
 bool cell_number(const struct cell *cell, double *value);
 
-/* Infinity is a value too, and NaN stands for missing: a null, or "", "NaN" or "NA" as text.
- * False for a word, and for a number that float32 cannot hold. */
+/* The value as a float32 feature. Infinities and booleans are accepted, and a missing value becomes
+ * NaN: a null, or the text "", "NaN" or "NA". False for other words, and for a finite number that
+ * is too large for float32. */
 bool cell_feature(const struct cell *cell, float *value);
 
-/* The same, for inner loops. The copy lets the caller's cell live in registers. */
+/* cell_feature for inner loops, with a shortcut for short decimal numbers. */
 static inline bool cell_feature_inline(struct cell cell, float *value) {
     if (cell.in_chunk && number_parse_short(cell.text, value)) return true;
+    /* Taking the address of a copy lets the compiler keep the original in registers. */
     struct cell copy = cell;
     return cell_feature(&copy, value);
 }
 
-/* A finite feature, or a missing one, without the rounding to float32. */
+/* Like cell_feature, but without the rounding to float32, and false for an infinity. */
 bool cell_measure(const struct cell *cell, double *value);
 
+/* The value as a whole number, which may be written as "7.0" or "7e3". False for a date. */
 bool cell_integer(const struct cell *cell, int64_t *value);
+
+/* The value as a time. format is as for timestamp_parse, and CELL_TIME ignores it. */
 bool cell_timestamp(const struct cell *cell, const char *format, struct timestamp *value);

@@ -5,126 +5,174 @@
 
 #include "base/number.h"
 
-enum { BILLION = 1000000000, FORMAT_LIMIT = 100, TEXT_LIMIT = 128 };
+enum {
+    BILLION = 1000000000,
+    FRACTION_DIGITS = 9,
+    MAX_FORMAT_BYTES = 100,
+    DATE_BUFFER_SIZE = 128,
+    TM_BASE_YEAR = 1900, /* struct tm counts its years from here */
+    DAYS_FROM_YEAR_1_TO_1970 = 719162,
+};
 
-/* The digit at a place counted from the first one written; 0 outside them. */
-static unsigned digit_at(const struct decimal *d, int64_t place) {
-    int64_t whole = (int64_t)d->whole.size;
-    if (place < 0 || place >= whole + (int64_t)d->fraction.size) return 0;
-    return (unsigned)((place < whole ? d->whole.data[place] : d->fraction.data[place - whole]) -
-                      '0');
+/* A digit of the number as it is written, counting from 0 and ignoring the point. Before the first
+ * digit and after the last, the result is 0. */
+static unsigned digit_at(const struct decimal *decimal, int64_t index) {
+    int64_t whole_digits = (int64_t)decimal->whole.size;
+    if (index < 0 || index >= whole_digits + (int64_t)decimal->fraction.size) return 0;
+    if (index < whole_digits) return (unsigned)(decimal->whole.data[index] - '0');
+    return (unsigned)(decimal->fraction.data[index - whole_digits] - '0');
 }
 
-static bool from_decimal(struct span text, bool comma, struct timestamp *timestamp) {
-    struct decimal d;
-    if (!decimal_scan(text, comma, &d)) return false;
-    int64_t point = (int64_t)d.whole.size + d.exponent, whole = 0;
+/* Works on the digits, so that nothing is rounded. Digits past the billionths are dropped. */
+static bool parse_decimal(struct span text, bool decimal_comma, struct timestamp *timestamp) {
+    struct decimal decimal;
+    if (!decimal_scan(text, decimal_comma, &decimal)) return false;
+    int64_t point = (int64_t)decimal.whole.size + decimal.exponent;
+    int64_t whole = 0;
+    for (int64_t i = 0; i < point; i++) {
+        if (__builtin_mul_overflow(whole, 10, &whole)) return false;
+        if (__builtin_add_overflow(whole, digit_at(&decimal, i), &whole)) return false;
+    }
     uint32_t billionths = 0;
-    for (int64_t place = 0; place < point; place++)
-        if (__builtin_mul_overflow(whole, 10, &whole) ||
-            __builtin_add_overflow(whole, digit_at(&d, place), &whole))
-            return false;
-    for (int64_t place = point; place < point + 9; place++)
-        billionths = billionths * 10 + digit_at(&d, place);
-    if (!d.negative)
-        *timestamp = (struct timestamp){whole, billionths, false};
-    else
-        *timestamp =
-            (struct timestamp){-whole - (billionths > 0), (BILLION - billionths) % BILLION, false};
+    for (int64_t i = point; i < point + FRACTION_DIGITS; i++)
+        billionths = billionths * 10 + digit_at(&decimal, i);
+
+    if (decimal.negative) whole = -whole;
+    if (decimal.negative && billionths) {
+        whole--;
+        billionths = BILLION - billionths;
+    }
+    *timestamp = (struct timestamp){.whole = whole, .billionths = billionths};
     return true;
 }
 
-/* timegm would take a lock for every row, and turn 31 February into March. */
-static bool from_calendar(const struct tm *t, int64_t *seconds) {
-    static const int days_before[] = {0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365};
-    int64_t year = t->tm_year + 1900LL;
-    int leap = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
-    if (year < 1 || t->tm_mon < 0 || t->tm_mon > 11 || t->tm_hour > 23 || t->tm_min > 59 ||
-        t->tm_sec > 60)
-        return false;
-    int month_days = days_before[t->tm_mon + 1] - days_before[t->tm_mon] + (leap && t->tm_mon == 1);
-    if (t->tm_mday < 1 || t->tm_mday > month_days) return false;
-    int64_t past = year - 1, days_to_1970 = 719162;
-    int64_t days = past * 365 + past / 4 - past / 100 + past / 400 - days_to_1970 +
-                   days_before[t->tm_mon] + (leap && t->tm_mon > 1) + t->tm_mday - 1;
-    *seconds = ((days * 24 + t->tm_hour) * 60 + t->tm_min) * 60 + t->tm_sec - t->tm_gmtoff;
+/* False if there is no such date. timegm would take a lock for every row, and would turn
+ * 31 February into a day in March. */
+static bool seconds_since_1970(const struct tm *date, int64_t *seconds) {
+    static const int days_before_month[] = {0,   31,  59,  90,  120, 151, 181,
+                                            212, 243, 273, 304, 334, 365};
+    enum { FEBRUARY = 1, DECEMBER = 11 };
+    int64_t year = (int64_t)date->tm_year + TM_BASE_YEAR;
+    int month = date->tm_mon;
+    if (year < 1 || month < 0 || month > DECEMBER) return false;
+    if (date->tm_hour > 23 || date->tm_min > 59 || date->tm_sec > 60) return false;
+
+    bool is_leap_year = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
+    int days_in_month = days_before_month[month + 1] - days_before_month[month];
+    if (is_leap_year && month == FEBRUARY) days_in_month++;
+    if (date->tm_mday < 1 || date->tm_mday > days_in_month) return false;
+
+    int64_t past_years = year - 1;
+    int64_t leap_days = past_years / 4 - past_years / 100 + past_years / 400;
+    if (is_leap_year && month > FEBRUARY) leap_days++;
+    int64_t days = past_years * 365 + leap_days + days_before_month[month] + date->tm_mday - 1 -
+                   DAYS_FROM_YEAR_1_TO_1970;
+    int64_t minutes = (days * 24 + date->tm_hour) * 60 + date->tm_min;
+    *seconds = minutes * 60 + date->tm_sec - date->tm_gmtoff;
     return true;
 }
 
-static bool accept(const char **at, const char *choices) {
+/* Steps over the next character if it is one of the choices. */
+static bool take_one_of(const char **at, const char *choices) {
     if (!**at || !strchr(choices, **at)) return false;
-    ++*at;
+    *at += 1;
     return true;
 }
 
-/* Exactly count digits, after an optional separator. */
-static bool take_part(const char **at, char separator, int count, int *value) {
-    const char *next = *at + (separator && **at == separator);
-    int total = 0;
-    for (; count--; next++) {
-        if (!is_digit(*next)) return false;
-        total = total * 10 + (*next - '0');
+/* Takes exactly count digits, and the separator before them if it is there. '\0' stands for no
+ * separator. Changes nothing if it returns false. */
+static bool take_digits(const char **at, char separator, int count, int *value) {
+    const char *digits = *at;
+    if (separator && *digits == separator) digits++;
+    int number = 0;
+    for (int i = 0; i < count; i++) {
+        if (!is_digit(digits[i])) return false;
+        number = number * 10 + (digits[i] - '0');
     }
-    *at = next;
-    *value = total;
+    *at = digits + count;
+    *value = number;
     return true;
 }
 
-static const char *take_fraction(const char *at, struct timestamp *timestamp) {
-    for (uint32_t unit = BILLION / 10; is_digit(*at); unit /= 10)
-        timestamp->billionths += unit * (uint32_t)(*at++ - '0');
-    return at;
+/* Takes all the digits after a decimal point, and returns them as billionths. */
+static uint32_t take_fraction(const char **at) {
+    uint32_t billionths = 0;
+    for (uint32_t unit = BILLION / 10; is_digit(**at); unit /= 10) {
+        billionths += unit * (uint32_t)(**at - '0');
+        *at += 1;
+    }
+    return billionths;
 }
 
-static bool take_zone(const char **at, struct tm *t) {
-    accept(at, " ");
-    if (!**at || accept(at, "Zz")) return !**at;
-    if (strcmp(*at, "UTC") == 0) return true;
-    int sign = **at == '-' ? -1 : 1, hours, minutes = 0;
-    if (!accept(at, "+-") || !take_part(at, 0, 2, &hours)) return false;
-    take_part(at, ':', 2, &minutes);
-    t->tm_gmtoff = sign * (hours * 60L + minutes) * 60;
-    return !**at && hours < 24 && minutes < 60;
+/* Parses the whole rest of a date: nothing, "Z", "UTC" or an offset such as "+05:30". */
+static bool parse_zone(const char *at, struct tm *date) {
+    take_one_of(&at, " ");
+    if (!*at || strcmp(at, "UTC") == 0) return true;
+    if (take_one_of(&at, "Zz")) return !*at;
+    int sign = *at == '-' ? -1 : 1;
+    int hours;
+    if (!take_one_of(&at, "+-") || !take_digits(&at, '\0', 2, &hours)) return false;
+    int minutes = 0;
+    take_digits(&at, ':', 2, &minutes);
+    date->tm_gmtoff = sign * (hours * 60L + minutes) * 60;
+    return !*at && hours < 24 && minutes < 60;
 }
 
-static bool from_iso(const char *at, struct timestamp *timestamp) {
-    struct tm t = {0};
-    if (!take_part(&at, 0, 4, &t.tm_year) || !take_part(&at, '-', 2, &t.tm_mon) ||
-        !take_part(&at, '-', 2, &t.tm_mday))
+/* Parses the whole rest of a date, from the 'T' on. Only the hour is required. */
+static bool parse_time_of_day(const char *at, struct tm *date, uint32_t *billionths) {
+    if (!take_one_of(&at, "Tt ") || !take_digits(&at, '\0', 2, &date->tm_hour)) return false;
+    bool has_seconds =
+        take_digits(&at, ':', 2, &date->tm_min) && take_digits(&at, ':', 2, &date->tm_sec);
+    if (has_seconds && take_one_of(&at, ".,")) *billionths = take_fraction(&at);
+    return parse_zone(at, date);
+}
+
+static bool parse_iso_8601(const char *at, struct timestamp *timestamp) {
+    int year, month, day;
+    if (!take_digits(&at, '\0', 4, &year) || !take_digits(&at, '-', 2, &month) ||
+        !take_digits(&at, '-', 2, &day))
         return false;
-    t.tm_year -= 1900, t.tm_mon--;
-    if (*at) {
-        if (!accept(&at, "Tt ") || !take_part(&at, 0, 2, &t.tm_hour)) return false;
-        if (take_part(&at, ':', 2, &t.tm_min) && take_part(&at, ':', 2, &t.tm_sec) &&
-            accept(&at, ".,"))
-            at = take_fraction(at, timestamp);
-        if (!take_zone(&at, &t)) return false;
-    }
-    return from_calendar(&t, &timestamp->whole);
+    struct tm date = {.tm_year = year - TM_BASE_YEAR, .tm_mon = month - 1, .tm_mday = day};
+    if (*at && !parse_time_of_day(at, &date, &timestamp->billionths)) return false;
+    return seconds_since_1970(&date, &timestamp->whole);
 }
 
-static bool from_format(const char *at, const char *format, struct timestamp *timestamp) {
-    struct tm t = {.tm_year = 70, .tm_mday = 1};
-    char head[FORMAT_LIMIT + 1], tail[FORMAT_LIMIT + 8], text[TEXT_LIMIT + 8];
-    const char *fraction = strstr(format, "%f");
-    snprintf(head, sizeof head, "%.*s", fraction ? (int)(fraction - format) : FORMAT_LIMIT, format);
-    at = strptime(at, head, &t);
-    if (at && fraction) {
-        /* strptime applies %p only to an hour that it has read in the same call. */
-        int hour = t.tm_hour;
-        bool meridiem = strstr(fraction, "%p");
-        snprintf(tail, sizeof tail, "%s %s", meridiem ? "%I" : "%H", fraction + 2);
-        snprintf(text, sizeof text, "%02d %s", meridiem ? (hour + 11) % 12 + 1 : hour,
-                 take_fraction(at, timestamp));
-        at = strptime(text, tail, &t);
+/* Parses the whole rest of a date by the part of a format that follows %f. strptime applies %p only
+ * to an hour that it has read in the same call, so the hour is put in front again. */
+static bool parse_after_fraction(const char *rest, const char *rest_format, struct tm *date) {
+    bool has_am_pm = strstr(rest_format, "%p");
+    int hour = has_am_pm ? (date->tm_hour + 11) % 12 + 1 : date->tm_hour;
+    char format[MAX_FORMAT_BYTES + 8];
+    char text[DATE_BUFFER_SIZE + 8];
+    snprintf(format, sizeof format, "%s %s", has_am_pm ? "%I" : "%H", rest_format);
+    snprintf(text, sizeof text, "%02d %s", hour, rest);
+    const char *end = strptime(text, format, date);
+    return end && !*end;
+}
+
+/* strptime lacks %f, so a format that has one is applied in two parts, around the fraction. */
+static bool parse_by_format(const char *text, const char *format, struct timestamp *timestamp) {
+    const char *percent_f = strstr(format, "%f");
+    int first_size = percent_f ? (int)(percent_f - format) : MAX_FORMAT_BYTES;
+    char first_part[MAX_FORMAT_BYTES + 1];
+    snprintf(first_part, sizeof first_part, "%.*s", first_size, format);
+
+    struct tm date = {.tm_year = 1970 - TM_BASE_YEAR, .tm_mday = 1};
+    const char *rest = strptime(text, first_part, &date);
+    if (!rest) return false;
+    if (percent_f) {
+        timestamp->billionths = take_fraction(&rest);
+        if (!parse_after_fraction(rest, percent_f + 2, &date)) return false;
+    } else if (*rest) {
+        return false;
     }
-    return at && !*at && from_calendar(&t, &timestamp->whole);
+    return seconds_since_1970(&date, &timestamp->whole);
 }
 
 int timestamp_check_format(const char *format, struct error *err) {
-    if (strlen(format) > FORMAT_LIMIT)
+    if (strlen(format) > MAX_FORMAT_BYTES)
         return error_set(err, -EINVAL, "time_format has more than %d bytes, the limit",
-                         FORMAT_LIMIT);
+                         MAX_FORMAT_BYTES);
     if (strstr(format, "%Z"))
         return error_set(err, -EINVAL,
                          "zone names (%%Z) would be ignored; use %%z for offsets, or write the "
@@ -134,16 +182,16 @@ int timestamp_check_format(const char *format, struct error *err) {
     return 0;
 }
 
-bool timestamp_parse(struct span text, const char *format, bool comma,
+bool timestamp_parse(struct span text, const char *format, bool decimal_comma,
                      struct timestamp *timestamp) {
     *timestamp = (struct timestamp){0};
-    if (!format &&
-        (number_parse_int(text, &timestamp->whole) || from_decimal(text, comma, timestamp)))
-        return true;
-    char copy[TEXT_LIMIT];
-    if (text.size >= sizeof copy || memchr(text.data, 0, text.size)) return false;
-    memcpy(copy, text.data, text.size);
-    copy[text.size] = '\0';
+    if (!format && number_parse_int(text, &timestamp->whole)) return true;
+    if (!format && parse_decimal(text, decimal_comma, timestamp)) return true;
+
+    char date[DATE_BUFFER_SIZE];
+    if (text.size >= sizeof date || memchr(text.data, 0, text.size)) return false;
+    memcpy(date, text.data, text.size);
+    date[text.size] = '\0';
     timestamp->is_date = true;
-    return format ? from_format(copy, format, timestamp) : from_iso(copy, timestamp);
+    return format ? parse_by_format(date, format, timestamp) : parse_iso_8601(date, timestamp);
 }

@@ -1,17 +1,23 @@
-/* Prints the named columns of a delimited file as JSON, one row to a line, without any kind's
- * rules. usage: dump_source KEYS_AS_JSON THREADS COLUMN... */
+/* Prints the named columns of a file as text, one JSON array to a line. It lets tests check the
+ * readers alone, without the rules of any kind.
+ *
+ * usage: dump_source SETTINGS_AS_JSON THREADS COLUMN... */
 #include <stdlib.h>
 
 #include "source/source.h"
 
+enum { FIRST_COLUMN_ARGUMENT = 3, MAX_COLUMNS = 64 };
+
 static int print_rows(void *context, size_t worker, const struct source_block *block,
                       struct error *err) {
-    (void)context, (void)worker, (void)err;
+    (void)context;
+    (void)worker;
+    (void)err;
     for (size_t row = 0; row < block->rows; row++) {
         json_t *fields = json_array();
         for (size_t column = 0; column < block->column_count; column++) {
-            struct span text = ((struct span *)block_values(block, column))[row];
-            json_array_append_new(fields, json_stringn(text.data, text.size));
+            const struct span *texts = block_values(block, column);
+            json_array_append_new(fields, json_stringn(texts[row].data, texts[row].size));
         }
         json_dumpf(fields, stdout, JSON_ENSURE_ASCII);
         putchar('\n');
@@ -20,35 +26,48 @@ static int print_rows(void *context, size_t worker, const struct source_block *b
     return 0;
 }
 
-int main(int argc, char **argv) {
-    struct source_column columns[64];
-    size_t count = 0;
-    for (int i = 3; i < argc && count < COUNT_OF(columns); i++)
-        columns[count++] = (struct source_column){argv[i], argv[i], .type = COLUMN_TEXT};
-    json_t *given = json_loads(argv[1], 0, NULL);
-    struct source_settings settings = {0};
-    struct source_files files[FILE_LISTS] = {0};
+static int dump(const struct source_settings *settings, size_t threads, char **names, size_t count,
+                struct error *err) {
+    struct source_column columns[MAX_COLUMNS];
+    for (size_t i = 0; i < count; i++)
+        columns[i] = (struct source_column){.key = names[i], .name = names[i], .type = COLUMN_TEXT};
     struct report report;
-    struct error err;
-    struct option_reading reading = {.noun = "key", .given = given};
-    struct source_request request = {&settings,
-                                     columns,
-                                     count,
-                                     "[a, b]",
-                                     strtoul(argv[2], NULL, 10),
-                                     &report,
-                                     .scratch_folder = "/tmp"};
-    struct source_totals totals = {0};
     report_init(&report, NULL);
-    int rc =
-        options_read(&reading, &(struct option_group){source_setting_table, &settings}, 1, &err);
-    if (!rc) rc = source_files_list(files, &settings, &report, &err);
-    if (!rc)
-        rc = source_read(&request, files, &(struct source_sink){.commit = print_rows}, &totals,
-                         &err);
-    if (rc < 0) fprintf(stderr, "%s\n", err.message);
+    struct source_request request = {
+        .settings = settings,
+        .columns = columns,
+        .column_count = count,
+        .example = "[a, b]",
+        .threads = threads,
+        .report = &report,
+        .scratch_folder = "/tmp",
+    };
+    struct source_sink sink = {.commit = print_rows};
+    struct source_totals totals = {0};
+    struct source_files files[FILE_LISTS];
+    int rc = source_files_list(files, settings, &report, err);
+    if (rc == 0) rc = source_read(&request, &files[SPLIT_TRAIN], &sink, &totals, err);
     source_files_free(files);
     report_free(&report);
+    return rc;
+}
+
+int main(int argc, char **argv) {
+    if (argc <= FIRST_COLUMN_ARGUMENT || argc > FIRST_COLUMN_ARGUMENT + MAX_COLUMNS) {
+        fputs("usage: dump_source SETTINGS_AS_JSON THREADS COLUMN...\n", stderr);
+        return 2;
+    }
+    json_t *given = json_loads(argv[1], 0, NULL);
+    size_t threads = strtoul(argv[2], NULL, 10);
+    size_t column_count = (size_t)(argc - FIRST_COLUMN_ARGUMENT);
+
+    struct source_settings settings = {0};
+    struct option_group group = {.table = source_setting_table, .target = &settings};
+    struct option_reading reading = {.noun = "key", .given = given};
+    struct error err;
+    int rc = options_read(&reading, &group, 1, &err);
+    if (rc == 0) rc = dump(&settings, threads, argv + FIRST_COLUMN_ARGUMENT, column_count, &err);
+    if (rc < 0) fprintf(stderr, "%s\n", err.message);
     json_decref(reading.resolved);
     json_decref(given);
     return rc < 0;

@@ -1,192 +1,308 @@
 #include "source/formats/arrow/columns.h"
 
+#include <assert.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/array.h"
 
-enum { DAYS = -1, DECIMAL_LIMIT = 76 };
+enum {
+    UNIT_IS_DAY = -1,
+    SECONDS_PER_DAY = 86400,
+    BILLION = 1000000000,
+    MAX_DECIMAL_SCALE = 76,
+    MAX_DECIMAL_BYTES = 32,
+    MAX_INLINE_VIEW_BYTES = 12,
+};
 
+/* An array's buffers. A string array has its offsets or views as its values, and its text after. */
+enum { VALIDITY_BUFFER, VALUE_BUFFER, FIRST_TEXT_BUFFER };
+
+/* The format strings that are just the letter of their layout. */
+#define SIMPLE_FORMATS "nbcCsSiIlLefguU"
+
+static bool has_prefix(const char *text, const char *prefix) {
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/* The format is "d:PRECISION,SCALE", with ",BITS" after it unless there are 128. */
 static bool init_decimal(struct arrow_column *column, const char *format) {
     char *rest;
-    strtol(format + 2, &rest, 10); /* the precision */
-    column->layout = 'd';
-    column->scale = (int)strtol(rest + 1, &rest, 10);
-    column->bytes = *rest == ',' ? (int)strtol(rest + 1, NULL, 10) / 8 : 16;
-    return column->scale >= 0 && column->scale <= DECIMAL_LIMIT && column->bytes <= 32;
+    strtol(format + strlen("d:"), &rest, 10);
+    column->layout = ARROW_DECIMAL;
+    column->decimal_scale = (int)strtol(rest + 1, &rest, 10);
+    int bits = *rest == ',' ? (int)strtol(rest + 1, NULL, 10) : 128;
+    column->decimal_bytes = bits / 8;
+    return column->decimal_scale >= 0 && column->decimal_scale <= MAX_DECIMAL_SCALE &&
+           column->decimal_bytes <= MAX_DECIMAL_BYTES;
 }
 
 bool arrow_column_init(struct arrow_column *column, const struct ArrowSchema *schema) {
     static const struct {
         const char *prefix;
-        char layout;
-        int64_t per_second;
-    } others[] = {{"z", 'u', 0},           {"Z", 'U', 0},      {"vu", 'v', 0},
-                  {"vz", 'v', 0},          {"tdD", 'i', DAYS}, {"tdm", 'l', 1000},
-                  {"tss", 'l', 1},         {"tsm", 'l', 1000}, {"tsu", 'l', 1000000},
-                  {"tsn", 'l', 1000000000}};
+        enum arrow_layout layout;
+        int64_t units_per_second;
+    } other_formats[] = {
+        {"z", ARROW_STRING, 0},            /* binary */
+        {"Z", ARROW_LARGE_STRING, 0},      /* large binary */
+        {"vu", ARROW_STRING_VIEW, 0},      /* string view */
+        {"vz", ARROW_STRING_VIEW, 0},      /* binary view */
+        {"tdD", ARROW_INT32, UNIT_IS_DAY}, /* date32 */
+        {"tdm", ARROW_INT64, 1000},        /* date64 */
+        {"tss", ARROW_INT64, 1},           /* timestamps, in their four units */
+        {"tsm", ARROW_INT64, 1000},
+        {"tsu", ARROW_INT64, 1000000},
+        {"tsn", ARROW_INT64, BILLION},
+    };
     *column = (struct arrow_column){0};
-    if (schema->dictionary) {
-        column->index_layout = schema->format[0];
-        schema = schema->dictionary;
-    }
     const char *format = schema->format;
-    if (strncmp(format, "d:", 2) == 0) return init_decimal(column, format);
-    if (strchr("nbcCsSiIlLefguU", format[0])) column->layout = format[0];
-    for (size_t i = 0; i < COUNT_OF(others); i++) {
-        if (strncmp(format, others[i].prefix, strlen(others[i].prefix)) != 0) continue;
-        column->layout = others[i].layout;
-        column->per_second = others[i].per_second;
+    if (schema->dictionary) {
+        column->index_layout = (enum arrow_layout)format[0];
+        format = schema->dictionary->format;
     }
-    return column->layout;
+    if (has_prefix(format, "d:")) return init_decimal(column, format);
+    if (strchr(SIMPLE_FORMATS, format[0])) column->layout = (enum arrow_layout)format[0];
+    for (size_t i = 0; i < COUNT_OF(other_formats); i++) {
+        if (!has_prefix(format, other_formats[i].prefix)) continue;
+        column->layout = other_formats[i].layout;
+        column->units_per_second = other_formats[i].units_per_second;
+    }
+    return column->layout != ARROW_NONE;
 }
 
 const char *arrow_type_name(const struct ArrowSchema *schema) {
-    static const char *const names[][2] = {{"+s", "a struct"},      {"+m", "a map"},
-                                           {"+", "a list"},         {"w:", "fixed-size binary"},
-                                           {"tt", "a time of day"}, {"tD", "a duration"},
-                                           {"ti", "an interval"}};
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (strncmp(schema->format, names[i][0], strlen(names[i][0])) == 0) return names[i][1];
+    static const struct {
+        const char *prefix, *name;
+    } types[] = {{"+s", "a struct"},          {"+m", "a map"},         {"+", "a list"},
+                 {"w:", "fixed-size binary"}, {"tt", "a time of day"}, {"tD", "a duration"},
+                 {"ti", "an interval"}};
+    for (size_t i = 0; i < COUNT_OF(types); i++)
+        if (has_prefix(schema->format, types[i].prefix)) return types[i].name;
     return schema->format;
 }
 
-static bool bit_at(const void *bits, int64_t at) {
-    return ((const uint8_t *)bits)[at / 8] >> at % 8 & 1;
+/* In the functions below, a slot is a row's number plus the array's offset. */
+
+static bool bit_at(const uint8_t *bits, int64_t slot) {
+    return (bits[slot / 8] >> (slot % 8)) & 1;
 }
 
-static bool is_null(const struct ArrowArray *array, int64_t at) {
-    return !array->n_buffers || (array->buffers[0] && !bit_at(array->buffers[0], at));
+/* An array of the null type has no buffers, and one without nulls may lack the validity bits. */
+static bool is_null(const struct ArrowArray *array, int64_t slot) {
+    if (!array->n_buffers) return true;
+    const uint8_t *validity = array->buffers[VALIDITY_BUFFER];
+    return validity && !bit_at(validity, slot);
 }
 
-static int64_t integer_at(char layout, const void *values, int64_t at) {
+/* A uint64 of 2^63 or more comes out negative. */
+static int64_t integer_at(enum arrow_layout layout, const void *values, int64_t slot) {
     switch (layout) {
-    case 'b': return bit_at(values, at);
-    case 'c': return (int)((const int8_t *)values)[at];
-    case 'C': return ((const uint8_t *)values)[at];
-    case 's': return ((const int16_t *)values)[at];
-    case 'S': return ((const uint16_t *)values)[at];
-    case 'i': return ((const int32_t *)values)[at];
-    case 'I': return ((const uint32_t *)values)[at];
-    default: return ((const int64_t *)values)[at];
+    case ARROW_BOOL: return bit_at(values, slot);
+    case ARROW_INT8: return (int)((const int8_t *)values)[slot];
+    case ARROW_UINT8: return ((const uint8_t *)values)[slot];
+    case ARROW_INT16: return ((const int16_t *)values)[slot];
+    case ARROW_UINT16: return ((const uint16_t *)values)[slot];
+    case ARROW_INT32: return ((const int32_t *)values)[slot];
+    case ARROW_UINT32: return ((const uint32_t *)values)[slot];
+    default: return ((const int64_t *)values)[slot];
     }
 }
 
-bool arrow_column_sound(const struct arrow_column *column, const struct ArrowArray *array) {
-    for (int64_t at = array->offset; column->index_layout && at < array->offset + array->length;
-         at++)
-        if (!is_null(array, at) && (uint64_t)integer_at(column->index_layout, array->buffers[1],
-                                                        at) >= (uint64_t)array->dictionary->length)
-            return false;
+bool arrow_column_indexes_valid(const struct arrow_column *column, const struct ArrowArray *array) {
+    if (column->index_layout == ARROW_NONE) return true;
+    for (int64_t slot = array->offset; slot < array->offset + array->length; slot++) {
+        if (is_null(array, slot)) continue;
+        int64_t index = integer_at(column->index_layout, array->buffers[VALUE_BUFFER], slot);
+        if (index < 0 || index >= array->dictionary->length) return false;
+    }
     return true;
 }
 
-static double from_half(uint16_t bits) {
-    int exponent = bits >> 10 & 31, fraction = bits & 1023;
-    double size = exponent == 31 ? (fraction ? NAN : INFINITY)
-                  : exponent     ? ldexp(1024 + fraction, exponent - 25)
-                                 : ldexp(fraction, -24);
-    return bits >> 15 ? -size : size;
+/* An IEEE float16 has a sign bit, 5 bits of exponent with a bias of 15, and 10 bits of fraction. */
+static double decode_float16(uint16_t bits) {
+    int exponent = (bits >> 10) & 0x1F;
+    int fraction = bits & 0x3FF;
+    double magnitude;
+    if (exponent == 0x1F)
+        magnitude = fraction ? NAN : INFINITY;
+    else if (exponent == 0)
+        magnitude = ldexp(fraction, 1 - 15 - 10); /* subnormal, so without the leading 1 */
+    else
+        magnitude = ldexp(0x400 + fraction, exponent - 15 - 10);
+    return bits >> 15 ? -magnitude : magnitude;
 }
 
-/* Spells a little-endian two's complement integer, with scale digits after a point. */
-static struct span spell_decimal(const uint8_t *bytes, size_t size, int scale,
-                                 struct cell_spelling *room) {
-    uint32_t words[8] = {0};
-    size_t used = size / sizeof *words;
-    memcpy(words, bytes, size);
-    bool negative = used && words[used - 1] >> 31;
-    for (size_t i = 0, carry = 1; negative && i < used; i++) {
-        words[i] = ~words[i] + (uint32_t)carry;
-        carry &= !words[i];
+/* Negates a little-endian two's complement integer, by inverting it and adding 1. */
+static void negate_words(uint32_t *words, size_t count) {
+    bool carry = true;
+    for (size_t i = 0; i < count; i++) {
+        words[i] = ~words[i] + carry;
+        carry = carry && words[i] == 0;
     }
-    char *end = room->text + sizeof room->text, *at = end;
-    for (int digits = 0; used || digits <= scale; digits++) {
-        uint64_t rest = 0;
-        for (size_t i = used; i--; rest %= 10)
-            words[i] = (uint32_t)((rest = rest << 32 | words[i]) / 10);
-        while (used && !words[used - 1]) used--;
+}
+
+/* Divides a little-endian integer in place, by long division, and returns the remainder. */
+static unsigned divide_words_by_ten(uint32_t *words, size_t count) {
+    uint64_t remainder = 0;
+    for (size_t i = count; i > 0; i--) {
+        uint64_t dividend = (remainder << 32) | words[i - 1];
+        words[i - 1] = (uint32_t)(dividend / 10);
+        remainder = dividend % 10;
+    }
+    return (unsigned)remainder;
+}
+
+/* Writes a little-endian two's complement integer as text, with scale digits after a point. */
+static struct span format_decimal(const void *bytes, size_t size, int scale,
+                                  struct cell_spelling *buffer) {
+    uint32_t words[MAX_DECIMAL_BYTES / sizeof(uint32_t)] = {0};
+    memcpy(words, bytes, size);
+    size_t count = size / sizeof *words;
+    bool negative = count && words[count - 1] >> 31;
+    if (negative) negate_words(words, count);
+
+    /* The digits come last first. At least one goes before the point. */
+    char *end = buffer->text + sizeof buffer->text;
+    char *at = end;
+    for (int digits = 0; count || digits <= scale; digits++) {
+        unsigned digit = divide_words_by_ten(words, count);
+        while (count && !words[count - 1]) count--;
         if (scale && digits == scale) *--at = '.';
-        *--at = (char)('0' + rest);
+        *--at = (char)('0' + digit);
     }
     if (negative) *--at = '-';
     return (struct span){at, (size_t)(end - at)};
 }
 
-static struct span text_at(const struct arrow_column *column, const struct ArrowArray *array,
-                           int64_t at, struct cell_spelling *room) {
-    const char *values = array->buffers[1];
-    if (column->layout == 'd')
-        return spell_decimal((const uint8_t *)values + at * column->bytes, (size_t)column->bytes,
-                             column->scale, room);
-    if (column->layout == 'v') {
-        /* A view is a length, then up to 12 bytes, or else a prefix, a buffer and an offset. */
-        const int32_t *view = (const int32_t *)values + 4 * at;
-        return (struct span){view[0] <= 12 ? (const char *)(view + 1)
-                                           : (const char *)array->buffers[2 + view[2]] + view[3],
-                             (size_t)view[0]};
-    }
-    char offsets = column->layout == 'u' ? 'i' : 'l';
-    int64_t start = integer_at(offsets, values, at),
-            size = integer_at(offsets, values, at + 1) - start;
-    return (struct span){size ? (const char *)array->buffers[2] + start : "", (size_t)size};
+static struct span string_view_at(const struct ArrowArray *array, int64_t slot) {
+    struct view {
+        int32_t size;
+        union {
+            char text[MAX_INLINE_VIEW_BYTES];
+            struct {
+                int32_t prefix, buffer, offset;
+            } outside;
+        };
+    };
+    static_assert(sizeof(struct view) == 16, "Arrow fixes the layout of a view");
+    const struct view *view = (const struct view *)array->buffers[VALUE_BUFFER] + slot;
+    if (view->size <= MAX_INLINE_VIEW_BYTES) return (struct span){view->text, (size_t)view->size};
+    const char *text = array->buffers[FIRST_TEXT_BUFFER + view->outside.buffer];
+    return (struct span){text + view->outside.offset, (size_t)view->size};
 }
 
-static struct timestamp timestamp_of(int64_t units, int64_t per_second) {
-    if (per_second == DAYS) return (struct timestamp){units * 86400, 0, true};
-    int64_t rest = (units % per_second + per_second) % per_second;
-    return (struct timestamp){units / per_second - (units % per_second < 0),
-                              (uint32_t)(rest * (1000000000 / per_second)), true};
+static struct span string_at(const struct ArrowArray *array, enum arrow_layout offset_layout,
+                             int64_t slot) {
+    const void *offsets = array->buffers[VALUE_BUFFER];
+    int64_t start = integer_at(offset_layout, offsets, slot);
+    int64_t end = integer_at(offset_layout, offsets, slot + 1);
+    if (start == end) return (struct span){"", 0}; /* there may be no text buffer at all */
+    const char *text = array->buffers[FIRST_TEXT_BUFFER];
+    return (struct span){text + start, (size_t)(end - start)};
+}
+
+static struct span text_at(const struct arrow_column *column, const struct ArrowArray *array,
+                           int64_t slot, struct cell_spelling *buffer) {
+    if (column->layout == ARROW_STRING) return string_at(array, ARROW_INT32, slot);
+    if (column->layout == ARROW_LARGE_STRING) return string_at(array, ARROW_INT64, slot);
+    if (column->layout == ARROW_STRING_VIEW) return string_view_at(array, slot);
+    const char *decimals = array->buffers[VALUE_BUFFER];
+    return format_decimal(decimals + slot * column->decimal_bytes, (size_t)column->decimal_bytes,
+                          column->decimal_scale, buffer);
+}
+
+static struct timestamp timestamp_of(int64_t units, int64_t units_per_second) {
+    if (units_per_second == UNIT_IS_DAY)
+        return (struct timestamp){.whole = units * SECONDS_PER_DAY, .is_date = true};
+    int64_t seconds = units / units_per_second;
+    int64_t remainder = units % units_per_second;
+    if (remainder < 0) { /* C rounds toward zero, but a timestamp's fraction is never negative */
+        seconds--;
+        remainder += units_per_second;
+    }
+    uint32_t billionths = (uint32_t)(remainder * (BILLION / units_per_second));
+    return (struct timestamp){.whole = seconds, .billionths = billionths, .is_date = true};
+}
+
+static void integer_cell(const struct arrow_column *column, int64_t value,
+                         struct cell_spelling *buffer, struct cell *cell) {
+    if (column->units_per_second) {
+        cell->type = CELL_TIME;
+        cell->time = timestamp_of(value, column->units_per_second);
+    } else if (column->layout == ARROW_UINT64 && value < 0) {
+        /* It is too large for CELL_INT. The upper word keeps it from being read as negative. */
+        const uint64_t wide[2] = {(uint64_t)value, 0};
+        cell->type = CELL_TEXT;
+        cell->text = format_decimal(wide, sizeof wide, 0, buffer);
+    } else {
+        cell->type = CELL_INT;
+        cell->whole = value;
+    }
 }
 
 void arrow_column_cell(const struct arrow_column *column, const struct ArrowArray *array,
-                       int64_t row, struct cell_spelling *room, struct cell *cell) {
-    int64_t at = array->offset + row;
+                       int64_t row, struct cell_spelling *buffer, struct cell *cell) {
     *cell = (struct cell){.type = CELL_MISSING};
-    if (column->index_layout && !is_null(array, at)) {
-        at = integer_at(column->index_layout, array->buffers[1], at) + array->dictionary->offset;
+    int64_t slot = array->offset + row;
+    if (column->index_layout != ARROW_NONE && !is_null(array, slot)) {
+        int64_t index = integer_at(column->index_layout, array->buffers[VALUE_BUFFER], slot);
         array = array->dictionary;
+        slot = array->offset + index;
     }
-    if (column->layout == 'n' || is_null(array, at)) return;
-    const void *values = array->buffers[1];
+    if (column->layout == ARROW_NULL || is_null(array, slot)) return;
+
+    const void *values = array->buffers[VALUE_BUFFER];
     switch (column->layout) {
-    case 'e':
-        *cell = (struct cell){CELL_FLOAT, .real = from_half(((const uint16_t *)values)[at])};
-        return;
-    case 'f': *cell = (struct cell){CELL_FLOAT, .real = ((const float *)values)[at]}; return;
-    case 'g': *cell = (struct cell){CELL_DOUBLE, .real = ((const double *)values)[at]}; return;
-    case 'd':
-    case 'u':
-    case 'U':
-    case 'v': *cell = (struct cell){CELL_TEXT, .text = text_at(column, array, at, room)}; return;
-    default: *cell = (struct cell){CELL_INT, .whole = integer_at(column->layout, values, at)};
-    }
-    if (column->per_second) {
-        *cell = (struct cell){CELL_TIME, .time = timestamp_of(cell->whole, column->per_second)};
-    } else if (column->layout == 'L' && cell->whole < 0) {
-        const uint64_t wide[2] = {(uint64_t)cell->whole, 0};
-        *cell = (struct cell){CELL_TEXT,
-                              .text = spell_decimal((const uint8_t *)wide, sizeof wide, 0, room)};
+    case ARROW_FLOAT16:
+        cell->type = CELL_FLOAT;
+        cell->real = decode_float16(((const uint16_t *)values)[slot]);
+        break;
+    case ARROW_FLOAT32:
+        cell->type = CELL_FLOAT;
+        cell->real = ((const float *)values)[slot];
+        break;
+    case ARROW_FLOAT64:
+        cell->type = CELL_DOUBLE;
+        cell->real = ((const double *)values)[slot];
+        break;
+    case ARROW_DECIMAL:
+    case ARROW_STRING:
+    case ARROW_LARGE_STRING:
+    case ARROW_STRING_VIEW:
+        cell->type = CELL_TEXT;
+        cell->text = text_at(column, array, slot, buffer);
+        break;
+    default: integer_cell(column, integer_at(column->layout, values, slot), buffer, cell);
     }
 }
 
-static struct span take_sized(const char **at) {
-    int32_t size;
-    memcpy(&size, *at, sizeof size);
-    *at += sizeof size + (size_t)size;
-    return (struct span){*at - size, (size_t)size};
+static int32_t take_int32(const char **at) {
+    int32_t value;
+    memcpy(&value, *at, sizeof value);
+    *at += sizeof value;
+    return value;
 }
 
-json_t *arrow_index_names(const struct ArrowSchema *schema) {
-    int32_t pairs = 0;
-    if (schema->metadata) memcpy(&pairs, schema->metadata, sizeof pairs);
-    for (const char *at = pairs ? schema->metadata + sizeof pairs : NULL; pairs-- > 0;) {
-        struct span key = take_sized(&at), value = take_sized(&at);
-        if (!span_spells(key, "pandas")) continue;
-        json_t *about = json_loadb(value.data, value.size, 0, NULL),
-               *names = json_incref(json_object_get(about, "index_columns"));
-        json_decref(about);
+static struct span take_sized_text(const char **at) {
+    size_t size = (size_t)take_int32(at);
+    struct span text = {*at, size};
+    *at += size;
+    return text;
+}
+
+json_t *arrow_frame_index_names(const struct ArrowSchema *schema) {
+    /* The metadata is a count of pairs, and then each name and each value after its size. */
+    const char *at = schema->metadata;
+    if (!at) return NULL;
+    int32_t pairs = take_int32(&at);
+    for (int32_t i = 0; i < pairs; i++) {
+        struct span name = take_sized_text(&at);
+        struct span value = take_sized_text(&at);
+        if (!span_spells(name, "pandas")) continue;
+        json_t *pandas = json_loadb(value.data, value.size, 0, NULL);
+        json_t *names = json_incref(json_object_get(pandas, "index_columns"));
+        json_decref(pandas);
         return names;
     }
     return NULL;

@@ -1,30 +1,56 @@
-/* columns: Arrow arrays as cells. */
+/* columns: reads the values of Arrow arrays as cells, following Arrow's C data interface.
+ * Schemas and arrays stay the caller's. These functions keep no state. */
 #pragma once
 #include <jansson.h>
 
 #include "source/formats/arrow/abi.h"
 #include "source/rows/cell.h"
 
-/* How to read one column. Letters are those of Arrow's format strings. */
-struct arrow_column {
-    char layout;        /* of the values: a number's letter, 'b', 'n', 'u', 'U', 'v' or 'd' */
-    char index_layout;  /* an integer's letter if they are in a dictionary, else 0 */
-    int64_t per_second; /* for a time: its units in a second, or -1 for days */
-    int scale, bytes;   /* of a decimal */
+/* How values lie in an array's buffers. The letters are from Arrow's format strings. */
+enum arrow_layout {
+    ARROW_NONE = 0,
+    ARROW_NULL = 'n',
+    ARROW_BOOL = 'b',
+    ARROW_INT8 = 'c',
+    ARROW_UINT8 = 'C',
+    ARROW_INT16 = 's',
+    ARROW_UINT16 = 'S',
+    ARROW_INT32 = 'i',
+    ARROW_UINT32 = 'I',
+    ARROW_INT64 = 'l',
+    ARROW_UINT64 = 'L',
+    ARROW_FLOAT16 = 'e',
+    ARROW_FLOAT32 = 'f',
+    ARROW_FLOAT64 = 'g',
+    ARROW_DECIMAL = 'd',
+    ARROW_STRING = 'u',       /* with 32-bit offsets */
+    ARROW_LARGE_STRING = 'U', /* with 64-bit offsets */
+    ARROW_STRING_VIEW = 'v',
 };
 
-/* False if the type is none of those that make cells. */
+/* How to read one column. */
+struct arrow_column {
+    enum arrow_layout layout;       /* of the values */
+    enum arrow_layout index_layout; /* of the indexes into a dictionary; ARROW_NONE without one */
+    int64_t units_per_second;       /* for a time; -1 if the unit is a day, and 0 for other types */
+    int decimal_scale;              /* the number of digits after the point */
+    int decimal_bytes;              /* the size of one value */
+};
+
+/* False if values of this type cannot become cells. */
 bool arrow_column_init(struct arrow_column *column, const struct ArrowSchema *schema);
 
-/* Arrow passes a damaged dictionary index on unchecked. */
-bool arrow_column_sound(const struct arrow_column *column, const struct ArrowArray *array);
+/* Whether all the array's indexes lie within its dictionary, if it has one. Arrow passes a damaged
+ * index on unchecked, so call this before reading any cell. */
+bool arrow_column_indexes_valid(const struct arrow_column *column, const struct ArrowArray *array);
 
-/* The cell may point into room. */
+/* Reads one value. The cell's text points into the array or into buffer. */
 void arrow_column_cell(const struct arrow_column *column, const struct ArrowArray *array,
-                       int64_t row, struct cell_spelling *room, struct cell *cell);
+                       int64_t row, struct cell_spelling *buffer, struct cell *cell);
 
-/* Such as "a list", for a type that arrow_column_init refuses. */
+/* Words such as "a list", for a message about a type that arrow_column_init refuses. */
 const char *arrow_type_name(const struct ArrowSchema *schema);
 
-/* The columns that pandas' metadata calls the index, as a new array; NULL if there is none. */
-json_t *arrow_index_names(const struct ArrowSchema *schema);
+/* The names of the columns that pandas' metadata calls the data frame's index. The caller owns the
+ * array. NULL if there is no such metadata. */
+json_t *arrow_frame_index_names(const struct ArrowSchema *schema);

@@ -1,4 +1,6 @@
-/* csv: the reader for delimited text. */
+/* csv: the format of delimited text, with any delimiter. A reader's state is the file's struct
+ * csv_layout, or NULL if the file is empty. */
+#include <assert.h>
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,56 +10,75 @@
 
 #define QUOTE_REMEDY "correct the quotes, or set 'escape' to backslash or none"
 
-static void describe(struct reader *reader, const struct csv_layout *layout) {
-    char *guess = reader->guess;
-    size_t size = sizeof reader->guess;
-    text_append(guess, size, "csv, delimiter %s, ", layout->delimiter_name);
-    if (layout->top_lines)
-        text_append(guess, size, "header on line %zu", reader->line + layout->title_lines);
-    else
-        text_append(guess, size, "no header");
-    selection_describe(&layout->selection, reader->request, guess, size);
-}
-
-static void offer_first_line(struct reader *reader) {
+static void run_first_line_hook(struct reader *reader) {
     const struct first_line_hook *hook = &reader->request->first_line;
+    if (!hook->take || !reader->pending.size) return;
     char *text = reader->pending.data;
-    char *end = text + reader->pending.size;
-    struct span line = {text, (size_t)(line_find(text, '\n') - text)};
-    if (!hook->take(hook->context, line)) return;
-    reader_drop(reader, (size_t)(MIN(line_next(text, end), end) - text));
+    if (!hook->take(hook->context, (struct span){text, line_size(text)})) return;
+    char *end = reader_pending_end(reader);
+    char *next = line_next(text, end);
+    reader_drop(reader, (size_t)(MIN(next, end) - text));
     reader->line++;
 }
 
-static int start(struct reader *reader, struct error *err) {
-    if (reader->request->first_line.take && reader->pending.size) offer_first_line(reader);
-    if (!reader->pending.size) return 0;
-    char *text = reader->pending.data;
-    bool commented_header =
-        strncmp(text, "# ", 2) == 0 && isalpha((unsigned char)text[2]); /* as NumPy writes it */
-    if (commented_header && !reader->request->settings->columns) reader_drop(reader, 2);
-    struct csv_layout *layout = reader->state = calloc(1, sizeof *layout);
-    if (!layout) return error_memory(err);
-    int rc = csv_detect_layout(layout, reader->request, text, text + reader->pending.size, err);
-    if (!rc)
-        rc = selection_settle(&layout->selection, reader->request, reader->file->path,
+/* NumPy's savetxt puts "# " in front of the header. */
+static void uncomment_header(struct reader *reader) {
+    const char *text = reader->pending.data;
+    if (strncmp(text, "# ", 2) == 0 && isalpha((unsigned char)text[2])) reader_drop(reader, 2);
+}
+
+static int detect_layout(const struct reader *reader, struct csv_layout *layout,
+                         struct error *err) {
+    TRY(csv_detect_layout(layout, reader->request, reader->pending.data, reader_pending_end(reader),
+                          err));
+    return selection_complete(&layout->selection, reader->request, reader->file->path,
                               layout->field_count, NULL, err);
-    if (rc < 0) {
-        reader->line += layout->title_lines;
-        return rc;
-    }
-    describe(reader, layout);
-    for (size_t i = 0; reader->request->usual && i < reader->request->column_count; i++)
-        if (layout->selection.places[i] != i)
-            reader->request->usual->reordered = reader->file->path;
-    reader->header_guessed = layout->header_guessed;
+}
+
+/* Tells the user how the file is read. reader->line must still be at the top of the title. */
+static void describe_layout(struct reader *reader, const struct csv_layout *layout) {
+    char *out = reader->description;
+    size_t capacity = sizeof reader->description;
+    size_t header_line = reader->line + layout->title_lines;
+    text_append(out, capacity, "csv, delimiter %s, ", layout->delimiter_name);
+    if (layout->lines_before_data)
+        text_append(out, capacity, "header on line %zu", header_line);
+    else
+        text_append(out, capacity, "no header");
+    selection_describe(&layout->selection, reader->request, out, capacity);
     if (layout->title_like_data)
         report_note(reader->request->report, LOG_WARNING,
                     "%s:%zu: the lines above this header are skipped, though some have as many "
                     "fields as a row; if that is right, set skip_rows",
-                    reader->file->path, reader->line + layout->title_lines);
-    reader->line += layout->top_lines;
-    reader_drop(reader, layout->top_bytes);
+                    reader->file->path, header_line);
+}
+
+/* Once one file has its columns in an unusual order, no order is assumed for the later files. */
+static void record_unusual_order(const struct reader *reader, const struct csv_layout *layout) {
+    const struct source_request *request = reader->request;
+    if (!request->usual) return;
+    for (size_t i = 0; i < request->column_count; i++)
+        if (layout->selection.column_fields[i] != i) request->usual->reordered = reader->file->path;
+}
+
+static int start(struct reader *reader, struct error *err) {
+    run_first_line_hook(reader);
+    if (!reader->pending.size) return 0;
+    if (!reader->request->settings->columns) uncomment_header(reader);
+
+    struct csv_layout *layout = calloc(1, sizeof *layout);
+    if (!layout) return error_memory(err);
+    reader->state = layout;
+    int rc = detect_layout(reader, layout, err);
+    if (rc < 0) {
+        reader->line += layout->title_lines;
+        return rc;
+    }
+    describe_layout(reader, layout);
+    record_unusual_order(reader, layout);
+    reader->header_guessed = layout->header_guessed;
+    reader->line += layout->lines_before_data;
+    reader_drop(reader, layout->bytes_before_data);
     return 0;
 }
 
@@ -71,76 +92,106 @@ static int cut(struct reader *reader, struct chunk *chunk, struct error *err) {
     return empty_file ? 0 : lines_cut_records(reader, last_boundary, chunk, err);
 }
 
-/* Two stray quotes make one field of all the rows between them, which is valid CSV. */
-static void doubt_long_record(const struct csv_layout *layout, const struct csv_record *record,
-                              struct span text, struct source_block *block) {
+/* Two stray quotes make one field of all the rows between them, and that is valid CSV. So a record
+ * of several lines gets a warning if it has enough delimiters for each line to be a row. */
+static void warn_of_joined_rows(const struct reader *reader, const struct csv_record *record,
+                                struct span text, struct source_block *block) {
+    const struct csv_layout *layout = reader->state;
+    char delimiter = layout->dialect.delimiter[0];
+    if (delimiter == ',' && reader->request->defaults.commas_in_fields) return;
+    if (layout->field_count < 2) return;
     size_t delimiters = 0;
-    for (size_t i = 0; i < text.size; i++)
-        delimiters += text.data[i] == layout->dialect.delimiter[0];
-    if (layout->field_count < 2 || delimiters < record->lines * (layout->field_count - 1)) return;
+    for (size_t i = 0; i < text.size; i++) delimiters += text.data[i] == delimiter;
+    if (delimiters < record->lines * (layout->field_count - 1)) return;
     block_warn(block,
                "quotes join %zu lines that each look like a row; if the quotes are just text, set "
                "escape: none",
                record->lines);
 }
 
+/* What cell_at needs of the current record. */
 struct row {
     const struct csv_dialect *dialect;
     struct csv_record *record;
-    bool plain;
+    bool chunk_is_ascii;
 };
 
-static inline struct cell cell_at(void *context, size_t place) {
+static inline struct cell cell_at(void *context, size_t field) {
     struct row *row = context;
-    return (struct cell){CELL_TEXT, row->plain, row->dialect->decimal_comma, true,
-                         .text = csv_unescape(row->dialect, &row->record->fields[place])};
+    return (struct cell){.type = CELL_TEXT,
+                         .known_ascii = row->chunk_is_ascii,
+                         .decimal_comma = row->dialect->decimal_comma,
+                         .in_chunk = true,
+                         .text = csv_unescape(row->dialect, &row->record->fields[field])};
 }
 
+static int explain_field_count(const struct csv_layout *layout, const struct csv_record *record,
+                               const struct source_block *block, struct error *err) {
+    const char *remedy = "complete the row";
+    if (record->count > layout->field_count)
+        remedy = "quote fields that hold the delimiter";
+    else if (record->count == 1 && block->lines == 0)
+        remedy = "complete the row, or if it is a title or a count, set skip_rows";
+    return error_set(err, -EINVAL, "expected %zu fields but found %zu, with the delimiter %s; %s",
+                     layout->field_count, record->count, layout->delimiter_name, remedy);
+}
+
+/* -EINVAL means that the row is bad. */
 static int add_row(const struct reader *reader, struct row *row, struct source_block *block,
                    struct error *err) {
-    const struct csv_record *record = row->record;
     const struct csv_layout *layout = reader->state;
-    if (record->fault)
+    const struct csv_record *record = row->record;
+    if (record->quote_error)
         return error_set(err, -EINVAL,
                          "a quoted field goes on after its closing quote; " QUOTE_REMEDY);
-    if (!csv_layout_fits(layout, record))
-        return error_set(
-            err, -EINVAL, "expected %zu fields but found %zu, with the delimiter %s; %s",
-            layout->field_count, record->count, layout->delimiter_name,
-            record->count > layout->field_count ? "quote fields that hold the delimiter"
-            : record->count == 1 && !block->lines
-                ? "complete the row, or if it is a title or a count, set skip_rows"
-                : "complete the row");
+    if (!csv_layout_fits(layout, record)) return explain_field_count(layout, record, block, err);
     return selection_add_row(&layout->selection, reader->request, cell_at, row, block, err);
+}
+
+/* Where empty rows are kept, a delimiter or an empty pair of quotes is enough to make a row. */
+static inline bool is_blank_record(const struct reader *reader, const struct csv_record *record,
+                                   const char *text) {
+    if (record->trimmed_count || record->quote_error) return false;
+    return !reader_keeps_empty_rows(reader) || (record->count <= 1 && *text != '"');
+}
+
+/* Adds or skips the record that has just been split from text. A failure ends the file. */
+static inline int handle_record(const struct reader *reader, struct row *row, struct span text,
+                                struct source_block *block, struct error *err) {
+    const struct csv_layout *layout = reader->state;
+    const struct csv_record *record = row->record;
+    /* This is never skipped as a bad row, since the quote may have swallowed many good ones. */
+    if (record->quote_error == CSV_UNCLOSED_QUOTE || (record->quote_error && record->lines > 1))
+        return error_set(err, -EINVAL,
+                         "a quote opens here and is not properly closed; " QUOTE_REMEDY);
+    if (is_blank_record(reader, record, text.data)) return 0;
+
+    enum record_type type =
+        header_names_classify(&layout->header_names, layout->field_count, record);
+    if (type == RECORD_SAME_HEADER) return 0;
+    if (type == RECORD_REORDERED_HEADER)
+        return error_set(err, -EINVAL,
+                         "this is a second header, with the columns in another order; keep the "
+                         "parts as separate files");
+    if (record->lines > 1) warn_of_joined_rows(reader, record, text, block);
+    if (add_row(reader, row, block, err) < 0) return reader_bad_row(reader, block, err);
+    return 0;
 }
 
 static int parse_records(const struct reader *reader, struct chunk *chunk,
                          struct csv_record *record, struct source_block *block, struct error *err) {
     const struct csv_layout *layout = reader->state;
-    struct row row = {&layout->dialect, record, lines_plain(&chunk->bytes)};
-    char *end = (char *)chunk->bytes.data + chunk->bytes.size;
-    for (char *line = chunk->bytes.data, *next; line < end;
-         line = next, block->lines += record->lines) {
-        if (!row.plain && strncmp(line, BYTE_ORDER_MARK, 3) == 0) line += 3; /* of a joined part */
-        next = csv_split(&layout->dialect, line, end, record);
-        /* Never skipped: there is no telling how many good rows the quote has swallowed. */
-        if (record->fault == CSV_UNCLOSED_QUOTE || (record->fault && record->lines > 1))
-            return error_set(err, -EINVAL,
-                             "a quote opens here and is not properly closed; " QUOTE_REMEDY);
-        if (!record->filled && !record->fault &&
-            !(reader_keeps_empty_rows(reader) && (record->count > 1 || *line == '"')))
-            continue;
-        enum csv_likeness likeness =
-            csv_names_likeness(&layout->names, layout->field_count, record);
-        if (likeness == CSV_SAME_HEADER) continue;
-        if (likeness == CSV_OTHER_HEADER)
-            return error_set(err, -EINVAL,
-                             "this is a second header, with the columns in another order; keep the "
-                             "parts as separate files");
-        if (record->lines > 1 &&
-            !(reader->request->defaults.commas_in_fields && *layout->dialect.delimiter == ','))
-            doubt_long_record(layout, record, (struct span){line, (size_t)(next - line)}, block);
-        if (add_row(reader, &row, block, err) < 0) TRY(reader_bad_row(reader, block, err));
+    struct row row = {.dialect = &layout->dialect,
+                      .record = record,
+                      .chunk_is_ascii = lines_are_ascii(&chunk->bytes)};
+    char *at = chunk->bytes.data;
+    char *end = at + chunk->bytes.size;
+    while (at < end) {
+        if (!row.chunk_is_ascii) at += lines_byte_order_mark_size(at);
+        char *next = csv_split(&layout->dialect, at, end, record);
+        TRY(handle_record(reader, &row, (struct span){at, (size_t)(next - at)}, block, err));
+        block->lines += record->lines;
+        at = next;
     }
     return 0;
 }
@@ -148,8 +199,9 @@ static int parse_records(const struct reader *reader, struct chunk *chunk,
 static int parse(const struct reader *reader, struct chunk *chunk, struct source_block *block,
                  struct error *err) {
     const struct csv_layout *layout = reader->state;
-    struct csv_record record = {array_zeroed(layout->field_count + 1, sizeof *record.fields),
-                                .capacity = layout->field_count + 1};
+    assert(layout);
+    struct csv_record record = {.capacity = layout->field_count + 1};
+    record.fields = array_zeroed(record.capacity, sizeof *record.fields);
     if (!record.fields) return error_memory(err);
     selection_start_block(&layout->selection, reader->request, block);
     int rc = parse_records(reader, chunk, &record, block, err);
@@ -162,4 +214,11 @@ static void finish(struct reader *reader) {
     free(reader->state);
 }
 
-const struct reader_format csv_format = {NULL, start, cut, parse, finish};
+const struct reader_format csv_format = {
+    .name = "csv",
+    .content_types = (const char *const[]){"text/csv", NULL},
+    .start = start,
+    .cut = cut,
+    .parse = parse,
+    .finish = finish,
+};

@@ -1,5 +1,6 @@
 #include "source/formats/csv/detect.h"
 
+#include <assert.h>
 #include <string.h>
 #include <strings.h>
 
@@ -10,58 +11,74 @@ enum { NAMES_SHOWN = 4 };
 
 static int explain_no_header(const struct csv_search *search, struct error *err) {
     const struct source_request *request = search->request;
+    const struct source_column *columns = request->columns;
+    char problem[300] = "found no header with the expected column names";
+    for (size_t i = 0; i < MIN(request->column_count, NAMES_SHOWN); i++)
+        if (columns[i].name)
+            text_append(problem, sizeof problem, " (%s: %s)", columns[i].key, columns[i].name);
+    if (request->features && request->features->listed)
+        text_append(problem, sizeof problem, " (features: %s)",
+                    options_show(request->features->listed).text);
+
     char remedy[400] = "";
     text_append(remedy, sizeof remedy,
                 "if the file has none, list its columns, as in 'columns: %s'; if it has other "
                 "names, give them in the keys",
                 request->example);
-    for (size_t i = 0; i < request->column_count; i++)
-        if (!i || strcmp(request->columns[i].key, request->columns[i - 1].key) != 0)
-            text_append(remedy, sizeof remedy, "%s '%s'", i ? "," : "", request->columns[i].key);
-    char problem[300] = "found no header with the expected column names";
-    for (size_t i = 0; i < request->column_count; i++)
-        if (request->columns[i].name && i < NAMES_SHOWN)
-            text_append(problem, sizeof problem, " (%s: %s)", request->columns[i].key,
-                        request->columns[i].name);
-    if (request->features && request->features->listed)
-        text_append(problem, sizeof problem, " (features: %s)",
-                    options_show(request->features->listed).text);
-    return csv_explain_first_line(search, problem, remedy, err);
+    for (size_t i = 0; i < request->column_count; i++) {
+        bool repeats_key = i > 0 && strcmp(columns[i].key, columns[i - 1].key) == 0;
+        if (!repeats_key)
+            text_append(remedy, sizeof remedy, "%s '%s'", i ? "," : "", columns[i].key);
+    }
+    return csv_search_explain_first_line(search, problem, remedy, err);
 }
 
-/* "label: 0" may be meant as a place, and would then find a row of data that starts with 0. */
+/* Takes a line that has all the required names, unless it looks like data. A user who writes
+ * "label: 0" may mean the first column, and that name would match a row that starts with 0. */
 static int take_named_header(const struct csv_search *search, char *line, struct error *err) {
-    struct csv_line_summary looks;
-    TRY(csv_summarize_line(search, line, &looks, err));
-    if (looks.words || looks.counting || search->request->settings->header == HEADER_TRUE)
-        return csv_take_header(search, line, true, err);
+    struct csv_record_summary summary;
+    TRY(csv_summarise_record(search, line, &summary, err));
+    if (summary.words || summary.counts_from_zero ||
+        search->request->settings->header == HEADER_TRUE)
+        return csv_search_take_header(search, line, WIDTH_FROM_HEADER, err);
     return error_set(
         err, -EINVAL,
         "this row of numbers has the names that the config gives, but keys take names, not places; "
         "name the columns in 'columns', or set header: true if this is the header");
 }
 
-/* The header is the first line that, under some delimiter, has every required name. Failing that,
- * the line that came closest explains what is missing. */
-static int find_header(const struct csv_search *search, size_t *most_found, struct error *err) {
-    size_t closest_line = *most_found = 0;
+/* Succeeds if the line, split by the current delimiter, has all the required names. */
+static int match_line(const struct csv_search *search, char *line, size_t *found,
+                      struct error *err) {
+    *found = 0;
+    json_t *names;
+    TRY(csv_search_read_fields(search, line, &names, err));
+    int rc = selection_match(&search->layout->selection, search->request, names, found, err);
+    json_decref(names);
+    return rc;
+}
+
+/* The header is the first line that has every required name under some delimiter. If there is none,
+ * the error is about the line that came closest, and *most_found is how many names that has. */
+static int find_named_header(const struct csv_search *search, size_t *most_found,
+                             struct error *err) {
+    *most_found = 0;
+    size_t closest_line = 0;
     char *line = search->text;
     for (size_t number = 0; number < TOP_LINES && line < search->end; number++) {
+        search->layout->title_lines = number;
         for (const char *const *delimiter = search->delimiters; *delimiter; delimiter++) {
-            csv_use_delimiter(search, *delimiter);
-            json_t *names;
-            struct error fault;
-            size_t found = 0;
-            int rc = csv_read_names(search, line, &names, &fault);
-            if (!rc) rc = csv_match(search, names, &found, &fault);
-            json_decref(names);
-            search->layout->title_lines = number;
-            if (!rc) return take_named_header(search, line, err);
+            csv_search_use_delimiter(search, *delimiter);
+            size_t found;
+            struct error mismatch;
+            int rc = match_line(search, line, &found, &mismatch);
+            if (rc == 0) return take_named_header(search, line, err);
             if (rc == -ENOMEM) return error_memory(err);
-            if (found <= *most_found) continue;
-            *most_found = found;
-            closest_line = number;
-            *err = fault;
+            if (found > *most_found) {
+                *most_found = found;
+                closest_line = number;
+                *err = mismatch;
+            }
         }
         line = line_next(line, search->end);
     }
@@ -69,50 +86,61 @@ static int find_header(const struct csv_search *search, size_t *most_found, stru
     return *most_found ? err->code : explain_no_header(search, err);
 }
 
-/* A first row with only some of the names could be a header or data. */
-static int find_header_or_assume(const struct csv_search *search, struct error *err) {
-    struct source_request request = *search->request;
-    struct source_settings settings = *request.settings;
-    if (settings.header != HEADER_FALSE) {
-        size_t found;
-        int rc = find_header(search, &found, err);
-        if (rc != -EINVAL && rc != -ENOENT) return rc;
-        if (found >= 2 && !search->layout->title_lines) {
-            text_append(err->message, sizeof err->message,
-                        ", or if this line is data, set header: false");
-            return rc;
-        }
-        csv_layout_free(search->layout);
-    }
-    if (request.usual->reordered)
+/* Starts again, as if the setting 'columns' listed the request's usual order. */
+static int assume_usual_columns(const struct csv_search *search, struct error *err) {
+    const struct source_usual_columns *usual = search->request->usual;
+    if (usual->reordered)
         return error_set(err, -EINVAL,
                          "it has no header, and that of %s is not %s; give every file a header, or "
                          "list the order in 'columns'",
-                         request.usual->reordered, request.example);
-    settings.columns = request.usual->names;
-    settings.header = settings.header == HEADER_TRUE ? HEADER_TRUE : HEADER_FALSE;
+                         usual->reordered, search->request->example);
+    struct source_settings settings = *search->request->settings;
+    settings.columns = usual->names;
+    if (settings.header == HEADER_AUTO) settings.header = HEADER_FALSE;
+    struct source_request request = *search->request;
     request.settings = &settings;
     return csv_detect_layout(search->layout, &request, search->text, search->end, err);
 }
 
-static const char *const *delimiters_to_try(const struct source_request *request, char *text) {
+static int find_header_or_assume_usual(const struct csv_search *search, struct error *err) {
+    if (search->request->settings->header == HEADER_FALSE) return assume_usual_columns(search, err);
+    size_t found;
+    int rc = find_named_header(search, &found, err);
+    bool has_no_header = rc == -EINVAL || rc == -ENOENT;
+    if (!has_no_header) return rc;
+    /* A first line with several of the names could be a faulty header as well as data. */
+    if (found >= 2 && search->layout->title_lines == 0) {
+        text_append(err->message, sizeof err->message,
+                    ", or if this line is data, set header: false");
+        return rc;
+    }
+    csv_layout_free(search->layout);
+    return assume_usual_columns(search, err);
+}
+
+/* The delimiters to try when the settings give none. */
+static const char *const *default_delimiters(const struct text_defaults *defaults, char *text) {
     static const char *const usual[] = {"tab", "::", "comma", "semicolon", "pipe", "space", NULL};
     static const char *const only_tab[] = {"tab", NULL};
-    if (request->defaults.literal_tabs && *line_find(text, '\t') == '\t') return only_tab;
-    return request->defaults.delimiters ? request->defaults.delimiters : usual;
+    if (defaults->literal_tabs && *line_find(text, '\t') == '\t') return only_tab;
+    return defaults->delimiters ? defaults->delimiters : usual;
 }
 
 int csv_detect_layout(struct csv_layout *layout, const struct source_request *request, char *text,
                       char *end, struct error *err) {
-    const char *const given[] = {request->settings->delimiter, NULL};
-    struct csv_search search = {layout, request, text, end,
-                                strcasecmp(given[0], "auto") == 0 ? delimiters_to_try(request, text)
-                                                                  : given};
+    assert(text <= end && *end == '\n');
     *layout = (struct csv_layout){0};
+    const char *const configured[] = {request->settings->delimiter, NULL};
+    struct csv_search search = {
+        .layout = layout, .request = request, .text = text, .end = end, .delimiters = configured};
+    if (strcasecmp(request->settings->delimiter, "auto") == 0)
+        search.delimiters = default_delimiters(&request->defaults, text);
+
     if (request->with_label) return csv_use_unlabelled_columns(&search, err);
     if (request->settings->columns) return csv_use_listed_columns(&search, err);
-    if (request->usual) return find_header_or_assume(&search, err);
+    if (request->usual) return find_header_or_assume_usual(&search, err);
     if (!selection_needs_names(request)) return csv_guess_header(&search, err);
     TRY(source_settings_check_named(request->settings, err));
-    return find_header(&search, &(size_t){0}, err);
+    size_t found;
+    return find_named_header(&search, &found, err);
 }

@@ -5,107 +5,186 @@
 
 #include "base/number.h"
 
-int csv_summarize_line(const struct csv_search *search, char *line, struct csv_line_summary *looks,
-                       struct error *err) {
-    json_t *names;
-    int rc = csv_read_names(search, line, &names, err);
-    *looks = (struct csv_line_summary){line, json_array_size(names), .counting = true};
-    for (size_t i = 0; i < looks->fields; i++) {
-        struct cell cell = {CELL_TEXT, .decimal_comma = search->layout->dialect.decimal_comma,
-                            .text = names_at(names, i)};
-        float value = NAN;
-        int64_t whole;
-        looks->counting &=
-            cell.text.size ? number_parse_int(cell.text, &whole) && whole == (int64_t)looks->numbers
-                           : !i;
-        if (!cell_feature(&cell, &value))
-            looks->words++;
-        else
-            looks->numbers += !isnan(value);
-    }
-    looks->counting &= looks->numbers >= 3;
-    float first;
-    looks->unlabelled =
-        looks->numbers &&
-        !cell_feature(&(struct cell){CELL_TEXT, .decimal_comma = true, .text = names_at(names, 0)},
-                      &first);
-    json_decref(names);
-    return rc;
-}
-
-/* The top of the file by one delimiter. */
-struct survey {
-    struct csv_line_summary first,
-        first_usual;    /* the first record, and the first of the most common width */
-    size_t title_lines; /* before the latter */
-    size_t score;       /* mostly for rows of numbers, and then for an even width */
+enum {
+    MIN_COUNTING_FIELDS = 3, /* "0,1" is too likely to be data */
+    MAGIC_BYTES = 8,         /* a NUL this near the start marks a binary file */
 };
 
-static int survey(const struct csv_search *search, struct survey *out, struct error *err) {
-    struct csv_line_summary rows[TOP_LINES];
-    size_t count = 0, lines[TOP_LINES], most = 0;
-    struct csv_record record = {0};
-    for (size_t line = 0, at = 0; line < TOP_LINES && search->text + at < search->end;
-         line += record.lines) {
-        lines[count] = line;
-        TRY(csv_summarize_line(search, search->text + at, &rows[count], err));
-        at = (size_t)(csv_split(&search->layout->dialect, search->text + at, search->end, &record) -
-                      search->text);
-        count += !count || record.filled;
+static bool parse_feature(struct span text, bool decimal_comma, float *value) {
+    struct cell cell = {.type = CELL_TEXT, .decimal_comma = decimal_comma, .text = text};
+    return cell_feature(&cell, value);
+}
+
+/* Whether the fields are 0, 1, 2 and so on. An empty field may come first, above the row index. */
+static bool counts_from_zero(const json_t *fields) {
+    int64_t expected = 0;
+    for (size_t i = 0; i < json_array_size(fields); i++) {
+        struct span text = names_at(fields, i);
+        if (i == 0 && !text.size) continue;
+        int64_t number;
+        if (!number_parse_int(text, &number) || number != expected) return false;
+        expected++;
     }
-    *out = (struct survey){.first.line = search->text, .first_usual.line = search->text};
-    for (size_t i = 0; i < count; i++) {
-        size_t alike = 0, numeric = 0;
-        if (rows[i].fields > 2 && rows[i].words == 1 && !rows[i].numbers && i + 1 < count)
-            continue; /* a title, padded by a spreadsheet */
-        for (size_t j = i; j < count; j++) {
-            alike += rows[j].fields == rows[i].fields;
-            numeric += rows[j].fields == rows[i].fields && !rows[j].words;
+    return expected >= MIN_COUNTING_FIELDS;
+}
+
+int csv_summarise_record(const struct csv_search *search, char *start,
+                         struct csv_record_summary *summary, struct error *err) {
+    json_t *fields;
+    TRY(csv_search_read_fields(search, start, &fields, err));
+    *summary = (struct csv_record_summary){.start = start,
+                                           .fields = json_array_size(fields),
+                                           .counts_from_zero = counts_from_zero(fields)};
+    float value;
+    for (size_t i = 0; i < summary->fields; i++) {
+        if (!parse_feature(names_at(fields, i), search->layout->dialect.decimal_comma, &value))
+            summary->words++;
+        else if (!isnan(value))
+            summary->numbers++;
+    }
+    if (summary->numbers)
+        summary->word_then_numbers = !parse_feature(names_at(fields, 0), true, &value);
+    json_decref(fields);
+    return 0;
+}
+
+/* The records that start in the first TOP_LINES lines, without blank ones after the first. */
+struct top_records {
+    struct csv_record_summary summaries[TOP_LINES];
+    size_t lines_before[TOP_LINES];
+    size_t count;
+};
+
+static int summarise_top(const struct csv_search *search, struct top_records *top,
+                         struct error *err) {
+    top->count = 0;
+    char *at = search->text;
+    size_t line = 0;
+    while (line < TOP_LINES && at < search->end) {
+        struct csv_record record;
+        char *next = csv_search_measure(search, at, &record);
+        if (top->count == 0 || record.trimmed_count) {
+            TRY(csv_summarise_record(search, at, &top->summaries[top->count], err));
+            top->lines_before[top->count] = line;
+            top->count++;
         }
-        if (alike > most)
-            *out = (struct survey){rows[0], rows[i], lines[i],
-                                   rows[i].fields > 1 ? numeric * (TOP_LINES + 1) + alike : 0};
-        most = MAX(most, alike);
+        at = next;
+        line += record.lines;
     }
     return 0;
 }
 
-static bool looks_like_header(const struct csv_line_summary *looks) {
-    return looks->words && !looks->numbers;
+/* How the top of the file looks under one delimiter. The table is made of the records that have the
+ * most common number of fields. */
+struct candidate {
+    const char *delimiter;
+    struct csv_record_summary first_record;
+    struct csv_record_summary table_start; /* the first record of the table */
+    size_t title_lines;                    /* before table_start */
+    /* Higher is better: rows of numbers count first, and the table's length breaks ties. It is 0 if
+     * the delimiter does not split the table's records at all. */
+    size_t score;
+};
+
+/* A spreadsheet pads a title with empty fields, to the width of the table. */
+static bool looks_like_padded_title(const struct csv_record_summary *record) {
+    return record->fields > 2 && record->words == 1 && !record->numbers;
+}
+
+static bool looks_like_header(const struct csv_record_summary *record) {
+    return record->words && !record->numbers;
+}
+
+static int try_delimiter(const struct csv_search *search, const char *delimiter,
+                         struct candidate *candidate, struct error *err) {
+    csv_search_use_delimiter(search, delimiter);
+    struct top_records top;
+    TRY(summarise_top(search, &top, err));
+    *candidate = (struct candidate){.delimiter = delimiter,
+                                    .first_record.start = search->text,
+                                    .table_start.start = search->text};
+    size_t longest_table = 0;
+    for (size_t i = 0; i < top.count; i++) {
+        const struct csv_record_summary *start = &top.summaries[i];
+        if (looks_like_padded_title(start) && i + 1 < top.count) continue;
+        size_t rows = 0;
+        size_t numeric_rows = 0;
+        for (size_t j = i; j < top.count; j++) {
+            if (top.summaries[j].fields != start->fields) continue;
+            rows++;
+            if (!top.summaries[j].words) numeric_rows++;
+        }
+        if (rows <= longest_table) continue;
+        longest_table = rows;
+        candidate->first_record = top.summaries[0];
+        candidate->table_start = *start;
+        candidate->title_lines = top.lines_before[i];
+        candidate->score = start->fields > 1 ? numeric_rows * (TOP_LINES + 1) + rows : 0;
+    }
+    return 0;
+}
+
+/* Puts the first of the delimiters with the highest score in use. */
+static int choose_delimiter(const struct csv_search *search, struct candidate *best,
+                            struct error *err) {
+    TRY(try_delimiter(search, search->delimiters[0], best, err));
+    for (const char *const *delimiter = search->delimiters + 1; *delimiter; delimiter++) {
+        struct candidate candidate;
+        TRY(try_delimiter(search, *delimiter, &candidate, err));
+        if (candidate.score > best->score) *best = candidate;
+    }
+    csv_search_use_delimiter(search, best->delimiter);
+    return 0;
+}
+
+/* A header in another encoding is not UTF-8 either, but it has a table below it and no NUL. */
+static bool looks_binary(const struct csv_search *search, const struct candidate *best) {
+    if (!best->first_record.words || text_valid(csv_search_first_line(search))) return false;
+    return !best->score || memchr(search->text, 0, MAGIC_BYTES);
+}
+
+/* Takes the record at start as the header, and finds the columns by its names. */
+static int use_header(const struct csv_search *search, char *start, struct error *err) {
+    struct csv_layout *layout = search->layout;
+    TRY(csv_search_take_header(search, start, WIDTH_FROM_HEADER, err));
+    size_t found;
+    return selection_match(&layout->selection, search->request, layout->header_names.list, &found,
+                           err);
+}
+
+/* For header: auto. */
+static int decide_on_header(const struct csv_search *search, const struct candidate *best,
+                            struct error *err) {
+    struct csv_layout *layout = search->layout;
+    const struct csv_record_summary *first = &best->first_record;
+    if (first->counts_from_zero)
+        return csv_search_explain_first_line(
+            search, "the first row could be data, or the default names of pandas",
+            "set header: true or header: false", err);
+    if (looks_like_header(&best->table_start)) {
+        layout->header_guessed = true;
+        layout->title_lines = best->title_lines;
+        return use_header(search, best->table_start.start, err);
+    }
+    bool first_is_odd = best->title_lines ? first->words > 0 : first->word_then_numbers;
+    if (best->score && first_is_odd)
+        return csv_search_explain_first_line(
+            search, "the first row is neither like the other rows nor plainly a header",
+            "set skip_rows if it is a title, or header: true if it names the columns", err);
+    layout->header_guessed = looks_like_header(first);
+    return layout->header_guessed ? use_header(search, first->start, err) : 0;
 }
 
 int csv_guess_header(const struct csv_search *search, struct error *err) {
-    struct csv_layout *layout = search->layout;
-    int64_t header = search->request->settings->header;
-    const char *best_delimiter = search->delimiters[0];
-    struct survey best = {.first.line = search->text}, own;
-    for (const char *const *delimiter = search->delimiters; *delimiter; delimiter++) {
-        csv_use_delimiter(search, *delimiter);
-        TRY(survey(search, &own, err));
-        if (delimiter == search->delimiters || own.score > best.score)
-            best = own, best_delimiter = *delimiter;
+    struct candidate best;
+    TRY(choose_delimiter(search, &best, err));
+    search->layout->field_count = best.table_start.fields;
+    if (looks_binary(search, &best))
+        return csv_search_explain_first_line(search, "this is no format that feederd reads", "",
+                                             err);
+    switch (search->request->settings->header) {
+    case HEADER_AUTO: return decide_on_header(search, &best, err);
+    case HEADER_TRUE: return use_header(search, best.first_record.start, err);
+    default: return 0;
     }
-    csv_use_delimiter(search, best_delimiter);
-    layout->field_count = best.first_usual.fields;
-    if (best.first.words && !text_valid(csv_line_at(search, search->text)) &&
-        (!best.score || memchr(search->text, 0, 8)))
-        return csv_explain_first_line(search, "this is no format that feederd reads", "", err);
-    if (header == HEADER_AUTO && best.first.counting)
-        return csv_explain_first_line(search,
-                                      "the first row could be data, or the default names of pandas",
-                                      "set header: true or header: false", err);
-    if (header == HEADER_AUTO && looks_like_header(&best.first_usual)) {
-        layout->title_lines = best.title_lines;
-        best.first = best.first_usual;
-    } else if (header == HEADER_AUTO && best.score &&
-               (best.title_lines ? best.first.words > 0 : best.first.unlabelled)) {
-        return csv_explain_first_line(
-            search, "the first row is neither like the other rows nor plainly a header",
-            "set skip_rows if it is a title, or header: true if it names the columns", err);
-    }
-    layout->header_guessed = header == HEADER_AUTO && looks_like_header(&best.first);
-    if (header != HEADER_TRUE && !layout->header_guessed) return 0;
-    size_t found;
-    TRY(csv_take_header(search, best.first.line, true, err));
-    return csv_match(search, layout->names.list, &found, err);
 }

@@ -1,43 +1,66 @@
 #include "source/formats/csv/header_names.h"
 
 #include <ctype.h>
+#include <string.h>
 #include <strings.h>
 
 #include "source/rows/names.h"
 
-void csv_names_set(struct csv_names *own, json_t *names) {
-    json_decref(own->list);
-    own->list = json_incref(names);
-    memset(own->sizes, 0, sizeof own->sizes);
-    for (size_t i = 0; i < json_array_size(names); i++) {
-        struct span name = names_at(names, i);
+static uint64_t size_bit(size_t size) {
+    return UINT64_C(1) << (size % 64);
+}
+
+void header_names_set(struct header_names *names, json_t *list) {
+    json_decref(names->list);
+    names->list = json_incref(list);
+    memset(names->sizes_by_first_byte, 0, sizeof names->sizes_by_first_byte);
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        struct span name = names_at(list, i);
         double number;
-        if (name.size && !number_parse(name, false, &number)) /* a row of numbers is always data */
-            own->sizes[tolower((unsigned char)name.data[0])] |= UINT64_C(1) << name.size % 64;
+        /* Numbers stay out of the filter, so that a record with a number is always data. */
+        if (!name.size || number_parse(name, false, &number)) continue;
+        names->sizes_by_first_byte[tolower((unsigned char)name.data[0])] |= size_bit(name.size);
     }
 }
 
-static bool spells(const struct csv_field *field, struct span name) {
+void header_names_free(struct header_names *names) {
+    json_decref(names->list);
+    names->list = NULL;
+}
+
+static bool passes_filter(const struct header_names *names, const struct csv_field *field) {
+    if (!field->size) return true;
+    uint64_t sizes = names->sizes_by_first_byte[tolower((unsigned char)field->text[0])];
+    return sizes & size_bit(field->size);
+}
+
+static bool field_is(const struct csv_field *field, struct span name) {
     return field->size == name.size && strncasecmp(field->text, name.data, name.size) == 0;
 }
 
-enum csv_likeness csv_names_likeness(const struct csv_names *own, size_t field_count,
-                                     const struct csv_record *record) {
-    size_t count = MIN(record->filled, record->capacity), names = json_array_size(own->list);
-    for (const struct csv_field *field = record->fields; field < record->fields + count; field++)
-        if (field->size &&
-            !(own->sizes[tolower((unsigned char)field->text[0])] >> field->size % 64 & 1))
-            return CSV_DATA;
-    if (count < 2 || record->filled != field_count) return CSV_DATA;
-    /* In any order, every name must be there: "user,user" is a row. */
-    bool in_order = true;
-    for (size_t name = 0; name < MIN(names, count); name++) {
-        size_t step = 0;
-        while (step < count &&
-               !spells(&record->fields[(name + step) % count], names_at(own->list, name)))
-            step++;
-        if (step == count) return CSV_DATA;
-        in_order &= !step;
+/* Searches from fields[first] on, and wraps around. */
+static bool any_field_is(const struct csv_field *fields, size_t count, size_t first,
+                         struct span name) {
+    for (size_t i = 0; i < count; i++)
+        if (field_is(&fields[(first + i) % count], name)) return true;
+    return false;
+}
+
+enum record_type header_names_classify(const struct header_names *names, size_t field_count,
+                                       const struct csv_record *record) {
+    size_t count = MIN(record->trimmed_count, record->capacity);
+    for (size_t i = 0; i < count; i++)
+        if (!passes_filter(names, &record->fields[i])) return RECORD_DATA;
+    if (count < 2 || record->trimmed_count != field_count) return RECORD_DATA;
+
+    /* Every name must be there: under the header "user,item", the record "user,user" is data. */
+    enum record_type type = RECORD_SAME_HEADER;
+    size_t name_count = MIN(json_array_size(names->list), count);
+    for (size_t i = 0; i < name_count; i++) {
+        struct span name = names_at(names->list, i);
+        if (field_is(&record->fields[i], name)) continue;
+        if (!any_field_is(record->fields, count, i, name)) return RECORD_DATA;
+        type = RECORD_REORDERED_HEADER;
     }
-    return in_order ? CSV_SAME_HEADER : CSV_OTHER_HEADER;
+    return type;
 }

@@ -2,6 +2,6 @@
 
 void csv_layout_free(struct csv_layout *layout) {
     selection_free(&layout->selection);
-    json_decref(layout->names.list);
+    header_names_free(&layout->header_names);
     *layout = (struct csv_layout){0};
 }

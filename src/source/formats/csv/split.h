@@ -1,49 +1,55 @@
-/* split: delimited text to records and fields. LF, CRLF and CR all end a line.
- * The text must be followed by a '\n' that is not part of it, and by 63 more readable bytes. */
+/* split: splits delimited text into records and fields. LF, CRLF and CR all end a line, and a
+ * record goes on over line ends that are inside quotes. Fields point into the caller's text, which
+ * must be terminated as line_scan.h describes. These functions keep no state. */
 #pragma once
 #include "base/array.h"
 #include "source/io/line_scan.h"
 #include "source/settings.h"
 
 struct csv_dialect {
-    char delimiter[DELIMITER_LIMIT + 1];
+    char delimiter[MAX_DELIMITER_BYTES + 1];
     size_t delimiter_size;
-    bool blanks;        /* any run of spaces and tabs is one delimiter */
-    bool decimal_comma; /* "4,5" is a number */
+    bool splits_on_blanks; /* any run of spaces and tabs is one delimiter */
+    bool decimal_comma;    /* "4,5" is a number */
     enum source_escape escape;
 };
 
-/* From a delimiter's name, such as "tab", or from a literal. */
+/* delimiter is a name, such as "tab", or else the delimiter itself. */
 struct csv_dialect csv_dialect_of(const char *delimiter, enum source_escape escape);
 
 struct csv_field {
-    char *text; /* without quotes or blanks around them, still escaped */
+    char *text; /* without the quotes or blanks around it */
     uint32_t size;
-    bool escaped;
+    bool escaped; /* the text may still hold escapes, so read it through csv_unescape */
 };
 
-enum csv_fault { CSV_FINE, CSV_UNCLOSED_QUOTE, CSV_TEXT_AFTER_QUOTE };
+enum csv_quote_error { CSV_QUOTES_OK, CSV_UNCLOSED_QUOTE, CSV_TEXT_AFTER_QUOTE };
 
+/* The caller sets fields and capacity, and csv_split fills in the rest. With both zero, a record is
+ * only measured. */
 struct csv_record {
-    struct csv_field *fields; /* the caller's; fields past capacity are only counted */
+    struct csv_field *fields; /* receives the first capacity fields */
     size_t capacity;
-    size_t count;
-    size_t filled; /* count, without the empty fields at the end: 0 for a blank record */
-    size_t lines;
-    enum csv_fault fault;
+    size_t count;         /* of all the fields, even those past capacity */
+    size_t trimmed_count; /* without the empty fields at the end, so 0 for a blank record */
+    size_t lines;         /* that the record takes up */
+    enum csv_quote_error quote_error;
 };
 
-/* Reads the record at start and returns where the next one starts, which may be past end. */
+/* Splits the record at start, and leaves the text unchanged. Returns the start of the next record,
+ * which is end + 1 if this one has no line end. */
 char *csv_split(const struct csv_dialect *dialect, char *start, char *end,
                 struct csv_record *record);
 
+/* The slow path of csv_unescape. */
 void csv_remove_escapes(const struct csv_dialect *dialect, struct csv_field *field);
 
-/* The field's value. It overwrites the field's text. */
+/* Returns the field's value. Escapes are removed in place, so this may change the caller's text. */
 static inline struct span csv_unescape(const struct csv_dialect *dialect, struct csv_field *field) {
     if (field->escaped) csv_remove_escapes(dialect, field);
     return (struct span){field->text, field->size};
 }
 
-/* Where the last record that is sure to be complete ends; start if there is none. */
+/* Returns the end of the last record that is sure to be complete, or start if there is none. A
+ * record must begin at start. */
 char *csv_last_boundary(const struct csv_dialect *dialect, char *start, char *end);

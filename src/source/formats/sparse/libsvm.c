@@ -1,104 +1,161 @@
-/* libsvm: the reader for "label[:weight] [qid:n] index:value ... [# comment]". */
+/* libsvm: the text format whose lines are "label[:weight] [qid:n] index:value ... [# comment]". */
 #include <string.h>
 
 #include "base/number.h"
 #include "source/formats/lines.h"
 #include "source/formats/sparse/sparse.h"
 
-static int start(struct reader *reader, struct error *err) {
-    return sparse_start(reader, "libsvm", err);
+#define QID_PREFIX "qid:"
+
+/* Whether a token is "index:value" or "qid:n". One with a second colon is not, as in "12:30:05". */
+static bool looks_like_entry(struct span token) {
+    if (!memchr(token.data, ':', token.size)) return false;
+    struct span value = token;
+    struct span name = span_take(&value, ":");
+    int64_t index;
+    return (number_parse_int(name, &index) || span_spells(name, "qid")) &&
+           !memchr(value.data, ':', value.size);
 }
 
-/* Takes the next token of a line. False at the line's end or its comment. */
+/* The first line with more than a label decides. If all the lines are bare labels, they could be
+ * one column of CSV, unless one of them has a weight. */
+static bool recognises_text(struct span text) {
+    bool has_weight = false;
+    while (text.size) {
+        struct span line_with_comment = span_take(&text, "\r\n");
+        struct span line = span_take(&line_with_comment, "#");
+        struct span first_token = span_take(&line, " \t");
+        if (!first_token.size) continue;
+
+        struct span weight = first_token;
+        struct span label = span_take(&weight, ":");
+        double number;
+        if (!number_parse(label, false, &number)) return false;
+        if (weight.size && !number_parse(weight, false, &number)) return false;
+        if (weight.size) has_weight = true;
+
+        line = span_trim(line);
+        if (line.size) return looks_like_entry(span_take(&line, " \t"));
+    }
+    return has_weight;
+}
+
+/* Takes the next token of a line. False at the line's end or at its comment. */
 static inline bool take_token(char **at, struct span *token) {
-    while (is_blank(**at)) ++*at;
+    while (is_blank(**at)) *at += 1;
     char *end = line_find_any(*at, ' ', '\t', '#');
     *token = (struct span){*at, (size_t)(end - *at)};
     *at = end;
-    return token->size;
+    return token->size > 0;
 }
 
-static struct cell cell_of(const char *start, const char *end) {
-    return (struct cell){CELL_TEXT, .in_chunk = true, .text = {start, (size_t)(end - start)}};
+static struct cell text_cell(const char *start, const char *end) {
+    return (struct cell){
+        .type = CELL_TEXT, .in_chunk = true, .text = {start, (size_t)(end - start)}};
 }
 
-static int read_label(struct span token, struct sparse_row *row, struct error *err) {
-    const char *end = token.data + token.size, *colon = memchr(token.data, ':', token.size);
-    float label;
-    row->roles[ROLE_LABEL] = cell_of(token.data, colon ? colon : end);
-    row->roles[ROLE_WEIGHT] = colon ? cell_of(colon + 1, end) : (struct cell){.type = CELL_MISSING};
+/* Sets all the row's roles from the first token of its line. A qid may follow later. */
+static int parse_label(struct span token, struct sparse_row *row, struct error *err) {
+    const struct cell missing = {.type = CELL_MISSING};
+    const char *end = token.data + token.size;
+    const char *colon = memchr(token.data, ':', token.size);
+    row->roles[ROLE_LABEL] = text_cell(token.data, colon ? colon : end);
+    row->roles[ROLE_WEIGHT] = colon ? text_cell(colon + 1, end) : missing;
     row->roles[ROLE_QID].type = CELL_MISSING;
+    float label;
     if (cell_feature(&row->roles[ROLE_LABEL], &label)) return 0;
     return error_set(err, -EINVAL,
                      "the line starts with '%s', not with one number as its label; correct it",
                      excerpt(token).text);
 }
 
-static inline bool read_index(struct span text, uint64_t *index) {
-    uint64_t word;
-    uint32_t small = 0;
+/* Parses digits without a sign. The text must lie in the chunk, as the fast path reads past it. */
+static inline bool parse_index(struct span text, uint64_t *index) {
+    uint32_t small;
+    if (number_parse_digits(text, &small)) {
+        *index = small;
+        return true;
+    }
     int64_t large;
-    memcpy(&word, text.data, sizeof word);
-    bool is_small = text.size - 1 < sizeof word && number_of_word(word, text.size, &small);
-    *index = small;
-    if (is_small) return true;
     if (!is_digit(text.data[0]) || !number_parse_int(text, &large)) return false;
     *index = (uint64_t)large;
     return true;
 }
 
-static inline int read_entry(const struct reader *reader, struct span token, struct sparse_row *row,
-                             struct source_block *block, struct error *err) {
-    const char *end = token.data + token.size, *at = line_find((char *)token.data, ':');
-    uint64_t given;
-    if (at >= end || !read_index((struct span){token.data, (size_t)(at - token.data)}, &given)) {
-        bool qid = token.size > 4 && memcmp(token.data, "qid:", 4) == 0 &&
-                   row->roles[ROLE_QID].type == CELL_MISSING;
-        if (!qid)
-            return error_set(err, -EINVAL,
-                             "expected index:value, such as 3:0.5, but found '%s'; correct it",
-                             excerpt(token).text);
-        row->roles[ROLE_QID] = cell_of(token.data + 4, end);
-        return 0;
-    }
-    if (at + 1 == end)
+/* Handles a token that is not "index:value". All that it may be is the row's one qid. */
+static int parse_qid(struct span token, struct sparse_row *row, struct error *err) {
+    const size_t prefix_size = strlen(QID_PREFIX);
+    bool is_qid = token.size > prefix_size && memcmp(token.data, QID_PREFIX, prefix_size) == 0;
+    if (!is_qid || row->roles[ROLE_QID].type != CELL_MISSING)
+        return error_set(err, -EINVAL,
+                         "expected index:value, such as 3:0.5, but found '%s'; correct it",
+                         excerpt(token).text);
+    row->roles[ROLE_QID] = text_cell(token.data + prefix_size, token.data + token.size);
+    return 0;
+}
+
+static inline int parse_entry(const struct reader *reader, struct span token,
+                              struct sparse_row *row, struct source_block *block,
+                              struct error *err) {
+    const char *end = token.data + token.size;
+    const char *colon = line_find((char *)token.data, ':');
+    struct span index_text = {token.data, (size_t)(colon - token.data)};
+    uint64_t file_index;
+    if (colon >= end || !parse_index(index_text, &file_index)) return parse_qid(token, row, err);
+    if (colon + 1 == end)
         block_warn(block, "'%s' has no value, and is read as missing", excerpt(token).text);
+
+    /* The entry is written in place, field by field. Building it on the stack and appending it
+     * would stall the CPU, whose wide loads would have to wait for the narrow stores. */
     struct array *entries = &row->entries;
     if (entries->size + sizeof(struct sparse_entry) > entries->capacity)
         TRY(array_reserve(entries, entries->size + sizeof(struct sparse_entry), err));
     struct sparse_entry *entry = (struct sparse_entry *)((char *)entries->data + entries->size);
     entries->size += sizeof *entry;
-    entry->value.type = CELL_TEXT; /* field by field: a copy of a fresh struct would stall */
-    entry->value.plain = entry->value.decimal_comma = false;
+    entry->value.type = CELL_TEXT;
+    entry->value.known_ascii = false;
+    entry->value.decimal_comma = false;
     entry->value.in_chunk = true;
-    entry->value.text = (struct span){at + 1, (size_t)(end - at - 1)};
-    return sparse_index(reader, row, given, entry, err);
+    entry->value.text = (struct span){colon + 1, (size_t)(end - colon - 1)};
+    return sparse_set_index(reader, row, file_index, entry, err);
 }
 
-/* Leaves *at somewhere on the line. */
-static int read_line(const struct reader *reader, char **at, struct sparse_row *row,
-                     struct source_block *block, struct error *err) {
+/* Adds the line at *at to the block, unless it is blank. *at advances, but stays on that line. */
+static int parse_line(const struct reader *reader, char **at, struct sparse_row *row,
+                      struct source_block *block, struct error *err) {
+    *at += lines_byte_order_mark_size(*at);
     struct span token;
-    if (strncmp(*at, BYTE_ORDER_MARK, 3) == 0) *at += 3; /* of a joined part */
     if (!take_token(at, &token)) return 0;
-    TRY(read_label(token, row, err));
+    TRY(parse_label(token, row, err));
     row->entries.size = 0;
-    while (take_token(at, &token)) TRY(read_entry(reader, token, row, block, err));
+    while (take_token(at, &token)) TRY(parse_entry(reader, token, row, block, err));
     return sparse_add_row(reader, row, block, err);
 }
 
 static int parse(const struct reader *reader, struct chunk *chunk, struct source_block *block,
                  struct error *err) {
-    struct sparse_row row = {.index_base = reader->request->settings->index_base};
-    char *at = chunk->bytes.data, *end = at + chunk->bytes.size;
-    int rc = 0;
     sparse_start_block(reader, block);
-    for (; at < end; at = line_next(at, end), block->lines++)
-        if ((rc = read_line(reader, &at, &row, block, err)) < 0 &&
-            (rc = reader_bad_row(reader, block, err)) < 0)
-            break;
+    struct sparse_row row = {.index_base = reader->request->settings->index_base};
+    char *at = chunk->bytes.data;
+    char *end = at + chunk->bytes.size;
+    int rc = 0;
+    while (at < end) {
+        rc = parse_line(reader, &at, &row, block, err);
+        if (rc < 0) rc = reader_bad_row(reader, block, err);
+        if (rc < 0) break;
+        at = line_next(at, end);
+        block->lines++;
+    }
     array_free(&row.entries);
     return rc;
 }
 
-const struct reader_format libsvm_format = {NULL, start, lines_cut, parse, sparse_finish};
+const struct reader_format libsvm_format = {
+    .name = "libsvm",
+    .content_types = (const char *const[]){"text/libsvm", "text/x-libsvm", NULL},
+    .recognises_text = recognises_text,
+    .start = sparse_start,
+    .cut = lines_cut,
+    .parse = parse,
+    .finish = sparse_finish,
+};

@@ -1,126 +1,145 @@
 #include "source/formats/sparse/sparse.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
-/* The reader's state if the key 'columns' names the label and the indices. */
-struct naming {
+enum { LABEL_FIELD = 0, FIRST_VALUE_FIELD = 1 };
+
+/* The reader's state if the setting 'columns' names the fields. Otherwise the state is NULL. */
+struct named_fields {
     struct selection selection;
-    uint32_t *feature_at; /* by place: 1 + its number as a feature, or 0 */
+    uint32_t *feature_numbers; /* for each field: which feature it is, from 1, or 0 if none */
 };
 
+/* NULL if the fields have no names. */
 static const struct selection *selection_of(const struct reader *reader) {
-    return reader->state ? &((const struct naming *)reader->state)->selection : NULL;
+    const struct named_fields *named = reader->state;
+    return named ? &named->selection : NULL;
 }
 
-int sparse_start(struct reader *reader, const char *format, struct error *err) {
+static int name_fields(struct reader *reader, struct error *err) {
     const struct source_request *request = reader->request;
-    text_append(reader->guess, sizeof reader->guess, "%s", format);
-    if (!request->settings->columns && selection_needs_names(request))
+    struct named_fields *named = calloc(1, sizeof *named);
+    if (!named) return error_memory(err);
+    reader->state = named;
+
+    struct selection *selection = &named->selection;
+    TRY(selection_match_listed(selection, request, err));
+    size_t field_count = json_array_size(selection->names);
+    TRY(selection_complete(selection, request, reader->file->path, field_count, NULL, err));
+    selection_describe(selection, request, reader->description, sizeof reader->description);
+
+    named->feature_numbers = array_zeroed(field_count, sizeof *named->feature_numbers);
+    if (!named->feature_numbers) return error_memory(err);
+    for (uint32_t i = 0; i < selection->feature_count; i++)
+        named->feature_numbers[selection->feature_fields[i]] = i + 1;
+    return 0;
+}
+
+int sparse_start(struct reader *reader, struct error *err) {
+    const char *format_name = reader->format->name;
+    text_append(reader->description, sizeof reader->description, "%s", format_name);
+    if (reader->request->settings->columns) return name_fields(reader, err);
+    if (selection_needs_names(reader->request))
         return error_set(err, -EINVAL,
                          "%s has no column names; in the key 'columns', name the label and then "
                          "each index in turn",
-                         format);
-    if (!request->settings->columns) return 0;
-    struct naming *naming = reader->state = calloc(1, sizeof *naming);
-    if (!naming) return error_memory(err);
-    struct selection *selection = &naming->selection;
-    TRY(selection_from_key(selection, request, err));
-    TRY(selection_settle(selection, request, reader->file->path, json_array_size(selection->names),
-                         NULL, err));
-    selection_describe(selection, request, reader->guess, sizeof reader->guess);
-    if (!(naming->feature_at = array_zeroed(json_array_size(selection->names), sizeof(uint32_t))))
-        return error_memory(err);
-    for (uint32_t i = 0; i < selection->feature_count; i++)
-        naming->feature_at[selection->features[i]] = i + 1;
+                         format_name);
+    assert(reader->request->features); /* there is nothing else that the values could become */
     return 0;
 }
 
 void sparse_finish(struct reader *reader) {
-    struct naming *naming = reader->state;
-    if (!naming) return;
-    selection_free(&naming->selection);
-    free(naming->feature_at);
-    free(naming);
+    struct named_fields *named = reader->state;
+    if (!named) return;
+    selection_free(&named->selection);
+    free(named->feature_numbers);
+    free(named);
 }
 
-/* Whether a column is read from a role of the row, not from a place. */
-static bool from_role(const struct reader *reader, size_t column) {
+/* Whether a requested column is read from the row's roles, rather than from a named field. */
+static bool comes_from_role(const struct reader *reader, size_t column) {
     const struct selection *selection = selection_of(reader);
-    return reader->request->columns[column].role &&
-           (!selection || selection->places[column] == COLUMN_ABSENT);
+    return reader->request->columns[column].role != ROLE_NONE &&
+           (!selection || selection->column_fields[column] == COLUMN_ABSENT);
 }
 
 void sparse_start_block(const struct reader *reader, struct source_block *block) {
-    if (reader->state) selection_start_block(selection_of(reader), reader->request, block);
+    const struct selection *selection = selection_of(reader);
+    if (selection) selection_start_block(selection, reader->request, block);
     block->features.sparse = true;
     for (size_t i = 0; i < block->column_count; i++)
-        block->columns[i].present |= from_role(reader, i);
+        if (comes_from_role(reader, i)) block->columns[i].present = true;
 }
 
-int sparse_index(const struct reader *reader, const struct sparse_row *row, uint64_t given,
-                 struct sparse_entry *entry, struct error *err) {
+int sparse_set_index(const struct reader *reader, const struct sparse_row *row, uint64_t file_index,
+                     struct sparse_entry *entry, struct error *err) {
     const struct selection *selection = selection_of(reader);
     const struct source_features *features = reader->request->features;
-    uint64_t place = given - (uint64_t)row->index_base;
-    entry->index = (uint32_t)place;
-    entry->given = (uint32_t)given;
-    if (given < (uint64_t)row->index_base)
+    uint64_t index = file_index - (uint64_t)row->index_base;
+    entry->index = (uint32_t)index;
+    entry->file_index = (uint32_t)file_index;
+    if (file_index < (uint64_t)row->index_base)
         return error_set(err, -EINVAL, "index 0 is below index_base (1); set index_base: 0");
-    if (place >= INT32_MAX)
+    if (index >= INT32_MAX)
         return error_set(err, -EINVAL,
                          "index %" PRIu64
                          " makes more than 2^31 - 1 features, the limit; hash them to fewer",
-                         given);
-    if (row->width && place >= row->width)
+                         file_index);
+    if (row->width && index >= row->width)
         return error_set(err, -EINVAL,
                          "index %" PRIu64
                          " is outside the record's shape (%zu); correct the writer",
-                         given, row->width);
-    if (selection && place + 1 >= json_array_size(selection->names))
-        return error_set(
-            err, -EINVAL,
-            "index %" PRIu64 " has no name in 'columns'; add names, or check index_base", given);
-    if (!selection && features->most && place >= features->most)
+                         file_index, row->width);
+    if (selection && FIRST_VALUE_FIELD + index >= json_array_size(selection->names))
+        return error_set(err, -EINVAL,
+                         "index %" PRIu64
+                         " has no name in 'columns'; add names, or check index_base",
+                         file_index);
+    if (!selection && features->most && index >= features->most)
         return error_set(err, -EINVAL,
                          "index %" PRIu64
                          " is past num_features (%zu); raise that, or check index_base",
-                         given, features->most);
+                         file_index, features->most);
     return 0;
 }
 
-static int by_index(const void *left, const void *right) {
-    uint32_t a = ((const struct sparse_entry *)left)->index,
-             b = ((const struct sparse_entry *)right)->index;
+static int compare_indexes(const void *left, const void *right) {
+    uint32_t a = ((const struct sparse_entry *)left)->index;
+    uint32_t b = ((const struct sparse_entry *)right)->index;
     return (a > b) - (a < b);
 }
 
-static size_t count_of(const struct sparse_row *row) {
+static size_t entry_count(const struct sparse_row *row) {
     return row->entries.size / sizeof(struct sparse_entry);
 }
 
+/* Sorts the entries by index, and refuses a repeated index. Most rows are in order already. */
 static int sort_entries(struct sparse_row *row, struct error *err) {
     struct sparse_entry *entries = row->entries.data;
-    size_t count = count_of(row), rising = 1;
-    while (rising < count && entries[rising - 1].index < entries[rising].index) rising++;
-    if (rising >= count) return 0;
-    qsort(entries, count, sizeof *entries, by_index);
+    size_t count = entry_count(row);
+    size_t in_order = 1;
+    while (in_order < count && entries[in_order - 1].index < entries[in_order].index) in_order++;
+    if (in_order >= count) return 0;
+    qsort(entries, count, sizeof *entries, compare_indexes);
     for (size_t i = 1; i < count; i++)
         if (entries[i - 1].index == entries[i].index)
             return error_set(err, -EINVAL, "index %" PRIu32 " is repeated; keep one",
-                             entries[i].given);
+                             entries[i].file_index);
     return 0;
 }
 
 static int put_roles(const struct reader *reader, const struct sparse_row *row,
                      struct source_block *block, struct error *err) {
     for (size_t i = 0; i < block->column_count; i++) {
+        if (!comes_from_role(reader, i)) continue;
         const struct source_column *column = &reader->request->columns[i];
+        const struct cell *cell = &row->roles[column->role];
         void *values = block->columns[i].values.data;
-        if (!from_role(reader, i)) continue;
-        if (row->roles[column->role].type != CELL_MISSING)
-            TRY(block_put(block, i, column, &row->roles[column->role], err));
+        if (cell->type != CELL_MISSING)
+            TRY(block_put(block, i, column, cell, err));
         else if (column->role == ROLE_LABEL)
             return error_set(err, -EINVAL, "the record has no label; add one, or set label: none");
         else if (column->type == COLUMN_FLOAT)
@@ -131,78 +150,93 @@ static int put_roles(const struct reader *reader, const struct sparse_row *row,
     return 0;
 }
 
+static int explain_bad_value(const struct sparse_entry *entry, struct error *err) {
+    char where[32];
+    snprintf(where, sizeof where, "index %" PRIu32, entry->file_index);
+    return block_explain_feature(&entry->value, where, err);
+}
+
+/* Appends the row's entries, which must be sorted, leaving out the missing values. */
 static int put_features(const struct sparse_row *row, struct block_features *features,
                         struct error *err) {
-    const struct sparse_entry *entries = row->entries.data;
-    size_t count = count_of(row), end = features->values.size / sizeof(float);
+    /* This is not -EINVAL, and so is never skipped, because either width could be the wrong one. */
     if (row->width && features->width && row->width != features->width)
         return error_set(
-            err, -EBADMSG, /* never skipped: either could be the odd one */
+            err, -EBADMSG,
             "the record has %zu features, and those before it have %zu; correct the writer",
             row->width, features->width);
+    const struct sparse_entry *entries = row->entries.data;
+    size_t count = entry_count(row);
+    size_t end = features->values.size / sizeof(float);
     TRY(array_reserve(&features->values, (end + count) * sizeof(float), err));
     TRY(array_reserve(&features->indices, (end + count) * sizeof(uint32_t), err));
     float *values = features->values.data;
     uint32_t *indices = features->indices.data;
     for (size_t i = 0; i < count; i++) {
-        if (!cell_feature_inline(entries[i].value, &values[end])) {
-            char place[32];
-            snprintf(place, sizeof place, "index %" PRIu32, entries[i].given);
-            return block_explain_feature(&entries[i].value, place, err);
-        }
+        if (!cell_feature_inline(entries[i].value, &values[end]))
+            return explain_bad_value(&entries[i], err);
         indices[end] = entries[i].index;
-        end += !isnan(values[end]);
+        end += !isnan(values[end]); /* so the next entry overwrites a missing value */
     }
-    features->values.size = features->indices.size = end * sizeof(float);
+    features->values.size = end * sizeof(float);
+    features->indices.size = end * sizeof(uint32_t);
     features->width = MAX(features->width, row->width);
-    if (count) features->reach = MAX(features->reach, entries[count - 1].index + (size_t)1);
+    if (count) features->reach = MAX(features->reach, (size_t)entries[count - 1].index + 1);
     return array_append(&features->ends, &end, sizeof end, err);
 }
 
-static struct cell cell_at(void *context, size_t place) {
+/* A selection_cell_fn for a row whose entries are sorted. */
+static struct cell cell_at(void *context, size_t field) {
     const struct sparse_row *row = context;
-    struct sparse_entry key = {.index = (uint32_t)place - 1};
-    const struct sparse_entry *entry =
-        place && count_of(row)
-            ? bsearch(&key, row->entries.data, count_of(row), sizeof key, by_index)
-            : NULL;
-    return entry   ? entry->value
-           : place ? (struct cell){.type = CELL_MISSING}
-                   : row->roles[ROLE_LABEL];
+    if (field == LABEL_FIELD) return row->roles[ROLE_LABEL];
+    struct sparse_entry wanted = {.index = (uint32_t)(field - FIRST_VALUE_FIELD)};
+    const struct sparse_entry *entry = NULL;
+    size_t count = entry_count(row);
+    if (count) entry = bsearch(&wanted, row->entries.data, count, sizeof wanted, compare_indexes);
+    return entry ? entry->value : (struct cell){.type = CELL_MISSING};
 }
 
-/* Stores the named columns, and leaves the row with its features, under their own numbers. */
-static int put_named(const struct reader *reader, struct sparse_row *row,
-                     struct source_block *block, struct error *err) {
-    const struct naming *naming = reader->state;
-    TRY(selection_put_columns(&naming->selection, reader->request, cell_at, row, block, err));
+/* Leaves the row with only the fields that are features, sorted and indexed as features. */
+static int keep_only_features(const struct named_fields *named, struct sparse_row *row,
+                              struct error *err) {
     struct sparse_entry *entries = row->entries.data;
+    size_t count = entry_count(row);
     size_t kept = 0;
-    for (size_t i = 0; i < count_of(row); i++) {
-        uint32_t feature = naming->feature_at[entries[i].index + 1];
-        if (feature)
-            entries[kept++] =
-                (struct sparse_entry){feature - 1, entries[i].given, entries[i].value};
+    for (size_t i = 0; i < count; i++) {
+        uint32_t number = named->feature_numbers[FIRST_VALUE_FIELD + entries[i].index];
+        if (!number) continue;
+        entries[kept] = entries[i];
+        entries[kept].index = number - 1;
+        kept++;
     }
     row->entries.size = kept * sizeof *entries;
     row->width = 0;
-    struct sparse_entry first = {naming->feature_at[0] - 1, .value = row->roles[ROLE_LABEL]};
-    if (naming->feature_at[0]) TRY(array_append(&row->entries, &first, sizeof first, err));
+
+    /* What the file calls its label is a feature if the config takes the label from elsewhere. */
+    uint32_t label_number = named->feature_numbers[LABEL_FIELD];
+    if (label_number) {
+        struct sparse_entry entry = {.index = label_number - 1, .value = row->roles[ROLE_LABEL]};
+        TRY(array_append(&row->entries, &entry, sizeof entry, err));
+    }
     return sort_entries(row, err);
 }
 
 int sparse_add_row(const struct reader *reader, struct sparse_row *row, struct source_block *block,
                    struct error *err) {
-    const struct source_features *features = reader->request->features;
-    if (features && reader->request->unlabelled && row->roles[ROLE_WEIGHT].type != CELL_MISSING)
+    const struct source_request *request = reader->request;
+    const struct named_fields *named = reader->state;
+    if (request->features && request->unlabelled && row->roles[ROLE_WEIGHT].type != CELL_MISSING)
         return error_set(err, -EINVAL,
                          "the first token could be label:weight or index:value; start each line "
                          "with a label, even under label: none");
-    if (block->rows == block->capacity) TRY(block_grow(block, err));
+    if (block->rows == block->capacity_rows) TRY(block_grow(block, err));
     TRY(sort_entries(row, err));
     TRY(put_roles(reader, row, block, err));
-    if (reader->state) TRY(put_named(reader, row, block, err));
-    if (features) TRY(put_features(row, &block->features, err));
+    if (named) {
+        TRY(selection_put_columns(&named->selection, request, cell_at, row, block, err));
+        TRY(keep_only_features(named, row, err));
+    }
+    if (request->features) TRY(put_features(row, &block->features, err));
     block->rows++;
     return 0;
 }
