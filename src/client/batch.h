@@ -1,19 +1,30 @@
-/* batch: a received bundle, copied once to aligned memory and handed out as batches that share it.
- */
+/* batch: cuts a bundle from the daemon into the batches that the user gets. A bundle is one reply
+ * with one or more consecutive batches; docs/protocol.md gives its layout.
+ *
+ * The bytes are copied once, to aligned memory that all the batches share. The stream and each
+ * batch that has been handed out hold a reference to the bundle, and any thread may drop one. Only
+ * the stream's thread takes batches. batch.c also has the feeder_batch_ functions of feeder.h. */
 #pragma once
-#include "client/link.h"
+#include "client/reply.h"
+#include "feeder.h"
 
-typedef struct delivery delivery_t;
+typedef struct received_bundle received_bundle_t;
 
-/* columns is the list from the opened reply. The caller holds one reference. */
-int delivery_new(delivery_t **delivery, const json_t *columns, struct reply *reply,
-                 struct error *err);
+/* Returns -EPROTO unless columns, the list in an "opened" reply, describes columns that a batch can
+ * have. There may be any number of them, and any of their sizes may vary from batch to batch. */
+int received_bundle_check_columns(const json_t *columns, struct error *err);
 
-/* The next batch, which holds a reference of its own; NULL when all have been handed out. */
-feeder_batch_t *delivery_next(delivery_t *delivery);
+/* Copies the bundle out of a "data" reply, or returns -EPROTO if it does not match columns. The
+ * caller gets one reference. After a failure, *bundle is NULL. */
+int received_bundle_new(received_bundle_t **bundle, json_t *columns, struct reply *reply,
+                        struct error *err);
 
-/* Whether the batch that was handed out last is the last of its epoch. */
-bool delivery_ended_epoch(const delivery_t *delivery);
+/* The next batch, which holds a reference of its own. NULL if there is no bundle, or if all its
+ * batches have been taken. */
+feeder_batch_t *received_bundle_take(received_bundle_t *bundle);
 
-/* Drops a reference, if there is one, and clears *delivery. */
-void delivery_release(delivery_t **delivery);
+/* Whether the batch that was taken last is the last of its epoch. */
+bool received_bundle_ended_epoch(const received_bundle_t *bundle);
+
+/* Drops a reference, if there is a bundle, and clears *bundle. */
+void received_bundle_release(received_bundle_t **bundle);

@@ -1,70 +1,72 @@
-/* link: a client's way to the daemon: one DEALER socket at a time, and the patience for silence. */
+/* link: a client's connection to the daemon, or to one of its replicas at a time. It sends
+ * requests, waits for replies, and decides when to fail over and when to give up.
+ *
+ * Each stream and each query owns a link, with a ZeroMQ context of its own. One thread at a time
+ * may use a link. Two error codes stay inside the library: -EAGAIN says that the dataset is
+ * loading, and -ECONNRESET that the caller should connect again, which may be to another replica.
+ */
 #pragma once
 #include <sys/types.h>
-#include <zmq.h>
 
-#include "base/options.h"
 #include "client/handshake.h"
 #include "client/replicas.h"
-#include "feeder.h"
-#include "wire/message.h"
+#include "client/reply.h"
+#include "client/timers.h"
 
 struct link {
     struct replicas replicas;
     struct handshake handshake;
-    int64_t timeout_ms;
-    json_t *options;     /* those that are not the link's own */
-    json_t *fingerprint; /* that requests ask for, or NULL */
-    pid_t pid;           /* that made the context */
-    void *context, *socket;
-    int64_t token;
-    struct array encoded;
-    size_t bundle_size; /* the most that one reply may hold, beside its header */
-    /* Seconds of waiting, which add up over waits that signals cut short: */
-    double silent; /* for any daemon to be of use */
-    double quiet;  /* for this one to say anything */
-    double idle;   /* for this one to send more than signs of life */
-    double unreminded;
-    size_t impatience; /* replicas left since the last bundle, that may be just slow */
+    struct timers timers;
+    json_t *fingerprint; /* of the version that requests ask for; NULL for the latest */
+    pid_t pid;           /* of the process that made the context */
+    void *context;
+    void *socket;         /* a DEALER; NULL while disconnected */
+    int64_t token;        /* in each request; replies with another token are out of date */
+    struct array encoded; /* a buffer for requests */
 };
 
-struct reply {
-    json_t *header;
-    zmq_msg_t payload; /* empty unless the reply is data */
-};
-
-/* Reads "name=value" options. Call link_free after success or failure. */
-int link_init(struct link *link, const char *const *options, struct error *err);
+/* Reads the user's "name=value" options, and takes endpoint, timeout, fingerprint, server_key and
+ * secret_key_file from them. *other_options gets the rest, as an object of texts. It does not
+ * connect. After success or failure, call link_free and release *other_options. */
+int link_init(struct link *link, const char *const *options, json_t **other_options,
+              struct error *err);
 void link_free(struct link *link);
 
-/* Hangs up, and connects with a fresh socket and token, so nothing from before can arrive. */
-int link_dial(struct link *link, struct error *err);
-void link_hang_up(struct link *link);
-bool link_connected(const struct link *link); /* false after a fork */
+/* Unless the user has given a fingerprint, takes the one that this process is pinned to (pins.h).
+ */
+int link_use_pinned_version(struct link *link, const char *dataset, struct error *err);
 
-/* Takes over fields. A request that cannot be queued is lost, as if the daemon had died with it. */
+/* Makes later requests ask for this version. The link takes a reference of its own. */
+void link_set_fingerprint(struct link *link, json_t *fingerprint);
+
+/* Connects to the current replica with a new socket and token, so that nothing from an earlier
+ * connection can arrive. */
+int link_connect(struct link *link, struct error *err);
+void link_disconnect(struct link *link);
+
+/* False in a forked child, until the child has made its own connection. */
+bool link_connected(const struct link *link);
+
+/* Sends a request, and releases fields. NULL fields mean that memory ran out. A request that cannot
+ * be queued is lost without an error, as if the daemon had died with it. */
 int link_send(struct link *link, const char *op, json_t *fields, struct error *err);
 
-/* Waits for a reply other than a sign of life, and sends a copy of the reminder now and then
- * meanwhile. An error reply becomes the error, and -ECONNRESET asks to dial again, perhaps
- * another replica. After success, call reply_free. */
-int link_receive(struct link *link, const char *reminder_op, json_t *reminder, struct reply *reply,
-                 struct error *err);
-void reply_free(struct reply *reply);
+/* A request that is safe to repeat. It is sent now and then while the daemon is silent. */
+struct reminder {
+    const char *op;
+    json_t *fields; /* borrowed */
+};
 
-/* A request that changes nothing, on a link that is connected. Takes over fields, and waits while
- * the dataset is loading. The caller releases *answer. */
+/* Waits for a reply of this type, passing over signs of life. An error reply becomes the error.
+ * After success, call reply_free. */
+int link_receive(struct link *link, const char *type, struct reminder reminder, struct reply *reply,
+                 struct error *err);
+
+/* Makes a query about the link's version of the data: connects if need be, waits while the dataset
+ * is loading, and fails over. It borrows fields. The caller releases *answer. */
 int link_ask(struct link *link, const char *op, json_t *fields, json_t **answer, struct error *err);
 
-/* Asks one endpoint, with little patience, and tells only how that ended. */
-int link_ask_aside(const struct link *link, const char *endpoint, const char *op, json_t *fields,
+/* Makes a query of one other endpoint, on a connection of its own and with a short timeout. It
+ * borrows fields, and discards the answer. */
+int link_ask_other(const struct link *link, const char *endpoint, const char *op, json_t *fields,
                    struct error *err);
-
-/* Between two tries at a request that has to wait. */
-int link_pause(unsigned tries, struct error *err);
-
-/* The end of every public call: copies a failure to the caller. */
-int link_result(int rc, const struct error *err, struct feeder_error *error);
-
-/* As ASCII JSON that the caller frees. */
-int link_dump(const json_t *value, char **json, struct error *err);

@@ -1,34 +1,45 @@
-/* replicas: a client's endpoints, and which to try next when one is silent or refuses. */
+/* replicas: the endpoints of a client, and which one to try next when a daemon is silent or refuses
+ * a request. A single daemon is a list of one. A link owns its replicas, and only the link's thread
+ * uses them. */
 #pragma once
 #include <jansson.h>
 
 #include "base/error.h"
 
 struct replicas {
-    json_t *endpoints; /* in the order of trying */
-    size_t at;
-    size_t refusals;      /* in a row */
-    struct error refusal; /* the most hopeful since the last answer; its code is 0 for none */
+    json_t *endpoints; /* an array of at least one string, in the order of trying */
+    size_t current;    /* the index of the endpoint in use */
+    /* The endpoints sorted, with ", " between them. It is the same for any order of one list. */
+    char *name;
+    size_t refusals; /* how many replicas in a row have refused */
+    /* The refusal to report if no replica answers; its code is 0 if there has been none since the
+     * last answer. A temporary refusal is kept over others, because waiting may then help. */
+    struct error refusal;
 };
 
-/* From endpoints with commas between them. Call replicas_free after success or failure. */
-int replicas_init(struct replicas *replicas, const char *list, struct error *err);
+/* list has endpoints with commas between them. If it is NULL, this takes FEEDERD_ENDPOINT, or else
+ * waits up to timeout_seconds for the user's or the system's socket to exist.
+ * Call replicas_free after success or failure. */
+int replicas_init(struct replicas *replicas, const char *list, double timeout_seconds,
+                  struct error *err);
 void replicas_free(struct replicas *replicas);
 
-static inline size_t replicas_count(const struct replicas *replicas) {
-    return json_array_size(replicas->endpoints);
-}
+size_t replicas_count(const struct replicas *replicas);
 
-static inline const char *replicas_current(const struct replicas *replicas) {
-    return json_string_value(json_array_get(replicas->endpoints, replicas->at));
-}
+/* The endpoint that comes this many places after the one in use, going round the list. */
+const char *replicas_after_current(const struct replicas *replicas, size_t places);
+const char *replicas_current(const struct replicas *replicas);
 
-/* Orders them so that ranks are spread evenly, and so are those of a replica that is lost. */
+/* Reorders the endpoints so that the ranks of a job spread evenly over them, and so do the ranks of
+ * a replica that is lost. Call it at most once. */
 int replicas_spread(struct replicas *replicas, size_t rank, struct error *err);
 
-void replicas_answered(struct replicas *replicas);
+/* Forgets the refusals so far. */
+void replicas_reset_refusals(struct replicas *replicas);
 
-/* These move on to the next replica and return -ECONNRESET. The second instead returns the error,
- * when another replica could not do better, or when all have refused. */
-int replicas_silent(struct replicas *replicas, struct error *err);
-int replicas_refused(struct replicas *replicas, struct error *err);
+/* Leaves a silent replica for the next. Returns -ECONNRESET, which asks for a new connection. */
+int replicas_on_silence(struct replicas *replicas, struct error *err);
+
+/* Takes the current replica's refusal in err. If another replica might accept the request, moves on
+ * and returns -ECONNRESET. Otherwise leaves the refusal to report in err, and returns its code. */
+int replicas_on_refusal(struct replicas *replicas, struct error *err);

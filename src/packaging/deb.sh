@@ -1,15 +1,21 @@
 #!/bin/sh
-# Turns installed trees into Debian packages: deb.sh VERSION TREES OUT
+# Turns installed trees into Debian packages.
+# usage: deb.sh VERSION TREES OUT
+# TREES has a folder of installed files for each package, and OUT gets the .deb files.
 set -eu
-version=$1 trees=$2 out=$3
+version=$1
+trees=$2
+out=$3
 here=$(dirname "$0")
 umask 022
 
-# package NAME, with the rest of its control file on standard input
+# usage: package NAME
+# Standard input has the rest of the control file. There, @LIBRARIES@ stands for the packages of the
+# shared libraries that the programs need.
 package() {
     tree=$trees/$1
     mkdir -p "$tree/DEBIAN" "$trees/debian" "$out"
-    touch "$trees/debian/control"
+    touch "$trees/debian/control" # dpkg-shlibdeps runs only beside one
     libraries=$(cd "$trees" && find "$1" -type f \( -path '*/bin/*' -o -name '*.so*' \) -print0 |
         xargs -0 dpkg-shlibdeps -O --warnings=0 --ignore-missing-info -l"$1/usr/lib/feederd" 2>/dev/null)
     {

@@ -1,5 +1,8 @@
 #!python
-"""Becomes the program of this script's name that the wheel carries."""
+"""Runs a program that the wheel carries inside the package.
+
+The wheel installs this script under the name of each program, and the name picks the program.
+"""
 
 import importlib.util
 import os
@@ -9,5 +12,6 @@ import sys
 package = importlib.util.find_spec("feederd")
 assert package and package.origin
 program = os.path.join(os.path.dirname(package.origin), "bin", os.path.basename(sys.argv[0]))
-signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and a program would inherit that
+# Python ignores SIGPIPE, and the program would inherit that.
+signal.signal(signal.SIGPIPE, signal.SIG_DFL)
 os.execv(program, [program, *sys.argv[1:]])

@@ -1,4 +1,4 @@
-# Installing, and the packages. The Makefile includes this.
+# The targets that install feederd and build its packages. The Makefile includes this file.
 
 PREFIX ?= /usr/local
 SYSCONFDIR ?= /etc
@@ -6,7 +6,8 @@ UNITDIR ?= $(PREFIX)/lib/systemd/system
 INSTALL_PROGRAM ?= install
 ROOT = $(DESTDIR)$(PREFIX)
 DIST = build/dist
-PLACED = sed 's|/usr/bin/|$(PREFIX)/bin/|; s|/etc/feederd|$(SYSCONFDIR)/feederd|'
+# Rewrites the paths in a unit or config file to where this installation puts things.
+RELOCATE = sed 's|/usr/bin/|$(PREFIX)/bin/|; s|/etc/feederd|$(SYSCONFDIR)/feederd|'
 
 .PHONY: install install-programs install-parquet install-service deb wheel
 
@@ -16,7 +17,7 @@ install-programs: all
 	install -d $(ROOT)/bin
 	$(INSTALL_PROGRAM) -m 755 $(BUILD)/bin/feederd $(BUILD)/bin/feederctl $(ROOT)/bin
 
-# The module goes with the Arrow that it was built against, unless that is the system's.
+# The Arrow libraries that the module was built against go with it, unless they are the system's.
 install-parquet: $(if $(PARQUET_MODULE),$(BUILD)/obj/parquet.so)
 ifdef PARQUET_MODULE
 	$(INSTALL_PROGRAM) -D -m 644 $< $(ROOT)/lib/feederd/parquet.so
@@ -26,9 +27,11 @@ ifneq ($(ARROW_FILES),)
 	install -D -m 644 -t $(ROOT)/share/doc/feederd-parquet $$(find $(PYARROW)-*.dist-info -name 'LICENSE*' -o -name 'NOTICE*')
 endif
 
+# The module is linked again for installing, so that it finds Arrow in its own folder.
 $(BUILD)/obj/parquet.so: $(BUILD)/obj/parquet.o
 	@$(CXX) -shared $< $(LDFLAGS) $(if $(ARROW_FILES),$(ARROW_FILES) -Wl$(comma)-rpath$(comma)'$$ORIGIN',$(ARROW_LIBRARIES)) -o $@
 
+# The man pages take their lists of commands and config keys from the programs' --help.
 $(BUILD)/man/%: docs/man/% all
 	@mkdir -p $(@D)
 	@$(BUILD)/bin/feederctl --help | sed 's/-/\\-/g' >$@.usage
@@ -49,10 +52,10 @@ install-service: all $(patsubst docs/%,$(BUILD)/%,$(wildcard docs/man/*))
 	install -D -m 644 -t $(ROOT)/share/doc/feederd/systemd systemd/home-data.conf
 	install -D -m 644 systemd/feederd.sysusers $(ROOT)/lib/sysusers.d/feederd.conf
 	install -D -m 644 -t $(DESTDIR)$(UNITDIR) systemd/feederd.socket
-	$(PLACED) systemd/feederd.service | install -m 644 /dev/stdin $(DESTDIR)$(UNITDIR)/feederd.service
+	$(RELOCATE) systemd/feederd.service | install -m 644 /dev/stdin $(DESTDIR)$(UNITDIR)/feederd.service
 	install -d $(DESTDIR)$(SYSCONFDIR)/feederd/authorized_keys
 	test -e $(DESTDIR)$(SYSCONFDIR)/feederd/feederd.yaml || \
-		$(PLACED) conf/feederd.yaml | install -m 644 /dev/stdin $(DESTDIR)$(SYSCONFDIR)/feederd/feederd.yaml
+		$(RELOCATE) conf/feederd.yaml | install -m 644 /dev/stdin $(DESTDIR)$(SYSCONFDIR)/feederd/feederd.yaml
 
 deb: setup ## build the packages feederd and feederd-parquet, in build/dist
 	$(call need,dpkg-dev)

@@ -12,10 +12,10 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 PROGRAMS = ("feederd", "feederctl")
-# What every manylinux system has.
-SYSTEM = re.compile(r"(ld-linux.*|lib(c|m|dl|rt|pthread|resolv|gcc_s|stdc\+\+|z))\.so")
-# The older sort of path also counts for the libraries' own libraries.
-LINK = "-Wl,--disable-new-dtags,-rpath,'$$ORIGIN/../lib/feederd'"
+# The libraries that every manylinux system has, which the wheel leaves out.
+SYSTEM_LIBRARY = re.compile(r"(ld-linux.*|lib(c|m|dl|rt|pthread|resolv|gcc_s|stdc\+\+|z))\.so")
+# This sets RPATH and not RUNPATH, because only RPATH also finds the libraries' own libraries.
+LINK_FLAGS = "-Wl,--disable-new-dtags,-rpath,'$$ORIGIN/../lib/feederd'"
 
 
 def client_only() -> bool:
@@ -23,8 +23,15 @@ def client_only() -> bool:
 
 
 def compile_into(source: Path, tree: Path) -> None:
-    settings = {"BUILD": "build/wheel", "PREFIX": "", "DESTDIR": tree.relative_to(source)}
-    settings |= {"LDFLAGS": LINK, "PYTHON": sys.executable, "INSTALL_PROGRAM": "install -s"}
+    """Builds the programs and the Parquet module, and installs them under tree."""
+    settings = {
+        "BUILD": "build/wheel",
+        "PREFIX": "",
+        "DESTDIR": tree.relative_to(source),
+        "LDFLAGS": LINK_FLAGS,
+        "PYTHON": sys.executable,
+        "INSTALL_PROGRAM": "install -s",
+    }
     command = ["make", f"-j{os.cpu_count()}", "install-programs", "install-parquet"]
     command += [f"{name}={value}" for name, value in settings.items()]
     if not shutil.which("make") or subprocess.run(command, cwd=source).returncode:
@@ -35,20 +42,24 @@ def compile_into(source: Path, tree: Path) -> None:
 
 
 def copy_licence(library: Path, tree: Path) -> None:
-    """That of its Debian package, where there is one."""
-    if shutil.which("dpkg-query"):
-        found = subprocess.run(["dpkg-query", "-S", f"*/{library.name}"], capture_output=True)
-        package = found.stdout.decode().partition(":")[0]
-        if (licence := Path("/usr/share/doc", package, "copyright")).is_file():
-            (tree / "share/doc" / package).mkdir(parents=True, exist_ok=True)
-            shutil.copy(licence, tree / "share/doc" / package)
+    """Copies the licence of the library's Debian package, where there is one."""
+    if not shutil.which("dpkg-query"):
+        return
+    found = subprocess.run(["dpkg-query", "-S", f"*/{library.name}"], capture_output=True)
+    package = found.stdout.decode().partition(":")[0]
+    licence = Path("/usr/share/doc", package, "copyright")
+    if licence.is_file():
+        folder = tree / "share/doc" / package
+        folder.mkdir(parents=True, exist_ok=True)
+        shutil.copy(licence, folder)
 
 
 def copy_libraries(tree: Path) -> None:
+    """Copies the shared libraries that the programs need, with their licences."""
     (tree / "lib/feederd").mkdir(parents=True, exist_ok=True)
     listed = subprocess.check_output(["ldd", *tree.glob("bin/*")], text=True)
     for name, path in set(re.findall(r"(\S+) => (/\S+)", listed)):
-        if not SYSTEM.match(name):
+        if not SYSTEM_LIBRARY.match(name):
             shutil.copy(path, tree / "lib/feederd" / name)
             copy_licence(Path(path), tree)
 
@@ -72,5 +83,5 @@ class Hook(BuildHookInterface):  # type: ignore[misc]
         build_data["pure_python"] = False
 
     def dependencies(self) -> list[str]:
-        """Arrow, for the Parquet module."""
+        """What the build needs beside Hatch: Arrow, for the Parquet module."""
         return [] if client_only() else ["pyarrow>=21"]

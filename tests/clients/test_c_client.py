@@ -1,105 +1,22 @@
-"""libfeeder and feederctl, against the Python client."""
+"""What only libfeeder has, and feederctl. test_scenarios.py has what both clients share."""
 
-import errno
 import json
 import os
 import shlex
 
 import pytest
 
-from models.pairs import pairs_keys, synthetic_texts, write_texts
-from support.clients import as_answer, assert_same, c_stream
+from support.clients import Driver, Failure
 from support.programs import BUILD, ROOT, SANITIZED, run
 from support.ratings import HEADER, keys_for
 
 
-@pytest.mark.parametrize(
-    "options",
-    [
-        {"seed": 3, "rank": 1, "world_size": 3},
-        {"split": "test", "negatives": 7},
-        {"split": "valid", "negatives": "all", "shuffle": True, "drop_last": True},
-    ],
-)
-def test_c_and_python_agree(daemon, options):
-    stream = daemon.stream(batch_size=20, **options)
-    with c_stream(daemon, batch_size=20, **options) as ask:
-        assert ask("sizes") == [len(stream), stream.num_samples, 47, -1]
-        assert_same(ask, stream, 3 * len(stream) + 1)
-
-
-def test_c_and_python_agree_on_batches_of_varying_width(start, tmp_path):
-    daemon = start({"data": pairs_keys(write_texts(tmp_path / "texts", synthetic_texts()))})
-    with c_stream(daemon, batch_size=5, pad="longest") as ask:
-        assert_same(ask, daemon.stream(batch_size=5, pad="longest"), 600)
-
-
-def test_states_pass_between_the_clients(daemon):
-    stream = daemon.stream(batch_size=8)
-    list(stream.steps(500))
-    with c_stream(daemon, batch_size=8) as ask:
-        assert ask("load " + json.dumps(stream.state_dict())) == stream.state_dict()
-        assert_same(ask, stream, 5)
-        other = json.dumps(stream.state_dict() | {"fingerprint": "0" * 32})
-        assert ask("load " + other)["code"] == -errno.ESTALE
-        assert "not JSON" in ask("load {")["error"]
-        assert_same(ask, stream, 5)
-        stream.set_epoch(9)
-        ask("epoch 9")
-        assert_same(ask, stream, 5)
-
-
-@pytest.mark.parametrize("first", ["state", "tick"])
-def test_the_c_client_rides_out_faults(start, datasets, daemon, first):
-    victim, stream = start(datasets), daemon.stream(batch_size=1000)
-    victim.info()
-    with c_stream(victim, batch_size=1000, timeout=1) as ask:
-        ask(first)
-        assert_same(ask, stream, 2)
-        victim.kill()
-        victim.start()
-        victim.info()
-        assert_same(ask, stream, 60)
-        victim.kill()
-        while "error" not in (answer := ask("next")):
-            assert answer == as_answer(next(stream.steps()))
-        assert answer["code"] == -errno.ETIMEDOUT
-        victim.start()
-        victim.info()
-        assert_same(ask, stream, 20)
-
-
-@pytest.mark.skipif(SANITIZED, reason="the sanitizers do not support threads after a fork")
-def test_the_c_client_reconnects_after_a_fork(daemon):
-    with c_stream(daemon, batch_size=1000) as ask:
-        assert ask("fork") == as_answer(list(daemon.stream(batch_size=1000).steps(100))[-1])
-        assert ask() == 0
-        assert_same(ask, daemon.stream(batch_size=1000), 100)
-
-
-def test_the_c_client_takes_ranks_from_the_environment(daemon, monkeypatch):
-    monkeypatch.setenv("WORLD_SIZE", "2")
-    with c_stream(daemon, batch_size=4) as ask:
-        assert "there is no rank" in ask.failure["error"]
-    monkeypatch.setenv("RANK", "1")
-    for options in ({}, {"shard": False}, {"split": "test"}, {"split": "test", "shard": True}):
-        with c_stream(daemon, batch_size=4, **options) as ask:
-            assert_same(ask, daemon.stream(batch_size=4, **options), 2)
-
-
-@pytest.mark.parametrize(
-    ("dataset", "options", "code"),
-    [
-        ("nothing", {"batch_size": 1}, errno.ENOENT),
-        ("data", {}, errno.EINVAL),
-        ("data", {"batch_size": 10**9}, errno.E2BIG),
-        ("data", {"batch_size": 1, "fingerprint": "old"}, errno.ESTALE),
-        ("data", {"batch_size": 1, "endpoint": "nonsense"}, errno.EINVAL),
-    ],
-)
-def test_error_codes(daemon, dataset, options, code):
-    with c_stream(daemon, dataset, **options) as ask:
-        assert ask.failure["code"] == -code
+def test_a_state_that_is_not_json_is_refused(daemon):
+    with Driver("c") as client:
+        stream = client.open(daemon, batch_size=8)
+        with pytest.raises(Failure, match="not JSON"):
+            stream.call("load_state", json="{")
+        stream.assert_follows(daemon.stream(batch_size=8), 5)
 
 
 @pytest.mark.skipif(SANITIZED, reason="a plain program cannot load the instrumented library")

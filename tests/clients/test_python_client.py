@@ -1,4 +1,7 @@
-"""The Python API: iteration, states, ranks, processes and serve()."""
+"""The Python API: iteration, states, ranks, processes and serve().
+
+test_scenarios.py has what both clients share.
+"""
 
 import copy
 import gc
@@ -18,7 +21,7 @@ import pytest
 import feederd
 from support.batches import all_rows, digest
 from support.programs import FEEDERD, is_running, python, run, wait_for
-from support.ratings import HEADER, keys_for
+from support.ratings import HEADER, keys_for, write_ratings
 
 
 def test_batches_are_aligned_writable_and_the_callers_to_keep(daemon):
@@ -174,17 +177,6 @@ def test_ranks_come_from_the_environment_for_train_only(daemon, monkeypatch):
     assert len(all_rows(daemon.stream(split="test", batch_size=4))) == daemon.info()["rows"]["test"]
 
 
-def test_endpoint_from_the_environment_or_the_runtime_folder(daemon, monkeypatch):
-    expected = daemon.info()
-    monkeypatch.setenv("XDG_RUNTIME_DIR", str(daemon.folder))
-    assert feederd.info("data") == expected
-    monkeypatch.setenv("FEEDERD_ENDPOINT", f"ipc://{daemon.folder}/nobody")
-    with pytest.raises(TimeoutError, match="nobody"):
-        feederd.info("data", timeout=0.1)
-    with pytest.raises(feederd.Error, match="not an endpoint"):
-        feederd.info("data", endpoint="localhost:7")
-
-
 def test_a_closed_stream_says_so_and_a_dropped_one_is_released(start, datasets):
     daemon = start(datasets)
     with daemon.stream(batch_size=1) as stream:
@@ -202,6 +194,24 @@ def test_a_pickled_stream_carries_on(daemon):
     stream = daemon.stream(batch_size=8)
     list(stream.steps(3))
     assert digest(pickle.loads(pickle.dumps(stream)).steps(50)) == digest(stream.steps(50))
+
+
+def test_an_unpickled_stream_pins_its_version_and_a_dropped_one_does_not(load, tmp_path):
+    daemon = load([(1, 1, 1, 1), (2, 2, 1, 1)])
+    old = daemon.info()
+    with daemon.stream(batch_size=1) as stream:
+        pickled = pickle.dumps(stream)
+    write_ratings(tmp_path / "ratings.csv", [(1, 1, 1, 1), (3, 2, 1, 1), (4, 2, 1, 1)])
+    daemon.reload()
+    unpickled = pickle.loads(pickled)
+    assert daemon.info() == old
+    del unpickled
+    assert daemon.info() != old
+
+
+def test_a_timeout_is_the_builtin_one_too(daemon):
+    with pytest.raises(TimeoutError):
+        daemon.info(endpoint=[f"ipc://{daemon.folder}/{name}" for name in "ab"], timeout=0.1)
 
 
 FORKING = """

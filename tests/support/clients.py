@@ -1,7 +1,14 @@
-"""Other clients than the Python one: the C library, and a peer that speaks the wire by hand."""
+"""Ways to talk to a daemon from a test, other than calling the Python client in this process.
 
+A Driver runs either client in a process of its own. A Peer speaks the protocol by hand, and relay
+and mock_daemon stand in for a daemon that misbehaves.
+"""
+
+import errno
 import json
+import os
 import subprocess
+import sys
 import threading
 import time
 from collections import defaultdict, deque
@@ -11,38 +18,159 @@ import msgpack
 import zmq
 
 from support.daemons import Client
-from support.programs import BUILD
+from support.programs import BUILD, ROOT
+from support.tools.drive_client import describe_batch
+
+DRIVERS = {
+    "c": [BUILD / "tests/drive_client"],
+    "python": [sys.executable, ROOT / "tests/support/tools/drive_client.py"],
+}
+
+CODE_OF_ERRNO = {
+    -errno.ETIMEDOUT: "timeout",
+    -errno.ENOENT: "not_found",
+    -errno.ESTALE: "data_changed",
+    -errno.EINVAL: "invalid",
+    -errno.E2BIG: "too_large",
+    -errno.EBUSY: "busy",
+    -errno.EIO: "failed",
+    -errno.EACCES: "denied",
+    -errno.EEXIST: "conflict",
+    -errno.EPROTO: "protocol",
+}
+
+
+class Failure(Exception):
+    """A driven client's error. `code` is the Python client's name for it, whichever client."""
+
+    def __init__(self, answer):
+        super().__init__(answer["error"])
+        self.answer = answer
+        self.code = CODE_OF_ERRNO.get(answer["code"], answer["code"])
+
+
+class Driver:
+    """One process with the "c" or the "python" client. tools/drive_client.py has its commands."""
+
+    def __init__(self, language):
+        self._process = subprocess.Popen(
+            DRIVERS[language],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            bufsize=1,
+            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},  # so that NumPy loads quickly
+        )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, exception_type, *_):
+        with self._process:
+            if exception_type:
+                self._process.kill()
+        assert exception_type or self._process.returncode == 0
+
+    def _exchange(self, line):
+        self._process.stdin.write(line + "\n")
+        answer = json.loads(self._process.stdout.readline())
+        if "error" in answer:
+            raise Failure(answer)
+        return answer["result"]
+
+    def call(self, command, /, **arguments):
+        return self._exchange(json.dumps({"call": command} | arguments, default=str))
+
+    def call_at(self, daemon, command, options, /, **arguments):
+        """For a command that takes options. The endpoint is the daemon's, unless they have one."""
+        options = {"endpoint": daemon.endpoint} | options
+        texts = [f"{name}={value}" for name, value in options.items()]
+        return self.call(command, options=options, option_texts=texts, **arguments)
+
+    def open(self, daemon, dataset="data", **options):
+        return DrivenStream(self, self.call_at(daemon, "open", options, dataset=dataset))
+
+    def info(self, daemon, dataset="data", **options):
+        return self.call_at(daemon, "info", options, dataset=dataset)
+
+    def lookup(self, daemon, name, dataset="data", **options):
+        return self.call_at(daemon, "lookup", options, dataset=dataset, name=name)
+
+    def status(self, daemon, **options):
+        return self.call_at(daemon, "status", options)
+
+    def setenv(self, name, value):
+        self.call("setenv", name=name, value=value)
+
+    @contextmanager
+    def forked(self):
+        """Within this block, a forked child of the client takes the commands."""
+        self.call("fork")
+        yield
+        assert self._exchange("exit") == 0
+
+
+class DrivenStream:
+    def __init__(self, driver, number):
+        self._driver = driver
+        self._number = number
+
+    def call(self, command, /, **arguments):
+        return self._driver.call(command, stream=self._number, **arguments)
+
+    def next(self):
+        """The next batch, as describe_batch gives it."""
+        return self.call("next")
+
+    def state(self):
+        return self.call("state")
+
+    def load_state(self, state):
+        self.call("load_state", json=json.dumps(state))
+
+    def close(self):
+        self.call("close")
+
+    def assert_follows(self, expected, count):
+        """Checks the next batches, and the state after them, against a stream of this process."""
+        for batch in expected.steps(count):
+            assert self.next() == describe_batch(batch)
+        assert self.state() == expected.state_dict()
 
 
 @contextmanager
 def c_stream(daemon, dataset="data", **options):
-    """Yields a function that gives the C client a command and returns its answer."""
-    options = {"endpoint": daemon.endpoint} | options
-    command = [BUILD / "tests/drive_client", dataset, *(f"{k}={v}" for k, v in options.items())]
-    with subprocess.Popen(command, stdin=-1, stdout=-1, text=True, bufsize=1) as process:
+    """Opens a stream in the C client, and yields a function that gives it "next" or "state".
 
-        def ask(line=None):
-            if line:
-                process.stdin.write(line + "\n")
-            return json.loads(process.stdout.readline())
+    The function returns the result, or {"code": a negative errno, "error": the message}. Its
+    attribute `failure` has such an error if the stream did not open, and is None otherwise.
+    """
 
-        ask.failure = ask()
+    def ask(command):
+        try:
+            return stream.call(command)
+        except Failure as failure:
+            return failure.answer
+
+    with Driver("c") as driver:
+        try:
+            stream = driver.open(daemon, dataset, **options)
+            ask.failure = None
+        except Failure as failure:
+            ask.failure = failure.answer
         yield ask
-    assert process.returncode == 0
-
-
-def as_answer(batch):
-    attributes = {name: getattr(batch, name) for name in ("epoch", "step", "global_valid")}
-    return {name: values.tobytes().hex() for name, values in batch.items()} | attributes
 
 
 def assert_same(ask, stream, count):
+    """Checks the next batches of a c_stream, and its state after them, against a Python stream."""
     for batch in stream.steps(count):
-        assert ask("next") == as_answer(batch)
+        assert ask("next") == describe_batch(batch)
     assert ask("state") == stream.state_dict()
 
 
 class Peer:
+    """A client that speaks the protocol by hand."""
+
     def __init__(self, endpoint, **settings):
         self.socket = zmq.Context.instance().socket(zmq.DEALER)
         for name, value in ({"linger": 0, "rcvtimeo": 20_000} | settings).items():
@@ -65,32 +193,16 @@ class Peer:
 
 
 @contextmanager
-def relay(daemon, endpoint, delay):
-    """Passes messages on to and from a daemon, but holds up each connection's first bundle, and all
-    behind it, for delay seconds. With None, it drops every bundle."""
-    context, stop = zmq.Context(), threading.Event()
-    front = context.socket(zmq.ROUTER)
-    front.bind(endpoint)
-    backs, held, due = {}, defaultdict(deque), {}
+def _router_thread(endpoint, serve_once):
+    """Binds a ROUTER socket, and calls serve_once(socket) again and again on another thread."""
+    context = zmq.Context()
+    router = context.socket(zmq.ROUTER)
+    router.bind(endpoint)
+    stop = threading.Event()
 
     def serve():
         while not stop.wait(0.002):
-            while front.poll(0):
-                peer, request = front.recv_multipart()
-                if peer not in backs:
-                    backs[peer] = context.socket(zmq.DEALER)
-                    backs[peer].connect(daemon.endpoint)
-                backs[peer].send(request)
-            for peer, back in backs.items():
-                while back.poll(0):
-                    frames = back.recv_multipart()
-                    if len(frames) > 1 and delay is None:
-                        continue
-                    if len(frames) > 1:
-                        due.setdefault(peer, time.monotonic() + delay)
-                    held[peer].append(frames)
-                while held[peer] and (len(held[peer][0]) == 1 or time.monotonic() > due[peer]):
-                    front.send_multipart([peer, *held[peer].popleft()])
+            serve_once(router)
 
     thread = threading.Thread(target=serve)
     thread.start()
@@ -100,3 +212,64 @@ def relay(daemon, endpoint, delay):
         stop.set()
         thread.join()
         context.destroy(0)
+
+
+def relay(daemon, endpoint, delay):
+    """Passes messages on to and from a daemon, but holds up each connection's first bundle, and all
+    behind it, for delay seconds. With None, it drops every bundle."""
+    dealers = {}  # by peer, as are the next two
+    held_replies = defaultdict(deque)
+    release_times = {}
+
+    def is_bundle(frames):
+        return len(frames) > 1
+
+    def serve_once(router):
+        while router.poll(0):
+            peer, request = router.recv_multipart()
+            if peer not in dealers:
+                dealers[peer] = router.context.socket(zmq.DEALER)
+                dealers[peer].connect(daemon.endpoint)
+            dealers[peer].send(request)
+        for peer, dealer in dealers.items():
+            held = held_replies[peer]
+            while dealer.poll(0):
+                frames = dealer.recv_multipart()
+                if is_bundle(frames):
+                    if delay is None:
+                        continue
+                    release_times.setdefault(peer, time.monotonic() + delay)
+                held.append(frames)
+            while held and (not is_bundle(held[0]) or time.monotonic() > release_times[peer]):
+                router.send_multipart([peer, *held.popleft()])
+
+    return _router_thread(endpoint, serve_once)
+
+
+@contextmanager
+def mock_daemon(endpoint, answer):
+    """Sends the replies that answer(request) lists. What it yields has all `requests` so far.
+
+    A reply is a header, which gets the request's token unless it has one, and whose "payload" goes
+    in a second frame. A reply of bytes is sent as it is.
+    """
+    requests = []
+
+    def frames_of(reply, request):
+        if isinstance(reply, bytes):
+            return [reply]
+        header = {"token": request["token"]} | reply
+        payload = [header.pop("payload")] if "payload" in header else []
+        return [msgpack.packb(header), *payload]
+
+    def serve_once(router):
+        while router.poll(0):
+            peer, encoded = router.recv_multipart()
+            request = msgpack.unpackb(encoded)
+            requests.append(request)
+            for reply in answer(request):
+                router.send_multipart([peer, *frames_of(reply, request)])
+
+    with _router_thread(endpoint, serve_once) as mock:
+        mock.requests = requests
+        yield mock

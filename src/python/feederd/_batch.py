@@ -1,15 +1,23 @@
-"""Batches, and how they are cut from a bundle."""
+"""Batches, and how they are cut from a bundle.
+
+A bundle is one reply with one or more consecutive batches; docs/protocol.md gives its layout.
+"""
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import Any, TypeVar
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from feederd._link import Message
+from feederd._errors import Error
+from feederd._reply import Message, Reply
 
-ALIGNMENT = 64
+WIRE_ALIGNMENT = 64  # in bytes, of each column
+BATCH_LIMIT = 256 << 20  # in bytes
+DTYPES = ("bool", "int32", "int64", "float32")
+VARYING_SIZE = -1
+"""In a column's description, a size that each batch takes from the bundle's "extents"."""
 
 Array = NDArray[Any]
 Column = TypeVar("Column")
@@ -48,52 +56,129 @@ class Batch(BaseBatch[Array]):
     __slots__ = ()
 
 
+class ColumnType(NamedTuple):
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+    """It may have VARYING_SIZE in it."""
+
+
+class FixedColumn(NamedTuple):
+    """Where a column is, in a batch with no varying size."""
+
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+    offset: int
+    """In bytes, from the start of the batch."""
+    strides: tuple[int, ...]
+
+
+def _malformed_columns() -> Error:
+    return Error("the daemon described a column that this client cannot read", "protocol")
+
+
+def _malformed_bundle() -> Error:
+    return Error("the daemon sent a bundle that does not match its description", "protocol")
+
+
+def _is_description(column: Any) -> bool:
+    if not isinstance(column, dict) or not isinstance(column.get("name"), str):
+        return False
+    shape = column.get("shape")
+    if column.get("dtype") not in DTYPES or not isinstance(shape, list) or not shape:
+        return False
+    return all(isinstance(size, int) and VARYING_SIZE <= size <= BATCH_LIMIT for size in shape)
+
+
+def _aligned_copy(payload: memoryview) -> Array:
+    """ZeroMQ does not align its frames."""
+    size = payload.nbytes
+    buffer = np.empty(size + WIRE_ALIGNMENT, np.uint8)
+    address = buffer.__array_interface__["data"][0]
+    start = -address % WIRE_ALIGNMENT
+    data = buffer[start : start + size]
+    data[:] = np.frombuffer(payload, np.uint8)
+    return data
+
+
 class Layout:
-    """The columns of a stream's batches, as the daemon described them."""
+    """The columns of a stream's batches, as the daemon described them.
+
+    There may be any number of columns, and any of their sizes may vary from batch to batch.
+    """
 
     def __init__(self, columns: list[Message]) -> None:
+        if not columns or not all(map(_is_description, columns)):
+            raise _malformed_columns()
         self.names: list[str] = [column["name"] for column in columns]
-        self._columns = [(np.dtype(column["dtype"]), tuple(column["shape"])) for column in columns]
-        self._places: list[tuple[np.dtype[Any], tuple[int, ...], int, tuple[int, ...]]] = []
-        """While no size varies: each column's dtype, shape, offset and strides."""
+        self._types = [
+            ColumnType(np.dtype(column["dtype"]), tuple(column["shape"])) for column in columns
+        ]
+        self._extents_per_batch = sum(shape.count(VARYING_SIZE) for _, shape in self._types)
+        # These two are only for batches with no varying size.
+        self._fixed_columns: list[FixedColumn] = []
+        self._fixed_batch_bytes = 0
+        if not self._extents_per_batch:
+            self._locate_fixed_columns()
+
+    def _locate_fixed_columns(self) -> None:
         offset = 0
-        for dtype, shape in self._columns:
-            strides = [dtype.itemsize * math.prod(shape[i + 1 :]) for i in range(len(shape))]
-            self._places.append((dtype, shape, offset, tuple(strides)))
-            offset += _aligned(dtype.itemsize * math.prod(shape))
+        for dtype, shape in self._types:
+            strides = [dtype.itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+            self._fixed_columns.append(FixedColumn(dtype, shape, offset, tuple(strides)))
+            offset += dtype.itemsize * math.prod(shape)
+            offset += -offset % WIRE_ALIGNMENT
+        self._fixed_batch_bytes = offset
 
-    def cut(self, header: Message, payload: memoryview) -> Iterator[Sequence[Array]]:
+    def cut(self, bundle: Reply) -> Iterable[Sequence[Array]]:
         """The columns of each batch, as views of one aligned copy of the payload."""
-        size = payload.nbytes
-        room = np.empty(size + ALIGNMENT, np.uint8)
-        start = -room.__array_interface__["data"][0] % ALIGNMENT
-        data = room[start : start + size]
-        data[:] = np.frombuffer(payload, np.uint8)
-        if header["extents"]:
-            return self._cut_varying(data, header["count"], iter(header["extents"]))
-        return self._cut_uniform(data, header["count"])
+        count = bundle.header["count"]
+        extents = bundle.header["extents"]
+        # Every batch has the column "valid", so it takes at least one aligned block.
+        if not 0 < count <= bundle.payload.nbytes // WIRE_ALIGNMENT:
+            raise _malformed_bundle()
+        if len(extents) != count * self._extents_per_batch:
+            raise _malformed_bundle()
+        for values in bundle.header["attributes"].values():
+            if not isinstance(values, list) or len(values) != count:
+                raise _malformed_bundle()
+        data = _aligned_copy(bundle.payload)
+        if extents:
+            return self._cut_varying(data, count, extents)
+        return self._cut_fixed(data, count)
 
-    def _cut_uniform(self, data: Array, count: int) -> Iterator[Sequence[Array]]:
-        # Iterating over one strided array for each column makes the views without any Python.
-        stride = data.size // count
+    def _cut_fixed(self, data: Array, count: int) -> Iterator[Sequence[Array]]:
+        batch_bytes = self._fixed_batch_bytes
+        if data.size != count * batch_bytes:
+            raise _malformed_bundle()
+        # Each column becomes one strided array over all the batches. Iterating over those makes the
+        # views without running any Python for each batch.
         stacks = [
-            np.ndarray((count, *shape), dtype, data, offset, (stride, *strides))
-            for dtype, shape, offset, strides in self._places
+            np.ndarray((count, *shape), dtype, data, offset, (batch_bytes, *strides))
+            for dtype, shape, offset, strides in self._fixed_columns
         ]
         return zip(*stacks, strict=True)
 
-    def _cut_varying(
-        self, data: Array, count: int, extents: Iterator[int]
-    ) -> Iterator[Sequence[Array]]:
+    def _cut_varying(self, data: Array, count: int, extents: list[int]) -> list[list[Array]]:
+        """Cuts all batches at once, so that none of a malformed bundle is handed out."""
+        unused_extents = iter(extents)
         offset = 0
-        for _ in range(count):
-            columns = []
-            for dtype, shape in self._columns:
-                sizes = [next(extents) if n < 0 else n for n in shape] if -1 in shape else shape
-                columns.append(column := np.ndarray(sizes, dtype, data, offset))
-                offset += column.nbytes + -column.nbytes % ALIGNMENT
-            yield columns
-
-
-def _aligned(size: int) -> int:
-    return size + -size % ALIGNMENT
+        batches = []
+        try:
+            if min(extents) < 0:
+                raise _malformed_bundle()
+            for _ in range(count):
+                columns = []
+                for dtype, shape in self._types:
+                    sizes: Sequence[int] = shape
+                    if VARYING_SIZE in shape:
+                        sizes = [next(unused_extents) if n == VARYING_SIZE else n for n in shape]
+                    column = np.ndarray(sizes, dtype, data, offset)
+                    columns.append(column)
+                    offset += column.nbytes
+                    offset += -offset % WIRE_ALIGNMENT
+                batches.append(columns)
+        except (TypeError, ValueError) as error:  # an extent is no number, or runs past the data
+            raise _malformed_bundle() from error
+        if offset != data.size:
+            raise _malformed_bundle()
+        return batches

@@ -19,9 +19,14 @@ class DataChanged(Error):
     """A state or a fingerprint belongs to other data than the daemon serves."""
 
 
-def timed_out(where: str, timeout: float) -> TimeoutError:
+def timed_out(endpoints: str, timeout_seconds: float) -> TimeoutError:
     return TimeoutError(
-        f"no answer from feederd at {where} for {timeout:g} s; start it, or check the endpoint"
-        " (FEEDERD_ENDPOINT) and the socket's permissions",
+        f"no answer from feederd at {endpoints} for {timeout_seconds:g} s; start it, or check the"
+        " endpoint (FEEDERD_ENDPOINT) and the socket's permissions",
         "timeout",
     )
+
+
+def with_prefix(error: Error, prefix: str) -> Error:
+    """An error of the same class and code, whose message starts with the prefix."""
+    return type(error)(f"{prefix}{error}", error.code)

@@ -1,116 +1,207 @@
-"""A stream's conversation with the daemon: opening, credit, and reopening after a loss."""
+"""A stream's conversation with the daemon.
 
+A feed opens the stream, grants credit for bundles, and opens the stream again whenever the daemon
+has lost it (see "Recovery" in docs/protocol.md). It does not keep the trainer's place: the caller
+says where each bundle must start.
+"""
+
+import itertools
 import time
 
-import zmq
-
+from feederd import _backoff
+from feederd._batch import Layout
 from feederd._errors import Error
-from feederd._link import Link, Message, tries
+from feederd._link import Link, Reminder
+from feederd._reply import Message, Reply
 
 Cursor = tuple[int, int]
-"""An epoch, and a position in it."""
+"""An epoch, and a position in it, in samples over all ranks. A plain tuple is quickest to make."""
 
 FIRST_CREDIT = 2
-REPORT_SECONDS = 0.05
-BUSY_SECONDS = 0.5  # the room of a stream that has just been closed can take a moment to come free
+"""In bundles. The daemon names a better window only in its reply."""
+BUSY_RETRY_MS = 500
+"""How long a first open tries again after "busy" or "conflict". A stream that has just been closed
+can take a moment to leave the daemon."""
+REPORT_MS = 50
+"""After this much more waiting, credit is granted early, so that monitoring hears of it."""
+
+
+def _cursor_of(message: Message) -> Cursor:
+    """From a state, or from the header of a bundle."""
+    return message["epoch"], message["position"]
 
 
 class Feed:
-    """Delivers the bundle that starts at any cursor, quickly if it follows the one before."""
+    opened: Message
+    """The header of the last "opened" reply."""
+    layout: Layout
+    """Of the columns in that reply."""
 
     def __init__(self, link: Link, dataset: str, options: Message) -> None:
+        """Opens a stream at the start of epoch 0."""
         self._link = link
-        self._request = {"dataset": dataset, "options": options}
-        self._received = self._credit = 0
-        self._waited = self._reported = 0.0  # seconds, for the bundles since the last open
+        self._dataset = dataset
+        self._options = options
+        self._infer_fingerprint: str | None = None
+        """That every replica must have; None if that does not matter."""
+        self._reset_totals()
         if len(link.replicas) > 1:
-            # Every rank takes the fingerprints of the first that answers, and then goes to its own.
-            infers = options["split"] == "infer"
-            if infers or not link.fingerprint:
-                info = link.ask("info", dataset=dataset)["info"]
-                link.fingerprint = info["fingerprint"]
-            if infers:
-                self._request["infer_fingerprint"] = info.get("infer_fingerprint")
+            self._agree_on_version()
+            link.disconnect()
             link.replicas.spread(options["rank"])
-        self.opened = self._open(None, BUSY_SECONDS)
-        link.fingerprint = self.opened["info"]["fingerprint"]
-        for endpoint in link.replicas.endpoints[1:] if options["job"] else ():
-            self._check_job(endpoint)
+        self._open_at(None, BUSY_RETRY_MS / 1000)
+        self._check_job_on_other_replicas()
 
-    def _check_job(self, endpoint: str) -> None:
-        """Each rank asks once it is open itself, so of two that disagree at least one finds out."""
-        try:
-            with self._link.aside(endpoint) as other:
-                other.ask("check", **self._request)
-        except Error as error:
-            if error.code == "conflict":
-                self.hang_up()
-                raise
+    def _reset_totals(self) -> None:
+        """These count from the last open."""
+        self._received = 0
+        """Bundles."""
+        self._credit = FIRST_CREDIT
+        """Bundles that the daemon has been allowed to send."""
+        self._waited_seconds = 0.0
+        """For bundles to arrive."""
+        self._reported_seconds = 0.0
+        """_waited_seconds when credit was last granted."""
+
+    def _agree_on_version(self) -> None:
+        """Takes the fingerprints from the first replica that answers.
+
+        Every rank does so before it goes to its own replica, so they all get the same data.
+        """
+        infers = self._options["split"] == "infer"
+        if self._link.fingerprint and not infers:
+            return
+        info = self._link.ask("info", {"dataset": self._dataset})["info"]
+        self._link.fingerprint = info["fingerprint"]
+        if infers:
+            self._infer_fingerprint = info.get("infer_fingerprint")
+
+    def _check_job_on_other_replicas(self) -> None:
+        """Asks the other replicas whether a rank of this job disagrees with us.
+
+        Each rank asks once it is open itself, so of two that disagree at least one finds out. A
+        replica that cannot answer is passed over.
+        """
+        if not self._options["job"]:
+            return
+        replicas = self._link.replicas
+        fields = {"dataset": self._dataset, "options": self._options}
+        for places in range(1, len(replicas)):
+            try:
+                self._link.ask_other(replicas.after_current(places), "check", fields)
+            except Error as error:
+                if error.code == "conflict":
+                    self.disconnect()
+                    raise
+
+    @property
+    def opened_at(self) -> Cursor:
+        """Where the daemon started the stream at the last open."""
+        return _cursor_of(self.opened["state"])
 
     def state(self, cursor: Cursor) -> Message:
+        """The state for any place. The caller may change it."""
+        epoch, position = cursor
         state = self.opened["state"]
-        return {**state, "options": {**state["options"]}, "epoch": cursor[0], "position": cursor[1]}
+        return {**state, "options": dict(state["options"]), "epoch": epoch, "position": position}
 
-    def seek(self, state: Message) -> Cursor:
-        """Reopens at a state, which the daemon checks, and returns where that is."""
-        self.opened = self._open(state, self._link.timeout)
-        return self.opened["state"]["epoch"], self.opened["state"]["position"]
+    def seek(self, state: Message) -> None:
+        """Opens the stream again at a state, which the daemon checks.
 
-    def hang_up(self) -> None:
+        After a failure the feed is disconnected, and still usable.
+        """
+        # A stream that is under way waits for a busy daemon as long as it would for a silent one.
+        self._open_at(state, self._link.timers.timeout_seconds)
+
+    def disconnect(self) -> None:
+        """Tells the daemon, so that the stream's memory comes free at once."""
         if self._link.connected:
-            self._link.send("close")
-        self._link.hang_up()
+            self._link.send("close", {})
+        self._link.disconnect()
 
-    def bundle(self, cursor: Cursor) -> tuple[Message, zmq.Frame]:
+    def bundle_at(self, cursor: Cursor) -> Reply:
+        """The bundle that starts at the cursor, which is quick if it follows the bundle before."""
         while True:
             if not self._link.connected:
                 self.seek(self.state(cursor))
-            window = self.opened["window"]
-            low = self._credit - self._received <= (window + 1) // 2
-            if low or self._waited - self._reported > REPORT_SECONDS:
-                self._grant(self._received + window)
             try:
-                start = time.monotonic()
-                header, payload = self._link.receive("credit", credit=self._credit)
-                self._waited += time.monotonic() - start
-                self._received += 1
-                if (header["epoch"], header["position"]) == cursor:
-                    return header, payload
+                return self._receive_bundle(cursor)
             except Error as error:
+                self.disconnect()
                 if error.code != "gone":
                     raise
-            self.hang_up()
 
-    def _grant(self, credit: int) -> None:
-        if credit > self._credit:
-            self._credit, self._reported = credit, self._waited
-            self._link.send("credit", credit=credit, waited=self._waited)
+    def _receive_bundle(self, cursor: Cursor) -> Reply:
+        """Raises "gone" if the daemon has lost the stream, or if the bundle starts elsewhere."""
+        self._grant_credit()
+        start = time.monotonic()
+        bundle = self._receive("data")
+        self._waited_seconds += time.monotonic() - start
+        self._received += 1
+        if _cursor_of(bundle.header) != cursor:
+            raise Error("a bundle went missing", "gone")
+        return bundle
 
-    def _open(self, state: Message | None, busy_seconds: float) -> Message:
-        self.hang_up()
-        attempts = tries()
-        since = time.monotonic()
-        while True:
-            next(attempts)
+    def _credit_fields(self) -> Message:
+        return {"credit": self._credit, "waited": self._waited_seconds}
+
+    def _grant_credit(self) -> None:
+        """Tops the credit up to a full window once half of it is used, which saves requests."""
+        window = self.opened["window"]
+        outstanding = self._credit - self._received
+        if outstanding >= window:
+            return
+        is_low = outstanding <= (window + 1) // 2
+        report_due = self._waited_seconds - self._reported_seconds > REPORT_MS / 1000
+        if is_low or report_due:
+            self._credit = self._received + window
+            self._reported_seconds = self._waited_seconds
+            self._link.send("credit", self._credit_fields())
+
+    def _receive(self, reply_type: str) -> Reply:
+        """Repeats the credit while it waits. A daemon that has lost the stream answers "gone"."""
+        return self._link.receive(reply_type, Reminder("credit", self._credit_fields()))
+
+    def _open_at(self, state: Message | None, busy_seconds: float) -> None:
+        """A state of None is the start of epoch 0.
+
+        This waits for a loading dataset without limit, and for a busy daemon or a conflicting rank
+        for busy_seconds.
+        """
+        self.disconnect()
+        busy_deadline = time.monotonic() + busy_seconds
+        for attempts in itertools.count(1):
             try:
-                return self._try_open(state)
-            except BaseException as error:
-                self._link.hang_up()
+                self._open_once(state)
+                return
+            except BaseException as error:  # Ctrl-C must not leave a half-open connection either
+                self._link.disconnect()
                 code = error.code if isinstance(error, Error) else None
-                patient = code in ("busy", "conflict") and time.monotonic() - since < busy_seconds
                 if code == "loading":
-                    since = time.monotonic()
-                elif code != "gone" and not patient:
+                    busy_deadline = time.monotonic() + busy_seconds
+                elif code in ("busy", "conflict"):
+                    if time.monotonic() >= busy_deadline:
+                        raise
+                elif code != "gone":
                     raise
+            _backoff.pause(attempts)
 
-    def _try_open(self, state: Message | None) -> Message:
+    def _open_once(self, state: Message | None) -> None:
         link = self._link
-        link.dial()
-        self._received, self._credit, link.bundle_size = 0, FIRST_CREDIT, 0
-        self._waited = self._reported = 0
-        link.send(
-            "open", **self._request, fingerprint=link.fingerprint, state=state, credit=self._credit
-        )
-        opened = link.receive("credit", credit=self._credit)[0]
-        link.bundle_size = opened["bundle_size"]
-        return opened
+        self._reset_totals()
+        link.timers.bundle_size = 0
+        link.connect()
+        fields = {
+            "dataset": self._dataset,
+            "options": self._options,
+            "credit": FIRST_CREDIT,
+            "fingerprint": link.fingerprint,
+            "infer_fingerprint": self._infer_fingerprint,
+            "state": state,
+        }
+        link.send("open", fields)
+        opened = self._receive("opened").header
+        self.layout = Layout(opened["columns"])
+        self.opened = opened
+        link.timers.bundle_size = opened["bundle_size"]
+        link.fingerprint = opened["info"]["fingerprint"]

@@ -1,11 +1,12 @@
-"""A client's CURVE keys, and why a TCP connection failed to come about.
+"""The CURVE keys of a client, and the reason why a TCP connection failed to come about.
 
-ZeroMQ tells that only to a monitor, and would otherwise try again in silence.
+ZeroMQ tells that reason only to a monitor socket, and would otherwise try again in silence.
 """
 
 import os
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 import zmq
 
@@ -13,9 +14,11 @@ from feederd._errors import Error
 
 KeySource = str | bytes | os.PathLike[str] | None
 
-KEY = rb"[0-9a-zA-Z.:+=^!/*?&<>()\[\]{}@%$#-]{40}"  # Z85
-TELLING_FAILURES = 3  # a daemon that dies while shaking hands fails once
-EVENTS = (
+KEY_PATTERN = rb"[0-9a-zA-Z.:+=^!/*?&<>()\[\]{}@%$#-]{40}"  # in the Z85 encoding
+KEY_FILE_LIMIT = 4096  # in bytes
+FAILURE_LIMIT = 3
+"""One unexplained failure may be a daemon that died in mid-handshake. This many are not."""
+MONITORED_EVENTS = (
     zmq.EVENT_HANDSHAKE_SUCCEEDED
     | zmq.EVENT_HANDSHAKE_FAILED_AUTH
     | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL
@@ -23,92 +26,119 @@ EVENTS = (
 )
 
 
-def _read(path: str) -> bytes:
+class CurveKeys(NamedTuple):
+    server_key: bytes
+    secret_key: bytes
+
+    @property
+    def public_key(self) -> bytes:
+        return zmq.curve_public(self.secret_key)
+
+
+def _read_key_file(path: str) -> bytes:
     try:
         with Path(path).expanduser().open("rb") as file:
-            return file.read(4096)
+            return file.read(KEY_FILE_LIMIT)
     except OSError as error:
         raise Error(f"{path}: cannot read the key: {error.strerror}") from error
 
 
-def _member(text: bytes, name: bytes) -> bytes | None:
-    found = re.search(rb'^\s*%s *= *"(%s)"' % (name, KEY), text, re.MULTILINE)
+def _certificate_entry(text: bytes, name: bytes) -> bytes | None:
+    """The key in a line of the form: name = "key"."""
+    found = re.search(rb'^\s*%s *= *"(%s)"' % (name, KEY_PATTERN), text, re.MULTILINE)
     return found[1] if found else None
 
 
-def _public_key(given: str) -> bytes:
-    text = _read(given) if os.path.exists(os.path.expanduser(given)) else os.fsencode(given)
-    if _member(text, b"secret-key"):
+def _find_public_key(given: str) -> bytes:
+    """From the key itself, or from the path of its file."""
+    is_file = os.path.exists(os.path.expanduser(given))
+    text = _read_key_file(given) if is_file else os.fsencode(given)
+    if _certificate_entry(text, b"secret-key"):
         raise Error("server_key is a secret key, which only its owner may have; use its NAME.pub")
-    if key := _member(text, b"public-key") or (re.fullmatch(KEY, text.strip()) and text.strip()):
-        return key
-    raise Error(
-        f"server_key {given!r} is neither a public key of 40 characters nor a file with one; give"
-        " the daemon's NAME.pub"
-    )
+    key = _certificate_entry(text, b"public-key") or text.strip()
+    if not re.fullmatch(KEY_PATTERN, key):
+        raise Error(
+            f"server_key {given!r} is neither a public key of 40 characters nor a file with one;"
+            " give the daemon's NAME.pub"
+        )
+    return key
 
 
-def _secret_key(path: str) -> bytes:
-    if key := _member(_read(path), b"secret-key"):
-        return key
-    raise Error(
-        f"{path}: there is no secret key in it; use a NAME.key from `feederctl keygen NAME`"
+def _read_secret_key(path: str) -> bytes:
+    key = _certificate_entry(_read_key_file(path), b"secret-key")
+    if not key:
+        raise Error(
+            f"{path}: there is no secret key in it; use a NAME.key from `feederctl keygen NAME`"
+        )
+    return key
+
+
+def load_keys(server_key: KeySource, secret_key_file: KeySource) -> CurveKeys | None:
+    """Takes what is not given from the environment. Returns None for a client without keys."""
+    server_key = server_key or os.environ.get("FEEDERD_SERVER_KEY")
+    secret_key_file = secret_key_file or os.environ.get("FEEDERD_SECRET_KEY_FILE")
+    if not server_key and not secret_key_file:
+        return None
+    if not server_key or not secret_key_file:
+        missing = (
+            "secret_key_file, your own NAME.key,"
+            if server_key
+            else "server_key, the daemon's public key,"
+        )
+        raise Error(f"server_key and secret_key_file go together; give {missing} too")
+    return CurveKeys(
+        server_key=_find_public_key(os.fsdecode(server_key)),
+        secret_key=_read_secret_key(os.fsdecode(secret_key_file)),
     )
 
 
 class Handshake:
-    def __init__(self, server_key: KeySource, secret_key_file: KeySource) -> None:
-        server_key = server_key or os.environ.get("FEEDERD_SERVER_KEY")
-        secret_key_file = secret_key_file or os.environ.get("FEEDERD_SECRET_KEY_FILE")
-        self._keys: tuple[bytes, bytes] | None = None
-        if server_key and secret_key_file:
-            self._keys = (
-                _public_key(os.fsdecode(server_key)),
-                _secret_key(os.fsdecode(secret_key_file)),
-            )
-        elif server_key or secret_key_file:
-            lacking = (
-                "secret_key_file, your own NAME.key,"
-                if server_key
-                else "server_key, the daemon's public key,"
-            )
-            raise Error(f"server_key and secret_key_file go together; give {lacking} too")
-        self.has_met = False
-        """A daemon has answered, so the keys were right then."""
+    def __init__(self, keys: CurveKeys | None) -> None:
+        self.keys = keys
+        self.has_answered = False
+        """A daemon has answered before, so the keys were right then."""
         self._failures = 0
+        """Handshakes that failed with no cause given, since the last success."""
 
-    def prepare(self, socket: zmq.Socket[bytes], token: int) -> zmq.Socket[bytes]:
-        """For a socket that is about to connect. Returns its monitor."""
-        if self._keys:
-            socket.curve_serverkey, socket.curve_secretkey = self._keys
-            socket.curve_publickey = zmq.curve_public(self._keys[1])
+    def start(self, socket: zmq.Socket[bytes], unique_id: int) -> zmq.Socket[bytes]:
+        """Gives the keys to a socket that is about to connect over TCP, and returns its monitor."""
         self._failures = 0
+        if self.keys:
+            socket.curve_serverkey = self.keys.server_key
+            socket.curve_publickey = self.keys.public_key
+            socket.curve_secretkey = self.keys.secret_key
         monitor: zmq.Socket[bytes] = socket.context.socket(zmq.PAIR)
-        monitor.linger = monitor.rcvhwm = 0  # a full queue would block ZeroMQ's thread
-        socket.monitor(f"inproc://feederd-{token}", EVENTS)
-        monitor.connect(f"inproc://feederd-{token}")
+        monitor.rcvhwm = 0  # unlimited: a monitor whose queue is full would block ZeroMQ's thread
+        monitor.linger = 0
+        address = f"inproc://feederd-{unique_id}"
+        socket.monitor(address, MONITORED_EVENTS)
+        monitor.connect(address)
         return monitor
 
     def check(self, monitor: zmq.Socket[bytes], endpoint: str) -> Error | None:
-        """The error, if the daemon will not have these keys."""
-        mismatch = False
+        """Reads the monitor's events. Returns an error if the daemon will not accept these keys."""
+        protocols_differ = False
         while monitor.poll(0):
+            # An event's first frame starts with its number, in two bytes.
             event = int.from_bytes(monitor.recv_multipart()[0][:2], "little")
-            if event == zmq.EVENT_HANDSHAKE_FAILED_AUTH and self._keys:
+            if event == zmq.EVENT_HANDSHAKE_FAILED_AUTH and self.keys:
                 return Error(
-                    f"the key {zmq.curve_public(self._keys[1]).decode()} is not authorized at"
-                    f" {endpoint}, or has been revoked; have it added to the daemon's"
-                    " authorized_keys",
+                    f"the key {self.keys.public_key.decode()} is not authorized at {endpoint}, or"
+                    " has been revoked; have it added to the daemon's authorized_keys",
                     "denied",
                 )
-            mismatch |= event == zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL
+            if event == zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL:
+                protocols_differ = True
             self._failures = 0 if event == zmq.EVENT_HANDSHAKE_SUCCEEDED else self._failures + 1
-        # Later on, it is more likely a tunnel whose daemon is restarting.
-        if not mismatch and (self.has_met or self._failures < TELLING_FAILURES):
+
+        # Once the keys have worked, repeated failures more likely come from a tunnel whose daemon
+        # is restarting.
+        keeps_failing = not self.has_answered and self._failures >= FAILURE_LIMIT
+        if not protocols_differ and not keeps_failing:
             return None
         remedy = (
             "check that server_key is its public key, and that it uses keys"
-            if self._keys
+            if self.keys
             else "if it is a feederd, it needs a key: give server_key and secret_key_file"
         )
         return Error(f"{endpoint} broke off the handshake; {remedy}", "denied")

@@ -1,63 +1,76 @@
-"""The way to the daemon: sockets, requests, and the patience for silence."""
+"""A client's connection to the daemon, or to one of its replicas at a time.
 
+A link sends requests, waits for replies, and decides when to fail over and when to give up. Two
+error codes stay inside the package: "loading" says that the dataset is loading, and "gone" that the
+caller should connect again, which may be to another replica.
+"""
+
+import contextlib
 import copy
 import math
 import os
 import secrets
 import time
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple, cast
 
 import msgpack
 import zmq
 
-from feederd._errors import DataChanged, Error, timed_out
-from feederd._handshake import Handshake, KeySource
+from feederd import _backoff, _pins
+from feederd._errors import Error, timed_out, with_prefix
+from feederd._handshake import Handshake, KeySource, load_keys
 from feederd._replicas import Endpoints, Replicas
+from feederd._reply import Message, Reply
+from feederd._timers import FAILOVER_SECONDS, Timers
 
-Message = dict[str, Any]
+WIRE_PROTOCOL = 1
+WIRE_REQUEST_LIMIT = 64 * 1024  # in bytes
+WIRE_QUEUE_MESSAGES = 1000  # the high-water mark, far above any credit window
+RECONNECT_MS = 20
+SOCKET_LIMIT = 16384  # for all the links of a process
 
-PROTOCOL = 1
-REQUEST_LIMIT = 64 * 1024
-REMINDER_SECONDS = 0.25
-# A replica is left after so many seconds of silence, and more for a bundle on a slow network.
-FAILOVER_SECONDS, SLOW_BYTES_PER_SECOND = 2, 2e6
-
-_contexts: dict[int, zmq.Context[zmq.Socket[bytes]]] = {}
+_contexts_by_pid: dict[int, zmq.Context[zmq.Socket[bytes]]] = {}
 
 
 def _context() -> zmq.Context[zmq.Socket[bytes]]:
-    """One for each process: a context inherited through fork has lost its threads."""
+    """One for each process, because ZeroMQ's threads do not survive a fork."""
     pid = os.getpid()
-    if pid not in _contexts:
+    if pid not in _contexts_by_pid:
         context = zmq.Context()
-        context.set(zmq.MAX_SOCKETS, 16384)
-        _contexts.setdefault(pid, context)
-    return _contexts[pid]
+        context.set(zmq.MAX_SOCKETS, SOCKET_LIMIT)
+        _contexts_by_pid.setdefault(pid, context)  # another thread may have been quicker
+    return _contexts_by_pid[pid]
 
 
-def tries() -> Iterator[None]:
-    """Yields at once, and then after ever longer pauses, of at most a tenth of a second."""
-    pause = 0.0
-    while True:
-        yield
-        pause = min(pause + 0.002, 0.1)
-        time.sleep(pause)
-
-
-def _plain(value: Any) -> Any:
-    """NumPy and torch scalars, and mappings of other types, as msgpack knows them."""
+def _to_msgpack_type(value: Any) -> Any:
+    """Converts what msgpack cannot pack: NumPy and torch values, and mappings of other types."""
     if isinstance(value, Mapping):
         return dict(value)
     if hasattr(value, "tolist"):
         return value.tolist()
     if isinstance(value, int):
-        return str(value)  # past 64 bits: the daemon then refuses it by the option's name
+        return str(value)  # it is past 64 bits, and the daemon refuses it by the option's name
     raise TypeError(f"{value!r} is not a number, a boolean, text, a list or a dict")
 
 
+def _timeout_seconds(timeout: float | None) -> float:
+    if timeout is None:
+        return math.inf
+    if not (isinstance(timeout, int | float) and timeout > 0):
+        raise Error(f"timeout must be a positive number of seconds, not {timeout!r}")
+    return timeout
+
+
+class Reminder(NamedTuple):
+    """A request that is safe to repeat. It is sent now and then while the daemon is silent."""
+
+    op: str
+    fields: Message
+
+
 class Link:
-    """One DEALER socket at a time, to one of the endpoints."""
+    """Each stream and each query has its own. One thread at a time may use it."""
 
     def __init__(
         self,
@@ -66,179 +79,213 @@ class Link:
         server_key: KeySource = None,
         secret_key_file: KeySource = None,
     ) -> None:
+        # __del__ needs these three, even if an argument is refused below.
         self._socket: zmq.Socket[bytes] | None = None
         self._monitor: zmq.Socket[bytes] | None = None
         self._pid = 0
+        """Of the process that made the socket."""
         self._token = 0
-        self._silent = 0.0  # seconds of waiting for any daemon to be of use
-        self._impatience = 0  # replicas left since the last bundle, that may be just slow
-        self.timeout = float("inf") if timeout is None else timeout
-        if not (isinstance(self.timeout, int | float) and self.timeout > 0):
-            raise Error(f"timeout must be a positive number of seconds, not {timeout!r}")
-        self.replicas = Replicas(endpoint, self.timeout)
-        over_tcp = "tcp://" in self.replicas.name
-        self._handshake = Handshake(server_key, secret_key_file) if over_tcp else None
+        """In each request. Replies with another token are out of date."""
         self.fingerprint: str | None = None
-        """That requests ask for."""
-        self.bundle_size = 0
-        """The most that one reply may hold, beside its header."""
+        """Of the version that requests ask for; None for the latest."""
+        self.timers = Timers(_timeout_seconds(timeout))
+        self.replicas = Replicas(endpoint, self.timers.timeout_seconds)
+        uses_tcp = "tcp://" in self.replicas.name
+        self._handshake = Handshake(load_keys(server_key, secret_key_file) if uses_tcp else None)
 
     def __getstate__(self) -> dict[str, Any]:
+        """A pickled or copied link is disconnected."""
         return {**vars(self), "_socket": None, "_monitor": None}
 
     def __enter__(self) -> "Link":
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self.hang_up()
+        self.disconnect()
 
     def __del__(self) -> None:
-        self.hang_up()
+        self.disconnect()
+
+    def use_version(self, dataset: str, fingerprint: str | None) -> None:
+        """Asks for the user's fingerprint, or else for the one that this process is pinned to."""
+        self.fingerprint = fingerprint or _pins.find(self.replicas.name, dataset)
 
     @property
     def connected(self) -> bool:
+        """False in a forked child, until the child has made its own connection."""
         return self._socket is not None and self._pid == os.getpid()
 
-    @property
-    def _period(self) -> float:
-        return min(REMINDER_SECONDS, self.timeout / 3)
-
-    def dial(self) -> None:
-        """Connects with a fresh socket and token, so that nothing from before can arrive."""
-        self.hang_up()
+    def connect(self) -> None:
+        """Uses a new socket and token, so that nothing from an earlier connection can arrive."""
+        self.disconnect()
         self._pid = os.getpid()
-        self._token = secrets.randbits(62) + 1
+        self._token = secrets.randbits(62) + 1  # well below 2^63, because ask counts up from it
         endpoint = self.replicas.current
         try:
-            self._socket = socket = _context().socket(zmq.DEALER)
-            socket.linger = 0
-            socket.rcvhwm = 1000  # far above any credit window
-            socket.reconnect_ivl = 20
-            socket.rcvtimeo = math.ceil(1000 * self._period)
-            socket.ipv6 = "[" in endpoint
-            if self._handshake and endpoint.startswith("tcp://"):
-                self._monitor = self._handshake.prepare(socket, self._token)
-            socket.connect(endpoint)
+            self._open_socket(endpoint)
         except zmq.ZMQError as error:
-            self.hang_up()
+            self.disconnect()
             raise Error(f"cannot connect to {endpoint}: {error}") from error
 
-    def hang_up(self) -> None:
-        socket, self._socket = self._socket, None
-        monitor, self._monitor = self._monitor, None
-        if monitor and socket and not socket.closed and self._pid == os.getpid():
-            socket.monitor(None, 0)  # type: ignore[arg-type,unused-ignore]
-        for each in filter(None, (monitor, socket)):
-            each.close()  # pyzmq leaves an inherited socket alone
+    def _open_socket(self, endpoint: str) -> None:
+        self._socket = _context().socket(zmq.DEALER)
+        self._socket.linger = 0
+        self._socket.rcvhwm = WIRE_QUEUE_MESSAGES
+        self._socket.reconnect_ivl = RECONNECT_MS
+        self._socket.ipv6 = "[" in endpoint
+        if endpoint.startswith("tcp://"):
+            self._monitor = self._handshake.start(self._socket, self._token)
+        self._socket.connect(endpoint)
 
-    def send(self, op: str, **fields: Any) -> None:
+    def disconnect(self) -> None:
+        socket = self._socket
+        monitor = self._monitor
+        self._socket = None
+        self._monitor = None
+        if socket is None:
+            return
+        # pyzmq's close() leaves a socket alone that was inherited through a fork.
+        if monitor is not None:
+            if not socket.closed and self._pid == os.getpid():
+                socket.monitor(None, 0)  # type: ignore[arg-type,unused-ignore]
+            monitor.close()
+        socket.close()
+
+    def send(self, op: str, fields: Message) -> None:
         """A request that cannot be queued is lost, as if the daemon had died with it."""
         assert self._socket is not None
+        request = {"protocol": WIRE_PROTOCOL, "op": op, "token": self._token, **fields}
         try:
-            request = {"protocol": PROTOCOL, "op": op, "token": self._token, **fields}
-            data = msgpack.packb(request, default=_plain)
+            data = msgpack.packb(request, default=_to_msgpack_type)
         except (TypeError, ValueError) as error:
             raise Error(f"cannot send the options or the state: {error}") from error
-        if len(data) > REQUEST_LIMIT:
+        if len(data) > WIRE_REQUEST_LIMIT:
             raise Error(f"the request has {len(data)} bytes, and the limit is 64 KiB", "too_large")
-        try:
+        with contextlib.suppress(zmq.Again):
             self._socket.send(data, zmq.DONTWAIT)
-        except zmq.Again:
-            return
 
-    def receive(self, reminder: str, **fields: Any) -> tuple[Message, zmq.Frame]:
-        """The next reply that is more than a sign of life, and its last frame.
+    def receive(self, reply_type: str, reminder: Reminder) -> Reply:
+        """Waits for a reply of this type, passing over signs of life. An error reply is raised."""
+        assert self._socket is not None
+        while True:
+            # A bundle is usually waiting already, and this is much cheaper than a poll.
+            events = cast(int, self._socket.getsockopt(zmq.EVENTS))
+            if not events & zmq.POLLIN:
+                self._wait_for_message(reminder)
+            reply = Reply.read(self._socket)
+            if self._handle_reply(reply):
+                reply.check(reply_type)
+                return reply
 
-        While the daemon is silent, the reminder is sent now and then. Error replies are raised, and
-        the code "gone" asks to dial again, perhaps another replica.
-        """
-        socket = self._socket
-        assert socket is not None
-        # Counted in periods, not by the clock: time that we spend stopped is not the daemon's.
-        period, quiet, idle = self._period, 0.0, 0.0
+    def _wait_for_message(self, reminder: Reminder) -> None:
+        assert self._socket is not None
+        timers = self.timers
+        # ZeroMQ's clock counts whole milliseconds, so a wait can be up to one short.
+        period_ms = math.ceil(timers.reminder_seconds * 1000) + 1
         while True:
             try:
-                frame = socket.recv(copy=False)
-            except zmq.Again:
-                quiet += period
-                idle += period
-                self._silent += period
-                self._check_patience(quiet, idle)
-                self.send(reminder, **fields)
-                continue
-            reply: Message = msgpack.unpackb(frame.buffer)
-            while frame.more:
-                frame = socket.recv(copy=False)
-            if self._handshake:
-                self._handshake.has_met = True
-            # A token of 0 means that the daemon did not read the request.
-            if reply["type"] == "error" and reply["token"] in (self._token, 0):
-                raise self._refusal(reply)
-            quiet = self._silent = 0
-            if reply["token"] == self._token and reply["type"] != "alive":
-                if reply["type"] == "data":
-                    self._impatience = 0
-                self.replicas.answered()
-                return reply, frame
+                self._check_wait()
+            except Error:
+                timers.silent_seconds = 0
+                timers.stalled_seconds = 0
+                raise
+            if timers.unreminded_seconds >= timers.reminder_seconds:
+                timers.unreminded_seconds = 0
+                self.send(reminder.op, reminder.fields)
+            start = time.monotonic()
+            # After a signal, poll waits only for the rest of its time. recv would start again.
+            ready = self._socket.poll(period_ms)
+            timers.add_wait(time.monotonic() - start)
+            if ready:
+                return
 
-    def _refusal(self, reply: Message) -> Error:
-        kind = DataChanged if reply["code"] == "data_changed" else Error
-        error, loading = kind(reply["message"], reply["code"]), reply["code"] == "loading"
-        if loading or len(self.replicas) == 1:
-            self._silent = 0
-        # Without a fingerprint, all ranks must go by the same replica's.
-        return error if loading and not self.fingerprint else self.replicas.refused(error)
-
-    def _should_leave(self, quiet: float, idle: float) -> bool:
-        """Patience doubles with each fruitless round, so a slow bundle arrives in the end."""
-        count = len(self.replicas)
-        leeway = 2 ** (self._impatience // count)
-        patience = FAILOVER_SECONDS + self.bundle_size / SLOW_BYTES_PER_SECOND
-        stuck = idle >= leeway * self.timeout
-        silent = quiet >= leeway * min(patience, self.timeout / count)
-        self._impatience += stuck or (silent and self.bundle_size > 0)
-        return bool(stuck or silent)
-
-    def _check_patience(self, quiet: float, idle: float) -> None:
-        """The replica in use has said nothing for quiet seconds, and only "alive" for idle."""
-        replicas = self.replicas
-        if self._silent >= 0.999 * self.timeout:
-            self._silent, refusal = 0, replicas.refusal
-            replicas.answered()
-            if refusal and refusal.code != "loading":
-                cause = f"no other replica answered in time, so restart one; {refusal}"
-                raise type(refusal)(cause, refusal.code)
-            raise timed_out(replicas.name, self.timeout)
-        if len(replicas) > 1 and self._should_leave(quiet, idle):
-            raise replicas.silent()
-        if self._handshake and self._monitor:
-            denial = self._handshake.check(self._monitor, replicas.current)
+    def _check_wait(self) -> None:
+        """Raises if there is no point in waiting longer for the current replica."""
+        if self.timers.unanswered_seconds >= self.timers.timeout_seconds:
+            raise self._give_up()
+        if self.timers.take_failover(len(self.replicas)):
+            raise self.replicas.on_silence()
+        if self.timers.silent_seconds > 0 and self._monitor is not None:
+            denial = self._handshake.check(self._monitor, self.replicas.current)
             if denial:
-                raise replicas.refused(denial)
+                raise self.replicas.on_refusal(denial)
 
-    def aside(self, endpoint: str) -> "Link":
-        """A link to one endpoint, with little patience."""
-        other = copy.copy(self)  # without the socket
-        other.timeout, other._handshake = (
-            min(self.timeout, FAILOVER_SECONDS),
-            copy.copy(self._handshake),
-        )
-        other.replicas = Replicas(endpoint, other.timeout)
-        return other
+    def _give_up(self) -> Error:
+        """If a replica has refused and the others were silent, that says more than a timeout."""
+        self.timers.unanswered_seconds = 0
+        refusal = self.replicas.refusal
+        self.replicas.reset_refusals()
+        if refusal is None or refusal.code == "loading":
+            return timed_out(self.replicas.name, self.timers.timeout_seconds)
+        return with_prefix(refusal, "no other replica answered in time, so restart one; ")
 
-    def ask(self, op: str, **fields: Any) -> Message:
-        """A request that changes nothing. Waits while its dataset is loading."""
-        attempts = tries()
+    def _handle_reply(self, reply: Reply) -> bool:
+        """Resets the timers that this reply bears on, and raises if it is an error.
+
+        Returns False for a reply that is only a sign of life, or is out of date.
+        """
+        timers = self.timers
+        timers.silent_seconds = 0
+        timers.unreminded_seconds = 0
+        self._handshake.has_answered = True
+
+        token = reply.header.get("token", 0)
+        request_unread = token == 0
+        if reply.has_type("error") and (token == self._token or request_unread):
+            raise self._handle_refusal(reply.as_error())
+        timers.unanswered_seconds = 0
+        if token != self._token or reply.has_type("alive"):
+            return False
+
+        timers.stalled_seconds = 0
+        if reply.has_type("data"):
+            timers.slow_failovers = 0
+        self.replicas.reset_refusals()
+        return True
+
+    def _handle_refusal(self, error: Error) -> Error:
+        """The error for the caller. Moves on to the next replica if that may help."""
+        loading = error.code == "loading"
+        self.timers.stalled_seconds = 0
+        # One replica's refusals must not hold off the timeout for ever while the others are down.
+        if loading or len(self.replicas) == 1:
+            self.timers.unanswered_seconds = 0
+        # All ranks must take their fingerprint from the same replica, so they wait for this one.
+        if loading and not self.fingerprint:
+            return error
+        return self.replicas.on_refusal(error)
+
+    def ask(self, op: str, fields: Message) -> Message:
+        """Makes a query about the link's version of the data.
+
+        It connects if need be, waits while the dataset is loading, and fails over.
+        """
+        query = Reminder(op, {"fingerprint": self.fingerprint, **fields})
+        attempts = 0
         while True:
-            next(attempts)
-            if not self.connected:
-                self.dial()
-            self._token += 1  # a reminder may have caused a second answer to the last request
-            self.send(op, fingerprint=self.fingerprint, **fields)
+            attempts += 1
             try:
-                return self.receive(op, fingerprint=self.fingerprint, **fields)[0]
+                return self._ask_once(query)
             except Error as error:
                 if error.code not in ("loading", "gone"):
                     raise
             if len(self.replicas) > 1:
-                self.hang_up()
+                self.disconnect()
+            _backoff.pause(attempts)
+
+    def _ask_once(self, query: Reminder) -> Message:
+        """A query is its own reminder, and the type of its reply is its op."""
+        if not self.connected:
+            self.connect()
+        self._token += 1  # a reminder may have caused a second answer to the previous query
+        self.send(query.op, query.fields)
+        return self.receive(query.op, query).header
+
+    def ask_other(self, endpoint: str, op: str, fields: Message) -> None:
+        """Queries one other endpoint, on a connection of its own and with a short timeout."""
+        other = copy.copy(self)  # disconnected, by __getstate__
+        other.timers = Timers(min(self.timers.timeout_seconds, FAILOVER_SECONDS))
+        other.replicas = Replicas(endpoint, other.timers.timeout_seconds)
+        other._handshake = Handshake(self._handshake.keys)
+        with other:
+            other.ask(op, fields)

@@ -1,8 +1,8 @@
-"""Questions about datasets and the daemon."""
+"""Queries about datasets and the daemon, which need no stream."""
 
 from typing import Any
 
-from feederd import _versions
+from feederd._errors import Error
 from feederd._handshake import KeySource
 from feederd._link import Link
 from feederd._replicas import Endpoints
@@ -19,8 +19,8 @@ def info(
 ) -> dict[str, Any]:
     """The dataset's kind, fingerprint, rows in each split, and the sizes that its kind adds."""
     with Link(endpoint, timeout, server_key, secret_key_file) as link:
-        link.fingerprint = fingerprint or _versions.pinned(link.replicas.name, dataset)
-        return dict(link.ask("info", dataset=dataset)["info"])
+        link.use_version(dataset, fingerprint)
+        return dict(link.ask("info", {"dataset": dataset})["info"])
 
 
 def lookup(
@@ -36,13 +36,16 @@ def lookup(
     """The names behind one sort of id, such as "user" or "item", indexed by id."""
     names: list[str] = []
     with Link(endpoint, timeout, server_key, secret_key_file) as link:
-        link.fingerprint = fingerprint or _versions.pinned(link.replicas.name, dataset)
+        link.use_version(dataset, fingerprint)
         while True:
-            page = link.ask("lookup", dataset=dataset, name=name, start=len(names))
+            page = link.ask("lookup", {"dataset": dataset, "name": name, "start": len(names)})
+            # All pages must be of one version, even if the daemon reloads between two of them.
+            link.fingerprint = page["fingerprint"]
             names += page["names"]
-            link.fingerprint = page["fingerprint"]  # all pages must be of one version
             if len(names) >= page["total"]:
                 return names
+            if not page["names"]:
+                raise Error("the daemon sent an empty page in the middle of a lookup", "protocol")
 
 
 def status(
@@ -54,4 +57,4 @@ def status(
 ) -> dict[str, Any]:
     """The daemon's datasets and streams, as `feederctl --json status` prints them."""
     with Link(endpoint, timeout, server_key, secret_key_file) as link:
-        return dict(link.ask("status")["status"])
+        return dict(link.ask("status", {})["status"])

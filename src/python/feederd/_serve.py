@@ -1,6 +1,7 @@
 """A private daemon for notebooks and tests."""
 
 import contextlib
+import itertools
 import json
 import logging
 import os
@@ -13,11 +14,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
+from feederd import _backoff
 from feederd._errors import Error, TimeoutError
-from feederd._link import Link, tries
+from feederd._link import Link
 
-STOP_SECONDS = 10
-# Errors come back as exceptions, so the log need not show them a second time.
+STOP_SECONDS = 10  # between SIGTERM and SIGKILL
+STATUS_TIMEOUT_SECONDS = 0.1  # short, so that a daemon that fails to start is noticed soon
+# The daemon's errors come back as exceptions, so the log need not show them a second time.
 LEVELS = {
     "error": logging.INFO,
     "warning": logging.WARNING,
@@ -40,10 +43,11 @@ def _find_program() -> str:
 
 
 def _jsonable(value: Any) -> Any:
-    return value.tolist() if hasattr(value, "tolist") else str(value)  # NumPy values; paths, dates
+    """Converts what JSON lacks: NumPy values to Python's, and paths or dates to text."""
+    return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
-def _flags(server_keys: Mapping[str, Any]) -> list[str]:
+def _setting_flags(server_keys: Mapping[str, Any]) -> list[str]:
     flags = []
     for key, value in server_keys.items():
         if key == "socket_mode" and isinstance(value, int):
@@ -53,18 +57,32 @@ def _flags(server_keys: Mapping[str, Any]) -> list[str]:
     return flags
 
 
-def _relay_log(log: IO[str], last_words: list[str]) -> None:
-    """Passes the daemon's lines on, and keeps its last error, or else what the system said."""
+def _connectable(endpoint: str) -> str:
+    """A client cannot connect to "every interface", so that becomes the loopback address."""
+    return endpoint.replace("://*:", "://127.0.0.1:").replace("://0.0.0.0:", "://127.0.0.1:")
+
+
+def _relay_log(log: IO[str], exit_reason: list[str]) -> None:
+    """Passes the daemon's lines on to the logger, until the daemon ends.
+
+    exit_reason gets at most one line: the last error, or else the first line that is not in the
+    daemon's format, such as a complaint of the dynamic linker.
+    """
     with log:
         for line in map(str.rstrip, log):
             level, _, text = line.partition(": ")
-            _logger.log(LEVELS.get(level, logging.INFO), "%s", text if level in LEVELS else line)
-            if level == "error" or (level not in LEVELS and not last_words):
-                last_words[:] = [line.removeprefix("error: ")]
+            if level in LEVELS:
+                _logger.log(LEVELS[level], "%s", text)
+                if level == "error":
+                    exit_reason[:] = [text]
+            else:
+                _logger.info("%s", line)
+                if not exit_reason:
+                    exit_reason.append(line)
 
 
-def _stop(process: subprocess.Popen[str], folder: str, owner: int) -> None:
-    if os.getpid() != owner:  # a forked child does not own its parent's daemon
+def _stop(process: subprocess.Popen[str], folder: str, parent_pid: int) -> None:
+    if os.getpid() != parent_pid:  # a forked child does not own its parent's daemon
         return
     process.terminate()
     try:
@@ -75,6 +93,18 @@ def _stop(process: subprocess.Popen[str], folder: str, owner: int) -> None:
     shutil.rmtree(folder, ignore_errors=True)
 
 
+def _all_datasets_ready(link: Link) -> bool:
+    """False while the daemon is starting or loading. Raises if a dataset has failed."""
+    try:
+        datasets = link.ask("status", {})["status"]["datasets"]
+    except TimeoutError:
+        return False
+    for dataset in datasets:
+        if dataset["state"] == "failed":
+            raise Error(f"dataset {dataset['name']!r}: {dataset['error']}", "failed")
+    return all(dataset["state"] == "ready" for dataset in datasets)
+
+
 class Daemon:
     """A daemon that `serve` started. It runs until `close`, or until this process ends."""
 
@@ -82,8 +112,10 @@ class Daemon:
         program = _find_program()
         folder = tempfile.mkdtemp(prefix="feederd-")
         command = [program, *flags, "--parent", str(os.getpid())]
-        self._own = f"ipc://{folder}/feederd.sock"  # which needs no key, whatever the others do
-        command += [word for endpoint in (*listen, self._own) for word in ("--listen", endpoint)]
+        self._private_endpoint = f"ipc://{folder}/feederd.sock"
+        """It needs no CURVE key, even if the user's endpoints do."""
+        for endpoint in (*listen, self._private_endpoint):
+            command += ["--listen", endpoint]
         try:
             # In a session of its own, Ctrl-C in a terminal or a notebook does not reach it.
             self._process = subprocess.Popen(
@@ -98,15 +130,14 @@ class Daemon:
             os.rmdir(folder)
             raise Error(f"cannot run {program}: {error.strerror}") from error
         self.pid: int = self._process.pid
-        self.endpoint: str = (listen[0] if listen else self._own).replace("://*:", "://0.0.0.0:")
-        self.endpoint = self.endpoint.replace("://0.0.0.0:", "://127.0.0.1:")
-        self._last_words: list[str] = []
+        self.endpoint: str = _connectable(listen[0] if listen else self._private_endpoint)
+        self._exit_reason: list[str] = []
         self._relay = threading.Thread(
-            target=_relay_log, args=(self._process.stderr, self._last_words), daemon=True
+            target=_relay_log, args=(self._process.stderr, self._exit_reason), daemon=True
         )
         self._relay.start()
-        # This runs at exit at the latest. It keeps its own referent alive, so that dropping the
-        # Daemon, as in serve(...).endpoint, does not stop it.
+        # The finalizer runs at exit at the latest. Its arguments keep the process object alive, so
+        # dropping the Daemon, as in serve(...).endpoint, does not stop the daemon.
         self._stop = weakref.finalize(self._process, _stop, self._process, folder, os.getpid())
         assert self._process.stdin is not None
         with contextlib.suppress(BrokenPipeError), self._process.stdin as config:
@@ -126,21 +157,19 @@ class Daemon:
         return f"<feederd daemon {self.pid} at {self.endpoint}>"
 
     def _wait_until_ready(self) -> None:
-        with Link(self._own, timeout=0.1) as link:
-            for _ in tries():
-                if self._process.poll() is not None:
-                    self._relay.join()
-                    ended = f"feederd ended with status {self._process.returncode}"
-                    raise Error("".join(self._last_words) or ended)
-                try:
-                    status = link.ask("status")["status"]
-                except TimeoutError:
-                    continue
-                for dataset in status["datasets"]:
-                    if dataset["state"] == "failed":
-                        raise Error(f"dataset {dataset['name']!r}: {dataset['error']}", "failed")
-                if all(dataset["state"] == "ready" for dataset in status["datasets"]):
+        with Link(self._private_endpoint, timeout=STATUS_TIMEOUT_SECONDS) as link:
+            for attempts in itertools.count(1):
+                self._check_running()
+                if _all_datasets_ready(link):
                     return
+                _backoff.pause(attempts)
+
+    def _check_running(self) -> None:
+        if self._process.poll() is None:
+            return
+        self._relay.join()
+        ended = f"feederd ended with status {self._process.returncode}"
+        raise Error("".join(self._exit_reason) or ended)
 
 
 def serve(
@@ -158,11 +187,15 @@ def serve(
     if (config is None) == (datasets is None):
         raise Error("give serve() either a config file or datasets=")
     listen = server_keys.pop("listen", None) or []
-    flags = ["--config", "-" if config is None else os.fspath(config), *_flags(server_keys)]
-    text = json.dumps({"datasets": datasets}, ensure_ascii=False, default=_jsonable)
-    daemon = Daemon(
-        flags, "" if datasets is None else text, [listen] if isinstance(listen, str) else listen
-    )
+    if isinstance(listen, str):
+        listen = [listen]
+    if config is None:
+        config_path = "-"  # standard input
+        config_text = json.dumps({"datasets": datasets}, ensure_ascii=False, default=_jsonable)
+    else:
+        config_path = os.fspath(config)
+        config_text = ""
+    daemon = Daemon(["--config", config_path, *_setting_flags(server_keys)], config_text, listen)
     try:
         daemon._wait_until_ready()
     except BaseException:

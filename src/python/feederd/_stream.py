@@ -1,23 +1,40 @@
-"""Streams: a trainer's place in the data, and iteration from it."""
+"""Streams: a trainer's place in the data, and iteration from it.
+
+A stream keeps two places. The cursor is that of the next batch to hand out. The mark is where a for
+loop starts: the start of the cursor's epoch, or the position of a state loaded in that epoch.
+"""
 
 import itertools
 import operator
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Generic, TypeVar
 
-from feederd import _ranks, _versions
-from feederd._batch import Array, BaseBatch, Batch, Layout
+from feederd import _pins, _ranks
+from feederd._batch import Array, BaseBatch, Batch
 from feederd._errors import Error
 from feederd._feed import Cursor, Feed
 from feederd._handshake import KeySource
 from feederd._link import Link
 from feederd._replicas import Endpoints
+from feederd._reply import Message
 
-PEEK_STEPS = 2  # Lightning's sanity check takes this many
+PEEK_STEPS = 2
+"""Restarting an epoch after this many steps gives no warning. Lightning's sanity check does so."""
 
 AnyBatch = TypeVar("AnyBatch", bound=BaseBatch[Any])
 AnyStream = TypeVar("AnyStream", bound="BaseStream[Any]")
+
+
+def _cursors_after_batches(header: Message) -> list[Cursor]:
+    """Where the stream is after each batch of the bundle with this header."""
+    epoch = header["epoch"]
+    real_rows = header["attributes"]["global_valid"]
+    positions = list(itertools.accumulate(real_rows, initial=header["position"]))[1:]
+    cursors: list[Cursor] = list(zip(itertools.repeat(epoch), positions))
+    if header.get("ends_epoch"):
+        cursors[-1] = (epoch + 1, 0)
+    return cursors
 
 
 class BaseStream(Generic[AnyBatch]):
@@ -48,7 +65,9 @@ class BaseStream(Generic[AnyBatch]):
         if shard is None:
             shard = split == "train" or rank is not None or world_size is not None
         self.rank, self.world_size = _ranks.resolve(rank, world_size) if shard else (0, 1)
-        self.dataset, self.split, self.batch_size = dataset, split, batch_size
+        self.dataset = dataset
+        self.split = split
+        self.batch_size = batch_size
         options |= {
             "split": split,
             "batch_size": batch_size,
@@ -61,17 +80,21 @@ class BaseStream(Generic[AnyBatch]):
             "world_size": self.world_size,
         }
         link = Link(endpoint, timeout, server_key, secret_key_file)
-        link.fingerprint = fingerprint or _versions.pinned(link.replicas.name, dataset)
+        link.use_version(dataset, fingerprint)
         self._feed = Feed(link, dataset, options)
-        self._layout = Layout(self._feed.opened["columns"])
         self.info: dict[str, Any] = self._feed.opened["info"]
         self.num_samples: int = self._feed.opened["samples"]
         """The real rows of an epoch, over all ranks."""
-        self._closed = self._warned = False
-        self._rewinds = 0
-        self._ready: Iterator[tuple[AnyBatch, int, Cursor]]  # the rest of the last bundle
-        self._move_to((0, 0))
-        _versions.pin(self, link.replicas.name, dataset, self.info["fingerprint"])
+        self._closed = False
+        self._warned_of_restart = False
+        self._rewind_count = 0
+        self._ready: Iterator[tuple[AnyBatch, int, Cursor]]
+        """The rest of the last bundle: each batch, its index there, and the cursor after it."""
+        self._attributes: dict[str, list[Any]] = {}
+        """Those of the last bundle, with a value for each batch."""
+        self._move_to(self._feed.opened_at)
+        self._pin = _pins.Pin(link.replicas.name, dataset, self.info["fingerprint"])
+        _pins.add(self, self._pin)
 
     def __len__(self) -> int:
         """The steps in a whole epoch."""
@@ -92,11 +115,15 @@ class BaseStream(Generic[AnyBatch]):
             self._rewind(mark)
         while self._cursor[0] == epoch:
             batch = self._take()
-            place, rewinds, marked = self._cursor, self._rewinds, self._mark
+            cursor_before = self._cursor
+            rewinds_before = self._rewind_count
+            mark_before = self._mark
             yield batch
-            # A peek from inside this loop must not send it back; a loaded state may.
-            if self._rewinds != rewinds and self._mark is marked:
-                self._rewind(place)
+            # The body of the caller's loop may have peeked with a second iterator, which rewinds to
+            # the mark. That is undone here, unless the body has also loaded a state, which replaces
+            # the mark with a new object.
+            if self._rewind_count != rewinds_before and self._mark is mark_before:
+                self._rewind(cursor_before)
 
     def steps(self, n: int | None = None) -> Iterator[AnyBatch]:
         """The next n batches, or batches without end, across epochs."""
@@ -122,14 +149,15 @@ class BaseStream(Generic[AnyBatch]):
         self._check_usable()
         if not isinstance(state, Mapping):
             raise Error(f"a state is the dict from state_dict(), not {type(state).__name__}")
-        self._move_to(self._feed.seek(dict(state)))
+        self._feed.seek(dict(state))
+        self._move_to(self._feed.opened_at)
 
     def close(self) -> None:
-        """Releases the stream's ring. Batches already handed out stay valid."""
+        """Frees the stream's memory in the daemon. Batches already handed out stay valid."""
         self._closed = True
         self._ready = iter(())
-        self._feed.hang_up()
-        _versions.unpin(self)
+        self._feed.disconnect()
+        _pins.remove(self)
 
     def __enter__(self: AnyStream) -> AnyStream:
         return self
@@ -139,6 +167,11 @@ class BaseStream(Generic[AnyBatch]):
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_ready": iter(())}
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        vars(self).update(fields)
+        if not self._closed:
+            _pins.add(self, self._pin)
 
     def __repr__(self) -> str:
         return (
@@ -151,14 +184,16 @@ class BaseStream(Generic[AnyBatch]):
         raise NotImplementedError
 
     def _move_to(self, cursor: Cursor) -> None:
-        # The mark, where a for loop starts, only counts while the cursor is in its epoch.
-        self._cursor = self._mark = cursor
+        """Sets the mark too. The mark only counts while the cursor is in its epoch."""
+        self._cursor = cursor
+        self._mark = cursor
         self._ready = iter(())
 
     def _rewind(self, cursor: Cursor) -> None:
-        self._feed.hang_up()
-        self._cursor, self._ready = cursor, iter(())
-        self._rewinds += 1
+        self._feed.disconnect()
+        self._cursor = cursor
+        self._ready = iter(())
+        self._rewind_count += 1
 
     def _check_usable(self) -> None:
         if self._closed:
@@ -167,8 +202,8 @@ class BaseStream(Generic[AnyBatch]):
 
     def _warn_of_restart(self, samples: int) -> None:
         steps = samples // (int(self.batch_size) * int(self.world_size))
-        if not self._warned and steps > PEEK_STEPS:
-            self._warned = True
+        if not self._warned_of_restart and steps > PEEK_STEPS:
+            self._warned_of_restart = True
             warnings.warn(
                 f"epoch {self.epoch} starts again after {steps} steps, so its batches repeat; call"
                 " set_epoch() for a new epoch, or use steps() to carry on",
@@ -176,31 +211,30 @@ class BaseStream(Generic[AnyBatch]):
             )
 
     def _take(self) -> AnyBatch:
+        """Hands out the next batch. All that can be done once for a bundle is in _fetch."""
         try:
             batch, index, cursor = next(self._ready, None) or self._fetch()
-            batch._attributes, batch._index = self._attributes, index
+            batch._attributes = self._attributes
+            batch._index = index
             self._cursor = cursor
         except BaseException:
             # Ctrl-C may have come in the middle of a message. Only the cursor is sure to be right.
             self._ready = iter(())
-            self._feed.hang_up()
+            self._feed.disconnect()
             raise
         return batch
 
     def _fetch(self) -> tuple[AnyBatch, int, Cursor]:
+        """Refills _ready from the bundle at the cursor, and takes the first entry."""
         self._check_usable()
-        header, payload = self._feed.bundle(self._cursor)
-        epoch, position = self._cursor
-        attributes: dict[str, list[Any]] = header["attributes"]
-        attributes["epoch"] = [epoch] * header["count"]
-        positions = itertools.accumulate(attributes["global_valid"], initial=position)
-        cursors = list(zip(itertools.repeat(epoch), positions))[1:]
-        if header["ends_epoch"]:
-            cursors[-1] = (epoch + 1, 0)
-        arrays: Iterator[Sequence[Array]] = self._layout.cut(header, payload.buffer)
-        batches = self._batches(map(zip, itertools.repeat(self._layout.names), arrays))
-        self._attributes = attributes
-        self._ready = zip(batches, itertools.count(), cursors)
+        bundle = self._feed.bundle_at(self._cursor)
+        layout = self._feed.layout
+        arrays_by_batch = layout.cut(bundle)
+        # map and zip pair the names with each batch's arrays without running any Python.
+        batches = self._batches(map(zip, itertools.repeat(layout.names), arrays_by_batch))
+        self._attributes = bundle.header["attributes"]
+        self._attributes["epoch"] = [self.epoch] * bundle.header["count"]
+        self._ready = zip(batches, itertools.count(), _cursors_after_batches(bundle.header))
         return next(self._ready)
 
 

@@ -22,7 +22,8 @@ class Batch(BaseBatch[torch.Tensor]):
         moved = Batch(
             (name, column.to(device, non_blocking=non_blocking)) for name, column in self.items()
         )
-        moved._attributes, moved._index = self._attributes, self._index
+        moved._attributes = self._attributes
+        moved._index = self._index
         return moved
 
 
@@ -44,6 +45,7 @@ class Stream(BaseStream[Batch]):
         return self
 
     def __getitem__(self, index: int) -> NoReturn:
+        """A DataLoader calls this on the dataset that it wraps."""
         raise Error("a stream takes the place of a DataLoader; iterate over it directly")
 
     def _batches(self, columns: Iterable[Iterable[tuple[str, Array]]]) -> Iterator[Batch]:

@@ -15,12 +15,18 @@ from feederd._stream import Stream
 __all__ = ["DataIter", "dmatrix"]
 
 BATCH_VALUES = 1 << 20
+"""The default batch holds about this many values of four bytes."""
+ROW_OVERHEAD_VALUES = 8
+"""What a row takes beside its features: a label, a weight, a qid and an offset."""
+FORBIDDEN_IN_NAMES = set("[]<")
+"""XGBoost refuses a feature name with any of these characters."""
 
 Rows = dict[str, Any]
 """Real rows: "data", dense or CSR, and those of "label", "weight" and "qid" that there are."""
 
 
 def _rows_of(batch: Batch, width: int) -> Rows:
+    """Leaves out the padding rows, which come last. width is the number of features."""
     real = int(batch["valid"].sum())
     rows: Rows = {name: batch[name][:real] for name in ("label", "weight", "qid") if name in batch}
     if "features" in batch:
@@ -31,18 +37,23 @@ def _rows_of(batch: Batch, width: int) -> Rows:
 
 def _join(parts: list[Rows]) -> Rows:
     def join(arrays: list[Any]) -> Any:
-        sparse = scipy.sparse.issparse(arrays[0])
-        return scipy.sparse.vstack(arrays, format="csr") if sparse else np.concatenate(arrays)
+        if scipy.sparse.issparse(arrays[0]):
+            return scipy.sparse.vstack(arrays, format="csr")
+        return np.concatenate(arrays)
 
     return {name: join([part[name] for part in parts]) for name in parts[0]}
 
 
 def _query_starts(qids: Array) -> Array:
+    """The index of the first row of each run of equal qids."""
     return np.flatnonzero(np.append(True, qids[1:] != qids[:-1]))
 
 
 def _whole_queries(parts: Iterable[Rows]) -> Iterator[Rows]:
-    """Holds back each part's last query, which may go on in the next."""
+    """Cuts the rows again so that no query is split between two parts.
+
+    Each part's last query is held back, because it may go on in the next part.
+    """
     held: list[Rows] = []
     for rows in parts:
         if "qid" not in rows:
@@ -51,17 +62,20 @@ def _whole_queries(parts: Iterable[Rows]) -> Iterator[Rows]:
         if held and held[-1]["qid"][-1] != rows["qid"][0]:
             yield _join(held)
             held = []
-        last = int(_query_starts(rows["qid"])[-1])
-        if last:
-            yield _join([*held, {name: column[:last] for name, column in rows.items()}])
+        last_start = int(_query_starts(rows["qid"])[-1])
+        if last_start:
+            yield _join([*held, {name: column[:last_start] for name, column in rows.items()}])
             held = []
-        held.append({name: column[last:] for name, column in rows.items()})
+        held.append({name: column[last_start:] for name, column in rows.items()})
     if held:
         yield _join(held)
 
 
 def _with_groups(rows: Rows, seen: set[int]) -> Rows:
-    """Turns qids into XGBoost's group sizes, and weights into one for each query."""
+    """Turns qids into XGBoost's group sizes, and weights into one for each query.
+
+    seen has the qids of earlier parts, and gets those of this one.
+    """
     if "qid" not in rows:
         return rows
     qids = rows.pop("qid")
@@ -82,6 +96,13 @@ def _with_groups(rows: Rows, seen: set[int]) -> Rows:
     return rows
 
 
+def _usable_names(names: list[str], width: int) -> list[str] | None:
+    """The names, if XGBoost accepts them: a different one for each feature."""
+    if len(set(names)) != width or FORBIDDEN_IN_NAMES & set("".join(names)):
+        return None
+    return names
+
+
 class _Split:
     """One version of one split, whole and in file order on every pass, whatever the rank."""
 
@@ -92,17 +113,18 @@ class _Split:
                 f"dataset {dataset!r} is of kind {about['kind']}, and XGBoost needs a table"
             )
         self._width: int = about["num_features"]
-        filled = about["num_values"] / sum(about["rows"].values())
-        dense = 2 * filled >= self._width
-        row_values = self._width if dense else 2 * int(filled)
-        most_rows = min(BATCH_VALUES // (row_values + 8), about["rows"].get(split, 1))
-        names = about.get("feature_names", [])
-        usable = len(set(names)) == self._width and not set("".join(names)) & set("[]<")
-        self.feature_names: list[str] | None = names if usable else None  # by XGBoost's rules
+        values_per_row = about["num_values"] / sum(about["rows"].values())
+        # A sparse row takes an index beside each value, so it is smaller only if under half full.
+        dense = 2 * values_per_row >= self._width
+        if batch_size is None:
+            row_size = self._width if dense else 2 * int(values_per_row)
+            rows_that_fit = BATCH_VALUES // (row_size + ROW_OVERHEAD_VALUES)
+            batch_size = max(min(rows_that_fit, about["rows"].get(split, 1)), 1)
+        self.feature_names = _usable_names(about.get("feature_names", []), self._width)
         self._dataset = dataset
         self._options: dict[str, Any] = connection | {
             "split": split,
-            "batch_size": max(most_rows, 1) if batch_size is None else batch_size,
+            "batch_size": batch_size,
             "layout": "dense" if dense else "sparse",
             "fingerprint": about["fingerprint"],
         }
@@ -125,9 +147,8 @@ def dmatrix(
     `connection` has the keywords of `feederd.info`, such as `endpoint`.
     """
     parts = _Split(dataset, split, batch_size, **connection)
-    return xgboost.DMatrix(
-        **_with_groups(_join(list(parts)), set()), feature_names=parts.feature_names
-    )
+    rows = _with_groups(_join(list(parts)), seen=set())
+    return xgboost.DMatrix(**rows, feature_names=parts.feature_names)
 
 
 class DataIter(xgboost.DataIter):
@@ -155,6 +176,7 @@ class DataIter(xgboost.DataIter):
 
     def next(self, input_data: Callable[..., None]) -> bool:
         rows = next(self._parts, None)
-        if rows is not None:
-            input_data(**rows, feature_names=self._split.feature_names)
-        return rows is not None
+        if rows is None:
+            return False
+        input_data(**rows, feature_names=self._split.feature_names)
+        return True

@@ -1,63 +1,241 @@
-/* Drives libfeeder by commands on standard input, answering each with one line of JSON.
- * usage: drive_client DATASET [option=value ...]
- * Commands: next, state, load JSON, epoch N, sizes, tick (a signal every 50 ms), and fork (a child
- * answers with the 100th batch from here, then we answer with its exit status). */
+/* Drives libfeeder for the tests. drive_client.py does the same for the Python client, and
+ * describes the commands. Each line of standard input is one command, and gets one line of JSON in
+ * answer. */
+#include <errno.h>
+#include <jansson.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/options.h"
 #include "feeder.h"
 
-static void answer(json_t *value) {
-    json_dumpf(value, stdout, JSON_ENSURE_ASCII | JSON_ENCODE_ANY);
+enum { STREAM_LIMIT = 64, OPTION_LIMIT = 32, THREAD_COUNT = 4, TICK_US = 50000 };
+
+static feeder_stream_t *streams[STREAM_LIMIT];
+static size_t stream_count;
+
+/* Returns the result, or NULL after filling error. */
+typedef json_t *command_fn(const json_t *command, struct feeder_error *error);
+
+static void serve_commands(void);
+
+static const char *text_in(const json_t *command, const char *name) {
+    return json_string_value(json_object_get(command, name));
+}
+
+static json_int_t number_in(const json_t *command, const char *name) {
+    return json_integer_value(json_object_get(command, name));
+}
+
+static feeder_stream_t **stream_in(const json_t *command) {
+    return &streams[number_in(command, "stream")];
+}
+
+/* The command's options as libfeeder takes them. The command owns the texts. */
+struct option_list {
+    const char *texts[OPTION_LIMIT + 1];
+};
+
+static struct option_list options_in(const json_t *command) {
+    struct option_list list = {0};
+    const json_t *given = json_object_get(command, "option_texts");
+    for (size_t i = 0; i < json_array_size(given) && i < OPTION_LIMIT; i++)
+        list.texts[i] = json_string_value(json_array_get(given, i));
+    return list;
+}
+
+static json_t *parse_and_free(char *text) {
+    json_t *value = json_loads(text, 0, NULL);
+    free(text);
+    return value;
+}
+
+static json_t *open_stream(const json_t *command, struct feeder_error *error) {
+    struct option_list options = options_in(command);
+    if (stream_count == STREAM_LIMIT) abort();
+    if (feeder_open(&streams[stream_count], text_in(command, "dataset"), options.texts, error) < 0)
+        return NULL;
+    stream_count++;
+    return json_integer((json_int_t)stream_count - 1);
+}
+
+static json_t *close_stream(const json_t *command, struct feeder_error *error) {
+    (void)error;
+    feeder_close(stream_in(command));
+    return json_null();
+}
+
+static json_t *hex_of(const unsigned char *bytes, size_t size) {
+    static const char digits[] = "0123456789abcdef";
+    char *hex = malloc(2 * size + 1);
+    if (!hex) abort();
+    for (size_t i = 0; i < size; i++) {
+        hex[2 * i] = digits[bytes[i] >> 4];
+        hex[2 * i + 1] = digits[bytes[i] & 15];
+    }
+    json_t *text = json_stringn(hex, 2 * size);
+    free(hex);
+    return text;
+}
+
+static json_t *describe_column(const struct feeder_column *column) {
+    static const char *const dtypes[] = {[FEEDER_BOOL] = "bool",
+                                         [FEEDER_INT32] = "int32",
+                                         [FEEDER_INT64] = "int64",
+                                         [FEEDER_FLOAT32] = "float32"};
+    json_t *shape = json_array();
+    for (size_t axis = 0; axis < column->dimensions; axis++)
+        json_array_append_new(shape, json_integer((json_int_t)column->shape[axis]));
+    bool aligned = (uintptr_t)column->data % 64 == 0;
+    return json_pack("[s, s, o, o]", column->name, dtypes[column->dtype], shape,
+                     aligned ? hex_of(column->data, column->size) : json_null());
+}
+
+static json_t *describe_batch(const feeder_batch_t *batch) {
+    json_t *columns = json_array();
+    for (size_t i = 0; feeder_batch_column_at(batch, i); i++) {
+        const char *name = feeder_batch_column_at(batch, i)->name;
+        json_array_append_new(columns, describe_column(feeder_batch_column(batch, name)));
+    }
+    json_t *described = json_pack("{s:o}", "columns", columns);
+    for (size_t i = 0; feeder_batch_attribute_name(batch, i); i++) {
+        const char *name = feeder_batch_attribute_name(batch, i);
+        struct feeder_attribute value;
+        feeder_batch_attribute(batch, name, &value);
+        json_object_set_new(described, name,
+                            value.text ? json_string(value.text) : json_integer(value.number));
+    }
+    return described;
+}
+
+static json_t *next_batch(const json_t *command, struct feeder_error *error) {
+    feeder_batch_t *batch;
+    int rc = -EINTR;
+    while (rc == -EINTR) rc = feeder_next(*stream_in(command), &batch, error);
+    if (rc < 0) return NULL;
+    json_t *described = describe_batch(batch);
+    feeder_batch_release(&batch);
+    return described;
+}
+
+static json_t *get_state(const json_t *command, struct feeder_error *error) {
+    char *text;
+    return feeder_state(*stream_in(command), &text, error) < 0 ? NULL : parse_and_free(text);
+}
+
+static json_t *load_state(const json_t *command, struct feeder_error *error) {
+    int rc = feeder_load_state(*stream_in(command), text_in(command, "json"), error);
+    return rc < 0 ? NULL : json_null();
+}
+
+static json_t *set_epoch(const json_t *command, struct feeder_error *error) {
+    int rc = feeder_set_epoch(*stream_in(command), (uint64_t)number_in(command, "epoch"), error);
+    return rc < 0 ? NULL : json_null();
+}
+
+static json_t *get_sizes(const json_t *command, struct feeder_error *error) {
+    (void)error;
+    const feeder_stream_t *stream = *stream_in(command);
+    return json_pack("{s:I, s:I, s:I, s:I}", "steps", (json_int_t)feeder_steps(stream), "samples",
+                     (json_int_t)feeder_num_samples(stream), "epoch",
+                     (json_int_t)feeder_epoch(stream), "info_number",
+                     (json_int_t)feeder_info_number(stream, text_in(command, "name")));
+}
+
+static json_t *get_info(const json_t *command, struct feeder_error *error) {
+    struct option_list options = options_in(command);
+    char *text;
+    int rc = feeder_info(text_in(command, "dataset"), options.texts, &text, error);
+    return rc < 0 ? NULL : parse_and_free(text);
+}
+
+static json_t *get_lookup(const json_t *command, struct feeder_error *error) {
+    struct option_list options = options_in(command);
+    char *text;
+    int rc = feeder_lookup(text_in(command, "dataset"), text_in(command, "name"), options.texts,
+                           &text, error);
+    return rc < 0 ? NULL : parse_and_free(text);
+}
+
+static json_t *get_status(const json_t *command, struct feeder_error *error) {
+    struct option_list options = options_in(command);
+    char *text;
+    return feeder_status(options.texts, &text, error) < 0 ? NULL : parse_and_free(text);
+}
+
+/* A thread's function. Returns a list with the first state of each stream that it could open. */
+static void *open_and_close_repeatedly(void *command) {
+    struct option_list options = options_in(command);
+    json_t *states = json_array();
+    for (json_int_t i = 0; i < number_in(command, "count"); i++) {
+        feeder_stream_t *stream;
+        char *text;
+        if (feeder_open(&stream, text_in(command, "dataset"), options.texts, NULL) == 0 &&
+            feeder_state(stream, &text, NULL) == 0)
+            json_array_append_new(states, parse_and_free(text));
+        feeder_close(&stream);
+    }
+    return states;
+}
+
+static json_t *open_in_threads(const json_t *command, struct feeder_error *error) {
+    (void)error;
+    pthread_t threads[THREAD_COUNT];
+    for (size_t i = 0; i < THREAD_COUNT; i++) {
+        if (pthread_create(&threads[i], NULL, open_and_close_repeatedly, (void *)command)) abort();
+    }
+    json_t *all = json_array();
+    for (size_t i = 0; i < THREAD_COUNT; i++) {
+        void *states;
+        pthread_join(threads[i], &states);
+        json_array_extend(all, states);
+        json_decref(states);
+    }
+    return all;
+}
+
+static json_t *set_variable(const json_t *command, struct feeder_error *error) {
+    (void)error;
+    setenv(text_in(command, "name"), text_in(command, "value"), true);
+    return json_null();
+}
+
+static void on_alarm(int number) {
+    (void)number;
+}
+
+static json_t *start_ticking(const json_t *command, struct feeder_error *error) {
+    (void)command;
+    (void)error;
+    struct sigaction action = {.sa_handler = on_alarm, .sa_flags = SA_RESTART};
+    struct itimerval timer = {.it_interval = {.tv_usec = TICK_US},
+                              .it_value = {.tv_usec = TICK_US}};
+    sigaction(SIGALRM, &action, NULL);
+    setitimer(ITIMER_REAL, &timer, NULL);
+    return json_null();
+}
+
+/* Takes over the answer. */
+static void print_answer(json_t *answer) {
+    json_dumpf(answer, stdout, JSON_ENSURE_ASCII);
     putchar('\n');
     fflush(stdout);
-    json_decref(value);
+    json_decref(answer);
 }
 
-static json_t *failure(const struct feeder_error *error) {
-    return json_pack("{siss}", "code", error->code, "error", error->message);
-}
-
-static json_t *next_batch(feeder_stream_t *stream) {
-    static const char *const attributes[] = {"epoch", "step", "global_valid"};
-    struct feeder_error error;
-    feeder_batch_t *batch;
-    int rc;
-    while ((rc = feeder_next(stream, &batch, &error)) == -EINTR) continue;
-    if (rc < 0) return failure(&error);
-    json_t *out = json_object();
-    const struct feeder_column *column;
-    for (size_t i = 0; (column = feeder_batch_column_at(batch, i)); i++) {
-        char *hex = calloc(2 * column->size + 1, 1);
-        for (size_t at = 0; at < column->size; at++)
-            snprintf(hex + 2 * at, 3, "%02x", ((unsigned char *)column->data)[at]);
-        json_object_set_new(out, column->name,
-                            (uintptr_t)column->data % 64 ? json_null() : json_string(hex));
-        free(hex);
-    }
-    for (size_t i = 0; i < 3; i++) {
-        struct feeder_attribute attribute;
-        if (feeder_batch_attribute(batch, attributes[i], &attribute) == 0)
-            json_object_set_new(out, attributes[i], json_integer(attribute.number));
-    }
-    feeder_batch_release(&batch);
-    return out;
-}
-
-static json_t *next_in_child(feeder_stream_t **stream) {
+static json_t *fork_child(const json_t *command, struct feeder_error *error) {
+    (void)command;
+    (void)error;
     pid_t child = fork();
-    if (!child) {
-        json_t *batch = NULL;
-        for (int i = 0; i < 100; i++) { /* enough to need the daemon */
-            json_decref(batch);
-            batch = next_batch(*stream);
-        }
-        answer(batch);
-        feeder_close(stream);
+    if (child < 0) abort();
+    if (child == 0) {
+        print_answer(json_pack("{s:n}", "result"));
+        serve_commands();
         _exit(0);
     }
     int status;
@@ -65,45 +243,42 @@ static json_t *next_in_child(feeder_stream_t **stream) {
     return json_integer(status);
 }
 
-static void on_alarm(int number) {
-    (void)number;
+static const struct {
+    const char *name;
+    command_fn *run;
+} commands[] = {
+    {"open", open_stream},      {"close", close_stream},
+    {"next", next_batch},       {"state", get_state},
+    {"load_state", load_state}, {"set_epoch", set_epoch},
+    {"sizes", get_sizes},       {"info", get_info},
+    {"lookup", get_lookup},     {"status", get_status},
+    {"setenv", set_variable},   {"tick", start_ticking},
+    {"fork", fork_child},       {"open_in_threads", open_in_threads},
+};
+
+static json_t *run_command(const json_t *command) {
+    for (size_t i = 0; i < sizeof commands / sizeof *commands; i++) {
+        if (strcmp(commands[i].name, text_in(command, "call")) != 0) continue;
+        struct feeder_error error = {0};
+        json_t *result = commands[i].run(command, &error);
+        if (result) return json_pack("{s:o}", "result", result);
+        return json_pack("{s:i, s:s}", "code", error.code, "error", error.message);
+    }
+    abort();
 }
 
-static void start_ticking(void) {
-    sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm, .sa_flags = SA_RESTART}, NULL);
-    setitimer(ITIMER_REAL, &(struct itimerval){{0, 50000}, {0, 50000}}, NULL);
+/* Runs until the line "exit" or the end of the input, and then closes all streams. */
+static void serve_commands(void) {
+    char line[8192];
+    while (fgets(line, sizeof line, stdin) && strcmp(line, "exit\n") != 0) {
+        json_t *command = json_loads(line, 0, NULL);
+        print_answer(run_command(command));
+        json_decref(command);
+    }
+    for (size_t i = 0; i < stream_count; i++) feeder_close(&streams[i]);
 }
 
-static json_t *obey(feeder_stream_t **handle, const char *line) {
-    feeder_stream_t *stream = *handle;
-    struct feeder_error error;
-    char *text = NULL;
-    int rc = 0;
-    if (strcmp(line, "next\n") == 0) return next_batch(stream);
-    if (strcmp(line, "fork\n") == 0) return next_in_child(handle);
-    if (strcmp(line, "sizes\n") == 0)
-        return json_pack("[IIII]", (json_int_t)feeder_steps(stream),
-                         (json_int_t)feeder_num_samples(stream),
-                         (json_int_t)feeder_info_number(stream, "num_items"),
-                         (json_int_t)feeder_info_number(stream, "kind"));
-    if (strcmp(line, "tick\n") == 0) start_ticking();
-    if (strncmp(line, "load ", 5) == 0) rc = feeder_load_state(stream, line + 5, &error);
-    if (strncmp(line, "epoch ", 6) == 0)
-        rc = feeder_set_epoch(stream, strtoull(line + 6, NULL, 10), &error);
-    if (rc < 0 || feeder_state(stream, &text, &error) < 0) return failure(&error);
-    json_t *state = json_loads(text, 0, NULL);
-    free(text);
-    return state;
-}
-
-int main(int argc, char **argv) {
-    (void)argc;
-    struct feeder_error error;
-    feeder_stream_t *stream;
-    answer(feeder_open(&stream, argv[1], (const char *const *)argv + 2, &error) < 0
-               ? failure(&error)
-               : json_null());
-    for (char line[4096]; stream && fgets(line, sizeof line, stdin);) answer(obey(&stream, line));
-    feeder_close(&stream);
+int main(void) {
+    serve_commands();
     return 0;
 }

@@ -1,0 +1,235 @@
+#include "client/feed.h"
+
+#include <assert.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "client/backoff.h"
+#include "client/ranks.h"
+
+enum {
+    /* In bundles. The daemon names a better window only in its reply. */
+    FIRST_CREDIT = 2,
+    /* How long a first open tries again after "busy" or "conflict". A stream that has just been
+     * closed can take a moment to leave the daemon. */
+    BUSY_RETRY_MS = 500,
+    /* After this much more waiting, credit is granted early, so that monitoring hears of it. */
+    REPORT_MS = 50,
+};
+
+static json_t *credit_fields(const struct feed *feed) {
+    return json_pack("{s:I, s:f}", "credit", (json_int_t)feed->credit, "waited",
+                     feed->waited_seconds);
+}
+
+/* Repeats the credit while it waits. A daemon that has lost the stream answers that with "gone". */
+static int receive(struct feed *feed, const char *type, struct reply *reply, struct error *err) {
+    struct reminder reminder = {.op = "credit", .fields = credit_fields(feed)};
+    if (!reminder.fields) return error_memory(err);
+    int rc = link_receive(&feed->link, type, reminder, reply, err);
+    json_decref(reminder.fields);
+    return rc;
+}
+
+/* Tells the daemon, so that the stream's memory comes free at once. */
+static void disconnect(struct feed *feed) {
+    struct error ignored;
+    if (link_connected(&feed->link)) link_send(&feed->link, "close", json_object(), &ignored);
+    link_disconnect(&feed->link);
+}
+
+static int accept_opened(struct feed *feed, json_t *opened, struct error *err) {
+    TRY(received_bundle_check_columns(json_object_get(opened, "columns"), err));
+    json_decref(feed->opened);
+    feed->opened = json_incref(opened);
+    feed->link.timers.bundle_size = (size_t)wire_int(opened, "bundle_size");
+    json_t *info = json_object_get(opened, "info");
+    link_set_fingerprint(&feed->link, json_object_get(info, "fingerprint"));
+    return 0;
+}
+
+static int open_once(struct feed *feed, json_t *state, struct error *err) {
+    struct link *link = &feed->link;
+    feed->received = 0;
+    feed->credit = FIRST_CREDIT;
+    feed->waited_seconds = 0;
+    feed->reported_seconds = 0;
+    link->timers.bundle_size = 0;
+
+    TRY(link_connect(link, err));
+    /* "O*" leaves out a field that is NULL. */
+    json_t *fields =
+        json_pack("{s:O, s:O, s:i, s:O*, s:O*, s:O*}", "dataset", feed->dataset, "options",
+                  feed->options, "credit", FIRST_CREDIT, "fingerprint", link->fingerprint,
+                  "infer_fingerprint", feed->infer_fingerprint, "state", state);
+    TRY(link_send(link, "open", fields, err));
+    struct reply reply;
+    TRY(receive(feed, "opened", &reply, err));
+    int rc = accept_opened(feed, reply.header, err);
+    reply_free(&reply);
+    return rc;
+}
+
+/* A NULL state is the start of epoch 0. This waits for a loading dataset without limit, and for a
+ * busy daemon or a conflicting rank for busy_seconds. */
+static int open_at(struct feed *feed, json_t *state, double busy_seconds, struct error *err) {
+    disconnect(feed);
+    double busy_deadline = clock_seconds() + busy_seconds;
+    for (size_t attempts = 1;; attempts++) {
+        int rc = open_once(feed, state, err);
+        if (rc == 0) return 0;
+        link_disconnect(&feed->link);
+        if (rc == -EAGAIN) {
+            busy_deadline = clock_seconds() + busy_seconds;
+        } else if (rc == -EBUSY || rc == -EEXIST) {
+            if (clock_seconds() >= busy_deadline) return rc;
+        } else if (rc != -ECONNRESET) {
+            return rc;
+        }
+        TRY(backoff_pause(attempts, err));
+    }
+}
+
+/* Takes the fingerprints from the first replica that answers. Every rank does so before it goes to
+ * its own replica, so they all get the same data. */
+static int agree_on_version(struct feed *feed, struct error *err) {
+    bool infers = strcmp(wire_text(feed->options, "split"), "infer") == 0;
+    if (feed->link.fingerprint && !infers) return 0;
+
+    json_t *fields = json_pack("{s:O}", "dataset", feed->dataset);
+    json_t *answer;
+    int rc = link_ask(&feed->link, "info", fields, &answer, err);
+    json_decref(fields);
+    TRY(rc);
+    json_t *info = json_object_get(answer, "info");
+    link_set_fingerprint(&feed->link, json_object_get(info, "fingerprint"));
+    if (infers) feed->infer_fingerprint = json_incref(json_object_get(info, "infer_fingerprint"));
+    json_decref(answer);
+    return 0;
+}
+
+/* Asks the other replicas whether a rank of this job disagrees with us. Each rank asks once it is
+ * open itself, so of two that disagree at least one finds out. A replica that cannot answer is
+ * passed over. */
+static int check_job_on_other_replicas(const struct feed *feed, struct error *err) {
+    const struct replicas *replicas = &feed->link.replicas;
+    if (!json_object_get(feed->options, "job")) return 0;
+    json_t *fields = json_pack("{s:O, s:O}", "dataset", feed->dataset, "options", feed->options);
+    if (!fields) return error_memory(err);
+    int rc = 0;
+    for (size_t i = 1; rc == 0 && i < replicas_count(replicas); i++) {
+        rc = link_ask_other(&feed->link, replicas_after_current(replicas, i), "check", fields, err);
+        if (rc != -EEXIST && rc != -EINTR) rc = 0;
+    }
+    json_decref(fields);
+    return rc;
+}
+
+int feed_init(struct feed *feed, const char *dataset, const char *const *options,
+              struct error *err) {
+    struct link *link = &feed->link;
+    TRY(link_init(link, options, &feed->options, err));
+    feed->dataset = json_string(dataset);
+    if (!feed->dataset) return error_set(err, -EINVAL, "the dataset's name must be UTF-8 text");
+    size_t rank;
+    TRY(ranks_resolve(feed->options, &rank, err));
+    TRY(link_use_pinned_version(link, dataset, err));
+    if (replicas_count(&link->replicas) > 1) {
+        TRY(agree_on_version(feed, err));
+        link_disconnect(link);
+        TRY(replicas_spread(&link->replicas, rank, err));
+    }
+    TRY(open_at(feed, NULL, BUSY_RETRY_MS / 1000.0, err));
+    return check_job_on_other_replicas(feed, err);
+}
+
+void feed_free(struct feed *feed) {
+    disconnect(feed);
+    link_free(&feed->link);
+    json_decref(feed->dataset);
+    json_decref(feed->options);
+    json_decref(feed->infer_fingerprint);
+    json_decref(feed->opened);
+}
+
+/* From a state, or from the header of a bundle. */
+static struct cursor cursor_of(const json_t *message) {
+    return (struct cursor){.epoch = wire_int(message, "epoch"),
+                           .position = wire_int(message, "position")};
+}
+
+struct cursor feed_opened_at(const struct feed *feed) {
+    assert(feed->opened);
+    return cursor_of(json_object_get(feed->opened, "state"));
+}
+
+json_t *feed_state(const struct feed *feed, struct cursor cursor) {
+    assert(feed->opened);
+    json_t *state = json_copy(json_object_get(feed->opened, "state"));
+    if (json_object_set_new(state, "epoch", json_integer(cursor.epoch)) < 0 ||
+        json_object_set_new(state, "position", json_integer(cursor.position)) < 0) {
+        json_decref(state);
+        return NULL;
+    }
+    return state;
+}
+
+int feed_seek(struct feed *feed, json_t *state, struct error *err) {
+    assert(state);
+    /* A stream that is under way waits for a busy daemon as long as it would for a silent one. */
+    return open_at(feed, state, feed->link.timers.timeout_seconds, err);
+}
+
+int feed_seek_cursor(struct feed *feed, struct cursor cursor, struct error *err) {
+    json_t *state = feed_state(feed, cursor);
+    if (!state) return error_memory(err);
+    int rc = feed_seek(feed, state, err);
+    json_decref(state);
+    return rc;
+}
+
+/* Tops the credit up to a full window once half of it is used, which saves requests. */
+static int grant_credit(struct feed *feed, struct error *err) {
+    int64_t window = wire_int(feed->opened, "window");
+    int64_t outstanding = feed->credit - feed->received;
+    if (outstanding >= window) return 0;
+    bool is_low = outstanding <= (window + 1) / 2;
+    bool report_due = feed->waited_seconds - feed->reported_seconds > REPORT_MS / 1000.0;
+    if (!is_low && !report_due) return 0;
+    feed->credit = feed->received + window;
+    feed->reported_seconds = feed->waited_seconds;
+    return link_send(&feed->link, "credit", credit_fields(feed), err);
+}
+
+/* Returns -ECONNRESET if the daemon has lost the stream, or if the bundle starts elsewhere. */
+static int receive_bundle(struct feed *feed, struct cursor cursor, received_bundle_t **bundle,
+                          struct error *err) {
+    TRY(grant_credit(feed, err));
+    struct reply reply;
+    double start = clock_seconds();
+    TRY(receive(feed, "data", &reply, err));
+    feed->waited_seconds += clock_seconds() - start;
+    feed->received++;
+
+    int rc;
+    struct cursor found = cursor_of(reply.header);
+    if (found.epoch == cursor.epoch && found.position == cursor.position)
+        rc = received_bundle_new(bundle, json_object_get(feed->opened, "columns"), &reply, err);
+    else
+        rc = error_set(err, -ECONNRESET, "a bundle went missing");
+    reply_free(&reply);
+    return rc;
+}
+
+int feed_bundle_at(struct feed *feed, struct cursor cursor, received_bundle_t **bundle,
+                   struct error *err) {
+    assert(!*bundle);
+    for (;;) {
+        if (!link_connected(&feed->link)) TRY(feed_seek_cursor(feed, cursor, err));
+        int rc = receive_bundle(feed, cursor, bundle, err);
+        /* A signal leaves the connection in order, so the next call can carry on with it. */
+        if (rc == 0 || rc == -EINTR) return rc;
+        disconnect(feed);
+        if (rc != -ECONNRESET) return rc;
+    }
+}
