@@ -5,8 +5,8 @@
 
 #include "sample/draw.h"
 
-static void permute(const struct permutation *p, uint64_t first, size_t count, uint64_t *values) {
-    for (size_t i = 0; i < count; i++) values[i] = permutation_walk(p, first + i);
+static void permute(const struct feistel *network, uint64_t first, size_t count, uint64_t *values) {
+    for (size_t i = 0; i < count; i++) values[i] = feistel_walk(network, first + i);
 }
 
 static void draw(uint64_t key, const uint64_t *samples, size_t count, uint32_t bound,

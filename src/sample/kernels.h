@@ -2,8 +2,8 @@
  * same results, and callers reach them through the global pointer `kernels`. They keep no state and
  * allocate nothing, so any thread may call them. */
 #pragma once
-#include "sample/pairset.h"
-#include "sample/permutation.h"
+#include "sample/feistel.h"
+#include "sample/pairset_layout.h"
 #include "sample/run_index.h"
 
 /* Samples are handled this many at a time: enough to hide memory latency, few enough for L1. */
@@ -12,8 +12,8 @@ enum { SAMPLE_BLOCK = 512 };
 struct kernels {
     const char *name; /* "scalar" or "avx2" */
 
-    /* values[i] = permutation_walk(p, first + i), for a permutation above PERMUTATION_TINY. */
-    void (*permute)(const struct permutation *p, uint64_t first, size_t count, uint64_t *values);
+    /* values[i] = feistel_walk(network, first + i) */
+    void (*permute)(const struct feistel *network, uint64_t first, size_t count, uint64_t *values);
 
     /* values[i] = draw_below(key, samples[i], bound) */
     void (*draw)(uint64_t key, const uint64_t *samples, size_t count, uint32_t bound,

@@ -28,10 +28,10 @@ AVX2 static inline __m256i broadcast64(uint64_t value) {
     return _mm256_set1_epi64x((long long)value);
 }
 
-/* The hash of permutation_round, before it is scaled to a size. */
+/* The hash of feistel_round, before it is scaled to a size. */
 AVX2 static inline __m256i round_hash(__m256i half, __m256i key) {
-    __m256i hash = _mm256_mullo_epi32(half ^ key, broadcast32(PERMUTATION_MIX_1));
-    return _mm256_mullo_epi32(hash ^ _mm256_srli_epi32(hash, 15), broadcast32(PERMUTATION_MIX_2));
+    __m256i hash = _mm256_mullo_epi32(half ^ key, broadcast32(FEISTEL_MIX_1));
+    return _mm256_mullo_epi32(hash ^ _mm256_srli_epi32(hash, 15), broadcast32(FEISTEL_MIX_2));
 }
 
 /* The upper 32 bits of each lane times size, which is the same in all lanes. AVX2 gives 64-bit
@@ -50,13 +50,13 @@ AVX2 static inline void store_joined(uint64_t *out, __m128i high, __m128i low, _
     _mm256_storeu_si256((__m256i *)out, joined);
 }
 
-/* permutation_walk for STRIDE consecutive positions. Compare permutation_pass. */
-AVX2 static void permute_stride(const struct permutation *p, uint64_t first, uint64_t *values) {
-    uint32_t low_mask = (UINT32_C(1) << p->low_bits) - 1;
+/* feistel_walk for STRIDE consecutive positions. Compare feistel_pass. */
+AVX2 static void permute_stride(const struct feistel *network, uint64_t first, uint64_t *values) {
+    uint32_t low_mask = (UINT32_C(1) << network->low_bits) - 1;
     __m256i mask = broadcast32(low_mask);
-    __m256i high_size = broadcast32(p->high_size);
-    __m256i low_bits = broadcast32(p->low_bits);
-    __m256i unused_bits = broadcast32(32 - p->low_bits);
+    __m256i high_size = broadcast32(network->high_size);
+    __m256i low_bits = broadcast32(network->low_bits);
+    __m256i unused_bits = broadcast32(32 - network->low_bits);
 
     /* Split each position into its halves, carrying from the low half into the high one. */
     __m256i low[CHAINS], high[CHAINS];
@@ -65,13 +65,13 @@ AVX2 static void permute_stride(const struct permutation *p, uint64_t first, uin
         __m256i sum = _mm256_add_epi32(broadcast32((first & low_mask) + c * LANES),
                                        _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
         low[c] = sum & mask;
-        high[c] = _mm256_add_epi32(broadcast32((uint32_t)(first >> p->low_bits)),
+        high[c] = _mm256_add_epi32(broadcast32((uint32_t)(first >> network->low_bits)),
                                    _mm256_srlv_epi32(sum, low_bits));
     }
 
-    for (uint32_t round = 0; round < p->rounds; round += 2) {
-        __m256i high_key = broadcast32(p->round_keys[round]);
-        __m256i low_key = broadcast32(p->round_keys[round + 1]);
+    for (uint32_t round = 0; round < network->rounds; round += 2) {
+        __m256i high_key = broadcast32(network->round_keys[round]);
+        __m256i low_key = broadcast32(network->round_keys[round + 1]);
 #pragma GCC unroll 4
         for (size_t c = 0; c < CHAINS; c++) {
             __m256i offset = multiply_high(round_hash(low[c], high_key), high_size);
@@ -88,7 +88,7 @@ AVX2 static void permute_stride(const struct permutation *p, uint64_t first, uin
     }
 
     /* Only a value with the largest high half can be past size, and so need the cycle walk. */
-    __m128i shift = _mm_cvtsi32_si128((int)p->low_bits);
+    __m128i shift = _mm_cvtsi32_si128((int)network->low_bits);
     __m256i has_largest_high = {0};
 #pragma GCC unroll 4
     for (size_t c = 0; c < CHAINS; c++) {
@@ -96,18 +96,18 @@ AVX2 static void permute_stride(const struct permutation *p, uint64_t first, uin
                      _mm256_castsi256_si128(low[c]), shift);
         store_joined(values + c * LANES + 4, _mm256_extracti128_si256(high[c], 1),
                      _mm256_extracti128_si256(low[c], 1), shift);
-        has_largest_high |= _mm256_cmpeq_epi32(high[c], broadcast32(p->high_size - 1));
+        has_largest_high |= _mm256_cmpeq_epi32(high[c], broadcast32(network->high_size - 1));
     }
     if (!_mm256_movemask_epi8(has_largest_high)) return;
     for (size_t i = 0; i < STRIDE; i++)
-        if (values[i] >= p->size) values[i] = permutation_walk(p, values[i]);
+        if (values[i] >= network->size) values[i] = feistel_walk(network, values[i]);
 }
 
-AVX2 static void permute(const struct permutation *p, uint64_t first, size_t count,
+AVX2 static void permute(const struct feistel *network, uint64_t first, size_t count,
                          uint64_t *values) {
     size_t at = 0;
-    for (; at + STRIDE <= count; at += STRIDE) permute_stride(p, first + at, values + at);
-    kernels_scalar.permute(p, first + at, count - at, values + at);
+    for (; at + STRIDE <= count; at += STRIDE) permute_stride(network, first + at, values + at);
+    kernels_scalar.permute(network, first + at, count - at, values + at);
 }
 
 /* The lower 64 bits of each 64-bit lane times a constant, from three 32-bit multiplications. */

@@ -6,7 +6,7 @@
 #include "sample/kernels.h"
 
 /* Every two rounds divide what is left of any pattern by the size of a half. So below SMALL_SIZE,
- * where the halves are small, it takes PERMUTATION_MAX_ROUNDS rounds. */
+ * where the halves are small, it takes FEISTEL_MAX_ROUNDS rounds. */
 enum { USUAL_ROUNDS = 8, SMALL_SIZE = 4096 };
 
 /* The "inside-out" Fisher-Yates shuffle, which fills the array as it goes. */
@@ -18,14 +18,16 @@ static void init_tiny(struct permutation *p, uint64_t key) {
     }
 }
 
-static void init_network(struct permutation *p, uint64_t key) {
-    uint64_t largest = p->size - 1;
+static void init_network(struct feistel *network, uint64_t key, uint64_t size) {
+    uint64_t largest = size - 1;
     uint32_t bits = (uint32_t)(64 - __builtin_clzll(largest));
-    p->low_bits = bits / 2;
-    p->high_size = (uint32_t)(largest >> p->low_bits) + 1;
-    assert((uint64_t)p->high_size << p->low_bits >= p->size);
-    p->rounds = p->size < SMALL_SIZE ? PERMUTATION_MAX_ROUNDS : USUAL_ROUNDS;
-    for (uint32_t i = 0; i < p->rounds; i++) p->round_keys[i] = (uint32_t)(draw_word(key, i) >> 32);
+    network->size = size;
+    network->low_bits = bits / 2;
+    network->high_size = (uint32_t)(largest >> network->low_bits) + 1;
+    assert((uint64_t)network->high_size << network->low_bits >= size);
+    network->rounds = size < SMALL_SIZE ? FEISTEL_MAX_ROUNDS : USUAL_ROUNDS;
+    for (uint32_t i = 0; i < network->rounds; i++)
+        network->round_keys[i] = (uint32_t)(draw_word(key, i) >> 32);
 }
 
 void permutation_init(struct permutation *p, uint64_t key, uint64_t size) {
@@ -34,7 +36,7 @@ void permutation_init(struct permutation *p, uint64_t key, uint64_t size) {
     if (size <= PERMUTATION_TINY)
         init_tiny(p, key);
     else
-        init_network(p, key);
+        init_network(&p->network, key, size);
 }
 
 void permutation_range(const struct permutation *p, uint64_t first, size_t count,
@@ -44,12 +46,13 @@ void permutation_range(const struct permutation *p, uint64_t first, size_t count
         for (size_t i = 0; i < count; i++) values[i] = p->tiny_values[first + i];
         return;
     }
-    kernels->permute(p, first, count, values);
+    kernels->permute(&p->network, first, count, values);
 }
 
 void permutation_apply(const struct permutation *p, size_t count, uint64_t *positions) {
     assert(count == 0 || p->size > 0);
     bool tiny = p->size <= PERMUTATION_TINY;
     for (size_t i = 0; i < count; i++)
-        positions[i] = tiny ? p->tiny_values[positions[i]] : permutation_walk(p, positions[i]);
+        positions[i] =
+            tiny ? p->tiny_values[positions[i]] : feistel_walk(&p->network, positions[i]);
 }

@@ -8,6 +8,7 @@
 #include "sample/kernels.h"
 #include "sample/negatives.h"
 #include "sample/pairset_build.h"
+#include "sample/permutation.h"
 #include "unit.h"
 
 /* A chi-square test, turned into a normal z-score by the Wilson-Hilferty approximation. It fails at
@@ -147,8 +148,8 @@ UNIT(avx2_gives_the_scalar_results) {
         struct permutation permutation;
         permutation_init(&permutation, trial, size);
         uint64_t samples[SAMPLE_BLOCK], avx2_samples[SAMPLE_BLOCK];
-        kernels_scalar.permute(&permutation, first, count, samples);
-        avx2->permute(&permutation, first, count, avx2_samples);
+        kernels_scalar.permute(&permutation.network, first, count, samples);
+        avx2->permute(&permutation.network, first, count, avx2_samples);
         assert_memory_equal(samples, avx2_samples, count * sizeof *samples);
 
         uint32_t bound = 1 + (uint32_t)(draw_word(3, trial) >> (33 + trial % 31));

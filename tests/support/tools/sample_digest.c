@@ -8,6 +8,7 @@
 #include "sample/draw.h"
 #include "sample/kernels.h"
 #include "sample/negatives.h"
+#include "sample/permutation.h"
 
 enum { ROWS = 40, MEMBER_LIMIT = 30 };
 
