@@ -10,41 +10,55 @@ static const struct option_spec *kind_options(const struct plan *plan) {
     return plan->version->kind->options[plan->kind_plan.split];
 }
 
+/* The fields that every state has. */
 static json_t *common_fields(const struct plan *plan, struct cursor cursor) {
-    const struct stream_options *o = &plan->options;
-    json_t *options = json_object();
+    const struct stream_options *options = &plan->options;
+    json_t *kind_values = json_object();
     for (const struct option_spec *spec = kind_options(plan); spec->name; spec++)
-        json_object_set(options, spec->name, json_object_get(plan->resolved, spec->name));
-    return json_pack("{sisssssIsIsbsbsosIsI}", "version", ORDER_VERSION, "fingerprint",
-                     wire_text(plan->version->info, "fingerprint"), "split", o->split, "seed",
-                     (json_int_t)o->seed, "eval_seed", (json_int_t)o->eval_seed, "shuffle",
-                     o->shuffle, "drop_last", o->drop_last, "options", options, "epoch",
-                     (json_int_t)cursor.epoch, "position", (json_int_t)cursor.position);
+        json_object_set(kind_values, spec->name, json_object_get(plan->resolved, spec->name));
+    // clang-format off
+    return json_pack("{si ss ss sI sI sb sb so sI sI}",
+                     "version", ORDER_VERSION,
+                     "fingerprint", wire_text(plan->version->info, "fingerprint"),
+                     "split", options->split,
+                     "seed", (json_int_t)options->seed,
+                     "eval_seed", (json_int_t)options->eval_seed,
+                     "shuffle", options->shuffle,
+                     "drop_last", options->drop_last,
+                     "options", kind_values,
+                     "epoch", (json_int_t)cursor.epoch,
+                     "position", (json_int_t)cursor.position);
+    // clang-format on
 }
 
-/* What only some streams' batches depend on. */
-static json_t *further_fields(const struct plan *plan) {
-    bool infers = plan->kind_plan.split == SPLIT_INFER;
-    return json_pack("{so*sO*}", "world_size",
-                     plan->kind_plan.partitioned ? json_integer(plan->options.world_size) : NULL,
-                     "infer_fingerprint",
-                     infers ? json_object_get(plan->version->info, "infer_fingerprint") : NULL);
+/* The fields that only some states have: the world size where each rank has its own partition, and
+ * the fingerprint of the infer split, which the dataset's fingerprint does not cover. */
+static json_t *optional_fields(const struct plan *plan) {
+    json_t *world_size = NULL;
+    if (plan->kind_plan.partitioned) world_size = json_integer(plan->options.world_size);
+    json_t *infer_fingerprint = NULL;
+    if (plan->kind_plan.split == SPLIT_INFER)
+        infer_fingerprint = json_object_get(plan->version->info, "infer_fingerprint");
+    return json_pack("{so* sO*}", "world_size", world_size, "infer_fingerprint", infer_fingerprint);
 }
 
 json_t *state_write(const struct plan *plan, struct cursor cursor) {
     json_t *state = common_fields(plan, cursor);
-    if (json_object_update_new(state, further_fields(plan)) == 0) return state;
+    if (json_object_update_new(state, optional_fields(plan)) == 0) return state;
     json_decref(state);
     return NULL;
 }
 
-static int compare(const char *name, const json_t *saved, const json_t *own, struct error *err) {
-    const json_t *a = json_object_get(saved, name), *b = json_object_get(own, name);
-    if (a == b || json_equal(a, b)) return 0;
+/* A field is also the same in both if neither has it. */
+static int compare_field(const char *name, const json_t *saved, const json_t *own,
+                         struct error *err) {
+    const json_t *saved_value = json_object_get(saved, name);
+    const json_t *own_value = json_object_get(own, name);
+    if (saved_value == own_value || json_equal(saved_value, own_value)) return 0;
     return error_set(
         err, -EINVAL,
         "the state has %s=%s, but this stream has %s; open the stream as the saved one was", name,
-        options_show(a).text, options_show(b).text);
+        options_show(saved_value).text, options_show(own_value).text);
 }
 
 /* The saved options go through the table, so one that a later release adds takes its default. */
@@ -53,78 +67,107 @@ static int compare_options(const struct plan *plan, const json_t *state, struct 
     int rc = options_read(&reading, &(struct option_group){kind_options(plan), NULL}, 1, err);
     if (rc < 0) error_prefix(err, "in the state, ");
     for (const struct option_spec *spec = kind_options(plan); !rc && spec->name; spec++)
-        rc = compare(spec->name, reading.resolved, plan->resolved, err);
+        rc = compare_field(spec->name, reading.resolved, plan->resolved, err);
     json_decref(reading.resolved);
     return rc;
 }
 
-static int compare_all(const struct plan *plan, const json_t *state, json_t *own,
-                       struct error *err) {
-    static const char *const settings[] = {"split", "seed", "eval_seed", "shuffle", "drop_last"};
+static int check_version(const json_t *state, struct error *err) {
     const json_t *version = json_object_get(state, "version");
-    if (json_is_integer(version) && json_integer_value(version) != ORDER_VERSION)
-        return error_set(
-            err, -EINVAL,
-            "the state has version %s, and this daemon knows version %d; upgrade feederd",
-            options_show(version).text, ORDER_VERSION);
+    if (!json_is_integer(version) || json_integer_value(version) == ORDER_VERSION) return 0;
+    return error_set(err, -EINVAL,
+                     "the state has version %s, and this daemon knows version %d; upgrade feederd",
+                     options_show(version).text, ORDER_VERSION);
+}
+
+/* Jansson gives true and false a type each. */
+static bool same_type(const json_t *a, const json_t *b) {
+    return json_is_boolean(a) ? json_is_boolean(b) : json_typeof(a) == json_typeof(b);
+}
+
+static int check_types(const json_t *state, json_t *own, struct error *err) {
     const char *name;
-    json_t *value;
-    json_object_foreach (own, name, value) {
-        const json_t *saved = json_object_get(state, name);
-        if (!saved || (json_is_boolean(value) ? !json_is_boolean(saved)
-                                              : json_typeof(saved) != json_typeof(value)))
+    json_t *own_value;
+    json_object_foreach (own, name, own_value) {
+        const json_t *saved_value = json_object_get(state, name);
+        if (!saved_value || !same_type(saved_value, own_value))
             return error_set(
                 err, -EINVAL,
                 "the state's '%s' is missing or of the wrong type; pass a stream's state unchanged",
                 name);
     }
-    if (strcmp(wire_text(state, "fingerprint"), wire_text(own, "fingerprint")) != 0)
+    return 0;
+}
+
+static int compare_common(const struct plan *plan, const json_t *state, json_t *own,
+                          struct error *err) {
+    static const char *const settings[] = {"split", "seed", "eval_seed", "shuffle", "drop_last"};
+    TRY(check_version(state, err));
+    TRY(check_types(state, own, err));
+    const char *saved_fingerprint = wire_text(state, "fingerprint");
+    const char *own_fingerprint = wire_text(own, "fingerprint");
+    if (strcmp(saved_fingerprint, own_fingerprint) != 0)
         return error_set(
             err, -ESTALE,
             "the state is of other data: its fingerprint is %s, and that of dataset "
             "'%s' is %s; open the stream with the state's fingerprint, or start without it",
-            excerpt(span_of(wire_text(state, "fingerprint"))).text, plan->version->name,
-            wire_text(own, "fingerprint"));
-    for (size_t i = 0; i < COUNT_OF(settings); i++) TRY(compare(settings[i], state, own, err));
+            excerpt(span_of(saved_fingerprint)).text, plan->version->name, own_fingerprint);
+    for (size_t i = 0; i < COUNT_OF(settings); i++)
+        TRY(compare_field(settings[i], state, own, err));
     return compare_options(plan, state, err);
 }
 
-static int compare_further(const struct plan *plan, const json_t *state, const json_t *own,
-                           struct error *err) {
-    if (plan->kind_plan.partitioned && compare("world_size", state, own, err) < 0) {
+static int compare_optional(const struct plan *plan, const json_t *state, const json_t *own,
+                            struct error *err) {
+    if (plan->kind_plan.partitioned && compare_field("world_size", state, own, err) < 0) {
         error_prefix(err, "each rank has a partition of its own, and ");
         return -EINVAL;
     }
-    if (compare("infer_fingerprint", state, own, err) == 0) return 0;
+    if (compare_field("infer_fingerprint", state, own, err) == 0) return 0;
     return error_set(err, -ESTALE,
                      "the state is of other data: the rows of infer_path have changed; serve the "
                      "rows that it was saved with, or start without it");
 }
 
-int state_read(const struct plan *plan, const json_t *state, struct cursor *cursor,
-               struct error *err) {
-    json_t *common = common_fields(plan, (struct cursor){0}), *further = further_fields(plan);
-    int rc = common && further ? compare_all(plan, state, common, err) : error_memory(err);
-    if (!rc) rc = compare_further(plan, state, further, err);
+static int compare_settings(const struct plan *plan, const json_t *state, struct error *err) {
+    json_t *common = common_fields(plan, (struct cursor){0});
+    json_t *optional = optional_fields(plan);
+    int rc = common && optional ? 0 : error_memory(err);
+    if (!rc) rc = compare_common(plan, state, common, err);
+    if (!rc) rc = compare_optional(plan, state, optional, err);
     json_decref(common);
-    json_decref(further);
-    TRY(rc);
-    *cursor =
-        (struct cursor){(uint64_t)wire_int(state, "epoch"), (uint64_t)wire_int(state, "position")};
-    if (cursor->epoch > PERMUTATION_LIMIT)
+    json_decref(optional);
+    return rc;
+}
+
+/* A negative number in the state has become a huge one in the cursor. */
+static int check_cursor(const struct plan *plan, struct cursor cursor, struct error *err) {
+    uint64_t samples = plan->kind_plan.samples;
+    if (cursor.epoch > PERMUTATION_LIMIT)
         return error_set(err, -EINVAL, "the epoch must be from 0 to 2^62, not %" PRId64,
-                         (int64_t)cursor->epoch);
-    if (cursor->position > plan->kind_plan.samples)
+                         (int64_t)cursor.epoch);
+    if (cursor.position > samples)
         return error_set(err, -EINVAL,
                          "the state's position %" PRId64 " is outside an epoch of %" PRIu64
                          " samples",
-                         (int64_t)cursor->position, plan->kind_plan.samples);
-    if (plan->kind_plan.partitioned && cursor->position < plan->kind_plan.samples &&
-        cursor->position % (uint64_t)plan->options.world_size)
+                         (int64_t)cursor.position, samples);
+    bool ranks_are_level =
+        cursor.position == samples || cursor.position % (uint64_t)plan->options.world_size == 0;
+    if (plan->kind_plan.partitioned && !ranks_are_level)
         return error_set(err, -EINVAL,
                          "the state's position %" PRIu64 " is not between two steps; pass a "
                          "stream's state unchanged",
-                         cursor->position);
-    *cursor = plan_advance(plan, *cursor, 0);
+                         cursor.position);
+    return 0;
+}
+
+int state_read(const struct plan *plan, const json_t *state, struct cursor *cursor,
+               struct error *err) {
+    TRY(compare_settings(plan, state, err));
+    struct cursor saved = {.epoch = (uint64_t)wire_int(state, "epoch"),
+                           .position = (uint64_t)wire_int(state, "position")};
+    TRY(check_cursor(plan, saved, err));
+    /* A state from the end of an epoch resumes at the start of the next. */
+    *cursor = plan_advance(plan, saved, 0);
     return 0;
 }

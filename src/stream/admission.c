@@ -5,46 +5,59 @@
 
 #include "stream/fd_limit.h"
 
-struct comparison {
+/* A rank that wants to open a stream, while it is compared with the open ones. */
+struct new_rank {
     const struct stream_options *options;
-    const char *dataset, *fingerprint;
+    const char *dataset;
+    const char *fingerprint;
     struct error *err;
     int rc;
 };
 
-static bool in_one_job(const struct comparison *own, const struct plan *other) {
-    const struct stream_options *a = own->options, *b = &other->options;
-    return b->job && strcmp(a->job, b->job) == 0 &&
-           strcmp(own->dataset, other->version->name) == 0 && strcmp(a->split, b->split) == 0 &&
-           a->world_size == b->world_size;
+static bool in_same_job(const struct new_rank *joining, const struct plan *other) {
+    return other->options.job && strcmp(joining->options->job, other->options.job) == 0 &&
+           strcmp(joining->dataset, other->version->name) == 0 &&
+           strcmp(joining->options->split, other->options.split) == 0 &&
+           joining->options->world_size == other->options.world_size;
 }
 
-static void compare(struct stream *stream, void *context) {
-    struct comparison *comparison = context;
-    const struct plan *other = &stream->plan;
-    if (comparison->rc || !in_one_job(comparison, other)) return;
-    const struct stream_options *a = comparison->options, *b = &other->options;
-    char difference[320] = "";
-    if (a->seed != b->seed)
-        snprintf(difference, sizeof difference,
+/* Describes what the other rank has that the new one has not. Returns false if they agree. */
+static bool find_difference(const struct new_rank *joining, const struct plan *other, char *text,
+                            size_t size) {
+    if (joining->options->seed != other->options.seed) {
+        snprintf(text, size,
                  "seed %" PRId64 ", not %" PRId64
                  "; give every rank the same seed, not seed + rank",
-                 b->seed, a->seed);
-    else if (a->batch_size != b->batch_size)
-        snprintf(difference, sizeof difference,
+                 other->options.seed, joining->options->seed);
+        return true;
+    }
+    if (joining->options->batch_size != other->options.batch_size) {
+        snprintf(text, size,
                  "batch_size %" PRId64 ", not %" PRId64 "; give every rank the same one",
-                 b->batch_size, a->batch_size);
-    else if (strcmp(comparison->fingerprint, other->version->fingerprint) != 0)
-        snprintf(difference, sizeof difference,
+                 other->options.batch_size, joining->options->batch_size);
+        return true;
+    }
+    if (strcmp(joining->fingerprint, other->version->fingerprint) != 0) {
+        snprintf(text, size,
                  "fingerprint %s, not %s, as the data changed in between; open this one with that "
                  "fingerprint",
-                 other->version->fingerprint, excerpt(span_of(comparison->fingerprint)).text);
-    int64_t rank = b->rank;
-    if (*difference && stream_probe(stream, 0))
-        comparison->rc = error_set(
-            comparison->err, -EEXIST,
-            "the ranks of job '%s' would not cover an epoch exactly: rank %" PRId64 " has %s",
-            excerpt(span_of(a->job)).text, rank, difference);
+                 other->version->fingerprint, excerpt(span_of(joining->fingerprint)).text);
+        return true;
+    }
+    return false;
+}
+
+static void compare_with(struct stream *stream, void *context) {
+    struct new_rank *joining = context;
+    char difference[320];
+    if (joining->rc < 0 || !in_same_job(joining, &stream->plan)) return;
+    if (!find_difference(joining, &stream->plan, difference, sizeof difference)) return;
+    /* A stream that is left over from a killed run of the job is no conflict. */
+    if (!stream_probe(stream, 0)) return;
+    joining->rc = error_set(
+        joining->err, -EEXIST,
+        "the ranks of job '%s' would not cover an epoch exactly: rank %" PRId64 " has %s",
+        excerpt(span_of(joining->options->job)).text, stream->plan.options.rank, difference);
 }
 
 static int check_count(const struct streams *streams, struct error *err) {
@@ -67,7 +80,9 @@ int admission_check(struct streams *streams, const struct plan *plan, struct err
 
 int admission_check_job(struct streams *streams, const struct stream_options *options,
                         const char *dataset, const char *fingerprint, struct error *err) {
-    struct comparison comparison = {options, dataset, fingerprint, err, .rc = 0};
-    if (options->job && options->world_size > 1) streams_each(streams, compare, &comparison);
-    return comparison.rc;
+    if (!options->job || options->world_size == 1) return 0;
+    struct new_rank joining = {
+        .options = options, .dataset = dataset, .fingerprint = fingerprint, .err = err};
+    streams_each(streams, compare_with, &joining);
+    return joining.rc;
 }

@@ -7,6 +7,9 @@
 #include <time.h>
 #include <unistd.h>
 
+/* An eighth of the limit is kept spare, within these bounds. */
+enum { LEAST_SPARE = 40, MOST_SPARE = 256 };
+
 void fd_limit_raise(void) {
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) < 0) return;
@@ -17,7 +20,7 @@ void fd_limit_raise(void) {
 int fd_limit_check(size_t streams, struct error *err) {
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) < 0) return 0;
-    size_t spare = MIN(MAX(limit.rlim_cur / 8, 40), 256); /* for indexes, children and queries */
+    size_t spare = MIN(MAX(limit.rlim_cur / 8, LEAST_SPARE), MOST_SPARE);
     if (streams + spare < limit.rlim_cur) return 0;
     return error_set(err, -EBUSY,
                      "the daemon has %zu streams open, all that its limit of %zu file descriptors "
@@ -25,8 +28,9 @@ int fd_limit_check(size_t streams, struct error *err) {
                      streams, (size_t)limit.rlim_cur);
 }
 
-/* This takes the place of the C library's for ZeroMQ, whose ipc listener aborts on EMFILE but not
- * on ENFILE. The pause keeps it from spinning while the connection waits in the backlog. */
+/* This replaces the C library's accept4, because ZeroMQ's ipc listener aborts the program on
+ * EMFILE. It survives ENFILE, so that is reported instead. The pause keeps it from spinning while
+ * the connection waits in the backlog. */
 __attribute__((visibility("default"))) int accept4(int listener, __SOCKADDR_ARG address,
                                                    socklen_t *restrict size, int flags) {
     int fd = (int)syscall(SYS_accept4, listener, address, size, flags);

@@ -1,9 +1,11 @@
-/* fd_limit: living within the limit on open files, as each stream is a connection. */
+/* fd_limit: keeps the daemon within its limit on open files. Each stream takes one, for its
+ * connection. */
 #pragma once
 #include "base/error.h"
 
-/* At the start: the usual soft limit is below max_streams. */
+/* Raises the soft limit to the hard one, as the usual soft limit is below max_streams. */
 void fd_limit_raise(void);
 
-/* Whether there is room for one more stream, and still for being able to refuse others. */
+/* Fails with -EBUSY unless there is room for one more stream, with descriptors to spare for
+ * indexes, child processes, queries and the connections that are refused. */
 int fd_limit_check(size_t streams, struct error *err);

@@ -3,12 +3,16 @@
 #include "catalog/dataset.h"
 
 struct meter {
-    struct stream_totals *shared; /* of its dataset and split, which it adds to as well */
     struct stream_totals total;
-    struct stream_totals rates; /* for each second, of late */
+    struct stream_totals
+        *shared;                /* the totals of its dataset and split, which it adds to as well */
+    struct stream_totals rates; /* by how much the total has grown each second, of late */
 
-    struct stream_totals measured; /* the total at measured_at */
-    double measured_at, last_samples;
+    /* Rates are measured over periods that each end with a tick. */
+    double period_start;              /* in clock_seconds */
+    struct stream_totals start_total; /* the total at that time */
+    double last_period_samples;
+
     double full_since; /* 0 while the ring is being filled */
 };
 

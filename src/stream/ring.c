@@ -1,114 +1,168 @@
 #include "stream/ring.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "wire/message.h"
 
-static bool overdrawn(const struct ring_budget *budget, size_t more) {
-    return budget->reserved + budget->lent + more > budget->limit;
+/* What a slot counts for in the budget. Its header and scratch are small, and are left out. */
+static size_t slot_size(const struct ring *ring) {
+    return ring->shape.data_size;
 }
 
-static struct slot **queue_at(struct ring *ring, size_t index) {
-    return &ring->queue[(ring->head + index) % RING_MAX];
+static bool has_room(const struct ring_budget *budget, size_t bytes) {
+    return budget->reserved + budget->lent + bytes <= budget->limit;
 }
 
-static bool add_spare(struct ring *ring) {
-    size_t header = align_up(sizeof(struct slot), WIRE_ALIGNMENT);
-    struct slot *slot = aligned_alloc(WIRE_ALIGNMENT, header + ring->slot_size);
-    if (!slot) return false;
-    *slot = (struct slot){.bundle.data = (char *)slot + header, .next_spare = ring->spare};
+bool ring_budget_exceeded(const struct ring_budget *budget) {
+    return !has_room(budget, 0);
+}
+
+/* The part of the budget that a ring's last slot counts in. */
+static size_t *account_of_last_slot(const struct ring *ring) {
+    assert(ring->slots > 0);
+    return ring->slots > RING_RESERVED ? &ring->budget->lent : &ring->budget->reserved;
+}
+
+/* The slot so many places after the oldest in the queue. */
+static struct slot *queued_slot(const struct ring *ring, size_t place) {
+    assert(place < ring->queued);
+    return ring->queue[(ring->head + place) % RING_MAX];
+}
+
+static void push_spare(struct ring *ring, struct slot *slot) {
+    slot->state = SLOT_SPARE;
+    slot->next_spare = ring->spare;
     ring->spare = slot;
-    *(++ring->slots > RING_RESERVED ? &ring->budget->lent : &ring->budget->reserved) +=
-        ring->slot_size;
-    return true;
 }
 
 static struct slot *pop_spare(struct ring *ring) {
     struct slot *slot = ring->spare;
+    assert(slot->state == SLOT_SPARE);
     ring->spare = slot->next_spare;
     return slot;
 }
 
-static void discard(struct ring *ring, struct slot *slot) {
-    *(ring->slots-- > RING_RESERVED ? &ring->budget->lent : &ring->budget->reserved) -=
-        ring->slot_size;
+/* Adds a spare slot. Returns false if out of memory. */
+static bool add_slot(struct ring *ring) {
+    assert(ring->slots < ring->shape.most_slots);
+    size_t header_size = align_up(sizeof(struct slot), WIRE_ALIGNMENT);
+    size_t size = header_size + ring->shape.data_size + ring->shape.scratch_size;
+    struct slot *slot = aligned_alloc(WIRE_ALIGNMENT, size);
+    if (!slot) return false;
+    char *data = (char *)slot + header_size;
+    *slot = (struct slot){.bundle = {.data = data, .scratch = data + ring->shape.data_size}};
+    push_spare(ring, slot);
+    ring->slots++;
+    *account_of_last_slot(ring) += slot_size(ring);
+    return true;
+}
+
+/* The slot must be in neither the queue nor the list of spares. */
+static void free_slot(struct ring *ring, struct slot *slot) {
+    size_t *account = account_of_last_slot(ring);
+    assert(*account >= slot_size(ring));
+    *account -= slot_size(ring);
+    ring->slots--;
     free(slot);
 }
 
-int ring_open(struct ring *ring, struct ring_budget *budget, size_t slot_size, size_t most_slots,
+int ring_open(struct ring *ring, struct ring_budget *budget, struct ring_shape shape,
               struct error *err) {
-    size_t need = RING_RESERVED * slot_size;
-    if (need > budget->limit)
+    assert(!ring->open && ring->slots == 0);
+    assert(shape.most_slots >= RING_RESERVED && shape.most_slots <= RING_MAX);
+    *ring = (struct ring){.budget = budget, .shape = shape};
+    size_t needed = RING_RESERVED * slot_size(ring);
+    if (needed > budget->limit)
         return error_set(err, -E2BIG,
                          "this stream needs %zu bytes for two bundles, more than ring_memory "
                          "(%zu); raise that, or lower batch_size",
-                         need, budget->limit);
-    if (budget->reserved + need > budget->limit)
+                         needed, budget->limit);
+    if (budget->reserved + needed > budget->limit)
         return error_set(err, -EBUSY,
                          "this stream needs %zu bytes, and other streams hold %zu of ring_memory "
                          "(%zu); raise that, lower batch_size or close a stream",
-                         need, budget->reserved, budget->limit);
-    *ring = (struct ring){budget, slot_size, MIN(most_slots, RING_MAX), .open = true};
+                         needed, budget->reserved, budget->limit);
+    ring->open = true;
     while (ring->slots < RING_RESERVED)
-        if (!add_spare(ring)) return error_memory(err);
+        if (!add_slot(ring)) return error_memory(err);
     return 0;
 }
 
 void ring_close(struct ring *ring) {
     ring->open = false;
-    while (ring->spare) discard(ring, pop_spare(ring));
-    for (; ring->queued; ring->queued--) {
-        struct slot *slot = *queue_at(ring, ring->queued - 1);
-        if (slot->filled) discard(ring, slot);
+    while (ring->spare) free_slot(ring, pop_spare(ring));
+    for (size_t place = 0; place < ring->queued; place++) {
+        struct slot *slot = queued_slot(ring, place);
+        if (slot->state == SLOT_READY) free_slot(ring, slot);
     }
+    ring->queued = 0;
 }
 
 struct slot *ring_claim(struct ring *ring) {
-    if (!ring->spare && (ring->slots >= ring->most_slots ||
-                         overdrawn(ring->budget, ring->slot_size) || !add_spare(ring)))
-        return NULL;
-    struct slot *slot = *queue_at(ring, ring->queued++) = pop_spare(ring);
-    slot->filled = false;
+    assert(ring->open);
+    if (!ring->spare) {
+        bool may_grow =
+            ring->slots < ring->shape.most_slots && has_room(ring->budget, slot_size(ring));
+        if (!may_grow || !add_slot(ring)) return NULL;
+    }
+    struct slot *slot = pop_spare(ring);
+    slot->state = SLOT_FILLING;
+    assert(ring->queued < RING_MAX);
+    ring->queue[(ring->head + ring->queued) % RING_MAX] = slot;
+    ring->queued++;
     return slot;
 }
 
 void ring_filled(struct ring *ring, struct slot *slot) {
+    assert(slot->state == SLOT_FILLING);
     if (ring->open)
-        slot->filled = true;
+        slot->state = SLOT_READY;
     else
-        discard(ring, slot);
+        free_slot(ring, slot);
 }
 
 struct slot *ring_take(struct ring *ring) {
-    struct slot *slot = ring->queued ? *queue_at(ring, 0) : NULL;
-    if (!slot || !slot->filled) return NULL;
-    ring->head++, ring->queued--;
-    return slot;
+    if (ring->queued == 0) return NULL;
+    struct slot *oldest = queued_slot(ring, 0);
+    if (oldest->state != SLOT_READY) return NULL;
+    oldest->state = SLOT_SENDING;
+    ring->head = (ring->head + 1) % RING_MAX;
+    ring->queued--;
+    return oldest;
 }
 
 void ring_return(struct ring *ring, struct slot *slot) {
-    slot->next_spare = ring->spare;
-    ring->spare = slot;
-    if (!ring->open) discard(ring, pop_spare(ring));
+    assert(slot->state == SLOT_SENDING);
+    if (ring->open)
+        push_spare(ring, slot);
+    else
+        free_slot(ring, slot);
 }
 
-void ring_shed(struct ring *ring, struct cursor *next) {
-    while (ring->open && ring->slots > RING_RESERVED && overdrawn(ring->budget, 0)) {
-        if (ring->spare) {
-            discard(ring, pop_spare(ring));
-            continue;
-        }
-        struct slot *newest = ring->queued ? *queue_at(ring, ring->queued - 1) : NULL;
-        if (!newest || !newest->filled) return;
-        *next = newest->bundle.start;
-        ring->queued--;
-        discard(ring, newest);
+/* Returns false if no slot can be spared, as the newest is with a worker or all are with ZeroMQ. */
+static bool free_one_slot(struct ring *ring, struct cursor *next_fill) {
+    if (ring->spare) {
+        free_slot(ring, pop_spare(ring));
+        return true;
     }
+    if (ring->queued == 0) return false;
+    struct slot *newest = queued_slot(ring, ring->queued - 1);
+    if (newest->state != SLOT_READY) return false;
+    *next_fill = newest->bundle.start;
+    ring->queued--;
+    free_slot(ring, newest);
+    return true;
+}
+
+void ring_shrink(struct ring *ring, struct cursor *next_fill) {
+    while (ring->open && ring->slots > RING_RESERVED && ring_budget_exceeded(ring->budget))
+        if (!free_one_slot(ring, next_fill)) return;
 }
 
 size_t ring_ready(const struct ring *ring) {
     size_t ready = 0;
-    for (size_t i = 0; i < ring->queued; i++)
-        ready += ring->queue[(ring->head + i) % RING_MAX]->filled;
+    for (size_t place = 0; place < ring->queued; place++)
+        ready += queued_slot(ring, place)->state == SLOT_READY;
     return ready;
 }

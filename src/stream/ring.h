@@ -1,8 +1,12 @@
 /* ring: one stream's slots, each holding a bundle, and the memory budget that all rings share.
  *
- * A ring has two slots reserved, and borrows more while the budget has room. A slot goes round:
- * spare -> claimed (a worker fills it) -> filled -> taken (ZeroMQ sends it) -> spare.
- * Loop thread only, except that the thread that a slot is with has its bundle to itself. */
+ * A ring always has RING_RESERVED slots, and borrows extra ones while the budget has room. A slot
+ * goes round these states:
+ *
+ *   spare -> filling (a worker has it) -> ready -> sending (ZeroMQ has it) -> spare
+ *
+ * Slots are filled in any order, and sent in the order in which they were claimed.
+ * Loop thread only, except that a worker or ZeroMQ has the bundle of a slot that is with it. */
 #pragma once
 #include "base/pool.h"
 #include "batch/bundle.h"
@@ -10,46 +14,71 @@
 
 enum { RING_RESERVED = 2, RING_MAX = 32 };
 
+/* In bytes. reserved never exceeds the limit that held when it grew. With lent it may, until the
+ * rings have been shrunk. */
 struct ring_budget {
-    size_t limit, reserved, lent; /* in bytes */
+    size_t limit;    /* ring_memory */
+    size_t reserved; /* in the first RING_RESERVED slots of each ring */
+    size_t lent;     /* in the extra slots */
 };
+
+enum slot_state { SLOT_SPARE, SLOT_FILLING, SLOT_READY, SLOT_SENDING };
 
 struct slot {
     struct bundle bundle;
-    bool filled;
+    enum slot_state state;
+    struct slot *next_spare;
+
+    /* The ring leaves these to its stream. */
     void *owner;
     struct pool_job job;
     struct mail mail;
-    _Atomic(struct mailbox *) return_to; /* stored last before a send: it publishes the slot */
-    struct slot *next_spare;
+    /* Stored last before a send, which makes the slot's other fields visible to ZeroMQ's thread. */
+    _Atomic(struct mailbox *) return_to;
+};
+
+/* What each slot of a ring holds, and how many there may be. */
+struct ring_shape {
+    size_t data_size;
+    size_t scratch_size;
+    size_t most_slots; /* from RING_RESERVED to RING_MAX */
 };
 
 /* All zeros is a closed ring without slots. */
 struct ring {
     struct ring_budget *budget;
-    size_t slot_size, most_slots;
-    size_t slots; /* that exist, wherever they are */
+    struct ring_shape shape;
     bool open;
-    struct slot *queue[RING_MAX]; /* claimed or filled, in the order claimed */
-    size_t head, queued;
+    size_t slots; /* that exist, in any state */
     struct slot *spare;
+    /* The filling and ready slots, oldest first: a circular queue that starts at head. */
+    struct slot *queue[RING_MAX];
+    size_t head;
+    size_t queued;
 };
 
-/* -EBUSY if other rings' reservations leave no room, -E2BIG if there never could be any.
- * Loans do not count: the caller has them returned with ring_shed. */
-int ring_open(struct ring *ring, struct ring_budget *budget, size_t slot_size, size_t most_slots,
+/* Whether the rings together hold more than ring_memory. */
+bool ring_budget_exceeded(const struct ring_budget *budget);
+
+/* Fails with -EBUSY if the reserved slots of other rings leave no room, and with -E2BIG if there
+ * never could be any. Their extra slots do not count, so afterwards the budget may be exceeded, and
+ * the caller must shrink them. Call ring_close after success or failure. */
+int ring_open(struct ring *ring, struct ring_budget *budget, struct ring_shape shape,
               struct error *err);
 
-/* Frees the slots that are here. Those with a worker or with ZeroMQ go when they come back. */
+/* Frees the spare and ready slots. The others are freed when they come back. */
 void ring_close(struct ring *ring);
 
-struct slot *ring_claim(struct ring *ring); /* NULL if there is none to be had */
+/* These four move a slot to its next state. ring_claim returns NULL if there is no spare slot and
+ * no room for another, and ring_take if the oldest slot is not ready. */
+struct slot *ring_claim(struct ring *ring);
 void ring_filled(struct ring *ring, struct slot *slot);
-struct slot *ring_take(struct ring *ring); /* the oldest, if it is filled; else NULL */
+struct slot *ring_take(struct ring *ring);
 void ring_return(struct ring *ring, struct slot *slot);
 
-/* Returns loans while the budget is overdrawn. Bundles can be made again, so the newest filled ones
- * go too, and *next moves back to the first of them. */
-void ring_shed(struct ring *ring, struct cursor *next);
+/* Frees this ring's extra slots until all rings together fit in ring_memory. A bundle can be filled
+ * again, so the newest ready slots go too, and *next_fill moves back to the first of them. */
+void ring_shrink(struct ring *ring, struct cursor *next_fill);
 
-size_t ring_ready(const struct ring *ring); /* filled slots */
+/* The number of ready slots. */
+size_t ring_ready(const struct ring *ring);

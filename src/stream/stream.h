@@ -1,46 +1,54 @@
-/* stream: one rank's flow of batches: workers fill its ring ahead, and it is sent against credit.
+/* stream: one rank's flow of batches. Workers fill its ring ahead, and the bundles are sent as far
+ * as the client's credit allows.
  *
- * The loop thread owns all of this. A worker is handed the plan (to prepare it, once) or one slot,
- * and hands it back through the mailbox, as ZeroMQ does a slot that it has sent. A closed stream is
- * freed when the last of these has come back. */
+ * The loop thread owns all of this. A worker is handed the plan, to prepare it once, or one slot to
+ * fill, and hands it back through the mailbox. So does ZeroMQ with a slot that it has sent. A
+ * closed stream is freed when the last of these has come back. */
 #pragma once
 #include "net/router.h"
 #include "stream/meter.h"
-#include "stream/ring.h"
+#include "stream/sizing.h"
 
 enum { STREAM_BUCKETS = 1024 };
 
+/* All open streams, and what they share. */
 struct streams {
     const struct server_settings *settings;
     router_t *router;
     pool_t *pool;
     struct mailbox *mailbox;
     struct ring_budget budget;
-    struct stream *buckets[STREAM_BUCKETS]; /* the open streams, by peer: each has at most one */
+    struct stream
+        *buckets[STREAM_BUCKETS]; /* a hash table by peer; a peer has at most one stream */
     size_t count;
 };
 
 struct stream {
     struct streams *streams;
-    struct stream *next; /* in its bucket */
+    struct stream *next_in_bucket;
     struct address address;
     atomic_bool closed; /* workers read it, to skip work that nobody wants */
 
     struct plan plan;
-    json_t *state; /* to start from, or NULL */
-    bool planning;
+    json_t *start_state; /* NULL to start at the beginning */
+    bool planning;       /* a worker has the plan, and the four fields below */
     int plan_rc;
     struct error plan_error;
     struct pool_job job;
     struct mail mail;
 
+    struct stream_sizes sizes;
     struct ring ring;
-    uint64_t bundle_batches, next_batches; /* in a full bundle, and in the next one */
-    struct cursor next_fill, next_send;
-    uint64_t credit, sent; /* in bundles since the start */
-    size_t filling, sending;
+    uint64_t next_batches; /* in the next bundle to be filled */
+    struct cursor next_fill;
+    struct cursor next_send;
+    uint64_t credit; /* the bundles that the client has allowed since the start */
+    uint64_t sent;   /* the bundles sent since the start, at most credit */
+    size_t filling;  /* slots with the workers */
+    size_t sending;  /* slots with ZeroMQ */
 
-    double heard_at, spoke_at;
+    double heard_at; /* the clock_seconds of the client's last message */
+    double sent_at;  /* and of ours */
     struct meter meter;
 };
 
@@ -49,31 +57,36 @@ struct stream {
 int stream_open(struct streams *streams, const struct address *from, const struct plan *plan,
                 const json_t *request, struct error *err);
 
+/* The stream that this peer opened with this token, or NULL. */
+struct stream *stream_find(struct streams *streams, const struct address *from);
+
+/* Allows bundles up to this total. Repeating a total asks for a sign of life. The stream is closed
+ * if its peer turns out to be gone. */
+void stream_credit(struct stream *stream, uint64_t credit);
+
+/* The stream may be freed at once. */
+void stream_close(struct stream *stream);
+
 /* Closes the peer's stream, if it has one. */
 void stream_close_peer(struct streams *streams, const struct peer *peer);
 
-struct stream *stream_find(struct streams *streams,
-                           const struct address *from); /* NULL if unknown */
-
-/* Allows bundles up to this total. Repeating a total asks for a sign of life. */
-void stream_credit(struct stream *stream, uint64_t credit);
-void stream_close(struct stream *stream);
-
-/* ZeroMQ does not report a lost peer, but a send to one fails. Unless the stream has spoken within
- * so many seconds, this sends a sign of life; if that fails it closes the stream, and returns
- * false. */
+/* Finds out whether the peer is still there. ZeroMQ does not report a lost peer, but a send to one
+ * fails. So unless something was sent within quiet_seconds, this sends a sign of life. If that
+ * fails, it closes the stream and returns false. */
 bool stream_probe(struct stream *stream, double quiet_seconds);
 
-/* Before a refusal, as the room may be held by trainers that have died. */
-void streams_probe(struct streams *streams);
-
-/* After a reload: ends the streams of revoked keys, and fits the rings to ring_memory. */
-void streams_review(struct streams *streams);
-
-/* Calls visit for each open stream, which it may close. */
+/* Calls visit for each open stream. visit may close that stream, but no other. */
 void streams_each(struct streams *streams, void (*visit)(struct stream *stream, void *context),
                   void *context);
 
-/* Call a few times a second: forgets idle streams and those whose peer is gone. */
+/* Closes the streams of trainers that have died. Call it before refusing a stream for lack of room.
+ */
+void streams_probe(struct streams *streams);
+
+/* Call after a reload. It ends the streams of revoked keys, and fits the rings to ring_memory. */
+void streams_review(struct streams *streams);
+
+/* Call a few times a second. It closes idle streams and those whose peer is gone. */
 void streams_tick(struct streams *streams);
+
 void streams_close(struct streams *streams);
