@@ -1,5 +1,6 @@
 #include "net/auth.h"
 
+#include <assert.h>
 #include <dirent.h>
 #include <string.h>
 #include <zmq.h>
@@ -9,8 +10,41 @@
 #include "base/log.h"
 #include "base/path.h"
 
-/* The frames of a question. */
-enum { VERSION, REQUEST_ID, DOMAIN, ADDRESS, ROUTING_ID, MECHANISM, CLIENT_KEY, FRAMES };
+/* The frames of a ZAP request, in order. */
+enum {
+    ZAP_VERSION,
+    ZAP_REQUEST_ID,
+    ZAP_DOMAIN,
+    ZAP_ADDRESS,
+    ZAP_ROUTING_ID,
+    ZAP_MECHANISM,
+    ZAP_CLIENT_KEY,
+    ZAP_FRAMES,
+};
+
+enum {
+    ZAP_FRAME_BYTES = 64,    /* a longer frame is cut */
+    REFUSAL_LOG_SECONDS = 1, /* the least time between two lines about refused clients */
+};
+
+struct zap_request {
+    struct span frames[ZAP_FRAMES]; /* point into buffers */
+    char buffers[ZAP_FRAMES][ZAP_FRAME_BYTES];
+};
+
+/* An editor's backup must not keep a revoked key alive. */
+static bool is_hidden_or_backup(const char *name) {
+    return name[0] == '.' || name[strlen(name) - 1] == '~';
+}
+
+static int add_key_file(json_t *allowed, const char *folder, const char *name, struct error *err) {
+    char path[PATH_MAX];
+    struct curve_key key;
+    TRY(path_resolve(path, folder, name, err));
+    TRY(curve_key_read_public(path, &key, err));
+    json_object_set_new(allowed, key.text, json_true());
+    return 0;
+}
 
 int auth_read_keys(struct auth *auth, const char *folder, struct error *err) {
     DIR *files = opendir(folder);
@@ -21,69 +55,95 @@ int auth_read_keys(struct auth *auth, const char *folder, struct error *err) {
                          folder);
     }
     if (!files) return error_system(err, "authorized_keys: cannot read the folder %s", folder);
+
     json_t *allowed = json_object();
-    for (const struct dirent *entry; (entry = readdir(files));) {
-        /* An editor's backup must not keep a revoked key alive. */
-        if (*entry->d_name == '.' || strchr(entry->d_name, 0)[-1] == '~') continue;
-        char path[PATH_MAX];
-        struct curve_key key;
-        if (path_resolve(path, folder, entry->d_name, err) < 0 ||
-            curve_key_read_public(path, &key, err) < 0)
+    for (const struct dirent *entry = readdir(files); entry; entry = readdir(files)) {
+        if (is_hidden_or_backup(entry->d_name)) continue;
+        if (add_key_file(allowed, folder, entry->d_name, err) < 0)
             log_write(LOG_WARNING, "authorized_keys: %s", err->message);
-        else
-            json_object_set_new(allowed, key.text, json_true());
     }
     closedir(files);
+
     json_decref(auth->allowed);
     auth->allowed = allowed;
-    log_write(json_object_size(allowed) ? LOG_INFO : LOG_WARNING, "authorized keys in %s: %zu",
-              folder, json_object_size(allowed));
+    size_t count = json_object_size(allowed);
+    log_write(count ? LOG_INFO : LOG_WARNING, "authorized keys in %s: %zu", folder, count);
     return 0;
 }
 
 int auth_listen(struct auth *auth, void *zmq, struct error *err) {
-    if ((auth->socket = zmq_socket(zmq, ZMQ_REP)) &&
-        zmq_setsockopt(auth->socket, ZMQ_LINGER, &(int){0}, sizeof(int)) == 0 &&
-        zmq_bind(auth->socket, "inproc://zeromq.zap.01") == 0)
-        return 0;
-    return error_set(err, -EIO, "cannot check keys: %s", zmq_strerror(errno));
+    assert(!auth->socket);
+    int linger_ms = 0;
+    auth->socket = zmq_socket(zmq, ZMQ_REP);
+    if (!auth->socket ||
+        zmq_setsockopt(auth->socket, ZMQ_LINGER, &linger_ms, sizeof linger_ms) < 0 ||
+        zmq_bind(auth->socket, "inproc://zeromq.zap.01") < 0)
+        return error_set(err, -EIO, "cannot check keys: %s", zmq_strerror(errno));
+    return 0;
 }
 
-static void note_refusal(struct auth *auth, const struct curve_key *key, struct span address) {
+/* False if no request is waiting. Any frames beyond the expected ones overwrite the last. */
+static bool receive_request(void *socket, struct zap_request *request) {
+    size_t frame = 0;
+    int more = 1;
+    while (more) {
+        char *buffer = request->buffers[frame];
+        int size = zmq_recv(socket, buffer, ZAP_FRAME_BYTES, ZMQ_DONTWAIT);
+        if (size < 0 && errno == EINTR) continue;
+        if (size < 0) return false;
+        request->frames[frame] = (struct span){buffer, MIN((size_t)size, ZAP_FRAME_BYTES)};
+        if (frame + 1 < ZAP_FRAMES) frame++;
+
+        size_t option_size = sizeof more;
+        zmq_getsockopt(socket, ZMQ_RCVMORE, &more, &option_size);
+    }
+    return true;
+}
+
+/* Empty unless the client uses CURVE. */
+static struct curve_key client_key_of(const struct zap_request *request) {
+    struct curve_key key = {0};
+    struct span bytes = request->frames[ZAP_CLIENT_KEY];
+    if (span_spells(request->frames[ZAP_MECHANISM], "CURVE") && bytes.size == CURVE_KEY_BYTES)
+        zmq_z85_encode(key.text, (const uint8_t *)bytes.data, CURVE_KEY_BYTES);
+    return key;
+}
+
+static void send_reply(void *socket, const struct zap_request *request, const struct curve_key *key,
+                       bool allowed) {
+    const struct span frames[] = {
+        span_of("1.0"), /* ZAP's version */
+        request->frames[ZAP_REQUEST_ID],
+        span_of(allowed ? "200" : "400"),
+        span_of(""),        /* the status as text */
+        span_of(key->text), /* ZeroMQ attaches this to the client's messages, as "User-Id" */
+        span_of(""),        /* metadata */
+    };
+    for (size_t i = 0; i < COUNT_OF(frames); i++) {
+        bool last = i + 1 == COUNT_OF(frames);
+        int flags = ZMQ_DONTWAIT | (last ? 0 : ZMQ_SNDMORE);
+        while (zmq_send(socket, frames[i].data, frames[i].size, flags) < 0 && errno == EINTR)
+            continue;
+    }
+}
+
+static void record_refusal(struct auth *auth, const struct curve_key *key, struct span address) {
     auth->refusals++;
-    if (clock_seconds() - auth->logged_at < 1) return;
-    auth->logged_at = clock_seconds();
+    double now = clock_seconds();
+    if (now - auth->refusal_logged_at < REFUSAL_LOG_SECONDS) return;
+    auth->refusal_logged_at = now;
     log_write(LOG_WARNING, "refused %s: its key %s is not in authorized_keys",
               excerpt(address).text, key->text);
 }
 
 void auth_answer(struct auth *auth) {
-    struct span parts[FRAMES] = {0};
-    char room[FRAMES][64];
-    int more = 1;
-    for (size_t i = 0, size = sizeof more; more;) {
-        size_t at = MIN(i, FRAMES - 1);
-        int got = zmq_recv(auth->socket, room[at], sizeof room[at], ZMQ_DONTWAIT);
-        if (got < 0 && errno == EINTR) continue;
-        if (got < 0) return;
-        parts[at] = (struct span){room[at], MIN((size_t)got, sizeof room[at])};
-        zmq_getsockopt(auth->socket, ZMQ_RCVMORE, &more, &size);
-        i++;
-    }
-    struct curve_key key = {0};
-    if (span_spells(parts[MECHANISM], "CURVE") && parts[CLIENT_KEY].size == CURVE_KEY_BYTES)
-        zmq_z85_encode(key.text, (const uint8_t *)parts[CLIENT_KEY].data, CURVE_KEY_BYTES);
-    bool allowed = json_object_get(auth->allowed, key.text);
-    if (!allowed) note_refusal(auth, &key, parts[ADDRESS]);
-    /* The fifth becomes the User-Id of the peer's messages. */
-    const struct span answer[] = {
-        span_of("1.0"), parts[REQUEST_ID], span_of(allowed ? "200" : "400"),
-        span_of(""),    span_of(key.text), span_of("")};
-    for (size_t i = 0; i < COUNT_OF(answer); i++)
-        while (zmq_send(auth->socket, answer[i].data, answer[i].size,
-                        ZMQ_DONTWAIT | (i + 1 < COUNT_OF(answer) ? ZMQ_SNDMORE : 0)) < 0 &&
-               errno == EINTR)
-            continue;
+    assert(auth->socket);
+    struct zap_request request = {0};
+    if (!receive_request(auth->socket, &request)) return;
+    struct curve_key key = client_key_of(&request);
+    bool allowed = json_object_get(auth->allowed, key.text) != NULL;
+    if (!allowed) record_refusal(auth, &key, request.frames[ZAP_ADDRESS]);
+    send_reply(auth->socket, &request, &key, allowed);
 }
 
 int auth_check(const struct auth *auth, const struct curve_key *key, struct error *err) {

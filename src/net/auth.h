@@ -1,29 +1,36 @@
-/* auth: which CURVE keys may connect. ZeroMQ asks through ZAP (its RFC 27) as a peer connects, and
- * the router asks again at each request, since a key may have been revoked since. Loop thread only.
- */
+/* auth: decides which clients may connect, by their CURVE public keys.
+ *
+ * When a client connects, ZeroMQ sends a request to our socket in its authentication protocol, ZAP
+ * (ZeroMQ RFC 27), and we accept or refuse the key. The router checks the key again at each
+ * request, because a reload may have revoked it. Loop thread only. */
 #pragma once
 #include <jansson.h>
 
 #include "wire/curve_key.h"
 
-/* All zeros admits no key. */
+/* A zeroed struct accepts no key. */
 struct auth {
-    json_t *allowed; /* has a member for each public key */
-    void *socket;
-    uint64_t refusals;
-    double logged_at;
+    json_t *allowed;          /* an object with a member for each authorized public key */
+    void *socket;             /* where ZAP requests arrive; NULL before auth_listen */
+    uint64_t refusals;        /* connections refused so far */
+    double refusal_logged_at; /* by clock_seconds */
 };
 
-/* Reads a folder of public keys. A file that is not one is passed over, with a warning; if the
- * folder is there but cannot be read, the keys stay as they were. */
+/* Replaces the authorized keys by those in a folder. A file that is not a public key is skipped
+ * with a warning. If the folder does not exist, the call fails and no key is authorized. If it
+ * exists but cannot be read, the call fails and the keys stay as they were. */
 int auth_read_keys(struct auth *auth, const char *folder, struct error *err);
 
-/* Before any CURVE endpoint is bound: without it, ZeroMQ would accept any key. */
+/* Opens the ZAP socket in a ZeroMQ context. Call it before any CURVE endpoint is bound: without
+ * that socket, ZeroMQ accepts every key. */
 int auth_listen(struct auth *auth, void *zmq, struct error *err);
 
-/* Answers a question that the socket has ready. */
+/* Answers one ZAP request, if one is waiting. Never blocks. */
 void auth_answer(struct auth *auth);
 
-/* A peer without a key has come through an endpoint that needs none. */
+/* Fails with -EACCES if the key is no longer authorized. An empty key passes, since its client came
+ * through an endpoint that needs none. */
 int auth_check(const struct auth *auth, const struct curve_key *key, struct error *err);
+
+/* Closes the socket and forgets the keys. */
 void auth_free(struct auth *auth);

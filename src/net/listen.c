@@ -16,11 +16,13 @@
 #include "base/path.h"
 #include "config/listen_address.h"
 
+enum { NO_FD = -1 }; /* which is also what ZMQ_USE_FD takes for none */
+
 struct listener {
     struct endpoint endpoint;
-    const char *path; /* of the ipc socket, once it is ours to remove */
-    bool locked;
-    int lock;
+    const char *socket_path; /* of an ipc socket that we made and must remove, or NULL */
+    bool locked;             /* the two fields below describe a lock that we hold */
+    int lock_fd;
     char lock_path[PATH_MAX + 16];
 };
 
@@ -29,32 +31,36 @@ struct listeners {
     struct listener items[];
 };
 
-static bool answers(const char *path) {
+/* Whether a Unix socket is left over from a program that has ended. In doubt, it is not. */
+static bool is_abandoned(const char *path) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     memcpy(address.sun_path, path, strnlen(path, sizeof address.sun_path - 1));
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (fd < 0) return true;
-    bool dead =
-        connect(fd, (struct sockaddr *)&address, sizeof address) < 0 && errno == ECONNREFUSED;
+    if (fd < 0) return false;
+    int rc = connect(fd, (struct sockaddr *)&address, sizeof address);
+    bool refused = rc < 0 && errno == ECONNREFUSED;
     close(fd);
-    return !dead;
+    return refused;
 }
 
-/* ZeroMQ unlinks whatever is at the path, be it a live socket or someone's file. */
+/* Locks the path of an ipc socket, and checks that nothing of value is there. When ZeroMQ binds, it
+ * removes whatever is at the path, even a live socket or someone's file. */
 static int claim_path(struct listener *listener, const char *path, struct error *err) {
     char folder[PATH_MAX];
     snprintf(folder, sizeof folder, "%s", path);
     TRY(path_make_folder(dirname(folder), 0755, err));
+
     snprintf(listener->lock_path, sizeof listener->lock_path, "%s.lock", path);
-    int lock = path_lock(listener->lock_path, err);
-    if (lock == -EBUSY)
+    int lock_fd = path_lock(listener->lock_path, err);
+    if (lock_fd == -EBUSY)
         return error_set(
             err, -EBUSY,
             "%s: another feederd is serving this socket; stop it, or choose another with --listen",
             path);
-    TRY(lock);
-    listener->lock = lock;
+    if (lock_fd < 0) return lock_fd;
+    listener->lock_fd = lock_fd;
     listener->locked = true;
+
     struct stat status;
     if (lstat(path, &status) < 0) return 0;
     if (!S_ISSOCK(status.st_mode))
@@ -62,87 +68,139 @@ static int claim_path(struct listener *listener, const char *path, struct error 
             err, -EEXIST,
             "%s: this exists and is not a socket; move it, or choose another path with --listen",
             path);
-    if (answers(path))
+    if (!is_abandoned(path))
         return error_set(err, -EBUSY,
                          "%s: another program is serving this socket; choose another with --listen",
                          path);
     return 0;
 }
 
-/* ZeroMQ gives each endpoint the socket's settings as they are when it is bound. fd is -1 for none.
- */
-static int bind_one(struct listener *listener, void *socket, int fd, const struct config *config,
-                    struct error *err) {
-    const char *endpoint = listener->endpoint.text, *path = endpoint_path(endpoint);
-    if (path && fd < 0) TRY(claim_path(listener, path, err));
-    int ipv6 = strchr(endpoint, '[') != NULL, curve = !path && config->server.secret_key_file;
-    bool set =
-        zmq_setsockopt(socket, ZMQ_IPV6, &ipv6, sizeof ipv6) == 0 &&
-        zmq_setsockopt(socket, ZMQ_USE_FD, &fd, sizeof fd) == 0 &&
-        (!curve || zmq_setsockopt(socket, ZMQ_CURVE_SECRETKEY, config->identity.secret_key.text,
-                                  CURVE_KEY_LENGTH + 1) == 0) &&
-        (!config->server.secret_key_file ||
-         zmq_setsockopt(socket, ZMQ_CURVE_SERVER, &curve, sizeof curve) == 0);
-    mode_t before = umask(~(mode_t)config->server.socket_mode & 0777);
-    int rc = set ? zmq_bind(socket, endpoint) : -1;
-    umask(before);
-    if (rc < 0)
+static bool set_int_option(void *socket, int option, int value) {
+    return zmq_setsockopt(socket, option, &value, sizeof value) == 0;
+}
+
+/* Only TCP endpoints use CURVE keys. File permissions protect an ipc socket. */
+static bool uses_curve(const char *endpoint, const struct config *config) {
+    return config->server.secret_key_file && !endpoint_path(endpoint);
+}
+
+/* An endpoint keeps the options that the socket has when it is bound. So each can have its own, and
+ * what was set for the previous one must be set again. */
+static bool set_endpoint_options(void *socket, const char *endpoint, int systemd_fd,
+                                 const struct config *config) {
+    bool ipv6 = strchr(endpoint, '[') != NULL;
+    if (!set_int_option(socket, ZMQ_IPV6, ipv6)) return false;
+    if (!set_int_option(socket, ZMQ_USE_FD, systemd_fd)) return false;
+    if (!config->server.secret_key_file) return true;
+
+    bool curve = uses_curve(endpoint, config);
+    const char *secret_key = config->identity.secret_key.text;
+    if (curve && zmq_setsockopt(socket, ZMQ_CURVE_SECRETKEY, secret_key, CURVE_KEY_LENGTH + 1) < 0)
+        return false;
+    return set_int_option(socket, ZMQ_CURVE_SERVER, curve);
+}
+
+/* An ipc socket's file has its permissions from the moment that it exists. */
+static bool bind_with_mode(void *socket, const char *endpoint, mode_t mode) {
+    mode_t old_mask = umask(~mode & 0777);
+    int rc = zmq_bind(socket, endpoint);
+    umask(old_mask);
+    return rc == 0;
+}
+
+/* systemd_fd is a socket that already listens on the endpoint, or NO_FD. */
+static int bind_listener(struct listener *listener, void *socket, int systemd_fd,
+                         const struct config *config, struct error *err) {
+    const char *endpoint = listener->endpoint.text;
+    bool from_systemd = systemd_fd != NO_FD;
+    const char *own_path = from_systemd ? NULL : endpoint_path(endpoint);
+    if (own_path) TRY(claim_path(listener, own_path, err));
+
+    if (!set_endpoint_options(socket, endpoint, systemd_fd, config) ||
+        !bind_with_mode(socket, endpoint, (mode_t)config->server.socket_mode))
         return error_set(err, -EIO,
                          "cannot listen on %s: %s; choose another endpoint with --listen", endpoint,
                          zmq_strerror(errno));
-    listener->path = fd < 0 ? path : NULL;
-    log_write(LOG_INFO, "listening on %s%s%s", endpoint, fd < 0 ? "" : ", from systemd",
-              curve ? ", with keys" : "");
+    listener->socket_path = own_path;
+    log_write(LOG_INFO, "listening on %s%s%s", endpoint, from_systemd ? ", from systemd" : "",
+              uses_curve(endpoint, config) ? ", with keys" : "");
     return 0;
 }
 
-static int name_passed(int fd, struct endpoint *endpoint, const struct config *config,
-                       struct error *err) {
+/* Writes the address of a socket as ipc://PATH or tcp://HOST:PORT. */
+static bool format_socket_address(int fd, char *text, size_t size) {
     struct sockaddr_storage address = {0};
-    socklen_t size = sizeof address;
-    char text[NI_MAXHOST + 64], host[NI_MAXHOST], port[NI_MAXSERV];
-    if (sd_is_socket(fd, AF_UNSPEC, SOCK_STREAM, true) <= 0 || fcntl(fd, F_SETFL, O_NONBLOCK) < 0 ||
-        getsockname(fd, (struct sockaddr *)&address, &size) < 0 ||
-        (address.ss_family != AF_UNIX &&
-         getnameinfo((struct sockaddr *)&address, size, host, sizeof host, port, sizeof port,
-                     NI_NUMERICHOST | NI_NUMERICSERV) != 0))
+    socklen_t address_size = sizeof address;
+    if (getsockname(fd, (struct sockaddr *)&address, &address_size) < 0) return false;
+
+    if (address.ss_family == AF_UNIX) {
+        const struct sockaddr_un *local = (const struct sockaddr_un *)&address;
+        snprintf(text, size, "ipc://%.*s", (int)sizeof local->sun_path, local->sun_path);
+        return true;
+    }
+
+    char host[NI_MAXHOST];
+    char port[NI_MAXSERV];
+    if (getnameinfo((struct sockaddr *)&address, address_size, host, sizeof host, port, sizeof port,
+                    NI_NUMERICHOST | NI_NUMERICSERV) != 0)
+        return false;
+    snprintf(text, size, address.ss_family == AF_INET6 ? "tcp://[%s]:%s" : "tcp://%s:%s", host,
+             port);
+    return true;
+}
+
+/* Readies a socket that systemd has passed, and finds its endpoint. That must obey the same rules
+ * as one in the config. */
+static int adopt_systemd_socket(int fd, struct endpoint *endpoint, const struct config *config,
+                                struct error *err) {
+    char text[NI_MAXHOST + 64];
+    bool listening = sd_is_socket(fd, AF_UNSPEC, SOCK_STREAM, true) > 0;
+    if (!listening || fcntl(fd, F_SETFL, O_NONBLOCK) < 0 ||
+        !format_socket_address(fd, text, sizeof text))
         return error_set(err, -EINVAL,
                          "systemd passed something other than a listening socket; use ListenStream "
                          "and Accept=no");
-    if (address.ss_family == AF_UNIX)
-        snprintf(text, sizeof text, "ipc://%.108s", ((struct sockaddr_un *)&address)->sun_path);
-    else
-        snprintf(text, sizeof text, address.ss_family == AF_INET6 ? "tcp://[%s]:%s" : "tcp://%s:%s",
-                 host, port);
     return listen_address_resolve(endpoint, text, "/", config_may_expose(config), err);
 }
 
-static bool is_bound(const listeners_t *all, const char *endpoint) {
-    for (size_t i = 0; i < all->count; i++)
-        if (strcmp(all->items[i].endpoint.text, endpoint) == 0) return true;
+/* Does nothing if the endpoint is bound already. */
+static int add_listener(listeners_t *listeners, void *socket, const struct endpoint *endpoint,
+                        int systemd_fd, const struct config *config, struct error *err) {
+    for (size_t i = 0; i < listeners->count; i++)
+        if (strcmp(listeners->items[i].endpoint.text, endpoint->text) == 0) return 0;
+    struct listener *listener = &listeners->items[listeners->count];
+    listeners->count++;
+    listener->endpoint = *endpoint;
+    return bind_listener(listener, socket, systemd_fd, config, err);
+}
+
+static bool has_tcp_endpoint(const listeners_t *listeners) {
+    for (size_t i = 0; i < listeners->count; i++)
+        if (!endpoint_path(listeners->items[i].endpoint.text)) return true;
     return false;
 }
 
 int listen_open(listeners_t **out, void *socket, const struct config *config, struct error *err) {
     int passed = sd_listen_fds(true);
-    size_t inherited = (size_t)MAX(passed, 0),
-           own = inherited && !config->server.listen ? 0 : config->endpoint_count;
-    listeners_t *all = *out = calloc(1, sizeof *all + (inherited + own) * sizeof *all->items);
-    if (!all) return error_memory(err);
-    bool tcp = false;
-    for (size_t i = 0; i < inherited + own; i++) {
-        struct listener *listener = &all->items[all->count];
-        int fd = i < inherited ? SD_LISTEN_FDS_START + (int)i : -1;
-        if (fd < 0)
-            listener->endpoint = config->endpoints[i - inherited];
-        else
-            TRY(name_passed(fd, &listener->endpoint, config, err));
-        if (is_bound(all, listener->endpoint.text)) continue;
-        all->count++;
-        TRY(bind_one(listener, socket, fd, config, err));
-        tcp |= !endpoint_path(listener->endpoint.text);
+    size_t systemd_count = (size_t)MAX(passed, 0);
+    /* Sockets from systemd replace the default endpoint, but not those that the config names. */
+    size_t config_count = systemd_count && !config->server.listen ? 0 : config->endpoint_count;
+
+    listeners_t *listeners =
+        calloc(1, sizeof *listeners + (systemd_count + config_count) * sizeof(struct listener));
+    *out = listeners;
+    if (!listeners) return error_memory(err);
+
+    for (size_t i = 0; i < systemd_count; i++) {
+        int fd = SD_LISTEN_FDS_START + (int)i;
+        struct endpoint endpoint;
+        TRY(adopt_systemd_socket(fd, &endpoint, config, err));
+        TRY(add_listener(listeners, socket, &endpoint, fd, config, err));
     }
-    if (config->server.secret_key_file && !tcp)
+    for (size_t i = 0; i < config_count; i++)
+        TRY(add_listener(listeners, socket, &config->endpoints[i], NO_FD, config, err));
+
+    if (config->server.secret_key_file && !has_tcp_endpoint(listeners))
         log_write(
             LOG_WARNING,
             "keys guard only TCP endpoints, and there is none; socket_mode guards an ipc socket");
@@ -150,14 +208,16 @@ int listen_open(listeners_t **out, void *socket, const struct config *config, st
 }
 
 void listen_close(listeners_t **handle) {
-    listeners_t *all = *handle;
-    for (size_t i = 0; all && i < all->count; i++) {
-        const struct listener *listener = &all->items[i];
-        if (listener->path) unlink(listener->path);
-        if (!listener->locked) continue;
-        unlink(listener->lock_path);
-        close(listener->lock);
+    listeners_t *listeners = *handle;
+    if (!listeners) return;
+    for (size_t i = 0; i < listeners->count; i++) {
+        const struct listener *listener = &listeners->items[i];
+        if (listener->socket_path) unlink(listener->socket_path);
+        if (listener->locked) {
+            unlink(listener->lock_path);
+            close(listener->lock_fd);
+        }
     }
-    free(all);
+    free(listeners);
     *handle = NULL;
 }

@@ -5,8 +5,11 @@
 typedef struct listeners listeners_t;
 
 /* Binds a ZeroMQ socket to the sockets that systemd has passed, and to the config's endpoints. It
- * changes the umask for a moment, so nothing else may be creating files. Call listen_close after
- * success or failure, once the socket is closed. */
+ * changes the umask for a moment, so no other thread may be creating files. Call listen_close after
+ * success or failure. */
 int listen_open(listeners_t **listeners, void *socket, const struct config *config,
                 struct error *err);
+
+/* Removes the socket files and lock files that listen_open made. Close the ZeroMQ socket first.
+ * Clears *listeners, which may be NULL already. */
 void listen_close(listeners_t **listeners);
