@@ -7,9 +7,11 @@
 #include "stream/admission.h"
 #include "wire/message.h"
 
-/* A lookup is sent in pages, so that a large one does not hold up the loop. */
+/* A lookup is sent in pages, so that a large one does not hold up the loop. A page ends when it has
+ * reached either limit. */
 enum { PAGE_NAMES = 8192, PAGE_BYTES = 256 << 10 };
 
+/* Takes ownership of fields, which is NULL if there was no memory to make them. */
 static int reply(const struct service *service, const struct address *to, const char *type,
                  json_t *fields, struct error *err) {
     if (!fields) return error_memory(err);
@@ -17,13 +19,14 @@ static int reply(const struct service *service, const struct address *to, const 
     return 0;
 }
 
-static int find_dataset(const struct service *service, const json_t *request,
+/* The version of a dataset that the request names. */
+static int find_version(const struct service *service, const json_t *request,
                         struct version **version, struct error *err) {
-    static const char *const texts[] = {"dataset", "fingerprint", "infer_fingerprint"};
-    for (size_t i = 0; i < COUNT_OF(texts); i++) {
-        const json_t *value = json_object_get(request, texts[i]);
+    static const char *const text_fields[] = {"dataset", "fingerprint", "infer_fingerprint"};
+    for (size_t i = 0; i < COUNT_OF(text_fields); i++) {
+        const json_t *value = json_object_get(request, text_fields[i]);
         if (value && !json_is_null(value) && !json_is_string(value))
-            return error_set(err, -EINVAL, "%s must be text, not %s", texts[i],
+            return error_set(err, -EINVAL, "%s must be text, not %s", text_fields[i],
                              options_show(value).text);
     }
     return catalog_find(service->catalog, wire_text(request, "dataset"),
@@ -33,13 +36,16 @@ static int find_dataset(const struct service *service, const json_t *request,
 static int on_open(const struct service *service, const struct address *from, const json_t *request,
                    struct error *err) {
     struct version *version;
-    TRY(find_dataset(service, request, &version, err));
-    const char *infer = wire_text(request, "infer_fingerprint");
-    if (*infer && strcmp(infer, wire_text(version->info, "infer_fingerprint")) != 0)
+    TRY(find_version(service, request, &version, err));
+
+    const char *infer_fingerprint = wire_text(request, "infer_fingerprint");
+    if (*infer_fingerprint &&
+        strcmp(infer_fingerprint, wire_text(version->info, "infer_fingerprint")) != 0)
         return error_set(err, -ESTALE,
                          "dataset '%s' has other rows in infer_path than this stream started with; "
                          "give every replica the same files",
                          version->name);
+
     stream_close_peer(service->streams, &from->peer); /* a new stream replaces the old */
     struct plan plan;
     int rc = plan_init(&plan, version, json_object_get(request, "options"), err);
@@ -49,17 +55,20 @@ static int on_open(const struct service *service, const struct address *from, co
     return rc;
 }
 
+/* Compares a rank with those of its job that stream from this daemon, without opening anything. */
 static int on_check(const struct service *service, const struct address *from,
                     const json_t *request, struct error *err) {
     struct stream_options options = {0};
-    struct option_reading reading = {"option", json_object_get(request, "options"),
-                                     .partial = true};
-    int rc = options_read(&reading, &(struct option_group){stream_option_table, &options}, 1, err);
+    struct option_reading reading = {
+        .noun = "option", .given = json_object_get(request, "options"), .partial = true};
+    struct option_group group = {.table = stream_option_table, .target = &options};
+    int rc = options_read(&reading, &group, 1, err);
     if (!rc)
         rc = admission_check_job(service->streams, &options, wire_text(request, "dataset"),
                                  wire_text(request, "fingerprint"), err);
     json_decref(reading.resolved);
-    return rc < 0 ? rc : reply(service, from, "check", json_object(), err);
+    if (rc < 0) return rc;
+    return reply(service, from, "check", json_object(), err);
 }
 
 static int on_credit(const struct service *service, const struct address *from,
@@ -74,7 +83,8 @@ static int on_credit(const struct service *service, const struct address *from,
 
 static int on_close(const struct service *service, const struct address *from,
                     const json_t *request, struct error *err) {
-    (void)request, (void)err;
+    (void)request;
+    (void)err;
     struct stream *stream = stream_find(service->streams, from);
     if (stream) stream_close(stream);
     return 0;
@@ -83,7 +93,7 @@ static int on_close(const struct service *service, const struct address *from,
 static int on_info(const struct service *service, const struct address *from, const json_t *request,
                    struct error *err) {
     struct version *version;
-    TRY(find_dataset(service, request, &version, err));
+    TRY(find_version(service, request, &version, err));
     return reply(service, from, "info", json_pack("{sO}", "info", version->info), err);
 }
 
@@ -93,37 +103,45 @@ static int find_lookup(const struct version *version, const char *name, struct l
     struct nearest nearest = {.word = name};
     for (size_t i = 0; i < json_array_size(names); i++) {
         const char *known = json_string_value(json_array_get(names, i));
+        if (strcmp(name, known) == 0) return lookup_open(lookup, version->store, name, err);
         nearest_offer(&nearest, known);
-        if (strcmp(name, known) != 0) continue;
-        return lookup_open(lookup, version->store, name, err);
     }
     if (!nearest.best) return error_set(err, -ENOENT, "dataset '%s' has no lookups", version->name);
     return error_set(err, -ENOENT, "dataset '%s' has no lookup '%s'; the nearest is '%s'",
                      version->name, excerpt(span_of(name)).text, nearest.best);
 }
 
+/* A JSON array of the names from start on, or NULL if out of memory. */
+static json_t *lookup_page(const struct lookup *lookup, size_t start) {
+    json_t *names = json_array();
+    size_t end = MIN(lookup->count, start + PAGE_NAMES);
+    size_t bytes = 0;
+    for (size_t id = start; id < end && bytes < PAGE_BYTES; id++) {
+        struct span name = lookup_entry(lookup, id);
+        bytes += name.size;
+        if (json_array_append_new(names, json_stringn_nocheck(name.data, name.size)) < 0) {
+            json_decref(names);
+            return NULL;
+        }
+    }
+    return names;
+}
+
 static int on_lookup(const struct service *service, const struct address *from,
                      const json_t *request, struct error *err) {
     struct version *version;
     struct lookup lookup;
-    TRY(find_dataset(service, request, &version, err));
+    TRY(find_version(service, request, &version, err));
     TRY(find_lookup(version, wire_text(request, "name"), &lookup, err));
     size_t start = (size_t)wire_int(request, "start");
     if (start > lookup.count)
         return error_set(err, -EINVAL, "start must be from 0 to %zu", lookup.count);
-    json_t *names = json_array();
-    for (size_t i = start, bytes = 0;
-         i < MIN(lookup.count, start + PAGE_NAMES) && bytes < PAGE_BYTES; i++) {
-        struct span name = lookup_entry(&lookup, i);
-        bytes += name.size;
-        if (json_array_append_new(names, json_stringn_nocheck(name.data, name.size)) == 0) continue;
-        json_decref(names);
-        return error_memory(err);
-    }
-    return reply(service, from, "lookup",
-                 json_pack("{sosIss}", "names", names, "total", (json_int_t)lookup.count,
-                           "fingerprint", version->fingerprint),
-                 err);
+
+    json_t *names = lookup_page(&lookup, start);
+    if (!names) return error_memory(err);
+    json_t *fields = json_pack("{s:o, s:I, s:s}", "names", names, "total", (json_int_t)lookup.count,
+                               "fingerprint", version->fingerprint);
+    return reply(service, from, "lookup", fields, err);
 }
 
 static int on_status(const struct service *service, const struct address *from,
@@ -132,19 +150,25 @@ static int on_status(const struct service *service, const struct address *from,
     return reply(service, from, "status", json_pack("{so}", "status", status_of(service)), err);
 }
 
+static const struct operation {
+    const char *name;
+    int (*handle)(const struct service *service, const struct address *from, const json_t *request,
+                  struct error *err);
+} operations[] = {
+    {"credit", on_credit}, /* first, as it is by far the most frequent */
+    {"open", on_open},     {"close", on_close},   {"info", on_info},
+    {"lookup", on_lookup}, {"status", on_status}, {"check", on_check},
+};
+
 int requests_handle(void *context, const struct address *from, json_t *request, struct error *err) {
-    static const struct {
-        const char *name;
-        int (*handle)(const struct service *service, const struct address *from,
-                      const json_t *request, struct error *err);
-    } operations[] = {{"credit", on_credit}, {"open", on_open},     {"close", on_close},
-                      {"info", on_info},     {"lookup", on_lookup}, {"status", on_status},
-                      {"check", on_check}};
-    struct nearest nearest = {.word = wire_text(request, "op")};
+    const struct service *service = context;
+    const char *name = wire_text(request, "op");
     for (size_t i = 0; i < COUNT_OF(operations); i++)
-        if (strcmp(nearest.word, operations[i].name) == 0)
-            return operations[i].handle(context, from, request, err);
+        if (strcmp(name, operations[i].name) == 0)
+            return operations[i].handle(service, from, request, err);
+
+    struct nearest nearest = {.word = name};
     for (size_t i = 0; i < COUNT_OF(operations); i++) nearest_offer(&nearest, operations[i].name);
     return error_set(err, -EPROTO, "unknown op '%s'; the nearest is '%s'",
-                     excerpt(span_of(nearest.word)).text, nearest.best);
+                     excerpt(span_of(name)).text, nearest.best);
 }

@@ -1,6 +1,6 @@
-/* requests: what the daemon does for each of the protocol's operations. */
+/* requests: what the daemon does for each operation in docs/protocol.md. Loop thread only. */
 #pragma once
 #include "monitor/service.h"
 
-/* A router_fn whose context is a struct service. */
+/* Carries out one request. It is a router_fn whose context is a struct service. */
 int requests_handle(void *context, const struct address *from, json_t *request, struct error *err);

@@ -1,5 +1,6 @@
 #include "daemon/server.h"
 
+#include <stdlib.h>
 #include <sys/time.h>
 #include <unistd.h>
 
@@ -11,14 +12,18 @@
 #include "monitor/notify.h"
 #include "stream/fd_limit.h"
 
-enum { TICK_MS = 100, CHILD_GRACE_MS = 1000, STOP_DEADLINE_MS = 1500 };
+enum {
+    TICK_MS = 100,
+    CHILD_GRACE_MS = 1000,   /* from asking the indexer processes to stop until killing them */
+    STOP_DEADLINE_MS = 1500, /* from a signal to stop until the daemon exits, whatever is left */
+};
 
 static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP};
 
 struct server {
     uv_loop_t loop;
     uv_signal_t signals[COUNT_OF(handled_signals)];
-    uv_timer_t timer;
+    uv_timer_t timer; /* runs on_tick while serving, and on_grace_over while stopping */
     struct mailbox mailbox;
     struct catalog catalog;
     struct streams streams;
@@ -26,26 +31,30 @@ struct server {
     struct reload reload;
     struct notify notify;
     http_t *http;
-    pid_t parent, parent_at_start;
+    pid_t watched_pid;    /* the process given with --parent, or 0 */
+    pid_t initial_parent; /* getppid at the start */
     bool stopping;
 };
 
 static void on_grace_over(uv_timer_t *timer) {
-    catalog_stop(&((struct server *)timer->data)->catalog, SIGKILL);
+    struct server *server = timer->data;
+    catalog_stop(&server->catalog, SIGKILL);
 }
 
-static void on_deadline(int number) {
-    (void)number;
-    _exit(0);
+static void on_deadline(int signal_number) {
+    (void)signal_number;
+    _exit(EXIT_SUCCESS);
 }
 
-/* A worker in a long batch cannot be called back, but it has nothing that needs putting away. */
-static void set_deadline(long ms) {
+/* Makes the process exit after this time; 0 cancels that. A worker cannot be interrupted in a long
+ * batch, but it holds nothing that must be cleaned up. */
+static void set_exit_deadline(long ms) {
+    struct itimerval timer = {.it_value = {.tv_sec = ms / 1000, .tv_usec = ms % 1000 * 1000}};
     signal(SIGALRM, on_deadline);
-    setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {ms / 1000, ms % 1000 * 1000}}, NULL);
+    setitimer(ITIMER_REAL, &timer, NULL);
 }
 
-/* The loop then runs on until the children have exited. */
+/* Stops serving. From here on, only the indexer processes keep the loop running. */
 static void stop(struct server *server) {
     if (server->stopping) return;
     server->stopping = true;
@@ -58,18 +67,31 @@ static void stop(struct server *server) {
     uv_unref((uv_handle_t *)&server->timer);
 }
 
-static void on_signal(uv_signal_t *handle, int number) {
+static void on_signal(uv_signal_t *handle, int signal_number) {
     struct server *server = handle->data;
-    bool serving = server->streams.router;
-    if (number == SIGHUP && serving) {
+    bool serving = server->streams.router != NULL; /* not with --index, nor once stopping */
+    if (signal_number == SIGHUP) {
+        if (!serving) return;
         notify_reloading(&server->notify);
         reload_run(&server->reload, &server->service);
+        return;
     }
-    if (number == SIGHUP || server->stopping) return;
+
+    if (server->stopping) return;
     log_write(LOG_INFO, "stopping");
-    if (serving) notify_stopping();
-    if (serving) set_deadline(STOP_DEADLINE_MS);
+    if (serving) {
+        notify_stopping();
+        set_exit_deadline(STOP_DEADLINE_MS);
+    }
     stop(server);
+}
+
+static bool watched_process_has_ended(const struct server *server) {
+    if (!server->watched_pid) return false;
+    /* kill still finds a process that has died and is not yet reaped. If that was our own parent,
+     * we have been given another. */
+    if (getppid() != server->initial_parent) return true;
+    return kill(server->watched_pid, 0) < 0 && errno == ESRCH;
 }
 
 static void on_tick(uv_timer_t *timer) {
@@ -78,55 +100,67 @@ static void on_tick(uv_timer_t *timer) {
     catalog_tick(&server->catalog, server->streams.pool);
     http_tick(server->http);
     notify_tick(&server->notify, &server->service);
-    /* A parent that has died but is not yet reaped still answers kill, so check both ways. */
-    if (server->parent &&
-        (getppid() != server->parent_at_start || (kill(server->parent, 0) < 0 && errno == ESRCH)))
-        kill(getpid(), SIGTERM);
+    if (watched_process_has_ended(server)) kill(getpid(), SIGTERM);
 }
 
-static int start_loop(struct server *server, const struct config *config,
-                      void (*on_change)(const struct dataset *dataset), struct error *err) {
-    int rc = uv_loop_init(&server->loop);
-    if (rc < 0) return error_set(err, -EIO, "cannot start the event loop: %s", uv_strerror(rc));
-    server->reload = (struct reload){config, .settings = config->server};
-    server->catalog.shared = (struct dataset_context){
-        &server->loop, config, .settings = &server->reload.settings, .on_change = on_change};
+static void handle_signals(struct server *server) {
 #ifdef __SANITIZE_THREAD__
     usleep(1); /* GCC 12's sanitizer can lose a signal that comes in a thread's first wait */
 #endif
     signal(SIGPIPE, SIG_IGN);
     for (size_t i = 0; i < COUNT_OF(handled_signals); i++) {
-        uv_signal_init(&server->loop, &server->signals[i]);
-        server->signals[i].data = server;
-        uv_signal_start(&server->signals[i], on_signal, handled_signals[i]);
-        uv_unref((uv_handle_t *)&server->signals[i]);
+        uv_signal_t *handle = &server->signals[i];
+        uv_signal_init(&server->loop, handle);
+        handle->data = server;
+        uv_signal_start(handle, on_signal, handled_signals[i]);
+        uv_unref((uv_handle_t *)handle);
     }
+}
+
+/* Sets up what serving and --index both need. After success, call end_loop. */
+static int start_loop(struct server *server, const struct config *config,
+                      void (*on_change)(const struct dataset *dataset), struct error *err) {
+    int rc = uv_loop_init(&server->loop);
+    if (rc < 0) return error_set(err, -EIO, "cannot start the event loop: %s", uv_strerror(rc));
+    reload_init(&server->reload, config);
+    server->catalog.shared = (struct dataset_context){
+        .loop = &server->loop,
+        .config = config,
+        .settings = &server->reload.settings,
+        .on_change = on_change,
+    };
+    handle_signals(server);
     uv_timer_init(&server->loop, &server->timer);
     server->timer.data = server;
     return 0;
 }
 
-/* The order matters: workers and ZeroMQ hand their slots back through the mailbox. */
+/* The mailbox is closed after the router and the pool, since ZeroMQ and the workers hand their
+ * slots back through it. */
 static void end_loop(struct server *server) {
     stop(server);
     uv_run(&server->loop, UV_RUN_DEFAULT);
     pool_destroy(&server->streams.pool);
     if (server->streams.mailbox) mailbox_close(&server->mailbox);
+
     uv_close((uv_handle_t *)&server->timer, NULL);
     for (size_t i = 0; i < COUNT_OF(handled_signals); i++)
         uv_close((uv_handle_t *)&server->signals[i], NULL);
     uv_run(&server->loop, UV_RUN_DEFAULT);
     uv_loop_close(&server->loop);
+
     catalog_free(&server->catalog);
     reload_free(&server->reload);
-    set_deadline(0);
+    set_exit_deadline(0);
 }
 
 static int start_serving(struct server *server, const struct config *config, struct error *err) {
     struct streams *streams = &server->streams;
     streams->settings = &server->reload.settings;
     streams->budget.limit = (size_t)config->server.ring_memory;
-    server->service = (struct service){&server->catalog, streams, .started_at = clock_seconds()};
+    server->service = (struct service){
+        .catalog = &server->catalog, .streams = streams, .started_at = clock_seconds()};
+
     fd_limit_raise();
     if (mailbox_init(&server->mailbox, &server->loop) < 0)
         return error_set(err, -EIO, "cannot start the event loop");
@@ -136,12 +170,13 @@ static int start_serving(struct server *server, const struct config *config, str
     if (config->server.metrics)
         TRY(http_open(&server->http, &server->loop, config->server.metrics, &server->service, err));
     TRY(pool_new(&streams->pool, (size_t)config->server.threads, err));
+
     uv_timer_start(&server->timer, on_tick, TICK_MS, TICK_MS);
     return catalog_load(&server->catalog, config, err);
 }
 
 int server_run(const struct config *config, pid_t parent, struct error *err) {
-    struct server server = {.parent = parent, .parent_at_start = getppid()};
+    struct server server = {.watched_pid = parent, .initial_parent = getppid()};
     TRY(start_loop(&server, config, load_log_write, err));
     int rc = start_serving(&server, config, err);
     if (!rc) uv_run(&server.loop, UV_RUN_DEFAULT);

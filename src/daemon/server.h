@@ -1,10 +1,10 @@
-/* server: puts the parts of the daemon together on one loop, and takes them apart again. */
+/* server: starts the parts of the daemon on one libuv loop, runs it, and stops them in order. */
 #pragma once
 #include "config/config.h"
 
-/* Serves until SIGTERM or SIGINT or, if parent is not 0, until that process is gone. SIGHUP
+/* Serves until SIGTERM or SIGINT or, if parent is not 0, until that process has ended. SIGHUP
  * reloads. */
 int server_run(const struct config *config, pid_t parent, struct error *err);
 
-/* Only loads the datasets, printing what was read. Fails if any of them does. */
+/* Loads the datasets and prints what was read, without serving. Fails if any of them fails. */
 int server_index(const struct config *config, struct error *err);

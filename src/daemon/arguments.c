@@ -1,0 +1,154 @@
+#include "daemon/arguments.h"
+
+#include <getopt.h>
+
+#include "base/number.h"
+#include "batch/plan.h"
+#include "config/config.h"
+
+#define DEFAULT_CONFIG "/etc/feederd/feederd.yaml"
+
+/* What getopt_long returns for each flag. Those with a short form are that letter. */
+enum {
+    FLAG_CONFIG = 'c',
+    FLAG_HELP = 'h',
+    FLAG_LISTEN = 256,
+    FLAG_THREADS,
+    FLAG_SET,
+    FLAG_PARENT,
+    FLAG_CHECK,
+    FLAG_INDEX,
+    FLAG_VERSION,
+};
+
+static const struct option flags[] = {
+    {"config", required_argument, NULL, FLAG_CONFIG},
+    {"listen", required_argument, NULL, FLAG_LISTEN},
+    {"threads", required_argument, NULL, FLAG_THREADS},
+    {"set", required_argument, NULL, FLAG_SET},
+    {"parent", required_argument, NULL, FLAG_PARENT},
+    {"check", no_argument, NULL, FLAG_CHECK},
+    {"index", no_argument, NULL, FLAG_INDEX},
+    {"help", no_argument, NULL, FLAG_HELP},
+    {"version", no_argument, NULL, FLAG_VERSION},
+    {0},
+};
+
+static const char usage[] =
+    "usage: feederd [-c FILE] [--listen ENDPOINT] [--threads N]   serve, in the foreground\n"
+    "       feederd -c FILE --check    check the config and the paths, and exit\n"
+    "       feederd -c FILE --index    build the caches, print what was read, and exit\n";
+
+void arguments_print_usage(void) {
+    fputs(usage, stderr);
+}
+
+/* Consecutive splits that share a table of options are listed under one heading. */
+static void print_kind(const struct kind *kind) {
+    printf("\nKeys of kind %s:\n", kind->name);
+    options_print(stdout, kind->settings);
+
+    size_t split = 0;
+    while (split < SPLIT_COUNT) {
+        const struct option_spec *table = kind->options[split];
+        size_t first = split;
+        while (split < SPLIT_COUNT && kind->options[split] == table) split++;
+        if (!table) continue;
+        printf("Its options for %s", split_names[first]);
+        for (size_t i = first + 1; i < split; i++) printf(", %s", split_names[i]);
+        puts(":");
+        options_print(stdout, table);
+    }
+}
+
+void arguments_print_help(void) {
+    printf("%s\n"
+           "  -c, --config FILE   the YAML config; - is standard input [" DEFAULT_CONFIG "]\n"
+           "  --listen ENDPOINT   in place of the config's; may be repeated\n"
+           "  --threads N         in place of the config's\n"
+           "  --set KEY=VALUE     any other key of 'server', in place of the config's\n"
+           "  --parent PID        stop when that process has ended\n"
+           "  --help, --version\n\n"
+           "SIGHUP reloads it, SIGTERM stops it. Exit status: 0, 1 for a failure, 2 for wrong "
+           "usage.\n",
+           usage);
+    puts("\nKeys of 'server':");
+    options_print(stdout, server_setting_table);
+    puts("\nKeys of every dataset, beside 'kind':");
+    options_print(stdout, source_setting_table);
+    puts("\nOptions of every stream:");
+    options_print(stdout, stream_option_table);
+    for (size_t i = 0; kind_table[i]; i++) print_kind(kind_table[i]);
+}
+
+static int set_threads(json_t *overrides, const char *value, struct error *err) {
+    if (json_object_set_new(overrides, "threads", json_string(value)) < 0)
+        return error_set(err, -EINVAL, "--threads takes a number");
+    return 0;
+}
+
+static int add_endpoint(json_t *overrides, const char *value, struct error *err) {
+    if (!json_is_array(json_object_get(overrides, "listen")))
+        json_object_set_new(overrides, "listen", json_array());
+    if (json_array_append_new(json_object_get(overrides, "listen"), json_string(value)) < 0)
+        return error_set(err, -EINVAL, "--listen takes UTF-8 text");
+    return 0;
+}
+
+static int set_parent(struct arguments *arguments, const char *value, struct error *err) {
+    int64_t pid;
+    if (!number_parse_int(span_of(value), &pid) || pid <= 0 || pid > INT_MAX)
+        return error_set(err, -EINVAL, "--parent takes a process id");
+    arguments->parent = (pid_t)pid;
+    return 0;
+}
+
+static int set_mode(struct arguments *arguments, enum mode mode, struct error *err) {
+    if (arguments->mode != MODE_SERVE)
+        return error_set(err, -EINVAL, "give only one of --check, --index, --help and --version");
+    arguments->mode = mode;
+    return 0;
+}
+
+static int apply_flag(struct arguments *arguments, int flag, const char *value, struct error *err) {
+    switch (flag) {
+    case FLAG_CONFIG: arguments->config_path = value; return 0;
+    case FLAG_LISTEN: return add_endpoint(arguments->overrides, value, err);
+    case FLAG_THREADS: return set_threads(arguments->overrides, value, err);
+    case FLAG_SET: return options_assign(arguments->overrides, value, err);
+    case FLAG_PARENT: return set_parent(arguments, value, err);
+    case FLAG_CHECK: return set_mode(arguments, MODE_CHECK, err);
+    case FLAG_INDEX: return set_mode(arguments, MODE_INDEX, err);
+    case FLAG_HELP: return set_mode(arguments, MODE_HELP, err);
+    case FLAG_VERSION: return set_mode(arguments, MODE_VERSION, err);
+    default: return error_set(err, -EINVAL, "wrong usage; see feederd --help");
+    }
+}
+
+/* Done before the config is read, so that a bad value counts as wrong usage. */
+static int check_overrides(const json_t *overrides, struct error *err) {
+    struct option_reading reading = {.noun = "key", .given = overrides};
+    struct option_group group = {.table = server_setting_table};
+    int rc = options_read(&reading, &group, 1, err);
+    json_decref(reading.resolved);
+    return rc;
+}
+
+int arguments_parse(struct arguments *arguments, int argc, char **argv, struct error *err) {
+    *arguments = (struct arguments){
+        .mode = MODE_SERVE, .config_path = DEFAULT_CONFIG, .overrides = json_object()};
+    while (true) {
+        int flag = getopt_long(argc, argv, "c:h", flags, NULL);
+        if (flag == -1) break;
+        TRY(apply_flag(arguments, flag, optarg, err));
+    }
+    if (optind < argc)
+        return error_set(err, -EINVAL, "unexpected argument '%s'; a config goes after -c",
+                         argv[optind]);
+    return check_overrides(arguments->overrides, err);
+}
+
+void arguments_free(struct arguments *arguments) {
+    json_decref(arguments->overrides);
+    arguments->overrides = NULL;
+}
