@@ -26,7 +26,8 @@ int catalog_load(struct catalog *catalog, const struct config *config, struct er
     const struct config_dataset *first = config->datasets, *end = first + config->dataset_count,
                                 *entry;
     memcpy(catalog->shared.folder, config->folder, sizeof config->folder);
-    for (struct dataset *dataset = NULL; (dataset = catalog_next(catalog, dataset));) {
+    for (struct dataset *dataset = catalog_first(catalog); dataset;
+         dataset = catalog_next(dataset)) {
         for (entry = first; entry < end && strcmp(entry->name, dataset->name) != 0;) entry++;
         if (entry < end) continue;
         log_write(LOG_INFO, "%s: it has left the config, and is no longer served", dataset->name);
@@ -40,15 +41,23 @@ int catalog_load(struct catalog *catalog, const struct config *config, struct er
     return 0;
 }
 
-struct dataset *catalog_next(const struct catalog *catalog, const struct dataset *dataset) {
-    struct dataset *next = dataset ? dataset->next : catalog->first;
-    while (next && !next->settings) next = next->next;
-    return next;
+static struct dataset *skip_retired(struct dataset *dataset) {
+    while (dataset && !dataset->settings) dataset = dataset->next;
+    return dataset;
+}
+
+struct dataset *catalog_first(const struct catalog *catalog) {
+    return skip_retired(catalog->first);
+}
+
+struct dataset *catalog_next(const struct dataset *dataset) {
+    return skip_retired(dataset->next);
 }
 
 struct catalog_counts catalog_count(const struct catalog *catalog) {
     struct catalog_counts counts = {0};
-    for (const struct dataset *dataset = NULL; (dataset = catalog_next(catalog, dataset));) {
+    for (const struct dataset *dataset = catalog_first(catalog); dataset;
+         dataset = catalog_next(dataset)) {
         counts.all++;
         counts.ready += dataset->current != NULL;
         counts.loading += dataset->indexer != NULL;
@@ -59,12 +68,12 @@ struct catalog_counts catalog_count(const struct catalog *catalog) {
 
 int catalog_find(const struct catalog *catalog, const char *name, const char *fingerprint,
                  struct version **version, struct error *err) {
-    struct dataset *dataset = NULL;
-    while ((dataset = catalog_next(catalog, dataset)))
+    for (struct dataset *dataset = catalog_first(catalog); dataset; dataset = catalog_next(dataset))
         if (strcmp(dataset->name, name) == 0)
             return dataset_find(dataset, fingerprint, version, err);
     struct nearest nearest = {.word = name};
-    while ((dataset = catalog_next(catalog, dataset))) nearest_offer(&nearest, dataset->name);
+    for (struct dataset *dataset = catalog_first(catalog); dataset; dataset = catalog_next(dataset))
+        nearest_offer(&nearest, dataset->name);
     return error_set(err, -ENOENT, "unknown dataset '%s'; the nearest is '%s'",
                      excerpt(span_of(name)).text, nearest.best);
 }
@@ -79,7 +88,8 @@ static void sweep(struct pool_job *job) {
 void catalog_tick(struct catalog *catalog, pool_t *pool) {
     double keep = (double)catalog->shared.settings->keep_versions_ms / 1000, now = clock_seconds();
     bool awaited = false; /* a child may be about to use any file, however old */
-    for (struct dataset *dataset = NULL; (dataset = catalog_next(catalog, dataset));) {
+    for (struct dataset *dataset = catalog_first(catalog); dataset;
+         dataset = catalog_next(dataset)) {
         dataset_tick(dataset);
         awaited |= dataset->indexer || dataset->verifier;
     }

@@ -21,8 +21,9 @@ struct catalog {
 /* Loads the config's datasets, again if they are known, and retires any others. */
 int catalog_load(struct catalog *catalog, const struct config *config, struct error *err);
 
-/* For walking those that are in the config: the first after NULL, and NULL after the last. */
-struct dataset *catalog_next(const struct catalog *catalog, const struct dataset *dataset);
+/* These two walk the datasets that are in the config, and return NULL after the last. */
+struct dataset *catalog_first(const struct catalog *catalog);
+struct dataset *catalog_next(const struct dataset *dataset);
 
 struct catalog_counts {
     size_t all, ready, loading,

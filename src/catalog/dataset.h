@@ -20,9 +20,11 @@ struct stream_totals {
     double samples, bytes, trainer_wait_seconds, ring_wait_seconds;
 };
 
-/* Of the open streams, as last counted. */
-struct census {
-    double streams, slots, ready_slots;
+/* The streams that are open at one moment, and the slots in their rings. */
+struct stream_counts {
+    size_t streams;
+    size_t slots;
+    size_t ready_slots;
 };
 
 struct dataset {
@@ -45,8 +47,8 @@ struct dataset {
 
     uint64_t loads, failed_loads;
     struct stream_totals totals[SPLIT_COUNT];
-    struct census censuses[SPLIT_COUNT];
-    struct dataset *next; /* in the catalog */
+    struct stream_counts counts[SPLIT_COUNT]; /* brought up to date when metrics are written */
+    struct dataset *next;                     /* in the catalog */
 };
 
 /* Reads its files again. It serves what it had until that is done, and for good if that fails. */

@@ -1,5 +1,6 @@
 #include "monitor/http.h"
 
+#include <assert.h>
 #include <microhttpd.h>
 #include <netdb.h>
 #include <stdlib.h>
@@ -8,7 +9,11 @@
 
 #include "monitor/metrics.h"
 
-enum { CONNECTIONS = 16, PATIENCE_SECONDS = 5 };
+enum {
+    CONNECTION_LIMIT = 16,
+    IDLE_TIMEOUT_SECONDS = 5,
+    RUNS_PER_TICK = 8, /* the most calls of MHD_run before the loop's other work gets a turn */
+};
 
 struct http {
     const struct service *service;
@@ -16,42 +21,57 @@ struct http {
     uv_poll_t poll;
 };
 
-/* One dataset that fails must not take the others out of a load balancer. */
+/* The daemon is healthy if any dataset is ready, so that one that fails does not take the others
+ * out of a load balancer. Returns the HTTP status. */
 static unsigned write_health(FILE *out, const struct catalog *catalog) {
-    bool serving = catalog_count(catalog).ready;
+    bool serving = catalog_count(catalog).ready > 0;
     fputs(serving ? "ok\n" : "no dataset is ready\n", out);
-    for (const struct dataset *dataset = NULL; (dataset = catalog_next(catalog, dataset));)
+    for (const struct dataset *dataset = catalog_first(catalog); dataset;
+         dataset = catalog_next(dataset))
         if (!dataset->current) fprintf(out, "%s: %s\n", dataset->name, dataset_state(dataset));
     return serving ? MHD_HTTP_OK : MHD_HTTP_SERVICE_UNAVAILABLE;
 }
 
+/* Returns the HTTP status. */
 static unsigned write_page(FILE *out, const struct service *service, const char *method,
                            const char *url) {
     if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
         return MHD_HTTP_METHOD_NOT_ALLOWED;
     if (strcmp(url, "/healthz") == 0) return write_health(out, service->catalog);
-    if (strcmp(url, "/metrics") != 0) {
-        fputs("there are /metrics and /healthz\n", out);
-        return MHD_HTTP_NOT_FOUND;
+    if (strcmp(url, "/metrics") == 0) {
+        metrics_write(out, service);
+        return MHD_HTTP_OK;
     }
-    metrics_write(out, service);
-    return MHD_HTTP_OK;
+    fputs("there are /metrics and /healthz\n", out);
+    return MHD_HTTP_NOT_FOUND;
 }
 
-static enum MHD_Result answer(void *context, struct MHD_Connection *connection, const char *url,
-                              const char *method, const char *version, const char *body,
-                              size_t *body_size,
-                              void **request) { // NOLINT(readability-non-const-parameter)
-    (void)version, (void)body, (void)body_size, (void)request;
+/* NULL if out of memory. */
+static struct MHD_Response *make_response(const struct service *service, const char *method,
+                                          const char *url, unsigned *status) {
     char *text = NULL;
     size_t size = 0;
     FILE *out = open_memstream(&text, &size);
-    if (!out) return MHD_NO;
-    unsigned status = write_page(out, ((http_t *)context)->service, method, url);
-    struct MHD_Response *response =
-        fclose(out) == 0 ? MHD_create_response_from_buffer(size, text, MHD_RESPMEM_MUST_COPY)
-                         : NULL;
+    if (!out) return NULL;
+    *status = write_page(out, service, method, url);
+    struct MHD_Response *response = NULL;
+    if (fclose(out) == 0)
+        response = MHD_create_response_from_buffer(size, text, MHD_RESPMEM_MUST_COPY);
     free(text);
+    return response;
+}
+
+static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *url,
+                                  const char *method, const char *version, const char *body,
+                                  size_t *body_size, // NOLINT(readability-non-const-parameter)
+                                  void **request) {
+    (void)version;
+    (void)body;
+    (void)body_size;
+    (void)request;
+    const http_t *http = context;
+    unsigned status;
+    struct MHD_Response *response = make_response(http->service, method, url, &status);
     if (!response) return MHD_NO;
     MHD_add_response_header(response, "Content-Type", "text/plain; version=0.0.4; charset=utf-8");
     MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
@@ -62,38 +82,61 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection, 
 }
 
 void http_tick(http_t *http) {
-    /* It may have work left that no descriptor will announce. */
-    MHD_UNSIGNED_LONG_LONG wait_ms = 0;
-    for (int turns = 0; http && !wait_ms && turns < 8; turns++)
-        if (MHD_run(http->daemon) == MHD_NO || MHD_get_timeout(http->daemon, &wait_ms) == MHD_NO)
-            return;
+    if (!http) return;
+    /* A timeout of 0 means that libmicrohttpd has work left, which no descriptor will signal. */
+    for (int run = 0; run < RUNS_PER_TICK; run++) {
+        MHD_UNSIGNED_LONG_LONG timeout_ms = 0;
+        if (MHD_run(http->daemon) == MHD_NO) return;
+        if (MHD_get_timeout(http->daemon, &timeout_ms) == MHD_NO || timeout_ms > 0) return;
+    }
 }
 
 static void on_poll(uv_poll_t *poll, int status, int events) {
-    (void)status, (void)events;
+    (void)status;
+    (void)events;
     http_tick(poll->data);
 }
 
-static int start_daemon(http_t *http, const char *address, struct error *err) {
-    const char *port = strrchr(address, ':');
-    size_t brackets = *address == '[';
+/* The host is a name, an IPv4 address, an IPv6 address in brackets, or "*" for every interface. The
+ * caller frees *found with freeaddrinfo. */
+static int resolve_address(const char *address, struct addrinfo **found, struct error *err) {
+    const char *colon = strrchr(address, ':');
+    assert(colon);
+    bool ipv6 = address[0] == '[';
+    const char *host_start = ipv6 ? address + 1 : address;
+    const char *host_end = ipv6 ? colon - 1 : colon;
     char host[256];
-    snprintf(host, sizeof host, "%.*s", (int)((size_t)(port - address) - 2 * brackets),
-             address + brackets);
-    struct addrinfo *found,
-        hints = {.ai_family = brackets ? AF_INET6 : AF_INET, .ai_socktype = SOCK_STREAM};
-    int rc = getaddrinfo(strcmp(host, "*") == 0 ? "0.0.0.0" : host, port + 1, &hints, &found);
+    snprintf(host, sizeof host, "%.*s", (int)(host_end - host_start), host_start);
+
+    struct addrinfo hints = {.ai_family = ipv6 ? AF_INET6 : AF_INET, .ai_socktype = SOCK_STREAM};
+    int rc = getaddrinfo(strcmp(host, "*") == 0 ? "0.0.0.0" : host, colon + 1, &hints, found);
     if (rc) return error_set(err, -EIO, "metrics: cannot find %s: %s", address, gai_strerror(rc));
-    http->daemon = MHD_start_daemon(
-        MHD_USE_EPOLL | (brackets ? MHD_USE_IPv6 : 0), 0, NULL, NULL, answer, http,
-        MHD_OPTION_SOCK_ADDR, found->ai_addr, MHD_OPTION_CONNECTION_LIMIT, (unsigned)CONNECTIONS,
-        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)PATIENCE_SECONDS, MHD_OPTION_END);
-    rc = http->daemon
-             ? 0
-             : error_set(err, -EIO, "metrics: cannot listen on %s: %s; choose another address",
-                         address, strerror(errno));
+    return 0;
+}
+
+static int start_listening(http_t *http, const char *address, struct error *err) {
+    struct addrinfo *found;
+    TRY(resolve_address(address, &found, err));
+    unsigned flags = MHD_USE_EPOLL | (found->ai_family == AF_INET6 ? MHD_USE_IPv6 : 0);
+    http->daemon = MHD_start_daemon(flags, 0, NULL, NULL, on_request, http, MHD_OPTION_SOCK_ADDR,
+                                    found->ai_addr, MHD_OPTION_CONNECTION_LIMIT,
+                                    (unsigned)CONNECTION_LIMIT, MHD_OPTION_CONNECTION_TIMEOUT,
+                                    (unsigned)IDLE_TIMEOUT_SECONDS, MHD_OPTION_END);
+    int rc = 0;
+    if (!http->daemon)
+        rc = error_set(err, -EIO, "metrics: cannot listen on %s: %s; choose another address",
+                       address, strerror(errno));
     freeaddrinfo(found);
     return rc;
+}
+
+static int watch_sockets(http_t *http, uv_loop_t *loop, struct error *err) {
+    int fd = MHD_get_daemon_info(http->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+    if (uv_poll_init(loop, &http->poll, fd) < 0)
+        return error_set(err, -EIO, "metrics: cannot watch the socket");
+    http->poll.data = http;
+    uv_poll_start(&http->poll, UV_READABLE, on_poll);
+    return 0;
 }
 
 int http_open(http_t **out, uv_loop_t *loop, const char *address, const struct service *service,
@@ -101,18 +144,14 @@ int http_open(http_t **out, uv_loop_t *loop, const char *address, const struct s
     http_t *http = calloc(1, sizeof *http);
     if (!http) return error_memory(err);
     http->service = service;
-    int rc = start_daemon(http, address, err);
-    if (!rc &&
-        uv_poll_init(loop, &http->poll,
-                     MHD_get_daemon_info(http->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd) < 0)
-        rc = error_set(err, -EIO, "metrics: cannot watch the socket");
+    int rc = start_listening(http, address, err);
+    if (!rc) rc = watch_sockets(http, loop, err);
     if (rc < 0) {
         if (http->daemon) MHD_stop_daemon(http->daemon);
         free(http);
         return rc;
     }
-    http->poll.data = *out = http;
-    uv_poll_start(&http->poll, UV_READABLE, on_poll);
+    *out = http;
     log_write(LOG_INFO, "metrics on http://%s/metrics", address);
     return 0;
 }

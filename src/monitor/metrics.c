@@ -1,157 +1,239 @@
 #include "monitor/metrics.h"
 
 #include <string.h>
-#include <time.h>
 
 #include "base/clock.h"
 #include "wire/message.h"
 
-/* jemalloc's, in the builds that have it. */
-__attribute__((weak)) int mallctl(const char *name, void *value, size_t *size, void *new_value,
-                                  size_t new_size);
+/* To add a metric, add a row to the table in daemon_metric, dataset_metric or split_metric, and
+ * describe it in docs/monitoring.md. Each of those functions returns one row of its table. A table
+ * ends with a row whose name is NULL. */
+struct metric {
+    const char *name; /* without "feederd_"; a counter if it ends in "_total", else a gauge */
+    double value;
+    const char *help;
+};
 
-static void head(FILE *out, const char *name, const char *help) {
-    size_t length = strlen(name);
-    fprintf(out, "# HELP feederd_%s %s\n# TYPE feederd_%s %s\n", name, help, name,
-            length > 6 && strcmp(name + length - 6, "_total") == 0 ? "counter" : "gauge");
+/* Metrics without labels. */
+static struct metric daemon_metric(const struct service *service, size_t row) {
+    const struct server_settings *settings = service->streams->settings;
+    const struct ring_budget *budget = &service->streams->budget;
+    const struct metric table[] = {
+        {"uptime_seconds", clock_seconds() - service->started_at, "Time since the daemon started."},
+        {"threads", (double)settings->threads, "Workers that fill batches."},
+        {"max_streams", (double)settings->max_streams, "The limit on open streams."},
+        {"ring_memory_limit_bytes", (double)budget->limit, "ring_memory."},
+        {"ring_memory_reserved_bytes", (double)budget->reserved,
+         "The part that streams have reserved."},
+        {"ring_memory_lent_bytes", (double)budget->lent, "The part that they have borrowed."},
+        {"reloads_total", (double)service->reloads, "Reloads that were asked for."},
+        {"config_failed", service->config_error.code != 0,
+         "1 if the last reload could not use all of the config and the keys."},
+        {0},
+    };
+    return table[row];
 }
 
-/* labels is names and values in turn, and ends with NULL. */
-static void sample(FILE *out, const char *name, const char *const *labels, double value) {
-    fprintf(out, "feederd_%s", name);
-    for (const char *const *label = labels; label && *label; label += 2) {
-        fprintf(out, "%c%s=\"", label == labels ? '{' : ',', *label);
-        for (const char *c = label[1]; *c; c++) /* no name has a control character */
-            fprintf(out, strchr("\"\\", *c) ? "\\%c" : "%c", *c);
-        fputs(label[2] ? "\"" : "\"}", out);
+static size_t count_versions(const struct dataset *dataset) {
+    size_t count = dataset->current ? 1 : 0;
+    for (const struct version *version = dataset->older; version; version = version->older) count++;
+    return count;
+}
+
+/* Metrics with the label "dataset". */
+static struct metric dataset_metric(const struct dataset *dataset, size_t row) {
+    const struct metric table[] = {
+        {"dataset_ready", dataset->current != NULL, "1 if the dataset is being served."},
+        {"dataset_loading", dataset->indexer != NULL,
+         "1 while its files are being indexed or its cache is being checked."},
+        {"dataset_load_failed", dataset->error.code != 0,
+         "1 if its last load failed, whether or not an earlier one is still served."},
+        {"dataset_versions", (double)count_versions(dataset), "Versions of it that are open."},
+        {"index_seconds", dataset->load_seconds, "Time that its last successful load took."},
+        {"loads_total", (double)dataset->loads, "Loads that have ended."},
+        {"load_failures_total", (double)dataset->failed_loads, "Loads that have failed."},
+        {0},
+    };
+    return table[row];
+}
+
+/* Metrics with the labels "dataset" and "split". */
+static struct metric split_metric(const struct dataset *dataset, enum split split, size_t row) {
+    const struct stream_totals *totals = &dataset->totals[split];
+    const struct stream_counts *counts = &dataset->counts[split];
+    const struct metric table[] = {
+        {"samples_total", totals->samples, "Real rows sent."},
+        {"sent_bytes_total", totals->bytes, "Bytes of batches sent."},
+        {"trainer_wait_seconds_total", totals->trainer_wait_seconds,
+         "Time that trainers waited for batches, as they report it."},
+        {"ring_wait_seconds_total", totals->ring_wait_seconds,
+         "Time that full rings waited for their trainers."},
+        {"streams", (double)counts->streams, "Open streams."},
+        {"ring_slots", (double)counts->slots, "Slots that their rings hold."},
+        {"ring_ready_slots", (double)counts->ready_slots,
+         "Slots that are filled and not yet sent."},
+        {0},
+    };
+    return table[row];
+}
+
+struct label {
+    const char *name;
+    const char *value;
+};
+
+/* The two lines that come before a metric's samples. */
+static void write_heading(FILE *out, struct metric metric) {
+    const char *last_word = strrchr(metric.name, '_');
+    bool counter = last_word && strcmp(last_word, "_total") == 0;
+    fprintf(out, "# HELP feederd_%s %s\n", metric.name, metric.help);
+    fprintf(out, "# TYPE feederd_%s %s\n", metric.name, counter ? "counter" : "gauge");
+}
+
+/* Newlines need no escaping here, since a dataset's name cannot have a control character. */
+static void write_label(FILE *out, struct label label) {
+    fprintf(out, "%s=\"", label.name);
+    for (const char *c = label.value; *c; c++) {
+        if (*c == '"' || *c == '\\') fputc('\\', out);
+        fputc(*c, out);
     }
-    fprintf(out, " %.15g\n", value);
+    fputc('"', out);
 }
 
-#define LABELS(...) ((const char *const[]){__VA_ARGS__, NULL})
-
-static void lone(FILE *out, const char *name, const char *help, double value) {
-    head(out, name, help);
-    sample(out, name, NULL, value);
+static void write_sample(FILE *out, struct metric metric, const struct label *labels,
+                         size_t label_count) {
+    fprintf(out, "feederd_%s", metric.name);
+    for (size_t i = 0; i < label_count; i++) {
+        fputc(i == 0 ? '{' : ',', out);
+        write_label(out, labels[i]);
+    }
+    if (label_count) fputc('}', out);
+    fprintf(out, " %.15g\n", metric.value);
 }
 
-struct family {
-    const char *name, *help;
-};
-
-enum { DATASET_FIGURES = 7, SPLIT_FIGURES = 7 };
-
-static const struct family dataset_families[DATASET_FIGURES] = {
-    {"dataset_ready", "1 if the dataset is being served."},
-    {"dataset_loading", "1 while its files are being indexed or its cache is being checked."},
-    {"dataset_load_failed",
-     "1 if its last load failed, whether or not an earlier one is still served."},
-    {"dataset_versions", "Versions of it that are open."},
-    {"index_seconds", "Time that its last successful load took."},
-    {"loads_total", "Loads that have ended."},
-    {"load_failures_total", "Loads that have failed."},
-};
-
-static double dataset_figure(const struct dataset *dataset, size_t figure) {
-    double versions = dataset->current != NULL;
-    for (const struct version *version = dataset->older; version; version = version->older)
-        versions++;
-    const double figures[DATASET_FIGURES] = {
-        dataset->current != NULL, dataset->indexer != NULL, dataset->error.code != 0,     versions,
-        dataset->load_seconds,    (double)dataset->loads,   (double)dataset->failed_loads};
-    return figures[figure];
+static void write_build_info(FILE *out) {
+    struct metric metric = {"build_info", 1, "Always 1."};
+    struct label labels[] = {{"version", FEEDERD_VERSION}, {"simd", kernels->name}};
+    write_heading(out, metric);
+    write_sample(out, metric, labels, COUNT_OF(labels));
 }
 
-static const struct family split_families[SPLIT_FIGURES] = {
-    {"samples_total", "Real rows sent."},
-    {"sent_bytes_total", "Bytes of batches sent."},
-    {"trainer_wait_seconds_total", "Time that trainers waited for batches, as they report it."},
-    {"ring_wait_seconds_total", "Time that full rings waited for their trainers."},
-    {"streams", "Open streams."},
-    {"ring_slots", "Slots that their rings hold."},
-    {"ring_ready_slots", "Slots that are filled and not yet sent."},
-};
+static void write_daemon_metrics(FILE *out, const struct service *service) {
+    for (size_t row = 0;; row++) {
+        struct metric metric = daemon_metric(service, row);
+        if (!metric.name) return;
+        write_heading(out, metric);
+        write_sample(out, metric, NULL, 0);
+    }
+}
+
+/* For reading a row's name and help, which are the same for every dataset. */
+static const struct dataset blank_dataset;
+
+static void write_dataset_metrics(FILE *out, const struct catalog *catalog) {
+    for (size_t row = 0;; row++) {
+        struct metric heading = dataset_metric(&blank_dataset, row);
+        if (!heading.name) return;
+        write_heading(out, heading);
+        for (const struct dataset *dataset = catalog_first(catalog); dataset;
+             dataset = catalog_next(dataset)) {
+            struct label label = {"dataset", dataset->name};
+            write_sample(out, dataset_metric(dataset, row), &label, 1);
+        }
+    }
+}
 
 static void count_stream(struct stream *stream, void *context) {
     (void)context;
-    struct census *census = &stream->plan.version->dataset->censuses[stream->plan.kind_plan.split];
-    census->streams++;
-    census->slots += (double)stream->ring.slots;
-    census->ready_slots += (double)ring_ready(&stream->ring);
+    struct dataset *dataset = stream->plan.version->dataset;
+    struct stream_counts *counts = &dataset->counts[stream->plan.kind_plan.split];
+    counts->streams++;
+    counts->slots += stream->ring.slots;
+    counts->ready_slots += ring_ready(&stream->ring);
 }
 
-static void write_split(FILE *out, size_t figure, const struct dataset *dataset, enum split split) {
-    const struct stream_totals *totals = &dataset->totals[split];
-    const struct census *census = &dataset->censuses[split];
-    const double figures[SPLIT_FIGURES] = {
-        totals->samples, totals->bytes, totals->trainer_wait_seconds, totals->ring_wait_seconds,
-        census->streams, census->slots, census->ready_slots};
-    const json_t *rows = dataset->current ? json_object_get(dataset->current->info, "rows") : NULL;
-    if (split == SPLIT_TRAIN || totals->samples > 0 || json_object_get(rows, split_names[split]))
-        sample(out, split_families[figure].name,
-               LABELS("dataset", dataset->name, "split", split_names[split]), figures[figure]);
-}
-
-static void write_datasets(FILE *out, const struct service *service) {
-    struct dataset *dataset = NULL;
-    while ((dataset = catalog_next(service->catalog, dataset)))
-        memset(dataset->censuses, 0, sizeof dataset->censuses);
+static void count_streams(const struct service *service) {
+    for (struct dataset *dataset = catalog_first(service->catalog); dataset;
+         dataset = catalog_next(dataset))
+        memset(dataset->counts, 0, sizeof dataset->counts);
     streams_each(service->streams, count_stream, NULL);
-    for (size_t i = 0; i < DATASET_FIGURES; i++) {
-        head(out, dataset_families[i].name, dataset_families[i].help);
-        while ((dataset = catalog_next(service->catalog, dataset)))
-            sample(out, dataset_families[i].name, LABELS("dataset", dataset->name),
-                   dataset_figure(dataset, i));
-    }
-    for (size_t i = 0; i < SPLIT_FIGURES; i++) {
-        head(out, split_families[i].name, split_families[i].help);
-        while ((dataset = catalog_next(service->catalog, dataset)))
-            for (enum split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)
-                write_split(out, i, dataset, split);
+}
+
+/* train is always reported. Another split is if the dataset has it, or has ever served it. */
+static bool is_reported(const struct dataset *dataset, enum split split) {
+    if (split == SPLIT_TRAIN || dataset->totals[split].samples > 0) return true;
+    if (!dataset->current) return false;
+    const json_t *rows = json_object_get(dataset->current->info, "rows");
+    return json_object_get(rows, split_names[split]) != NULL;
+}
+
+static void write_split_samples(FILE *out, const struct dataset *dataset, size_t row) {
+    for (enum split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
+        if (!is_reported(dataset, split)) continue;
+        struct label labels[] = {{"dataset", dataset->name}, {"split", split_names[split]}};
+        write_sample(out, split_metric(dataset, split, row), labels, COUNT_OF(labels));
     }
 }
 
-static void write_errors(FILE *out, const router_t *router) {
-    head(out, "errors_total",
-         "Requests and connections that were refused, by the protocol's code.");
-    for (const struct wire_error *error = wire_errors; error->name; error++)
-        if (error->code != -EAGAIN)
-            sample(out, "errors_total", LABELS("code", error->name),
-                   (double)router_refusals(router, error));
+static void write_split_metrics(FILE *out, const struct service *service) {
+    count_streams(service);
+    for (size_t row = 0;; row++) {
+        struct metric heading = split_metric(&blank_dataset, SPLIT_TRAIN, row);
+        if (!heading.name) return;
+        write_heading(out, heading);
+        for (const struct dataset *dataset = catalog_first(service->catalog); dataset;
+             dataset = catalog_next(dataset))
+            write_split_samples(out, dataset, row);
+    }
 }
 
-static void write_allocator(FILE *out) {
-    static const char *const figures[] = {"allocated", "active", "metadata",
-                                          "resident",  "mapped", "retained"};
-    uint64_t epoch = 1; /* writing any brings the figures up to date */
+static void write_error_counts(FILE *out, const router_t *router) {
+    struct metric metric = {
+        .name = "errors_total",
+        .help = "Requests and connections that were refused, by the protocol's code.",
+    };
+    write_heading(out, metric);
+    for (const struct wire_error *error = wire_errors; error->name; error++) {
+        if (error->code == -EAGAIN) continue; /* "loading" only tells a client to wait */
+        struct label label = {"code", error->name};
+        metric.value = (double)router_refusals(router, error);
+        write_sample(out, metric, &label, 1);
+    }
+}
+
+/* jemalloc's control function. It is NULL in a build without jemalloc. */
+__attribute__((weak)) int mallctl(const char *name, void *value, size_t *size, void *new_value,
+                                  size_t new_size);
+
+static void write_jemalloc_statistic(FILE *out, const char *statistic) {
+    char key[32];
+    size_t bytes;
+    size_t size = sizeof bytes;
+    snprintf(key, sizeof key, "stats.%s", statistic);
+    if (mallctl(key, &bytes, &size, NULL, 0) != 0) return;
+
+    char name[48];
+    char help[64];
+    snprintf(name, sizeof name, "jemalloc_%s_bytes", statistic);
+    snprintf(help, sizeof help, "jemalloc's %s.", key);
+    struct metric metric = {name, (double)bytes, help};
+    write_heading(out, metric);
+    write_sample(out, metric, NULL, 0);
+}
+
+static void write_jemalloc_metrics(FILE *out) {
+    static const char *const statistics[] = {"allocated", "active", "metadata",
+                                             "resident",  "mapped", "retained"};
+    uint64_t epoch = 1; /* writing any value to "epoch" brings the statistics up to date */
     if (!mallctl || mallctl("epoch", NULL, NULL, &epoch, sizeof epoch) != 0) return;
-    for (size_t i = 0; i < COUNT_OF(figures); i++) {
-        char own[32], name[48], help[64];
-        size_t bytes, size = sizeof bytes;
-        snprintf(own, sizeof own, "stats.%s", figures[i]);
-        snprintf(name, sizeof name, "jemalloc_%s_bytes", figures[i]);
-        snprintf(help, sizeof help, "jemalloc's %s.", own);
-        if (mallctl(own, &bytes, &size, NULL, 0) == 0) lone(out, name, help, (double)bytes);
-    }
+    for (size_t i = 0; i < COUNT_OF(statistics); i++) write_jemalloc_statistic(out, statistics[i]);
 }
 
 void metrics_write(FILE *out, const struct service *service) {
-    const struct streams *streams = service->streams;
-    head(out, "build_info", "Always 1.");
-    sample(out, "build_info", LABELS("version", FEEDERD_VERSION, "simd", kernels->name), 1);
-    lone(out, "uptime_seconds", "Time since the daemon started.",
-         clock_seconds() - service->started_at);
-    lone(out, "threads", "Workers that fill batches.", (double)streams->settings->threads);
-    lone(out, "max_streams", "The limit on open streams.", (double)streams->settings->max_streams);
-    lone(out, "ring_memory_limit_bytes", "ring_memory.", (double)streams->budget.limit);
-    lone(out, "ring_memory_reserved_bytes", "The part that streams have reserved.",
-         (double)streams->budget.reserved);
-    lone(out, "ring_memory_lent_bytes", "The part that they have borrowed.",
-         (double)streams->budget.lent);
-    lone(out, "reloads_total", "Reloads that were asked for.", (double)service->reloads);
-    lone(out, "config_failed", "1 if the last reload could not use all of the config and the keys.",
-         service->config_error.code != 0);
-    write_datasets(out, service);
-    write_errors(out, streams->router);
-    write_allocator(out);
+    write_build_info(out);
+    write_daemon_metrics(out, service);
+    write_dataset_metrics(out, service->catalog);
+    write_split_metrics(out, service);
+    write_error_counts(out, service->streams->router);
+    write_jemalloc_metrics(out);
 }

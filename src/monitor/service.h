@@ -1,5 +1,5 @@
-/* service: the parts of a running daemon that requests, status and metrics read. Loop thread only.
- */
+/* service: the parts of a running daemon that requests, status and metrics use. It owns none of
+ * them. Loop thread only. */
 #pragma once
 #include "catalog/catalog.h"
 #include "stream/stream.h"
@@ -7,7 +7,7 @@
 struct service {
     struct catalog *catalog;
     struct streams *streams;
-    double started_at;
-    uint64_t reloads;
+    double started_at;         /* by clock_seconds */
+    uint64_t reloads;          /* asked for so far, including those that failed */
     struct error config_error; /* of the last reload; its code is 0 after success */
 };

@@ -4,56 +4,105 @@
 
 #include "base/clock.h"
 
+/* Adds a member to *object, and takes ownership of value. If memory runs out, *object is released
+ * and becomes NULL, and further calls leave it so. */
+static void put(json_t **object, const char *name, json_t *value) {
+    if (json_object_set_new(*object, name, value) == 0) return;
+    json_decref(*object);
+    *object = NULL;
+}
+
+/* For a message, which is left out if it cannot be added. */
+static void put_optional_text(json_t *object, const char *name, const char *text) {
+    json_object_set_new(object, name, json_string(text));
+}
+
+static json_t *older_fingerprints(const struct dataset *dataset) {
+    json_t *list = json_array();
+    for (const struct version *version = dataset->older; version; version = version->older)
+        json_array_append_new(list, json_string(version->fingerprint));
+    return list;
+}
+
 static json_t *dataset_status(const struct dataset *dataset) {
     const struct version *current = dataset->current;
-    json_t *older = json_array();
-    for (const struct version *version = dataset->older; version; version = version->older)
-        json_array_append_new(older, json_string(version->fingerprint));
-    json_t *status =
-        json_pack("{ssssssss*ss*so}", "name", dataset->name, "kind",
-                  (current ? current->kind : dataset->kind)->name, "state", dataset_state(dataset),
-                  "progress", dataset->indexer ? dataset->progress : NULL, "error",
-                  dataset->error.code ? dataset->error.message : NULL, "older_versions", older);
-    if (current)
-        json_object_update_new(status,
-                               json_pack("{sssOsbsf}", "fingerprint", current->fingerprint, "rows",
-                                         json_object_get(current->info, "rows"), "cached",
-                                         dataset->cached, "load_seconds", dataset->load_seconds));
+    const struct kind *kind = current ? current->kind : dataset->kind;
+    json_t *status = json_object();
+    put(&status, "name", json_string(dataset->name));
+    put(&status, "kind", json_string(kind->name));
+    put(&status, "state", json_string(dataset_state(dataset)));
+    if (dataset->indexer) put_optional_text(status, "progress", dataset->progress);
+    if (dataset->error.code) put_optional_text(status, "error", dataset->error.message);
+    put(&status, "older_versions", older_fingerprints(dataset));
+    if (!current) return status;
+
+    put(&status, "fingerprint", json_string(current->fingerprint));
+    put(&status, "rows", json_incref(json_object_get(current->info, "rows")));
+    put(&status, "cached", json_boolean(dataset->cached));
+    put(&status, "load_seconds", json_real(dataset->load_seconds));
     return status;
 }
 
-static void add_stream(struct stream *stream, void *list) {
+/* Whether the stream would send a bundle now if it had one. */
+static bool waits_for_daemon(const struct stream *stream) {
+    return stream->planning || (stream->sent < stream->credit && stream->sending < RING_RESERVED);
+}
+
+static json_t *stream_status(const struct stream *stream) {
+    const struct version *version = stream->plan.version;
     const struct stream_options *options = &stream->plan.options;
     const struct meter *meter = &stream->meter;
-    size_t ready = ring_ready(&stream->ring);
-    bool starved =
-        stream->planning || (stream->sent < stream->credit && stream->sending < RING_RESERVED);
-    json_array_append_new(
-        list,
-        json_pack("{ss?sssssssIsIsIsIsIsIsfsfsfsIsIss}", "job", options->job, "fingerprint",
-                  stream->plan.version->fingerprint, "dataset", stream->plan.version->name, "split",
-                  options->split, "rank", (json_int_t)options->rank, "world_size",
-                  (json_int_t)options->world_size, "batch_size", (json_int_t)options->batch_size,
-                  "epoch", (json_int_t)stream->next_send.epoch, "position",
-                  (json_int_t)stream->next_send.position, "samples_sent",
-                  (json_int_t)meter->total.samples, "samples_per_second", meter->rates.samples,
-                  "trainer_wait_share", meter->rates.trainer_wait_seconds, "ring_wait_share",
-                  meter->rates.ring_wait_seconds, "ring_ready", (json_int_t)ready, "ring_slots",
-                  (json_int_t)stream->ring.slots, "waiting_for", starved ? "feeder" : "trainer"));
+    json_t *status = json_object();
+    put(&status, "job", options->job ? json_string(options->job) : json_null());
+    put(&status, "fingerprint", json_string(version->fingerprint));
+    put(&status, "dataset", json_string(version->name));
+    put(&status, "split", json_string(options->split));
+    put(&status, "rank", json_integer(options->rank));
+    put(&status, "world_size", json_integer(options->world_size));
+    put(&status, "batch_size", json_integer(options->batch_size));
+    put(&status, "epoch", json_integer((json_int_t)stream->next_send.epoch));
+    put(&status, "position", json_integer((json_int_t)stream->next_send.position));
+    put(&status, "samples_sent", json_integer((json_int_t)meter->total.samples));
+    put(&status, "samples_per_second", json_real(meter->rates.samples));
+    put(&status, "trainer_wait_share", json_real(meter->rates.trainer_wait_seconds));
+    put(&status, "ring_wait_share", json_real(meter->rates.ring_wait_seconds));
+    put(&status, "ring_ready", json_integer((json_int_t)ring_ready(&stream->ring)));
+    put(&status, "ring_slots", json_integer((json_int_t)stream->ring.slots));
+    put(&status, "waiting_for", json_string(waits_for_daemon(stream) ? "feeder" : "trainer"));
+    return status;
+}
+
+static void append_stream(struct stream *stream, void *list) {
+    json_array_append_new(list, stream_status(stream));
+}
+
+static json_t *budget_status(const struct ring_budget *budget) {
+    json_t *status = json_object();
+    put(&status, "limit", json_integer((json_int_t)budget->limit));
+    put(&status, "reserved", json_integer((json_int_t)budget->reserved));
+    put(&status, "lent", json_integer((json_int_t)budget->lent));
+    return status;
 }
 
 json_t *status_of(const struct service *service) {
-    json_t *datasets = json_array(), *streams = json_array();
-    for (const struct dataset *dataset = NULL; (dataset = catalog_next(service->catalog, dataset));)
+    json_t *datasets = json_array();
+    for (const struct dataset *dataset = catalog_first(service->catalog); dataset;
+         dataset = catalog_next(dataset))
         json_array_append_new(datasets, dataset_status(dataset));
-    streams_each(service->streams, add_stream, streams);
-    const struct ring_budget *budget = &service->streams->budget;
-    return json_pack("{sssisfsIsss{sIsIsI}sososIss*}", "version", FEEDERD_VERSION, "pid",
-                     (int)getpid(), "uptime_seconds", clock_seconds() - service->started_at,
-                     "threads", (json_int_t)service->streams->settings->threads, "simd",
-                     kernels->name, "ring_memory", "limit", (json_int_t)budget->limit, "reserved",
-                     (json_int_t)budget->reserved, "lent", (json_int_t)budget->lent, "datasets",
-                     datasets, "streams", streams, "reloads", (json_int_t)service->reloads,
-                     "config_error",
-                     service->config_error.code ? service->config_error.message : NULL);
+    json_t *streams = json_array();
+    streams_each(service->streams, append_stream, streams);
+
+    json_t *status = json_object();
+    put(&status, "version", json_string(FEEDERD_VERSION));
+    put(&status, "pid", json_integer(getpid()));
+    put(&status, "uptime_seconds", json_real(clock_seconds() - service->started_at));
+    put(&status, "threads", json_integer(service->streams->settings->threads));
+    put(&status, "simd", json_string(kernels->name));
+    put(&status, "ring_memory", budget_status(&service->streams->budget));
+    put(&status, "datasets", datasets);
+    put(&status, "streams", streams);
+    put(&status, "reloads", json_integer((json_int_t)service->reloads));
+    if (service->config_error.code)
+        put_optional_text(status, "config_error", service->config_error.message);
+    return status;
 }
