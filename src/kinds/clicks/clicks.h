@@ -1,46 +1,63 @@
-/* clicks: click-through logs. Shared by the files of this kind.
+/* clicks: the kind for click-through logs. This header is shared by the files of the kind.
  *
- * Its index has "clicks.shape", "clicks.sizes" (uint32_t, for each deep and wide field),
- * "clicks.bounds" (two doubles for each bucketized field) and, for each split, "<split>.rows".
- * A row is 32-bit words: each deep and wide field's own id, each dense value, and the label.
- * "train.clicks" and "train.others" (uint64_t) list the rows with each label. */
+ * Its index has these arrays:
+ *
+ *   clicks.shape   struct clicks_shape
+ *   clicks.sizes   uint32_t: the number of ids of each deep and wide field
+ *   clicks.bounds  double: the minimum and maximum of each bucketized field
+ *   <split>.rows   32-bit words. A row has each deep and wide field's id, without its offset, then
+ *                  each dense value and the label, as floats
+ *   train.clicks   uint64_t: the numbers of the training rows with label 1
+ *   train.others   uint64_t: those with label 0 */
 #pragma once
+#include "kinds/encoder/encoder.h"
 #include "kinds/kind.h"
 
-enum clicks_group { GROUP_DEEP, GROUP_WIDE, GROUP_DENSE, GROUP_COUNT };
-extern const char *const clicks_group_names[GROUP_COUNT];
-
-enum { CLICKS_FIELD_LIMIT = 4096 };
-
 struct clicks_shape {
-    uint32_t fields[GROUP_COUNT];
+    uint32_t fields[GROUP_COUNT]; /* how many each group has */
 };
+_Static_assert(sizeof(struct clicks_shape) == 3 * sizeof(uint32_t), "index files hold this struct");
 
 enum clicks_holdout { HOLDOUT_TAIL, HOLDOUT_HEAD };
-enum dense_transform { TRANSFORM_NONE, TRANSFORM_LOG1P };
-extern const char *const clicks_transform_names[]; /* NULL-terminated */
 
 struct clicks_settings {
-    const char *label, *hour;
-    const json_t *categorical, *bucketized, *hashed, *crossed, *dense, *encoder_path;
-    int64_t dense_transform, fit_rows, min_count, holdout;
+    const char *label;
+    struct encoder_settings encoder;
+    int64_t holdout;           /* an enum clicks_holdout */
     int64_t rows[SPLIT_COUNT]; /* train_rows, valid_rows and test_rows */
 };
 
+/* The context of a stream. Its pointers lead into the index. */
 struct clicks_plan {
+    /* The stream's options. */
     bool offsets;
     int64_t keep_negatives;
 
     struct clicks_shape shape;
+    const uint32_t *rows;
     size_t row_words;
     bool labelled;
-    const uint32_t *rows;
-    /* With keep_negatives: */
-    const uint64_t *clicks, *others;
-    uint64_t click_count, other_count, samples;
-    uint32_t field_offsets[CLICKS_FIELD_LIMIT]; /* of the deep fields, then of the wide ones */
+
+    /* Only with keep_negatives. */
+    const uint64_t *clicks;
+    const uint64_t *non_clicks;
+    uint64_t click_count;
+    uint64_t non_click_count;
+    uint64_t samples; /* in an epoch: the clicks, and the non-clicks that are kept */
+
+    /* The index of each column in a row_block. */
+    struct {
+        size_t groups[GROUP_COUNT];
+        size_t row;
+        size_t label;  /* if labelled */
+        size_t weight; /* with keep_negatives */
+    } columns;
+
+    /* What is added to each field's word of a row. It is 0 for dense fields. */
+    uint32_t field_offsets[ENCODER_FIELD_LIMIT];
 };
 
+/* The steps of struct kind. */
 int clicks_index(const struct index_job *job, struct error *err);
 int clicks_plan(struct kind_plan *plan, struct error *err);
-void clicks_fill(const void *plan, const struct row_block *rows);
+void clicks_fill(const void *context, const struct row_block *rows);

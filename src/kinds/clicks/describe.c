@@ -1,85 +1,128 @@
 #include "kinds/clicks/describe.h"
 
+#include "kinds/clicks/clicks.h"
 #include "kinds/common/indexing.h"
 #include "kinds/common/lookup.h"
 
 static bool has_split(const struct splits *splits, enum split split) {
-    return splits->cuts[split] || splits->job->files[split].count;
+    return splits->quotas[split] || splits->job->files[split].count;
+}
+
+static const struct encoder *encoder_of(const struct splits *splits) {
+    return splits->format->row.encoder;
+}
+
+static int write_sizes(const struct encoder *encoder, store_writer_t *writer, struct error *err) {
+    for (size_t f = 0; f < encoder->count; f++) {
+        const struct field *field = &encoder->fields[f];
+        if (field->type == FIELD_DENSE) continue;
+        TRY(store_writer_append(writer, &field->size, sizeof field->size, err));
+    }
+    return store_writer_end(writer, "clicks", "sizes", STORE_CANONICAL, err);
+}
+
+static int write_bounds(const struct encoder *encoder, store_writer_t *writer, struct error *err) {
+    for (size_t f = 0; f < encoder->count; f++) {
+        const struct field *field = &encoder->fields[f];
+        if (field->type != FIELD_BUCKETIZED) continue;
+        const double bounds[] = {field->low, field->high};
+        TRY(store_writer_append(writer, bounds, sizeof bounds, err));
+    }
+    return store_writer_end(writer, "clicks", "bounds", STORE_CANONICAL, err);
 }
 
 static int write_shape(const struct encoder *encoder, store_writer_t *writer, struct error *err) {
     struct clicks_shape shape = {0};
-    const struct field *end = encoder->fields + encoder->count;
-    for (const struct field *field = encoder->fields; field < end; field++) {
-        shape.fields[field_group(field)]++;
-        if (field->size) TRY(store_writer_append(writer, &field->size, sizeof field->size, err));
-    }
-    TRY(store_writer_end(writer, "clicks", "sizes", STORE_CANONICAL, err));
-    for (const struct field *field = encoder->fields; field < end; field++)
-        if (field->type == FIELD_BUCKETIZED)
-            TRY(store_writer_append(writer, field->bounds, sizeof field->bounds, err));
-    TRY(store_writer_end(writer, "clicks", "bounds", STORE_CANONICAL, err));
+    for (size_t f = 0; f < encoder->count; f++) shape.fields[field_group(&encoder->fields[f])]++;
     return store_writer_add(writer, "clicks", "shape", STORE_CANONICAL, &shape, sizeof shape, err);
 }
 
-/* The share of each split's rows whose value a field does not know. NULL if out of memory. */
-static json_t *unknown_shares(const struct splits *splits, size_t f) {
-    json_t *shares = json_object();
-    int rc = 0;
-    for (enum split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
-        uint64_t unknown =
-            f < splits->dictionaries ? splits->unknown[split * splits->dictionaries + f] : 0;
-        if (has_split(splits, split))
-            rc |= json_object_set_new(
-                shares, split_names[split],
-                json_real((double)unknown / (double)MAX(splits->rows[split], 1)));
+static int write_dictionaries(const struct encoder *encoder, const struct index_job *job,
+                              struct error *err) {
+    static const char *const reserved[] = {"<unk>", NULL};
+    for (size_t f = 0; f < encoder->count; f++) {
+        const struct field *field = &encoder->fields[f];
+        if (field->type != FIELD_CATEGORICAL) continue;
+        struct lookup_entries entries = {
+            .strings = &field->dictionary, .count = field->dictionary.count, .reserved = reserved};
+        TRY(lookup_write(job, field_name(field), entries, err));
     }
-    if (rc) json_decref(shares);
-    return rc ? NULL : shares;
+    return 0;
 }
 
+/* The share of each split's rows whose value field f does not know. NULL if out of memory. */
+static json_t *unknown_shares(const struct splits *splits, size_t f) {
+    json_t *shares = json_object();
+    for (enum split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
+        if (!has_split(splits, split)) continue;
+        double share =
+            (double)splits_unknown(splits, split, f) / (double)MAX(splits->rows[split], 1);
+        if (json_object_set_new(shares, split_names[split], json_real(share)) < 0) {
+            json_decref(shares);
+            return NULL;
+        }
+    }
+    return shares;
+}
+
+/* An entry of the info's "fields". NULL if out of memory. */
 static json_t *describe_field(const struct splits *splits, size_t f, uint64_t offset) {
-    const struct field *field = &splits->format->encoder->fields[f];
-    json_t *bounds = field->type == FIELD_BUCKETIZED
-                         ? json_pack("[ff]", field->bounds[0], field->bounds[1])
-                         : NULL;
-    return json_pack("{sOsssssIsIsO*so*so}", "name", field->name, "type",
-                     field_type_names[field->type], "group", clicks_group_names[field_group(field)],
-                     "offset", (json_int_t)offset, "size", (json_int_t)field->size, "columns",
-                     field->type == FIELD_CROSSED ? field->columns : NULL, "bounds", bounds,
+    const struct field *field = &encoder_of(splits)->fields[f];
+    json_t *columns = field->type == FIELD_CROSSED ? field->columns : NULL;
+    json_t *bounds = NULL;
+    if (field->type == FIELD_BUCKETIZED) bounds = json_pack("[f, f]", field->low, field->high);
+    /* clang-format off */
+    return json_pack("{s:O, s:s, s:s, s:I, s:I, s:O*, s:o*, s:o}",
+                     "name", field->name,
+                     "type", field_type_names[field->type],
+                     "group", field_group_names[field_group(field)],
+                     "offset", (json_int_t)offset,
+                     "size", (json_int_t)field->size,
+                     "columns", columns,
+                     "bounds", bounds,
                      "unknown", unknown_shares(splits, f));
+    /* clang-format on */
 }
 
 static int describe_fields(const struct splits *splits, struct error *err) {
-    const struct encoder *encoder = splits->format->encoder;
-    json_t *fields = json_array(), *dense = json_array();
-    uint64_t sums[GROUP_COUNT] = {0};
+    const struct encoder *encoder = encoder_of(splits);
+    json_t *fields = json_array();
+    json_t *dense = json_array();
+    uint64_t ids[GROUP_COUNT] = {0}; /* in each group's fields so far */
     int rc = 0;
-    for (size_t f = 0; f < encoder->count; f++) {
+    for (size_t f = 0; !rc && f < encoder->count; f++) {
         const struct field *field = &encoder->fields[f];
-        uint64_t *sum = &sums[field_group(field)];
-        rc |= field->type == FIELD_DENSE
-                  ? json_array_append(dense, field->name)
-                  : json_array_append_new(fields, describe_field(splits, f, *sum));
-        *sum += field->size;
+        enum field_group group = field_group(field);
+        if (group == GROUP_DENSE)
+            rc = json_array_append(dense, field->name);
+        else
+            rc = json_array_append_new(fields, describe_field(splits, f, ids[group]));
+        ids[group] += field->size;
     }
-    TRY(kind_add_info(splits->job,
-                      json_pack("{sIsIsososs}", "deep_dim", (json_int_t)sums[GROUP_DEEP] + 1,
-                                "wide_dim", (json_int_t)sums[GROUP_WIDE] + 1, "fields", fields,
-                                "dense", dense, "dense_transform",
-                                clicks_transform_names[encoder->transform]),
-                      err));
+
+    /* Each group has one more id, for padding rows. */
+    /* clang-format off */
+    json_t *info = json_pack("{s:I, s:I, s:o, s:o, s:s}",
+                             "deep_dim", (json_int_t)ids[GROUP_DEEP] + 1,
+                             "wide_dim", (json_int_t)ids[GROUP_WIDE] + 1,
+                             "fields", fields,
+                             "dense", dense,
+                             "dense_transform", dense_transform_names[encoder->transform]);
+    /* clang-format on */
+    TRY(kind_add_info(splits->job, info, err));
     return rc ? error_memory(err) : 0;
 }
 
-/* Such a field tells a model nothing, and its column is likely spelt in another way there. */
+/* A field that is unknown in every row of a split tells a model nothing. Its values are probably
+ * spelt in another way there. */
 static void warn_of_unknown_fields(const struct splits *splits, enum split split) {
-    const uint64_t *unknown = splits->unknown + split * splits->dictionaries;
+    if (!splits->rows[split]) return;
     char names[200] = "";
-    for (size_t f = 0; splits->rows[split] && f < splits->dictionaries; f++)
-        if (unknown[f] == splits->rows[split])
-            text_append(names, sizeof names, "%s%s", *names ? ", " : "",
-                        field_name(&splits->format->encoder->fields[f]));
+    for (size_t f = 0; f < splits->categorical_count; f++) {
+        if (splits_unknown(splits, split, f) != splits->rows[split]) continue;
+        const char *name = field_name(&encoder_of(splits)->fields[f]);
+        text_append(names, sizeof names, "%s%s", *names ? ", " : "", name);
+    }
     if (*names)
         report_note(splits->job->report, LOG_WARNING,
                     "in the %s split, no value of these fields is in their dictionaries: %s; check "
@@ -87,36 +130,34 @@ static void warn_of_unknown_fields(const struct splits *splits, enum split split
                     split_names[split], names);
 }
 
-static int count_rows(const struct splits *splits, json_t *clicks, struct error *err) {
+static int describe_splits(struct splits *splits, uint64_t bad_rows, struct error *err) {
+    const struct index_job *job = splits->job;
+    uint64_t overlap;
+    TRY(overlap_count(&splits->overlap, &overlap, err));
+    overlap_warn(job, overlap);
+    json_t *info = json_pack("{s:{}, s:I, s:I}", "clicks", "bad_rows", (json_int_t)bad_rows,
+                             "overlap", (json_int_t)overlap);
+    TRY(kind_add_info(job, info, err));
+
+    json_t *clicks = json_object_get(job->info, "clicks");
     for (enum split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
         if (!has_split(splits, split)) continue;
-        TRY(kind_add_split(splits->job, split, splits->rows[split], err));
+        TRY(kind_add_split(job, split, splits->rows[split], err));
         warn_of_unknown_fields(splits, split);
-        if (split != SPLIT_INFER &&
-            json_object_set_new(clicks, split_names[split],
-                                json_integer((json_int_t)splits->clicks[split])) < 0)
-            return error_memory(err);
+        if (split == SPLIT_INFER) continue;
+        json_t *count = json_integer((json_int_t)splits->clicks[split]);
+        if (json_object_set_new(clicks, split_names[split], count) < 0) return error_memory(err);
     }
     return 0;
 }
 
 int clicks_describe(struct splits *splits, uint64_t bad_rows, struct error *err) {
     const struct index_job *job = splits->job;
-    const struct encoder *encoder = splits->format->encoder;
+    const struct encoder *encoder = encoder_of(splits);
+    TRY(write_sizes(encoder, job->writer, err));
+    TRY(write_bounds(encoder, job->writer, err));
     TRY(write_shape(encoder, job->writer, err));
-    for (size_t f = 0; f < splits->dictionaries; f++)
-        TRY(lookup_write(job, field_name(&encoder->fields[f]),
-                         (struct lookup_entries){&encoder->fields[f].values,
-                                                 encoder->fields[f].values.count,
-                                                 .reserved = (const char *const[]){"<unk>", NULL}},
-                         err));
-    uint64_t overlap;
-    TRY(overlap_count(&splits->overlap, &overlap, err));
-    overlap_warn(job, overlap);
-    TRY(kind_add_info(job,
-                      json_pack("{s{}sIsI}", "clicks", "bad_rows", (json_int_t)bad_rows, "overlap",
-                                (json_int_t)overlap),
-                      err));
-    TRY(count_rows(splits, json_object_get(job->info, "clicks"), err));
+    TRY(write_dictionaries(encoder, job, err));
+    TRY(describe_splits(splits, bad_rows, err));
     return describe_fields(splits, err);
 }

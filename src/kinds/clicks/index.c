@@ -1,120 +1,152 @@
-/* index: streams a click log from its files to its index, in one pass. */
+/* index: streams a click log from its files to its index, in one pass.
+ *
+ * Workers encode blocks in parallel, and commit them one at a time in file order. Until the encoder
+ * is fitted, blocks become drafts and wait in the fitting. After that they go to the splits. */
 #include <inttypes.h>
 #include <stdatomic.h>
 
+#include "base/parallel.h"
+#include "kinds/clicks/clicks.h"
 #include "kinds/clicks/describe.h"
 #include "kinds/common/indexing.h"
 #include "kinds/encoder/encoder_file.h"
 #include "kinds/encoder/fitting.h"
 
-struct index {
+struct worker {
+    struct row_buffer buffer; /* the block that it has prepared */
+    bool has_drafts;
+};
+
+struct builder {
     const struct index_job *job;
-    struct encoder encoder; /* the committing thread fits it; others read the fit once it is done */
+    /* The committing thread fits the encoder and then sets fitted. Only after that do the other
+     * threads read its dictionaries and bounds. */
+    struct encoder encoder;
     atomic_bool fitted;
-    struct row_format format;
-    struct splits splits;
+    struct log_format format;
     struct fitting fitting;
+    struct splits splits;
+
+    enum split files;   /* the split whose files are being read */
+    uint64_t rows_read; /* from all files so far */
     struct source_totals totals;
-    enum split files;          /* that are being read */
-    uint64_t rows;             /* in them so far */
-    uint64_t earlier_bad_rows; /* in the splits before that one */
-    struct worker {
-        struct row_buffer buffer;
-        bool draft;
-    } workers[THREAD_LIMIT];
+    uint64_t earlier_bad_rows; /* in the files of earlier splits */
+    struct worker workers[THREAD_LIMIT];
 };
 
 static int prepare(void *context, size_t worker, const struct source_block *block,
                    struct error *err) {
-    struct index *index = context;
-    struct worker *own = &index->workers[worker];
-    own->draft = !atomic_load(&index->fitted);
-    TRY(rows_encode(&index->format, block, own->draft, &own->buffer, err));
-    return own->draft ? fitting_prepare(&index->fitting, worker, block, err) : 0;
+    struct builder *builder = context;
+    struct worker *self = &builder->workers[worker];
+    self->has_drafts = !atomic_load(&builder->fitted);
+    TRY(log_format_encode(&builder->format, block, self->has_drafts, &self->buffer, err));
+    if (self->has_drafts) TRY(fitting_prepare(&builder->fitting, worker, block, err));
+    return 0;
 }
 
-static int finish_fit(struct index *index, struct error *err) {
-    TRY(fitting_finish(&index->fitting, err));
-    atomic_store(&index->fitted, true);
+/* Fits the encoder, and passes the rows that have waited for that on to the splits. */
+static int finish_fit(struct builder *builder, struct error *err) {
+    TRY(fitting_finish(&builder->fitting, err));
+    while (true) {
+        const uint32_t *rows;
+        size_t count;
+        TRY(fitting_pop_rows(&builder->fitting, &rows, &count, err));
+        if (!count) break;
+        TRY(splits_add(&builder->splits, SPLIT_TRAIN, rows, count, err));
+    }
+    atomic_store(&builder->fitted, true);
     return 0;
 }
 
 static int commit(void *context, size_t worker, const struct source_block *block,
                   struct error *err) {
-    struct index *index = context;
-    struct worker *own = &index->workers[worker];
-    index->rows += block->rows;
-    if (own->draft && atomic_load(&index->fitted)) TRY(prepare(index, worker, block, err));
-    if (!own->draft)
-        return splits_add(&index->splits, index->files, own->buffer.words.data, block->rows, err);
-    TRY(fitting_commit(&index->fitting, worker, &own->buffer.words, err));
-    return fitting_is_ready(&index->fitting) ? finish_fit(index, err) : 0;
+    struct builder *builder = context;
+    struct worker *self = &builder->workers[worker];
+    builder->rows_read += block->rows;
+    if (!atomic_load(&builder->fitted)) {
+        TRY(fitting_commit(&builder->fitting, worker, &self->buffer.words, err));
+        return fitting_has_enough(&builder->fitting) ? finish_fit(builder, err) : 0;
+    }
+    /* The fit may have finished while this block waited for its turn. */
+    if (self->has_drafts) TRY(prepare(builder, worker, block, err));
+    return splits_add(&builder->splits, builder->files, self->buffer.words.data, block->rows, err);
 }
 
-static int check_training_rows(const struct index *index, struct error *err) {
-    uint64_t held_out = index->splits.head + index->splits.tail;
-    if (!index->rows) return kind_explain_no_rows(index->job, index->totals.bad_rows, err);
-    if (index->rows > held_out) return 0;
+static int check_training_rows(const struct builder *builder, struct error *err) {
+    const struct index_job *job = builder->job;
+    if (!builder->rows_read) return kind_explain_no_rows(job, builder->totals.bad_rows, err);
+    uint64_t held_out = builder->splits.head_rows + builder->splits.tail_rows;
+    if (builder->rows_read > held_out) return 0;
     return error_set(err, -ENODATA,
                      "%s: no training rows: it has %" PRIu64
                      " rows, and valid_rows and test_rows hold out %" PRIu64 "; lower those",
-                     index->job->files[SPLIT_TRAIN].items[0].path, index->rows, held_out);
+                     job->files[SPLIT_TRAIN].items[0].path, builder->rows_read, held_out);
 }
 
 static int begin_split(void *context, enum split split, struct error *err) {
     (void)err;
-    struct index *index = context;
-    index->files = split;
-    index->earlier_bad_rows = index->totals.bad_rows;
+    struct builder *builder = context;
+    builder->files = split;
+    builder->earlier_bad_rows = builder->totals.bad_rows;
     return 0;
 }
 
 static int end_split(void *context, enum split split, struct error *err) {
-    struct index *index = context;
-    if (split == SPLIT_INFER && index->totals.bad_rows > index->earlier_bad_rows)
+    struct builder *builder = context;
+    if (split == SPLIT_INFER && builder->totals.bad_rows > builder->earlier_bad_rows)
         report_note(
-            index->job->report, LOG_WARNING,
+            builder->job->report, LOG_WARNING,
             "bad rows of infer_path were skipped, so predictions no longer line up with its "
             "rows; correct them");
-    if (split == SPLIT_TRAIN) TRY(check_training_rows(index, err));
-    if (!atomic_load(&index->fitted)) TRY(finish_fit(index, err));
-    return splits_end(&index->splits, split, err);
+    if (split == SPLIT_TRAIN) TRY(check_training_rows(builder, err));
+    if (!atomic_load(&builder->fitted)) TRY(finish_fit(builder, err));
+    return splits_end(&builder->splits, split, err);
 }
 
-static int build(struct index *index, struct error *err) {
-    const struct index_job *job = index->job;
+static int set_up(struct builder *builder, struct error *err) {
+    const struct index_job *job = builder->job;
     const struct clicks_settings *settings = job->settings;
-    struct encoder *encoder = &index->encoder;
+    struct encoder *encoder = &builder->encoder;
     const char *culprit;
-    TRY(encoder_from_keys(encoder, settings, &culprit, err));
-    if (settings->encoder_path) TRY(saved_encoder_load(encoder, job, err));
-    index->fitted = settings->encoder_path || (!encoder_count(encoder, FIELD_CATEGORICAL) &&
-                                               !encoder_count(encoder, FIELD_BUCKETIZED));
-    TRY(row_format_init(&index->format, encoder, settings->label,
-                        job->files[SPLIT_VALID].count || job->files[SPLIT_TEST].count, err));
-    TRY(splits_init(&index->splits, job, &index->format, err));
-    TRY(fitting_init(&index->fitting, encoder, &index->splits, err));
-    struct source_request request = kind_request(
-        job, index->format.columns, index->format.column_count, "[label, I1..I13, C1..C26]");
-    struct split_sink sink = {.context = index,
+    TRY(encoder_from_settings(encoder, &settings->encoder, &culprit, err));
+    bool saved = settings->encoder.encoder_path != NULL;
+    if (saved) TRY(encoder_file_load(encoder, &settings->encoder, job, err));
+    atomic_store(&builder->fitted, saved || !encoder_needs_fitting(encoder));
+
+    bool counts_overlap = job->files[SPLIT_VALID].count || job->files[SPLIT_TEST].count;
+    TRY(log_format_init(&builder->format, encoder, settings->label, counts_overlap, err));
+    TRY(splits_init(&builder->splits, job, &builder->format, err));
+
+    struct fit_range training_rows = {
+        .skip_first = builder->splits.head_rows,
+        .skip_last = builder->splits.tail_rows,
+        .max_rows = builder->splits.quotas[SPLIT_TRAIN],
+    };
+    return fitting_init(&builder->fitting, encoder, &builder->format.row, &settings->encoder,
+                        training_rows, job, err);
+}
+
+static int build(struct builder *builder, struct error *err) {
+    TRY(set_up(builder, err));
+    const struct row_format *row = &builder->format.row;
+    struct source_request request =
+        kind_request(builder->job, row->columns, row->column_count, "[label, I1..I13, C1..C26]");
+    struct split_sink sink = {.context = builder,
                               .begin = begin_split,
                               .prepare = prepare,
                               .commit = commit,
                               .end = end_split};
-    TRY(kind_read_splits(job, &request, &sink, &index->totals, err));
-    return clicks_describe(&index->splits, index->totals.bad_rows, err);
+    TRY(kind_read_splits(builder->job, &request, &sink, &builder->totals, err));
+    return clicks_describe(&builder->splits, builder->totals.bad_rows, err);
 }
 
 int clicks_index(const struct index_job *job, struct error *err) {
-    struct index index = {.job = job};
-    int rc = build(&index, err);
-    for (size_t i = 0; i < THREAD_LIMIT; i++) {
-        array_free(&index.workers[i].buffer.words);
-        array_free(&index.workers[i].buffer.scratch);
-    }
-    fitting_free(&index.fitting);
-    splits_free(&index.splits);
-    row_format_free(&index.format);
-    encoder_free(&index.encoder);
+    struct builder builder = {.job = job};
+    int rc = build(&builder, err);
+    for (size_t i = 0; i < THREAD_LIMIT; i++) row_buffer_free(&builder.workers[i].buffer);
+    fitting_free(&builder.fitting);
+    splits_free(&builder.splits);
+    log_format_free(&builder.format);
+    encoder_free(&builder.encoder);
     return rc;
 }

@@ -5,32 +5,36 @@
 
 /* Adds the column of a group's ids, whose fields start at index first. With offsets, padding rows
  * hold the id after the group's last. */
-static void add_ids(struct kind_plan *plan, enum clicks_group group, const uint32_t *sizes,
-                    size_t first) {
+static void add_id_column(struct kind_plan *plan, enum field_group group, const uint32_t *sizes,
+                          size_t first) {
     struct clicks_plan *clicks = plan->context;
     size_t width = clicks->shape.fields[group];
     uint32_t next_id = 0;
-    for (size_t field = first; clicks->offsets && field < first + width; field++) {
-        clicks->field_offsets[field] = next_id;
-        next_id += sizes[field];
+    if (clicks->offsets) {
+        for (size_t field = first; field < first + width; field++) {
+            clicks->field_offsets[field] = next_id;
+            next_id += sizes[field];
+        }
     }
-    kind_add_padded_column(plan, clicks_group_names[group], DTYPE_INT32, shape_matrix(width),
-                           next_id);
+    clicks->columns.groups[group] = kind_add_padded_column(
+        plan, field_group_names[group], DTYPE_INT32, shape_matrix(width), next_id);
 }
 
-static int plan_subset(struct kind_plan *plan, struct clicks_plan *clicks, struct error *err) {
+static int plan_downsampling(struct kind_plan *plan, struct clicks_plan *clicks,
+                             struct error *err) {
     if (plan->split != SPLIT_TRAIN)
         return error_set(
             err, -EINVAL,
             "keep_negatives is for train only, as it would bias a score; leave it out");
     clicks->click_count = store_count(plan->store, "train", "clicks", sizeof *clicks->clicks);
-    clicks->other_count = plan->samples - clicks->click_count;
+    clicks->non_click_count = plan->samples - clicks->click_count;
     TRY(STORE_GET(plan->store, "train", "clicks", &clicks->clicks, clicks->click_count, err));
-    TRY(STORE_GET(plan->store, "train", "others", &clicks->others, clicks->other_count, err));
+    TRY(STORE_GET(plan->store, "train", "others", &clicks->non_clicks, clicks->non_click_count,
+                  err));
     clicks->samples =
-        clicks->click_count + fraction_ceil(clicks->keep_negatives, clicks->other_count);
+        clicks->click_count + fraction_ceil(clicks->keep_negatives, clicks->non_click_count);
     plan->samples = clicks->samples;
-    kind_add_column(plan, "weight", DTYPE_FLOAT32, shape_vector());
+    clicks->columns.weight = kind_add_column(plan, "weight", DTYPE_FLOAT32, shape_vector());
     return 0;
 }
 
@@ -43,15 +47,20 @@ int clicks_plan(struct kind_plan *plan, struct error *err) {
     size_t id_fields = (size_t)fields[GROUP_DEEP] + fields[GROUP_WIDE];
     const uint32_t *sizes;
     TRY(STORE_GET(plan->store, "clicks", "sizes", &sizes, id_fields, err));
+
     plan->samples = kind_rows_in(plan, plan->split);
-    clicks->row_words = id_fields + fields[GROUP_DENSE] + 1;
+    clicks->row_words = id_fields + fields[GROUP_DENSE] + 1; /* the last is the label */
     TRY(STORE_GET(plan->store, split_names[plan->split], "rows", &clicks->rows,
                   plan->samples * clicks->row_words, err));
     clicks->labelled = plan->split != SPLIT_INFER;
-    add_ids(plan, GROUP_DEEP, sizes, 0);
-    add_ids(plan, GROUP_WIDE, sizes, fields[GROUP_DEEP]);
-    kind_add_column(plan, "dense", DTYPE_FLOAT32, shape_matrix(fields[GROUP_DENSE]));
-    kind_add_padded_column(plan, "row", DTYPE_INT64, shape_vector(), -1);
-    if (clicks->labelled) kind_add_column(plan, "label", DTYPE_FLOAT32, shape_vector());
-    return clicks->keep_negatives == OPTION_UNSET ? 0 : plan_subset(plan, clicks, err);
+
+    add_id_column(plan, GROUP_DEEP, sizes, 0);
+    add_id_column(plan, GROUP_WIDE, sizes, fields[GROUP_DEEP]);
+    clicks->columns.groups[GROUP_DENSE] =
+        kind_add_column(plan, "dense", DTYPE_FLOAT32, shape_matrix(fields[GROUP_DENSE]));
+    clicks->columns.row = kind_add_padded_column(plan, "row", DTYPE_INT64, shape_vector(), -1);
+    if (clicks->labelled)
+        clicks->columns.label = kind_add_column(plan, "label", DTYPE_FLOAT32, shape_vector());
+    if (clicks->keep_negatives != OPTION_UNSET) TRY(plan_downsampling(plan, clicks, err));
+    return 0;
 }

@@ -1,130 +1,195 @@
 #include "kinds/clicks/splits.h"
 
+#include <assert.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/temporary.h"
+#include "kinds/clicks/clicks.h"
 #include "kinds/common/indexing.h"
 
-enum { POPPED_SIZE = 1 << 20 };
+enum { POP_BYTES = 1 << 20 }; /* of waiting rows at a time */
 
-/* With a head, the splits come in the order test, valid, train. */
-static void skip_uncut(struct splits *splits) {
-    while (!splits->cuts[splits->open]) splits->open--;
+/* A head is cut in the order test, valid, train. This gives the first split from `split` on in that
+ * order that takes any rows. Train always does. */
+static enum split next_in_head(const struct splits *splits, enum split split) {
+    while (split != SPLIT_TRAIN && !splits->quotas[split]) split--;
+    return split;
 }
 
-int splits_init(struct splits *splits, const struct index_job *job, const struct row_format *format,
-                struct error *err) {
-    const struct clicks_settings *settings = job->settings;
-    *splits = (struct splits){job, format, .waiting.folder = job->scratch_folder,
-                              .dictionaries = encoder_count(format->encoder, FIELD_CATEGORICAL)};
-    splits->cuts[SPLIT_TRAIN] = (uint64_t)settings->rows[SPLIT_TRAIN]; /* unset is the highest */
+static void set_quotas(struct splits *splits) {
+    const struct clicks_settings *settings = splits->job->settings;
+    int64_t train_rows = settings->rows[SPLIT_TRAIN];
+    splits->quotas[SPLIT_TRAIN] = train_rows == OPTION_UNSET ? UINT64_MAX : (uint64_t)train_rows;
     for (enum split split = SPLIT_VALID; split <= SPLIT_TEST; split++) {
-        if (kind_holds_out(job, split, settings->rows[split], "rows"))
-            splits->cuts[split] = (uint64_t)settings->rows[split];
-        *(settings->holdout == HOLDOUT_HEAD ? &splits->head : &splits->tail) += splits->cuts[split];
+        if (kind_holds_out(splits->job, split, settings->rows[split] != 0, "rows"))
+            splits->quotas[split] = (uint64_t)settings->rows[split];
     }
-    splits->open = splits->head ? SPLIT_TEST : SPLIT_TRAIN;
-    skip_uncut(splits);
-    splits->unknown = array_zeroed(SPLIT_COUNT * splits->dictionaries, sizeof *splits->unknown);
+
+    uint64_t held_out = splits->quotas[SPLIT_VALID] + splits->quotas[SPLIT_TEST];
+    if (settings->holdout == HOLDOUT_HEAD)
+        splits->head_rows = held_out;
+    else
+        splits->tail_rows = held_out;
+}
+
+int splits_init(struct splits *splits, const struct index_job *job, const struct log_format *format,
+                struct error *err) {
+    *splits = (struct splits){
+        .job = job,
+        .format = format,
+        .categorical_count = encoder_count(format->row.encoder, FIELD_CATEGORICAL),
+        .possible_tail.folder = job->scratch_folder,
+    };
+    set_quotas(splits);
+    splits->current = splits->head_rows ? next_in_head(splits, SPLIT_TEST) : SPLIT_TRAIN;
+
+    splits->unknown =
+        array_zeroed(SPLIT_COUNT * splits->categorical_count, sizeof *splits->unknown);
     if (!splits->unknown) return error_memory(err);
-    for (size_t label = 0; label < 2; label++)
-        if (!(splits->by_label[label] = temporary_scratch(job->scratch_folder)))
-            return temporary_scratch_failed(err);
+    for (size_t label = 0; label < LABEL_VALUES; label++) {
+        splits->rows_by_label[label] = temporary_scratch(job->scratch_folder);
+        if (!splits->rows_by_label[label]) return temporary_scratch_failed(err);
+    }
     return 0;
 }
 
 void splits_free(struct splits *splits) {
-    for (size_t label = 0; label < 2; label++)
-        if (splits->by_label[label]) fclose(splits->by_label[label]);
+    for (size_t label = 0; label < LABEL_VALUES; label++)
+        if (splits->rows_by_label[label]) fclose(splits->rows_by_label[label]);
     free(splits->unknown);
-    spool_free(&splits->waiting);
+    spool_free(&splits->possible_tail);
     overlap_free(&splits->overlap);
     array_free(&splits->popped);
     array_free(&splits->scratch);
 }
 
-static int tally(struct splits *splits, const uint32_t *rows, size_t count, struct error *err) {
-    const struct row_format *format = splits->format;
-    uint64_t *unknown = splits->unknown + splits->open * splits->dictionaries;
-    TRY(array_reserve(&splits->scratch, 2 * count * sizeof(uint64_t), err));
-    uint64_t *lists = splits->scratch.data, first = splits->rows[splits->open];
-    size_t sizes[2] = {0};
-    for (size_t f = 0; f < splits->dictionaries; f++) {
-        size_t zeros = 0;
-        for (size_t i = 0; i < count; i++) zeros += !rows[i * format->carried + f];
-        unknown[f] += zeros;
+uint64_t splits_unknown(const struct splits *splits, enum split split, size_t field) {
+    if (field >= splits->categorical_count) return 0;
+    return splits->unknown[split * splits->categorical_count + field];
+}
+
+/* The categorical fields are the first words of a row. */
+static void count_unknown(struct splits *splits, const uint32_t *rows, size_t count) {
+    size_t stride = splits->format->row.row_words;
+    uint64_t *totals = splits->unknown + splits->current * splits->categorical_count;
+    for (size_t f = 0; f < splits->categorical_count; f++) {
+        size_t unknown = 0;
+        for (size_t i = 0; i < count; i++) unknown += rows[i * stride + f] == FIELD_UNKNOWN_ID;
+        totals[f] += unknown;
     }
-    for (size_t i = 0; i < count; i++) {
-        bool click = rows[i * format->carried + format->stored - 1];
-        lists[sizes[0]] = lists[count + sizes[1]] = first + i;
-        sizes[0] += !click, sizes[1] += click;
-    }
-    splits->clicks[splits->open] += sizes[1];
-    for (size_t label = 0; splits->open == SPLIT_TRAIN && label < 2; label++)
-        if (fwrite(lists + label * count, sizeof *lists, sizes[label], splits->by_label[label]) !=
-            sizes[label])
-            return temporary_scratch_failed(err);
+}
+
+static int append_row_numbers(FILE *file, const uint64_t *numbers, size_t count,
+                              struct error *err) {
+    if (fwrite(numbers, sizeof *numbers, count, file) != count)
+        return temporary_scratch_failed(err);
     return 0;
 }
 
-/* Takes the hashes off the rows, leaving the rest in scratch. Rows that are cut from 'path' are
- * not compared with train. */
-static int compare(struct splits *splits, const uint32_t *rows, size_t count, struct error *err) {
-    const struct row_format *format = splits->format;
-    TRY(array_reserve(&splits->scratch, count * format->carried * sizeof *rows, err));
+/* Counts the clicks, and for train also lists the rows with each label. */
+static int record_labels(struct splits *splits, const uint32_t *rows, size_t count,
+                         struct error *err) {
+    size_t stride = splits->format->row.row_words;
+    size_t label_word = splits->format->label_word;
+    uint64_t first_row = splits->rows[splits->current];
+    TRY(array_reserve(&splits->scratch, LABEL_VALUES * count * sizeof(uint64_t), err));
+    uint64_t *non_clicks = splits->scratch.data;
+    uint64_t *clicks = non_clicks + count;
+    size_t non_click_count = 0;
+    size_t click_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        /* A branch on the label would be mispredicted, so the row is written to both lists, and
+         * only one of them grows. */
+        bool click = rows[i * stride + label_word] != 0;
+        non_clicks[non_click_count] = first_row + i;
+        clicks[click_count] = first_row + i;
+        non_click_count += !click;
+        click_count += click;
+    }
+    splits->clicks[splits->current] += click_count;
+
+    if (splits->current != SPLIT_TRAIN) return 0;
+    TRY(append_row_numbers(splits->rows_by_label[NON_CLICK], non_clicks, non_click_count, err));
+    return append_row_numbers(splits->rows_by_label[CLICK], clicks, click_count, err);
+}
+
+/* Only splits with files of their own are compared with train, not those cut from 'path'. */
+static int record_hashes(struct splits *splits, const uint32_t *rows, size_t count,
+                         struct error *err) {
+    if (splits->current == SPLIT_INFER || !splits->job->files[splits->current].count) return 0;
+    const struct log_format *format = splits->format;
+    TRY(array_reserve(&splits->scratch, count * sizeof(uint64_t), err));
     uint64_t *hashes = splits->scratch.data;
     for (size_t i = 0; i < count; i++)
-        memcpy(&hashes[i], rows + i * format->carried + format->stored, sizeof *hashes);
-    if (splits->open != SPLIT_INFER && splits->job->files[splits->open].count)
-        TRY(overlap_add(&splits->overlap, splits->job, splits->open, hashes, count, err));
+        memcpy(&hashes[i], rows + i * format->row.row_words + format->stored_words, sizeof *hashes);
+    return overlap_add(&splits->overlap, splits->job, splits->current, hashes, count, err);
+}
+
+/* Copies the rows to scratch, without their hashes. */
+static int strip_hashes(struct splits *splits, const uint32_t *rows, size_t count,
+                        struct error *err) {
+    size_t stride = splits->format->row.row_words;
+    size_t stored = splits->format->stored_words;
+    TRY(array_reserve(&splits->scratch, count * stored * sizeof *rows, err));
+    uint32_t *out = splits->scratch.data;
     for (size_t i = 0; i < count; i++)
-        memcpy((uint32_t *)splits->scratch.data + i * format->stored, rows + i * format->carried,
-               format->stored * sizeof *rows);
+        memcpy(out + i * stored, rows + i * stride, stored * sizeof *rows);
     return 0;
 }
 
+/* Appends rows to the current split. */
 static int write_rows(struct splits *splits, const uint32_t *rows, size_t count,
                       struct error *err) {
-    TRY(tally(splits, rows, count, err));
-    if (splits->format->hashed) {
-        TRY(compare(splits, rows, count, err));
+    count_unknown(splits, rows, count);
+    TRY(record_labels(splits, rows, count, err));
+    if (splits->format->has_hash) {
+        TRY(record_hashes(splits, rows, count, err));
+        TRY(strip_hashes(splits, rows, count, err));
         rows = splits->scratch.data;
     }
-    splits->rows[splits->open] += count;
-    return store_writer_append(splits->job->writer, rows,
-                               count * splits->format->stored * sizeof *rows, err);
+    splits->rows[splits->current] += count;
+    size_t size = count * splits->format->stored_words * sizeof *rows;
+    return store_writer_append(splits->job->writer, rows, size, err);
 }
 
 static int close_split(struct splits *splits, struct error *err) {
     store_writer_t *writer = splits->job->writer;
-    TRY(store_writer_end(writer, split_names[splits->open], "rows",
-                         splits->open == SPLIT_INFER ? STORE_INFER : STORE_CANONICAL, err));
-    if (splits->open != SPLIT_TRAIN) return 0;
-    TRY(store_writer_add_file(writer, "train", "others", STORE_DERIVED, splits->by_label[0], err));
-    return store_writer_add_file(writer, "train", "clicks", STORE_DERIVED, splits->by_label[1],
-                                 err);
+    enum store_role role = splits->current == SPLIT_INFER ? STORE_INFER : STORE_CANONICAL;
+    TRY(store_writer_end(writer, split_names[splits->current], "rows", role, err));
+    if (splits->current != SPLIT_TRAIN) return 0;
+    FILE *const *lists = splits->rows_by_label;
+    TRY(store_writer_add_file(writer, "train", "others", STORE_DERIVED, lists[NON_CLICK], err));
+    return store_writer_add_file(writer, "train", "clicks", STORE_DERIVED, lists[CLICK], err);
 }
 
-/* For rows of 'path'. Those past train_rows are dropped. */
-static int place(struct splits *splits, const uint32_t *rows, size_t count, struct error *err) {
-    for (;;) {
-        size_t taken = MIN(count, splits->cuts[splits->open] - splits->rows[splits->open]);
+/* Writes rows of 'path', and moves on when a split of the head is full. Rows that are past
+ * train_rows are dropped. */
+static int write_within_quotas(struct splits *splits, const uint32_t *rows, size_t count,
+                               struct error *err) {
+    while (true) {
+        uint64_t room = splits->quotas[splits->current] - splits->rows[splits->current];
+        size_t taken = MIN(count, room);
         TRY(write_rows(splits, rows, taken, err));
-        if (taken == count || splits->open == SPLIT_TRAIN) return 0;
+        if (taken == count || splits->current == SPLIT_TRAIN) return 0;
+
+        assert(splits->head_rows);
         TRY(close_split(splits, err));
-        splits->open--;
-        skip_uncut(splits);
-        rows += taken * splits->format->carried, count -= taken;
+        splits->current = next_in_head(splits, splits->current - 1);
+        rows += taken * splits->format->row.row_words;
+        count -= taken;
     }
 }
 
-/* Places the rows that are waiting, all but the last kept. */
-static int release(struct splits *splits, uint64_t kept, struct error *err) {
-    size_t row_size = splits->format->carried * sizeof(uint32_t);
-    for (uint64_t waiting; (waiting = spool_size(&splits->waiting) / row_size) > kept;) {
-        size_t count = MIN(waiting - kept, POPPED_SIZE / row_size);
-        TRY(spool_pop(&splits->waiting, count * row_size, &splits->popped, err));
-        TRY(place(splits, splits->popped.data, count, err));
+/* Writes the oldest of the waiting rows, until only `keep` of them are left. */
+static int write_waiting(struct splits *splits, uint64_t keep, struct error *err) {
+    size_t row_bytes = splits->format->row.row_words * sizeof(uint32_t);
+    uint64_t waiting = spool_size(&splits->possible_tail) / row_bytes;
+    while (waiting > keep) {
+        size_t count = MIN(waiting - keep, POP_BYTES / row_bytes);
+        TRY(spool_pop(&splits->possible_tail, count * row_bytes, &splits->popped, err));
+        TRY(write_within_quotas(splits, splits->popped.data, count, err));
+        waiting -= count;
     }
     return 0;
 }
@@ -132,22 +197,32 @@ static int release(struct splits *splits, uint64_t kept, struct error *err) {
 int splits_add(struct splits *splits, enum split files, const uint32_t *rows, size_t count,
                struct error *err) {
     if (files != SPLIT_TRAIN) {
-        splits->open = files;
+        splits->current = files;
         return write_rows(splits, rows, count, err);
     }
-    if (!splits->tail) return place(splits, rows, count, err);
-    TRY(spool_push(&splits->waiting, rows, count * splits->format->carried * sizeof *rows, err));
-    return release(splits, splits->tail, err);
+    if (!splits->tail_rows) return write_within_quotas(splits, rows, count, err);
+
+    size_t size = count * splits->format->row.row_words * sizeof *rows;
+    TRY(spool_push(&splits->possible_tail, rows, size, err));
+    return write_waiting(splits, splits->tail_rows, err);
+}
+
+static int write_tail(struct splits *splits, struct error *err) {
+    uint64_t left = splits->tail_rows;
+    for (enum split split = SPLIT_VALID; split <= SPLIT_TEST; split++) {
+        if (!splits->quotas[split]) continue;
+        splits->current = split;
+        left -= splits->quotas[split];
+        TRY(write_waiting(splits, left, err));
+        TRY(close_split(splits, err));
+    }
+    assert(spool_size(&splits->possible_tail) == 0);
+    return 0;
 }
 
 int splits_end(struct splits *splits, enum split files, struct error *err) {
-    splits->open = files;
+    splits->current = files;
     TRY(close_split(splits, err));
-    uint64_t left = files == SPLIT_TRAIN ? splits->tail : 0;
-    while (left) {
-        if (!splits->cuts[++splits->open]) continue;
-        TRY(release(splits, left -= splits->cuts[splits->open], err));
-        TRY(close_split(splits, err));
-    }
+    if (files == SPLIT_TRAIN && splits->tail_rows) TRY(write_tail(splits, err));
     return 0;
 }

@@ -1,33 +1,49 @@
 /* splits: takes encoded rows in file order, cuts them into splits and writes them to the index.
- * The end of 'path' is not known until it comes, so the rows that a tail would take wait on disk.
- */
+ *
+ * The rows of valid_path, test_path and infer_path go straight to their splits. Those of 'path' are
+ * cut into test, valid and train if the holdout is its head, and into train, valid and test if it
+ * is its tail. The end of 'path' is not known until it comes, so the rows that may turn out to be
+ * the tail wait on disk. Not thread-safe. */
 #pragma once
 #include "base/spool.h"
+#include "kinds/clicks/log_format.h"
 #include "kinds/common/overlap.h"
-#include "kinds/encoder/rows.h"
+
+enum { NON_CLICK, CLICK, LABEL_VALUES };
 
 struct splits {
     const struct index_job *job;
-    const struct row_format *format;
-    uint64_t cuts[SPLIT_COUNT]; /* the most rows that each takes from 'path' */
-    uint64_t head, tail;        /* rows held out at each end of it */
-    enum split open;            /* that is being written */
+    const struct log_format *format;
+    uint64_t quotas[SPLIT_COUNT]; /* the most rows that each split takes from 'path' */
+    uint64_t head_rows;           /* held out at the start of 'path' */
+    uint64_t tail_rows;           /* held out at its end */
+    enum split current;           /* the split that is being written */
+
+    /* Counts of what has been written. */
     uint64_t rows[SPLIT_COUNT];
-    size_t dictionaries; /* the categorical fields, which are the first */
-    uint64_t *unknown;   /* [SPLIT_COUNT][dictionaries] */
     uint64_t clicks[SPLIT_COUNT];
-    FILE *by_label[2]; /* uint64_t: the training rows with each label */
-    struct spool waiting;
+    size_t categorical_count;
+    uint64_t *unknown; /* read it with splits_unknown */
     struct overlap overlap;
-    struct array popped, scratch;
+
+    FILE *rows_by_label[LABEL_VALUES]; /* uint64_t: the numbers of the training rows with each */
+    struct spool possible_tail;
+    struct array popped; /* rows that have left possible_tail */
+    struct array scratch;
 };
 
-/* Call splits_free after success or failure. */
-int splits_init(struct splits *splits, const struct index_job *job, const struct row_format *format,
+/* Borrows the job and the format. Call splits_free after success or failure. */
+int splits_init(struct splits *splits, const struct index_job *job, const struct log_format *format,
                 struct error *err);
 void splits_free(struct splits *splits);
 
-/* Both are for the files of one split, and those of 'path' come first. */
+/* Adds rows from the files of one split. Those of 'path' count as train's, and come first. */
 int splits_add(struct splits *splits, enum split files, const uint32_t *rows, size_t count,
                struct error *err);
+
+/* Says that those files have ended. 'path' must have had more rows than are held out. */
 int splits_end(struct splits *splits, enum split files, struct error *err);
+
+/* The number of a split's rows in which a field has a value that is not in its dictionary. It is 0
+ * for a field without a dictionary. */
+uint64_t splits_unknown(const struct splits *splits, enum split split, size_t field);

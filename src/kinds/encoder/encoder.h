@@ -1,11 +1,15 @@
-/* encoder: the fields of a click log, and what has been fitted for them. */
+/* encoder: a list of fields, each of which turns cells of a row into one id or one dense value.
+ *
+ * A kind makes an encoder from its settings. If the encoder has dictionaries or buckets, they are
+ * then learnt from rows (fitting.h) or loaded from a file (encoder_file.h). After that it does not
+ * change, and any number of threads may encode with it (rows.h). */
 #pragma once
 #include <math.h>
 
 #include "base/strtab.h"
-#include "kinds/clicks/clicks.h"
+#include "kinds/encoder/settings.h"
 
-/* In the order that they have in a row. Each is named as its config key is. */
+/* An encoder's fields are in this order. Each type has the name of its config key. */
 enum field_type {
     FIELD_CATEGORICAL,
     FIELD_HOUR,
@@ -17,53 +21,71 @@ enum field_type {
 };
 extern const char *const field_type_names[FIELD_TYPES];
 
-enum { HOURS = 24 };
+/* The inputs of a wide-and-deep model. The fields of one group can share an embedding table. */
+enum field_group { GROUP_DEEP, GROUP_WIDE, GROUP_DENSE, GROUP_COUNT };
+extern const char *const field_group_names[GROUP_COUNT];
+
+enum {
+    ENCODER_FIELD_LIMIT = 4096,
+    HOURS_PER_DAY = 24,
+    FIELD_UNKNOWN_ID = 0, /* of a value that a categorical field's dictionary lacks */
+};
 
 struct field {
     enum field_type type;
     json_t *name;
-    json_t *columns;      /* the names of those that it reads: several if it is crossed */
-    uint32_t size;        /* its number of ids; 0 if dense */
-    struct strtab values; /* categorical: the value of id 1, and so on */
-    double bounds[2];     /* bucketized */
+    json_t *columns;          /* the names of the columns that it reads: several if it is crossed */
+    uint32_t size;            /* its number of ids; 0 if it is dense */
+    struct strtab dictionary; /* if categorical: string n is the value whose id is n + 1 */
+    double low, high;         /* if bucketized: the range that the buckets divide */
 };
 
+/* A zeroed struct has no fields. The encoder owns everything in its fields. */
 struct encoder {
     struct field *fields;
     size_t count;
     enum dense_transform transform;
 };
 
-/* Leaves it unfitted. Call encoder_free after success or failure. */
-int encoder_from_keys(struct encoder *encoder, const struct clicks_settings *settings,
-                      const char **culprit, struct error *err);
+/* Makes an encoder that is not yet fitted. On failure *culprit is the config key at fault. Call
+ * encoder_free after success or failure. */
+int encoder_from_settings(struct encoder *encoder, const struct encoder_settings *settings,
+                          const char **culprit, struct error *err);
+void encoder_free(struct encoder *encoder);
 
-/* Appends a field, whose type may not come before that of the last. */
+/* Appends a field. Its type may not come before that of the last field. */
 int encoder_add(struct encoder *encoder, enum field_type type, const char *name, uint32_t size,
                 struct error *err);
 
-/* Refuses a group whose ids, with that of padding, would not fit in int32. */
+/* Refuses an encoder if the ids of a group, and one more for padding, would not fit in int32. */
 int encoder_check_sizes(const struct encoder *encoder, struct error *err);
-size_t encoder_count(const struct encoder *encoder, enum field_type type);
-void encoder_free(struct encoder *encoder);
 
-static inline enum clicks_group field_group(const struct field *field) {
-    return field->type == FIELD_DENSE    ? GROUP_DENSE
-           : field->type >= FIELD_HASHED ? GROUP_WIDE
-                                         : GROUP_DEEP;
+/* The number of fields of one type. */
+size_t encoder_count(const struct encoder *encoder, enum field_type type);
+
+/* Whether any field has a dictionary or buckets. */
+bool encoder_needs_fitting(const struct encoder *encoder);
+
+static inline enum field_group field_group(const struct field *field) {
+    if (field->type == FIELD_DENSE) return GROUP_DENSE;
+    if (field->type == FIELD_HASHED || field->type == FIELD_CROSSED) return GROUP_WIDE;
+    return GROUP_DEEP;
 }
 
 static inline const char *field_name(const struct field *field) {
     return json_string_value(field->name);
 }
 
-/* For a value that is NaN if missing. The allowance puts a decimal such as 0.57 on its edge, which
- * binary rounding may have moved it off. */
+/* Binary rounding can put a decimal such as 0.57 just below the bucket that starts there. Adding
+ * this fraction of a bucket moves it back. */
+#define BUCKET_TOLERANCE 1e-9
+
+/* The id of a value in a bucketized field. A missing value is NaN, and gets the last id. */
 static inline uint32_t field_bucket(const struct field *field, double value) {
     uint32_t buckets = field->size - 1;
-    double low = field->bounds[0], high = field->bounds[1];
     if (isnan(value)) return buckets;
-    if (value <= low || high <= low) return 0;
-    double place = (value - low) * buckets / (high - low) + 1e-9;
-    return place < buckets ? (uint32_t)place : buckets - 1;
+    if (value <= field->low || field->high <= field->low) return 0;
+    double position =
+        (value - field->low) * buckets / (field->high - field->low) + BUCKET_TOLERANCE;
+    return position < buckets ? (uint32_t)position : buckets - 1;
 }

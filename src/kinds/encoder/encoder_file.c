@@ -1,5 +1,6 @@
 #include "kinds/encoder/encoder_file.h"
 
+#include <string.h>
 #include <strings.h>
 
 #include "kinds/common/indexing.h"
@@ -11,116 +12,165 @@ static int damaged(const char *what, struct error *err) {
                      what);
 }
 
-static int read_values(struct field *field, const json_t *values, struct error *err) {
+static int read_dictionary(struct field *field, const json_t *values, struct error *err) {
     if (json_array_size(values) + 1 != field->size)
         return damaged("its size is not that of its values plus 1", err);
-    for (uint32_t i = 0, number; i < json_array_size(values); i++) {
+    for (uint32_t i = 0; i < json_array_size(values); i++) {
         const char *value = json_string_value(json_array_get(values, i));
         if (!value) return damaged("a value is not text", err);
-        TRY(strtab_intern_one(&field->values, span_of(value), &number, err));
+        uint32_t number;
+        TRY(strtab_intern_one(&field->dictionary, span_of(value), &number, err));
         if (number != i) return damaged("a value is there twice", err);
     }
     return 0;
 }
 
-static int read_field(struct encoder *encoder, json_t *entry, uint64_t *offsets,
-                      struct error *err) {
-    const char *name, *type_name;
-    json_int_t size, offset;
-    if (json_unpack(entry, "{sssssIsI}", "name", &name, "type", &type_name, "size", &size, "offset",
-                    &offset) < 0)
-        return damaged("it lacks its name, type, size or offset", err);
-    enum field_type type = encoder->count ? encoder->fields[encoder->count - 1].type : 0;
-    while (type < FIELD_DENSE && strcmp(type_name, field_type_names[type]) != 0) type++;
-    if (type == FIELD_DENSE) return damaged("its type is unknown or out of order", err);
-    if (size < 1 + (type == FIELD_BUCKETIZED) || size > INT32_MAX ||
-        (type == FIELD_HOUR && size != HOURS))
-        return damaged("its size is impossible", err);
-    TRY(encoder_add(encoder, type, name, (uint32_t)size, err));
-    struct field *field = &encoder->fields[encoder->count - 1];
-    if ((uint64_t)offset != offsets[field_group(field)])
-        return damaged("its offset is not the sum of the sizes before it", err);
-    offsets[field_group(field)] += field->size;
-    if (type == FIELD_CATEGORICAL) return read_values(field, json_object_get(entry, "values"), err);
-    double *bounds = field->bounds;
-    if (type == FIELD_BUCKETIZED &&
-        (json_unpack(entry, "{s[FF!]}", "bounds", &bounds[0], &bounds[1]) < 0 ||
-         bounds[0] > bounds[1] || !isfinite((float)bounds[0]) || !isfinite((float)bounds[1])))
+static int read_bounds(struct field *field, json_t *entry, struct error *err) {
+    bool found = json_unpack(entry, "{s:[F,F!]}", "bounds", &field->low, &field->high) == 0;
+    bool finite = isfinite((float)field->low) && isfinite((float)field->high);
+    if (!found || !finite || field->low > field->high)
         return damaged("its bounds are not a minimum and a maximum", err);
     return 0;
 }
 
-static int read_encoder(struct encoder *encoder, json_t *root, struct error *err) {
-    const char *format, *transform;
+/* Finds a type by name, among those that may come next. Dense fields have a list of their own. */
+static int read_type(const struct encoder *encoder, const char *name, enum field_type *type,
+                     struct error *err) {
+    enum field_type earliest = encoder->count ? encoder->fields[encoder->count - 1].type : 0;
+    for (*type = earliest; *type < FIELD_DENSE; (*type)++)
+        if (strcmp(name, field_type_names[*type]) == 0) return 0;
+    return damaged("its type is unknown or out of order", err);
+}
+
+static bool is_possible_size(enum field_type type, json_int_t size) {
+    if (type == FIELD_HOUR) return size == HOURS_PER_DAY;
+    json_int_t least = type == FIELD_BUCKETIZED ? 2 : 1; /* a bucket, and the id for missing */
+    return size >= least && size <= INT32_MAX;
+}
+
+/* next_offsets has, for each group, the sum of the sizes of the fields that were read before. */
+static int read_field(struct encoder *encoder, json_t *entry, uint64_t next_offsets[GROUP_COUNT],
+                      struct error *err) {
+    const char *name, *type_name;
+    json_int_t size, offset;
+    if (json_unpack(entry, "{s:s, s:s, s:I, s:I}", "name", &name, "type", &type_name, "size", &size,
+                    "offset", &offset) < 0)
+        return damaged("it lacks its name, type, size or offset", err);
+    enum field_type type;
+    TRY(read_type(encoder, type_name, &type, err));
+    if (!is_possible_size(type, size)) return damaged("its size is impossible", err);
+
+    TRY(encoder_add(encoder, type, name, (uint32_t)size, err));
+    struct field *field = &encoder->fields[encoder->count - 1];
+    if ((uint64_t)offset != next_offsets[field_group(field)])
+        return damaged("its offset is not the sum of the sizes before it", err);
+    next_offsets[field_group(field)] += field->size;
+
+    if (type == FIELD_CATEGORICAL)
+        return read_dictionary(field, json_object_get(entry, "values"), err);
+    if (type == FIELD_BUCKETIZED) return read_bounds(field, entry, err);
+    return 0;
+}
+
+static int check_version(json_t *root, struct error *err) {
+    const char *format;
     json_int_t version;
-    json_t *fields, *dense;
-    if (json_unpack(root, "{sssI}", "format", &format, "version", &version) < 0 ||
+    if (json_unpack(root, "{s:s, s:I}", "format", &format, "version", &version) < 0 ||
         strcmp(format, "feederd-encoder") != 0)
         return damaged("this is not an encoder", err);
     if (version != ENCODER_VERSION)
         return error_set(err, -EINVAL,
                          "it has version %lld, and this daemon knows version %d; upgrade feederd",
                          version, ENCODER_VERSION);
-    if (json_unpack(root, "{sososs}", "fields", &fields, "dense", &dense, "dense_transform",
+    return 0;
+}
+
+static int read_transform(struct encoder *encoder, const char *name, struct error *err) {
+    for (enum dense_transform transform = 0; dense_transform_names[transform]; transform++) {
+        if (strcmp(name, dense_transform_names[transform]) == 0) {
+            encoder->transform = transform;
+            return 0;
+        }
+    }
+    return damaged("its dense_transform is unknown", err);
+}
+
+static int read_encoder(struct encoder *encoder, json_t *root, struct error *err) {
+    TRY(check_version(root, err));
+    json_t *fields, *dense;
+    const char *transform;
+    if (json_unpack(root, "{s:o, s:o, s:s}", "fields", &fields, "dense", &dense, "dense_transform",
                     &transform) < 0)
         return damaged("it lacks fields, dense or dense_transform", err);
-    encoder->transform = strcmp(transform, clicks_transform_names[TRANSFORM_LOG1P]) == 0;
-    if (strcmp(transform, clicks_transform_names[encoder->transform]) != 0)
-        return damaged("its dense_transform is unknown", err);
-    uint64_t offsets[GROUP_COUNT] = {0};
+    TRY(read_transform(encoder, transform, err));
+
+    uint64_t next_offsets[GROUP_COUNT] = {0};
     for (size_t i = 0; i < json_array_size(fields); i++) {
-        int rc = read_field(encoder, json_array_get(fields, i), offsets, err);
-        if (rc < 0) error_prefix(err, "field %zu: ", i + 1);
-        TRY(rc);
+        int rc = read_field(encoder, json_array_get(fields, i), next_offsets, err);
+        if (rc < 0) {
+            error_prefix(err, "field %zu: ", i + 1);
+            return rc;
+        }
     }
     for (size_t i = 0; i < json_array_size(dense); i++) {
         const char *name = json_string_value(json_array_get(dense, i));
-        TRY(name ? encoder_add(encoder, FIELD_DENSE, name, 0, err)
-                 : damaged("a name in dense is not text", err));
+        if (!name) return damaged("a name in dense is not text", err);
+        TRY(encoder_add(encoder, FIELD_DENSE, name, 0, err));
     }
-    return encoder->count ? encoder_check_sizes(encoder, err) : damaged("it has no fields", err);
+    if (!encoder->count) return damaged("it has no fields", err);
+    return encoder_check_sizes(encoder, err);
 }
 
-/* What a config says of a field. */
+/* All that a config can say of a field, such as "hashed 'user' of size 1000". */
 struct summary {
     char text[400];
 };
 
-static struct summary summary_of(const struct encoder *encoder, size_t place) {
+static struct summary summarize(const struct encoder *encoder, size_t index) {
     struct summary summary = {"no field"};
-    if (place >= encoder->count) return summary;
-    const struct field *field = &encoder->fields[place];
+    if (index >= encoder->count) return summary;
+    const struct field *field = &encoder->fields[index];
     snprintf(summary.text, sizeof summary.text, "%s '%s'", field_type_names[field->type],
              field_name(field));
-    if (field->type >= FIELD_BUCKETIZED && field->type <= FIELD_CROSSED)
-        text_append(summary.text, sizeof summary.text, " of size %u",
-                    field->size - (field->type == FIELD_BUCKETIZED));
+    if (field->type == FIELD_BUCKETIZED) /* a config does not count the id for missing */
+        text_append(summary.text, sizeof summary.text, " of size %u", field->size - 1);
+    if (field->type == FIELD_HASHED || field->type == FIELD_CROSSED)
+        text_append(summary.text, sizeof summary.text, " of size %u", field->size);
     return summary;
 }
 
-static int compare(const struct encoder *saved, const struct encoder *own,
-                   const struct clicks_settings *settings, struct error *err) {
-    for (size_t i = 0; own->count && i < MAX(saved->count, own->count); i++) {
-        struct summary theirs = summary_of(saved, i), ours = summary_of(own, i);
-        if (strcasecmp(theirs.text, ours.text) != 0)
+static int check_same_fields(const struct encoder *saved, const struct encoder *configured,
+                             struct error *err) {
+    for (size_t i = 0; i < MAX(saved->count, configured->count); i++) {
+        struct summary in_file = summarize(saved, i);
+        struct summary in_config = summarize(configured, i);
+        if (strcasecmp(in_file.text, in_config.text) != 0)
             return error_set(err, -EINVAL,
                              "it has %s where the config has %s; list the same fields in the "
                              "config, or none",
-                             theirs.text, ours.text);
+                             in_file.text, in_config.text);
     }
-    if (settings->dense_transform == OPTION_UNSET || own->transform == saved->transform) return 0;
-    return error_set(err, -EINVAL, "it has dense_transform: %s; give the config the same, or none",
-                     clicks_transform_names[saved->transform]);
+    return 0;
 }
 
-int saved_encoder_load(struct encoder *encoder, const struct index_job *job, struct error *err) {
-    const struct clicks_settings *settings = job->settings;
-    struct encoder saved = {0};
+static int check_against_config(const struct encoder *saved, const struct encoder *configured,
+                                const struct encoder_settings *settings, struct error *err) {
+    if (configured->count) TRY(check_same_fields(saved, configured, err));
+    if (settings->dense_transform != OPTION_UNSET && configured->transform != saved->transform)
+        return error_set(err, -EINVAL,
+                         "it has dense_transform: %s; give the config the same, or none",
+                         dense_transform_names[saved->transform]);
+    return 0;
+}
+
+int encoder_file_load(struct encoder *encoder, const struct encoder_settings *settings,
+                      const struct index_job *job, struct error *err) {
     json_t *root;
     TRY(kind_read_json(job, settings->encoder_path, &root, err));
+    struct encoder saved = {0};
     int rc = read_encoder(&saved, root, err);
     json_decref(root);
-    if (!rc) rc = compare(&saved, encoder, settings, err);
+    if (!rc) rc = check_against_config(&saved, encoder, settings, err);
     if (rc < 0) error_prefix(err, "%s: ", kind_files_of(job, settings->encoder_path)->items->path);
     encoder_free(encoder);
     *encoder = saved;

@@ -1,38 +1,65 @@
-/* fitting: fits dictionaries and buckets in the one pass that a pipe allows. Until it is sure which
- * rows are the first to train on, rows wait on disk as drafts, their values numbered as they come.
- */
+/* fitting: learns an encoder's dictionaries and bucket ranges from the first rows of its input.
+ *
+ * The input may be a pipe, so it is read only once. Until the fit is known, rows wait on disk as
+ * drafts (see rows.h). In those, a categorical value is a provisional number, given by first
+ * appearance. The caller takes these steps:
+ *
+ *   1. For each block: rows_encode as drafts, fitting_prepare and fitting_commit.
+ *   2. Once fitting_has_enough, or at the end of the input: fitting_finish.
+ *   3. fitting_pop_rows, until it gives no more rows. Later blocks need only rows_encode. */
 #pragma once
-#include "kinds/clicks/splits.h"
-#include "kinds/common/numbering.h"
+#include "base/spool.h"
+#include "kinds/encoder/rows.h"
+#include "kinds/kind.h"
 
+/* The rows that may be fitted on. The setting fit_rows may leave fewer. */
+struct fit_range {
+    uint64_t skip_first; /* rows at the start of the input that are left out */
+    uint64_t skip_last;  /* rows at its end that are left out */
+    uint64_t max_rows;   /* of those in between, counted from the first */
+};
+
+/* Its members are private. */
 struct fitting {
     struct encoder *encoder;
-    struct splits *splits;
-    uint64_t most; /* rows to fit on */
-    uint64_t rows; /* drafted */
+    const struct row_format *format;
+    struct report *report;
+    struct fit_range range;
+    uint64_t min_count;
+
+    struct dictionary_fit *dictionaries; /* for each categorical field */
+    size_t dictionary_count;
+    size_t first_bucketized; /* among the encoder's fields */
+    size_t bucketized_count;
+
     struct spool drafts;
-    struct numbering *numberings; /* for each categorical field */
-    uint64_t **ids; /* for each of its numbers: its count among the fitted rows, later its id */
-    struct array *orders; /* uint32_t: its numbers, by first appearance among those rows */
+    uint64_t draft_count; /* ever committed */
     struct array buffer;
 };
 
-/* Call fitting_free after success or failure, once no thread is reading. */
-int fitting_init(struct fitting *fitting, struct encoder *encoder, struct splits *splits,
-                 struct error *err);
+/* The fitting borrows the format and its encoder. Call fitting_free after success or failure, once
+ * no thread is in fitting_prepare. A zeroed struct may be freed too. */
+int fitting_init(struct fitting *fitting, struct encoder *encoder, const struct row_format *format,
+                 const struct encoder_settings *settings, struct fit_range range,
+                 const struct index_job *job, struct error *err);
 void fitting_free(struct fitting *fitting);
 
-/* The two steps of a source's sink. drafts is what rows_encode made of the block. */
+/* Numbers the categorical values of a block. Any thread may call it, with its own worker. */
 int fitting_prepare(struct fitting *fitting, size_t worker, const struct source_block *block,
                     struct error *err);
-int fitting_commit(struct fitting *fitting, size_t worker, const struct array *drafts,
-                   struct error *err);
+
+/* Puts those numbers into the block's drafts, and queues the drafts. It and the functions below are
+ * for one thread at a time, and blocks must come in file order. */
+int fitting_commit(struct fitting *fitting, size_t worker, struct array *drafts, struct error *err);
 
 /* Whether later rows can make no difference to the fit. */
-static inline bool fitting_is_ready(const struct fitting *fitting) {
-    return fitting->rows >= fitting->splits->head + fitting->most + fitting->splits->tail;
-}
+bool fitting_has_enough(const struct fitting *fitting);
 
-/* Fits the encoder, and passes the drafts on to the splits as finished rows. Some must be training
- * rows. Other threads may still be in fitting_prepare. */
+/* Fits the encoder. At least one row in the range must have been committed. Other threads may still
+ * be in fitting_prepare; their blocks must be encoded again. */
 int fitting_finish(struct fitting *fitting, struct error *err);
+
+/* Takes some drafts off the queue, in order, and gives them as finished rows. Those are valid until
+ * the next call. *count is 0 once the queue is empty. */
+int fitting_pop_rows(struct fitting *fitting, const uint32_t **rows, size_t *count,
+                     struct error *err);

@@ -1,87 +1,75 @@
 #include "kinds/encoder/rows.h"
 
+#include <assert.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/hash.h"
 #include "base/portable_math.h"
-#include "source/rows/names.h"
 
-static int encode_label(const struct source_column *column, const struct cell *cell, uint32_t *code,
-                        struct error *err) {
-    (void)column;
-    double value;
-    struct cell_spelling room;
-    if (!cell_measure(cell, &value) || (value != 0 && value != 1))
-        return error_set(err, -EINVAL,
-                         "the label '%s' is neither 0 nor 1; write a click as 1 and "
-                         "any other row as 0",
-                         excerpt(cell_text(cell, &room)).text);
-    memcpy(code, &(float){value == 1 ? 1.0F : 0.0F}, sizeof *code);
-    return 0;
-}
-
-/* The month and the day are checked too, so that another kind of time is not taken for this one. */
+/* Whether a number is HH, YYMMDDHH or YYYYMMDDHH. The date is checked too, so that another sort of
+ * time, such as seconds since 1970, is not taken for one of these. */
 static bool is_hour(int64_t time) {
-    static const int days[] = {31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
-    int64_t day = time / 100 % 100, month = time / 10000 % 100, century = time / 100000000;
-    return time >= 0 && time % 100 < HOURS &&
-           (time < HOURS || (month >= 1 && month <= 12 && day >= 1 && day <= days[month - 1] &&
-                             (century == 0 || century == 19 || century == 20)));
+    static const int days_in_month[] = {31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
+    if (time < 0 || time % 100 >= HOURS_PER_DAY) return false;
+    if (time < HOURS_PER_DAY) return true;
+
+    int64_t day = time / 100 % 100;
+    int64_t month = time / 10000 % 100;
+    int64_t century = time / 100000000;
+    if (month < 1 || month > 12) return false;
+    if (day < 1 || day > days_in_month[month - 1]) return false;
+    return century == 0 || century == 19 || century == 20;
 }
 
-static int encode_hour(const struct source_column *column, const struct cell *cell, uint32_t *code,
-                       struct error *err) {
+static int parse_hour(const struct source_column *column, const struct cell *cell, uint32_t *hour,
+                      struct error *err) {
     (void)column;
     int64_t time;
-    struct cell_spelling room;
+    struct cell_spelling spelling;
     if (!cell_integer(cell, &time) || !is_hour(time))
         return error_set(err, -EINVAL,
                          "the hour '%s' is not a time as YYMMDDHH or HH, with HH from 00 to 23; "
                          "correct it",
-                         excerpt(cell_text(cell, &room)).text);
-    *code = (uint32_t)(time % 100);
+                         excerpt(cell_text(cell, &spelling)).text);
+    *hour = (uint32_t)(time % 100);
     return 0;
 }
 
-static bool is_label(const struct source_column *label, const json_t *name) {
-    json_t *names = json_pack("[O]", name);
-    size_t place, found = 0;
-    names_match(names, label, 1, &place, &found, &(struct error){0});
-    json_decref(names);
-    return found;
+static struct source_column column_of(const struct field *field, size_t index) {
+    struct source_column column = {
+        .key = field_type_names[field->type],
+        .name = json_string_value(json_array_get(field->columns, index)),
+        .type = COLUMN_TEXT,
+        .listed = true,
+    };
+    if (field->type == FIELD_HOUR) {
+        column.type = COLUMN_CODE;
+        column.encode = parse_hour;
+    } else if (field->type == FIELD_BUCKETIZED || field->type == FIELD_DENSE) {
+        column.type = COLUMN_MEASURE;
+    }
+    return column;
 }
 
-int row_format_init(struct row_format *format, const struct encoder *encoder, const char *label,
-                    bool hashed, struct error *err) {
-    static const enum column_type types[FIELD_TYPES] = {[FIELD_HOUR] = COLUMN_CODE,
-                                                        [FIELD_BUCKETIZED] = COLUMN_MEASURE,
-                                                        [FIELD_DENSE] = COLUMN_MEASURE};
-    static const char *const label_names[] = {"click", "label", NULL};
-    *format = (struct row_format){encoder, .column_count = 1, hashed, .stored = encoder->count + 1};
-    format->carried = format->stored + (hashed ? 2 : 0);
-    format->drafted = row_number_at(format, encoder_count(encoder, FIELD_BUCKETIZED));
-    const struct field *end = encoder->fields + encoder->count;
-    for (const struct field *field = encoder->fields; field < end; field++)
-        format->column_count += json_array_size(field->columns);
-    struct source_column *column = format->columns =
-        array_zeroed(format->column_count, sizeof *column);
-    if (!column) return error_memory(err);
-    struct source_column *last = &column[format->column_count - 1];
-    *last =
-        (struct source_column){"label", label, label_names, COLUMN_CODE, .encode = encode_label};
-    for (const struct field *field = encoder->fields; field < end; field++) {
-        for (size_t i = 0; i < json_array_size(field->columns); i++) {
-            const char *name = json_string_value(json_array_get(field->columns, i));
-            if (is_label(last, json_array_get(field->columns, i)))
-                return error_set(err, -EINVAL,
-                                 "'%s' is both the label and a feature; take it out of %s, or name "
-                                 "another column in 'label'",
-                                 name, field_type_names[field->type]);
-            *column++ = (struct source_column){field_type_names[field->type], name,
-                                               .type = types[field->type], .listed = true,
-                                               .encode = encode_hour};
-        }
+int row_format_init(struct row_format *format, const struct encoder *encoder,
+                    struct row_extras extras, struct error *err) {
+    *format = (struct row_format){.encoder = encoder, .row_words = encoder->count + extras.words};
+    format->draft_words = draft_value_word(format, encoder_count(encoder, FIELD_BUCKETIZED));
+
+    size_t total = extras.column_count;
+    for (size_t f = 0; f < encoder->count; f++)
+        total += json_array_size(encoder->fields[f].columns);
+    format->columns = array_zeroed(total, sizeof *format->columns);
+    if (!format->columns) return error_memory(err);
+
+    for (size_t f = 0; f < encoder->count; f++) {
+        const struct field *field = &encoder->fields[f];
+        for (size_t i = 0; i < json_array_size(field->columns); i++)
+            format->columns[format->column_count++] = column_of(field, i);
     }
+    for (size_t i = 0; i < extras.column_count; i++)
+        format->columns[format->column_count++] = extras.columns[i];
     return 0;
 }
 
@@ -89,117 +77,154 @@ void row_format_free(struct row_format *format) {
     free(format->columns);
 }
 
+void row_buffer_free(struct row_buffer *buffer) {
+    array_free(&buffer->words);
+    array_free(&buffer->scratch);
+}
+
+/* The column's type is one that a field can have. */
+static struct span bytes_of_cell(enum column_type type, const void *values, size_t row) {
+    if (type == COLUMN_TEXT) return ((const struct span *)values)[row];
+    size_t size = type == COLUMN_CODE ? sizeof(uint32_t) : sizeof(double);
+    return (struct span){(const char *)values + row * size, size};
+}
+
+int rows_hash_cells(const struct row_format *format, const struct cell_range *cells, size_t row,
+                    struct array *scratch, uint64_t *hash, struct error *err) {
+    size_t size = 0;
+    for (size_t i = 0; i < cells->column_count; i++) {
+        size_t column = cells->first_column + i;
+        const void *values = block_values(cells->block, column);
+        struct span cell = bytes_of_cell(format->columns[column].type, values, row);
+        uint32_t length = (uint32_t)cell.size;
+        size_t new_size = size + sizeof length + length;
+        if (new_size > scratch->capacity) TRY(array_reserve(scratch, new_size, err));
+
+        char *out = (char *)scratch->data + size;
+        memcpy(out, &length, sizeof length);
+        if (cell.data) memcpy(out + sizeof length, cell.data, length);
+        size = new_size;
+    }
+    *hash = hash64(scratch->data, size);
+    return 0;
+}
+
 /* One field of a block's rows, while it is being encoded. */
-struct task {
-    const struct source_block *block;
-    size_t column; /* its first in the block */
-    uint32_t *out; /* in the first row */
+struct field_task {
+    const struct field *field;
+    struct cell_range cells;
+    const void *values; /* of the first of its columns */
+    size_t rows;
+    uint32_t *out; /* the field's word in row i is out[i * stride] */
     size_t stride;
     struct array *scratch;
 };
 
-static void copy_codes(const struct task *task) {
-    const uint32_t *codes = block_values(task->block, task->column);
-    for (size_t i = 0; i < task->block->rows; i++) task->out[i * task->stride] = codes[i];
-}
-
-static int look_up(const struct field *field, const struct task *task, struct error *err) {
-    size_t rows = task->block->rows;
-    TRY(array_reserve(task->scratch, rows * sizeof(uint32_t), err));
+static int put_categorical(const struct field_task *task, struct error *err) {
+    _Static_assert((uint32_t)(STRTAB_ABSENT + 1) == FIELD_UNKNOWN_ID, "absent wraps to unknown");
+    TRY(array_reserve(task->scratch, task->rows * sizeof(uint32_t), err));
     uint32_t *numbers = task->scratch->data;
-    strtab_find(&field->values, block_values(task->block, task->column), rows, numbers);
-    for (size_t i = 0; i < rows; i++)
-        task->out[i * task->stride] = numbers[i] + 1; /* absent is 0 */
+    strtab_find(&task->field->dictionary, task->values, task->rows, numbers);
+    for (size_t i = 0; i < task->rows; i++) task->out[i * task->stride] = numbers[i] + 1;
     return 0;
 }
 
-/* Hashes count columns of a row, each text after its length. */
-static int hash_cells(const struct task *task, const struct source_column *columns, size_t count,
-                      size_t row, uint64_t *hash, struct error *err) {
-    size_t size = 0;
-    for (size_t c = task->column; c < task->column + count; c++) {
-        const char *values = block_values(task->block, c);
-        size_t width = columns[c].type == COLUMN_CODE ? sizeof(uint32_t) : sizeof(double);
-        struct span cell = columns[c].type == COLUMN_TEXT
-                               ? ((const struct span *)values)[row]
-                               : (struct span){values + row * width, width};
-        uint32_t length = (uint32_t)cell.size;
-        if (size + sizeof length + length > task->scratch->capacity)
-            TRY(array_reserve(task->scratch, size + sizeof length + length, err));
-        char *at = (char *)task->scratch->data + size;
-        memcpy(at, &length, sizeof length);
-        if (cell.data) memcpy(at + sizeof length, cell.data, length);
-        size += sizeof length + length;
+static void put_hours(const struct field_task *task) {
+    const uint32_t *hours = task->values;
+    for (size_t i = 0; i < task->rows; i++) task->out[i * task->stride] = hours[i];
+}
+
+static void put_buckets(const struct field_task *task) {
+    const double *values = task->values;
+    for (size_t i = 0; i < task->rows; i++)
+        task->out[i * task->stride] = field_bucket(task->field, values[i]);
+}
+
+static void put_hashed(const struct field_task *task) {
+    const struct span *texts = task->values;
+    for (size_t i = 0; i < task->rows; i++) {
+        uint64_t hash = hash64(texts[i].data, texts[i].size);
+        task->out[i * task->stride] = (uint32_t)(hash % task->field->size);
     }
-    *hash = hash64(task->scratch->data, size);
+}
+
+static int put_crossed(const struct row_format *format, const struct field_task *task,
+                       struct error *err) {
+    for (size_t i = 0; i < task->rows; i++) {
+        uint64_t hash;
+        TRY(rows_hash_cells(format, &task->cells, i, task->scratch, &hash, err));
+        task->out[i * task->stride] = (uint32_t)(hash % task->field->size);
+    }
     return 0;
 }
 
-static void put_dense(enum dense_transform transform, const struct task *task) {
-    const double *numbers = block_values(task->block, task->column);
-    for (size_t i = 0; i < task->block->rows; i++) {
-        double number = numbers[i];
-        float value = transform == TRANSFORM_LOG1P ? (float)portable_log1p(number > 0 ? number : 0)
-                      : isnan(number)              ? 0
-                                                   : (float)number + 0; /* -0 becomes 0 */
+/* A missing value is NaN, and becomes 0. */
+static float dense_value(enum dense_transform transform, double value) {
+    if (transform == TRANSFORM_LOG1P) return (float)portable_log1p(value > 0 ? value : 0);
+    if (isnan(value)) return 0;
+    return (float)value + 0; /* the sum turns -0 into 0 */
+}
+
+static void put_dense(enum dense_transform transform, const struct field_task *task) {
+    const double *values = task->values;
+    size_t rows = task->rows;
+    for (size_t i = 0; i < rows; i++) {
+        float value = dense_value(transform, values[i]);
         memcpy(&task->out[i * task->stride], &value, sizeof value);
     }
 }
 
-static int encode_field(const struct row_format *format, const struct field *field,
-                        const struct task *task, struct error *err) {
-    const void *values = block_values(task->block, task->column);
-    size_t rows = task->block->rows, parts = json_array_size(field->columns);
-    switch (field->type) {
-    case FIELD_CATEGORICAL: return look_up(field, task, err);
-    case FIELD_HOUR: copy_codes(task); break;
-    case FIELD_BUCKETIZED:
-        for (size_t i = 0; i < rows; i++)
-            task->out[i * task->stride] = field_bucket(field, ((const double *)values)[i]);
-        break;
-    case FIELD_HASHED:
-        for (size_t i = 0; i < rows; i++) {
-            struct span text = ((const struct span *)values)[i];
-            task->out[i * task->stride] = (uint32_t)(hash64(text.data, text.size) % field->size);
-        }
-        break;
-    case FIELD_CROSSED:
-        for (uint64_t i = 0, hash; i < rows; i++) {
-            TRY(hash_cells(task, format->columns, parts, i, &hash, err));
-            task->out[i * task->stride] = (uint32_t)(hash % field->size);
-        }
-        break;
+static int encode_field(const struct row_format *format, const struct field_task *task,
+                        struct error *err) {
+    switch (task->field->type) {
+    case FIELD_CATEGORICAL: return put_categorical(task, err);
+    case FIELD_CROSSED: return put_crossed(format, task, err);
+    case FIELD_HOUR: put_hours(task); break;
+    case FIELD_BUCKETIZED: put_buckets(task); break;
+    case FIELD_HASHED: put_hashed(task); break;
     default: put_dense(format->encoder->transform, task);
     }
     return 0;
 }
 
-int rows_encode(const struct row_format *format, const struct source_block *block, bool draft,
+/* Keeps a bucketized field's values in drafts. out is where that of the first draft goes. */
+static void keep_values(const struct field_task *task, uint32_t *out) {
+    const double *values = task->values;
+    for (size_t i = 0; i < task->rows; i++)
+        memcpy(out + i * task->stride, &values[i], sizeof *values);
+}
+
+int rows_encode(const struct row_format *format, const struct source_block *block, bool as_drafts,
                 struct row_buffer *buffer, struct error *err) {
-    const struct encoder *encoder = format->encoder;
-    struct task task = {block, .stride = draft ? format->drafted : format->carried,
-                        &buffer->scratch};
+    size_t stride = as_drafts ? format->draft_words : format->row_words;
     buffer->words.size = 0;
-    TRY(array_resize(&buffer->words, block->rows * task.stride * sizeof(uint32_t), err));
-    uint32_t *words = task.out = buffer->words.data;
-    for (size_t f = 0, numbers = 0; f < encoder->count; f++, task.out++) {
-        const struct field *field = &encoder->fields[f];
-        if (draft && field->type == FIELD_BUCKETIZED) {
-            const double *values = block_values(block, task.column);
-            uint32_t *out = words + row_number_at(format, numbers++);
-            for (size_t i = 0; i < block->rows; i++)
-                memcpy(out + i * task.stride, &values[i], sizeof *values);
-        } else if (!draft || field->type != FIELD_CATEGORICAL) {
-            TRY(encode_field(format, field, &task, err));
+    TRY(array_resize(&buffer->words, block->rows * stride * sizeof(uint32_t), err));
+    uint32_t *words = buffer->words.data;
+
+    size_t column = 0;
+    size_t bucketized = 0;
+    for (size_t f = 0; f < format->encoder->count; f++) {
+        const struct field *field = &format->encoder->fields[f];
+        size_t column_count = json_array_size(field->columns);
+        assert(column + column_count <= block->column_count);
+        const struct field_task task = {
+            .field = field,
+            .cells = {.block = block, .first_column = column, .column_count = column_count},
+            .values = block_values(block, column),
+            .rows = block->rows,
+            .out = words + f,
+            .stride = stride,
+            .scratch = &buffer->scratch,
+        };
+        column += column_count;
+
+        if (as_drafts && field->type == FIELD_CATEGORICAL) continue;
+        if (as_drafts && field->type == FIELD_BUCKETIZED) {
+            keep_values(&task, words + draft_value_word(format, bucketized));
+            bucketized++;
+        } else {
+            TRY(encode_field(format, &task, err));
         }
-        task.column += json_array_size(field->columns);
-    }
-    if (task.column == block->column_count) return 0;
-    copy_codes(&task);
-    task.column = 0;
-    for (uint64_t i = 0, hash; format->hashed && i < block->rows; i++) {
-        TRY(hash_cells(&task, format->columns, block->column_count, i, &hash, err));
-        memcpy(words + i * task.stride + format->stored, &hash, sizeof hash);
     }
     return 0;
 }

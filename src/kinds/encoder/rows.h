@@ -1,35 +1,61 @@
-/* rows: encodes blocks of a click log into rows of 32-bit words.
+/* rows: encodes blocks of cells into rows of 32-bit words.
  *
- * On its way to the index a row may have more words after the label: two for the hash of its
- * cells, if splits are compared, and, in a *draft*, two for the number of each bucketized field.
- * A draft is made before the fit, and leaves its categorical and bucketized ids unset. */
+ * A row has one word for each field: its id within the field, or its dense value as a float. Then
+ * come any extra words that the caller has asked for, which the encoder carries but never reads.
+ *
+ * A *draft* is a row that is encoded before the fit is known. Its categorical and bucketized ids
+ * are not set, and it ends with the value of each bucketized field, as a double. fitting.h turns
+ * drafts into rows. */
 #pragma once
 #include "kinds/encoder/encoder.h"
+#include "source/rows/block.h"
 
-struct row_format {
-    const struct encoder *encoder;
-    struct source_column *columns; /* each field's in turn, and last the label */
+/* What the caller wants to read and to keep beside the fields. All zeros is nothing. */
+struct row_extras {
+    const struct source_column *columns;
     size_t column_count;
-    bool hashed;
-    size_t stored, carried, drafted; /* the words of a row in the index, on its way, in a draft */
+    size_t words;
 };
 
-/* One thread's. All zeros is empty. */
+struct row_format {
+    const struct encoder *encoder; /* borrowed */
+    /* What to ask the source for: the columns of each field in turn, and then the extra ones. */
+    struct source_column *columns;
+    size_t column_count;
+    size_t row_words;
+    size_t draft_words;
+};
+
+/* The memory that one thread encodes into. All zeros is empty. */
 struct row_buffer {
-    struct array words;
+    struct array words; /* uint32_t */
     struct array scratch;
 };
 
 /* Call row_format_free after success or failure. */
-int row_format_init(struct row_format *format, const struct encoder *encoder, const char *label,
-                    bool hashed, struct error *err);
+int row_format_init(struct row_format *format, const struct encoder *encoder,
+                    struct row_extras extras, struct error *err);
 void row_format_free(struct row_format *format);
+void row_buffer_free(struct row_buffer *buffer);
 
-/* Replaces the buffer's words. A block without the label column gets labels of 0. */
-int rows_encode(const struct row_format *format, const struct source_block *block, bool draft,
+/* Replaces the buffer's words by the block's rows, or by its drafts. The extra words are 0. Several
+ * threads may call it at once, and drafts may be made while the encoder is being fitted. */
+int rows_encode(const struct row_format *format, const struct source_block *block, bool as_drafts,
                 struct row_buffer *buffer, struct error *err);
 
-/* Where a draft has the number of its index-th bucketized field. */
-static inline size_t row_number_at(const struct row_format *format, size_t index) {
-    return format->carried + 2 * index;
+/* The cells that are hashed together: those of some neighbouring columns of a block. */
+struct cell_range {
+    const struct source_block *block;
+    size_t first_column;
+    size_t column_count;
+};
+
+/* Hashes those cells of one row, as a crossed field does: each cell's length, and then its bytes.
+ */
+int rows_hash_cells(const struct row_format *format, const struct cell_range *cells, size_t row,
+                    struct array *scratch, uint64_t *hash, struct error *err);
+
+/* The word of a draft at which the value of the index-th bucketized field starts. */
+static inline size_t draft_value_word(const struct row_format *format, size_t index) {
+    return format->row_words + index * (sizeof(double) / sizeof(uint32_t));
 }

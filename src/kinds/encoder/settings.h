@@ -1,0 +1,51 @@
+/* settings: the config keys that list a dataset's fields and say how to fit them.
+ * A kind puts struct encoder_settings in its own settings, and ENCODER_SETTINGS in its table. */
+#pragma once
+#include <stddef.h>
+
+#include "base/options.h"
+
+enum dense_transform { TRANSFORM_NONE, TRANSFORM_LOG1P };
+extern const char *const dense_transform_names[]; /* NULL-terminated */
+
+struct encoder_settings {
+    const json_t *categorical;
+    const char *hour;
+    const json_t *bucketized;
+    const json_t *hashed;
+    const json_t *crossed;
+    const json_t *dense;
+    int64_t dense_transform; /* an enum dense_transform, or OPTION_UNSET */
+    int64_t fit_rows;
+    int64_t min_count;
+    const json_t *encoder_path;
+};
+
+#define ENCODER_KEY(base, key)                                                                     \
+    .name = #key, .offset = (base) + offsetof(struct encoder_settings, key)
+
+/* The rows of a table of settings. base is the offset of struct encoder_settings in the struct that
+ * the table fills. */
+/* clang-format off */
+#define ENCODER_SETTINGS(base)                                                                     \
+    {ENCODER_KEY(base, categorical), OPTION_LIST, .may_be_empty = true,                            \
+     .help = "columns that each get a dictionary"},                                                \
+    {ENCODER_KEY(base, hour), OPTION_TEXT,                                                         \
+     .help = "a column of times as YYMMDDHH"},                                                     \
+    {ENCODER_KEY(base, bucketized), OPTION_SIZES, .min = 1, .max = INT32_MAX - 1,                  \
+     .help = "{column: number of equal-width buckets}"},                                           \
+    {ENCODER_KEY(base, hashed), OPTION_SIZES, .min = 1, .max = INT32_MAX,                          \
+     .help = "{column: number of ids}"},                                                           \
+    {ENCODER_KEY(base, crossed), OPTION_SIZES, .min = 1, .max = INT32_MAX,                         \
+     .help = "{column*column: number of ids}"},                                                    \
+    {ENCODER_KEY(base, dense), OPTION_LIST, .may_be_empty = true,                                  \
+     .help = "columns that stay numbers"},                                                         \
+    {ENCODER_KEY(base, dense_transform), OPTION_CHOICE, .words = dense_transform_names,            \
+     .help = "none or log1p [none]"},                                                              \
+    {ENCODER_KEY(base, fit_rows), OPTION_INT, "500000", .max = INT64_MAX,                          \
+     .help = "training rows that dictionaries and buckets are fitted on; 0 for all"},              \
+    {ENCODER_KEY(base, min_count), OPTION_INT, "1", .max = INT64_MAX,                              \
+     .help = "rarer values among those are unknown"},                                              \
+    {ENCODER_KEY(base, encoder_path), OPTION_LIST, .paths = true,                                  \
+     .help = "an exported encoder.json, in place of fitting"}
+/* clang-format on */
