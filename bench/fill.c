@@ -2,7 +2,7 @@
  *
  * Prints the rows a second that are made from an index of interactions, with no socket after them.
  * "fill" makes pointwise batches with 4 negatives, as a worker of the daemon does. "gather" is its
- * yardstick: it only reads a pair for each row, and the pair set for four rows in five, at places
+ * yardstick: it only reads a pair for each row, and the pair set for four rows in five, at indexes
  * that cost next to nothing to choose, and writes the same columns. */
 #include <stdatomic.h>
 #include <stdio.h>
@@ -35,25 +35,25 @@ static inline uint64_t next_below(struct walk *walk, uint64_t bound) {
 }
 
 static void gather(struct bundle *bundle, const struct plan *plan) {
-    const struct interactions_plan *own = plan->kind_plan.context;
-    const struct pair *pairs = own->pairs;
-    const uint32_t *table = own->sets->table;
-    uint64_t pair_count = own->sets->offsets[own->sets->rows],
-             words = pairset_table_size(own->sets) / sizeof *table;
+    const struct interactions_plan *stream = plan->kind_plan.context;
+    const struct pair *pairs = stream->pairs;
+    const uint32_t *table = stream->sets->table;
+    uint64_t pair_count = stream->sets->offsets[stream->sets->rows],
+             words = pairset_table_size(stream->sets) / sizeof *table;
     struct walk walk = {0, draw_word(bundle->start.epoch, bundle->start.position)};
     uint32_t *users = (uint32_t *)bundle->data, *items = users + BATCH_SIZE,
              *labels = items + BATCH_SIZE;
     for (size_t row = 0; row < BATCH_SIZE; row += SAMPLE_BLOCK) {
-        uint64_t places[SAMPLE_BLOCK];
+        uint64_t indexes[SAMPLE_BLOCK];
         for (size_t i = 0; i < SAMPLE_BLOCK; i++)
-            __builtin_prefetch(pairs + (places[i] = next_below(&walk, pair_count)));
+            __builtin_prefetch(pairs + (indexes[i] = next_below(&walk, pair_count)));
         for (size_t i = 0; i < SAMPLE_BLOCK; i++) {
-            users[row + i] = pairs[places[i]].row;
-            items[row + i] = pairs[places[i]].column;
+            users[row + i] = pairs[indexes[i]].row;
+            items[row + i] = pairs[indexes[i]].column;
         }
         for (size_t i = 0; i < PROBES; i++)
-            __builtin_prefetch(table + (places[i] = next_below(&walk, words)));
-        for (size_t i = 0; i < PROBES; i++) labels[row + i] = table[places[i]];
+            __builtin_prefetch(table + (indexes[i] = next_below(&walk, words)));
+        for (size_t i = 0; i < PROBES; i++) labels[row + i] = table[indexes[i]];
     }
 }
 

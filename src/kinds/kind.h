@@ -5,6 +5,8 @@
  * `fill` turns sample numbers into the rows of a batch. Shuffling, epochs, ranks, padding and
  * resuming are done for every kind in batch/. The helpers that kinds share are in kinds/common/. */
 #pragma once
+#include <string.h>
+
 #include "kinds/column.h"
 #include "sample/kernels.h"
 #include "sample/order.h"
@@ -65,10 +67,20 @@ struct row_block {
     size_t count;
     uint64_t first;            /* the index in the batch of the first of these rows */
     const struct order *order; /* gives the samples of the batch's other rows */
+
     /* These two have an entry for each column, in the order added. Only `fill` may use them. */
-    void *const *columns;   /* where the first of these rows goes */
+
+    /* Where the first of these rows goes, or NULL if the column is not to be filled. This memory is
+     * only for writing: a kind keeps its own copy of any value that it needs again. */
+    void *const *columns;
     const uint64_t *widths; /* the values in a row in this batch, unless the column is ragged */
 };
+
+/* Writes a column that has one value of value_size bytes for each row, unless it is NULL. */
+static inline void row_block_put(const struct row_block *rows, size_t column, const void *values,
+                                 size_t value_size) {
+    if (rows->columns[column]) memcpy(rows->columns[column], values, rows->count * value_size);
+}
 
 struct kind {
     const char *name;

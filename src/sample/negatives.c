@@ -96,7 +96,9 @@ size_t negatives_distinct(const struct pairset *sets, size_t set_count, uint64_t
             bool in_other_set = false;
             for (size_t s = 1; s < set_count; s++)
                 in_other_set |= pairset_has(&sets[s], row, column);
-            if (!in_other_set) columns[kept++] = column;
+            if (in_other_set) continue;
+            if (columns) columns[kept] = column;
+            kept++;
         }
     }
     return kept;
@@ -186,23 +188,30 @@ void negatives_any(uint64_t key, uint32_t bound, const uint64_t *samples, size_t
     if (pending) kernels->draw(first_draw_key, counters, pending, bound, columns);
 }
 
-bool negatives_mend(const struct pairset *set, uint32_t row, uint64_t key, uint64_t sample,
-                    size_t per_sample, uint32_t *columns) {
+void negatives_any_part(const struct negatives_part *part, uint32_t bound) {
+    assert(part->count <= SAMPLE_BLOCK);
+    uint64_t counters[SAMPLE_BLOCK];
+    uint64_t first = counter_of(part->sample, part->first);
+    size_t count = part->count;
+    for (size_t i = 0; i < count; i++) counters[i] = first + i;
+    if (count) kernels->draw(draw_key(part->key, 0), counters, count, bound, part->columns);
+}
+
+bool negatives_mend(const struct negatives_part *part, const struct pairset *set, uint32_t row) {
+    assert(part->count <= SAMPLE_BLOCK);
     uint32_t absent = absent_count(set, row);
     if (!absent) return false;
-    for (size_t first = 0; first < per_sample; first += SAMPLE_BLOCK) {
-        bool found[SAMPLE_BLOCK];
-        size_t count = MIN(per_sample - first, SAMPLE_BLOCK);
-        pairset_probe_row(set, row, columns + first, count, found);
+    bool found[SAMPLE_BLOCK];
+    pairset_probe_row(set, row, part->columns, part->count, found);
 
-        /* Hits are rare, and memchr skips the rest many at a time. */
-        const bool *hit = memchr(found, true, count);
-        while (hit) {
-            size_t i = (size_t)(hit - found);
-            uint32_t rank = draw_below(draw_key(key, 1), counter_of(sample, first + i), absent);
-            columns[first + i] = pairset_absent(set, row, rank);
-            hit = memchr(hit + 1, true, count - i - 1);
-        }
+    /* Hits are rare, and memchr skips the rest many at a time. */
+    const bool *hit = memchr(found, true, part->count);
+    while (hit) {
+        size_t i = (size_t)(hit - found);
+        uint64_t counter = counter_of(part->sample, part->first + i);
+        uint32_t rank = draw_below(draw_key(part->key, 1), counter, absent);
+        part->columns[i] = pairset_absent(set, row, rank);
+        hit = memchr(hit + 1, true, part->count - i - 1);
     }
     return true;
 }

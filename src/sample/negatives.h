@@ -12,7 +12,7 @@ void negatives_draw(const struct pairset *set, const struct weights *weights, ui
 
 /* Draws distinct columns that are absent from the row in all of the sets, and returns how many:
  * wanted, or fewer if there are no more. It is fastest with the largest set first. A larger wanted
- * gives the same columns first, and then more. */
+ * gives the same columns first, and then more. columns is only written, and may be NULL. */
 size_t negatives_distinct(const struct pairset *sets, size_t set_count, uint64_t key, uint32_t row,
                           size_t wanted, uint32_t *columns);
 
@@ -30,8 +30,19 @@ size_t negatives_distinct_weighted(const struct pairset *sets, size_t set_count,
 void negatives_any(uint64_t key, uint32_t bound, const uint64_t *samples, size_t count,
                    size_t per_sample, uint32_t *columns);
 
-/* Takes one sample's columns from negatives_any with the same key, and redraws the ones that the
- * row has. All are then uniform over the row's absent columns. The set needs no table. Returns
- * false, and changes nothing, if the row has every column. */
-bool negatives_mend(const struct pairset *set, uint32_t row, uint64_t key, uint64_t sample,
-                    size_t per_sample, uint32_t *columns);
+/* Up to SAMPLE_BLOCK consecutive draws of one sample, which are part of a row of that matrix. */
+struct negatives_part {
+    uint64_t key;
+    uint64_t sample;
+    size_t first; /* the index of columns[0] among the sample's draws */
+    size_t count;
+    uint32_t *columns;
+};
+
+/* Gives a part the columns that negatives_any would. */
+void negatives_any_part(const struct negatives_part *part, uint32_t bound);
+
+/* Redraws the columns of such a part that the row has. All are then uniform over the row's absent
+ * columns. The set needs no table. Returns false, and changes nothing, if the row has every column.
+ */
+bool negatives_mend(const struct negatives_part *part, const struct pairset *set, uint32_t row);

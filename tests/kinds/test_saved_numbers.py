@@ -1,13 +1,17 @@
-"""Interactions with files of their own: saved maps, and a published test set."""
+"""Saved numberings in every kind, and the published test sets of interactions."""
 
 import gzip
 import json
+import os
 import random
+import threading
 
 import pytest
 
 import feederd
 from models.interactions import Interactions, random_case, read_ratings, synthetic_rows
+from models.pairs import pairs_keys, synthetic_texts, write_texts
+from models.triples import as_tsv, synthetic_graph, triples_keys
 from support.batches import all_rows
 from support.programs import FEEDERD, run
 from support.ratings import keys_for, write_case, write_published, write_ratings
@@ -91,7 +95,116 @@ def test_a_wrong_map_is_explained(start, ratings, tmp_path):
     assert daemon.lookup("user", "swapped")[0] == "i1" and "no name of user_map" in daemon.log
     assert "'u1' has two ids, 0 and 1" in daemon.error("twice")
     assert "names are text in quotes" in daemon.error("numbers")
-    assert "lines:1: not valid JSON" in daemon.error("lines")
+    assert "lines:1: expected 2 fields but found 1" in daemon.error("lines")
+
+
+LOOKUP_OF_KEY = {
+    "user_map": "user",
+    "item_map": "item",
+    "entity_map": "entity",
+    "relation_map": "relation",
+    "vocab_path": "token",
+}
+
+
+@pytest.fixture(scope="module")
+def datasets(ratings, tmp_path_factory):
+    """For each key, a dataset that takes it."""
+    folder = tmp_path_factory.mktemp("datasets")
+    (folder / "graph").write_text(as_tsv(synthetic_graph(sizes=(200,))["train"]))
+    return {
+        "user_map": keys_for(ratings),
+        "item_map": keys_for(ratings),
+        "entity_map": triples_keys(folder / "graph"),
+        "relation_map": triples_keys(folder / "graph"),
+        "vocab_path": pairs_keys(write_texts(folder / "texts", synthetic_texts())),
+    }
+
+
+@pytest.fixture(scope="module")
+def unmapped(start_for_module, datasets):
+    return start_for_module(datasets)
+
+
+@pytest.fixture
+def serve_maps(start, datasets, tmp_path):
+    """Serves a key's dataset once for each of {name: the text of its map}."""
+
+    def serve_maps(key, maps):
+        for name, text in maps.items():
+            (tmp_path / name).write_text(text, encoding="utf-8")
+        return start({name: datasets[key] | {key: tmp_path / name} for name in maps})
+
+    return serve_maps
+
+
+def as_text(names):
+    return "".join(f"{name}\t{id}\n" for id, name in enumerate(names))
+
+
+@pytest.mark.parametrize("key", LOOKUP_OF_KEY)
+def test_every_key_takes_both_forms(unmapped, serve_maps, key):
+    lookup = LOOKUP_OF_KEY[key]
+    printed = unmapped.ctl("--json", "lookup", key, lookup).stdout
+    names = json.loads(printed)
+    same = {"printed": printed, "printed-as-text": as_text(names)}
+    names[-2:] = [names[-1], names[-2], "Zoë"]
+    changed = {
+        "list": "\ufeff\n " + json.dumps(names, indent=1),
+        "object": json.dumps({name: id for id, name in enumerate(names)}, sort_keys=True),
+        "name-first": as_text(names),
+        "id-first": "".join(f"{id},{name}\r\n" for id, name in enumerate(names)),
+    }
+    daemon = serve_maps(key, same | changed)
+    for name in same:
+        assert daemon.info(name)["fingerprint"] == unmapped.info(key)["fingerprint"], name
+    for name in changed:
+        assert daemon.lookup(lookup, name) == names, name
+        assert daemon.info(name)["fingerprint"] == daemon.info("list")["fingerprint"], name
+
+
+@pytest.mark.parametrize("key", LOOKUP_OF_KEY)
+def test_a_bad_map_of_either_form_is_explained(serve_maps, tmp_path, key):
+    cases = {
+        "cut-short": ('[\n"a",\n"b', ":3: not valid JSON"),
+        "python-list": ("['a', 'b']", ":1: not valid JSON"),
+        "gap": ('{"a": 0, "b": 2}', ": 'b' has the id 2, but the ids must be 0 to 1"),
+        "twice": ('["a", "a"]', ": 'a' has two ids, 0 and 1"),
+        "ragged": (as_text(range(30)) + "a\tb\t30\n", ":31: expected 2 fields but found 3"),
+        "miscounted": ("3\n" + as_text("ab"), ":1: the count line says 3"),
+        "bracketed": ("[PAD]\t0\na\t2\n", ": neither column holds the ids 0 to 1"),
+        "empty": ("", f": the {key} has no entries"),
+    }
+    daemon = serve_maps(key, {name: text for name, (text, _) in cases.items()})
+    for name, (_, message) in cases.items():
+        assert f"{tmp_path / name}{message}" in daemon.error(name)
+
+
+@pytest.mark.parametrize("key", ["user_map", "entity_map"])
+def test_text_may_start_like_json(unmapped, serve_maps, key):
+    names = unmapped.lookup(LOOKUP_OF_KEY[key], key)
+    firsts = {"word": "[PAD]", "list": '["a"]', "object": "{}"}
+    daemon = serve_maps(key, {name: as_text([first, *names]) for name, first in firsts.items()})
+    for name, first in firsts.items():
+        assert daemon.lookup(LOOKUP_OF_KEY[key], name) == [first, *names]
+
+
+def test_names_that_a_kind_needs_are_checked_in_the_other_form_too(serve_maps):
+    daemon = serve_maps("vocab_path", {"unreserved": as_text("abcde")})
+    assert "unreserved: id 0 must be '<pad>'" in daemon.error("unreserved")
+    daemon = serve_maps("relation_map", {"none": "[]", "unnamed": '["r", ""]'})
+    assert "none: the relation_map has no entries" in daemon.error("none")
+    assert "unnamed: id 1 has no name" in daemon.error("unnamed")
+
+
+@pytest.mark.parametrize(("key", "form"), [("user_map", json.dumps), ("entity_map", as_text)])
+def test_a_map_may_come_from_a_fifo(unmapped, start, datasets, tmp_path, key, form):
+    names = unmapped.lookup(LOOKUP_OF_KEY[key], key)[::-1]
+    fifo = tmp_path / "fifo"
+    os.mkfifo(fifo)
+    threading.Thread(target=fifo.write_text, args=[form(names)], daemon=True).start()
+    daemon = start({"data": datasets[key] | {key: fifo}})
+    assert daemon.lookup(LOOKUP_OF_KEY[key]) == names
 
 
 def test_the_ncf_papers_test_set(start, public_data):

@@ -9,7 +9,7 @@
 /* For keep_negatives: gives each sample its row and its weight. */
 static void downsample(const struct clicks_plan *plan, const struct row_block *rows,
                        uint64_t *row_numbers) {
-    float *weights = rows->columns[plan->columns.weight];
+    float weights[SAMPLE_BLOCK];
     uint64_t kept = plan->samples - plan->click_count;
     float non_click_weight = (float)((double)plan->non_click_count / (double)MAX(kept, 1));
 
@@ -27,6 +27,8 @@ static void downsample(const struct clicks_plan *plan, const struct row_block *r
         positions[gathered] = i;
         gathered += !click;
     }
+
+    row_block_put(rows, plan->columns.weight, weights, sizeof *weights);
 
     struct permutation shuffle;
     permutation_init(&shuffle, rows->draw_key, plan->non_click_count);
@@ -53,8 +55,10 @@ static void copy_rows(const struct clicks_plan *plan, const struct row_block *ro
         const uint32_t *offsets = plan->field_offsets;
         for (size_t group = 0; group < GROUP_COUNT; group++) {
             size_t width = plan->shape.fields[group];
-            uint32_t *restrict out = groups[group] + i * width;
-            for (size_t f = 0; f < width; f++) out[f] = in[f] + offsets[f];
+            if (groups[group]) {
+                uint32_t *restrict out = groups[group] + i * width;
+                for (size_t f = 0; f < width; f++) out[f] = in[f] + offsets[f];
+            }
             in += width;
             offsets += width;
         }
@@ -64,10 +68,11 @@ static void copy_rows(const struct clicks_plan *plan, const struct row_block *ro
 
 void clicks_fill(const void *context, const struct row_block *rows) {
     const struct clicks_plan *plan = context;
-    uint64_t *row_numbers = rows->columns[plan->columns.row];
+    uint64_t row_numbers[SAMPLE_BLOCK];
     if (plan->keep_negatives == OPTION_UNSET)
         memcpy(row_numbers, rows->samples, rows->count * sizeof *row_numbers);
     else
         downsample(plan, rows, row_numbers);
+    row_block_put(rows, plan->columns.row, row_numbers, sizeof *row_numbers);
     copy_rows(plan, rows, row_numbers);
 }

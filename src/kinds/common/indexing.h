@@ -1,5 +1,4 @@
-/* indexing: the steps that every kind's `index` takes: reading its files and filling in the info.
- */
+/* indexing: the steps that every kind's `index` takes: reading files and filling in the info. */
 #pragma once
 #include "kinds/kind.h"
 

@@ -1,34 +1,35 @@
 #include "kinds/common/numbering.h"
 
 /* A worker that has seen more ids than this starts afresh, so its memory stays bounded. */
-enum { WORKER_IDS = 1 << 18, GROUP = 256 };
+enum { WORKER_IDS = 1 << 18 };
+enum { GROUP = 256 }; /* ids that go to the shared table in one call */
 
 int numbering_prepare(struct numbering *numbering, size_t worker, const struct span *ids,
                       size_t count, struct error *err) {
-    struct numbering_worker *own = &numbering->workers[worker];
-    if (own->seen.count > WORKER_IDS) {
-        strtab_free(&own->seen);
-        own->shared.size = 0;
+    struct numbering_worker *local = &numbering->workers[worker];
+    if (local->seen.count > WORKER_IDS) {
+        strtab_free(&local->seen);
+        local->shared.size = 0;
     }
-    TRY(array_resize(&own->block, count * sizeof(uint32_t), err));
-    return strtab_intern(&own->seen, ids, count, own->block.data, err);
+    TRY(array_resize(&local->block, count * sizeof(uint32_t), err));
+    return strtab_intern(&local->seen, ids, count, local->block.data, err);
 }
 
 int numbering_commit(struct numbering *numbering, size_t worker, struct array *numbers,
                      struct error *err) {
-    struct numbering_worker *own = &numbering->workers[worker];
-    size_t known = own->shared.size / sizeof(uint32_t);
-    TRY(array_resize(&own->shared, own->seen.count * sizeof(uint32_t), err));
-    uint32_t *shared = own->shared.data;
-    for (; known < own->seen.count; known += GROUP) {
+    struct numbering_worker *local = &numbering->workers[worker];
+    size_t translated = local->shared.size / sizeof(uint32_t);
+    TRY(array_resize(&local->shared, local->seen.count * sizeof(uint32_t), err));
+    uint32_t *shared = local->shared.data;
+    for (; translated < local->seen.count; translated += GROUP) {
         struct span ids[GROUP];
-        size_t count = MIN(own->seen.count - known, GROUP);
-        for (size_t i = 0; i < count; i++) ids[i] = strtab_get(&own->seen, known + i);
-        TRY(strtab_intern(&numbering->ids, ids, count, shared + known, err));
+        size_t count = MIN(local->seen.count - translated, GROUP);
+        for (size_t i = 0; i < count; i++) ids[i] = strtab_get(&local->seen, translated + i);
+        TRY(strtab_intern(&numbering->ids, ids, count, shared + translated, err));
     }
-    uint32_t *block = own->block.data;
-    for (size_t i = 0; i < own->block.size / sizeof *block; i++) block[i] = shared[block[i]];
-    return array_append(numbers, block, own->block.size, err);
+    uint32_t *block = local->block.data;
+    for (size_t i = 0; i < local->block.size / sizeof *block; i++) block[i] = shared[block[i]];
+    return array_append(numbers, block, local->block.size, err);
 }
 
 void numbering_free(struct numbering *numbering) {

@@ -17,11 +17,12 @@ struct numbering {
     } workers[THREAD_LIMIT];
 };
 
-/* Any thread, with its own worker. */
+/* Numbers a block's ids in the worker's own table. Several workers may call this at once. */
 int numbering_prepare(struct numbering *numbering, size_t worker, const struct span *ids,
                       size_t count, struct error *err);
 
-/* One thread at a time: appends the numbers of the worker's prepared block, as uint32_t. */
+/* Appends the shared numbers of the worker's prepared block, as uint32_t. Workers must call this
+ * one at a time, in file order. */
 int numbering_commit(struct numbering *numbering, size_t worker, struct array *numbers,
                      struct error *err);
 

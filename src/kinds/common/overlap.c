@@ -5,11 +5,15 @@
 
 #include "base/temporary.h"
 
-enum { GROUP = 1024 };
+enum { GROUP = 1024 }; /* hashes that are read from the scratch file at a time */
 
-/* In an open-addressed table. A slot without a hash is free. */
-struct tally {
-    uint64_t hash, uncounted;
+/* An open-addressed table of the held-out hashes. */
+struct table {
+    struct entry {
+        uint64_t hash;      /* with its lowest bit set, so that 0 can mean a free entry */
+        uint64_t uncounted; /* the held-out rows with this hash that train has not matched yet */
+    } * entries;
+    size_t size;
 };
 
 int overlap_add(struct overlap *overlap, const struct index_job *job, enum split split,
@@ -17,43 +21,57 @@ int overlap_add(struct overlap *overlap, const struct index_job *job, enum split
     if (split != SPLIT_TRAIN)
         return array_append(&overlap->held_out, hashes, count * sizeof *hashes, err);
     if (!overlap->train) overlap->train = temporary_scratch(job->scratch_folder);
-    return overlap->train && fwrite(hashes, sizeof *hashes, count, overlap->train) == count
-               ? 0
-               : temporary_scratch_failed(err);
+    if (!overlap->train || fwrite(hashes, sizeof *hashes, count, overlap->train) != count)
+        return temporary_scratch_failed(err);
+    return 0;
 }
 
-static size_t home_of(uint64_t hash, size_t slots) {
-    return (size_t)((__uint128_t)hash * slots >> 64);
+/* Where the search for a hash starts. */
+static size_t home_of(const struct table *table, uint64_t hash) {
+    return (size_t)((__uint128_t)hash * table->size >> 64);
 }
 
-static struct tally *slot_of(struct tally *table, size_t slots, uint64_t hash) {
-    size_t at = home_of(hash, slots);
-    while (table[at].hash && table[at].hash != (hash | 1)) at = at + 1 < slots ? at + 1 : 0;
-    return &table[at];
+/* The entry that has the hash, or the free one where it would go. */
+static struct entry *entry_of(const struct table *table, uint64_t hash) {
+    size_t at = home_of(table, hash);
+    while (table->entries[at].hash && table->entries[at].hash != (hash | 1))
+        at = at + 1 < table->size ? at + 1 : 0;
+    return &table->entries[at];
+}
+
+static uint64_t count_matches(const struct table *table, FILE *train) {
+    uint64_t matches = 0;
+    for (;;) {
+        uint64_t hashes[GROUP];
+        size_t count = fread(hashes, sizeof *hashes, GROUP, train);
+        if (count == 0) return matches;
+        for (size_t i = 0; i < count; i++)
+            __builtin_prefetch(&table->entries[home_of(table, hashes[i])]);
+        for (size_t i = 0; i < count; i++) {
+            struct entry *entry = entry_of(table, hashes[i]);
+            matches += entry->uncounted;
+            entry->uncounted = 0;
+        }
+    }
 }
 
 int overlap_count(struct overlap *overlap, uint64_t *count, struct error *err) {
     const uint64_t *held_out = overlap->held_out.data;
-    size_t rows = overlap->held_out.size / sizeof *held_out, slots = rows + rows / 2 + 1;
+    size_t rows = overlap->held_out.size / sizeof *held_out;
     *count = 0;
     if (!rows || !overlap->train) return 0;
     if (fseek(overlap->train, 0, SEEK_SET) < 0) return temporary_scratch_failed(err);
-    struct tally *table = array_zeroed(slots, sizeof *table);
-    if (!table) return error_memory(err);
+
+    struct table table = {.size = rows + rows / 2 + 1};
+    table.entries = array_zeroed(table.size, sizeof *table.entries);
+    if (!table.entries) return error_memory(err);
     for (size_t i = 0; i < rows; i++) {
-        struct tally *slot = slot_of(table, slots, held_out[i]);
-        *slot = (struct tally){held_out[i] | 1, slot->uncounted + 1};
+        struct entry *entry = entry_of(&table, held_out[i]);
+        entry->hash = held_out[i] | 1;
+        entry->uncounted++;
     }
-    uint64_t hashes[GROUP];
-    for (size_t got; (got = fread(hashes, sizeof *hashes, GROUP, overlap->train));) {
-        for (size_t i = 0; i < got; i++) __builtin_prefetch(&table[home_of(hashes[i], slots)]);
-        for (size_t i = 0; i < got; i++) {
-            struct tally *slot = slot_of(table, slots, hashes[i]);
-            *count += slot->uncounted;
-            slot->uncounted = 0;
-        }
-    }
-    free(table);
+    *count = count_matches(&table, overlap->train);
+    free(table.entries);
     return ferror(overlap->train) ? temporary_scratch_failed(err) : 0;
 }
 

@@ -1,5 +1,5 @@
 /* overlap: counts the records of valid and test that are also in train, by their 64-bit hashes.
- * Train's wait in a scratch file, so memory grows only with the evaluation splits. */
+ * The hashes of train wait in a scratch file, so memory grows only with the evaluation splits. */
 #pragma once
 #include "kinds/kind.h"
 
@@ -14,5 +14,5 @@ int overlap_add(struct overlap *overlap, const struct index_job *job, enum split
 int overlap_count(struct overlap *overlap, uint64_t *count, struct error *err);
 void overlap_free(struct overlap *overlap);
 
-/* Warns of so many rows, if there are any, that stay in evaluation. */
+/* Warns that count rows of evaluation are also in train, unless count is 0. */
 void overlap_warn(const struct index_job *job, uint64_t count);

@@ -1,10 +1,21 @@
-/* saved_numbering: reads a numbering that a user has kept: the JSON list of names that
- * `feederctl --json lookup` prints, or a JSON map from name to id. */
+/* saved_numbering: reads a file that fixes the id of each name, such as a user_map.
+ *
+ * The file is either JSON (a list of names, or an object from name to id) or text with a name and
+ * an id on each line. Its content tells which. In both, the ids are 0 to n - 1, each used once. */
 #pragma once
 #include "base/strtab.h"
 #include "kinds/kind.h"
 
-/* paths is the value of the key that names the file. Its first names must be the reserved ones
- * (NULL-terminated, or NULL for none); the rest fill an empty table, in order. */
-int saved_numbering_read(struct strtab *names, const struct index_job *job, const json_t *paths,
-                         const char *const *reserved, struct error *err);
+struct saved_numbering {
+    const char *key;     /* the config key that names the file, for messages */
+    const json_t *paths; /* the value of that key */
+    /* The names that the first ids must have. NULL-terminated, or NULL for none. */
+    const char *const *reserved;
+    /* A FIFO can be read only once, so it is taken as JSON unless this is set. */
+    bool fifo_is_text;
+};
+
+/* Adds the names, other than the reserved ones, to an empty table in the order of their ids. The
+ * caller frees the table after success or failure. */
+int saved_numbering_read(struct strtab *names, const struct index_job *job,
+                         const struct saved_numbering *saved, struct error *err);

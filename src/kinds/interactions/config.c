@@ -38,24 +38,25 @@ static const struct option_spec setting_table[] = {
     {0},
 };
 
-#define OWN(field) OPTION(struct interactions_plan, field)
+#define STREAM_OPTION(field) OPTION(struct interactions_plan, field)
 
 /* The splits differ only in what negatives means. */
 #define OPTIONS(...)                                                                               \
     {                                                                                              \
-        {OWN(negatives), OPTION_INT, __VA_ARGS__},                                                 \
-            {OWN(shape), OPTION_CHOICE, "pointwise", .help = "pointwise or, in train, pairwise",   \
-             OPTION_WORDS("pointwise", "pairwise")},                                               \
-            {OWN(sampler), OPTION_CHOICE, "uniform",                                               \
+        {STREAM_OPTION(negatives), OPTION_INT, __VA_ARGS__},                                       \
+            {STREAM_OPTION(shape), OPTION_CHOICE, "pointwise",                                     \
+             .help = "pointwise or, in train, pairwise", OPTION_WORDS("pointwise", "pairwise")},   \
+            {STREAM_OPTION(sampler), OPTION_CHOICE, "uniform",                                     \
              .help = "for negatives: uniform or popularity",                                       \
              OPTION_WORDS("uniform", "popularity")},                                               \
-            {OWN(alpha), OPTION_NUMBER, "0.75",                                                    \
+            {STREAM_OPTION(alpha), OPTION_NUMBER, "0.75",                                          \
              .help = "popularity is the training count to this power"},                            \
-            {OWN(logq), OPTION_BOOL, "false",                                                      \
+            {STREAM_OPTION(logq), OPTION_BOOL, "false",                                            \
              .help = "pairwise: add the logs of sampling probabilities"},                          \
-            {OWN(seen), OPTION_BOOL, "false", .help = "pairwise: add the user's training items"},  \
-            {OWN(history), OPTION_INT, "0", .help = "add so many of the user's earlier items",     \
-             .max = INT32_MAX},                                                                    \
+            {STREAM_OPTION(seen), OPTION_BOOL, "false",                                            \
+             .help = "pairwise: add the user's training items"},                                   \
+            {STREAM_OPTION(history), OPTION_INT, "0",                                              \
+             .help = "add so many of the user's earlier items", .max = INT32_MAX},                 \
             {0},                                                                                   \
     }
 
@@ -65,9 +66,9 @@ static const struct option_spec evaluation_options[] =
     OPTIONS(.help = "beside each held-out pair, or all [99, or those of test_negatives_path]",
             .max = INT32_MAX, OPTION_WORDS("all"));
 
-/* The key whose files are the split, or NULL. */
-static const char *files_of(const struct interactions_settings *settings,
-                            const struct source_settings *source, enum split split) {
+/* The config key that gives a split files of its own, or NULL. */
+static const char *key_with_files(const struct interactions_settings *settings,
+                                  const struct source_settings *source, enum split split) {
     if (source->paths[split]) return split == SPLIT_VALID ? "valid_path" : "test_path";
     return split == SPLIT_TEST && settings->test_negatives_path ? "test_negatives_path" : NULL;
 }
@@ -78,9 +79,9 @@ static int read_cut_time(const struct interactions_settings *settings,
     const char *name = split_names[split];
     struct span text = span_of(settings->from[split]);
     if (!cut->by_time) return error_set(err, -EINVAL, "%s_from needs holdout: time", name);
-    if (files_of(settings, source, split))
+    if (key_with_files(settings, source, split))
         return error_set(err, -EINVAL, "%s_from and %s both define the split; keep one", name,
-                         files_of(settings, source, split));
+                         key_with_files(settings, source, split));
     if (!timestamp_parse(text, settings->time_format, false, &cut->from[split]) &&
         !timestamp_parse(text, NULL, false, &cut->from[split]))
         return error_set(
@@ -94,8 +95,8 @@ static int read_cut_time(const struct interactions_settings *settings,
 int interactions_cut(const struct interactions_settings *settings,
                      const struct source_settings *source, struct interactions_cut *cut,
                      const char **culprit, struct error *err) {
-    bool valid_files = files_of(settings, source, SPLIT_VALID),
-         test_files = files_of(settings, source, SPLIT_TEST);
+    bool valid_files = key_with_files(settings, source, SPLIT_VALID);
+    bool test_files = key_with_files(settings, source, SPLIT_TEST);
     int64_t holdout = settings->holdout;
     if (holdout == OPTION_UNSET) holdout = valid_files || test_files ? HOLDOUT_NONE : HOLDOUT_LAST;
     *cut = (struct interactions_cut){.by_time = holdout == HOLDOUT_TIME};
@@ -117,9 +118,9 @@ int interactions_cut(const struct interactions_settings *settings,
     return 0;
 }
 
-static int check(const void *own, const struct source_settings *source, const char **culprit,
+static int check(const void *given, const struct source_settings *source, const char **culprit,
                  struct error *err) {
-    const struct interactions_settings *settings = own;
+    const struct interactions_settings *settings = given;
     struct interactions_cut cut;
     *culprit = "header";
     TRY(source_settings_check_named(source, err));

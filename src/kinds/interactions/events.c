@@ -5,21 +5,24 @@
 
 #include "kinds/common/indexing.h"
 
+/* The columns that are read. The time and the rating follow, if they are needed. */
+enum { USER, ITEM };
 enum { MOST_COLUMNS = 4, UNUSED = MOST_COLUMNS };
 
 struct reading {
     struct events *events;
     double min_rating;
-    size_t time, rating;           /* column numbers, or UNUSED */
-    struct source_column *columns; /* of the request */
-    size_t kept[THREAD_LIMIT];     /* rows of each worker's block that pass */
+    size_t time, rating; /* column numbers, or UNUSED */
+    struct source_column columns[MOST_COLUMNS];
+    size_t kept[THREAD_LIMIT]; /* rows of each worker's block that pass */
 };
 
 /* Moves the rows that pass min_rating to the front, and counts them. */
 static size_t keep_rated(const struct reading *reading, const struct source_block *block) {
     if (reading->rating == UNUSED) return block->rows;
     const double *ratings = block_values(block, reading->rating);
-    struct span *users = block_values(block, USER), *items = block_values(block, ITEM);
+    struct span *users = block_values(block, USER);
+    struct span *items = block_values(block, ITEM);
     struct timestamp *times = reading->time == UNUSED ? NULL : block_values(block, reading->time);
     size_t kept = 0;
     for (size_t i = 0; i < block->rows; i++) {
@@ -34,7 +37,8 @@ static size_t keep_rated(const struct reading *reading, const struct source_bloc
 static int prepare(void *context, size_t worker, const struct source_block *block,
                    struct error *err) {
     struct reading *reading = context;
-    size_t kept = reading->kept[worker] = keep_rated(reading, block);
+    size_t kept = keep_rated(reading, block);
+    reading->kept[worker] = kept;
     TRY(numbering_prepare(&reading->events->user_ids, worker, block_values(block, USER), kept,
                           err));
     return numbering_prepare(&reading->events->item_ids, worker, block_values(block, ITEM), kept,
@@ -49,7 +53,8 @@ static int add_times(struct events *events, const struct timestamp *times, size_
     for (size_t i = 0; i < count; i++) {
         ((int64_t *)events->times.data)[first + i] = times[i].whole;
         fractions |= times[i].billionths;
-        events->time_forms[times[i].is_date] = true;
+        events->times_are_dates |= times[i].is_date;
+        events->times_are_numbers |= !times[i].is_date;
     }
     if (!fractions) return 0;
     TRY(array_resize(&events->billionths, (first + count) * sizeof(uint32_t), err));
@@ -85,50 +90,76 @@ static int end_split(void *context, enum split split, struct error *err) {
     return 0;
 }
 
-int events_read(struct events *events, const struct index_job *job,
-                const struct interactions_cut *cut, struct error *err) {
+/* Lists the columns to read in reading->columns, and returns their number. */
+static size_t choose_columns(struct reading *reading, const struct interactions_settings *settings,
+                             const struct interactions_cut *cut) {
     static const char *const user_names[] = {"user", "userId", "user_id", NULL};
     static const char *const item_names[] = {"item", "itemId", "item_id", "movieId", NULL};
     static const char *const time_names[] = {"timestamp", "time", NULL};
-    const struct interactions_settings *settings = job->settings;
-    struct reading reading = {events, settings->min_rating, .time = UNUSED, .rating = UNUSED};
-    struct source_column columns[MOST_COLUMNS] = {
-        {"user", settings->user, user_names, .type = COLUMN_ID},
-        {"item", settings->item, item_names, .type = COLUMN_ID}};
+    struct source_column *columns = reading->columns;
+    columns[USER] = (struct source_column){
+        .key = "user", .name = settings->user, .usual_names = user_names, .type = COLUMN_ID};
+    columns[ITEM] = (struct source_column){
+        .key = "item", .name = settings->item, .usual_names = item_names, .type = COLUMN_ID};
     size_t count = 2;
-    if (!settings->time || strcmp(settings->time, "file_order") != 0)
-        columns[reading.time = count++] = (struct source_column){
-            "time",
-            settings->time,
-            time_names,
-            COLUMN_TIME,
-            settings->time_format,
-            .optional = !settings->time && !cut->cuts[SPLIT_VALID] && !cut->cuts[SPLIT_TEST],
-            .remedy = "set time: file_order if later rows are newer, or holdout: none"};
-    if (!isnan(settings->min_rating))
-        columns[reading.rating = count++] = (struct source_column){
-            "rating", settings->rating, .type = COLUMN_NUMBER, .remedy = "remove min_rating"};
+
+    if (!settings->time || strcmp(settings->time, "file_order") != 0) {
+        bool holds_out = cut->cuts[SPLIT_VALID] || cut->cuts[SPLIT_TEST];
+        reading->time = count++;
+        columns[reading->time] = (struct source_column){
+            .key = "time",
+            .name = settings->time,
+            .usual_names = time_names,
+            .type = COLUMN_TIME,
+            .time_format = settings->time_format,
+            .optional = !settings->time && !holds_out,
+            .remedy = "set time: file_order if later rows are newer, or holdout: none",
+        };
+    }
+    if (!isnan(settings->min_rating)) {
+        reading->rating = count++;
+        columns[reading->rating] = (struct source_column){
+            .key = "rating",
+            .name = settings->rating,
+            .type = COLUMN_NUMBER,
+            .remedy = "remove min_rating",
+        };
+    }
+    return count;
+}
+
+static void note_times(const struct reading *reading, struct report *report) {
+    const struct events *events = reading->events;
+    if (events->untimed && reading->time != UNUSED)
+        report_note(
+            report, events->times.size ? LOG_WARNING : LOG_INFO,
+            "%s, so histories follow the order of the files and their rows; check the key 'time'",
+            events->times.size ? "some files lack the time column" : "there is no time column");
+    if (events->times_are_numbers && events->times_are_dates)
+        report_note(report, LOG_WARNING,
+                    "the time column has both numbers and dates; the numbers are taken as seconds "
+                    "since 1970");
+}
+
+int events_read(struct events *events, const struct index_job *job,
+                const struct interactions_cut *cut, struct error *err) {
+    const struct interactions_settings *settings = job->settings;
+    struct reading reading = {
+        .events = events, .min_rating = settings->min_rating, .time = UNUSED, .rating = UNUSED};
+    size_t count = choose_columns(&reading, settings, cut);
     struct source_request request =
-        kind_request(job, columns, count, "[user, item, rating, timestamp]");
-    reading.columns = columns;
+        kind_request(job, reading.columns, count, "[user, item, rating, timestamp]");
     struct split_sink sink = {
         .context = &reading, .prepare = prepare, .commit = commit, .end = end_split};
     TRY(kind_read_splits(job, &request, &sink, &events->totals, err));
-    if (events->untimed && reading.time != UNUSED)
-        report_note(
-            job->report, events->times.size ? LOG_WARNING : LOG_INFO,
-            "%s, so histories follow the order of the files and their rows; check the key 'time'",
-            events->times.size ? "some files lack the time column" : "there is no time column");
-    if (events->time_forms[false] && events->time_forms[true])
-        report_note(job->report, LOG_WARNING,
-                    "the time column has both numbers and dates; the numbers are taken as seconds "
-                    "since 1970");
+    note_times(&reading, job->report);
     return 0;
 }
 
 void events_move(struct events *events, size_t from, size_t to) {
     struct timestamp time = events_time(events, from);
-    uint32_t *users = events->users.data, *items = events->items.data;
+    uint32_t *users = events->users.data;
+    uint32_t *items = events->items.data;
     users[to] = users[from];
     items[to] = items[from];
     if (to < events->times.size / sizeof(int64_t)) ((int64_t *)events->times.data)[to] = time.whole;
@@ -138,7 +169,8 @@ void events_move(struct events *events, size_t from, size_t to) {
 
 void events_truncate(struct events *events, size_t count) {
     events->count = count;
-    events->users.size = events->items.size = count * sizeof(uint32_t);
+    events->users.size = count * sizeof(uint32_t);
+    events->items.size = count * sizeof(uint32_t);
     events->times.size = MIN(events->times.size, count * sizeof(int64_t));
     events->billionths.size = MIN(events->billionths.size, count * sizeof(uint32_t));
 }

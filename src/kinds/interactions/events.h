@@ -7,27 +7,28 @@
 struct events {
     struct numbering user_ids, item_ids;
     struct array users, items; /* uint32_t */
-    struct array times;        /* int64_t; ends early if the last files have no times */
-    struct array billionths;   /* uint32_t; ends with the last block that has a fraction */
-    struct array origins;      /* uint64_t: for each appended row, the rows that came before it */
+    /* The two parts of each row's time. Either array may end early, and the rest counts as 0. */
+    struct array times;      /* int64_t */
+    struct array billionths; /* uint32_t */
+    struct array origins;    /* uint64_t: the origin of each row that events_append has added */
     size_t count;
     size_t ends[SPLIT_COUNT]; /* where the rows of each split's files end */
     struct source_totals totals;
-    uint64_t low_rated;
-    bool untimed;       /* some files have no times */
-    bool time_forms[2]; /* whether any time was a number, and any a date */
+    uint64_t low_rated;                      /* the rows that min_rating has left out */
+    bool untimed;                            /* some files have no times */
+    bool times_are_numbers, times_are_dates; /* both can be true */
 };
 
 /* Fills events that have no rows yet. Call events_free after success or failure. */
 int events_read(struct events *events, const struct index_job *job,
                 const struct interactions_cut *cut, struct error *err);
 
-/* For taking rows out: copies a row to an earlier place, and ends the rows at count. */
+/* To take rows out, copy each row that stays over an earlier one, and then drop the rest. */
 void events_move(struct events *events, size_t from, size_t to);
 void events_truncate(struct events *events, size_t count);
 
-/* Adds a row that ranks in file order as if it stood before row origin. Origins must not decrease.
- */
+/* Adds a row at the end. Among rows with the same time, it is ordered as if it stood just before
+ * the row numbered origin. Origins must not decrease from one call to the next. */
 int events_append(struct events *events, struct pair pair, struct timestamp time, uint64_t origin,
                   struct error *err);
 void events_free_rows(struct events *events); /* keeps the ids and the counts */
@@ -41,10 +42,11 @@ static inline struct timestamp events_time(const struct events *events, size_t r
         .billionths = row < events->billionths.size / sizeof *billionths ? billionths[row] : 0};
 }
 
-/* Ascends in file order. */
-static inline uint64_t events_place(const struct events *events, size_t row) {
-    size_t first_appended = events->count - events->origins.size / sizeof(uint64_t);
-    return row < first_appended
-               ? 2 * row + 1
-               : 2 * ((const uint64_t *)events->origins.data)[row - first_appended];
+/* A number by which rows sort in file order. Rows that were read get odd numbers, which leaves an
+ * even one before each for the rows that were appended. */
+static inline uint64_t events_file_order(const struct events *events, size_t row) {
+    const uint64_t *origins = events->origins.data;
+    size_t first_appended = events->count - events->origins.size / sizeof *origins;
+    if (row < first_appended) return 2 * row + 1;
+    return 2 * origins[row - first_appended];
 }

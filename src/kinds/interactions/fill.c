@@ -1,10 +1,12 @@
-/* fill: fills the columns of the stream's shape, and then those that its options add. */
+/* fill: fills the columns of the stream's form of batch, and then those that every form can have.
+ */
 #include "kinds/interactions/interactions.h"
 
-void interactions_fill(const void *plan, const struct row_block *rows) {
-    const struct interactions_plan *own = plan;
-    uint64_t places[SAMPLE_BLOCK];
-    own->fill(own, rows, places);
-    if (own->history) interactions_fill_history(own, rows, places);
-    if (own->seen) interactions_fill_seen(own, rows);
+void interactions_fill(const void *context, const struct row_block *rows) {
+    const struct interactions_plan *plan = context;
+    struct row_pairs pairs;
+    plan->fill(plan, rows, &pairs);
+    row_block_put(rows, plan->columns.user, pairs.users, sizeof *pairs.users);
+    if (plan->history) interactions_fill_history(plan, rows, &pairs);
+    if (plan->seen) interactions_fill_seen(plan, rows, &pairs);
 }

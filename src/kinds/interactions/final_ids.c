@@ -4,64 +4,75 @@
 
 #include "kinds/common/saved_numbering.h"
 
-int roster_admit(struct roster *roster, uint32_t in_events, struct error *err) {
-    if (roster_number(roster, in_events) != UINT32_MAX) return 0;
-    size_t needed = (in_events + 1UL) * sizeof(uint32_t);
-    if (roster->numbers.size < needed) TRY(array_resize(&roster->numbers, needed, err));
-    ((uint32_t *)roster->numbers.data)[in_events] = ++roster->count;
-    return array_append(&roster->order, &in_events, sizeof in_events, err);
+int id_table_add(struct id_table *table, uint32_t event_id, struct error *err) {
+    if (id_table_final_id(table, event_id) != NO_FINAL_ID) return 0;
+    size_t needed = (event_id + 1UL) * sizeof(uint32_t);
+    if (table->final_ids.size < needed) TRY(array_resize(&table->final_ids, needed, err));
+    table->count++;
+    ((uint32_t *)table->final_ids.data)[event_id] = table->count;
+    return array_append(&table->event_ids, &event_id, sizeof event_id, err);
 }
 
-static int read_map(struct roster *roster, struct strtab *names, const struct index_job *job,
-                    const json_t *paths, struct error *err) {
-    if (paths) TRY(saved_numbering_read(names, job, paths, NULL, err));
-    for (; roster->saved < names->count; roster->saved++)
-        TRY(roster_admit(roster, roster->saved, err));
+static int read_map(struct id_table *table, struct strtab *names, const struct index_job *job,
+                    const char *key, const json_t *paths, struct error *err) {
+    struct saved_numbering saved = {.key = key, .paths = paths};
+    if (paths) TRY(saved_numbering_read(names, job, &saved, err));
+    for (; table->from_map < names->count; table->from_map++)
+        TRY(id_table_add(table, table->from_map, err));
     return 0;
 }
 
 int final_ids_start(struct final_ids *final_ids, struct events *events, const struct index_job *job,
                     struct error *err) {
     const struct interactions_settings *settings = job->settings;
-    TRY(read_map(&final_ids->users, &events->user_ids.ids, job, settings->user_map, err));
-    return read_map(&final_ids->items, &events->item_ids.ids, job, settings->item_map, err);
+    TRY(read_map(&final_ids->users, &events->user_ids.ids, job, "user_map", settings->user_map,
+                 err));
+    return read_map(&final_ids->items, &events->item_ids.ids, job, "item_map", settings->item_map,
+                    err);
 }
 
-static void warn_of_strange_map(const struct roster *roster, const struct array *column,
-                                const char *what, const struct index_job *job) {
-    const uint32_t *numbers = column->data;
-    size_t row = 0, rows = column->size / sizeof *numbers;
-    while (roster->saved && row < rows && numbers[row] >= roster->saved) row++;
-    if (rows && row == rows)
-        report_note(job->report, LOG_WARNING,
-                    "no name of %s_map is in the data, so every %s has a new number; check that "
-                    "it is this dataset's '%s' lookup",
-                    what, what, what);
+static void warn_if_map_is_unused(const struct id_table *table, const struct array *column,
+                                  const char *what, const struct index_job *job) {
+    const uint32_t *event_ids = column->data;
+    size_t rows = column->size / sizeof *event_ids;
+    if (!table->from_map || !rows) return;
+    for (size_t row = 0; row < rows; row++)
+        if (event_ids[row] < table->from_map) return;
+    report_note(job->report, LOG_WARNING,
+                "no name of %s_map is in the data, so every %s has a new number; check that "
+                "it is this dataset's '%s' lookup",
+                what, what, what);
 }
 
 /* Dropping a user can move an item's first appearance, so the items are numbered again. */
 int final_ids_finish(struct final_ids *final_ids, const struct events *events,
                      const struct timelines *timelines, const struct index_job *job,
                      struct error *err) {
-    uint64_t fewest =
-        (uint64_t)((const struct interactions_settings *)job->settings)->min_user_items;
-    size_t user_count = events->user_ids.ids.count, item_count = events->item_ids.ids.count;
-    if (!(final_ids->dropped = array_zeroed(user_count, sizeof(bool)))) return error_memory(err);
-    for (uint32_t user = 0; user < user_count; user++)
-        if (!(final_ids->dropped[user] = timeline_size(&timelines->users[user]) < fewest))
-            TRY(roster_admit(&final_ids->users, user, err));
-    const uint32_t *users = events->users.data, *items = events->items.data;
+    const struct interactions_settings *settings = job->settings;
+    size_t user_count = events->user_ids.ids.count;
+    bool *dropped = array_zeroed(user_count, sizeof *dropped);
+    if (!dropped) return error_memory(err);
+    final_ids->dropped = dropped;
+    for (uint32_t user = 0; user < user_count; user++) {
+        dropped[user] = timeline_size(&timelines->users[user]) < (uint64_t)settings->min_user_items;
+        if (!dropped[user]) TRY(id_table_add(&final_ids->users, user, err));
+    }
+
+    const uint32_t *users = events->users.data;
+    const uint32_t *items = events->items.data;
+    size_t item_count = events->item_ids.ids.count;
     for (size_t row = 0; row < events->count && final_ids->items.count < item_count; row++)
-        if (!final_ids->dropped[users[row]]) TRY(roster_admit(&final_ids->items, items[row], err));
-    warn_of_strange_map(&final_ids->users, &events->users, "user", job);
-    warn_of_strange_map(&final_ids->items, &events->items, "item", job);
+        if (!dropped[users[row]]) TRY(id_table_add(&final_ids->items, items[row], err));
+
+    warn_if_map_is_unused(&final_ids->users, &events->users, "user", job);
+    warn_if_map_is_unused(&final_ids->items, &events->items, "item", job);
     return 0;
 }
 
 void final_ids_free(struct final_ids *final_ids) {
-    array_free(&final_ids->users.order);
-    array_free(&final_ids->users.numbers);
-    array_free(&final_ids->items.order);
-    array_free(&final_ids->items.numbers);
+    array_free(&final_ids->users.event_ids);
+    array_free(&final_ids->users.final_ids);
+    array_free(&final_ids->items.event_ids);
+    array_free(&final_ids->items.final_ids);
     free(final_ids->dropped);
 }

@@ -1,39 +1,48 @@
-/* final_ids: the users and items that stay, and their final numbers: those of a saved map first,
- * and then by first appearance among the rows of users who have min_user_items. */
+/* final_ids: decides which users and items stay in the dataset, and gives them the ids that batches
+ * use. The names of a saved map come first. The others follow by first appearance, among the rows
+ * of the users who have min_user_items.
+ *
+ * An event id is the number that a user or an item got in struct events, before any were dropped.
+ */
 #pragma once
 #include "kinds/interactions/timelines.h"
 
-/* Of users, or of items. */
-struct roster {
-    uint32_t count, saved; /* how many came from the map */
-    struct array order;    /* uint32_t: for each final number, the number in events */
-    struct array numbers;  /* uint32_t: for each number in events, 1 + the final one, or 0 */
+#define NO_FINAL_ID UINT32_MAX
+
+/* Translates between event ids and final ids, for the users or for the items. */
+struct id_table {
+    uint32_t count;
+    uint32_t from_map;      /* how many of the first ids a saved map has fixed */
+    struct array event_ids; /* uint32_t, by final id */
+    struct array final_ids; /* uint32_t, by event id: 1 + the final id, or 0 for none */
 };
 
 struct final_ids {
-    struct roster users, items;
-    bool *dropped; /* by the user's number in events. One from the map keeps its number. */
+    struct id_table users, items;
+    /* By event id: whether the user has too few items. One from the map keeps its id even so. */
+    bool *dropped;
 };
 
 /* Enters the names of user_map and item_map in events that are still empty. */
 int final_ids_start(struct final_ids *final_ids, struct events *events, const struct index_job *job,
                     struct error *err);
 
+/* Drops the users who have too few items, and numbers the others and their items. */
 int final_ids_finish(struct final_ids *final_ids, const struct events *events,
                      const struct timelines *timelines, const struct index_job *job,
                      struct error *err);
 void final_ids_free(struct final_ids *final_ids);
 
-/* Gives a number in events a final one, unless it has that. */
-int roster_admit(struct roster *roster, uint32_t in_events, struct error *err);
+/* Gives an event id the next final id, unless it has one. */
+int id_table_add(struct id_table *table, uint32_t event_id, struct error *err);
 
-static inline uint32_t roster_in_events(const struct roster *roster, uint32_t number) {
-    return ((const uint32_t *)roster->order.data)[number];
+static inline uint32_t id_table_event_id(const struct id_table *table, uint32_t final_id) {
+    return ((const uint32_t *)table->event_ids.data)[final_id];
 }
 
-/* UINT32_MAX for one that was not admitted. */
-static inline uint32_t roster_number(const struct roster *roster, uint32_t in_events) {
-    return in_events < roster->numbers.size / sizeof(uint32_t)
-               ? ((const uint32_t *)roster->numbers.data)[in_events] - 1
-               : UINT32_MAX;
+/* Returns NO_FINAL_ID for one that was not added. */
+static inline uint32_t id_table_final_id(const struct id_table *table, uint32_t event_id) {
+    const uint32_t *entries = table->final_ids.data;
+    if (event_id >= table->final_ids.size / sizeof *entries) return NO_FINAL_ID;
+    return entries[event_id] - 1; /* 0 wraps to NO_FINAL_ID */
 }

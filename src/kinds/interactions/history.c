@@ -1,94 +1,129 @@
-/* history: the columns that tell what a row's user has touched before, history and seen, which go
- * beside those of any shape. */
-#include <string.h>
-
+/* history: the columns that tell which items a row's user has touched. "history" has the latest
+ * ones before the row's pair, in order of time, and "seen" has all that a ranking should skip. */
 #include "kinds/interactions/interactions.h"
 
-/* A run of one split's pairs. */
-struct run {
-    uint64_t first, end;
+/* The positions [first, end) in one split's pairs. */
+struct range {
+    uint64_t first;
+    uint64_t end;
 };
 
-/* In training, the user's items. In evaluation, those of earlier splits. */
-static size_t seen_sets(const struct interactions_plan *own) {
-    return MAX(own->own_set, 1);
+/* In training, a user has seen the training items. In evaluation, those of the earlier splits. */
+static size_t seen_set_count(const struct interactions_plan *plan) {
+    return MAX(plan->stream_set, 1);
 }
 
-void interactions_row_lengths(const void *plan, const struct row_block *rows, size_t length_id,
-                              int64_t *sizes) {
+void interactions_row_lengths(const void *context, const struct row_block *rows, size_t length_id,
+                              int64_t *lengths) {
     (void)length_id;
-    const struct interactions_plan *own = plan;
+    const struct interactions_plan *plan = context;
     for (size_t i = 0; i < rows->count; i++) {
-        sizes[i] = 0;
-        for (size_t s = 0; s < seen_sets(own); s++)
-            sizes[i] += pairset_row_size(&own->sets[s], own->pairs[rows->samples[i]].row);
+        uint32_t user = plan->pairs[rows->samples[i]].row;
+        lengths[i] = 0;
+        for (size_t s = 0; s < seen_set_count(plan); s++)
+            lengths[i] += pairset_row_size(&plan->sets[s], user);
     }
 }
 
-void interactions_fill_seen(const struct interactions_plan *own, const struct row_block *rows) {
-    const uint32_t *users = rows->columns[USER];
-    uint32_t *seen = rows->columns[own->seen_column];
+void interactions_fill_seen(const struct interactions_plan *plan, const struct row_block *rows,
+                            const struct row_pairs *pairs) {
+    uint32_t *seen = rows->columns[plan->columns.seen];
+    if (!seen) return;
     for (size_t i = 0; i < rows->count; i++) {
-        for (const struct pairset *set = own->sets; set < own->sets + seen_sets(own); set++) {
-            size_t size = pairset_row_size(set, users[i]);
-            memcpy(seen, set->members + set->offsets[users[i]], size * sizeof *seen);
+        uint32_t user = pairs->users[i];
+        for (size_t s = 0; s < seen_set_count(plan); s++) {
+            const struct pairset *set = &plan->sets[s];
+            size_t size = pairset_row_size(set, user);
+            memcpy(seen, set->members + set->offsets[user], size * sizeof *seen);
             seen += size;
         }
     }
 }
 
-/* These fill the first room places of a history from the right, and return how many stay free. */
-static size_t take_in_turn(const struct interactions_plan *own, const struct run *runs,
-                           uint32_t *history, size_t room) {
-    for (size_t s = own->own_set + 1; s--;) {
-        size_t taken = MIN(room, runs[s].end - runs[s].first);
-        const struct pair *pairs = own->split_pairs[s] + runs[s].end - taken;
-        room -= taken;
-        for (size_t i = 0; i < taken; i++) history[room + i] = pairs[i].column;
+/* Ends a range of one split's pairs before the first whose rank is not below the given one. */
+static void end_before_rank(struct range *range, const uint32_t *ranks, uint32_t rank) {
+    uint64_t low = range->first;
+    while (low < range->end) {
+        uint64_t middle = (low + range->end) / 2;
+        if (ranks[middle] < rank)
+            low = middle + 1;
+        else
+            range->end = middle;
     }
-    return room;
 }
 
-static size_t take_by_rank(const struct interactions_plan *own, struct run *runs, uint32_t *history,
-                           size_t room) {
-    uint32_t own_rank = own->ranks[own->own_set][runs[own->own_set].end];
-    for (size_t s = 0; s < own->own_set; s++) {
-        for (uint64_t low = runs[s].first; low < runs[s].end;) {
-            uint64_t middle = (low + runs[s].end) / 2;
-            if (own->ranks[s][middle] < own_rank)
-                low = middle + 1;
-            else
-                runs[s].end = middle;
-        }
+static bool splits_overlap_in_time(const struct interactions_plan *plan) {
+    return plan->stream_set > 0 && plan->ranks[0];
+}
+
+/* Finds the user's pairs that are earlier than the one at position, in each split up to the
+ * stream's own, and returns their number. */
+static uint64_t find_earlier(const struct interactions_plan *plan, uint32_t user, uint64_t position,
+                             struct range *earlier) {
+    uint64_t count = 0;
+    for (size_t s = 0; s <= plan->stream_set; s++) {
+        const uint64_t *offsets = plan->sets[s].offsets;
+        earlier[s] = (struct range){.first = offsets[user], .end = offsets[user + 1]};
+        if (s == plan->stream_set)
+            earlier[s].end = position;
+        else if (splits_overlap_in_time(plan))
+            end_before_rank(&earlier[s], plan->ranks[s], plan->ranks[plan->stream_set][position]);
+        count += earlier[s].end - earlier[s].first;
     }
-    for (; room; room--) {
+    return count;
+}
+
+/* These two write the latest length items of the ranges, the oldest first. */
+
+static void take_split_by_split(const struct interactions_plan *plan, const struct range *earlier,
+                                uint32_t *history, size_t length) {
+    for (size_t s = plan->stream_set + 1; s-- > 0;) {
+        size_t taken = MIN(length, earlier[s].end - earlier[s].first);
+        const struct pair *pairs = plan->split_pairs[s] + earlier[s].end - taken;
+        length -= taken;
+        for (size_t i = 0; i < taken; i++) history[length + i] = pairs[i].column;
+    }
+}
+
+static void merge_by_rank(const struct interactions_plan *plan, struct range *earlier,
+                          uint32_t *history, size_t length) {
+    for (; length > 0; length--) {
         size_t latest = 0;
-        int64_t highest = -1;
-        for (size_t s = 0; s <= own->own_set; s++)
-            if (runs[s].end > runs[s].first && own->ranks[s][runs[s].end - 1] > highest)
-                latest = s, highest = own->ranks[s][runs[s].end - 1];
-        if (highest < 0) break;
-        history[room - 1] = own->split_pairs[latest][--runs[latest].end].column;
+        int64_t latest_rank = -1;
+        for (size_t s = 0; s <= plan->stream_set; s++) {
+            if (earlier[s].end == earlier[s].first) continue;
+            uint32_t rank = plan->ranks[s][earlier[s].end - 1];
+            if (rank > latest_rank) {
+                latest = s;
+                latest_rank = rank;
+            }
+        }
+        earlier[latest].end--;
+        history[length - 1] = plan->split_pairs[latest][earlier[latest].end].column;
     }
-    return room;
 }
 
-void interactions_fill_history(const struct interactions_plan *own, const struct row_block *rows,
-                               const uint64_t *places) {
-    const uint32_t *users = rows->columns[USER];
-    uint32_t *history = rows->columns[own->history_column],
-             *lengths = rows->columns[own->history_column + 1], pad = own->sets->columns;
-    size_t width = (size_t)own->history;
-    bool by_rank = own->own_set && own->ranks[0];
-    for (size_t i = 0; i < rows->count; i++, history += width) {
-        struct run runs[SPLIT_COUNT];
-        for (size_t s = 0; s <= own->own_set; s++)
-            runs[s] =
-                (struct run){own->sets[s].offsets[users[i]], own->sets[s].offsets[users[i] + 1]};
-        runs[own->own_set].end = places[i];
-        size_t room = by_rank ? take_by_rank(own, runs, history, width)
-                              : take_in_turn(own, runs, history, width);
-        for (size_t j = 0; j < room; j++) history[j] = pad;
-        lengths[i] = (uint32_t)(width - room);
+/* A short history is padded on the left, with the id after the last item's. */
+void interactions_fill_history(const struct interactions_plan *plan, const struct row_block *rows,
+                               const struct row_pairs *pairs) {
+    uint32_t *histories = rows->columns[plan->columns.history];
+    uint32_t pad = plan->sets[0].columns;
+    size_t width = (size_t)plan->history;
+    uint32_t lengths[SAMPLE_BLOCK];
+    for (size_t i = 0; i < rows->count; i++) {
+        struct range earlier[SPLIT_COUNT];
+        uint64_t count = find_earlier(plan, pairs->users[i], pairs->positions[i], earlier);
+        size_t length = MIN(count, width);
+        lengths[i] = (uint32_t)length;
+        if (!histories) continue;
+
+        uint32_t *history = histories + i * width;
+        size_t padding = width - length;
+        for (size_t j = 0; j < padding; j++) history[j] = pad;
+        if (splits_overlap_in_time(plan))
+            merge_by_rank(plan, earlier, history + padding, length);
+        else
+            take_split_by_split(plan, earlier, history + padding, length);
     }
+    row_block_put(rows, plan->columns.history_length, lengths, sizeof *lengths);
 }

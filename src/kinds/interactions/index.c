@@ -18,17 +18,19 @@ struct index {
     struct test_set test_set;
     struct pair *pairs[SPLIT_COUNT];
     uint32_t *ranks[SPLIT_COUNT]; /* NULL unless the splits overlap in time */
-    uint32_t *counts;
-    uint64_t rows[SPLIT_COUNT], cold_users, overlap;
+    uint32_t *counts;             /* the training pairs of each item */
+    uint64_t rows[SPLIT_COUNT];
+    uint64_t cold_users; /* those without training rows */
+    uint64_t overlap;    /* the rows of split files that repeat a training pair */
     bool overlap_in_time;
     struct array saturated, exhausted; /* struct saturated_user */
 };
 
-/* NULL for a user who has no training rows, and so has no others. */
+/* Returns NULL for a user without training rows, who is left out of every split. */
 static const struct timeline *timeline_of(const struct index *index, uint32_t user) {
-    uint32_t in_events = roster_in_events(&index->final_ids.users, user);
-    const struct timeline *timeline = &index->timelines.users[in_events];
-    return timeline->sizes[SPLIT_TRAIN] && !index->final_ids.dropped[in_events] ? timeline : NULL;
+    uint32_t event_id = id_table_event_id(&index->final_ids.users, user);
+    const struct timeline *timeline = &index->timelines.users[event_id];
+    return timeline->sizes[SPLIT_TRAIN] && !index->final_ids.dropped[event_id] ? timeline : NULL;
 }
 
 static void count_rows(struct index *index) {
@@ -40,9 +42,10 @@ static void count_rows(struct index *index) {
         for (size_t split = 0; split < SPLIT_COUNT; split++)
             index->rows[split] += timeline->sizes[split];
         index->overlap += timeline->overlap;
-        for (size_t place = 0; split_files && place < timeline_size(timeline); place++)
-            index->overlap_in_time |=
-                index->timelines.entries[timeline->start + place] >> 32 != place;
+        if (!split_files) continue;
+        const uint64_t *entries = index->timelines.entries + timeline->start;
+        for (size_t i = 0; i < timeline_size(timeline); i++)
+            index->overlap_in_time |= timeline_entry_rank(entries[i]) != i;
     }
 }
 
@@ -95,11 +98,12 @@ static int gather_pairs(struct index *index, struct error *err) {
         if (!timeline) continue;
         const uint64_t *entry = index->timelines.entries + timeline->start;
         for (size_t split = 0; split < SPLIT_COUNT; split++) {
-            for (size_t i = 0; i < timeline->sizes[split]; i++, entry++, next[split]++) {
-                index->pairs[split][next[split]] =
-                    (struct pair){user, roster_number(&index->final_ids.items, (uint32_t)*entry)};
-                if (index->ranks[split])
-                    index->ranks[split][next[split]] = (uint32_t)(*entry >> 32);
+            for (size_t i = 0; i < timeline->sizes[split]; i++, entry++) {
+                size_t at = next[split]++;
+                uint32_t item =
+                    id_table_final_id(&index->final_ids.items, timeline_entry_item(*entry));
+                index->pairs[split][at] = (struct pair){.row = user, .column = item};
+                if (index->ranks[split]) index->ranks[split][at] = timeline_entry_rank(*entry);
             }
         }
     }
@@ -112,29 +116,34 @@ static int list_saturated(const struct index *index, uint32_t size, struct array
     struct saturated_user next = {0};
     for (uint32_t user = 0; user < index->final_ids.users.count; user++) {
         const struct timeline *timeline = timeline_of(index, user);
-        uint32_t own = timeline ? timeline->sizes[SPLIT_TRAIN] : 0;
-        if (own == size) TRY(array_append(list, &next, sizeof next, err));
-        next.first_pair += own;
-        next.open_before += own == size ? 0 : own;
+        uint32_t pairs = timeline ? timeline->sizes[SPLIT_TRAIN] : 0;
+        if (pairs == size) TRY(array_append(list, &next, sizeof next, err));
+        next.first_pair += pairs;
+        next.unsaturated_before += pairs == size ? 0 : pairs;
     }
     return 0;
 }
 
-static int count_items(struct index *index, struct error *err) {
-    uint32_t item_count = index->final_ids.items.count, trained = 0;
-    if (!(index->counts = array_zeroed(item_count, sizeof *index->counts)))
-        return error_memory(err);
+static int count_item_pairs(struct index *index, struct error *err) {
+    uint32_t item_count = index->final_ids.items.count;
+    index->counts = array_zeroed(item_count, sizeof *index->counts);
+    if (!index->counts) return error_memory(err);
     for (size_t i = 0; i < index->rows[SPLIT_TRAIN]; i++)
-        trained += !index->counts[index->pairs[SPLIT_TRAIN][i].column]++;
+        index->counts[index->pairs[SPLIT_TRAIN][i].column]++;
+
+    uint32_t trained_items = 0;
+    for (uint32_t item = 0; item < item_count; item++) trained_items += index->counts[item] > 0;
     TRY(list_saturated(index, item_count, &index->saturated, err));
-    return list_saturated(index, trained, &index->exhausted, err);
+    return list_saturated(index, trained_items, &index->exhausted, err);
 }
 
 static int write_lookup(const struct index *index, const char *name, const struct numbering *names,
-                        const struct roster *roster, struct error *err) {
-    return lookup_write(
-        index->job, name,
-        (struct lookup_entries){&names->ids, roster->count, .order = roster->order.data}, err);
+                        const struct id_table *table, struct error *err) {
+    return lookup_write(index->job, name,
+                        (struct lookup_entries){.strings = &names->ids,
+                                                .count = table->count,
+                                                .order = table->event_ids.data},
+                        err);
 }
 
 static int write_split(const struct index *index, enum split split, struct error *err) {
@@ -159,23 +168,28 @@ static int write_split(const struct index *index, enum split split, struct error
                               err);
 }
 
-static int write_owners(const struct index *index, struct error *err) {
+static int write_user_runs(const struct index *index, struct error *err) {
     store_writer_t *writer = index->job->writer;
     const struct pair *pairs = index->pairs[SPLIT_TRAIN];
     uint64_t rows = index->rows[SPLIT_TRAIN];
     size_t size = divide_up(rows, RUN_INDEX_PLACES) * sizeof(struct run_index);
-    struct run_index *owners = array_zeroed(size, 1);
-    int rc = owners ? 0 : error_memory(err);
-    for (uint64_t first = 0, end = 0, run = 0; !rc && first < rows; first = end) {
+    struct run_index *runs = array_zeroed(size, 1);
+    if (!runs) return error_memory(err);
+
+    int rc = 0;
+    uint32_t run = 0;
+    for (uint64_t first = 0; !rc && first < rows; run++) {
         uint32_t user = pairs[first].row;
+        uint64_t end = first;
         while (end < rows && pairs[end].row == user) end++;
-        run_index_enter(owners, (uint32_t)run++, first, end - first);
+        run_index_enter(runs, run, first, end - first);
         if (index->cold_users) rc = store_writer_append(writer, &user, sizeof user, err);
+        first = end;
     }
     if (!rc && index->cold_users)
         rc = store_writer_end(writer, "train", "users", STORE_DERIVED, err);
-    if (!rc) rc = store_writer_add(writer, "train", "owners", STORE_DERIVED, owners, size, err);
-    free(owners);
+    if (!rc) rc = store_writer_add(writer, "train", "owners", STORE_DERIVED, runs, size, err);
+    free(runs);
     return rc;
 }
 
@@ -211,11 +225,12 @@ static int write_all(const struct index *index, struct error *err) {
                          index->saturated.size, err));
     TRY(store_writer_add(writer, "train", "exhausted", STORE_DERIVED, index->exhausted.data,
                          index->exhausted.size, err));
-    TRY(write_owners(index, err));
+    TRY(write_user_runs(index, err));
     return describe(index, err);
 }
 
-/* A published test set may go by the final numbers, and those depend on the timelines. */
+/* A published test set may use the final ids, which depend on the timelines. It then moves rows
+ * between the splits, so the timelines are built a second time. */
 static int order_rows(struct index *index, struct error *err) {
     const struct index_job *job = index->job;
     report_progress(job->report, "ordering by user and time", -1);
@@ -243,7 +258,7 @@ static int build(struct index *index, struct error *err) {
     TRY(check_expected(index, "items", index->settings->expect_items, index->final_ids.items.count,
                        err));
     TRY(gather_pairs(index, err));
-    TRY(count_items(index, err));
+    TRY(count_item_pairs(index, err));
     timelines_free(&index->timelines);
     report_progress(job->report, "writing the index", -1);
     return write_all(index, err);

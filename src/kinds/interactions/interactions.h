@@ -1,13 +1,21 @@
-/* interactions: who touched which item. Shared by the files of this kind.
+/* interactions: which user touched which item. This header is shared by the files of this kind.
  *
- * Its index has, for each split, "<split>.pairs": struct pair (user, item), by user and then in
- * order of time, and the pair set of the same name. If the splits overlap in time, "<split>.ranks"
- * (uint32_t) has each pair's place among all of its user's. "train.counts" (uint32_t) has each
- * item's training pairs. "train.saturated" lists the users who have every item, and
- * "train.exhausted" those who have every item with a count. "train.owners" gives the place of a
- * pair's user among those with training pairs, whom "train.users" (uint32_t) lists unless they are
- * all. With test_negatives_path, "test.negatives" (uint32_t) has those of each pair, which start at
- * "test.negative_starts" (uint64_t, and one for the end). */
+ * For each split, the index has:
+ *   <split>.pairs   struct pair (user, item), by user and then in order of time
+ *   <split>         the same pairs as a pair set
+ *   <split>.ranks   uint32_t, only if the splits overlap in time: each pair's position in time
+ *                   among its user's pairs of all splits
+ *
+ * For training, it also has:
+ *   train.counts     uint32_t: the number of training pairs of each item
+ *   train.saturated  struct saturated_user: the users who have every item
+ *   train.exhausted  the same for those who have every item that has training pairs
+ *   train.owners     struct run_index over train.pairs, with one run for each user who has any
+ *   train.users      uint32_t, only if some users have no training pairs: the user of each run
+ *
+ * With test_negatives_path, it also has:
+ *   test.negatives        uint32_t: the published negatives of one test pair after another
+ *   test.negative_starts  uint64_t: where each pair's start, and one more entry for the end */
 #pragma once
 #include "kinds/kind.h"
 #include "sample/weights.h"
@@ -25,76 +33,108 @@ struct interactions_settings {
 
 /* How the rows of 'path' are divided among the splits. */
 struct interactions_cut {
-    bool cuts[SPLIT_COUNT];             /* the splits that are taken from them */
-    bool by_time;                       /* else each user's latest items are */
-    struct timestamp from[SPLIT_COUNT]; /* by_time: where each of those starts */
+    bool cuts[SPLIT_COUNT]; /* whether each split is taken from those rows */
+    bool by_time;           /* otherwise each such split takes one of each user's latest items */
+    struct timestamp from[SPLIT_COUNT]; /* with by_time, when each such split starts */
 };
 
+/* Works out the cut from the config keys. On failure *culprit is the key at fault. */
 int interactions_cut(const struct interactions_settings *settings,
                      const struct source_settings *source, struct interactions_cut *cut,
                      const char **culprit, struct error *err);
 
-/* A user who can have no negatives. */
+/* A user who has every item that can be drawn, and so can have no negatives. */
 struct saturated_user {
-    uint64_t first_pair;  /* in train.pairs */
-    uint64_t open_before; /* pairs before it of users who are not saturated */
+    uint64_t first_pair;         /* the user's first position in train.pairs */
+    uint64_t unsaturated_before; /* the pairs before that whose users are not saturated */
 };
 
 enum { NEGATIVES_ALL = OPTION_WORD(0) };
 enum interactions_shape { SHAPE_POINTWISE, SHAPE_PAIRWISE };
 enum interactions_sampler { SAMPLER_UNIFORM, SAMPLER_POPULARITY };
+enum { POPULAR_CANDIDATE_LIMIT = 1000 }; /* a row can take time in the square of their number */
 
-/* The columns. Each shape starts with its own, and those that options add follow. */
-enum { USER, ITEM };
-enum { LABEL = ITEM + 1 };
-enum { ITEMS = ITEM, ITEMS_MASK };
-enum { NEGATIVE = ITEM + 1, NEGATIVE_MASK, NEGATIVE_LOGQ, ITEM_LOGQ, ITEM_LOGP };
+/* The pair that each row of a block is about. A pointwise negative is about the pair that it was
+ * drawn for. */
+struct row_pairs {
+    uint64_t positions[SAMPLE_BLOCK]; /* in the pairs of the stream's split */
+    uint32_t users[SAMPLE_BLOCK];
+};
+
+struct interactions_plan;
+
+/* Fills the columns that are particular to one form of batch, and finds the rows' pairs. */
+typedef void interactions_fill_fn(const struct interactions_plan *plan,
+                                  const struct row_block *rows, struct row_pairs *pairs);
 
 struct interactions_plan {
+    /* The stream's options. */
     int64_t negatives, shape, sampler, history;
     double alpha;
     bool logq, seen;
 
-    /* Fills the shape's own columns, and gives the place in pairs of each row's pair. */
-    void (*fill)(const struct interactions_plan *own, const struct row_block *rows,
-                 uint64_t *places);
-    size_t history_column, seen_column;
-    /* Of the splits that there are, train first: */
+    interactions_fill_fn *fill;
+    /* The index of each column that the stream has. */
+    struct {
+        size_t user, item, label, items, items_mask, negative, negative_mask;
+        size_t negative_logq, item_logq, item_logp, history, history_length, seen;
+    } columns;
+
+    /* These three have an entry for each split that has rows, starting with train. */
     struct pairset sets[SPLIT_COUNT];
     const struct pair *split_pairs[SPLIT_COUNT];
     const uint32_t *ranks[SPLIT_COUNT];
-    size_t set_count, own_set;
+    size_t set_count;
+    size_t stream_set;        /* the entry of the stream's split */
     const struct pair *pairs; /* of the stream's split */
-    const uint32_t *counts;
+
+    const uint32_t *counts;        /* the training pairs of each item */
     const struct weights *weights; /* NULL if negatives are uniform */
-    /* For training: */
-    const struct run_index *owners;
-    const uint32_t *trained; /* NULL if every user has training pairs */
+
+    /* For training. */
+    const struct run_index *user_runs;
+    const uint32_t *user_of_run; /* NULL if every user has a run */
     const struct saturated_user *saturated;
     size_t saturated_count;
-    uint32_t drawable;     /* the items that can be drawn, which a saturated user has */
-    uint64_t open_samples; /* those of users who are not saturated, which come first */
-    /* For a published test set: */
-    const uint32_t *listed;
-    const uint64_t *listed_starts;
+    uint32_t drawable;            /* the number of items that can be drawn */
+    uint64_t unsaturated_samples; /* those of users who are not saturated, which come first */
+
+    /* For a published test set, and otherwise NULL. */
+    const uint32_t *published_negatives;
+    const uint64_t *published_starts;
 };
 
 extern const struct kind interactions_kind;
 
 int interactions_index(const struct index_job *job, struct error *err);
 int interactions_plan(struct kind_plan *plan, struct error *err);
-void interactions_row_lengths(const void *own, const struct row_block *rows, size_t length_id,
-                              int64_t *sizes);
-void interactions_fill(const void *own, const struct row_block *rows);
+void interactions_row_lengths(const void *context, const struct row_block *rows, size_t length_id,
+                              int64_t *lengths);
+void interactions_fill(const void *context, const struct row_block *rows);
 
-void interactions_fill_pointwise(const struct interactions_plan *own, const struct row_block *rows,
-                                 uint64_t *places);
-void interactions_fill_pairwise(const struct interactions_plan *own, const struct row_block *rows,
-                                uint64_t *places);
-void interactions_fill_candidates(const struct interactions_plan *own, const struct row_block *rows,
-                                  uint64_t *places);
-void interactions_fill_pairs(const struct interactions_plan *own, const struct row_block *rows,
-                             uint64_t *places);
-void interactions_fill_history(const struct interactions_plan *own, const struct row_block *rows,
-                               const uint64_t *places);
-void interactions_fill_seen(const struct interactions_plan *own, const struct row_block *rows);
+interactions_fill_fn interactions_fill_pointwise;
+interactions_fill_fn interactions_fill_pairwise;
+interactions_fill_fn interactions_fill_candidates; /* a held-out pair among some negatives */
+interactions_fill_fn interactions_fill_pairs;      /* a held-out pair alone */
+
+void interactions_fill_history(const struct interactions_plan *plan, const struct row_block *rows,
+                               const struct row_pairs *pairs);
+void interactions_fill_seen(const struct interactions_plan *plan, const struct row_block *rows,
+                            const struct row_pairs *pairs);
+
+/* For streams in which sample s is pair s: finds each row's pair, and gives its item. */
+static inline void interactions_read_pairs(const struct interactions_plan *plan,
+                                           const struct row_block *rows, struct row_pairs *pairs,
+                                           uint32_t *items) {
+    const struct pair *all = plan->pairs;
+    const uint64_t *samples = rows->samples;
+    size_t count = rows->count;
+    for (size_t i = 0; i < count; i++) {
+        pairs->positions[i] = samples[i];
+        __builtin_prefetch(&all[samples[i]]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        pairs->users[i] = all[samples[i]].row;
+        items[i] = all[samples[i]].column;
+    }
+}

@@ -6,12 +6,12 @@
 /* All zeros is an empty one. */
 struct test_set {
     struct strtab pairs;    /* struct pair, by the numbers in events; a repeated one counts once */
-    struct array negatives; /* uint32_t, final numbers */
+    struct array negatives; /* uint32_t, final ids */
     struct array ends;      /* size_t: where each pair's negatives end */
 };
 
 /* Reads the files, and makes their pairs the test rows of events and no other's. Items that only
- * they name join the roster. */
+ * they name get final ids. */
 int test_set_read(struct test_set *test_set, struct events *events, struct final_ids *final_ids,
                   const struct index_job *job, struct error *err);
 

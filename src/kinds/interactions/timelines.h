@@ -9,11 +9,22 @@ struct timeline {
 };
 
 struct timelines {
-    struct timeline *users; /* by the numbers in events */
-    /* In the low half an item, by its number in events. In the high half its rank: its place in
-     * time among the user's, which only split files can make other than its place here. */
+    struct timeline *users; /* by the user's number in events */
+    /* One for each item of each user. Read it with the two functions below. While a user's timeline
+     * is being built, its entries hold that user's row numbers instead, which saves memory. */
     uint64_t *entries;
 };
+
+/* The item's number in events. */
+static inline uint32_t timeline_entry_item(uint64_t entry) {
+    return (uint32_t)entry;
+}
+
+/* The entry's position in time among all of its user's. That is also its position in the timeline,
+ * unless the splits have files of their own that overlap in time. */
+static inline uint32_t timeline_entry_rank(uint64_t entry) {
+    return (uint32_t)(entry >> 32);
+}
 
 /* Call timelines_free after success or failure. */
 int timelines_build(struct timelines *timelines, const struct events *events,

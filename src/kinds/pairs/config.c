@@ -26,32 +26,36 @@ static const struct option_spec setting_table[] = {
     {0},
 };
 
-#define OWN(field) OPTION(struct pairs_plan, field)
+#define STREAM_OPTION(field) OPTION(struct pairs_plan, field)
 
 /* Infer has no categories, and so another default shape. */
 #define OPTIONS(default_shape)                                                                     \
     {                                                                                              \
-        {OWN(shape), OPTION_CHOICE, default_shape, .help = "pairs, or items for each text once",   \
-         OPTION_WORDS("pairs", "items")},                                                          \
-            {OWN(pairs), OPTION_INT, .help = "the pairs in an epoch [10 for each item]", .min = 1, \
-             .max = PERMUTATION_LIMIT},                                                            \
-            {OWN(positive_share), OPTION_FRACTION, "0.5",                                          \
+        {STREAM_OPTION(shape), OPTION_CHOICE, default_shape,                                       \
+         .help = "pairs, or items for each text once", OPTION_WORDS("pairs", "items")},            \
+            {STREAM_OPTION(pairs), OPTION_INT, .help = "the pairs in an epoch [10 for each item]", \
+             .min = 1, .max = PERMUTATION_LIMIT},                                                  \
+            {STREAM_OPTION(positive_share), OPTION_FRACTION, "0.5",                                \
              .help = "of pairs that share a category"},                                            \
-            {OWN(max_length), OPTION_INT,      "128", .help = "the tokens that a text is cut to",  \
-             .min = 1,        .max = INT32_MAX},                                                   \
-            {OWN(pad), OPTION_CHOICE, "max_length",                                                \
+            {STREAM_OPTION(max_length),                                                            \
+             OPTION_INT,                                                                           \
+             "128",                                                                                \
+             .help = "the tokens that a text is cut to",                                           \
+             .min = 1,                                                                             \
+             .max = INT32_MAX},                                                                    \
+            {STREAM_OPTION(pad), OPTION_CHOICE, "max_length",                                      \
              .help = "to max_length, or to the batch's longest",                                   \
              OPTION_WORDS("max_length", "longest")},                                               \
-            {OWN(unknown), OPTION_CHOICE, "unk", .help = "unknown words become unk, or drop them", \
-             OPTION_WORDS("unk", "drop")},                                                         \
+            {STREAM_OPTION(unknown), OPTION_CHOICE, "unk",                                         \
+             .help = "unknown words become unk, or drop them", OPTION_WORDS("unk", "drop")},       \
             {0},                                                                                   \
     }
 
 static const struct option_spec options[] = OPTIONS("pairs"), infer_options[] = OPTIONS("items");
 
-static int check(const void *own, const struct source_settings *source, const char **culprit,
+static int check(const void *given, const struct source_settings *source, const char **culprit,
                  struct error *err) {
-    const struct pairs_settings *settings = own;
+    const struct pairs_settings *settings = given;
     *culprit = "header";
     TRY(source_settings_check_named(source, err));
     int64_t held_out = 0;

@@ -25,7 +25,7 @@ struct row {
     size_t text_end, token_end; /* in the worker's arrays */
 };
 
-struct worker {
+struct worker_buffers {
     struct array joined;              /* split_seed, and then the text in hand */
     struct array texts, tokens, rows; /* of its block: char, struct span, struct row */
     struct array words, categories;   /* uint32_t */
@@ -36,16 +36,19 @@ struct reading {
     const struct pairs_settings *settings;
     const struct index_job *job;
     struct source_column *columns; /* the texts', the id's if it is another, and the category's */
-    size_t text_columns, id, category;
-    enum split files;      /* that are being read */
+    size_t text_columns;
+    size_t id, category;   /* indexes in columns; id may be NO_COLUMN */
+    enum split split;      /* whose files are being read */
     uint64_t source_row;   /* the next in them */
     struct strtab digests; /* of the items, by number */
-    struct worker workers[THREAD_LIMIT];
+    struct worker_buffers workers[THREAD_LIMIT];
 };
 
 /* Line ends become LF, which changes no token, so that a text is the same text in a CRLF file. */
 static int append_field(struct array *out, struct span field, struct error *err) {
-    for (const char *cr; field.size && (cr = memchr(field.data, '\r', field.size));) {
+    while (field.size) {
+        const char *cr = memchr(field.data, '\r', field.size);
+        if (!cr) break;
         size_t before = (size_t)(cr - field.data);
         TRY(array_append(out, field.data, before, err));
         field = (struct span){cr + 1, field.size - before - 1};
@@ -54,44 +57,46 @@ static int append_field(struct array *out, struct span field, struct error *err)
     return array_append(out, field.data, field.size, err);
 }
 
-static int add_text(const struct reading *reading, struct worker *own,
+static int add_text(const struct reading *reading, struct worker_buffers *buffers,
                     const struct source_block *block, size_t row, struct error *err) {
     const struct pairs_settings *settings = reading->settings;
-    own->joined.size = 0;
-    TRY(array_append(&own->joined, &settings->split_seed, sizeof settings->split_seed, err));
+    buffers->joined.size = 0;
+    TRY(array_append(&buffers->joined, &settings->split_seed, sizeof settings->split_seed, err));
     for (size_t column = 0; column < reading->text_columns; column++) {
-        if (column) TRY(array_append(&own->joined, " ", 1, err));
-        TRY(append_field(&own->joined, ((struct span *)block_values(block, column))[row], err));
+        if (column) TRY(array_append(&buffers->joined, " ", 1, err));
+        TRY(append_field(&buffers->joined, ((struct span *)block_values(block, column))[row], err));
     }
-    struct span text = {(char *)own->joined.data + sizeof settings->split_seed,
-                        own->joined.size - sizeof settings->split_seed};
-    TRY(settings->lowercase ? unicode_lower(&own->texts, text, err)
-                            : array_append(&own->texts, text.data, text.size, err));
-    ((struct row *)own->rows.data)[row] =
-        (struct row){digest_of(own->joined.data, own->joined.size), .text_end = own->texts.size};
+    struct span text = {(char *)buffers->joined.data + sizeof settings->split_seed,
+                        buffers->joined.size - sizeof settings->split_seed};
+    TRY(settings->lowercase ? unicode_lower(&buffers->texts, text, err)
+                            : array_append(&buffers->texts, text.data, text.size, err));
+    ((struct row *)buffers->rows.data)[row] = (struct row){
+        digest_of(buffers->joined.data, buffers->joined.size), .text_end = buffers->texts.size};
     return 0;
 }
 
 static int prepare(void *context, size_t worker, const struct source_block *block,
                    struct error *err) {
     struct reading *reading = context;
-    struct worker *own = &reading->workers[worker];
+    struct worker_buffers *buffers = &reading->workers[worker];
     tokenizer_fn *tokenize = reading->settings->tokenizer == TOKENIZER_TREEBANK
                                  ? tokenize_treebank
                                  : tokenize_whitespace;
-    own->texts.size = own->tokens.size = 0;
-    TRY(array_reserve(&own->texts, 1, err));
-    TRY(array_resize(&own->rows, block->rows * sizeof(struct row), err));
-    for (size_t i = 0; i < block->rows; i++) TRY(add_text(reading, own, block, i, err));
-    struct row *rows = own->rows.data;
-    for (size_t i = 0, start = 0; i < block->rows; start = rows[i++].text_end) {
-        TRY(tokenize((struct span){(char *)own->texts.data + start, rows[i].text_end - start},
-                     &own->tokens, err));
-        rows[i].token_end = own->tokens.size / sizeof(struct span);
+    buffers->texts.size = 0;
+    buffers->tokens.size = 0;
+    TRY(array_reserve(&buffers->texts, 1, err));
+    TRY(array_resize(&buffers->rows, block->rows * sizeof(struct row), err));
+    for (size_t i = 0; i < block->rows; i++) TRY(add_text(reading, buffers, block, i, err));
+    struct row *rows = buffers->rows.data;
+    for (size_t i = 0; i < block->rows; i++) {
+        size_t start = i ? rows[i - 1].text_end : 0;
+        TRY(tokenize((struct span){(char *)buffers->texts.data + start, rows[i].text_end - start},
+                     &buffers->tokens, err));
+        rows[i].token_end = buffers->tokens.size / sizeof(struct span);
     }
-    TRY(numbering_prepare(&reading->corpus->words, worker, own->tokens.data,
-                          own->tokens.size / sizeof(struct span), err));
-    if (reading->files == SPLIT_INFER) return 0;
+    TRY(numbering_prepare(&reading->corpus->words, worker, buffers->tokens.data,
+                          buffers->tokens.size / sizeof(struct span), err));
+    if (reading->split == SPLIT_INFER) return 0;
     return numbering_prepare(&reading->corpus->categories, worker,
                              block_values(block, reading->category), block->rows, err);
 }
@@ -101,12 +106,16 @@ static int check_repeat(struct reading *reading, const struct digest *digest, ui
                         bool *repeat, struct error *err) {
     struct corpus *corpus = reading->corpus;
     uint32_t first = corpus->count;
-    if (reading->files != SPLIT_INFER)
+    if (reading->split != SPLIT_INFER)
         TRY(strtab_intern_one(&reading->digests,
                               (struct span){(const char *)digest->bytes, sizeof digest->bytes},
                               &first, err));
-    if (!(*repeat = first < corpus->count)) return 0;
-    ++*(corpus->items[first].split == reading->files ? &corpus->repeats : &corpus->overlap);
+    *repeat = first < corpus->count;
+    if (!*repeat) return 0;
+    if (corpus->items[first].split == reading->split)
+        corpus->repeats++;
+    else
+        corpus->overlap++;
     corpus->conflicts += corpus->items[first].category != category;
     return 0;
 }
@@ -130,29 +139,35 @@ static int add_item(struct reading *reading, struct item item, const uint32_t *w
 static int commit(void *context, size_t worker, const struct source_block *block,
                   struct error *err) {
     struct reading *reading = context;
-    struct worker *own = &reading->workers[worker];
-    own->words.size = own->categories.size = 0;
-    TRY(numbering_commit(&reading->corpus->words, worker, &own->words, err));
-    TRY(reading->files == SPLIT_INFER
-            ? array_resize(&own->categories, block->rows * sizeof(uint32_t), err)
-            : numbering_commit(&reading->corpus->categories, worker, &own->categories, err));
-    const struct row *rows = own->rows.data;
+    struct worker_buffers *buffers = &reading->workers[worker];
+    buffers->words.size = 0;
+    buffers->categories.size = 0;
+    TRY(numbering_commit(&reading->corpus->words, worker, &buffers->words, err));
+    TRY(reading->split == SPLIT_INFER
+            ? array_resize(&buffers->categories, block->rows * sizeof(uint32_t), err)
+            : numbering_commit(&reading->corpus->categories, worker, &buffers->categories, err));
+    const struct row *rows = buffers->rows.data;
     const struct span *ids = reading->id == NO_COLUMN ? NULL : block_values(block, reading->id);
     const size_t *gaps = block->gaps.data;
     uint64_t first_row = reading->source_row;
-    for (size_t i = 0, start = 0, skipped = 0; i < block->rows; start = rows[i++].token_end) {
+    size_t skipped = 0; /* the bad rows before row i, which count in the names of items */
+    for (size_t i = 0; i < block->rows; i++) {
+        size_t start = i ? rows[i - 1].token_end : 0;
         while (skipped < block->bad_rows && gaps[skipped] <= i) skipped++;
         reading->source_row = first_row + i + skipped;
         struct item item = {.length = (uint32_t)(rows[i].token_end - start),
-                            .category = ((const uint32_t *)own->categories.data)[i],
-                            .split = reading->files};
+                            .category = ((const uint32_t *)buffers->categories.data)[i],
+                            .split = reading->split};
         memcpy(&item.hash, rows[i].digest.bytes, sizeof item.hash);
         item.hash = be64toh(item.hash);
+        if (!item.length) {
+            reading->corpus->empty++;
+            continue;
+        }
         bool repeat = false;
-        reading->corpus->empty += !item.length;
-        if (item.length) TRY(check_repeat(reading, &rows[i].digest, item.category, &repeat, err));
-        if (item.length && !repeat)
-            TRY(add_item(reading, item, (const uint32_t *)own->words.data + start,
+        TRY(check_repeat(reading, &rows[i].digest, item.category, &repeat, err));
+        if (!repeat)
+            TRY(add_item(reading, item, (const uint32_t *)buffers->words.data + start,
                          ids ? ids + i : NULL, err));
     }
     reading->source_row = first_row + block->rows + block->bad_rows;
@@ -162,7 +177,7 @@ static int commit(void *context, size_t worker, const struct source_block *block
 static int begin_split(void *context, enum split split, struct error *err) {
     (void)err;
     struct reading *reading = context;
-    reading->files = split;
+    reading->split = split;
     reading->source_row = 0;
     return 0;
 }
@@ -180,19 +195,25 @@ static int end_split(void *context, enum split split, struct error *err) {
 static int read_all(struct reading *reading, const struct index_job *job, const json_t *names,
                     struct error *err) {
     const struct pairs_settings *settings = reading->settings;
-    size_t count = reading->text_columns = json_array_size(names);
-    struct source_column *columns = reading->columns = array_zeroed(count + 2, sizeof *columns);
+    size_t count = json_array_size(names);
+    struct source_column *columns = array_zeroed(count + 2, sizeof *columns);
     if (!columns) return error_memory(err);
+    reading->columns = columns;
+    reading->text_columns = count;
     for (size_t i = 0; i < count; i++) {
         columns[i] = (struct source_column){"text", json_string_value(json_array_get(names, i)),
                                             .type = COLUMN_TEXT, .listed = true};
         if (settings->id && span_spells(span_of(settings->id), columns[i].name)) reading->id = i;
     }
-    if (settings->id && reading->id == NO_COLUMN)
-        columns[reading->id = count++] =
-            (struct source_column){"id", settings->id, .type = COLUMN_ID};
-    columns[reading->category = count++] =
-        (struct source_column){"category", settings->category, .type = COLUMN_ID};
+    if (settings->id && reading->id == NO_COLUMN) {
+        reading->id = count++;
+        columns[reading->id] =
+            (struct source_column){.key = "id", .name = settings->id, .type = COLUMN_ID};
+    }
+    reading->category = count++;
+    columns[reading->category] =
+        (struct source_column){.key = "category", .name = settings->category, .type = COLUMN_ID};
+
     struct source_request request = kind_request(job, columns, count, "[text, category]");
     request.defaults = prose_defaults;
     struct split_sink sink = {.context = reading,
@@ -204,13 +225,15 @@ static int read_all(struct reading *reading, const struct index_job *job, const 
 }
 
 int corpus_read(struct corpus *corpus, const struct index_job *job, struct error *err) {
-    struct reading reading = {corpus, job->settings, job, .id = NO_COLUMN};
+    struct reading reading = {
+        .corpus = corpus, .settings = job->settings, .job = job, .id = NO_COLUMN};
     json_t *names;
     TRY(source_expand_names(reading.settings->text, &names, err));
     int rc = read_all(&reading, job, names, err);
-    for (struct worker *own = reading.workers; own < reading.workers + THREAD_LIMIT; own++) {
-        struct array *arrays[] = {&own->joined, &own->texts, &own->tokens,
-                                  &own->rows,   &own->words, &own->categories};
+    for (struct worker_buffers *buffers = reading.workers; buffers < reading.workers + THREAD_LIMIT;
+         buffers++) {
+        struct array *arrays[] = {&buffers->joined, &buffers->texts, &buffers->tokens,
+                                  &buffers->rows,   &buffers->words, &buffers->categories};
         for (size_t i = 0; i < COUNT_OF(arrays); i++) array_free(arrays[i]);
     }
     strtab_free(&reading.digests);

@@ -8,7 +8,7 @@ struct item {
     uint64_t start; /* in corpus.tokens */
     uint64_t hash;  /* of split_seed and the text */
     uint32_t length, category, name;
-    enum split split; /* of its files, until it is cut */
+    enum split split; /* that of its files, unless holdout has moved it */
 };
 
 struct corpus {
@@ -17,7 +17,7 @@ struct corpus {
     struct array tokens; /* uint32_t */
     struct item *items;
     uint32_t count;
-    struct array item_room;
+    struct array item_room; /* the memory behind items */
     struct source_totals totals;
     /* Rows that are left out: */
     uint64_t empty;     /* without a token */

@@ -11,8 +11,7 @@ struct cutting {
     struct array room;
 };
 
-/* Test takes the lowest hashes and valid the highest, so neither fraction moves the other's items.
- */
+/* Test takes the lowest hashes and valid the highest, so neither one's size affects the other. */
 static int cut_category(struct cutting *cutting, const uint32_t *places, size_t count,
                         struct error *err) {
     struct item *items = cutting->items;
@@ -22,17 +21,18 @@ static int cut_category(struct cutting *cutting, const uint32_t *places, size_t 
         records[i] = (struct keyed){items[places[i]].hash, places[i]};
     sort_keyed(records, count);
     for (enum split split = SPLIT_VALID; split <= SPLIT_TEST; split++) {
-        size_t taken =
-            cutting->cut[split] ? fraction_floor(cutting->settings->fractions[split], count) : 0;
-        for (size_t i = 0; taken > 1 && i < taken; i++)
-            items[records[split == SPLIT_TEST ? i : count - 1 - i].value].split = split;
+        if (!cutting->cut[split]) continue;
+        size_t taken = fraction_floor(cutting->settings->fractions[split], count);
+        if (taken < 2) continue; /* one item alone could not be paired */
+        const struct keyed *first = split == SPLIT_TEST ? records : records + count - taken;
+        for (size_t i = 0; i < taken; i++) items[first[i].value].split = split;
     }
     return 0;
 }
 
 int holdout_cut_items(struct corpus *corpus, const struct index_job *job, uint32_t category_count,
                       uint32_t *scratch, bool cut[SPLIT_COUNT], struct error *err) {
-    struct cutting cutting = {corpus->items, job->settings, .cut = cut};
+    struct cutting cutting = {.items = corpus->items, .settings = job->settings, .cut = cut};
     for (enum split split = SPLIT_VALID; split <= SPLIT_TEST; split++)
         cut[split] =
             kind_holds_out(job, split, cutting.settings->fractions[split] != 0, "fraction");

@@ -16,25 +16,31 @@ struct index {
     struct strtab vocabulary;
     uint32_t *category_order; /* those that have items, by their numbers in the corpus */
     uint32_t category_count;
-    struct groups splits; /* the items of each */
-    uint32_t *numbers;    /* scratch: one for each item, or for each category of the corpus */
-    bool cut[SPLIT_COUNT];
-    json_t *unpaired, *longest, *unknown;
+    struct groups splits;  /* the items of each */
+    uint32_t *numbers;     /* scratch: one for each item, or for each category of the corpus */
+    bool cut[SPLIT_COUNT]; /* whether the split is held out of train */
+    json_t *unpaired, *longest, *unknown; /* for the info, each with a value for each split */
 };
 
+/* Numbers the categories that have items, in the order of their names. */
 static int number_categories(struct index *index, struct error *err) {
     struct corpus *corpus = &index->corpus;
     size_t seen = corpus->categories.ids.count;
-    uint32_t *numbers = index->numbers = array_zeroed(MAX(corpus->count, seen), sizeof *numbers);
-    uint32_t *order = index->category_order = array_zeroed(seen, sizeof *order);
+    index->numbers = array_zeroed(MAX(corpus->count, seen), sizeof *index->numbers);
+    index->category_order = array_zeroed(seen, sizeof *index->category_order);
+    uint32_t *numbers = index->numbers;
+    uint32_t *order = index->category_order;
     if (!numbers || !order) return error_memory(err);
-    struct item *end = corpus->items + corpus->count;
-    for (const struct item *item = corpus->items; item < end && item->split != SPLIT_INFER; item++)
-        if (!numbers[item->category]++) order[index->category_count++] = item->category;
+
+    for (size_t i = 0; i < corpus->count && corpus->items[i].split != SPLIT_INFER; i++) {
+        uint32_t category = corpus->items[i].category;
+        if (!numbers[category]) order[index->category_count++] = category;
+        numbers[category] = 1;
+    }
     strtab_sort(&corpus->categories.ids, order, index->category_count);
     for (uint32_t i = 0; i < index->category_count; i++) numbers[order[i]] = i;
-    for (struct item *item = corpus->items; item < end; item++)
-        item->category = numbers[item->category];
+    for (size_t i = 0; i < corpus->count; i++)
+        corpus->items[i].category = numbers[corpus->items[i].category];
     return 0;
 }
 
@@ -46,7 +52,7 @@ static int divide_items(struct index *index, struct error *err) {
     return sort_groups(&index->splits, index->numbers, 1, corpus->count, SPLIT_COUNT, err);
 }
 
-static int enter(json_t *by_split, enum split split, json_t *value, struct error *err) {
+static int set_for_split(json_t *by_split, enum split split, json_t *value, struct error *err) {
     return json_object_set_new(by_split, split_names[split], value) < 0 ? error_memory(err) : 0;
 }
 
@@ -55,7 +61,9 @@ static int write_texts(const struct index *index, enum split split, const uint32
     store_writer_t *writer = index->job->writer;
     enum store_role role = split == SPLIT_INFER ? STORE_INFER : STORE_CANONICAL;
     const struct item *items = index->corpus.items;
-    uint64_t total = 0, longest = 0, unknown = 0;
+    uint64_t total = 0;
+    uint64_t longest = 0;
+    uint64_t unknown = 0;
     for (size_t i = 0; i <= count; i++) {
         TRY(store_writer_append(writer, &total, sizeof total, err));
         if (i < count) total += items[places[i]].length;
@@ -69,14 +77,15 @@ static int write_texts(const struct index *index, enum split split, const uint32
         TRY(store_writer_append(writer, tokens, item->length * sizeof *tokens, err));
     }
     TRY(store_writer_end(writer, split_names[split], "tokens", role, err));
-    TRY(enter(index->longest, split, json_integer((json_int_t)longest), err));
-    return enter(index->unknown, split, json_real((double)unknown / (double)total), err);
+    TRY(set_for_split(index->longest, split, json_integer((json_int_t)longest), err));
+    return set_for_split(index->unknown, split, json_real((double)unknown / (double)total), err);
 }
 
 static int write_groups(const struct index *index, enum split split, const struct groups *groups,
                         uint32_t count, struct error *err) {
     store_writer_t *writer = index->job->writer;
-    uint32_t usable = 0, unpaired = 0;
+    uint32_t usable = 0;
+    uint32_t unpaired = 0;
     for (size_t i = 0; i < index->category_count; i++) {
         struct pairs_group group = {groups->starts[i], groups->starts[i + 1] - groups->starts[i]};
         unpaired += group.size == 1;
@@ -89,7 +98,7 @@ static int write_groups(const struct index *index, enum split split, const struc
                     "the %s split cannot be paired, as fewer than two categories have two items in "
                     "it; it serves only shape=\"items\"",
                     split_names[split]);
-    TRY(enter(index->unpaired, split, json_integer(usable < 2 ? count : unpaired), err));
+    TRY(set_for_split(index->unpaired, split, json_integer(usable < 2 ? count : unpaired), err));
     return store_writer_add(writer, split_names[split], "members", STORE_DERIVED, groups->places,
                             count * sizeof *groups->places, err);
 }
@@ -118,11 +127,15 @@ static int write_lookups(const struct index *index, struct error *err) {
     size_t labelled = index->splits.starts[SPLIT_INFER];
     for (size_t i = 0; i < corpus->count; i++)
         index->numbers[i] = corpus->items[index->splits.places[i]].name;
-    struct lookup_entries tokens = {&index->vocabulary, .count = index->vocabulary.count,
-                                    .reserved = vocabulary_reserved},
-                          categories = {&corpus->categories.ids, .count = index->category_count,
-                                        .order = index->category_order},
-                          items = {&corpus->names, labelled, index->numbers,
+    struct lookup_entries tokens = {.strings = &index->vocabulary,
+                                    .count = index->vocabulary.count,
+                                    .reserved = vocabulary_reserved};
+    struct lookup_entries categories = {.strings = &corpus->categories.ids,
+                                        .count = index->category_count,
+                                        .order = index->category_order};
+    struct lookup_entries items = {.strings = &corpus->names,
+                                   .count = labelled,
+                                   .order = index->numbers,
                                    .infer_count = corpus->count - labelled};
     TRY(lookup_write(index->job, "token", tokens, err));
     TRY(lookup_write(index->job, "category", categories, err));
@@ -145,8 +158,9 @@ static int describe(const struct index *index, struct error *err) {
 static int build(struct index *index, struct error *err) {
     const struct index_job *job = index->job;
     const json_t *vocab_path = index->settings->vocab_path;
-    if (vocab_path)
-        TRY(saved_numbering_read(&index->vocabulary, job, vocab_path, vocabulary_reserved, err));
+    struct saved_numbering saved = {
+        .key = "vocab_path", .paths = vocab_path, .reserved = vocabulary_reserved};
+    if (vocab_path) TRY(saved_numbering_read(&index->vocabulary, job, &saved, err));
     TRY(corpus_read(&index->corpus, job, err));
     report_progress(job->report, "counting words and writing the index", -1);
     TRY(number_categories(index, err));
@@ -162,7 +176,10 @@ static int build(struct index *index, struct error *err) {
 }
 
 int pairs_index(const struct index_job *job, struct error *err) {
-    struct index index = {job, job->settings, .unpaired = json_object(), .longest = json_object(),
+    struct index index = {.job = job,
+                          .settings = job->settings,
+                          .unpaired = json_object(),
+                          .longest = json_object(),
                           .unknown = json_object()};
     int rc = build(&index, err);
     corpus_free(&index.corpus);

@@ -41,8 +41,8 @@ static struct column_shape shape_of_tokens(const struct kind_plan *plan,
 }
 
 /* Padding rows have a length of 1, because models cannot take an empty text. */
-static void add_length_column(struct kind_plan *plan, const char *name) {
-    kind_add_padded_column(plan, name, DTYPE_INT32, shape_vector(), 1);
+static size_t add_length_column(struct kind_plan *plan, const char *name) {
+    return kind_add_padded_column(plan, name, DTYPE_INT32, shape_vector(), 1);
 }
 
 static int plan_pairs(struct kind_plan *plan, struct pairs_plan *pairs, uint64_t items,
@@ -55,25 +55,31 @@ static int plan_pairs(struct kind_plan *plan, struct pairs_plan *pairs, uint64_t
     pairs->samples = (uint64_t)pairs->pairs;
     pairs->positives = fraction_ceil(pairs->positive_share, pairs->samples);
     plan->samples = pairs->samples;
-    kind_add_column(plan, "left", DTYPE_INT32, shape_of_tokens(plan, pairs));
-    kind_add_column(plan, "right", DTYPE_INT32, shape_of_tokens(plan, pairs));
-    add_length_column(plan, "left_length");
-    add_length_column(plan, "right_length");
-    kind_add_column(plan, "left_item", DTYPE_INT32, shape_vector());
-    kind_add_column(plan, "right_item", DTYPE_INT32, shape_vector());
-    kind_add_column(plan, "label", DTYPE_FLOAT32, shape_vector());
+    pairs->columns.tokens[SIDE_LEFT] =
+        kind_add_column(plan, "left", DTYPE_INT32, shape_of_tokens(plan, pairs));
+    pairs->columns.tokens[SIDE_RIGHT] =
+        kind_add_column(plan, "right", DTYPE_INT32, shape_of_tokens(plan, pairs));
+    pairs->columns.length[SIDE_LEFT] = add_length_column(plan, "left_length");
+    pairs->columns.length[SIDE_RIGHT] = add_length_column(plan, "right_length");
+    pairs->columns.item[SIDE_LEFT] =
+        kind_add_column(plan, "left_item", DTYPE_INT32, shape_vector());
+    pairs->columns.item[SIDE_RIGHT] =
+        kind_add_column(plan, "right_item", DTYPE_INT32, shape_vector());
+    pairs->columns.label = kind_add_column(plan, "label", DTYPE_FLOAT32, shape_vector());
     return 0;
 }
 
-static int plan_items(struct kind_plan *plan, const struct pairs_plan *pairs, uint64_t items,
+static int plan_items(struct kind_plan *plan, struct pairs_plan *pairs, uint64_t items,
                       struct error *err) {
     if (pairs->pairs != OPTION_UNSET)
         return error_set(err, -EINVAL, "shape=\"items\" gives each text once; leave out pairs");
     plan->samples = items;
-    kind_add_column(plan, "tokens", DTYPE_INT32, shape_of_tokens(plan, pairs));
-    add_length_column(plan, "length");
-    kind_add_column(plan, "item", DTYPE_INT32, shape_vector());
-    if (plan->split != SPLIT_INFER) kind_add_column(plan, "category", DTYPE_INT32, shape_vector());
+    pairs->columns.tokens[SIDE_LEFT] =
+        kind_add_column(plan, "tokens", DTYPE_INT32, shape_of_tokens(plan, pairs));
+    pairs->columns.length[SIDE_LEFT] = add_length_column(plan, "length");
+    pairs->columns.item[SIDE_LEFT] = kind_add_column(plan, "item", DTYPE_INT32, shape_vector());
+    if (plan->split != SPLIT_INFER)
+        pairs->columns.category = kind_add_column(plan, "category", DTYPE_INT32, shape_vector());
     return 0;
 }
 

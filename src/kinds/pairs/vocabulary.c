@@ -33,12 +33,18 @@ static int choose_words(struct strtab *vocabulary, const struct corpus *corpus,
                         uint32_t *order, struct error *err) {
     const struct strtab *words = &corpus->words.ids;
     size_t count = rank_words(corpus, (uint64_t)MAX(settings->min_count, 1), records);
-    size_t first = count - MIN(count, (size_t)settings->max_words), tied = first, past = first;
     for (size_t i = 0; i < count; i++) order[i] = (uint32_t)records[i].value;
-    /* Of the words that tie at the cut-off, those that sort last stay. */
-    while (tied && records[tied - 1].key == records[first].key) tied--;
-    while (tied < first && past < count && records[past].key == records[first].key) past++;
-    strtab_sort(words, order + tied, past - tied);
+    size_t first = count - MIN(count, (size_t)settings->max_words); /* the rarest that stays */
+
+    /* The cut may go through words that are equally frequent. Those that sort last then stay. */
+    size_t tie_start = first;
+    while (tie_start > 0 && records[tie_start - 1].key == records[first].key) tie_start--;
+    if (tie_start < first) {
+        size_t tie_end = first;
+        while (tie_end < count && records[tie_end].key == records[first].key) tie_end++;
+        strtab_sort(words, order + tie_start, tie_end - tie_start);
+    }
+
     strtab_sort(words, order + first, count - first);
     for (size_t i = first; i < count; i++)
         TRY(strtab_intern_one(vocabulary, strtab_get(words, order[i]), &(uint32_t){0}, err));
@@ -59,7 +65,8 @@ int vocabulary_count(struct strtab *vocabulary, const struct corpus *corpus,
 
 int vocabulary_apply(const struct strtab *vocabulary, struct corpus *corpus, struct error *err) {
     const struct strtab *words = &corpus->words.ids;
-    uint32_t *ids = array_zeroed(words->count, sizeof *ids), *tokens = corpus->tokens.data;
+    uint32_t *ids = array_zeroed(words->count, sizeof *ids);
+    uint32_t *tokens = corpus->tokens.data;
     if (!ids) return error_memory(err);
     for (size_t word = 0; word < words->count; word++) {
         uint32_t number = strtab_find_one(vocabulary, strtab_get(words, word));

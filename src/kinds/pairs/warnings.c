@@ -9,7 +9,8 @@
 /* Items of valid and test that differ from a training item only in what tokenizing drops. */
 static int count_lookalikes(const struct corpus *corpus, const struct index_job *job,
                             uint64_t *count, struct error *err) {
-    const struct item *item = corpus->items, *end = item + corpus->count;
+    const struct item *item = corpus->items;
+    const struct item *end = item + corpus->count;
     while (item < end && item->split == SPLIT_TRAIN) item++;
     if (item == end || item->split == SPLIT_INFER) return 0;
     struct overlap overlap = {0};

@@ -21,9 +21,9 @@ static const struct option_spec options[] = {
     {0},
 };
 
-static int check(const void *own, const struct source_settings *source, const char **culprit,
+static int check(const void *given, const struct source_settings *source, const char **culprit,
                  struct error *err) {
-    const struct table_settings *settings = own;
+    const struct table_settings *settings = given;
     (void)source;
     *culprit = "csv_weights";
     if (settings->weight && settings->csv_weights)

@@ -4,7 +4,7 @@
 #include "kinds/table/table.h"
 #include "sample/prefetch.h"
 
-/* A record, taken apart. The values are floats, as the index has them. */
+/* A record, taken apart. Floats are only copied, so they stay words. */
 struct record {
     uint32_t label, weight;
     int64_t qid;
@@ -16,70 +16,89 @@ struct record {
 #define FLOAT_ONE UINT32_C(0x3F800000)
 #define FLOAT_MISSING UINT32_C(0x7FC00000)
 
-void table_row_lengths(const void *plan, const struct row_block *rows, size_t length_id,
-                       int64_t *sizes) {
+void table_row_lengths(const void *context, const struct row_block *rows, size_t length_id,
+                       int64_t *lengths) {
     (void)length_id;
-    const uint32_t *present = ((const struct table_plan *)plan)->sizes;
-    for (size_t i = 0; i < rows->count; i++) sizes[i] = present[rows->samples[i]];
+    const struct table_plan *plan = context;
+    for (size_t i = 0; i < rows->count; i++) lengths[i] = plan->sizes[rows->samples[i]];
 }
 
-static struct record record_at(const uint32_t *at) {
-    uint32_t head = *at++;
-    struct record record = {.label = *at++, .count = head & RECORD_LENGTH};
-    record.weight = head & RECORD_WEIGHT ? *at++ : FLOAT_ONE;
-    if (head & RECORD_QID) {
-        memcpy(&record.qid, at, sizeof record.qid);
-        at += 2;
+static struct record record_at(const uint32_t *words) {
+    uint32_t head = words[0];
+    struct record record = {.label = words[1], .weight = FLOAT_ONE, .count = head & RECORD_LENGTH};
+    const uint32_t *next = words + 2;
+    if (head & RECORD_WEIGHT) {
+        record.weight = *next;
+        next++;
     }
-    record.indices = head & RECORD_SPARSE ? at : NULL;
-    record.values = record.indices ? at + record.count : at;
+    if (head & RECORD_QID) {
+        memcpy(&record.qid, next, sizeof record.qid);
+        next += 2;
+    }
+    if (head & RECORD_SPARSE) {
+        record.indices = next;
+        next += record.count;
+    }
+    record.values = next;
     return record;
 }
 
 static void put_dense(const struct record *record, size_t width, uint32_t *out) {
-    size_t run = record->indices ? 0 : record->count;
-    memcpy(out, record->values, run * sizeof *out);
-    for (size_t i = run; i < width; i++) out[i] = FLOAT_MISSING;
-    for (size_t i = run; i < record->count; i++) out[record->indices[i]] = record->values[i];
-}
-
-/* Returns the number of values. */
-static size_t put_sparse(const struct record *record, uint32_t *values, uint32_t *indices) {
     if (record->indices) {
-        memcpy(values, record->values, record->count * sizeof *values);
-        memcpy(indices, record->indices, record->count * sizeof *indices);
-        return record->count;
+        for (size_t i = 0; i < width; i++) out[i] = FLOAT_MISSING;
+        for (size_t i = 0; i < record->count; i++) out[record->indices[i]] = record->values[i];
+    } else {
+        memcpy(out, record->values, record->count * sizeof *out);
+        for (size_t i = record->count; i < width; i++) out[i] = FLOAT_MISSING;
     }
-    size_t kept = 0; /* a run never ends in a gap, so this writes nothing past the last value */
-    for (uint32_t i = 0; i < record->count; i++) {
-        values[kept] = record->values[i];
-        indices[kept] = i;
-        kept += record->values[i] != FLOAT_MISSING;
-    }
-    return kept;
 }
 
-void table_fill(const void *plan, const struct row_block *rows) {
-    const struct table_plan *own = plan;
-    void *const *column = rows->columns;
-    uint32_t *values = *column++, *indices = own->layout == LAYOUT_SPARSE ? *column++ : NULL;
-    memcpy(*column++, rows->samples, rows->count * sizeof *rows->samples);
-    uint32_t *labels = own->shape.has_label ? *column++ : NULL,
-             *weights = own->shape.has_weight ? *column++ : NULL;
-    int64_t *qids = own->shape.has_qid ? *column : NULL;
-    const uint32_t *starts[SAMPLE_BLOCK];
+/* Writes the values that are present from index first on, and returns the index after them. Either
+ * column may be NULL. */
+static size_t put_sparse(const struct record *record, uint32_t *values, uint32_t *indices,
+                         size_t first) {
+    if (record->indices) {
+        if (values) memcpy(values + first, record->values, record->count * sizeof *values);
+        if (indices) memcpy(indices + first, record->indices, record->count * sizeof *indices);
+        return first + record->count;
+    }
+    /* A missing value is written too, and overwritten by the next. A run never ends in one. */
+    size_t next = first;
+    for (uint32_t i = 0; i < record->count; i++) {
+        if (values) values[next] = record->values[i];
+        if (indices) indices[next] = i;
+        next += record->values[i] != FLOAT_MISSING;
+    }
+    return next;
+}
+
+void table_fill(const void *context, const struct row_block *rows) {
+    const struct table_plan *plan = context;
+    void *const *columns = rows->columns;
+    bool sparse = plan->layout == LAYOUT_SPARSE;
+    uint32_t *features = sparse ? NULL : columns[plan->columns.features];
+    uint32_t *values = sparse ? columns[plan->columns.values] : NULL;
+    uint32_t *indices = sparse ? columns[plan->columns.indices] : NULL;
+    uint32_t *labels = plan->shape.has_label ? columns[plan->columns.label] : NULL;
+    uint32_t *weights = plan->shape.has_weight ? columns[plan->columns.weight] : NULL;
+    int64_t *qids = plan->shape.has_qid ? columns[plan->columns.qid] : NULL;
+    row_block_put(rows, plan->columns.row, rows->samples, sizeof *rows->samples);
+
     size_t count = rows->count;
-    for (size_t i = 0; i < count; i++) starts[i] = own->records + own->starts[rows->samples[i]];
-    for (size_t i = 0, at = 0, asked = 0; i < count; i++) {
-        while (asked < MIN(i + PREFETCH_AHEAD, count))
-            prefetch_row(starts[asked++], own->mean_size);
+    const uint32_t *starts[SAMPLE_BLOCK];
+    for (size_t i = 0; i < count; i++) starts[i] = plan->records + plan->starts[rows->samples[i]];
+
+    size_t width = plan->shape.features;
+    size_t prefetched = 0;
+    size_t sparse_end = 0;
+    for (size_t i = 0; i < count; i++) {
+        for (; prefetched < MIN(i + PREFETCH_AHEAD, count); prefetched++)
+            prefetch_row(starts[prefetched], plan->mean_size);
         struct record record = record_at(starts[i]);
         if (labels) labels[i] = record.label;
         if (weights) weights[i] = record.weight;
         if (qids) qids[i] = record.qid;
-        if (indices)
-            at += put_sparse(&record, values + at, indices + at);
-        else
-            put_dense(&record, own->shape.features, values + i * own->shape.features);
+        if (features) put_dense(&record, width, features + i * width);
+        if (values || indices) sparse_end = put_sparse(&record, values, indices, sparse_end);
     }
 }

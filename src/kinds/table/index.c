@@ -16,16 +16,17 @@ struct index {
     struct source_totals totals;
     struct table_shape shape;
     struct overlap overlap;
-    bool compares; /* there are split files to compare with train */
-    size_t declared_width;
-    const char *declared_by, *with_qid, *without_qid; /* the first files of each sort */
-    uint64_t values;
-    size_t reach; /* one past the last feature that any row has */
-    bool dense;
+    bool compares;                      /* there are split files to compare with train */
+    size_t declared_width;              /* of the first file whose rows all have one width */
+    const char *declared_by;            /* that file */
+    const char *with_qid, *without_qid; /* the first file that has such a row */
+    uint64_t values;                    /* that are not missing */
+    size_t reach;                       /* one past the last feature that any row has */
+    bool dense;                         /* some file is in a dense format */
 
     enum split split; /* that is being read */
     uint64_t rows, words;
-    FILE *starts, *sizes;
+    FILE *starts, *sizes; /* scratch files, as the writer takes one array at a time */
     struct records records[THREAD_LIMIT];
 };
 
@@ -36,9 +37,12 @@ static int prepare(void *context, size_t worker, const struct source_block *bloc
 }
 
 static int check_width(struct index *index, const struct source_block *block, struct error *err) {
-    size_t width = block->features.width, most = index->features.most;
-    if (width && !index->declared_by)
-        index->declared_width = width, index->declared_by = block->path;
+    size_t width = block->features.width;
+    size_t most = index->features.most;
+    if (width && !index->declared_by) {
+        index->declared_width = width;
+        index->declared_by = block->path;
+    }
     if (width && width != index->declared_width)
         return error_set(err, -EINVAL,
                          "%s: it has rows of %zu features, but %s has rows of %zu; give all the "
@@ -158,7 +162,8 @@ static int describe(struct index *index, struct error *err) {
 
 /* pandas and Spark take such a column out of the files, which moves the others up. */
 static void warn_of_partitions(const struct index_job *job) {
-    const char *path = job->files[SPLIT_TRAIN].items[0].path, *equals = strchr(path, '=');
+    const char *path = job->files[SPLIT_TRAIN].items[0].path;
+    const char *equals = strchr(path, '=');
     if (equals && strchr(equals, '/'))
         report_note(job->report, LOG_WARNING,
                     "%s: a partition column, kept in folder names as key=value, is not read; make "

@@ -23,8 +23,8 @@ int table_plan(struct kind_plan *plan, struct error *err) {
     TRY(find_arrays(plan, table, err));
     if (table->layout == LAYOUT_SPARSE) {
         struct column_shape present = kind_measure_ragged(plan, &table_kind, 0);
-        kind_add_column(plan, "values", DTYPE_FLOAT32, present);
-        kind_add_column(plan, "indices", DTYPE_INT32, present);
+        table->columns.values = kind_add_column(plan, "values", DTYPE_FLOAT32, present);
+        table->columns.indices = kind_add_column(plan, "indices", DTYPE_INT32, present);
     } else if (table->shape.features > BATCH_LIMIT / sizeof(float) / plan->batch_size) {
         return error_set(err, -E2BIG,
                          "a dense batch of %" PRIu64
@@ -32,11 +32,15 @@ int table_plan(struct kind_plan *plan, struct error *err) {
                          "limit; use layout=\"sparse\", or lower batch_size",
                          plan->batch_size, table->shape.features);
     } else {
-        kind_add_column(plan, "features", DTYPE_FLOAT32, shape_matrix(table->shape.features));
+        table->columns.features =
+            kind_add_column(plan, "features", DTYPE_FLOAT32, shape_matrix(table->shape.features));
     }
-    kind_add_padded_column(plan, "row", DTYPE_INT64, shape_vector(), -1);
-    if (table->shape.has_label) kind_add_column(plan, "label", DTYPE_FLOAT32, shape_vector());
-    if (table->shape.has_weight) kind_add_column(plan, "weight", DTYPE_FLOAT32, shape_vector());
-    if (table->shape.has_qid) kind_add_column(plan, "qid", DTYPE_INT64, shape_vector());
+    table->columns.row = kind_add_padded_column(plan, "row", DTYPE_INT64, shape_vector(), -1);
+    if (table->shape.has_label)
+        table->columns.label = kind_add_column(plan, "label", DTYPE_FLOAT32, shape_vector());
+    if (table->shape.has_weight)
+        table->columns.weight = kind_add_column(plan, "weight", DTYPE_FLOAT32, shape_vector());
+    if (table->shape.has_qid)
+        table->columns.qid = kind_add_column(plan, "qid", DTYPE_INT64, shape_vector());
     return 0;
 }

@@ -9,18 +9,27 @@ enum { MOST_HEAD_WORDS = 5 };
 struct features {
     const float *values;
     const uint32_t *indices; /* NULL for a run */
-    size_t count, present, reach;
+    size_t count;            /* of values */
+    size_t present;          /* those that are not NaN */
+    size_t reach;            /* one past the index of the last of those */
 };
 
 static struct features features_at(const struct block_features *all, size_t row) {
     if (all->sparse) {
         const size_t *ends = all->ends.data;
-        size_t first = row ? ends[row - 1] : 0, count = ends[row] - first;
+        size_t first = row ? ends[row - 1] : 0;
+        size_t count = ends[row] - first;
         const uint32_t *indices = (const uint32_t *)all->indices.data + first;
-        return (struct features){(const float *)all->values.data + first, indices, count, count,
-                                 count ? indices[count - 1] + (size_t)1 : 0};
+        return (struct features){
+            .values = (const float *)all->values.data + first,
+            .indices = indices,
+            .count = count,
+            .present = count,
+            .reach = count ? (size_t)indices[count - 1] + 1 : 0,
+        };
     }
-    struct features run = {(const float *)all->values.data + row * all->width, .count = all->width};
+    struct features run = {.values = (const float *)all->values.data + row * all->width,
+                           .count = all->width};
     while (run.count && isnan(run.values[run.count - 1])) run.count--;
     uint32_t present = 0;
     for (size_t i = 0; i < run.count; i++) present += !isnan(run.values[i]);
@@ -35,38 +44,46 @@ static uint32_t bits_of(float value) {
     return bits;
 }
 
-/* Returns the end of what it wrote. */
-static uint32_t *put_features(const struct features *f, uint32_t *head, uint32_t *out) {
-    if (f->reach > 2 * f->present) {
-        *head |= RECORD_SPARSE | (uint32_t)f->present;
-        for (size_t i = 0, kept = 0; i < f->count; i++) {
-            if (isnan(f->values[i])) continue;
-            out[kept] = f->indices ? f->indices[i] : (uint32_t)i;
-            out[f->present + kept++] = bits_of(f->values[i]);
+/* Writes the features to out in the smaller form, enters that in the head, and returns their end.
+ */
+static uint32_t *put_features(const struct features *features, uint32_t *head, uint32_t *out) {
+    if (features->reach > 2 * features->present) {
+        *head |= RECORD_SPARSE | (uint32_t)features->present;
+        size_t kept = 0;
+        for (size_t i = 0; i < features->count; i++) {
+            if (isnan(features->values[i])) continue;
+            out[kept] = features->indices ? features->indices[i] : (uint32_t)i;
+            out[features->present + kept] = bits_of(features->values[i]);
+            kept++;
         }
-        return out + 2 * f->present;
+        return out + 2 * features->present;
     }
-    *head |= (uint32_t)f->reach;
-    if (f->count == f->reach) {
-        memcpy(out, f->values, f->count * sizeof *out);
+    *head |= (uint32_t)features->reach;
+    if (features->count == features->reach) {
+        memcpy(out, features->values, features->count * sizeof *out);
     } else {
-        for (size_t i = 0; i < f->reach; i++) out[i] = bits_of(NAN);
-        for (size_t i = 0; i < f->count; i++) out[f->indices[i]] = bits_of(f->values[i]);
+        for (size_t i = 0; i < features->reach; i++) out[i] = bits_of(NAN);
+        for (size_t i = 0; i < features->count; i++)
+            out[features->indices[i]] = bits_of(features->values[i]);
     }
-    return out + f->reach;
+    return out + features->reach;
 }
 
+/* Writes all of a record that comes before its features, and returns where those go. */
 static uint32_t *put_head(struct records *records, const struct source_block *block, size_t row,
                           uint32_t *head) {
-    const float *labels = block_values(block, TABLE_LABEL),
-                *weights = block_values(block, TABLE_WEIGHT);
+    const float *labels = block_values(block, TABLE_LABEL);
+    const float *weights = block_values(block, TABLE_WEIGHT);
     const int64_t *qids = block_values(block, TABLE_QID);
     uint32_t *out = head;
     *out++ = 0;
     *out++ = bits_of(labels ? labels[row] : 0);
     if (weights && !isnan(weights[row])) {
         records->with_weight++;
-        if (weights[row] != 1) *head |= RECORD_WEIGHT, *out++ = bits_of(weights[row]);
+        if (weights[row] != 1) {
+            *head |= RECORD_WEIGHT;
+            *out++ = bits_of(weights[row]);
+        }
     }
     if (qids && qids[row] != COLUMN_NO_INTEGER) {
         records->with_qid++;
@@ -86,8 +103,13 @@ int records_encode(struct records *records, const struct source_block *block, bo
     TRY(array_resize(&records->starts, block->rows * sizeof(uint64_t), err));
     TRY(array_resize(&records->sizes, block->rows * sizeof(uint32_t), err));
     TRY(array_resize(&records->hashes, hashed ? block->rows * sizeof(uint64_t) : 0, err));
-    records->values = records->reach = records->with_weight = records->with_qid = 0;
-    uint32_t *first = records->words.data, *head = first;
+    records->values = 0;
+    records->reach = 0;
+    records->with_weight = 0;
+    records->with_qid = 0;
+
+    uint32_t *first = records->words.data;
+    uint32_t *head = first;
     for (size_t row = 0; row < block->rows; row++) {
         struct features features = features_at(&block->features, row);
         uint32_t *end = put_features(&features, head, put_head(records, block, row, head));

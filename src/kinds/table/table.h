@@ -1,12 +1,20 @@
-/* table: numeric rows. Shared by the files of this kind.
+/* table: rows of numbers. This header is shared by the files of this kind.
  *
- * Its index has "table.shape" and, for each split, "<split>.records": the rows one after another,
- * with "<split>.starts" (uint64_t, in words) and "<split>.sizes" (uint32_t, values present).
+ * The index has "table.shape" and, for each split:
+ *   <split>.records  the rows as records, one after another
+ *   <split>.starts   uint64_t: where each record starts, in 32-bit words
+ *   <split>.sizes    uint32_t: the number of values in each row that are not missing
  *
- * A record is 32-bit words: a head; the label; the weight, unless it is 1; the qid, in two words,
- * if there is one; and the features. Those are a run of values up to the last one present, with NaN
- * in the gaps, unless indices and then values take less room. The form follows from the values
- * alone, so a table has one fingerprint in any file format, and sparse data stays sparse. */
+ * A record is made of 32-bit words:
+ *   the head      the flags below, and the number of values stored
+ *   the label
+ *   the weight    only with RECORD_WEIGHT; otherwise it is 1
+ *   the qid       in two words, only with RECORD_QID
+ *   the features  a run of values up to the last one that is present, with NaN for missing ones;
+ * or, with RECORD_SPARSE, the indices of the present ones and then their values
+ *
+ * A record takes whichever form is smaller. That depends on the values alone, so a table has one
+ * fingerprint in any file format, and sparse data stays sparse. */
 #pragma once
 #include "kinds/kind.h"
 
@@ -30,17 +38,24 @@ struct table_settings {
 enum layout { LAYOUT_DENSE, LAYOUT_SPARSE };
 
 struct table_plan {
-    int64_t layout;
+    int64_t layout; /* the stream's option */
+
+    /* The index of each column that the stream has. */
+    struct {
+        size_t features, values, indices, row, label, weight, qid;
+    } columns;
+
     struct table_shape shape;
-    const uint32_t *records, *sizes;
-    size_t mean_size; /* of a record, in bytes */
+    const uint32_t *records;
     const uint64_t *starts;
+    const uint32_t *sizes;
+    size_t mean_size; /* of a record, in bytes */
 };
 
 extern const struct kind table_kind;
 
 int table_index(const struct index_job *job, struct error *err);
 int table_plan(struct kind_plan *plan, struct error *err);
-void table_row_lengths(const void *plan, const struct row_block *rows, size_t length_id,
-                       int64_t *sizes);
-void table_fill(const void *plan, const struct row_block *rows);
+void table_row_lengths(const void *context, const struct row_block *rows, size_t length_id,
+                       int64_t *lengths);
+void table_fill(const void *context, const struct row_block *rows);

@@ -6,7 +6,7 @@
 #include "base/sort.h"
 #include "kinds/common/pairset_file.h"
 
-/* What a query's count starts from, in a weight. */
+/* A triple's weight is 1 / sqrt of the training answers of its two queries, plus this for each. */
 enum { COUNT_BASE = 3 };
 
 #define REPEATED UINT32_MAX /* in place of a relation */
@@ -15,14 +15,26 @@ struct build {
     struct graph *graph;
     uint32_t entity_count;
     const struct index_job *job;
-    enum side side;         /* that is open */
-    struct groups by_given; /* by the entity on the other side, then by keys, then by place */
-    uint64_t *keys;         /* beside its places: the relation, and below it the answer */
-    uint32_t *queries;      /* for each triple */
-    uint32_t *counts;       /* for each triple: its queries' training answers, on both sides */
-    struct array offsets, members;
-    struct array rooms[THREAD_LIMIT];
+    enum side side; /* that is open in the queries being built */
+
+    /* The positions of the triples, sorted by their entity on the other side, then by their keys,
+     * and then in file order. So the triples of one query are neighbours. */
+    struct groups by_given;
+    uint64_t *keys; /* for each of those: the relation in the high half, the answer in the low */
+
+    uint32_t *queries; /* for each triple: its row in the pair set that its split uses */
+    uint32_t *counts;  /* for each triple: its queries' training answers, on both sides */
+    struct array offsets, members;    /* of the pair set being built */
+    struct array rooms[THREAD_LIMIT]; /* for each worker's sorting */
 };
+
+static uint32_t relation_at(const struct build *build, size_t at) {
+    return (uint32_t)(build->keys[at] >> 32);
+}
+
+static uint32_t answer_at(const struct build *build, size_t at) {
+    return (uint32_t)build->keys[at];
+}
 
 static int sort_entities(void *context, size_t worker, size_t begin, size_t end,
                          struct error *err) {
@@ -36,7 +48,8 @@ static int sort_entities(void *context, size_t worker, size_t begin, size_t end,
         build->keys[at] = (uint64_t)triple->relation << 32 | triple->entities[build->side];
     }
     for (size_t entity = begin; entity < end; entity++) {
-        size_t first = starts[entity], count = starts[entity + 1] - first;
+        size_t first = starts[entity];
+        size_t count = starts[entity + 1] - first;
         if (count < 2) continue;
         struct keyed *records = sort_room(&build->rooms[worker], count, err);
         if (!records) return -ENOMEM;
@@ -62,18 +75,20 @@ static int sort_by_query(struct build *build, struct error *err) {
 }
 
 /* Equal triples are neighbours, in file order. */
-static void mark_repeats(const struct build *build, struct answers_tally *tally) {
+static void mark_repeats(const struct build *build, struct duplicate_counts *duplicates) {
     const struct graph *graph = build->graph;
-    const uint32_t *starts = build->by_given.starts, *places = build->by_given.places;
+    const uint32_t *starts = build->by_given.starts;
+    const uint32_t *places = build->by_given.places;
     for (size_t entity = 0; entity < build->entity_count; entity++) {
-        for (size_t first = starts[entity], at = first + 1; at < starts[entity + 1]; at++) {
+        size_t first = starts[entity]; /* of the equal triples in hand */
+        for (size_t at = first + 1; at < starts[entity + 1]; at++) {
             if (build->keys[at] != build->keys[first]) {
                 first = at;
             } else if (graph_split_of(graph, places[at]) == graph_split_of(graph, places[at - 1])) {
                 ((struct triple *)graph->triples.data)[places[at]].relation = REPEATED;
-                tally->repeats++;
+                duplicates->repeats++;
             } else {
-                tally->overlap += places[first] < graph->ends[SPLIT_TRAIN];
+                duplicates->overlap += places[first] < graph->ends[SPLIT_TRAIN];
             }
         }
     }
@@ -82,45 +97,57 @@ static void mark_repeats(const struct build *build, struct answers_tally *tally)
 static void drop_repeats(struct graph *graph) {
     struct triple *triples = graph->triples.data;
     uint32_t kept = 0;
-    for (size_t split = 0, at = 0; split < SPLIT_COUNT; split++) {
+    size_t at = 0;
+    for (size_t split = 0; split < SPLIT_COUNT; split++) {
         for (; at < graph->ends[split]; at++)
             if (triples[at].relation != REPEATED) triples[kept++] = triples[at];
         graph->ends[split] = kept;
     }
 }
 
-/* Adds the query whose triples are sorted at [first, end), if a split that uses the set has it. */
+/* Adds a row to the set for the query whose triples are sorted at [first, end). The training set
+ * has the queries of train, with their answers in train. The other has the queries of valid and
+ * test, with all their answers. */
 static void add_query(struct build *build, bool training, size_t first, size_t end,
-                      uint32_t *rows) {
+                      struct pairset *set) {
     const uint32_t *places = build->by_given.places;
-    uint32_t train_end = build->graph->ends[SPLIT_TRAIN], trained = 0;
-    for (size_t at = first; at < end; at++) trained += places[at] < train_end;
-    if (training ? !trained : trained == end - first) return;
-    uint64_t *offsets = build->offsets.data, size = offsets[*rows];
+    uint32_t train_end = build->graph->ends[SPLIT_TRAIN];
+    uint32_t in_train = 0;
+    for (size_t at = first; at < end; at++) in_train += places[at] < train_end;
+    bool needed = training ? in_train > 0 : in_train < end - first;
+    if (!needed) return;
+
+    uint64_t *offsets = build->offsets.data;
     uint32_t *members = build->members.data;
+    uint32_t row = set->rows++;
+    uint64_t size = offsets[row];
     for (size_t at = first; at < end; at++) {
-        uint32_t answer = (uint32_t)build->keys[at];
         bool uses_set = (places[at] < train_end) == training;
         if (uses_set) {
-            build->queries[places[at]] = *rows;
-            build->counts[places[at]] += trained;
+            build->queries[places[at]] = row;
+            build->counts[places[at]] += in_train;
         }
-        if ((uses_set || !training) && (size == offsets[*rows] || members[size - 1] != answer))
-            members[size++] = answer;
+        if (training && !uses_set) continue;
+        uint32_t answer = answer_at(build, at);
+        bool listed = size > offsets[row] && members[size - 1] == answer;
+        if (!listed) members[size++] = answer;
     }
-    offsets[++*rows] = size;
+    offsets[row + 1] = size;
 }
 
 static int write_set(struct build *build, bool training, struct error *err) {
     const uint32_t *starts = build->by_given.starts;
-    struct pairset set = {.offsets = build->offsets.data, .members = build->members.data};
-    *(uint64_t *)build->offsets.data = 0;
+    uint64_t *offsets = build->offsets.data;
+    offsets[0] = 0;
+    struct pairset set = {.offsets = offsets, .members = build->members.data};
     for (size_t entity = 0; entity < build->entity_count; entity++) {
-        for (size_t first = starts[entity], end; first < starts[entity + 1]; first = end) {
-            uint64_t relation = build->keys[first] >> 32;
-            for (end = first + 1; end < starts[entity + 1] && build->keys[end] >> 32 == relation;)
+        size_t first = starts[entity];
+        while (first < starts[entity + 1]) {
+            size_t end = first + 1;
+            while (end < starts[entity + 1] && relation_at(build, end) == relation_at(build, first))
                 end++;
-            add_query(build, training, first, end, &set.rows);
+            add_query(build, training, first, end, &set);
+            first = end;
         }
     }
     return pairset_file_write(build->job, triples_set_name(training, build->side), &set, err);
@@ -137,14 +164,14 @@ static int write_side(struct build *build, struct error *err) {
 /* IEEE 754 fixes the result of a square root, so every machine gives these bytes. */
 static int write_weights(const struct build *build, struct error *err) {
     size_t count = graph_size(build->graph);
-    float *weights = build->members.data;
+    float *weights = build->members.data; /* the sets are written, so their memory is free */
     for (size_t i = 0; i < count; i++)
         weights[i] = (float)(1 / sqrt(2.0 * COUNT_BASE + build->counts[i]));
     return store_writer_add(build->job->writer, "triples", "weights", STORE_DERIVED, weights,
                             count * sizeof *weights, err);
 }
 
-static int run(struct build *build, struct answers_tally *tally, struct error *err) {
+static int run(struct build *build, struct duplicate_counts *duplicates, struct error *err) {
     size_t count = graph_size(build->graph);
     build->keys = array_zeroed(count, sizeof *build->keys);
     build->queries = array_zeroed(count, sizeof *build->queries);
@@ -155,8 +182,8 @@ static int run(struct build *build, struct answers_tally *tally, struct error *e
 
     build->side = SIDE_TAIL;
     TRY(sort_by_query(build, err));
-    mark_repeats(build, tally);
-    if (tally->repeats) {
+    mark_repeats(build, duplicates);
+    if (duplicates->repeats) {
         drop_repeats(build->graph);
         TRY(sort_by_query(build, err));
     }
@@ -168,9 +195,9 @@ static int run(struct build *build, struct answers_tally *tally, struct error *e
 }
 
 int answers_write(struct graph *graph, uint32_t entity_count, const struct index_job *job,
-                  struct answers_tally *tally, struct error *err) {
-    struct build build = {graph, entity_count, .job = job};
-    int rc = run(&build, tally, err);
+                  struct duplicate_counts *duplicates, struct error *err) {
+    struct build build = {.graph = graph, .entity_count = entity_count, .job = job};
+    int rc = run(&build, duplicates, err);
     groups_free(&build.by_given);
     free(build.keys);
     free(build.queries);

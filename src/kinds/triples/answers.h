@@ -3,10 +3,10 @@
 #pragma once
 #include "kinds/triples/graph.h"
 
-struct answers_tally {
+struct duplicate_counts {
     uint64_t repeats; /* within a split; they are removed from the graph */
     uint64_t overlap; /* triples of valid and test that are also in train; they stay */
 };
 
 int answers_write(struct graph *graph, uint32_t entity_count, const struct index_job *job,
-                  struct answers_tally *tally, struct error *err);
+                  struct duplicate_counts *duplicates, struct error *err);

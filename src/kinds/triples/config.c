@@ -17,40 +17,38 @@ static const struct option_spec setting_table[] = {
     {0},
 };
 
-#define OWN(field) OPTION(struct triples_plan, field)
+#define STREAM_OPTION(field) OPTION(struct triples_plan, field)
 
 /* The splits differ only in their defaults. */
-#define OPTIONS(negatives_default, side_default, mask_default)                                     \
-    {OWN(negatives),    OPTION_INT,                                                                \
-     negatives_default, .help = "entities that replace one side, or all",                          \
-     .max = INT32_MAX,  OPTION_WORDS("all")},                                                      \
-        {OWN(side), OPTION_CHOICE, side_default,                                                   \
-         .help = "which is replaced: head, tail or, in train, both in turn", .words = side_names}, \
-        {OWN(chunk_size),                                                                          \
-         OPTION_INT,                                                                               \
-         "1",                                                                                      \
-         .help = "neighbouring rows that share their negatives",                                   \
-         .min = 1,                                                                                 \
-         .max = INT32_MAX},                                                                        \
-        {OWN(exclude), OPTION_CHOICE, "none",                                                      \
-         .help = "what is never drawn: none, positive or known",                                   \
-         OPTION_WORDS("none", "positive", "known")},                                               \
-        {OWN(mask_known), OPTION_BOOL, mask_default,                                               \
-         .help = "mask the negatives that make a true triple"},                                    \
-        {OWN(weights), OPTION_BOOL, "false", .help = "add subsampling weights"},                   \
-        {OWN(partition), OPTION_CHOICE, "random",                                                  \
-         .help = "how ranks share the triples: random or relation",                                \
-         OPTION_WORDS("random", "relation")},                                                      \
-    {                                                                                              \
-        OWN(fraction), OPTION_FRACTION, "1", .help = "the share of the triples to use", .min = 1   \
-    }
+/* clang-format off */
+#define OPTIONS(negatives_default, side_default, mask_default) {                                   \
+    {STREAM_OPTION(negatives), OPTION_INT, negatives_default,                                      \
+     .help = "entities that replace one side, or all", .max = INT32_MAX, OPTION_WORDS("all")},     \
+    {STREAM_OPTION(side), OPTION_CHOICE, side_default,                                             \
+     .help = "which is replaced: head, tail or, in train, both in turn", .words = side_names},     \
+    {STREAM_OPTION(chunk_size), OPTION_INT, "1",                                                   \
+     .help = "neighbouring rows that share their negatives", .min = 1, .max = INT32_MAX},          \
+    {STREAM_OPTION(exclude), OPTION_CHOICE, "none",                                                \
+     .help = "what is never drawn: none, positive or known",                                       \
+     OPTION_WORDS("none", "positive", "known")},                                                   \
+    {STREAM_OPTION(mask_known), OPTION_BOOL, mask_default,                                         \
+     .help = "mask the negatives that make a true triple"},                                        \
+    {STREAM_OPTION(weights), OPTION_BOOL, "false", .help = "add subsampling weights"},             \
+    {STREAM_OPTION(partition), OPTION_CHOICE, "random",                                            \
+     .help = "how ranks share the triples: random or relation",                                    \
+     OPTION_WORDS("random", "relation")},                                                          \
+    {STREAM_OPTION(fraction), OPTION_FRACTION, "1",                                                \
+     .help = "the share of the triples to use", .min = 1},                                         \
+    {0},                                                                                           \
+}
+/* clang-format on */
 
-static const struct option_spec train_options[] = {OPTIONS("64", "both", "false"), {0}};
-static const struct option_spec evaluation_options[] = {OPTIONS("all", NULL, "true"), {0}};
+static const struct option_spec train_options[] = OPTIONS("64", "both", "false");
+static const struct option_spec evaluation_options[] = OPTIONS("all", NULL, "true");
 
-static int check(const void *own, const struct source_settings *source, const char **culprit,
+static int check(const void *given, const struct source_settings *source, const char **culprit,
                  struct error *err) {
-    const struct triples_settings *settings = own;
+    const struct triples_settings *settings = given;
     *culprit = "header";
     return settings->head || settings->relation || settings->tail
                ? source_settings_check_named(source, err)

@@ -3,18 +3,19 @@
 #include "kinds/common/numbering.h"
 #include "kinds/triples/triples.h"
 
-/* The entities, or the relations. */
-struct terms {
-    const char *noun, *map_key;
+/* The names and ids of the entities, or of the relations. */
+struct dictionary {
+    const char *noun;           /* "entity" or "relation", for messages */
+    const char *map_key;        /* the config key of its map */
     bool mapped;                /* a map has filled numbering.ids */
-    bool as_ids;                /* the triples hold their numbers */
-    struct numbering numbering; /* its ids are their names */
+    bool as_ids;                /* the files hold ids in place of names */
+    struct numbering numbering; /* has the names, in the order of their ids */
     struct array block;         /* uint32_t: of the block that is being committed */
 };
 
 struct graph {
-    struct terms entities, relations;
-    struct array triples;
+    struct dictionary entities, relations;
+    struct array triples;       /* struct triple */
     uint32_t ends[SPLIT_COUNT]; /* where each split's triples end */
     struct source_totals totals;
 };
@@ -32,8 +33,8 @@ static inline uint32_t graph_size(const struct graph *graph) {
     return graph->ends[SPLIT_COUNT - 1];
 }
 
-static inline enum split graph_split_of(const struct graph *graph, uint32_t place) {
+static inline enum split graph_split_of(const struct graph *graph, uint32_t position) {
     enum split split = SPLIT_TRAIN;
-    while (place >= graph->ends[split]) split++;
+    while (position >= graph->ends[split]) split++;
     return split;
 }

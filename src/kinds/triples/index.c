@@ -14,9 +14,9 @@ struct index {
     const struct index_job *job;
     struct graph graph;
     struct triples_shape shape;
-    struct answers_tally tally;
-    bool *trained; /* for each entity */
-    json_t *unseen_triples;
+    struct duplicate_counts duplicates;
+    bool *trained;          /* for each entity: whether a training triple has it */
+    json_t *unseen_triples; /* by split: the triples with an entity that is not trained */
 };
 
 static bool shares_a_name(const struct triple *a, const struct triple *b) {
@@ -26,11 +26,12 @@ static bool shares_a_name(const struct triple *a, const struct triple *b) {
     return shares;
 }
 
-/* A header with unknown names passes for a triple, perhaps the same in each file. */
+/* A header with names that we do not know is read as a triple. It gives itself away by sharing no
+ * name with any other triple, but for its copies in the other splits' files. */
 static void warn_of_header(const struct index *index, enum split split) {
     const struct graph *graph = &index->graph;
-    const struct triple *triples = graph->triples.data,
-                        *first = triples + graph_start(graph, split);
+    const struct triple *triples = graph->triples.data;
+    const struct triple *first = triples + graph_start(graph, split);
     if (index->job->source->header != HEADER_AUTO || graph_size(graph) < MANY_TRIPLES ||
         first == triples + graph->ends[split])
         return;
@@ -60,8 +61,8 @@ static void warn_of_quotes(const struct index *index) {
 }
 
 static int write_names(struct index *index, struct error *err) {
-    const struct strtab *entities = &index->graph.entities.numbering.ids,
-                        *relations = &index->graph.relations.numbering.ids;
+    const struct strtab *entities = &index->graph.entities.numbering.ids;
+    const struct strtab *relations = &index->graph.relations.numbering.ids;
     index->shape.entities = (uint32_t)entities->count;
     index->shape.relations = (uint32_t)relations->count;
     if (relations->count > entities->count / 2 && graph_size(&index->graph) >= MANY_TRIPLES)
@@ -79,7 +80,8 @@ static int write_names(struct index *index, struct error *err) {
 
 static int write_split(struct index *index, enum split split, struct error *err) {
     const struct index_job *job = index->job;
-    uint32_t start = graph_start(&index->graph, split), count = index->graph.ends[split] - start;
+    uint32_t start = graph_start(&index->graph, split);
+    uint32_t count = index->graph.ends[split] - start;
     const struct triple *triples = (const struct triple *)index->graph.triples.data + start;
     const char *name = split_names[split];
     TRY(kind_add_split(job, split, count, err));
@@ -100,8 +102,10 @@ static int write_split(struct index *index, enum split split, struct error *err)
 static uint32_t find_trained(struct index *index) {
     const struct triple *triples = index->graph.triples.data;
     uint32_t unseen = 0;
-    for (size_t i = 0; i < index->graph.ends[SPLIT_TRAIN]; i++)
-        index->trained[triples[i].entities[0]] = index->trained[triples[i].entities[1]] = true;
+    for (size_t i = 0; i < index->graph.ends[SPLIT_TRAIN]; i++) {
+        index->trained[triples[i].entities[SIDE_HEAD]] = true;
+        index->trained[triples[i].entities[SIDE_TAIL]] = true;
+    }
     for (uint32_t entity = 0; entity < index->shape.entities; entity++) {
         unseen += !index->trained[entity];
         /* A map does not depend on the other splits, so training may draw all that it lists. */
@@ -122,15 +126,15 @@ static int count_unseen(struct index *index, enum split split, struct error *err
 }
 
 static int describe(const struct index *index, uint32_t unseen, struct error *err) {
-    overlap_warn(index->job, index->tally.overlap);
+    overlap_warn(index->job, index->duplicates.overlap);
     return kind_add_info(index->job,
                          json_pack("{sIsIsIsOsIsIsI}", "num_entities",
                                    (json_int_t)index->shape.entities, "num_relations",
                                    (json_int_t)index->shape.relations, "unseen_entities",
                                    (json_int_t)unseen, "unseen_triples", index->unseen_triples,
-                                   "repeats", (json_int_t)index->tally.repeats, "bad_rows",
+                                   "repeats", (json_int_t)index->duplicates.repeats, "bad_rows",
                                    (json_int_t)index->graph.totals.bad_rows, "overlap",
-                                   (json_int_t)index->tally.overlap),
+                                   (json_int_t)index->duplicates.overlap),
                          err);
 }
 
@@ -142,11 +146,12 @@ static int build(struct index *index, struct error *err) {
     graph_free_names(&index->graph);
 
     report_progress(job->report, "listing the answers of each query", -1);
-    TRY(answers_write(&index->graph, index->shape.entities, job, &index->tally, err));
+    TRY(answers_write(&index->graph, index->shape.entities, job, &index->duplicates, err));
 
     report_progress(job->report, "writing the index", -1);
     index->trained = array_zeroed(index->shape.entities, sizeof *index->trained);
-    if (!index->trained || !(index->unseen_triples = json_object())) return error_memory(err);
+    index->unseen_triples = json_object();
+    if (!index->trained || !index->unseen_triples) return error_memory(err);
     uint32_t unseen = find_trained(index);
     for (enum split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
         if (!job->files[split].count) continue;

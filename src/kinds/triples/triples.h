@@ -1,15 +1,22 @@
-/* triples: knowledge graphs. Shared by the files of this kind.
+/* triples: knowledge graphs. This header is shared by the files of this kind.
  *
- * Its index has "triples.shape" and, for each split, "<split>.triples" in file order and
- * "<split>.by_relation" (uint32_t places). A *query* is a triple with one side left open. For each
- * side there are two pair sets from queries to their answers: "train.<side>" has the training
- * triples, and "all.<side>" has those of every split, for the queries of valid and test.
- * "<side>.queries" (uint32_t) gives each triple's row in the set that its split uses, and
- * "triples.weights" its weight. Those two run through the splits in order. */
+ * A query is a triple with one side, the head or the tail, left open. Its answers are the entities
+ * that complete it to a true triple. The index has:
+ *   triples.shape        struct triples_shape
+ *   <split>.triples      struct triple, in file order
+ *   <split>.by_relation  uint32_t: the positions of those triples, sorted by relation
+ *   train.<side>         a pair set from the queries of train to their answers in train
+ *   all.<side>           a pair set from the queries of valid and test to their answers in any
+ * split
+ *
+ * Two more arrays run through the triples of all splits, in order:
+ *   <side>.queries       uint32_t: the triple's row in the pair set that its split uses
+ *   triples.weights      float: its subsampling weight */
 #pragma once
 #include "kinds/kind.h"
+#include "sample/pairset.h"
 
-/* So that a triple's place fits in 32 bits, with room for one more. */
+/* So that a triple's position fits in 32 bits, with room for one more. */
 #define TRIPLES_LIMIT (UINT32_MAX - 1)
 
 enum side { SIDE_TAIL, SIDE_HEAD, SIDE_COUNT, SIDE_BOTH = SIDE_COUNT };
@@ -40,8 +47,14 @@ enum { EXCLUDING_CHUNK_LIMIT = 16384 }; /* its positives are sorted on a worker'
 enum partition { PARTITION_RANDOM, PARTITION_RELATION };
 
 struct triples_plan {
+    /* The stream's options. */
     int64_t negatives, side, chunk_size, exclude, partition, fraction;
     bool mask_known, weights;
+
+    /* The index of each column that the stream has. */
+    struct {
+        size_t head, relation, tail, known, negative, negative_mask, weight;
+    } columns;
 
     uint64_t count; /* of the split's triples; each array below starts with its first */
     const struct triple *triples;
@@ -49,7 +62,6 @@ struct triples_plan {
     const uint32_t *queries[SIDE_COUNT];
     const float *triple_weights;
     struct pairset answers[SIDE_COUNT];
-    size_t weight_column;
     bool subset; /* the samples are a fraction of the triples */
 };
 
@@ -62,12 +74,12 @@ static inline const char *triples_set_name(bool training, enum side side) {
     return names[training][side];
 }
 
-static inline bool triples_has_mask(const struct triples_plan *own) {
-    return own->mask_known || own->exclude != EXCLUDE_NONE;
+static inline bool triples_has_mask(const struct triples_plan *plan) {
+    return plan->mask_known || plan->exclude != EXCLUDE_NONE;
 }
 
 int triples_index(const struct index_job *job, struct error *err);
 int triples_plan(struct kind_plan *plan, struct error *err);
-void triples_row_lengths(const void *plan, const struct row_block *rows, size_t length_id,
-                         int64_t *sizes);
-void triples_fill(const void *plan, const struct row_block *rows);
+void triples_row_lengths(const void *context, const struct row_block *rows, size_t length_id,
+                         int64_t *lengths);
+void triples_fill(const void *context, const struct row_block *rows);

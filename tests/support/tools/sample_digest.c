@@ -56,7 +56,9 @@ static void add_negatives(uint32_t columns) {
     size_t distinct = negatives_distinct(&set, 1, columns, 7, 100, drawn);
     for (size_t i = distinct; i > 0; i--) add(drawn[i - 1]);
     negatives_any(columns, columns, samples + 1, 2, SAMPLE_BLOCK / 2, drawn);
-    add(negatives_mend(&set, MEMBER_LIMIT - 1, columns, 1, SAMPLE_BLOCK, drawn));
+    struct negatives_part part = {
+        .key = columns, .sample = 1, .count = SAMPLE_BLOCK, .columns = drawn};
+    add(negatives_mend(&part, &set, MEMBER_LIMIT - 1));
     for (size_t i = 0; i < SAMPLE_BLOCK; i++) add(drawn[i]);
     if (columns < 10000) add_weighted(&set, rows, samples);
     free(table);
