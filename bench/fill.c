@@ -30,7 +30,8 @@ struct walk {
 };
 
 static inline uint64_t next_below(struct walk *walk, uint64_t bound) {
-    walk->at += walk->step += DRAW_STEP;
+    walk->step += DRAW_STEP;
+    walk->at += walk->step;
     return (walk->at >> 32) * bound >> 32;
 }
 

@@ -46,8 +46,7 @@ static struct pool_job *wait_for_job(pool_t *pool) {
 
 static void *worker_main(void *pool) {
     pthread_setname_np(pthread_self(), "feederd-worker");
-    struct pool_job *job;
-    while ((job = wait_for_job(pool))) job->run(job);
+    for (struct pool_job *job = wait_for_job(pool); job; job = wait_for_job(pool)) job->run(job);
     return NULL;
 }
 

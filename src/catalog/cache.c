@@ -47,8 +47,8 @@ int cache_keep_version(const char *index, const char *cache_dir, const char *dat
         return error_set(err, -EINVAL, "the path of cache_dir is too long");
     if (stat(index, &own) == 0 && stat(path, &kept) == 0 && same_file(&own, &kept)) return 0;
     unlink(path);
-    return link(index, path) == 0 || errno == EEXIST ? 0
-                                                     : error_system(err, "cannot link %s", path);
+    if (link(index, path) < 0 && errno != EEXIST) return error_system(err, "cannot link %s", path);
+    return 0;
 }
 
 static double age_of(const struct stat *status) {
@@ -68,7 +68,7 @@ static void sweep_file(int folder, const char *name, double seconds) {
     if (fd < 0) return;
     struct stat held, named;
     if (flock(fd, LOCK_EX | LOCK_NB) < 0) {
-        futimens(fd, NULL); /* so that it is kept even if its daemon is killed */
+        futimens(fd, NULL); /* it is in use, which must show even if its daemon is killed */
     } else if (fstat(fd, &held) == 0 && age_of(&held) >= seconds &&
                fstatat(folder, name, &named, 0) == 0 && same_file(&held, &named) &&
                unlinkat(folder, name, 0) == 0) {
@@ -83,7 +83,8 @@ void cache_sweep(const char *cache_dir, double seconds) {
     /* A new file goes unlocked for a moment, as it passes from the indexer to the daemon. */
     enum { GRACE_SECONDS = 1 };
     DIR *folder = opendir(cache_dir);
-    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+    if (!folder) return;
+    for (const struct dirent *entry = readdir(folder); entry; entry = readdir(folder)) {
         if (!starts_with_digest(entry->d_name)) continue;
         const char *rest = entry->d_name + DIGITS;
         if (fnmatch("-v*.index" STORE_TEMPORARY_SUFFIX, rest, 0) == 0)
@@ -91,5 +92,5 @@ void cache_sweep(const char *cache_dir, double seconds) {
         else if (fnmatch("-v*.index", rest, 0) == 0 || fnmatch("-*.version", rest, 0) == 0)
             sweep_file(dirfd(folder), entry->d_name, MAX(seconds, GRACE_SECONDS));
     }
-    if (folder) closedir(folder);
+    closedir(folder);
 }

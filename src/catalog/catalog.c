@@ -6,37 +6,39 @@
 #include "base/clock.h"
 #include "catalog/cache.h"
 
-static struct dataset **place_of(struct catalog *catalog, const char *name) {
-    struct dataset **place = &catalog->first;
-    while (*place && strcmp((*place)->name, name) != 0) place = &(*place)->next;
-    return place;
+/* Finds a dataset, even a retired one, or adds it at the end. NULL if out of memory. */
+static struct dataset *find_or_add(struct catalog *catalog, const char *name) {
+    struct dataset **link = &catalog->first;
+    while (*link && strcmp((*link)->name, name) != 0) link = &(*link)->next;
+    if (*link) return *link;
+
+    size_t name_size = strlen(name) + 1;
+    struct dataset *dataset = malloc(sizeof *dataset + name_size); /* the name follows it */
+    if (!dataset) return NULL;
+    *dataset = (struct dataset){.shared = &catalog->shared, .name = (char *)(dataset + 1)};
+    memcpy(dataset->name, name, name_size);
+    *link = dataset;
+    return dataset;
 }
 
-static int add(struct catalog *catalog, struct dataset **place, const char *name,
-               struct error *err) {
-    struct dataset *dataset = malloc(sizeof *dataset + strlen(name) + 1);
-    if (!dataset) return error_memory(err);
-    *dataset =
-        (struct dataset){&catalog->shared, .name = memcpy(dataset + 1, name, strlen(name) + 1)};
-    *place = dataset;
-    return 0;
+static bool config_has(const struct config *config, const char *name) {
+    for (size_t i = 0; i < config->dataset_count; i++)
+        if (strcmp(config->datasets[i].name, name) == 0) return true;
+    return false;
 }
 
 int catalog_load(struct catalog *catalog, const struct config *config, struct error *err) {
-    const struct config_dataset *first = config->datasets, *end = first + config->dataset_count,
-                                *entry;
     memcpy(catalog->shared.folder, config->folder, sizeof config->folder);
     for (struct dataset *dataset = catalog_first(catalog); dataset;
          dataset = catalog_next(dataset)) {
-        for (entry = first; entry < end && strcmp(entry->name, dataset->name) != 0;) entry++;
-        if (entry < end) continue;
+        if (config_has(config, dataset->name)) continue;
         log_write(LOG_INFO, "%s: it has left the config, and is no longer served", dataset->name);
         dataset_retire(dataset);
     }
-    for (entry = first; entry < end; entry++) {
-        struct dataset **place = place_of(catalog, entry->name);
-        if (!*place) TRY(add(catalog, place, entry->name, err));
-        dataset_load(*place, &entry->dataset_config);
+    for (size_t i = 0; i < config->dataset_count; i++) {
+        struct dataset *dataset = find_or_add(catalog, config->datasets[i].name);
+        if (!dataset) return error_memory(err);
+        dataset_load(dataset, &config->datasets[i].dataset_config);
     }
     return 0;
 }
@@ -86,15 +88,21 @@ static void sweep(struct pool_job *job) {
 }
 
 void catalog_tick(struct catalog *catalog, pool_t *pool) {
-    double keep = (double)catalog->shared.settings->keep_versions_ms / 1000, now = clock_seconds();
-    bool awaited = false; /* a child may be about to use any file, however old */
+    bool indexer_runs = false;
     for (struct dataset *dataset = catalog_first(catalog); dataset;
          dataset = catalog_next(dataset)) {
         dataset_tick(dataset);
-        awaited |= dataset->indexer || dataset->verifier;
+        indexer_runs |= dataset->indexer || dataset->verifier;
     }
-    if (awaited) catalog->sweep_due = 0;
-    if (awaited || atomic_load(&catalog->sweeping) || now < catalog->sweep_due) return;
+    /* An indexer may be about to use any file, however old, so the sweep waits for it to end. */
+    if (indexer_runs) {
+        catalog->sweep_due = 0;
+        return;
+    }
+    double now = clock_seconds();
+    if (atomic_load(&catalog->sweeping) || now < catalog->sweep_due) return;
+
+    double keep = (double)catalog->shared.settings->keep_versions_ms / 1000;
     catalog->sweep_due = now + MAX(MIN(keep / 4, 60), 0.25);
     catalog->sweep_seconds = keep;
     catalog->sweep.run = sweep;
@@ -111,8 +119,10 @@ void catalog_stop(struct catalog *catalog, int signal_number) {
 }
 
 void catalog_free(struct catalog *catalog) {
-    for (struct dataset *dataset; (dataset = catalog->first); free(dataset)) {
+    while (catalog->first) {
+        struct dataset *dataset = catalog->first;
         catalog->first = dataset->next;
         dataset_retire(dataset);
+        free(dataset);
     }
 }

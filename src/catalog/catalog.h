@@ -1,21 +1,22 @@
-/* catalog: the datasets. Each loads by itself, so one that is slow or broken holds up no other. One
- * that has left the config stays in the list, without keys, as streams may still refer to it. Loop
- * thread only. */
+/* catalog: all of the daemon's datasets. Each loads by itself, so one that is slow or broken holds
+ * up no other. One that has left the config is retired, but stays in the list, because streams may
+ * still refer to it. Loop thread only. */
 #pragma once
 #include <stdatomic.h>
 
 #include "base/pool.h"
 #include "catalog/dataset.h"
 
-/* Start with the setting, and zeros. */
+/* The caller fills in shared, and zeroes the rest. */
 struct catalog {
     struct dataset_context shared;
     struct dataset *first;
 
+    /* A sweep removes old files from the cache, on a worker. */
     double sweep_due;
     struct pool_job sweep;
-    double sweep_seconds;
-    atomic_bool sweeping; /* a worker has the two above */
+    double sweep_seconds; /* for which a file must have been unused */
+    atomic_bool sweeping; /* while this is set, the worker owns the two fields above */
 };
 
 /* Loads the config's datasets, again if they are known, and retires any others. */
@@ -26,18 +27,21 @@ struct dataset *catalog_first(const struct catalog *catalog);
 struct dataset *catalog_next(const struct dataset *dataset);
 
 struct catalog_counts {
-    size_t all, ready, loading,
-        failed; /* one that is ready may also be loading, or have failed to */
+    size_t all;
+    size_t ready;
+    /* A dataset that is ready may also be reloading, or have failed to reload. */
+    size_t loading;
+    size_t failed;
 };
 struct catalog_counts catalog_count(const struct catalog *catalog);
 
-/* As dataset_find. */
+/* Finds the dataset by its name, and then calls dataset_find. */
 int catalog_find(const struct catalog *catalog, const char *name, const char *fingerprint,
                  struct version **version, struct error *err);
 
 /* Call a few times a second: closes old versions, and has a worker remove old files. */
 void catalog_tick(struct catalog *catalog, pool_t *pool);
 
-/* Signals the children. The loop must run on until they have exited. */
+/* Signals the indexer processes. The loop must run on until they have exited. */
 void catalog_stop(struct catalog *catalog, int signal_number);
 void catalog_free(struct catalog *catalog);

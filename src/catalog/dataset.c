@@ -6,31 +6,32 @@
 #include "base/clock.h"
 #include "catalog/cache.h"
 
+/* At least a second, since streams note their use of a version only a few times a second. */
 static double keep_seconds(const struct dataset *dataset) {
-    return MAX((double)dataset->shared->settings->keep_versions_ms / 1000,
-               1); /* uses are noted by the tick */
+    return MAX((double)dataset->shared->settings->keep_versions_ms / 1000, 1);
 }
 
-static struct version **place_of(struct dataset *dataset, const char *fingerprint) {
-    struct version **place = &dataset->older;
-    while (*place && strcmp((*place)->fingerprint, fingerprint) != 0) place = &(*place)->older;
-    return place;
+/* The pointer in the list of older versions that leads to this one, or the NULL at its end. */
+static struct version **link_to_older(struct dataset *dataset, const char *fingerprint) {
+    struct version **link = &dataset->older;
+    while (*link && strcmp((*link)->fingerprint, fingerprint) != 0) link = &(*link)->older;
+    return link;
 }
 
-static void drop_older(struct version **place) {
-    struct version *version = *place;
-    if (version) *place = version->older;
+static void drop_older(struct version **link) {
+    struct version *version = *link;
+    if (version) *link = version->older;
     version_release(&version);
 }
 
 /* The file keeps the time of its last use, for the sweep and for the next daemon. */
-static void expire(struct version **place) {
-    store_mark_used((*place)->store, clock_seconds() - (*place)->used_at);
-    drop_older(place);
+static void expire_older(struct version **link) {
+    store_mark_used((*link)->store, clock_seconds() - (*link)->used_at);
+    drop_older(link);
 }
 
 static void add_older(struct dataset *dataset, struct version *version) {
-    drop_older(place_of(dataset, version->fingerprint));
+    drop_older(link_to_older(dataset, version->fingerprint));
     version->used_at = clock_seconds();
     version->older = dataset->older;
     dataset->older = version;
@@ -47,11 +48,12 @@ static int run_task(struct dataset *dataset, indexer_process_t **indexer, json_t
 
 /* NULL after a failure, which is then in the result. */
 static struct version *open_result(struct dataset *dataset, struct indexer_process_result *result) {
-    struct version *version = NULL;
+    if (result->error.code) return NULL;
     char path[PATH_MAX];
-    if (!result->error.code &&
-        !path_resolve(path, dataset->shared->config->cache_dir, result->index, &result->error))
-        version_open(&version, dataset, dataset->name, path, &result->error);
+    if (path_resolve(path, dataset->shared->config->cache_dir, result->index, &result->error) < 0)
+        return NULL;
+    struct version *version = NULL;
+    version_open(&version, dataset, dataset->name, path, &result->error);
     return version;
 }
 
@@ -68,7 +70,7 @@ static void take_result(struct dataset *dataset, struct indexer_process_result *
     dataset->failed_loads += !version;
     if (version) {
         if (dataset->current) add_older(dataset, dataset->current);
-        drop_older(place_of(dataset, version->fingerprint));
+        drop_older(link_to_older(dataset, version->fingerprint));
         dataset->current = version;
         dataset->cached = result->cached;
         dataset->load_seconds = clock_seconds() - dataset->started_at;
@@ -82,20 +84,24 @@ static void on_loaded(void *context, struct indexer_process_result *result) {
     struct dataset *dataset = context;
     dataset->indexer = NULL;
     if (dataset->shared->stopping || !dataset->settings) return;
-    if (!dataset->new_settings && (result->error.code || *result->index))
-        take_result(dataset, result);
-    if (dataset->again) start_load(dataset);
+    bool outdated = dataset->new_settings;
+    bool left_pipes_unread = !result->error.code && !*result->index;
+    if (!outdated && !left_pipes_unread) take_result(dataset, result);
+    if (dataset->load_again) start_load(dataset);
 }
 
+/* Pipes can be read only once, so a reload leaves them alone unless the settings have changed. */
 static void start_load(struct dataset *dataset) {
-    struct indexer_process_result failure;
     json_t *task = json_pack("{sOsb}", "keys", dataset->settings, "pipes", dataset->new_settings);
-    dataset->again = dataset->new_settings = false;
+    dataset->load_again = false;
+    dataset->new_settings = false;
     dataset->started_at = clock_seconds();
     snprintf(dataset->progress, sizeof dataset->progress, "starting");
-    if (run_task(dataset, &dataset->indexer, task,
-                 (struct indexer_process_calls){dataset, on_progress, on_loaded},
-                 &failure.error) < 0)
+
+    struct indexer_process_calls calls = {
+        .context = dataset, .progress = on_progress, .done = on_loaded};
+    struct indexer_process_result failure;
+    if (run_task(dataset, &dataset->indexer, task, calls, &failure.error) < 0)
         take_result(dataset, &failure);
 }
 
@@ -107,8 +113,8 @@ void dataset_load(struct dataset *dataset, const struct dataset_config *dataset_
     json_decref(dataset->settings);
     dataset->settings = json_incref(dataset_config->given);
     dataset->kind = dataset_config->kind;
-    dataset->again = true;
-    dataset->lost = (struct digest_text){0};
+    dataset->load_again = true;
+    dataset->unservable = (struct digest_text){0};
     if (!dataset->indexer) start_load(dataset);
 }
 
@@ -118,10 +124,10 @@ void dataset_retire(struct dataset *dataset) {
     dataset->settings = NULL;
     if (dataset->current) add_older(dataset, dataset->current);
     dataset->current = NULL;
-    while (dataset->older) expire(&dataset->older);
+    while (dataset->older) expire_older(&dataset->older);
 }
 
-static void on_revived(void *context, struct indexer_process_result *result) {
+static void on_verified(void *context, struct indexer_process_result *result) {
     struct dataset *dataset = context;
     dataset->verifier = NULL;
     if (dataset->shared->stopping || !dataset->settings) return;
@@ -132,26 +138,31 @@ static void on_revived(void *context, struct indexer_process_result *result) {
     } else if (version) {
         add_older(dataset, version);
     } else {
-        dataset->lost = dataset->being_revived;
+        dataset->unservable = dataset->being_verified;
         log_write(LOG_WARNING, "%s: version %s cannot be served: %s", dataset->name,
-                  dataset->lost.text, result->error.message);
+                  dataset->unservable.text, result->error.message);
     }
 }
 
-/* Whether the cache has that version. It must be verified first, one at a time. */
-static bool revive(struct dataset *dataset, const char *fingerprint) {
-    char path[PATH_MAX];
-    if (dataset->verifier && strcmp(fingerprint, dataset->being_revived.text) == 0) return true;
-    if (strcmp(fingerprint, dataset->lost.text) == 0 ||
-        !cache_version_path(path, dataset->shared->config->cache_dir, dataset->name, fingerprint) ||
-        !cache_is_fresh(path, keep_seconds(dataset)))
-        return false;
-    if (dataset->verifier) return true;
-    snprintf(dataset->being_revived.text, sizeof dataset->being_revived.text, "%s", fingerprint);
+static void start_verifier(struct dataset *dataset, const char *fingerprint) {
+    snprintf(dataset->being_verified.text, sizeof dataset->being_verified.text, "%s", fingerprint);
+    json_t *task = json_pack("{ss}", "fingerprint", fingerprint);
+    struct indexer_process_calls calls = {.context = dataset, .done = on_verified};
     struct indexer_process_result failure;
-    if (run_task(dataset, &dataset->verifier, json_pack("{ss}", "fingerprint", fingerprint),
-                 (struct indexer_process_calls){dataset, .done = on_revived}, &failure.error) < 0)
-        on_revived(dataset, &failure);
+    if (run_task(dataset, &dataset->verifier, task, calls, &failure.error) < 0)
+        on_verified(dataset, &failure);
+}
+
+/* Starts to bring an older version back from the cache, and returns whether the client should ask
+ * again. Versions are verified one at a time, so a later request may be the one that starts it. */
+static bool restore_version(struct dataset *dataset, const char *fingerprint) {
+    if (dataset->verifier && strcmp(fingerprint, dataset->being_verified.text) == 0) return true;
+    if (strcmp(fingerprint, dataset->unservable.text) == 0) return false;
+    char path[PATH_MAX];
+    if (!cache_version_path(path, dataset->shared->config->cache_dir, dataset->name, fingerprint))
+        return false;
+    if (!cache_is_fresh(path, keep_seconds(dataset))) return false;
+    if (!dataset->verifier) start_verifier(dataset, fingerprint);
     return true;
 }
 
@@ -160,11 +171,12 @@ int dataset_find(struct dataset *dataset, const char *fingerprint, struct versio
     struct version *current = dataset->current;
     bool wants_current =
         !*fingerprint || (current && strcmp(fingerprint, current->fingerprint) == 0);
-    if ((*version = wants_current ? current : *place_of(dataset, fingerprint))) {
+    *version = wants_current ? current : *link_to_older(dataset, fingerprint);
+    if (*version) {
         (*version)->used_at = clock_seconds();
         return 0;
     }
-    if (!wants_current && revive(dataset, fingerprint))
+    if (!wants_current && restore_version(dataset, fingerprint))
         return error_set(err, -EAGAIN, "dataset '%s' is loading: checking an older version",
                          dataset->name);
     if (dataset->indexer) /* it may be about to have that fingerprint */
@@ -182,20 +194,21 @@ int dataset_find(struct dataset *dataset, const char *fingerprint, struct versio
 }
 
 void dataset_note_use(const struct version *version) {
-    struct version *kept = *place_of(version->dataset, version->fingerprint);
+    struct version *kept = *link_to_older(version->dataset, version->fingerprint);
     if (kept) kept->used_at = clock_seconds();
 }
 
 void dataset_tick(struct dataset *dataset) {
     double now = clock_seconds();
-    for (struct version **place = &dataset->older; *place;) {
-        if (now - (*place)->used_at > keep_seconds(dataset))
-            expire(place);
+    for (struct version **link = &dataset->older; *link;) {
+        if (now - (*link)->used_at > keep_seconds(dataset))
+            expire_older(link);
         else
-            place = &(*place)->older;
+            link = &(*link)->older;
     }
 }
 
 const char *dataset_state(const struct dataset *dataset) {
-    return dataset->current ? "ready" : dataset->indexer ? "loading" : "failed";
+    if (dataset->current) return "ready";
+    return dataset->indexer ? "loading" : "failed";
 }

@@ -76,7 +76,10 @@ static void on_output(uv_stream_t *stream, ssize_t size, const uv_buf_t *buffer)
         return;
     }
     unread->size += (size_t)size;
-    for (char *line = unread->data, *end; (end = memchr(line, '\n', unread->size));) {
+    char *line = unread->data;
+    for (;;) {
+        char *end = memchr(line, '\n', unread->size);
+        if (!end) break;
         json_t *message = json_loadb(line, (size_t)(end - line), 0, NULL);
         if (message) take_message(process, message);
         json_decref(message);
@@ -100,10 +103,16 @@ static int spawn(struct indexer_process *process, uv_loop_t *loop, const char *f
         {UV_CREATE_PIPE | UV_WRITABLE_PIPE, .data.stream = (uv_stream_t *)&process->output},
         {UV_INHERIT_FD, .data.fd = STDERR_FILENO}};
     uv_process_options_t options = {
-        on_child_exit, "/proc/self/exe", args, .cwd = folder, .stdio_count = COUNT_OF(stdio),
-        .stdio = stdio};
+        .exit_cb = on_child_exit,
+        .file = "/proc/self/exe",
+        .args = args,
+        .cwd = folder,
+        .stdio_count = COUNT_OF(stdio),
+        .stdio = stdio,
+    };
     uv_pipe_init(loop, &process->output, 0);
-    process->child.data = process->output.data = process;
+    process->child.data = process;
+    process->output.data = process;
     process->open_handles = 2;
     int rc = uv_spawn(loop, &process->child, &options);
     if (rc < 0) {
@@ -115,20 +124,30 @@ static int spawn(struct indexer_process *process, uv_loop_t *loop, const char *f
     return 0;
 }
 
+/* Returns a file that holds the task, ready to be read, or -1. Unlike a pipe, it never fills up. */
+static int write_task(const json_t *task) {
+    int fd = memfd_create("task", MFD_CLOEXEC);
+    if (fd < 0) return -1;
+    if (json_dumpfd(task, fd, JSON_COMPACT) == 0 && lseek(fd, 0, SEEK_SET) == 0) return fd;
+    close(fd);
+    return -1;
+}
+
 int indexer_process_start(indexer_process_t **out, uv_loop_t *loop, const char *folder,
                           const char *cache_dir, json_t *task, struct indexer_process_calls calls,
                           struct error *err) {
-    int fd = memfd_create("task", MFD_CLOEXEC), rc = 0;
-    indexer_process_t *process = NULL;
-    if (fd < 0 || json_dumpfd(task, fd, JSON_COMPACT) < 0 || lseek(fd, 0, SEEK_SET) < 0 ||
-        !(process = calloc(1, sizeof *process)))
-        rc = error_system(err, "cannot hand the keys to the indexing process");
-    else if (!(rc = spawn(process, loop, folder, cache_dir, fd, err)))
-        process->calls = calls;
-    if (fd >= 0) close(fd);
+    *out = NULL;
+    int task_fd = write_task(task);
     json_decref(task);
-    *out = rc < 0 ? NULL : process;
-    return rc;
+    if (task_fd < 0) return error_system(err, "cannot hand the keys to the indexing process");
+
+    indexer_process_t *process = calloc(1, sizeof *process);
+    int rc = process ? spawn(process, loop, folder, cache_dir, task_fd, err) : error_memory(err);
+    close(task_fd);
+    if (rc < 0) return rc; /* a process that could not be spawned is freed by on_closed */
+    process->calls = calls;
+    *out = process;
+    return 0;
 }
 
 void indexer_process_signal(indexer_process_t *process, int signal_number) {

@@ -14,13 +14,13 @@ struct indexer_process_result {
 struct indexer_process_calls {
     void *context;
     void (*progress)(void *context, const char *text);
-    void (*done)(void *context,
-                 struct indexer_process_result *result); /* the loader is gone after it */
+    /* The process's struct is freed when this returns. */
+    void (*done)(void *context, struct indexer_process_result *result);
 };
 
 typedef struct indexer_process indexer_process_t;
 
-/* Runs a task, which it takes over, in a folder. After a failure there are no calls. */
+/* Starts an indexer in a folder, and releases task. If this fails, none of the calls is made. */
 int indexer_process_start(indexer_process_t **process, uv_loop_t *loop, const char *folder,
                           const char *cache_dir, json_t *task, struct indexer_process_calls calls,
                           struct error *err);

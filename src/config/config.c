@@ -47,15 +47,19 @@ struct loading {
     char current_folder[PATH_MAX];
 };
 
-static int blame(const struct loading *loading, const char *const *path, int rc,
-                 struct error *err) {
+/* Puts the file and the line of a config key, given as a path of keys, before the error. Returns
+ * rc. */
+static int add_line(const struct loading *loading, const char *const *path, int rc,
+                    struct error *err) {
     error_prefix(err, "%s:%zu: ", loading->name, yaml_line(&loading->config->file, path));
     return rc;
 }
 
-static int blame_server(const struct loading *loading, const char *key, int rc, struct error *err) {
+/* The same for a server key, unless its value came from the command line. */
+static int add_server_line(const struct loading *loading, const char *key, int rc,
+                           struct error *err) {
     if (json_object_get(loading->overrides, key)) return rc;
-    return blame(loading, (const char *[]){"server", key, NULL}, rc, err);
+    return add_line(loading, (const char *[]){"server", key, NULL}, rc, err);
 }
 
 /* A path on the command line starts where the user is; one in the file, where the file is. */
@@ -67,8 +71,8 @@ static const char *folder_for(const struct loading *loading, const char *key) {
 static int read_endpoints(const struct loading *loading, struct error *err) {
     struct config *config = loading->config;
     config->endpoint_count = MAX(json_array_size(config->server.listen), 1);
-    if (!(config->endpoints = array_zeroed(config->endpoint_count, sizeof *config->endpoints)))
-        return error_memory(err);
+    config->endpoints = array_zeroed(config->endpoint_count, sizeof *config->endpoints);
+    if (!config->endpoints) return error_memory(err);
     if (!config->server.listen) {
         TRY(endpoint_of_user(config->endpoints, err));
         return endpoint_check(config->endpoints->text, err);
@@ -82,15 +86,17 @@ static int read_endpoints(const struct loading *loading, struct error *err) {
 
 static int read_cache_dir(const struct loading *loading, struct error *err) {
     struct config *config = loading->config;
-    const char *given = config->server.cache_dir, *home = getenv("XDG_CACHE_HOME");
+    const char *given = config->server.cache_dir;
+    const char *home = getenv("XDG_CACHE_HOME");
     if (given) return path_resolve(config->cache_dir, folder_for(loading, "cache_dir"), given, err);
     return path_resolve(config->cache_dir, home,
                         home && home[0] == '/' ? "feederd" : "~/.cache/feederd", err);
 }
 
-static int read_keys(const struct loading *loading, struct error *err) {
+static int read_curve_keys(const struct loading *loading, struct error *err) {
     struct config *config = loading->config;
-    const char *secret = config->server.secret_key_file, *folder = config->server.authorized_keys;
+    const char *secret = config->server.secret_key_file;
+    const char *folder = config->server.authorized_keys;
     if (!secret && !folder) return 0;
     if (!secret || !folder)
         return error_set(err, -EINVAL,
@@ -116,35 +122,50 @@ static int check_metrics(const char *address, struct error *err) {
                      excerpt(span_of(address)).text);
 }
 
-static int read_server(const struct loading *loading, json_t *section, struct error *err) {
+/* Reads the server keys, of which those from the command line win. */
+static int read_server_keys(const struct loading *loading, json_t *section, struct error *err) {
     struct config *config = loading->config;
     bool empty = !section || json_is_null(section) ||
                  (json_is_string(section) && !json_string_length(section));
-    if (!empty && !json_is_object(section))
-        return blame_server(loading, "",
-                            error_set(err, -EINVAL, "'server' is a map of keys, indented under it"),
-                            err);
+    if (!empty && !json_is_object(section)) {
+        int rc = error_set(err, -EINVAL, "'server' is a map of keys, indented under it");
+        return add_server_line(loading, "", rc, err);
+    }
     json_t *given = empty ? json_object() : json_incref(section);
+    if (json_object_update(given, (json_t *)loading->overrides) < 0) {
+        json_decref(given);
+        return error_memory(err);
+    }
+
     struct option_reading reading = {.noun = "key", .given = given};
-    int rc = json_object_update(given, (json_t *)loading->overrides) < 0 ? error_memory(err) : 0;
-    if (!rc &&
-        (rc = options_read(&reading, &(struct option_group){server_setting_table, &config->server},
-                           1, err)) < 0)
-        blame_server(loading, reading.culprit ? reading.culprit : "", rc, err);
+    struct option_group group = {server_setting_table, &config->server};
+    int rc = options_read(&reading, &group, 1, err);
+    if (rc < 0) add_server_line(loading, reading.culprit ? reading.culprit : "", rc, err);
     config->resolved = reading.resolved;
     json_decref(given);
-    TRY(rc);
-    if (config->server.threads == OPTION_UNSET)
-        config->server.threads = MIN(uv_available_parallelism(), THREAD_LIMIT);
-    if (config->server.metrics && (rc = check_metrics(config->server.metrics, err)) < 0)
-        return blame_server(loading, "metrics", rc, err);
-    if ((rc = read_keys(loading, err)) < 0)
-        return blame_server(loading,
-                            config->server.secret_key_file ? "secret_key_file" : "authorized_keys",
-                            rc, err);
-    if ((rc = read_endpoints(loading, err)) < 0) return blame_server(loading, "listen", rc, err);
-    return (rc = read_cache_dir(loading, err)) < 0 ? blame_server(loading, "cache_dir", rc, err)
-                                                   : 0;
+    return rc;
+}
+
+/* Works out what follows from the server keys. On failure *culprit is the key at fault. */
+static int resolve_server(const struct loading *loading, const char **culprit, struct error *err) {
+    struct server_settings *server = &loading->config->server;
+    if (server->threads == OPTION_UNSET)
+        server->threads = MIN(uv_available_parallelism(), THREAD_LIMIT);
+    *culprit = "metrics";
+    if (server->metrics) TRY(check_metrics(server->metrics, err));
+    *culprit = server->secret_key_file ? "secret_key_file" : "authorized_keys";
+    TRY(read_curve_keys(loading, err));
+    *culprit = "listen";
+    TRY(read_endpoints(loading, err));
+    *culprit = "cache_dir";
+    return read_cache_dir(loading, err);
+}
+
+static int read_server(const struct loading *loading, json_t *section, struct error *err) {
+    TRY(read_server_keys(loading, section, err));
+    const char *culprit;
+    int rc = resolve_server(loading, &culprit, err);
+    return rc < 0 ? add_server_line(loading, culprit, rc, err) : 0;
 }
 
 static int check_name(const char *name, struct error *err) {
@@ -156,34 +177,41 @@ static int check_name(const char *name, struct error *err) {
         shown.text, NAME_LIMIT);
 }
 
+static int read_dataset(struct config_dataset *dataset, json_t *settings, const char **culprit,
+                        struct error *err) {
+    TRY(check_name(dataset->name, err));
+    int rc = dataset_config_read(&dataset->dataset_config, settings, culprit, err);
+    if (rc < 0) error_prefix(err, "dataset '%s': ", dataset->name);
+    return rc;
+}
+
 static int read_datasets(const struct loading *loading, json_t *section, struct error *err) {
     struct config *config = loading->config;
-    if (!json_object_size(section))
-        return blame(loading, (const char *[]){"datasets", NULL},
-                     error_set(err, -EINVAL,
-                               "no datasets; under 'datasets', give each a name, and under that "
-                               "its 'kind' and 'path'"),
-                     err);
-    if (!(config->datasets = array_zeroed(json_object_size(section), sizeof *config->datasets)))
-        return error_memory(err);
-    const char *name, *culprit = NULL;
+    if (!json_object_size(section)) {
+        int rc = error_set(err, -EINVAL,
+                           "no datasets; under 'datasets', give each a name, and under that its "
+                           "'kind' and 'path'");
+        return add_line(loading, (const char *[]){"datasets", NULL}, rc, err);
+    }
+    config->datasets = array_zeroed(json_object_size(section), sizeof *config->datasets);
+    if (!config->datasets) return error_memory(err);
+
+    const char *name;
     json_t *settings;
     json_object_foreach (section, name, settings) {
         struct config_dataset *dataset = &config->datasets[config->dataset_count++];
         dataset->name = name;
-        int rc = check_name(name, err);
-        if (!rc &&
-            (rc = dataset_config_read(&dataset->dataset_config, settings, &culprit, err)) < 0)
-            error_prefix(err, "dataset '%s': ", name);
+        const char *culprit = NULL;
+        int rc = read_dataset(dataset, settings, &culprit, err);
         if (rc < 0)
-            return blame(loading, (const char *[]){"datasets", name, culprit, NULL}, rc, err);
-        culprit = NULL;
+            return add_line(loading, (const char *[]){"datasets", name, culprit, NULL}, rc, err);
     }
     return 0;
 }
 
 static int read_sections(const struct loading *loading, struct error *err) {
-    json_t *root = loading->config->file.root, *section;
+    json_t *root = loading->config->file.root;
+    json_t *section;
     const char *key;
     json_object_foreach (root, key, section) {
         if (strcmp(key, "server") == 0 || strcmp(key, "datasets") == 0) continue;
@@ -194,7 +222,7 @@ static int read_sections(const struct loading *loading, struct error *err) {
             err, -EINVAL,
             "unknown key '%s'; the nearest is '%s', and all keys go under 'server' or 'datasets'",
             excerpt(span_of(key)).text, nearest.best);
-        return blame(loading, (const char *[]){key, NULL}, rc, err);
+        return add_line(loading, (const char *[]){key, NULL}, rc, err);
     }
     TRY(read_server(loading, json_object_get(root, "server"), err));
     return read_datasets(loading, json_object_get(root, "datasets"), err);
@@ -202,9 +230,10 @@ static int read_sections(const struct loading *loading, struct error *err) {
 
 int config_load(struct config *config, const char *path, const json_t *overrides,
                 struct error *err) {
-    *config = (struct config){path, .overrides = overrides};
+    *config = (struct config){.path = path, .overrides = overrides};
     bool piped = strcmp(path, "-") == 0;
-    struct loading loading = {config, piped ? "config" : path, overrides, ""};
+    struct loading loading = {
+        .config = config, .name = piped ? "config" : path, .overrides = overrides};
     char full[PATH_MAX];
     if (!getcwd(loading.current_folder, PATH_MAX))
         return error_system(err, "cannot find the current folder");

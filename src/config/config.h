@@ -17,8 +17,10 @@ struct server_settings {
 extern const struct option_spec server_setting_table[];
 
 struct config {
-    const char *path; /* as it was loaded with; the caller owns both */
+    /* The arguments of config_load, which its caller owns. */
+    const char *path;
     const json_t *overrides;
+
     struct server_settings server;
     char folder[PATH_MAX]; /* where the datasets' relative paths start */
     char cache_dir[PATH_MAX], authorized_keys[PATH_MAX]; /* absolute */
@@ -31,7 +33,7 @@ struct config {
     } * datasets;
     size_t dataset_count;
     struct yaml_file file;
-    json_t *resolved;
+    json_t *resolved; /* the server keys with their defaults, which server points into */
 };
 
 /* path "-" is standard input. overrides is an object of server keys that win over the file's.

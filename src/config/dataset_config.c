@@ -12,7 +12,8 @@ static const struct option_spec kind_setting[] = {
 
 static int find_kind(struct dataset_config *dataset_config, struct error *err) {
     const char *name = NULL;
-    struct option_reading reading = {"key", dataset_config->given, .partial = true};
+    struct option_reading reading = {
+        .noun = "key", .given = dataset_config->given, .partial = true};
     int rc = options_read(&reading, &(struct option_group){kind_setting, &name}, 1, err);
     if (!rc) rc = kind_find(name, &dataset_config->kind, err);
     json_decref(reading.resolved);
@@ -24,15 +25,18 @@ static int refuse_stream_options(const struct dataset_config *dataset_config, co
     const struct option_spec *tables[] = {stream_option_table,
                                           dataset_config->kind->options[SPLIT_TRAIN]};
     for (size_t i = 0; i < COUNT_OF(tables); i++)
-        for (const struct option_spec *spec = tables[i]; spec->name; spec++)
-            if (json_object_get(dataset_config->given, *culprit = spec->name))
-                return error_set(err, -EINVAL,
-                                 "'%s' is an option of a stream, not a key of a dataset; give it "
-                                 "when opening the stream",
-                                 spec->name);
+        for (const struct option_spec *spec = tables[i]; spec->name; spec++) {
+            if (!json_object_get(dataset_config->given, spec->name)) continue;
+            *culprit = spec->name;
+            return error_set(err, -EINVAL,
+                             "'%s' is an option of a stream, not a key of a dataset; give it "
+                             "when opening the stream",
+                             spec->name);
+        }
     return 0;
 }
 
+/* After those of the splits, adds the paths that the kind's own settings name, such as a map's. */
 static void list_further_paths(struct dataset_config *dataset_config) {
     size_t list = SPLIT_COUNT;
     for (const struct option_spec *spec = dataset_config->kind->settings; spec->name; spec++) {
@@ -53,8 +57,8 @@ int dataset_config_read(struct dataset_config *dataset_config, json_t *given, co
             "a dataset is a map of keys, such as 'kind' and 'path', indented under its name");
     TRY(find_kind(dataset_config, err));
     TRY(refuse_stream_options(dataset_config, culprit, err));
-    if (!(dataset_config->settings = calloc(1, dataset_config->kind->settings_size)))
-        return error_memory(err);
+    dataset_config->settings = calloc(1, dataset_config->kind->settings_size);
+    if (!dataset_config->settings) return error_memory(err);
     struct option_group groups[] = {{kind_setting, NULL},
                                     {source_setting_table, &dataset_config->source},
                                     {dataset_config->kind->settings, dataset_config->settings}};

@@ -7,7 +7,7 @@ struct dataset_config {
     struct source_settings source;
     void *settings;   /* the kind's own */
     json_t *given;    /* as the config has them */
-    json_t *resolved; /* in one spelling, with defaults: what the index cache is keyed by */
+    json_t *resolved; /* in one spelling and with defaults; the name of the index comes from this */
 };
 
 /* On failure *culprit is the key at fault. Call dataset_config_free after success or failure. */

@@ -13,8 +13,8 @@ struct conversion {
     size_t line; /* of the node in hand, for errors */
 };
 
-static int convert(struct conversion *c, int index, size_t depth, json_t **value, json_t *lines,
-                   struct error *err);
+static int convert(struct conversion *conversion, int index, size_t depth, json_t **value,
+                   json_t *lines, struct error *err);
 
 static int convert_scalar(const yaml_node_t *node, json_t **value, struct error *err) {
     const char *text = (const char *)node->data.scalar.value;
@@ -26,32 +26,33 @@ static int convert_scalar(const yaml_node_t *node, json_t **value, struct error 
     return *value ? 0 : error_memory(err);
 }
 
-static int convert_list(struct conversion *c, const yaml_node_t *node, size_t depth, json_t *list,
-                        struct error *err) {
+static int convert_list(struct conversion *conversion, const yaml_node_t *node, size_t depth,
+                        json_t *list, struct error *err) {
     for (const yaml_node_item_t *item = node->data.sequence.items.start;
          item < node->data.sequence.items.top; item++) {
         json_t *value = NULL;
-        int rc = convert(c, *item, depth + 1, &value, NULL, err);
+        int rc = convert(conversion, *item, depth + 1, &value, NULL, err);
         if (json_array_append_new(list, value) < 0 && !rc) rc = error_memory(err);
         TRY(rc);
     }
     return 0;
 }
 
-static int convert_map(struct conversion *c, const yaml_node_t *node, size_t depth, json_t *map,
-                       json_t *lines, struct error *err) {
+static int convert_map(struct conversion *conversion, const yaml_node_t *node, size_t depth,
+                       json_t *map, json_t *lines, struct error *err) {
     for (const yaml_node_pair_t *pair = node->data.mapping.pairs.start;
          pair < node->data.mapping.pairs.top; pair++) {
-        const yaml_node_t *key = yaml_document_get_node(&c->document, pair->key);
-        c->line = key->start_mark.line + 1;
+        const yaml_node_t *key = yaml_document_get_node(&conversion->document, pair->key);
+        conversion->line = key->start_mark.line + 1;
         if (key->type != YAML_SCALAR_NODE)
             return error_set(err, -EINVAL, "a key must be plain text");
         const char *name = (const char *)key->data.scalar.value;
         if (json_object_get(map, name))
             return error_set(err, -EINVAL, "the key '%s' is repeated; keep one",
                              excerpt(span_of(name)).text);
-        json_t *value = NULL, *place = json_pack("[I{}]", (json_int_t)c->line);
-        int rc = convert(c, pair->value, depth + 1, &value, json_array_get(place, 1), err);
+        json_t *value = NULL;
+        json_t *place = json_pack("[I{}]", (json_int_t)conversion->line);
+        int rc = convert(conversion, pair->value, depth + 1, &value, json_array_get(place, 1), err);
         json_object_set_new(lines, name, place);
         if (json_object_set_new(map, name, value) < 0 && !rc) rc = error_memory(err);
         TRY(rc);
@@ -60,19 +61,20 @@ static int convert_map(struct conversion *c, const yaml_node_t *node, size_t dep
 }
 
 /* *value is the caller's to release, even after a failure. */
-static int convert(struct conversion *c, int index, size_t depth, json_t **value, json_t *lines,
-                   struct error *err) {
-    const yaml_node_t *node = yaml_document_get_node(&c->document, index);
-    c->line = node->start_mark.line + 1;
-    if (depth > DEPTH_LIMIT || ++c->nodes > NODE_LIMIT)
+static int convert(struct conversion *conversion, int index, size_t depth, json_t **value,
+                   json_t *lines, struct error *err) {
+    const yaml_node_t *node = yaml_document_get_node(&conversion->document, index);
+    conversion->line = node->start_mark.line + 1;
+    if (depth > DEPTH_LIMIT || ++conversion->nodes > NODE_LIMIT)
         return error_set(err, -E2BIG,
                          "the config is nested deeper than %d or has over %d values, the limits",
                          DEPTH_LIMIT, NODE_LIMIT);
     if (node->type == YAML_SCALAR_NODE) return convert_scalar(node, value, err);
-    if (!(*value = node->type == YAML_SEQUENCE_NODE ? json_array() : json_object()))
-        return error_memory(err);
-    return node->type == YAML_SEQUENCE_NODE ? convert_list(c, node, depth, *value, err)
-                                            : convert_map(c, node, depth, *value, lines, err);
+    *value = node->type == YAML_SEQUENCE_NODE ? json_array() : json_object();
+    if (!*value) return error_memory(err);
+    return node->type == YAML_SEQUENCE_NODE
+               ? convert_list(conversion, node, depth, *value, err)
+               : convert_map(conversion, node, depth, *value, lines, err);
 }
 
 static int explain_syntax(const yaml_parser_t *parser, const char *name, struct error *err) {
@@ -88,22 +90,22 @@ static int explain_syntax(const yaml_parser_t *parser, const char *name, struct 
                      parser->context ? " " : "", parser->context ? parser->context : "");
 }
 
-/* Reads the next document into an empty file. One with no content leaves it empty. */
+/* Reads the next YAML document. Only one in the file may have any content. */
 static int read_document(struct yaml_file *file, yaml_parser_t *parser, const char *name,
                          bool *more, struct error *err) {
-    struct conversion c = {0};
-    if (!yaml_parser_load(parser, &c.document)) return explain_syntax(parser, name, err);
-    const yaml_node_t *root = yaml_document_get_root_node(&c.document);
+    struct conversion conversion = {0};
+    if (!yaml_parser_load(parser, &conversion.document)) return explain_syntax(parser, name, err);
+    const yaml_node_t *root = yaml_document_get_root_node(&conversion.document);
     int rc = 0;
     *more = root;
     if (root && (root->type != YAML_SCALAR_NODE || root->data.scalar.length)) {
-        c.line = root->start_mark.line + 1;
+        conversion.line = root->start_mark.line + 1;
         rc = file->root ? error_set(err, -EINVAL,
                                     "a second YAML document starts here; remove the '---' line")
-                        : convert(&c, 1, 0, &file->root, file->lines, err);
-        if (rc < 0) error_prefix(err, "%s:%zu: ", name, c.line);
+                        : convert(&conversion, 1, 0, &file->root, file->lines, err);
+        if (rc < 0) error_prefix(err, "%s:%zu: ", name, conversion.line);
     }
-    yaml_document_delete(&c.document);
+    yaml_document_delete(&conversion.document);
     return rc;
 }
 

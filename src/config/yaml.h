@@ -8,7 +8,7 @@
 
 struct yaml_file {
     json_t *root;
-    json_t *lines; /* for each map in root: {key: [line, the same for its value]} */
+    json_t *lines; /* mirrors root's maps: {key: [its line, the lines of the keys below it]} */
 };
 
 /* name is for messages. Call yaml_free after success or failure. */

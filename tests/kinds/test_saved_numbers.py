@@ -1,6 +1,8 @@
 """Saved numberings in every kind, and the published test sets of interactions."""
 
+import csv
 import gzip
+import io
 import json
 import os
 import random
@@ -95,7 +97,9 @@ def test_a_wrong_map_is_explained(start, ratings, tmp_path):
     assert daemon.lookup("user", "swapped")[0] == "i1" and "no name of user_map" in daemon.log
     assert "'u1' has two ids, 0 and 1" in daemon.error("twice")
     assert "names are text in quotes" in daemon.error("numbers")
-    assert "lines:1: expected 2 fields but found 1" in daemon.error("lines")
+    assert "this line is 'u1'; user_map needs a name and an id on each line" in daemon.error(
+        "lines"
+    )
 
 
 LOOKUP_OF_KEY = {
@@ -138,6 +142,12 @@ def serve_maps(start, datasets, tmp_path):
     return serve_maps
 
 
+def as_csv(rows):
+    text = io.StringIO()
+    csv.writer(text).writerows(rows)
+    return text.getvalue()
+
+
 def as_text(names):
     return "".join(f"{name}\t{id}\n" for id, name in enumerate(names))
 
@@ -153,7 +163,7 @@ def test_every_key_takes_both_forms(unmapped, serve_maps, key):
         "list": "\ufeff\n " + json.dumps(names, indent=1),
         "object": json.dumps({name: id for id, name in enumerate(names)}, sort_keys=True),
         "name-first": as_text(names),
-        "id-first": "".join(f"{id},{name}\r\n" for id, name in enumerate(names)),
+        "id-first": as_csv(enumerate(names)),
     }
     daemon = serve_maps(key, same | changed)
     for name in same:
