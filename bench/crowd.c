@@ -45,8 +45,9 @@ static void measure(struct reader *readers, long count, long seconds) {
 
 int main(int argc, char **argv) {
     if (argc < 5 || argc > MOST_OPTIONS) return 2;
-    long count = strtol(argv[1], NULL, 10), paused = strtol(argv[2], NULL, 10),
-         seconds = strtol(argv[3], NULL, 10);
+    long count = strtol(argv[1], NULL, 10);
+    long paused = strtol(argv[2], NULL, 10);
+    long seconds = strtol(argv[3], NULL, 10);
     struct reader *readers = calloc((size_t)count, sizeof *readers);
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);

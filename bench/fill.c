@@ -1,9 +1,12 @@
-/* fill INDEX fill|gather THREADS SECONDS
+/* fill INDEX fill|gather THREADS SECONDS [option=value ...]
  *
- * Prints the rows a second that are made from an index of interactions, with no socket after them.
- * "fill" makes pointwise batches with 4 negatives, as a worker of the daemon does. "gather" is its
- * yardstick: it only reads a pair for each row, and the pair set for four rows in five, at indexes
- * that cost next to nothing to choose, and writes the same columns. */
+ * Prints the rows a second that are made from an index, with no consumer after them. "fill" makes
+ * the batches of a stream with those options, as the daemon's workers do.
+ *
+ * "gather" is the yardstick for pointwise interactions with 4 negatives. It only reads a pair for
+ * each row, and the pair set for four rows in five, at places that cost next to nothing to choose,
+ * and writes the same columns. */
+#include <assert.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,13 +18,14 @@
 #include "kinds/interactions/interactions.h"
 #include "sample/draw.h"
 
-enum { BATCH_SIZE = 65536, NEGATIVES = 4, PROBES = SAMPLE_BLOCK * NEGATIVES / (NEGATIVES + 1) };
+enum { FIRST_OPTION = 5 }; /* in argv */
+enum { NEGATIVES = 4, PROBES = SAMPLE_BLOCK * NEGATIVES / (NEGATIVES + 1) };
 
 struct trial {
     struct plan plan;
     void (*make)(struct bundle *bundle, const struct plan *plan);
     double end;
-    atomic_ulong batches;
+    atomic_ulong rows;
 };
 
 /* A quadratic sequence, which takes two additions and leaves the processor no stride to follow. */
@@ -39,12 +43,15 @@ static void gather(struct bundle *bundle, const struct plan *plan) {
     const struct interactions_plan *stream = plan->kind_plan.context;
     const struct pair *pairs = stream->pairs;
     const uint32_t *table = stream->sets->table;
-    uint64_t pair_count = stream->sets->offsets[stream->sets->rows],
-             words = pairset_table_size(stream->sets) / sizeof *table;
+    uint64_t pair_count = stream->sets->offsets[stream->sets->rows];
+    uint64_t words = pairset_table_size(stream->sets) / sizeof *table;
     struct walk walk = {0, draw_word(bundle->start.epoch, bundle->start.position)};
-    uint32_t *users = (uint32_t *)bundle->data, *items = users + BATCH_SIZE,
-             *labels = items + BATCH_SIZE;
-    for (size_t row = 0; row < BATCH_SIZE; row += SAMPLE_BLOCK) {
+    size_t batch_size = plan->kind_plan.batch_size;
+    assert(batch_size % SAMPLE_BLOCK == 0);
+    uint32_t *users = (uint32_t *)bundle->data;
+    uint32_t *items = users + batch_size;
+    uint32_t *labels = items + batch_size;
+    for (size_t row = 0; row < batch_size; row += SAMPLE_BLOCK) {
         uint64_t indexes[SAMPLE_BLOCK];
         for (size_t i = 0; i < SAMPLE_BLOCK; i++)
             __builtin_prefetch(pairs + (indexes[i] = next_below(&walk, pair_count)));
@@ -59,47 +66,57 @@ static void gather(struct bundle *bundle, const struct plan *plan) {
 }
 
 static int work(void *context, size_t worker, size_t begin, size_t end, struct error *err) {
-    (void)worker, (void)end;
+    (void)worker;
+    (void)end;
     struct trial *trial = context;
     size_t data_size = bundle_data_size(&trial->plan, 1);
     char *memory = aligned_alloc(64, data_size + bundle_scratch_size(&trial->plan, 1));
     if (!memory) return error_memory(err);
     struct bundle bundle = {.count = 1, .data = memory, .scratch = memory + data_size};
-    for (uint64_t step = 0; clock_seconds() < trial->end; step++, trial->batches++) {
-        uint64_t whole_steps = trial->plan.kind_plan.samples / BATCH_SIZE;
-        bundle.start =
-            (struct cursor){begin << 32 | step / whole_steps, step % whole_steps * BATCH_SIZE};
+    uint64_t batch_size = trial->plan.kind_plan.batch_size;
+    uint64_t whole_steps = trial->plan.kind_plan.samples / batch_size;
+    uint64_t first_epoch = begin << 32; /* each thread has epochs of its own */
+    for (uint64_t step = 0; clock_seconds() < trial->end; step++) {
+        bundle.start = (struct cursor){.epoch = first_epoch + step / whole_steps,
+                                       .position = step % whole_steps * batch_size};
         trial->make(&bundle, &trial->plan);
+        trial->rows += batch_size;
     }
     free(bundle.data);
     return 0;
 }
 
-static int measure(struct trial *trial, const char *path, size_t threads, double seconds,
-                   struct error *err) {
+static int measure(struct trial *trial, const char *path, json_t *options, size_t threads,
+                   double seconds, struct error *err) {
     struct version *version;
     TRY(version_open(&version, NULL, "data", path, err));
-    TRY(plan_init(&trial->plan, version,
-                  json_pack("{sisi}", "batch_size", BATCH_SIZE, "negatives", NEGATIVES), err));
+    TRY(plan_init(&trial->plan, version, options, err));
     TRY(plan_prepare(&trial->plan, err));
-    trial->end = clock_seconds() + 0.1; /* to bring the pages in */
+    trial->end = clock_seconds() + seconds / 4; /* to bring the pages in */
     TRY(parallel_for(threads, threads, 1, work, trial, err));
     double start = clock_seconds();
     trial->end = start + seconds;
-    trial->batches = 0;
+    trial->rows = 0;
     TRY(parallel_for(threads, threads, 1, work, trial, err));
-    printf("%.0f\n", (double)trial->batches * BATCH_SIZE / (clock_seconds() - start));
+    printf("%.0f\n", (double)trial->rows / (clock_seconds() - start));
     return 0;
 }
 
 int main(int argc, char **argv) {
-    if (argc != 5) return 2;
+    if (argc < FIRST_OPTION) return 2;
+    json_t *options = json_object();
+    for (int i = FIRST_OPTION; i < argc; i++) {
+        char *value = argv[i];
+        const char *name = strsep(&value, "=");
+        json_object_set_new(options, name, json_string(value));
+    }
     static struct trial trial;
-    struct error err;
     trial.make = strcmp(argv[2], "gather") == 0 ? gather : bundle_fill;
     kernels_choose();
-    if (measure(&trial, argv[1], strtoul(argv[3], NULL, 10), strtod(argv[4], NULL), &err) == 0)
-        return 0;
+
+    size_t threads = strtoul(argv[3], NULL, 10);
+    struct error err;
+    if (measure(&trial, argv[1], options, threads, strtod(argv[4], NULL), &err) == 0) return 0;
     fprintf(stderr, "%s\n", err.message);
     return 1;
 }

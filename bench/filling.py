@@ -11,7 +11,17 @@ from report import FEEDERD, Line
 
 def rows_per_second(index: Path, job: str, threads: int, seconds: float) -> float:
     """Runs fill.c, whose job is "fill" or "gather"."""
-    return float(run(BUILD_DIR / "bench-tools/fill", index, job, threads, seconds).output)
+    return float(
+        run(
+            BUILD_DIR / "bench-tools/fill",
+            index,
+            job,
+            threads,
+            seconds,
+            "batch_size=65536",
+            "negatives=4",
+        ).output
+    )
 
 
 def measure_fill(index: Path, seconds: float) -> Figures:

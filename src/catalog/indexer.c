@@ -176,6 +176,7 @@ static int keep_version(const struct indexer *indexer, struct error *err) {
     store_t *store;
     TRY(store_open(&store, indexer->path, err));
     store_mark_used(store, 0);
+    store_use_huge_pages(store);
     const char *fingerprint = wire_text(json_object_get(store_meta(store), "info"), "fingerprint");
     if (cache_keep_version(indexer->path, indexer->cache_dir, indexer->name, fingerprint, err) <
         0) {

@@ -228,14 +228,28 @@ AVX2 static void find_runs(const struct run_index *table, const uint64_t *indexe
     for (size_t i = 0; i < count; i++) runs[i] = run_index_find(table, indexes[i]);
 }
 
+/* These two gain nothing from AVX2, which cannot pack the chosen lanes of a vector together, and
+ * whose gathers are slow on many CPUs. */
+static void search_bitmap(const struct pairset *set, const uint32_t *rows, const uint32_t *columns,
+                          size_t count, bool *found) {
+    kernels_scalar.search_bitmap(set, rows, columns, count, found);
+}
+
+static void find_groups(const uint64_t *samples, size_t count, uint32_t group_size,
+                        uint64_t *groups, struct group_lists *lists) {
+    kernels_scalar.find_groups(samples, count, group_size, groups, lists);
+}
+
 const struct kernels *kernels_avx2(void) {
     static const struct kernels avx2 = {
         .name = "avx2",
         .permute = permute,
         .draw = draw,
         .search_hashed = search_hashed,
+        .search_bitmap = search_bitmap,
         .search_sorted = search_sorted,
         .find_runs = find_runs,
+        .find_groups = find_groups,
     };
     return __builtin_cpu_supports("avx2") ? &avx2 : NULL;
 }

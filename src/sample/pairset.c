@@ -5,14 +5,8 @@
 
 #include "sample/kernels.h"
 
-/* The 32-bit words in a row of the bitmap. Each row starts a new word, so that threads that enter
- * different rows never write the same word. */
-static uint64_t bitmap_stride(const struct pairset *set) {
-    return ((uint64_t)set->columns + 31) / 32;
-}
-
 static uint64_t bitmap_words(const struct pairset *set) {
-    return set->rows * bitmap_stride(set);
+    return set->rows * pairset_bitmap_stride(set);
 }
 
 static uint64_t hash_set_words(const struct pairset *set) {
@@ -44,29 +38,19 @@ void pairset_enter_row(const struct pairset *set, uint32_t row, uint32_t *table)
     for (uint64_t at = set->offsets[row]; at < set->offsets[row + 1]; at++) {
         uint32_t column = set->members[at];
         if (bitmap)
-            table[row * bitmap_stride(set) + column / 32] |= UINT32_C(1) << (column % 32);
+            table[row * pairset_bitmap_stride(set) + column / 32] |= UINT32_C(1) << (column % 32);
         else
             enter_in_hash_set(set, row, column, table);
     }
 }
 
-void pairset_probe(const struct pairset *shared, const uint32_t *rows, const uint32_t *columns,
+void pairset_probe(const struct pairset *set, const uint32_t *rows, const uint32_t *columns,
                    size_t count, bool *found) {
     assert(count <= SAMPLE_BLOCK);
-    const struct pairset set = *shared; /* stores to found cannot alias a copy */
-    if (!pairset_uses_bitmap(&set)) {
-        kernels->search_hashed(shared, rows, columns, count, found);
-        return;
-    }
-    /* All words are prefetched before any is read, so that the cache misses overlap. */
-    uint64_t word_indexes[SAMPLE_BLOCK];
-    uint64_t stride = bitmap_stride(&set);
-    for (size_t i = 0; i < count; i++) {
-        word_indexes[i] = rows[i] * stride + columns[i] / 32;
-        __builtin_prefetch(set.table + word_indexes[i]);
-    }
-    for (size_t i = 0; i < count; i++)
-        found[i] = (set.table[word_indexes[i]] >> (columns[i] % 32)) & 1;
+    if (pairset_uses_bitmap(set))
+        kernels->search_bitmap(set, rows, columns, count, found);
+    else
+        kernels->search_hashed(set, rows, columns, count, found);
 }
 
 void pairset_probe_row(const struct pairset *set, uint32_t row, const uint32_t *columns,

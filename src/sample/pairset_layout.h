@@ -25,6 +25,12 @@ struct pairset {
     const uint32_t *table;   /* the bitmap or hash set; NULL if the set has neither */
 };
 
+/* The 32-bit words in a row of the bitmap. Each row starts a new word, so that threads that enter
+ * different rows never write the same word. */
+static inline uint64_t pairset_bitmap_stride(const struct pairset *set) {
+    return ((uint64_t)set->columns + 31) / 32;
+}
+
 /* A row gets a bucket for every PAIRSET_BUCKET / 2 members, and one more. So where its buckets
  * start follows from its offset, and the hash set needs no directory. */
 static inline uint64_t pairset_first_bucket(const struct pairset *set, uint32_t row) {

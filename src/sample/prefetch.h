@@ -10,10 +10,12 @@ enum {
     PREFETCH_LIMIT_BYTES = 8 * CACHE_LINE_BYTES,
 };
 
-/* Asks for the cache lines at the start of a row of size bytes. */
+/* Asks for the cache lines at the start of a row of size bytes, which is above 0. Whether a row
+ * touches one more line depends on its address. A branch on that would be unpredictable, so the
+ * last byte is always asked for. */
 static inline void prefetch_row(const void *row, size_t size) {
-    const char *end = (const char *)row + MIN(size, PREFETCH_LIMIT_BYTES);
-    const char *first_line = (const char *)row - (uintptr_t)row % CACHE_LINE_BYTES;
-    for (const char *line = first_line; line < end; line += CACHE_LINE_BYTES)
-        __builtin_prefetch(line);
+    const char *bytes = row;
+    size_t last = MIN(size, PREFETCH_LIMIT_BYTES) - 1;
+    for (size_t at = 0; at < last; at += CACHE_LINE_BYTES) __builtin_prefetch(bytes + at);
+    __builtin_prefetch(bytes + last);
 }

@@ -96,6 +96,14 @@ static int verify_array(const store_t *store, const char *name, const json_t *en
     return error_set(err, -EBADMSG, "its array %s fails its checksum", name);
 }
 
+#ifndef MADV_COLLAPSE
+#define MADV_COLLAPSE 25 /* since Linux 6.1, but the C library may not know it yet */
+#endif
+
+void store_use_huge_pages(const store_t *store) {
+    madvise(store->base, store->size, MADV_COLLAPSE);
+}
+
 int store_verify(const store_t *store, size_t threads, struct error *err) {
     /* This is the first read of a cold file, so ask for it to be cached in huge pages. */
     madvise(store->base, store->size, MADV_HUGEPAGE);

@@ -19,6 +19,12 @@ int store_open(store_t **store, const char *path, struct error *err);
 /* Checks every array against its checksum, which reads the whole file. */
 int store_verify(const store_t *store, size_t threads, struct error *err);
 
+/* Asks the kernel to move the file's cached pages into huge ones, for every process that maps it.
+ * They are small if memory was fragmented when the file was written or read. This takes about as
+ * long as copying those pages, and does nothing where the kernel or the file system cannot do it.
+ */
+void store_use_huge_pages(const store_t *store);
+
 /* Records when the index was last used, as the file's mtime, if that may be set. */
 void store_mark_used(const store_t *store, double seconds_ago);
 

@@ -254,7 +254,7 @@ def test_any_world_size(daemon, case, world_size, batch_size):
 def other_daemons(start_for_module, datasets):
     return [
         start_for_module(datasets, threads=1),
-        start_for_module(datasets, threads=4),
+        start_for_module(datasets, threads=4, environment={"FEEDERD_SIMD": "avx2"}),
         start_for_module(datasets, environment={"FEEDERD_SIMD": "scalar", "LC_ALL": "de_DE.UTF-8"}),
         start_for_module(datasets, listen=f"tcp://127.0.0.1:{free_port()}"),
         start_for_module(datasets, ring_memory="4M"),

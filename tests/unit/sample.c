@@ -1,4 +1,4 @@
-/* Tests of src/sample: that its results are exact, evenly distributed and the same with AVX2. */
+/* Tests of src/sample: that its results are exact, evenly distributed and the same on any CPU. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -28,9 +28,12 @@ static void assert_uniform(const uint32_t *counts, size_t cells, const char *wha
                  freedom);
 }
 
-/* The AVX2 kernels if they are wanted and the CPU has them, and otherwise the scalar ones. */
-static const struct kernels *kernels_for(bool want_avx2) {
-    return want_avx2 && kernels_avx2() ? kernels_avx2() : &kernels_scalar;
+enum { KERNEL_SETS = 3 };
+
+/* The scalar, AVX2 or AVX-512 kernels. The scalar ones stand in for those that the CPU lacks. */
+static const struct kernels *kernels_for(int set) {
+    const struct kernels *sets[KERNEL_SETS] = {&kernels_scalar, kernels_avx2(), kernels_avx512()};
+    return sets[set] ? sets[set] : &kernels_scalar;
 }
 
 static uint64_t value_at(const struct permutation *permutation, uint64_t position) {
@@ -135,9 +138,8 @@ UNIT(draws_have_no_bias_at_awkward_bounds) {
     assert_uniform(counts, 3, "residues", 3);
 }
 
-UNIT(avx2_gives_the_scalar_results) {
-    const struct kernels *avx2 = kernels_avx2();
-    if (!avx2) {
+static void compare_with_scalar(const struct kernels *vector) {
+    if (!vector) {
         skip();
         return;
     }
@@ -147,16 +149,56 @@ UNIT(avx2_gives_the_scalar_results) {
         uint64_t first = trial % 2 ? size - count : draw_word(2, trial) % (size - count);
         struct permutation permutation;
         permutation_init(&permutation, trial, size);
-        uint64_t samples[SAMPLE_BLOCK], avx2_samples[SAMPLE_BLOCK];
+        uint64_t samples[SAMPLE_BLOCK], vector_samples[SAMPLE_BLOCK];
         kernels_scalar.permute(&permutation.network, first, count, samples);
-        avx2->permute(&permutation.network, first, count, avx2_samples);
-        assert_memory_equal(samples, avx2_samples, count * sizeof *samples);
+        vector->permute(&permutation.network, first, count, vector_samples);
+        assert_memory_equal(samples, vector_samples, count * sizeof *samples);
 
         uint32_t bound = 1 + (uint32_t)(draw_word(3, trial) >> (33 + trial % 31));
-        uint32_t draws[SAMPLE_BLOCK], avx2_draws[SAMPLE_BLOCK];
+        uint32_t draws[SAMPLE_BLOCK], vector_draws[SAMPLE_BLOCK];
         kernels_scalar.draw(trial, samples, count, bound, draws);
-        avx2->draw(trial, samples, count, bound, avx2_draws);
-        assert_memory_equal(draws, avx2_draws, count * sizeof *draws);
+        vector->draw(trial, samples, count, bound, vector_draws);
+        assert_memory_equal(draws, vector_draws, count * sizeof *draws);
+    }
+}
+
+UNIT(avx2_gives_the_scalar_results) {
+    compare_with_scalar(kernels_avx2());
+}
+
+UNIT(avx512_gives_the_scalar_results) {
+    compare_with_scalar(kernels_avx512());
+}
+
+static void check_groups(const struct kernels *tested, const uint64_t *samples, size_t count,
+                         uint32_t group_size) {
+    uint64_t groups[SAMPLE_BLOCK];
+    struct group_lists lists;
+    tested->find_groups(samples, count, group_size, groups, &lists);
+    size_t firsts = 0;
+    size_t others = 0;
+    for (size_t i = 0; i < count; i++) {
+        assert_int_equal(groups[i], samples[i] / group_size);
+        if (samples[i] % group_size == 0)
+            assert_int_equal(lists.firsts[firsts++], i);
+        else
+            assert_int_equal(lists.others[others++], i);
+    }
+    assert_int_equal(lists.first_count, firsts);
+    assert_int_equal(lists.other_count, others);
+}
+
+/* The samples lie on both sides of 2^32, where the vector kernel must give up. */
+UNIT(groups_are_found_as_by_division) {
+    for (uint64_t trial = 0; trial < 2000; trial++) {
+        uint32_t group_size = 1 + draw_below(1, trial, trial % 2 ? 10 : 10001);
+        uint64_t top = (UINT64_C(1) << (12 + trial % 24)) + trial % 3 - 1;
+        size_t count = trial % 3 ? SAMPLE_BLOCK : 1 + draw_below(2, trial, SAMPLE_BLOCK);
+        uint64_t samples[SAMPLE_BLOCK];
+        for (size_t i = 0; i < count; i++)
+            samples[i] = i % 2 ? top - i : draw_below_wide(trial, i, top);
+        for (int kernel_set = 0; kernel_set < KERNEL_SETS; kernel_set++)
+            check_groups(kernels_for(kernel_set), samples, count, group_size);
     }
 }
 
@@ -177,8 +219,8 @@ UNIT(a_run_index_gives_each_element_its_run) {
             }
             first += size;
         }
-        for (int avx2 = 0; avx2 < 2; avx2++) {
-            kernels_for(avx2)->find_runs(table, indexes, ELEMENTS, found);
+        for (int kernel_set = 0; kernel_set < KERNEL_SETS; kernel_set++) {
+            kernels_for(kernel_set)->find_runs(table, indexes, ELEMENTS, found);
             assert_memory_equal(found, expected, sizeof found);
         }
     }
@@ -210,8 +252,22 @@ static struct pairset make_set(uint32_t rows, uint32_t columns, bool dense) {
     return set;
 }
 
+static void check_probes_in_blocks(const struct pairset *set, bool dense) {
+    for (size_t count = 1; count <= SAMPLE_BLOCK; count += 7) {
+        uint32_t rows[SAMPLE_BLOCK], columns[SAMPLE_BLOCK];
+        for (size_t i = 0; i < count; i++) {
+            rows[i] = draw_below(count, 2 * i, ROWS);
+            columns[i] = draw_below(count, 2 * i + 1, set->columns);
+        }
+        bool found[SAMPLE_BLOCK];
+        pairset_probe(set, rows, columns, count, found);
+        for (size_t i = 0; i < count; i++)
+            assert_int_equal(found[i], member(rows[i], columns[i], dense));
+    }
+}
+
 UNIT(pair_sets_are_exact_as_bitmap_and_as_hash_set) {
-    for (int variant = 0; variant < 4; variant++) {
+    for (int variant = 0; variant < 2 * KERNEL_SETS; variant++) {
         bool dense = variant % 2;
         kernels = kernels_for(variant / 2);
         struct pairset set = make_set(600, dense ? 100 : 5000, dense);
@@ -225,6 +281,7 @@ UNIT(pair_sets_are_exact_as_bitmap_and_as_hash_set) {
                 if (!found) assert_int_equal(pairset_absent(&set, row, absent++), column);
             }
         }
+        check_probes_in_blocks(&set, dense);
         pairset_free(&set);
     }
 }
@@ -234,8 +291,8 @@ UNIT(a_row_of_any_size_is_probed_exactly) {
     uint32_t members[MEMBER_LIMIT], columns[COLUMNS];
     for (uint32_t i = 0; i < MEMBER_LIMIT; i++) members[i] = 3 * i + 1;
     for (uint32_t i = 0; i < COLUMNS; i++) columns[i] = i * 7 % COLUMNS;
-    for (int avx2 = 0; avx2 < 2; avx2++) {
-        kernels = kernels_for(avx2);
+    for (int kernel_set = 0; kernel_set < KERNEL_SETS; kernel_set++) {
+        kernels = kernels_for(kernel_set);
         for (uint64_t size = 0; size <= MEMBER_LIMIT; size++) {
             bool found[COLUMNS];
             uint64_t offsets[] = {0, size};
@@ -317,6 +374,8 @@ UNIT_MAIN(cmocka_unit_test(weights_lay_the_absent_columns_end_to_end),
           cmocka_unit_test(neighbours_in_a_long_epoch_are_unrelated),
           cmocka_unit_test(draws_have_no_bias_at_awkward_bounds),
           cmocka_unit_test(avx2_gives_the_scalar_results),
+          cmocka_unit_test(avx512_gives_the_scalar_results),
+          cmocka_unit_test(groups_are_found_as_by_division),
           cmocka_unit_test(a_run_index_gives_each_element_its_run),
           cmocka_unit_test(pair_sets_are_exact_as_bitmap_and_as_hash_set),
           cmocka_unit_test(a_row_of_any_size_is_probed_exactly),

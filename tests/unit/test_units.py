@@ -18,5 +18,5 @@ def test_unit(program, name):
     result = run(BUILD / "tests" / program, name)
     output = result.stdout + result.stderr
     if "SKIPPED" in output:
-        pytest.skip("this CPU has no AVX2")
+        pytest.skip("this CPU lacks the vector instructions")
     assert result.returncode == 0 and "[  PASSED  ] 1 test(s)" in output, output

@@ -36,33 +36,67 @@ static void downsample(const struct clicks_plan *plan, const struct row_block *r
     for (size_t i = 0; i < gathered; i++) row_numbers[positions[i]] = plan->non_clicks[ranks[i]];
 }
 
+/* A vector that may lie at any word of a row. */
+typedef uint32_t four_words __attribute__((vector_size(16), aligned(4), may_alias));
+enum { STEP = sizeof(four_words) / sizeof(uint32_t) };
+
+/* out[f] = in[f] + offsets[f]. Groups have few fields, too few for the compiler's own vector loop.
+ * The last step may overlap the one before. */
+static inline void add_offsets(uint32_t *out, const uint32_t *in, const uint32_t *offsets,
+                               size_t width) {
+    if (width < STEP) {
+        for (size_t f = 0; f < width; f++) out[f] = in[f] + offsets[f];
+        return;
+    }
+    size_t last = width - STEP;
+    for (size_t f = 0; f < last; f += STEP)
+        *(four_words *)(out + f) =
+            *(const four_words *)(in + f) + *(const four_words *)(offsets + f);
+    *(four_words *)(out + last) =
+        *(const four_words *)(in + last) + *(const four_words *)(offsets + last);
+}
+
+/* A group of fields that is to be filled. */
+struct group_copy {
+    uint32_t *out;
+    size_t first; /* its first word in a row */
+    size_t width;
+};
+
+/* Returns the number of groups. */
+static size_t list_groups(const struct clicks_plan *plan, const struct row_block *rows,
+                          struct group_copy *groups) {
+    size_t count = 0;
+    size_t first = 0;
+    for (size_t group = 0; group < GROUP_COUNT; group++) {
+        uint32_t *out = rows->columns[plan->columns.groups[group]];
+        size_t width = plan->shape.fields[group];
+        if (out && width) groups[count++] = (struct group_copy){out, first, width};
+        first += width;
+    }
+    return count;
+}
+
 /* Floats are copied as words too: their offset is 0. */
 static void copy_rows(const struct clicks_plan *plan, const struct row_block *rows,
                       const uint64_t *row_numbers) {
-    uint32_t *groups[GROUP_COUNT];
-    for (size_t group = 0; group < GROUP_COUNT; group++)
-        groups[group] = rows->columns[plan->columns.groups[group]];
+    struct group_copy groups[GROUP_COUNT];
+    size_t group_count = list_groups(plan, rows, groups);
     uint32_t *labels = plan->labelled ? rows->columns[plan->columns.label] : NULL;
 
+    const uint32_t *all = plan->rows;
     size_t words = plan->row_words;
     size_t count = rows->count;
-    size_t prefetched = 0;
+    for (size_t i = 0; i < MIN(PREFETCH_AHEAD, count); i++)
+        prefetch_row(all + row_numbers[i] * words, words * sizeof *all);
     for (size_t i = 0; i < count; i++) {
-        for (; prefetched < MIN(i + PREFETCH_AHEAD, count); prefetched++)
-            prefetch_row(plan->rows + row_numbers[prefetched] * words, words * sizeof *plan->rows);
-
-        const uint32_t *in = plan->rows + row_numbers[i] * words;
-        const uint32_t *offsets = plan->field_offsets;
-        for (size_t group = 0; group < GROUP_COUNT; group++) {
-            size_t width = plan->shape.fields[group];
-            if (groups[group]) {
-                uint32_t *restrict out = groups[group] + i * width;
-                for (size_t f = 0; f < width; f++) out[f] = in[f] + offsets[f];
-            }
-            in += width;
-            offsets += width;
-        }
-        if (labels) labels[i] = *in;
+        if (i + PREFETCH_AHEAD < count)
+            prefetch_row(all + row_numbers[i + PREFETCH_AHEAD] * words, words * sizeof *all);
+        const uint32_t *row = all + row_numbers[i] * words;
+        for (const struct group_copy *group = groups; group < groups + group_count; group++)
+            add_offsets(group->out + i * group->width, row + group->first,
+                        plan->field_offsets + group->first, group->width);
+        if (labels) labels[i] = row[words - 1];
     }
 }
 

@@ -26,41 +26,24 @@ static uint64_t group_position(const struct interactions_plan *plan, uint64_t gr
     return group + low * plan->drawable;
 }
 
-/* Finds the position of each row's pair, and lists the rows by their label: the negatives from the
- * front of by_label, and the positives from its back. Returns the number of negatives. */
-static size_t sort_rows(const struct interactions_plan *plan, const struct row_block *rows,
-                        uint64_t *positions, uint32_t *by_label) {
-    /* The compiler cannot keep these in registers itself, as the stores might change them. */
-    const uint64_t *samples = rows->samples;
-    const struct run_index *user_runs = plan->user_runs;
-    bool any_saturated = plan->saturated_count > 0;
-    size_t count = rows->count;
-
-    uint64_t group_size = (uint64_t)plan->negatives + 1;
-    uint64_t reciprocal = UINT64_MAX / group_size;
-    size_t negatives = 0;
-    for (size_t i = 0; i < count; i++) {
-        uint64_t sample = samples[i];
-        /* This is sample / group_size, as long as sample * group_size fits in 64 bits. */
-        uint64_t group = (uint64_t)((__uint128_t)(sample + 1) * reciprocal >> 64);
-        bool negative = group * group_size != sample;
-        uint64_t position = group;
-        if (any_saturated) {
-            bool in_group = sample < plan->unsaturated_samples;
-            negative &= in_group;
-            position = in_group ? group_position(plan, group) : saturated_position(plan, sample);
-        }
-        positions[i] = position;
-        __builtin_prefetch(&user_runs[position / RUN_INDEX_PLACES]);
-
-        /* A branch on the label would be unpredictable. So the row goes in the next free entry at
-         * both ends, and a later row overwrites the wrong one. */
-        size_t positives = i - negatives;
-        by_label[negatives] = (uint32_t)i;
-        by_label[count - 1 - positives] = (uint32_t)i;
-        negatives += negative;
+/* Finds the position of each row's pair, and lists the rows by their label. The first sample of a
+ * group is the positive. */
+static void sort_rows(const struct interactions_plan *plan, const struct row_block *rows,
+                      uint64_t *positions, struct group_lists *lists) {
+    uint32_t group_size = (uint32_t)plan->negatives + 1;
+    if (!plan->saturated_count) {
+        kernels->find_groups(rows->samples, rows->count, group_size, positions, lists);
+        return;
     }
-    return negatives;
+    lists->first_count = 0;
+    lists->other_count = 0;
+    for (size_t i = 0; i < rows->count; i++) {
+        uint64_t sample = rows->samples[i];
+        bool in_group = sample < plan->unsaturated_samples;
+        positions[i] =
+            in_group ? group_position(plan, sample / group_size) : saturated_position(plan, sample);
+        group_lists_add(lists, i, !in_group || sample % group_size == 0);
+    }
 }
 
 /* The runs stay in the CPU's cache when the pairs do not. */
@@ -88,10 +71,10 @@ static void draw_items(const struct interactions_plan *plan, const struct row_bl
 /* A negative needs only its pair's user, so only the positives read the pairs themselves. */
 void interactions_fill_pointwise(const struct interactions_plan *plan, const struct row_block *rows,
                                  struct row_pairs *pairs) {
-    uint32_t by_label[SAMPLE_BLOCK];
-    size_t negatives = sort_rows(plan, rows, pairs->positions, by_label);
-    const uint32_t *positive_rows = by_label + negatives;
-    size_t positives = rows->count - negatives;
+    struct group_lists lists;
+    sort_rows(plan, rows, pairs->positions, &lists);
+    const uint32_t *positive_rows = lists.firsts;
+    size_t positives = lists.first_count;
     const struct pair *all = plan->pairs;
     for (size_t i = 0; i < positives; i++)
         __builtin_prefetch(&all[pairs->positions[positive_rows[i]]]);
@@ -99,7 +82,8 @@ void interactions_fill_pointwise(const struct interactions_plan *plan, const str
 
     uint32_t *items = rows->columns[plan->columns.item];
     if (items) {
-        if (negatives) draw_items(plan, rows, pairs, by_label, negatives, items);
+        if (lists.other_count)
+            draw_items(plan, rows, pairs, lists.others, lists.other_count, items);
         for (size_t i = 0; i < positives; i++)
             items[positive_rows[i]] = all[pairs->positions[positive_rows[i]]].column;
     }

@@ -26,14 +26,14 @@ void table_row_lengths(const void *context, const struct row_block *rows, size_t
 static struct record record_at(const uint32_t *words) {
     uint32_t head = words[0];
     struct record record = {.label = words[1], .weight = FLOAT_ONE, .count = head & RECORD_LENGTH};
-    const uint32_t *next = words + 2;
+    const uint32_t *next = words + RECORD_FIXED_WORDS;
     if (head & RECORD_WEIGHT) {
         record.weight = *next;
         next++;
     }
     if (head & RECORD_QID) {
         memcpy(&record.qid, next, sizeof record.qid);
-        next += 2;
+        next += RECORD_QID_WORDS;
     }
     if (head & RECORD_SPARSE) {
         record.indices = next;
@@ -86,7 +86,10 @@ void table_fill(const void *context, const struct row_block *rows) {
 
     size_t count = rows->count;
     const uint32_t *starts[SAMPLE_BLOCK];
-    for (size_t i = 0; i < count; i++) starts[i] = plan->records + plan->starts[rows->samples[i]];
+    for (size_t i = 0; i < count; i++) {
+        uint64_t row = rows->samples[i];
+        starts[i] = plan->records + (plan->stride ? row * plan->stride : plan->starts[row]);
+    }
 
     size_t width = plan->shape.features;
     size_t prefetched = 0;

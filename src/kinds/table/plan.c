@@ -12,6 +12,9 @@ static int find_arrays(struct kind_plan *plan, struct table_plan *table, struct 
     table->shape = *shape;
     uint64_t words = store_count(store, split, "records", sizeof *table->records);
     table->mean_size = words * sizeof *table->records / MAX(plan->samples, 1);
+    uint64_t longest = (uint64_t)RECORD_FIXED_WORDS + shape->has_weight +
+                       (shape->has_qid ? RECORD_QID_WORDS : 0) + shape->features;
+    table->stride = words == plan->samples * longest ? longest : 0;
     TRY(STORE_GET(store, split, "records", &table->records, words, err));
     TRY(STORE_GET(store, split, "starts", &table->starts, plan->samples, err));
     return STORE_GET(store, split, "sizes", &table->sizes, plan->samples, err);

@@ -89,7 +89,7 @@ static uint32_t *put_head(struct records *records, const struct source_block *bl
         records->with_qid++;
         *head |= RECORD_QID;
         memcpy(out, &qids[row], sizeof *qids);
-        out += 2;
+        out += RECORD_QID_WORDS;
     }
     return out;
 }

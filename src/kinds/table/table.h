@@ -23,6 +23,8 @@
 #define RECORD_QID (UINT32_C(1) << 29)
 #define RECORD_LENGTH (RECORD_QID - 1) /* the head's other bits: the number of values stored */
 
+enum { RECORD_FIXED_WORDS = 2, RECORD_QID_WORDS = 2 }; /* the first are the head and the label */
+
 struct table_shape {
     uint32_t features;
     uint32_t has_label, has_weight, has_qid;
@@ -50,6 +52,9 @@ struct table_plan {
     const uint64_t *starts;
     const uint32_t *sizes;
     size_t mean_size; /* of a record, in bytes */
+    /* The words in each record if all are as long as they can be, and otherwise 0. A record can
+     * then be found without its start, which saves a cache miss. */
+    size_t stride;
 };
 
 extern const struct kind table_kind;
