@@ -100,8 +100,13 @@ static int verify_array(const store_t *store, const char *name, const json_t *en
 #define MADV_COLLAPSE 25 /* since Linux 6.1, but the C library may not know it yet */
 #endif
 
+/* Each page is unmapped again, so that this process's resident memory does not grow with the file.
+ */
 void store_use_huge_pages(const store_t *store) {
-    madvise(store->base, store->size, MADV_COLLAPSE);
+    for (size_t at = 0; at + HUGE_PAGE <= store->size; at += HUGE_PAGE) {
+        madvise(store->base + at, HUGE_PAGE, MADV_COLLAPSE);
+        madvise(store->base + at, HUGE_PAGE, MADV_DONTNEED);
+    }
 }
 
 int store_verify(const store_t *store, size_t threads, struct error *err) {
