@@ -108,8 +108,9 @@ AVX512 static void permute(const struct feistel *network, uint64_t first, size_t
     if (at < count) kernels_avx2()->permute(network, first + at, count - at, values + at);
 }
 
-/* The lower 64 bits of each lane times a constant. On some CPUs the plain instruction waits for the
- * old value of its destination register. The masked form, which zeroes that first, does not. */
+/* The lower 64 bits of each chosen lane times a constant, and 0 in the others. On some CPUs the
+ * plain instruction waits for the old value of its destination register. The masked form, which
+ * zeroes that first, does not. */
 AVX512 static inline __m512i multiply64(__m512i a, uint64_t constant, __mmask8 lanes) {
     return _mm512_maskz_mullo_epi64(lanes, a, each64(constant));
 }

@@ -42,7 +42,7 @@ struct negatives_part {
 /* Gives a part the columns that negatives_any would. */
 void negatives_any_part(const struct negatives_part *part, uint32_t bound);
 
-/* Redraws the columns of such a part that the row has. All are then uniform over the row's absent
- * columns. The set needs no table. Returns false, and changes nothing, if the row has every column.
- */
+/* Takes a part that negatives_any_part has filled, and redraws the columns that the row has. All
+ * are then uniform over the row's absent columns. The set needs no table. Returns false, and
+ * changes nothing, if the row has every column. */
 bool negatives_mend(const struct negatives_part *part, const struct pairset *set, uint32_t row);

@@ -199,6 +199,20 @@ def test_text_may_start_like_json(unmapped, serve_maps, key):
         assert daemon.lookup(LOOKUP_OF_KEY[key], name) == [first, *names]
 
 
+def test_a_map_that_could_be_read_either_way_round_does_not_pass_in_silence(
+    serve_maps, start, tmp_path
+):
+    either_way = "user,id\n2,0\n0,1\n1,2\n"
+    daemon = serve_maps("user_map", {"rotated": either_way, "swapped": "1,0\n0,1\n2,2\n"})
+    assert "rotated: both columns hold numbers from 0 to 2" in daemon.error("rotated")
+    assert daemon.lookup("user", "swapped")[:3] == ["1", "0", "2"]
+
+    (tmp_path / "graph").write_text("0\tr\t1\n1\tr\t2\n")
+    daemon = start({"data": triples_keys(tmp_path / "graph", entity_map=tmp_path / "rotated")})
+    assert daemon.lookup("entity") == ["1", "2", "0"]
+    assert "and the first is taken; give entity_map as JSON" in daemon.log
+
+
 def test_names_that_a_kind_needs_are_checked_in_the_other_form_too(serve_maps):
     daemon = serve_maps("vocab_path", {"unreserved": as_text("abcde")})
     assert "unreserved: id 0 must be '<pad>'" in daemon.error("unreserved")

@@ -93,9 +93,10 @@ static int read_either_form(struct strtab *names, const struct index_job *job,
     const char *path = files->items[0].path;
     bool is_fifo = S_ISFIFO(files->items[0].status.st_mode);
 
-    enum likely_form form = saved->fifo_is_text ? SURELY_TEXT : LIKELY_JSON;
+    enum likely_form form = saved->usually_text ? SURELY_TEXT : LIKELY_JSON;
     if (!is_fifo) TRY(guess_form(path, &form, err));
-    if (form == SURELY_TEXT) return saved_numbering_read_text(names, job, saved->key, files, err);
+    if (form == SURELY_TEXT)
+        return saved_numbering_read_text(names, job, saved->key, files, saved->usually_text, err);
 
     json_t *json;
     int rc = kind_read_json(job, saved->paths, &json, err);
@@ -103,7 +104,7 @@ static int read_either_form(struct strtab *names, const struct index_job *job,
     if (rc != -EINVAL || is_fifo) return rc;
 
     struct error json_error = *err;
-    rc = saved_numbering_read_text(names, job, saved->key, files, err);
+    rc = saved_numbering_read_text(names, job, saved->key, files, saved->usually_text, err);
     if (rc == 0 || form == LIKELY_TEXT) return rc;
     *err = json_error;
     return error_code(-EINVAL);
@@ -115,8 +116,10 @@ static int copy_unreserved(struct strtab *names, const struct strtab *all,
     size_t id = 0;
     for (; reserved[id]; id++) {
         if (strtab_find_one(all, span_of(reserved[id])) != id)
-            return error_set(err, -EINVAL, "%s: id %zu must be '%s', which is reserved" JSON_REMEDY,
-                             path, id, reserved[id]);
+            return error_set(
+                err, -EINVAL,
+                "%s: id %zu must be '%s', which is reserved; start from the dataset's own lookup",
+                path, id, reserved[id]);
     }
     for (; id < all->count; id++) {
         uint32_t number;

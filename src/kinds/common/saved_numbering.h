@@ -11,8 +11,10 @@ struct saved_numbering {
     const json_t *paths; /* the value of that key */
     /* The names that the first ids must have. NULL-terminated, or NULL for none. */
     const char *const *reserved;
-    /* A FIFO can be read only once, so it is taken as JSON unless this is set. */
-    bool fifo_is_text;
+    /* Whether text is the usual form for this key. A FIFO, which can be read only once, is taken to
+     * have the usual form. Where that is text, a file in which either column could be the ids loads
+     * with a warning, and otherwise it is refused. */
+    bool usually_text;
 };
 
 /* Adds the names, other than the reserved ones, to an empty table in the order of their ids. The

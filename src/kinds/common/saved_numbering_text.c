@@ -80,7 +80,8 @@ static bool take_count_line(void *count, struct span line) {
 static void replace_remedy(const struct map *map, struct error *err) {
     char *remedy = strrchr(err->message, ';');
     if (remedy && err->code == -EINVAL && !strstr(remedy, "encoding")) *remedy = '\0';
-    text_append(err->message, sizeof err->message, "; %s needs a name and an id on each line",
+    text_append(err->message, sizeof err->message,
+                "; %s needs a name and an id on each line, or else must be plain JSON in UTF-8",
                 map->key);
 }
 
@@ -168,6 +169,31 @@ static int find_name_column(struct map *map, size_t *name_column, struct error *
                      map->key);
 }
 
+/* For a map whose first column holds the ids. If the names are the same numbers, the file could as
+ * well be meant the other way round. */
+static int check_direction(const struct map *map, const struct index_job *job, bool may_guess,
+                           struct error *err) {
+    bool makes_a_difference = false;
+    for (size_t id = 0; id < map->count; id++) {
+        int64_t name;
+        if (!parse_id(cell_at(map, 1, map->row_of_id[id] - 1), &name)) return 0;
+        if ((size_t)name >= map->count) return 0;
+        /* Both readings agree if the id that is this name has this id as its name. */
+        int64_t back;
+        bool is_number = parse_id(cell_at(map, 1, map->row_of_id[name] - 1), &back);
+        makes_a_difference |= !is_number || (size_t)back != id;
+    }
+    if (!makes_a_difference) return 0;
+
+    error_format(err, -EINVAL,
+                 "%s: both columns hold numbers from 0 to %zu, so either could be the ids%s; give "
+                 "%s as JSON, such as {\"name\": id}",
+                 map->path, map->count - 1, may_guess ? ", and the first is taken" : "", map->key);
+    if (!may_guess) return error_code(-EINVAL);
+    report_note(job->report, LOG_WARNING, "%s", err->message);
+    return 0;
+}
+
 static int add_names(const struct map *map, size_t column, struct strtab *names,
                      struct error *err) {
     for (uint32_t id = 0; id < map->count; id++) {
@@ -187,12 +213,13 @@ static int add_names(const struct map *map, size_t column, struct strtab *names,
 }
 
 int saved_numbering_read_text(struct strtab *names, const struct index_job *job, const char *key,
-                              const struct source_files *files, struct error *err) {
+                              const struct source_files *files, bool may_guess, struct error *err) {
     struct map map = {.key = key, .path = files->items[0].path, .declared_count = NO_COUNT_LINE};
     size_t name_column = 0;
     int rc = read_cells(&map, job, files, err);
     if (!rc) rc = count_entries(&map, err);
     if (!rc) rc = find_name_column(&map, &name_column, err);
+    if (!rc && name_column == 1) rc = check_direction(&map, job, may_guess, err);
     if (!rc) rc = add_names(&map, name_column, names, err);
 
     for (size_t c = 0; c < COLUMNS; c++) {

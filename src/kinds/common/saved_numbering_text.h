@@ -8,6 +8,7 @@
 extern const struct text_defaults name_text_defaults;
 
 /* Adds the names to an empty table, in the order of their ids. key is the config key that names the
- * files, for messages. */
+ * files, for messages. If either column could be the ids, and that makes a difference, the first is
+ * taken with a warning if may_guess, and otherwise the file is refused. */
 int saved_numbering_read_text(struct strtab *names, const struct index_job *job, const char *key,
-                              const struct source_files *files, struct error *err);
+                              const struct source_files *files, bool may_guess, struct error *err);

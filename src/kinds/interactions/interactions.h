@@ -83,7 +83,7 @@ struct interactions_plan {
     /* These three have an entry for each split that has rows, starting with train. */
     struct pairset sets[SPLIT_COUNT];
     const struct pair *split_pairs[SPLIT_COUNT];
-    const uint32_t *ranks[SPLIT_COUNT];
+    const uint32_t *ranks[SPLIT_COUNT]; /* each pair's position in time; see <split>.ranks above */
     size_t set_count;
     size_t stream_set;        /* the entry of the stream's split */
     const struct pair *pairs; /* of the stream's split */

@@ -23,7 +23,10 @@
 #define RECORD_QID (UINT32_C(1) << 29)
 #define RECORD_LENGTH (RECORD_QID - 1) /* the head's other bits: the number of values stored */
 
-enum { RECORD_FIXED_WORDS = 2, RECORD_QID_WORDS = 2 }; /* the first are the head and the label */
+enum {
+    RECORD_FIXED_WORDS = 2, /* the head and the label */
+    RECORD_QID_WORDS = 2,
+};
 
 struct table_shape {
     uint32_t features;

@@ -186,7 +186,7 @@ static int read_map(struct dictionary *dictionary, const struct index_job *job, 
                     struct error *err) {
     struct strtab *names = &dictionary->numbering.ids;
     struct saved_numbering saved = {
-        .key = dictionary->map_key, .paths = paths, .fifo_is_text = true};
+        .key = dictionary->map_key, .paths = paths, .usually_text = true};
     TRY(saved_numbering_read(names, job, &saved, err));
 
     const char *path = kind_files_of(job, paths)->items[0].path;

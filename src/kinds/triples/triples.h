@@ -5,9 +5,8 @@
  *   triples.shape        struct triples_shape
  *   <split>.triples      struct triple, in file order
  *   <split>.by_relation  uint32_t: the positions of those triples, sorted by relation
- *   train.<side>         a pair set from the queries of train to their answers in train
- *   all.<side>           a pair set from the queries of valid and test to their answers in any
- * split
+ *   train.<side>         a pair set: the queries of train, and their answers in train
+ *   all.<side>           a pair set: the queries of valid and test, and their answers in any split
  *
  * Two more arrays run through the triples of all splits, in order:
  *   <side>.queries       uint32_t: the triple's row in the pair set that its split uses
