@@ -10,7 +10,7 @@
  *   -EINVAL     a wrong option or state
  *   -E2BIG      a request past a size limit
  *   -EBUSY      the daemon is at its max_streams or ring_memory
- *   -EIO        the dataset failed to load
+ *   -EIO        the dataset failed to load, or transport=shm cannot be had
  *   -EACCES     a wrong, missing or revoked CURVE key
  *   -EEXIST     the stream disagrees with another rank of its job
  *   -EPROTO     the client and the daemon do not understand each other
@@ -77,7 +77,8 @@ FEEDER_API const char *feeder_version(void);
 
 /* Opens a stream at the start of epoch 0, waiting for a dataset that is still loading. The option
  * batch_size is required. It also takes split, seed, eval_seed, shuffle, shard, rank, world_size,
- * drop_last, job, and the options of the dataset's kind. After a failure, *stream is NULL. */
+ * drop_last, job, select, transport, and the options of the dataset's kind. After a failure,
+ * *stream is NULL. */
 FEEDER_API int feeder_open(feeder_stream_t **stream, const char *dataset,
                            const char *const *options, struct feeder_error *error);
 
@@ -95,6 +96,10 @@ FEEDER_API uint64_t feeder_steps(const feeder_stream_t *stream);
 
 /* The number of real rows in an epoch, over all ranks. */
 FEEDER_API uint64_t feeder_num_samples(const feeder_stream_t *stream);
+
+/* How the batches come: "shm" for shared memory, or "socket". With transport=auto it may change
+ * when the stream reopens. Do not free it. */
+FEEDER_API const char *feeder_transport(const feeder_stream_t *stream);
 
 /* The epoch that the next batch is in. */
 FEEDER_API uint64_t feeder_epoch(const feeder_stream_t *stream);

@@ -35,6 +35,8 @@ static void divide_scratch(struct filling *filling, void *scratch) {
     filling->block_starts = (void **)(filling->starts + columns);
     filling->widths = (uint64_t *)(filling->block_starts + columns);
     filling->first_values = filling->widths + columns;
+    /* A column that is not selected keeps its NULL. */
+    for (size_t i = 0; i < columns; i++) filling->block_starts[i] = NULL;
 }
 
 static uint64_t *first_value_of(const struct filling *filling, size_t group, uint64_t first_row) {
@@ -183,8 +185,10 @@ size_t fill_batch(const struct plan *plan, const struct batch_request *request, 
     assert((uintptr_t)out % WIRE_ALIGNMENT == 0);
     struct filling filling = {.plan = plan, .request = request, .extents = extents};
     divide_scratch(&filling, scratch);
-    for (size_t group = 0; group < plan->layout.group_count; group++)
-        if (!plan->layout.groups[group].ragged) measure_trimmed(&filling, group);
+    for (size_t i = 0; i < plan->layout.group_count; i++) {
+        const struct length_group *group = &plan->layout.groups[i];
+        if (group->selected && !group->ragged) measure_trimmed(&filling, i);
+    }
     size_t size = start_arrays(&filling, out);
     for (uint64_t first = 0; first < request->order.rows; first += SAMPLE_BLOCK) {
         uint64_t samples[SAMPLE_BLOCK];

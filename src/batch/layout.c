@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/array.h"
 #include "wire/message.h"
@@ -49,8 +50,6 @@ static void add_array(struct batch_layout *layout, struct batch_array array) {
         else
             array.unit_size = limited_product(array.unit_size, (uint64_t)dimensions.sizes[i]);
     }
-    uint64_t extent = array.varies ? layout->groups[array.group].greatest_extent : 1;
-    layout->largest_size += align_up(limited_product(array.unit_size, extent), WIRE_ALIGNMENT);
     layout->arrays[layout->array_count++] = array;
 }
 
@@ -105,6 +104,62 @@ static void add_varying_arrays(struct batch_layout *layout) {
     }
 }
 
+struct array_name {
+    char text[128];
+};
+
+static struct array_name name_of(const struct batch_layout *layout,
+                                 const struct batch_array *array) {
+    struct array_name name = {"valid"};
+    if (array->role != ARRAY_VALID)
+        snprintf(name.text, sizeof name.text, "%s%s", layout->columns[array->column].name,
+                 array->role == ARRAY_OFFSETS ? "_offsets" : "");
+    return name;
+}
+
+static int select_array(struct batch_layout *layout, struct span wanted, struct error *err) {
+    char known[512] = "";
+    for (size_t i = 0; i < layout->array_count; i++) {
+        struct array_name name = name_of(layout, &layout->arrays[i]);
+        if (wanted.size == strlen(name.text) && memcmp(wanted.data, name.text, wanted.size) == 0) {
+            layout->arrays[i].selected = true;
+            return 0;
+        }
+        text_append(known, sizeof known, "%s%s", i ? ", " : "", name.text);
+    }
+    return error_set(err, -EINVAL, "select names '%s', but this stream's columns are %s",
+                     excerpt(wanted).text, known);
+}
+
+/* An entry may have several names with commas between them, as it does on a command line. */
+static int select_arrays(struct batch_layout *layout, const json_t *select, struct error *err) {
+    for (size_t i = 0; i < layout->array_count; i++)
+        layout->arrays[i].selected = !select || layout->arrays[i].role == ARRAY_VALID;
+    for (size_t i = 0; i < json_array_size(select); i++) {
+        struct span names = span_of(json_string_value(json_array_get(select, i)));
+        while (names.size) TRY(select_array(layout, span_take(&names, ","), err));
+    }
+    return 0;
+}
+
+/* Drops the arrays that are not to be sent, and adds up the size of the others. */
+static void keep_selected(struct batch_layout *layout) {
+    for (size_t i = 0; i < layout->array_count; i++) {
+        const struct batch_array *array = &layout->arrays[i];
+        if (array->varies && array->selected) layout->groups[array->group].selected = true;
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < layout->array_count; i++) {
+        struct batch_array array = layout->arrays[i];
+        if (array.role == ARRAY_OFFSETS) array.selected |= layout->groups[array.group].selected;
+        if (!array.selected) continue;
+        uint64_t extent = array.varies ? layout->groups[array.group].greatest_extent : 1;
+        layout->largest_size += align_up(limited_product(array.unit_size, extent), WIRE_ALIGNMENT);
+        layout->arrays[kept++] = array;
+    }
+    layout->array_count = kept;
+}
+
 static int explain_too_large(uint64_t rows, struct error *err) {
     return error_set(err, -E2BIG,
                      "a batch of %" PRIu64 " such rows is larger than 256 MiB, the limit; lower "
@@ -113,7 +168,7 @@ static int explain_too_large(uint64_t rows, struct error *err) {
 }
 
 int layout_init(struct batch_layout *layout, const struct batch_column *columns, size_t count,
-                uint64_t rows, struct error *err) {
+                uint64_t rows, const json_t *select, struct error *err) {
     assert(rows > 0);
     *layout = (struct batch_layout){.rows = rows, .columns = columns, .column_count = count};
     if (rows > BATCH_LIMIT) return explain_too_large(rows, err);
@@ -123,6 +178,8 @@ int layout_init(struct batch_layout *layout, const struct batch_column *columns,
     if (!layout->arrays || !layout->groups) return error_memory(err);
     add_fixed_arrays(layout);
     add_varying_arrays(layout);
+    TRY(select_arrays(layout, select, err));
+    keep_selected(layout);
     return layout->largest_size > BATCH_LIMIT ? explain_too_large(rows, err) : 0;
 }
 
@@ -132,12 +189,6 @@ void layout_free(struct batch_layout *layout) {
     *layout = (struct batch_layout){0};
 }
 
-static json_t *name_of(const struct batch_layout *layout, const struct batch_array *array) {
-    if (array->role == ARRAY_VALID) return json_string("valid");
-    const char *name = layout->columns[array->column].name;
-    return array->role == ARRAY_OFFSETS ? json_sprintf("%s_offsets", name) : json_string(name);
-}
-
 json_t *layout_describe(const struct batch_layout *layout) {
     json_t *list = json_array();
     for (size_t i = 0; i < layout->array_count; i++) {
@@ -145,7 +196,7 @@ json_t *layout_describe(const struct batch_layout *layout) {
         struct dimensions dimensions = dimensions_of(layout, array);
         json_t *shape = json_pack(dimensions.count == 1 ? "[I]" : "[II]",
                                   (json_int_t)dimensions.sizes[0], (json_int_t)dimensions.sizes[1]);
-        json_t *entry = json_pack("{sossso}", "name", name_of(layout, array), "dtype",
+        json_t *entry = json_pack("{ssssso}", "name", name_of(layout, array).text, "dtype",
                                   dtype_name(array->dtype), "shape", shape);
         if (json_array_append_new(list, entry) < 0) {
             json_decref(list);

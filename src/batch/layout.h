@@ -22,6 +22,7 @@ struct batch_array {
     enum dtype dtype;
     size_t group; /* its length group, if it belongs to a trimmed or ragged column */
     bool varies;
+    bool selected; /* true of all that are left once the layout is made */
     /* The size in bytes. If the array varies, that is this times its group's extent. */
     size_t unit_size;
 };
@@ -32,6 +33,7 @@ struct length_group {
     size_t length_id;
     bool ragged;
     uint64_t greatest_extent;
+    bool selected; /* whether any of its columns is sent */
 };
 
 struct batch_layout {
@@ -45,9 +47,11 @@ struct batch_layout {
     size_t largest_size; /* of a batch, in bytes */
 };
 
-/* Fails if a batch could be larger than BATCH_LIMIT. Call layout_free after success or failure. */
+/* select is a JSON list of the names of the arrays to send, or NULL for all. "valid" is always
+ * sent, and so are the offsets of a ragged column that is. This fails if a name is unknown, or if a
+ * batch could be larger than BATCH_LIMIT. Call layout_free after success or failure. */
 int layout_init(struct batch_layout *layout, const struct batch_column *columns, size_t count,
-                uint64_t rows, struct error *err);
+                uint64_t rows, const json_t *select, struct error *err);
 void layout_free(struct batch_layout *layout);
 
 /* The protocol's list of columns. NULL if out of memory. */

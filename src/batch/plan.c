@@ -26,6 +26,7 @@ const struct option_spec stream_option_table[] = {
      .max = WORLD_LIMIT},
     {COMMON(job), OPTION_TEXT,
      .help = "groups the ranks in status, and has them checked against each other"},
+    {COMMON(select), OPTION_LIST, .help = "the columns to fill and send, beside valid [all]"},
     {0},
 };
 
@@ -94,7 +95,7 @@ int plan_prepare(struct plan *plan, struct error *err) {
     assert(!kind_plan->attribute.name == !kind_plan->attribute.count);
 
     TRY(layout_init(&plan->layout, kind_plan->columns, kind_plan->column_count,
-                    kind_plan->batch_size, err));
+                    kind_plan->batch_size, plan->options.select, err));
     assert(kind->row_lengths || plan->layout.group_count == 0);
 
     /* The layout has bounded batch_size, so this cannot wrap. */

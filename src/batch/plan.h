@@ -4,11 +4,11 @@
 #include "batch/layout.h"
 #include "batch/version.h"
 
-/* The options that streams of every kind have. The texts are borrowed from the plan's `resolved`.
- */
+/* The options that streams of every kind have. The pointers lead into the plan's `resolved`. */
 struct stream_options {
     const char *split;
-    const char *job; /* NULL if none was given */
+    const char *job;      /* NULL if none was given */
+    const json_t *select; /* NULL for all columns */
     int64_t batch_size;
     int64_t seed;
     int64_t eval_seed;
@@ -25,6 +25,10 @@ struct cursor {
     uint64_t epoch;
     uint64_t position; /* the samples of that epoch that all ranks together have taken */
 };
+
+static inline bool cursor_before(struct cursor a, struct cursor b) {
+    return a.epoch < b.epoch || (a.epoch == b.epoch && a.position < b.position);
+}
 
 struct plan {
     struct version *version;

@@ -143,20 +143,20 @@ static int unpack(received_bundle_t *bundle, const void *payload, struct error *
     return locate_columns(bundle) ? 0 : malformed_bundle(err);
 }
 
-int received_bundle_new(received_bundle_t **out, json_t *columns, struct reply *reply,
+int received_bundle_new(received_bundle_t **out, json_t *columns, json_t *header, struct span bytes,
                         struct error *err) {
     *out = NULL;
     received_bundle_t *bundle = malloc(sizeof *bundle);
     if (!bundle) return error_memory(err);
     *bundle = (received_bundle_t){
         .references = 1,
-        .header = json_incref(reply->header),
+        .header = json_incref(header),
         .descriptions = json_incref(columns),
-        .size = zmq_msg_size(&reply->payload),
-        .batch_count = (size_t)wire_int(reply->header, "count"),
+        .size = bytes.size,
+        .batch_count = (size_t)wire_int(header, "count"),
         .column_count = json_array_size(columns),
     };
-    int rc = unpack(bundle, zmq_msg_data(&reply->payload), err);
+    int rc = unpack(bundle, bytes.data, err);
     if (rc < 0) received_bundle_release(&bundle);
     *out = bundle;
     return rc;

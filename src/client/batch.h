@@ -5,8 +5,8 @@
  * batch that has been handed out hold a reference to the bundle, and any thread may drop one. Only
  * the stream's thread takes batches. batch.c also has the feeder_batch_ functions of feeder.h. */
 #pragma once
-#include "client/reply.h"
 #include "feeder.h"
+#include "wire/message.h"
 
 typedef struct received_bundle received_bundle_t;
 
@@ -14,10 +14,10 @@ typedef struct received_bundle received_bundle_t;
  * have. There may be any number of them, and any of their sizes may vary from batch to batch. */
 int received_bundle_check_columns(const json_t *columns, struct error *err);
 
-/* Copies the bundle out of a "data" reply, or returns -EPROTO if it does not match columns. The
- * caller gets one reference. After a failure, *bundle is NULL. */
-int received_bundle_new(received_bundle_t **bundle, json_t *columns, struct reply *reply,
-                        struct error *err);
+/* Copies the bytes of the bundle with this "data" header, or returns -EPROTO if they do not match
+ * columns. The caller gets one reference. After a failure, *bundle is NULL. */
+int received_bundle_new(received_bundle_t **bundle, json_t *columns, json_t *header,
+                        struct span bytes, struct error *err);
 
 /* The next batch, which holds a reference of its own. NULL if there is no bundle, or if all its
  * batches have been taken. */

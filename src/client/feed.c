@@ -17,9 +17,14 @@ enum {
     REPORT_MS = 50,
 };
 
+static bool is_shared(const struct feed *feed) {
+    return feed->transport.mapping.base != NULL;
+}
+
+/* A bundle is copied as soon as it is received, so its slot can be returned at once. */
 static json_t *credit_fields(const struct feed *feed) {
-    return json_pack("{s:I, s:f}", "credit", (json_int_t)feed->credit, "waited",
-                     feed->waited_seconds);
+    return json_pack("{s:I, s:I, s:f}", "credit", (json_int_t)feed->credit, "returned",
+                     (json_int_t)feed->received, "waited", feed->waited_seconds);
 }
 
 /* Repeats the credit while it waits. A daemon that has lost the stream answers that with "gone". */
@@ -36,10 +41,16 @@ static void disconnect(struct feed *feed) {
     struct error ignored;
     if (link_connected(&feed->link)) link_send(&feed->link, "close", json_object(), &ignored);
     link_disconnect(&feed->link);
+    mapping_close(&feed->transport.mapping);
 }
 
 static int accept_opened(struct feed *feed, json_t *opened, struct error *err) {
     TRY(received_bundle_check_columns(json_object_get(opened, "columns"), err));
+    int rc = transport_start(&feed->transport, &feed->link, opened, err);
+    if (rc < 0) {
+        disconnect(feed);
+        return rc;
+    }
     json_decref(feed->opened);
     feed->opened = json_incref(opened);
     feed->link.timers.bundle_size = (size_t)wire_int(opened, "bundle_size");
@@ -57,11 +68,12 @@ static int open_once(struct feed *feed, json_t *state, struct error *err) {
     link->timers.bundle_size = 0;
 
     TRY(link_connect(link, err));
-    /* "O*" leaves out a field that is NULL. */
+    /* A "*" leaves out a field that is NULL. */
     json_t *fields =
-        json_pack("{s:O, s:O, s:i, s:O*, s:O*, s:O*}", "dataset", feed->dataset, "options",
+        json_pack("{s:O, s:O, s:i, s:O*, s:O*, s:O*, s:s*}", "dataset", feed->dataset, "options",
                   feed->options, "credit", FIRST_CREDIT, "fingerprint", link->fingerprint,
-                  "infer_fingerprint", feed->infer_fingerprint, "state", state);
+                  "infer_fingerprint", feed->infer_fingerprint, "state", state, "transport",
+                  transport_request(&feed->transport, link));
     TRY(link_send(link, "open", fields, err));
     struct reply reply;
     TRY(receive(feed, "opened", &reply, err));
@@ -131,6 +143,7 @@ int feed_init(struct feed *feed, const char *dataset, const char *const *options
     TRY(link_init(link, options, &feed->options, err));
     feed->dataset = json_string(dataset);
     if (!feed->dataset) return error_set(err, -EINVAL, "the dataset's name must be UTF-8 text");
+    TRY(transport_init(&feed->transport, feed->options, link, err));
     size_t rank;
     TRY(ranks_resolve(feed->options, &rank, err));
     TRY(link_use_pinned_version(link, dataset, err));
@@ -188,35 +201,64 @@ int feed_seek_cursor(struct feed *feed, struct cursor cursor, struct error *err)
     return rc;
 }
 
-/* Tops the credit up to a full window once half of it is used, which saves requests. */
 static int grant_credit(struct feed *feed, struct error *err) {
-    int64_t window = wire_int(feed->opened, "window");
-    int64_t outstanding = feed->credit - feed->received;
-    if (outstanding >= window) return 0;
-    bool is_low = outstanding <= (window + 1) / 2;
-    bool report_due = feed->waited_seconds - feed->reported_seconds > REPORT_MS / 1000.0;
-    if (!is_low && !report_due) return 0;
-    feed->credit = feed->received + window;
+    feed->credit = feed->received + wire_int(feed->opened, "window");
     feed->reported_seconds = feed->waited_seconds;
     return link_send(&feed->link, "credit", credit_fields(feed), err);
 }
 
-/* Returns -ECONNRESET if the daemon has lost the stream, or if the bundle starts elsewhere. */
+/* Credit is topped up to a full window once half of it is used, which saves requests. */
+static bool credit_is_due(const struct feed *feed) {
+    int64_t window = wire_int(feed->opened, "window");
+    int64_t outstanding = feed->credit - feed->received;
+    if (outstanding >= window) return false;
+    bool is_low = outstanding <= (window + 1) / 2;
+    return is_low || feed->waited_seconds - feed->reported_seconds > REPORT_MS / 1000.0;
+}
+
+static bool is_before(struct cursor a, struct cursor b) {
+    return a.epoch < b.epoch || (a.epoch == b.epoch && a.position < b.position);
+}
+
+static int copy_bundle(const struct feed *feed, json_t *header, struct span bytes,
+                       struct cursor cursor, received_bundle_t **bundle, struct error *err) {
+    struct cursor found = cursor_of(header);
+    if (found.epoch != cursor.epoch || found.position != cursor.position)
+        return error_set(err, -ECONNRESET, "a bundle went missing");
+    return received_bundle_new(bundle, json_object_get(feed->opened, "columns"), header, bytes,
+                               err);
+}
+
+/* The daemon may recall its slots, and then sends their bundles again. So this leaves *bundle NULL
+ * for one that was recalled, and for one that has been taken before. */
+static int copy_from_slot(struct feed *feed, json_t *header, struct cursor cursor,
+                          received_bundle_t **bundle, struct error *err) {
+    const struct mapping *mapping = &feed->transport.mapping;
+    if (mapping_still_has(mapping, header) && !is_before(cursor_of(header), cursor)) {
+        struct span bytes;
+        TRY(mapping_find(mapping, header, &bytes, err));
+        TRY(copy_bundle(feed, header, bytes, cursor, bundle, err));
+        if (!mapping_still_has(mapping, header)) received_bundle_release(bundle);
+    }
+    int rc = grant_credit(feed, err); /* which returns the slot */
+    if (rc < 0) received_bundle_release(bundle);
+    return rc;
+}
+
+/* Returns -ECONNRESET if the daemon has lost the stream, or if the bundle starts elsewhere. After
+ * success, *bundle is still NULL if the reply was one to pass over. */
 static int receive_bundle(struct feed *feed, struct cursor cursor, received_bundle_t **bundle,
                           struct error *err) {
-    TRY(grant_credit(feed, err));
+    if (credit_is_due(feed)) TRY(grant_credit(feed, err));
     struct reply reply;
     double start = clock_seconds();
     TRY(receive(feed, "data", &reply, err));
     feed->waited_seconds += clock_seconds() - start;
     feed->received++;
 
-    int rc;
-    struct cursor found = cursor_of(reply.header);
-    if (found.epoch == cursor.epoch && found.position == cursor.position)
-        rc = received_bundle_new(bundle, json_object_get(feed->opened, "columns"), &reply, err);
-    else
-        rc = error_set(err, -ECONNRESET, "a bundle went missing");
+    struct span payload = {zmq_msg_data(&reply.payload), zmq_msg_size(&reply.payload)};
+    int rc = is_shared(feed) ? copy_from_slot(feed, reply.header, cursor, bundle, err)
+                             : copy_bundle(feed, reply.header, payload, cursor, bundle, err);
     reply_free(&reply);
     return rc;
 }
@@ -227,6 +269,7 @@ int feed_bundle_at(struct feed *feed, struct cursor cursor, received_bundle_t **
     for (;;) {
         if (!link_connected(&feed->link)) TRY(feed_seek_cursor(feed, cursor, err));
         int rc = receive_bundle(feed, cursor, bundle, err);
+        if (rc == 0 && !*bundle) continue;
         /* A signal leaves the connection in order, so the next call can carry on with it. */
         if (rc == 0 || rc == -EINTR) return rc;
         disconnect(feed);

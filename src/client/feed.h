@@ -5,7 +5,7 @@
  * owns its feed, and one thread at a time may use it. */
 #pragma once
 #include "client/batch.h"
-#include "client/link.h"
+#include "client/transport.h"
 
 /* A place in a stream. */
 struct cursor {
@@ -15,6 +15,7 @@ struct cursor {
 
 struct feed {
     struct link link;
+    struct transport transport;
     json_t *dataset;           /* its name */
     json_t *options;           /* for the daemon */
     json_t *infer_fingerprint; /* that every replica must have; NULL if that does not matter */

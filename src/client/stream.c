@@ -84,6 +84,10 @@ uint64_t feeder_num_samples(const feeder_stream_t *stream) {
     return (uint64_t)wire_int(stream->feed.opened, "samples");
 }
 
+const char *feeder_transport(const feeder_stream_t *stream) {
+    return json_object_get(stream->feed.opened, "shared_memory") ? "shm" : "socket";
+}
+
 uint64_t feeder_epoch(const feeder_stream_t *stream) {
     return (uint64_t)stream->cursor.epoch;
 }

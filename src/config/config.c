@@ -18,6 +18,9 @@ const struct option_spec server_setting_table[] = {
      .help = "ipc://PATH or tcp://HOST:PORT, or a list [a socket in the runtime folder]"},
     {KEY(threads), OPTION_INT, .help = "threads that index and fill batches [the CPUs available]",
      .min = 1, .max = THREAD_LIMIT},
+    {KEY(io_threads), OPTION_INT,
+     .help = "threads that send batches over sockets [a quarter of threads, at least 1]", .min = 1,
+     .max = THREAD_LIMIT},
     {KEY(cache_dir), OPTION_TEXT, .help = "where indexes are kept [$XDG_CACHE_HOME/feederd]"},
     {KEY(ring_memory), OPTION_SIZE, "1G", .help = "memory for all streams' batches together",
      .min = 1 << 20, .max = INT64_MAX},
@@ -151,6 +154,7 @@ static int resolve_server(const struct loading *loading, const char **culprit, s
     struct server_settings *server = &loading->config->server;
     if (server->threads == OPTION_UNSET)
         server->threads = MIN(uv_available_parallelism(), THREAD_LIMIT);
+    if (server->io_threads == OPTION_UNSET) server->io_threads = MAX(server->threads / 4, 1);
     *culprit = "metrics";
     if (server->metrics) TRY(check_metrics(server->metrics, err));
     *culprit = server->secret_key_file ? "secret_key_file" : "authorized_keys";

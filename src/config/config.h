@@ -9,8 +9,8 @@
 struct server_settings {
     const json_t *listen;
     const char *cache_dir, *metrics, *secret_key_file, *authorized_keys;
-    int64_t threads, ring_memory, max_streams, idle_timeout_ms, keep_versions_ms, socket_mode,
-        log_level;
+    int64_t threads, io_threads, ring_memory, max_streams, idle_timeout_ms, keep_versions_ms,
+        socket_mode, log_level;
     bool allow_insecure;
 };
 

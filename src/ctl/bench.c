@@ -6,6 +6,7 @@
 
 struct totals {
     double batches, samples, bytes, seconds;
+    const char *transport;
 };
 
 /* Padding rows come last, so the real rows end at the first false in the column "valid". */
@@ -35,6 +36,7 @@ static int measure(feeder_stream_t *stream, double seconds, struct totals *total
         feeder_batch_release(&batch);
         totals->seconds = clock_seconds() - start;
     }
+    totals->transport = feeder_transport(stream);
     return 0;
 }
 
@@ -43,13 +45,15 @@ static int print_rates(const struct totals *totals, bool as_json, struct error *
     double batches_per_second = totals->batches / totals->seconds;
     double bytes_per_second = totals->bytes / totals->seconds;
     if (as_json) {
-        json_t *rates = json_pack("{sf sf sf sf}", "seconds", totals->seconds, "samples_per_second",
-                                  samples_per_second, "batches_per_second", batches_per_second,
-                                  "bytes_per_second", bytes_per_second);
+        json_t *rates =
+            json_pack("{sf sf sf sf ss}", "seconds", totals->seconds, "samples_per_second",
+                      samples_per_second, "batches_per_second", batches_per_second,
+                      "bytes_per_second", bytes_per_second, "transport", totals->transport);
         return command_print_json(rates, err);
     }
-    printf("%.2f M samples/s, %.0f batches/s, %.0f MB/s, over %.1f s\n", samples_per_second / 1e6,
-           batches_per_second, bytes_per_second / 1e6, totals->seconds);
+    printf("%.2f M samples/s, %.0f batches/s, %.0f MB/s, over %.1f s, by %s\n",
+           samples_per_second / 1e6, batches_per_second, bytes_per_second / 1e6, totals->seconds,
+           totals->transport);
     return 0;
 }
 

@@ -112,8 +112,8 @@ static void print_group_heading(FILE *out, const json_t *const *streams, size_t 
     if (*command_text_in(worst, "job")) fprintf(out, "job %s, ", excerpt_in(worst, "job").text);
     fprintf(out, "%s %s: %.0f samples/s; bottleneck: %s\n", excerpt_in(worst, "dataset").text,
             excerpt_in(worst, "split").text, samples_per_second, bottleneck_of(worst));
-    fprintf(out, "%9s  %6s  %5s  %11s  %10s  %5s  TRAINER WAITS  RING WAITS\n", "RANK", "BATCH",
-            "EPOCH", "POSITION", "SAMPLES/S", "RING");
+    fprintf(out, "%9s  %6s  %5s  %11s  %10s  %5s  TRAINER WAITS  RING WAITS  TRANSPORT\n", "RANK",
+            "BATCH", "EPOCH", "POSITION", "SAMPLES/S", "RING");
 }
 
 static void print_stream(FILE *out, const json_t *stream) {
@@ -125,7 +125,10 @@ static void print_stream(FILE *out, const json_t *stream) {
     fprintf(out, "  %2.0f/%-2.0f", number_in(stream, "ring_ready"),
             number_in(stream, "ring_slots"));
     fprintf(out, "  %12.0f%%", 100 * number_in(stream, "trainer_wait_share"));
-    fprintf(out, "  %9.0f%%\n", 100 * number_in(stream, "ring_wait_share"));
+    fprintf(out, "  %9.0f%%", 100 * number_in(stream, "ring_wait_share"));
+    /* A daemon that does not say has only the socket. */
+    const char *transport = command_text_in(stream, "transport");
+    fprintf(out, "  %s\n", strcmp(transport, "shm") == 0 ? "shm" : "socket");
 }
 
 static void print_streams(FILE *out, const json_t *streams) {

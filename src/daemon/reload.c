@@ -4,7 +4,8 @@
 
 /* The server settings that a reload cannot change. */
 static const char *const restart_settings[] = {
-    "secret_key_file", "allow_insecure", "listen", "socket_mode", "threads", "cache_dir", "metrics",
+    "secret_key_file", "allow_insecure", "listen",    "socket_mode",
+    "threads",         "io_threads",     "cache_dir", "metrics",
 };
 
 void reload_init(struct reload *reload, const struct config *initial) {

@@ -77,7 +77,8 @@ static int on_credit(const struct service *service, const struct address *from,
     if (!stream)
         return error_set(err, -ECONNRESET, "the daemon does not know this stream; open it again");
     meter_trainer_waited(&stream->meter, json_number_value(json_object_get(request, "waited")));
-    stream_credit(stream, (uint64_t)MAX(wire_int(request, "credit"), 0));
+    stream_credit(stream, (uint64_t)MAX(wire_int(request, "credit"), 0),
+                  (uint64_t)MAX(wire_int(request, "returned"), 0));
     return 0;
 }
 

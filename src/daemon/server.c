@@ -108,6 +108,7 @@ static void handle_signals(struct server *server) {
     usleep(1); /* GCC 12's sanitizer can lose a signal that comes in a thread's first wait */
 #endif
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN); /* a limit on file sizes applies to shared memory too */
     for (size_t i = 0; i < COUNT_OF(handled_signals); i++) {
         uv_signal_t *handle = &server->signals[i];
         uv_signal_init(&server->loop, handle);

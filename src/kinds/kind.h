@@ -70,8 +70,9 @@ struct row_block {
 
     /* These two have an entry for each column, in the order added. Only `fill` may use them. */
 
-    /* Where the first of these rows goes, or NULL if the column is not to be filled. This memory is
-     * only for writing: a kind keeps its own copy of any value that it needs again. */
+    /* Where the first of these rows goes, or NULL if the stream has not selected the column.
+     * A trainer may change this memory at any moment, so a kind must never read it. It keeps its
+     * own copy of any value that it needs again. */
     void *const *columns;
     const uint64_t *widths; /* the values in a row in this batch, unless the column is ragged */
 };

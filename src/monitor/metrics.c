@@ -149,7 +149,7 @@ static void count_stream(struct stream *stream, void *context) {
     struct stream_counts *counts = &dataset->counts[stream->plan.kind_plan.split];
     counts->streams++;
     counts->slots += stream->ring.slots;
-    counts->ready_slots += ring_ready(&stream->ring);
+    counts->ready_slots += stream_ready_slots(stream);
 }
 
 static void count_streams(const struct service *service) {

@@ -43,11 +43,6 @@ static json_t *dataset_status(const struct dataset *dataset) {
     return status;
 }
 
-/* Whether the stream would send a bundle now if it had one. */
-static bool waits_for_daemon(const struct stream *stream) {
-    return stream->planning || (stream->sent < stream->credit && stream->sending < RING_RESERVED);
-}
-
 static json_t *stream_status(const struct stream *stream) {
     const struct version *version = stream->plan.version;
     const struct stream_options *options = &stream->plan.options;
@@ -60,15 +55,17 @@ static json_t *stream_status(const struct stream *stream) {
     put(&status, "rank", json_integer(options->rank));
     put(&status, "world_size", json_integer(options->world_size));
     put(&status, "batch_size", json_integer(options->batch_size));
+    put(&status, "transport", json_string(sharing_is_on(&stream->sharing) ? "shm" : "socket"));
     put(&status, "epoch", json_integer((json_int_t)stream->next_send.epoch));
     put(&status, "position", json_integer((json_int_t)stream->next_send.position));
     put(&status, "samples_sent", json_integer((json_int_t)meter->total.samples));
     put(&status, "samples_per_second", json_real(meter->rates.samples));
     put(&status, "trainer_wait_share", json_real(meter->rates.trainer_wait_seconds));
     put(&status, "ring_wait_share", json_real(meter->rates.ring_wait_seconds));
-    put(&status, "ring_ready", json_integer((json_int_t)ring_ready(&stream->ring)));
+    put(&status, "ring_ready", json_integer((json_int_t)stream_ready_slots(stream)));
     put(&status, "ring_slots", json_integer((json_int_t)stream->ring.slots));
-    put(&status, "waiting_for", json_string(waits_for_daemon(stream) ? "feeder" : "trainer"));
+    put(&status, "waiting_for",
+        json_string(stream_waits_for_daemon(stream) ? "feeder" : "trainer"));
     return status;
 }
 
@@ -97,6 +94,7 @@ json_t *status_of(const struct service *service) {
     put(&status, "pid", json_integer(getpid()));
     put(&status, "uptime_seconds", json_real(clock_seconds() - service->started_at));
     put(&status, "threads", json_integer(service->streams->settings->threads));
+    put(&status, "io_threads", json_integer(service->streams->settings->io_threads));
     put(&status, "simd", json_string(kernels->name));
     put(&status, "ring_memory", budget_status(&service->streams->budget));
     put(&status, "datasets", datasets);

@@ -15,6 +15,7 @@
 
 #include "base/path.h"
 #include "config/listen_address.h"
+#include "net/socket_file.h"
 
 enum { NO_FD = -1 }; /* which is also what ZMQ_USE_FD takes for none */
 
@@ -24,24 +25,15 @@ struct listener {
     bool locked;             /* the two fields below describe a lock that we hold */
     int lock_fd;
     char lock_path[PATH_MAX + 16];
+
+    bool has_handover;                     /* shared memory can be had through this endpoint */
+    char own_handover_path[PATH_MAX + 16]; /* of a socket that we made and must remove, or "" */
 };
 
 struct listeners {
     size_t count;
     struct listener items[];
 };
-
-/* Whether a Unix socket is left over from a program that has ended. In doubt, it is not. */
-static bool is_abandoned(const char *path) {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    memcpy(address.sun_path, path, strnlen(path, sizeof address.sun_path - 1));
-    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (fd < 0) return false;
-    int rc = connect(fd, (struct sockaddr *)&address, sizeof address);
-    bool refused = rc < 0 && errno == ECONNREFUSED;
-    close(fd);
-    return refused;
-}
 
 /* Locks the path of an ipc socket, and checks that nothing of value is there. When ZeroMQ binds, it
  * removes whatever is at the path, even a live socket or someone's file. */
@@ -60,19 +52,7 @@ static int claim_path(struct listener *listener, const char *path, struct error 
     if (lock_fd < 0) return lock_fd;
     listener->lock_fd = lock_fd;
     listener->locked = true;
-
-    struct stat status;
-    if (lstat(path, &status) < 0) return 0;
-    if (!S_ISSOCK(status.st_mode))
-        return error_set(
-            err, -EEXIST,
-            "%s: this exists and is not a socket; move it, or choose another path with --listen",
-            path);
-    if (!is_abandoned(path))
-        return error_set(err, -EBUSY,
-                         "%s: another program is serving this socket; choose another with --listen",
-                         path);
-    return 0;
+    return socket_file_check_unused(path, err);
 }
 
 static bool set_int_option(void *socket, int option, int value) {
@@ -174,13 +154,55 @@ static int add_listener(listeners_t *listeners, void *socket, const struct endpo
     return bind_listener(listener, socket, systemd_fd, config, err);
 }
 
+/* The listener whose handover socket has this endpoint's path, or NULL. */
+static struct listener *owner_of_handover(listeners_t *listeners, const struct endpoint *endpoint) {
+    for (size_t i = 0; i < listeners->count; i++) {
+        const char *text = listeners->items[i].endpoint.text;
+        size_t length = strlen(text);
+        if (strncmp(endpoint->text, text, length) == 0 &&
+            strcmp(endpoint->text + length, HANDOVER_SUFFIX) == 0)
+            return &listeners->items[i];
+    }
+    return NULL;
+}
+
+/* systemd passes its sockets in the order of the unit file, so an endpoint comes before its
+ * handover socket. */
+static int add_systemd_socket(listeners_t *listeners, void *socket, handover_t *handover, int fd,
+                              const struct config *config, struct error *err) {
+    struct endpoint endpoint;
+    TRY(adopt_systemd_socket(fd, &endpoint, config, err));
+    struct listener *owner = owner_of_handover(listeners, &endpoint);
+    if (!owner) return add_listener(listeners, socket, &endpoint, fd, config, err);
+    owner->has_handover = true;
+    return handover_listen(handover, fd, err);
+}
+
+/* Makes the handover socket beside an ipc endpoint. The endpoint works without one. */
+static int add_handover(struct listener *listener, handover_t *handover, struct error *err) {
+    const char *endpoint_file = endpoint_path(listener->endpoint.text);
+    if (!endpoint_file || listener->has_handover) return 0;
+    char path[sizeof listener->own_handover_path];
+    snprintf(path, sizeof path, "%s" HANDOVER_SUFFIX, endpoint_file);
+    int fd = socket_file_listen_like(path, endpoint_file, err);
+    if (fd < 0) {
+        log_write(LOG_WARNING, "trainers on %s get no shared memory, and so are slower: %s",
+                  listener->endpoint.text, err->message);
+        return 0;
+    }
+    memcpy(listener->own_handover_path, path, sizeof path);
+    listener->has_handover = true;
+    return handover_listen(handover, fd, err);
+}
+
 static bool has_tcp_endpoint(const listeners_t *listeners) {
     for (size_t i = 0; i < listeners->count; i++)
         if (!endpoint_path(listeners->items[i].endpoint.text)) return true;
     return false;
 }
 
-int listen_open(listeners_t **out, void *socket, const struct config *config, struct error *err) {
+int listen_open(listeners_t **out, void *socket, handover_t *handover, const struct config *config,
+                struct error *err) {
     int passed = sd_listen_fds(true);
     size_t systemd_count = (size_t)MAX(passed, 0);
     /* Sockets from systemd replace the default endpoint, but not those that the config names. */
@@ -191,14 +213,13 @@ int listen_open(listeners_t **out, void *socket, const struct config *config, st
     *out = listeners;
     if (!listeners) return error_memory(err);
 
-    for (size_t i = 0; i < systemd_count; i++) {
-        int fd = SD_LISTEN_FDS_START + (int)i;
-        struct endpoint endpoint;
-        TRY(adopt_systemd_socket(fd, &endpoint, config, err));
-        TRY(add_listener(listeners, socket, &endpoint, fd, config, err));
-    }
+    for (size_t i = 0; i < systemd_count; i++)
+        TRY(add_systemd_socket(listeners, socket, handover, SD_LISTEN_FDS_START + (int)i, config,
+                               err));
     for (size_t i = 0; i < config_count; i++)
         TRY(add_listener(listeners, socket, &config->endpoints[i], NO_FD, config, err));
+    for (size_t i = 0; i < listeners->count; i++)
+        TRY(add_handover(&listeners->items[i], handover, err));
 
     if (config->server.secret_key_file && !has_tcp_endpoint(listeners))
         log_write(
@@ -213,6 +234,7 @@ void listen_close(listeners_t **handle) {
     for (size_t i = 0; i < listeners->count; i++) {
         const struct listener *listener = &listeners->items[i];
         if (listener->socket_path) unlink(listener->socket_path);
+        if (*listener->own_handover_path) unlink(listener->own_handover_path);
         if (listener->locked) {
             unlink(listener->lock_path);
             close(listener->lock_fd);

@@ -26,6 +26,7 @@ struct router {
     void *zmq; /* the ZeroMQ context */
     void *socket;
     listeners_t *listeners;
+    handover_t *handover;
     struct auth auth;
     uint64_t refusals[WIRE_ERRORS]; /* error replies sent, for each row of wire_errors */
     router_fn *handle;
@@ -105,6 +106,10 @@ uint64_t router_refusals(const router_t *router, const struct wire_error *error)
     uint64_t count = router->refusals[error - wire_errors];
     if (error->code == -EACCES) count += router->auth.refusals;
     return count;
+}
+
+handover_t *router_handover(const router_t *router) {
+    return router->handover;
 }
 
 int router_read_keys(router_t *router, const char *folder, struct error *err) {
@@ -203,7 +208,7 @@ static void on_prepare(uv_prepare_t *prepare) {
 }
 
 /* Sets errno if it fails. */
-static bool make_socket(router_t *router) {
+static bool make_socket(router_t *router, int io_threads) {
     static const struct {
         int name;
         int value;
@@ -216,7 +221,8 @@ static bool make_socket(router_t *router) {
         {ZMQ_TCP_KEEPALIVE, 1},
     };
     router->zmq = zmq_ctx_new();
-    if (!router->zmq) return false;
+    /* ZeroMQ gives each new connection to whichever of its threads has the fewest. */
+    if (!router->zmq || zmq_ctx_set(router->zmq, ZMQ_IO_THREADS, io_threads) < 0) return false;
     router->socket = zmq_socket(router->zmq, ZMQ_ROUTER);
     if (!router->socket) return false;
 
@@ -258,14 +264,16 @@ int router_open(router_t **out, uv_loop_t *loop, const struct config *config, ro
     router->idle.data = router;
     router->open_handles = 2;
 
-    if (!make_socket(router))
+    if (!make_socket(router, (int)config->server.io_threads))
         return error_set(err, -EIO, "cannot make a socket: %s", zmq_strerror(errno));
     if (config->server.secret_key_file) {
         TRY(router_read_keys(router, config->authorized_keys, err));
         TRY(auth_listen(&router->auth, router->zmq, err));
         TRY(watch_socket(router, loop, router->auth.socket, err));
     }
-    TRY(listen_open(&router->listeners, router->socket, config, err));
+    router->handover = handover_new(loop);
+    if (!router->handover) return error_memory(err);
+    TRY(listen_open(&router->listeners, router->socket, router->handover, config, err));
     TRY(watch_socket(router, loop, router->socket, err));
     uv_prepare_start(&router->prepare, on_prepare);
     return 0;
@@ -294,6 +302,7 @@ void router_close(router_t **handle) {
     auth_free(&router->auth);
     while (router->zmq && zmq_ctx_term(router->zmq) < 0 && errno == EINTR) continue;
 
+    handover_close(&router->handover);
     listen_close(&router->listeners);
     array_free(&router->encoded);
 }

@@ -4,6 +4,7 @@
 #include <uv.h>
 
 #include "config/config.h"
+#include "net/handover.h"
 #include "wire/message.h"
 
 /* A client's connection, identified by ZeroMQ's routing id. */
@@ -52,6 +53,9 @@ void router_send_error(router_t *router, const struct address *to, const struct 
 
 /* The number of replies sent with this error. For "denied" it includes refused connections. */
 uint64_t router_refusals(const router_t *router, const struct wire_error *error);
+
+/* What serves the sockets beside the router's ipc endpoints. */
+handover_t *router_handover(const router_t *router);
 
 /* Replaces the authorized keys by those in a folder; see auth_read_keys. */
 int router_read_keys(router_t *router, const char *folder, struct error *err);

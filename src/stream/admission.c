@@ -3,8 +3,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "stream/fd_limit.h"
-
 /* A rank that wants to open a stream, while it is compared with the open ones. */
 struct new_rank {
     const struct stream_options *options;
@@ -66,7 +64,7 @@ static int check_count(const struct streams *streams, struct error *err) {
             err, -EBUSY,
             "the daemon has max_streams (%zu) streams open; raise that, or close a stream",
             streams->count);
-    return fd_limit_check(streams->count, err);
+    return streams_check_descriptors(streams, err);
 }
 
 int admission_check(struct streams *streams, const struct plan *plan, struct error *err) {

@@ -17,11 +17,11 @@ void fd_limit_raise(void) {
     setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-int fd_limit_check(size_t streams, struct error *err) {
+int fd_limit_check(size_t streams, size_t unfetched, struct error *err) {
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) < 0) return 0;
     size_t spare = MIN(MAX(limit.rlim_cur / 8, LEAST_SPARE), MOST_SPARE);
-    if (streams + spare < limit.rlim_cur) return 0;
+    if (streams + unfetched + spare < limit.rlim_cur) return 0;
     return error_set(err, -EBUSY,
                      "the daemon has %zu streams open, all that its limit of %zu file descriptors "
                      "allows; raise that (ulimit -n, or LimitNOFILE), or close a stream",

@@ -1,5 +1,5 @@
 /* fd_limit: keeps the daemon within its limit on open files. Each stream takes one, for its
- * connection. */
+ * connection. Its shared memory takes another, until the trainer has fetched that. */
 #pragma once
 #include "base/error.h"
 
@@ -8,4 +8,4 @@ void fd_limit_raise(void);
 
 /* Fails with -EBUSY unless there is room for one more stream, with descriptors to spare for
  * indexes, child processes, queries and the connections that are refused. */
-int fd_limit_check(size_t streams, struct error *err);
+int fd_limit_check(size_t streams, size_t unfetched, struct error *err);

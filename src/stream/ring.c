@@ -46,12 +46,17 @@ static struct slot *pop_spare(struct ring *ring) {
 /* Adds a spare slot. Returns false if out of memory. */
 static bool add_slot(struct ring *ring) {
     assert(ring->slots < ring->shape.most_slots);
+    /* One allocation has the header, the scratch and, unless it is shared, the data. */
+    const struct ring_shape *shape = &ring->shape;
     size_t header_size = align_up(sizeof(struct slot), WIRE_ALIGNMENT);
-    size_t size = header_size + ring->shape.data_size + ring->shape.scratch_size;
-    struct slot *slot = aligned_alloc(WIRE_ALIGNMENT, size);
+    size_t private_size =
+        header_size + shape->scratch_size + (shape->shared ? 0 : shape->data_size);
+    struct slot *slot = aligned_alloc(WIRE_ALIGNMENT, private_size);
     if (!slot) return false;
-    char *data = (char *)slot + header_size;
-    *slot = (struct slot){.bundle = {.data = data, .scratch = data + ring->shape.data_size}};
+    char *scratch = (char *)slot + header_size;
+    char *data = shape->shared ? shared_ring_take(shape->shared) : scratch + shape->scratch_size;
+    *slot =
+        (struct slot){.bundle = {.data = data, .scratch = scratch}, .has_pages = !shape->shared};
     push_spare(ring, slot);
     ring->slots++;
     *account_of_last_slot(ring) += slot_size(ring);
@@ -64,6 +69,7 @@ static void free_slot(struct ring *ring, struct slot *slot) {
     assert(*account >= slot_size(ring));
     *account -= slot_size(ring);
     ring->slots--;
+    if (ring->shape.shared) shared_ring_give_back(ring->shape.shared, slot->bundle.data);
     free(slot);
 }
 
@@ -114,6 +120,12 @@ struct slot *ring_claim(struct ring *ring) {
     return slot;
 }
 
+bool ring_prepare_slot(const struct ring *ring, struct slot *slot) {
+    if (!slot->has_pages)
+        slot->has_pages = shared_ring_populate(ring->shape.shared, slot->bundle.data);
+    return slot->has_pages;
+}
+
 void ring_filled(struct ring *ring, struct slot *slot) {
     assert(slot->state == SLOT_FILLING);
     if (ring->open)
@@ -132,6 +144,14 @@ struct slot *ring_take(struct ring *ring) {
     return oldest;
 }
 
+void ring_put_back(struct ring *ring, struct slot *slot) {
+    assert(ring->open && slot->state == SLOT_SENDING && ring->queued < RING_MAX);
+    slot->state = SLOT_READY;
+    ring->head = (ring->head + RING_MAX - 1) % RING_MAX;
+    ring->queue[ring->head] = slot;
+    ring->queued++;
+}
+
 void ring_return(struct ring *ring, struct slot *slot) {
     assert(slot->state == SLOT_SENDING);
     if (ring->open)
@@ -140,7 +160,7 @@ void ring_return(struct ring *ring, struct slot *slot) {
         free_slot(ring, slot);
 }
 
-/* Returns false if no slot can be spared, as the newest is with a worker or all are with ZeroMQ. */
+/* Returns false if no slot can be spared, as the newest is with a worker or all have been sent. */
 static bool free_one_slot(struct ring *ring, struct cursor *next_fill) {
     if (ring->spare) {
         free_slot(ring, pop_spare(ring));

@@ -3,14 +3,16 @@
  * A ring always has RING_RESERVED slots, and borrows extra ones while the budget has room. A slot
  * goes round these states:
  *
- *   spare -> filling (a worker has it) -> ready -> sending (ZeroMQ has it) -> spare
+ *   spare -> filling (a worker has it) -> ready -> sending -> spare
  *
- * Slots are filled in any order, and sent in the order in which they were claimed.
- * Loop thread only, except that a worker or ZeroMQ has the bundle of a slot that is with it. */
+ * A slot that is sending is with ZeroMQ or, if the ring is in shared memory, with the trainer.
+ * Slots are filled in any order, and sent in the order in which they were claimed. Loop thread
+ * only, except that a worker or ZeroMQ has the bundle of a slot that is with it. */
 #pragma once
 #include "base/pool.h"
 #include "batch/bundle.h"
 #include "stream/mailbox.h"
+#include "stream/shared_ring.h"
 
 enum { RING_RESERVED = 2, RING_MAX = 32 };
 
@@ -28,6 +30,7 @@ struct slot {
     struct bundle bundle;
     enum slot_state state;
     struct slot *next_spare;
+    bool has_pages; /* false in shared memory, until ring_prepare_slot has succeeded */
 
     /* The ring leaves these to its stream. */
     void *owner;
@@ -41,7 +44,8 @@ struct slot {
 struct ring_shape {
     size_t data_size;
     size_t scratch_size;
-    size_t most_slots; /* from RING_RESERVED to RING_MAX */
+    size_t most_slots;          /* from RING_RESERVED to RING_MAX */
+    struct shared_ring *shared; /* where the bundles go, or NULL for the daemon's own memory */
 };
 
 /* All zeros is a closed ring without slots. */
@@ -75,6 +79,12 @@ struct slot *ring_claim(struct ring *ring);
 void ring_filled(struct ring *ring, struct slot *slot);
 struct slot *ring_take(struct ring *ring);
 void ring_return(struct ring *ring, struct slot *slot);
+
+/* Undoes ring_take for the slot that was taken last. */
+void ring_put_back(struct ring *ring, struct slot *slot);
+
+/* A worker calls this before it fills a slot. Returns false if the slot's memory cannot be had. */
+bool ring_prepare_slot(const struct ring *ring, struct slot *slot);
 
 /* Frees this ring's extra slots until all rings together fit in ring_memory. A bundle can be filled
  * again, so the newest ready slots go too, and *next_fill moves back to the first of them. */

@@ -25,7 +25,7 @@ static size_t bundle_bytes(const struct server_settings *settings, size_t open_s
 }
 
 struct stream_sizes sizing_choose(const struct plan *plan, const struct server_settings *settings,
-                                  size_t open_streams) {
+                                  size_t open_streams, bool shared) {
     uint64_t most_batches = MIN(BUNDLE_BATCHES, plan_steps_left(plan, 0));
     uint64_t batches =
         clamp(bundle_bytes(settings, open_streams) / plan->layout.largest_size, 1, most_batches);
@@ -34,11 +34,19 @@ struct stream_sizes sizing_choose(const struct plan *plan, const struct server_s
     /* Beside the slots that are being sent, two are ready, and each worker can fill one. */
     size_t least_slots = RING_RESERVED + 2;
     size_t useful_slots = MIN(least_slots + (size_t)settings->threads, RING_MAX);
+    size_t slots = clamp(RING_BYTES / data_size, least_slots, useful_slots);
+    size_t window = clamp(WINDOW_BYTES / data_size, LEAST_WINDOW, MOST_WINDOW);
+    if (shared) {
+        /* The client has no queue of its own, so the ring has the slots for that too. */
+        slots = clamp((RING_BYTES + WINDOW_BYTES) / data_size, least_slots,
+                      MIN(useful_slots + 2, RING_MAX));
+        window = slots;
+    }
     return (struct stream_sizes){
         .bundle_batches = batches,
         .ring = {.data_size = data_size,
                  .scratch_size = bundle_scratch_size(plan, batches),
-                 .most_slots = clamp(RING_BYTES / data_size, least_slots, useful_slots)},
-        .window = clamp(WINDOW_BYTES / data_size, LEAST_WINDOW, MOST_WINDOW),
+                 .most_slots = slots},
+        .window = window,
     };
 }

@@ -9,6 +9,7 @@ struct stream_sizes {
     size_t window; /* the bundles that the client should ask for ahead of use */
 };
 
-/* For a prepared plan. open_streams counts this stream too. */
+/* For a prepared plan. open_streams counts this stream too, and shared says whether its ring is in
+ * shared memory. */
 struct stream_sizes sizing_choose(const struct plan *plan, const struct server_settings *settings,
-                                  size_t open_streams);
+                                  size_t open_streams, bool shared);

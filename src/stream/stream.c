@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "batch/state.h"
+#include "stream/fd_limit.h"
 #include "wire/message.h"
 
 /* The first bundle has one batch, for a quick start, and each next one so many times more. */
@@ -48,6 +49,7 @@ static void free_if_unused(struct stream *stream) {
     assert(atomic_load(&stream->closed));
     assert(stream->ring.slots == stream->filling + stream->sending);
     if (stream->planning || stream->ring.slots > 0) return;
+    sharing_free(&stream->sharing);
     plan_free(&stream->plan);
     json_decref(stream->start_state);
     free(stream);
@@ -62,6 +64,7 @@ void stream_close(struct stream *stream) {
     stream->streams->count--;
     meter_ring_full(&stream->meter, false);
     atomic_store(&stream->closed, true);
+    stream->sending -= sharing_stop(&stream->sharing, &stream->ring);
     ring_close(&stream->ring);
     free_if_unused(stream);
 }
@@ -118,8 +121,15 @@ static bool send_slot(struct stream *stream, struct slot *slot) {
     stream->sent++;
     stream->sending++;
     stream->next_send = plan_advance(&stream->plan, bundle->start, bundle->count);
-    meter_sent(&stream->meter, bundle_rows(bundle, &stream->plan), bundle->size);
+    if (cursor_before(stream->furthest_sent, stream->next_send)) {
+        stream->furthest_sent = stream->next_send;
+        meter_sent(&stream->meter, bundle_rows(bundle, &stream->plan), bundle->size);
+    }
+
     json_t *header = bundle_header(bundle, &stream->plan);
+    if (sharing_is_on(&stream->sharing))
+        return send_or_close(stream, "data", sharing_lend(&stream->sharing, slot, header), NULL);
+
     struct payload payload = {
         .data = bundle->data, .size = bundle->size, .release = release_slot, .context = slot};
     atomic_store(&slot->return_to, stream->streams->mailbox);
@@ -127,9 +137,16 @@ static bool send_slot(struct stream *stream, struct slot *slot) {
 }
 
 /* No more than the reserved slots go to ZeroMQ, so the extra ones can be freed even if the trainer
- * has stopped. Returns false if the stream was closed. */
+ * has stopped. More may be lent while there is room, since a loan can be recalled. */
+static bool may_send(const struct stream *stream) {
+    if (stream->sent == stream->credit) return false;
+    if (stream->sending < RING_RESERVED) return true;
+    return sharing_is_on(&stream->sharing) && !ring_budget_exceeded(&stream->streams->budget);
+}
+
+/* Returns false if the stream was closed. */
 static bool send_ready_slots(struct stream *stream) {
-    while (stream->sent < stream->credit && stream->sending < RING_RESERVED) {
+    while (may_send(stream)) {
         struct slot *slot = ring_take(&stream->ring);
         if (!slot) break;
         if (!send_slot(stream, slot)) return false;
@@ -141,8 +158,16 @@ static void on_filled(struct mail *mail) {
     struct slot *slot = CONTAINER_OF(mail, struct slot, mail);
     struct stream *stream = slot->owner;
     assert(stream->filling > 0);
+    bool failed = !slot->has_pages && !atomic_load(&stream->closed);
     stream->filling--;
     ring_filled(&stream->ring, slot);
+    if (failed) {
+        struct error err;
+        error_format(&err, -ENOMEM, "the daemon is out of memory for this stream's ring");
+        router_send_error(stream->streams->router, &stream->address, &err);
+        stream_close(stream);
+        return;
+    }
     after_slot_came_back(stream);
 }
 
@@ -150,7 +175,8 @@ static void on_filled(struct mail *mail) {
 static void fill_slot(struct pool_job *job) {
     struct slot *slot = CONTAINER_OF(job, struct slot, job);
     struct stream *stream = slot->owner;
-    if (!atomic_load(&stream->closed)) bundle_fill(&slot->bundle, &stream->plan);
+    if (!atomic_load(&stream->closed) && ring_prepare_slot(&stream->ring, slot))
+        bundle_fill(&slot->bundle, &stream->plan);
     mailbox_post(stream->streams->mailbox, &slot->mail, on_filled);
 }
 
@@ -176,32 +202,65 @@ static void fill_ahead(struct stream *stream) {
     }
 }
 
+/* Frees this stream's extra slots until all rings together fit in ring_memory. */
+static void shrink_ring(struct stream *stream, void *context) {
+    (void)context;
+    ring_shrink(&stream->ring, &stream->next_fill);
+    if (stream->sending <= RING_RESERVED || !ring_budget_exceeded(&stream->streams->budget)) return;
+    stream->next_send = sharing_recall(&stream->sharing, &stream->ring);
+    stream->sending = 0;
+    ring_shrink(&stream->ring, &stream->next_fill);
+}
+
 /* Does all that can be done now: sends what is ready, and has free slots filled. */
 static void advance(struct stream *stream) {
-    if (stream->planning || !send_ready_slots(stream)) return;
-    ring_shrink(&stream->ring, &stream->next_fill);
+    if (stream->planning) return;
+    shrink_ring(stream, NULL);
+    if (!send_ready_slots(stream)) return;
     fill_ahead(stream);
     meter_ring_full(&stream->meter, stream->filling == 0);
 }
 
-void stream_credit(struct stream *stream, uint64_t credit) {
+void stream_credit(struct stream *stream, uint64_t credit, uint64_t returned) {
     stream->heard_at = clock_seconds();
-    if (credit <= stream->credit) {
-        send_alive(stream);
-        return;
-    }
-    stream->credit = credit;
+    size_t taken_back = sharing_take_back(&stream->sharing, &stream->ring, returned);
+    stream->sending -= taken_back;
+    bool is_repeat = credit <= stream->credit && taken_back == 0;
+    if (is_repeat && !send_alive(stream)) return;
+    stream->credit = MAX(stream->credit, credit);
     advance(stream);
 }
 
-static void shrink_ring(struct stream *stream, void *context) {
-    (void)context;
-    ring_shrink(&stream->ring, &stream->next_fill);
+size_t stream_ready_slots(const struct stream *stream) {
+    return ring_ready(&stream->ring) + (sharing_is_on(&stream->sharing) ? stream->sending : 0);
 }
 
-static int open_ring(struct stream *stream, struct error *err) {
+/* A trainer that holds bundles in shared memory has work, however much credit is left. */
+bool stream_waits_for_daemon(const struct stream *stream) {
+    if (stream->planning) return true;
+    return may_send(stream) && (!sharing_is_on(&stream->sharing) || stream->sending == 0);
+}
+
+int streams_check_descriptors(const struct streams *streams, struct error *err) {
+    return fd_limit_check(streams->count, handover_waiting(router_handover(streams->router)), err);
+}
+
+/* If this fails, the stream uses the socket. */
+static int start_sharing(struct stream *stream, struct error *err) {
     struct streams *streams = stream->streams;
-    stream->sizes = sizing_choose(&stream->plan, streams->settings, streams->count);
+    struct stream_sizes sizes =
+        sizing_choose(&stream->plan, streams->settings, streams->count, true);
+    TRY(sharing_start(&stream->sharing, sizes.ring, router_handover(streams->router), err));
+    sizes.ring.shared = &stream->sharing.memory;
+    stream->sizes = sizes;
+    return 0;
+}
+
+/* Sets why_not_shared if the client has asked for shared memory in vain. */
+static int open_ring(struct stream *stream, struct error *why_not_shared, struct error *err) {
+    struct streams *streams = stream->streams;
+    if (!stream->wants_sharing || start_sharing(stream, why_not_shared) < 0)
+        stream->sizes = sizing_choose(&stream->plan, streams->settings, streams->count, false);
     stream->next_batches = 1;
     TRY(ring_open(&stream->ring, &streams->budget, stream->sizes.ring, err));
     if (ring_budget_exceeded(&streams->budget)) streams_each(streams, shrink_ring, NULL);
@@ -209,27 +268,34 @@ static int open_ring(struct stream *stream, struct error *err) {
 }
 
 /* The fields of the protocol's opened message. */
-static json_t *opened_fields(const struct stream *stream) {
+static json_t *opened_fields(const struct stream *stream, const struct error *why_not_shared) {
     const struct plan *plan = &stream->plan;
+    json_t *shared_memory = NULL;
+    if (sharing_is_on(&stream->sharing)) {
+        shared_memory = sharing_describe(&stream->sharing);
+        if (!shared_memory) return NULL;
+    }
     // clang-format off
-    return json_pack("{sO so so sI sI sI sI}",
+    return json_pack("{sO so so sI sI sI sI so* ss*}",
                      "info", plan->version->info,
                      "columns", layout_describe(&plan->layout),
                      "state", state_write(plan, stream->next_fill),
                      "samples", (json_int_t)plan->kind_plan.samples,
                      "steps", (json_int_t)plan_steps_left(plan, 0),
                      "window", (json_int_t)stream->sizes.window,
-                     "bundle_size", (json_int_t)stream->sizes.ring.data_size);
+                     "bundle_size", (json_int_t)stream->sizes.ring.data_size,
+                     "shared_memory", shared_memory,
+                     "no_shared_memory", why_not_shared->code ? why_not_shared->message : NULL);
     // clang-format on
 }
 
 /* The steps of opening that need a prepared plan. */
-static int finish_opening(struct stream *stream, struct error *err) {
+static int finish_opening(struct stream *stream, struct error *why_not_shared, struct error *err) {
     TRY(stream->plan_rc);
     if (stream->start_state)
         TRY(state_read(&stream->plan, stream->start_state, &stream->next_fill, err));
     stream->next_send = stream->next_fill;
-    return open_ring(stream, err);
+    return open_ring(stream, why_not_shared, err);
 }
 
 static void on_planned(struct mail *mail) {
@@ -241,7 +307,8 @@ static void on_planned(struct mail *mail) {
         free_if_unused(stream);
         return;
     }
-    int rc = finish_opening(stream, &stream->plan_error);
+    struct error why_not_shared = {0};
+    int rc = finish_opening(stream, &why_not_shared, &stream->plan_error);
     if (rc < 0) {
         router_send_error(streams->router, &stream->address, &stream->plan_error);
         stream_close(stream);
@@ -251,7 +318,8 @@ static void on_planned(struct mail *mail) {
     stream->heard_at = clock_seconds();
     log_write(LOG_DEBUG, "%s: opened a stream with %s", stream->plan.version->name,
               options_show(stream->plan.resolved).text);
-    if (send_or_close(stream, "opened", opened_fields(stream), NULL)) advance(stream);
+    if (send_or_close(stream, "opened", opened_fields(stream, &why_not_shared), NULL))
+        advance(stream);
 }
 
 /* Runs on a worker. */
@@ -275,6 +343,7 @@ int stream_open(struct streams *streams, const struct address *from, const struc
                               .plan = *plan,
                               .start_state = json_is_null(state) ? NULL : json_incref(state),
                               .planning = true,
+                              .wants_sharing = strcmp(wire_text(request, "transport"), "shm") == 0,
                               .job.run = prepare_plan,
                               .credit = (uint64_t)MAX(wire_int(request, "credit"), 0),
                               .heard_at = now,
@@ -324,8 +393,9 @@ static void tick(struct stream *stream, void *context) {
     /* A trainer that waits for a worker is not idle. */
     bool awaits_fill = stream->filling > 0 && stream->sent < stream->credit;
     if (stream->planning || awaits_fill) stream->heard_at = now;
-    double idle_ms = (now - stream->heard_at) * 1000;
-    if (idle_ms >= (double)stream->streams->settings->idle_timeout_ms)
+    double silent_seconds = now - stream->heard_at;
+    bool idle = silent_seconds * 1000 >= (double)stream->streams->settings->idle_timeout_ms;
+    if (idle)
         stream_close(stream);
     else
         stream_probe(stream, ROUTINE_PROBE_SECONDS);
@@ -333,6 +403,7 @@ static void tick(struct stream *stream, void *context) {
 
 void streams_tick(struct streams *streams) {
     streams_each(streams, tick, NULL);
+    handover_tick(router_handover(streams->router));
 }
 
 static void close_stream(struct stream *stream, void *context) {

@@ -3,10 +3,12 @@
  *
  * The loop thread owns all of this. A worker is handed the plan, to prepare it once, or one slot to
  * fill, and hands it back through the mailbox. So does ZeroMQ with a slot that it has sent. A
- * closed stream is freed when the last of these has come back. */
+ * closed stream is freed when the last of these has come back. A slot in shared memory is not sent
+ * but lent to the trainer, which returns it with its credit. */
 #pragma once
 #include "net/router.h"
 #include "stream/meter.h"
+#include "stream/sharing.h"
 #include "stream/sizing.h"
 
 enum { STREAM_BUCKETS = 1024 };
@@ -18,8 +20,8 @@ struct streams {
     pool_t *pool;
     struct mailbox *mailbox;
     struct ring_budget budget;
-    struct stream
-        *buckets[STREAM_BUCKETS]; /* a hash table by peer; a peer has at most one stream */
+    /* A hash table by peer. A peer has at most one stream. */
+    struct stream *buckets[STREAM_BUCKETS];
     size_t count;
 };
 
@@ -37,15 +39,18 @@ struct stream {
     struct pool_job job;
     struct mail mail;
 
+    bool wants_sharing; /* the client has asked for shared memory */
+    struct sharing sharing;
     struct stream_sizes sizes;
     struct ring ring;
     uint64_t next_batches; /* in the next bundle to be filled */
     struct cursor next_fill;
     struct cursor next_send;
-    uint64_t credit; /* the bundles that the client has allowed since the start */
-    uint64_t sent;   /* the bundles sent since the start, at most credit */
-    size_t filling;  /* slots with the workers */
-    size_t sending;  /* slots with ZeroMQ */
+    struct cursor furthest_sent; /* so that a bundle that is recalled and sent again counts once */
+    uint64_t credit;             /* the bundles that the client has allowed since the start */
+    uint64_t sent;               /* the bundles sent since the start, at most credit */
+    size_t filling;              /* slots with the workers */
+    size_t sending;              /* slots with ZeroMQ, or lent to the trainer */
 
     double heard_at; /* the clock_seconds of the client's last message */
     double sent_at;  /* and of ours */
@@ -60,9 +65,15 @@ int stream_open(struct streams *streams, const struct address *from, const struc
 /* The stream that this peer opened with this token, or NULL. */
 struct stream *stream_find(struct streams *streams, const struct address *from);
 
-/* Allows bundles up to this total. Repeating a total asks for a sign of life. The stream is closed
- * if its peer turns out to be gone. */
-void stream_credit(struct stream *stream, uint64_t credit);
+/* Allows bundles up to the total credit, and takes back slots up to the total returned. Repeating
+ * both totals asks for a sign of life. The stream is closed if its peer turns out to be gone. */
+void stream_credit(struct stream *stream, uint64_t credit, uint64_t returned);
+
+/* The number of slots with a bundle that the trainer has yet to take. */
+size_t stream_ready_slots(const struct stream *stream);
+
+/* Whether the stream would send a bundle now if it had one. */
+bool stream_waits_for_daemon(const struct stream *stream);
 
 /* The stream may be freed at once. */
 void stream_close(struct stream *stream);
@@ -88,5 +99,8 @@ void streams_review(struct streams *streams);
 
 /* Call a few times a second. It closes idle streams and those whose peer is gone. */
 void streams_tick(struct streams *streams);
+
+/* Fails with -EBUSY unless the daemon can spare a file descriptor for a stream. */
+int streams_check_descriptors(const struct streams *streams, struct error *err);
 
 void streams_close(struct streams *streams);

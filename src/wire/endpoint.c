@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "base/number.h"
@@ -47,14 +47,23 @@ static bool is_host_and_port(const char *address) {
     return number_parse_int(span_of(colon + 1), &port) && port >= 1 && port <= UINT16_MAX;
 }
 
-int endpoint_check(const char *endpoint, struct error *err) {
-    const char *path = endpoint_path(endpoint);
-    size_t limit = sizeof((struct sockaddr_un){0}.sun_path) - 1;
-    if (path && strlen(path) > limit)
+int endpoint_unix_address(struct sockaddr_un *address, const char *path, struct error *err) {
+    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
+    size_t length = strlen(path);
+    size_t limit = sizeof address->sun_path - 1;
+    if (length > limit)
         return error_set(
             err, -EINVAL,
             "the socket path %s has %zu bytes, and the limit is %zu; choose a shorter one", path,
-            strlen(path), limit);
+            length, limit);
+    memcpy(address->sun_path, path, length);
+    return 0;
+}
+
+int endpoint_check(const char *endpoint, struct error *err) {
+    const char *path = endpoint_path(endpoint);
+    struct sockaddr_un unused;
+    if (path) TRY(endpoint_unix_address(&unused, path, err));
     if (path && is_socket_file(path)) return 0;
     const char *address = after_scheme(endpoint, "tcp://");
     if (address && is_host_and_port(address)) return 0;

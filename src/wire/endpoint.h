@@ -2,6 +2,7 @@
  * There is no global state. */
 #pragma once
 #include <limits.h>
+#include <sys/un.h>
 
 #include "base/error.h"
 
@@ -22,3 +23,6 @@ const char *endpoint_path(const char *endpoint);
 
 /* Accepts one endpoint: ipc://PATH, within the kernel's limit on its length, or tcp://HOST:PORT. */
 int endpoint_check(const char *endpoint, struct error *err);
+
+/* Fills the address of the Unix socket at path. Fails if the path is too long for one. */
+int endpoint_unix_address(struct sockaddr_un *address, const char *path, struct error *err);

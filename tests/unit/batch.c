@@ -228,7 +228,7 @@ UNIT(a_size_that_would_wrap_is_refused) {
         .name = "wide", .dtype = DTYPE_INT64, .shape = shape_matrix(UINT64_C(1) << 60)};
     struct batch_layout layout;
     struct error err;
-    assert_int_equal(layout_init(&layout, &column, 1, 16, &err), -E2BIG);
+    assert_int_equal(layout_init(&layout, &column, 1, 16, NULL, &err), -E2BIG);
     layout_free(&layout);
 }
 

@@ -176,6 +176,7 @@ static void put_dense(enum dense_transform transform, const struct field_task *t
 
 static int encode_field(const struct row_format *format, const struct field_task *task,
                         struct error *err) {
+    assert(task->values); /* a field's columns are never optional */
     switch (task->field->type) {
     case FIELD_CATEGORICAL: return put_categorical(task, err);
     case FIELD_CROSSED: return put_crossed(format, task, err);
@@ -190,6 +191,7 @@ static int encode_field(const struct row_format *format, const struct field_task
 /* Keeps a bucketized field's values in drafts. out is where that of the first draft goes. */
 static void keep_values(const struct field_task *task, uint32_t *out) {
     const double *values = task->values;
+    assert(values);
     for (size_t i = 0; i < task->rows; i++)
         memcpy(out + i * task->stride, &values[i], sizeof *values);
 }

@@ -31,10 +31,11 @@ static float logq_of(const struct block *block, size_t row, uint32_t item) {
 static void fill_item_logs(struct block *block) {
     const struct interactions_plan *plan = block->plan;
     const struct pairset *train = &plan->sets[0];
+    size_t count = block->rows->count;
     double log_pairs = portable_log((double)train->offsets[train->rows]);
     float item_logq[SAMPLE_BLOCK];
     float item_logp[SAMPLE_BLOCK];
-    for (size_t i = 0; i < block->rows->count; i++) {
+    for (size_t i = 0; i < count; i++) {
         uint32_t user = block->users[i];
         uint32_t item = block->items[i];
         uint64_t total = plan->weights ? plan->weights->lacked[user]
@@ -102,13 +103,13 @@ static void fill_mask(const struct block *block, bool *mask) {
 
 void interactions_fill_pairwise(const struct interactions_plan *plan, const struct row_block *rows,
                                 struct row_pairs *pairs) {
-    struct block block; /* not zeroed, as its arrays are large */
-    block.plan = plan;
-    block.rows = rows;
-    block.users = pairs->users;
-    block.negatives = rows->columns[plan->columns.negative];
-    block.negative_logq = plan->logq ? rows->columns[plan->columns.negative_logq] : NULL;
-
+    struct block block = {
+        .plan = plan,
+        .rows = rows,
+        .users = pairs->users,
+        .negatives = rows->columns[plan->columns.negative],
+        .negative_logq = plan->logq ? rows->columns[plan->columns.negative_logq] : NULL,
+    };
     interactions_read_pairs(plan, rows, pairs, block.items);
     row_block_put(rows, plan->columns.item, block.items, sizeof *block.items);
     if (plan->logq) fill_item_logs(&block);

@@ -1,4 +1,5 @@
 /* fill: sample s of a table's split is its row s. */
+#include <assert.h>
 #include <string.h>
 
 #include "kinds/table/table.h"
@@ -24,6 +25,7 @@ void table_row_lengths(const void *context, const struct row_block *rows, size_t
 }
 
 static struct record record_at(const uint32_t *words) {
+    assert(words);
     uint32_t head = words[0];
     struct record record = {.label = words[1], .weight = FLOAT_ONE, .count = head & RECORD_LENGTH};
     const uint32_t *next = words + RECORD_FIXED_WORDS;

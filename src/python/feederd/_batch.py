@@ -3,6 +3,7 @@
 A bundle is one reply with one or more consecutive batches; docs/protocol.md gives its layout.
 """
 
+import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
@@ -10,10 +11,10 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from feederd._copies import WIRE_ALIGNMENT, Copy, Stack
 from feederd._errors import Error
-from feederd._reply import Message, Reply
+from feederd._reply import Message
 
-WIRE_ALIGNMENT = 64  # in bytes, of each column
 BATCH_LIMIT = 256 << 20  # in bytes
 DTYPES = ("bool", "int32", "int64", "float32")
 VARYING_SIZE = -1
@@ -56,6 +57,14 @@ class Batch(BaseBatch[Array]):
     __slots__ = ()
 
 
+class Bundle(NamedTuple):
+    header: Message
+    """Of its "data" reply."""
+    size: int
+    """In bytes."""
+    copy: Copy
+
+
 class ColumnType(NamedTuple):
     dtype: np.dtype[Any]
     shape: tuple[int, ...]
@@ -89,17 +98,6 @@ def _is_description(column: Any) -> bool:
     return all(isinstance(size, int) and VARYING_SIZE <= size <= BATCH_LIMIT for size in shape)
 
 
-def _aligned_copy(payload: memoryview) -> Array:
-    """ZeroMQ does not align its frames."""
-    size = payload.nbytes
-    buffer = np.empty(size + WIRE_ALIGNMENT, np.uint8)
-    address = buffer.__array_interface__["data"][0]
-    start = -address % WIRE_ALIGNMENT
-    data = buffer[start : start + size]
-    data[:] = np.frombuffer(payload, np.uint8)
-    return data
-
-
 class Layout:
     """The columns of a stream's batches, as the daemon described them.
 
@@ -129,56 +127,54 @@ class Layout:
             offset += -offset % WIRE_ALIGNMENT
         self._fixed_batch_bytes = offset
 
-    def cut(self, bundle: Reply) -> Iterable[Sequence[Array]]:
-        """The columns of each batch, as views of one aligned copy of the payload."""
+    def cut(self, bundle: Bundle) -> Iterable[Sequence[Any]]:
+        """The columns of each batch, as views of the bundle's copy."""
         count = bundle.header["count"]
         extents = bundle.header["extents"]
         # Every batch has the column "valid", so it takes at least one aligned block.
-        if not 0 < count <= bundle.payload.nbytes // WIRE_ALIGNMENT:
+        if not 0 < count <= bundle.size // WIRE_ALIGNMENT:
             raise _malformed_bundle()
         if len(extents) != count * self._extents_per_batch:
             raise _malformed_bundle()
         for values in bundle.header["attributes"].values():
             if not isinstance(values, list) or len(values) != count:
                 raise _malformed_bundle()
-        data = _aligned_copy(bundle.payload)
+        bundle.copy.start_using()
         if extents:
-            return self._cut_varying(data, count, extents)
-        return self._cut_fixed(data, count)
+            return self._cut_varying(bundle, count, extents)
+        return self._cut_fixed(bundle, count)
 
-    def _cut_fixed(self, data: Array, count: int) -> Iterator[Sequence[Array]]:
+    def _cut_fixed(self, bundle: Bundle, count: int) -> Iterator[Sequence[Any]]:
         batch_bytes = self._fixed_batch_bytes
-        if data.size != count * batch_bytes:
+        if bundle.size != count * batch_bytes:
             raise _malformed_bundle()
-        # Each column becomes one strided array over all the batches. Iterating over those makes the
-        # views without running any Python for each batch.
         stacks = [
-            np.ndarray((count, *shape), dtype, data, offset, (batch_bytes, *strides))
+            Stack(dtype, (count, *shape), offset, (batch_bytes, *strides))
             for dtype, shape, offset, strides in self._fixed_columns
         ]
-        return zip(*stacks, strict=True)
+        # A strict zip would make each array raise an exception at its end, which takes a while.
+        return itertools.islice(zip(*map(bundle.copy.views, stacks), strict=False), count)
 
-    def _cut_varying(self, data: Array, count: int, extents: list[int]) -> list[list[Array]]:
+    def _cut_varying(self, bundle: Bundle, count: int, extents: list[int]) -> list[list[Any]]:
         """Cuts all batches at once, so that none of a malformed bundle is handed out."""
+        if not all(type(extent) is int and 0 <= extent <= BATCH_LIMIT for extent in extents):
+            raise _malformed_bundle()
         unused_extents = iter(extents)
+        view = bundle.copy.view
         offset = 0
         batches = []
-        try:
-            if min(extents) < 0:
-                raise _malformed_bundle()
-            for _ in range(count):
-                columns = []
-                for dtype, shape in self._types:
-                    sizes: Sequence[int] = shape
-                    if VARYING_SIZE in shape:
-                        sizes = [next(unused_extents) if n == VARYING_SIZE else n for n in shape]
-                    column = np.ndarray(sizes, dtype, data, offset)
-                    columns.append(column)
-                    offset += column.nbytes
-                    offset += -offset % WIRE_ALIGNMENT
-                batches.append(columns)
-        except (TypeError, ValueError) as error:  # an extent is no number, or runs past the data
-            raise _malformed_bundle() from error
-        if offset != data.size:
+        for _ in range(count):
+            columns = []
+            for dtype, shape in self._types:
+                sizes: Sequence[int] = shape
+                if VARYING_SIZE in shape:
+                    sizes = [next(unused_extents) if n == VARYING_SIZE else n for n in shape]
+                end = offset + dtype.itemsize * math.prod(sizes)
+                if end > bundle.size:
+                    raise _malformed_bundle()
+                columns.append(view(dtype, sizes, offset))
+                offset = end + -end % WIRE_ALIGNMENT
+            batches.append(columns)
+        if offset != bundle.size:
             raise _malformed_bundle()
         return batches

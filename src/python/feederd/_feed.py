@@ -7,12 +7,18 @@ says where each bundle must start.
 
 import itertools
 import time
+from collections import deque
+from typing import Any
+
+import numpy as np
 
 from feederd import _backoff
-from feederd._batch import Layout
+from feederd._batch import Bundle, Layout
+from feederd._copies import Copier, Copy, HostCopier
 from feederd._errors import Error
 from feederd._link import Link, Reminder
 from feederd._reply import Message, Reply
+from feederd._transport import Transport, TransportChoice
 
 Cursor = tuple[int, int]
 """An epoch, and a position in it, in samples over all ranks. A plain tuple is quickest to make."""
@@ -37,11 +43,19 @@ class Feed:
     layout: Layout
     """Of the columns in that reply."""
 
-    def __init__(self, link: Link, dataset: str, options: Message) -> None:
+    def __init__(
+        self, link: Link, dataset: str, options: Message, transport: TransportChoice
+    ) -> None:
         """Opens a stream at the start of epoch 0."""
         self._link = link
         self._dataset = dataset
         self._options = options
+        self._transport = Transport(transport, link)
+        self._copier: Copier = HostCopier()
+        self._ahead: Bundle | None = None
+        """The bundle that read_ahead has taken."""
+        self._busy_slots: deque[tuple[int, Copy]] = deque()
+        """Copies that may still be reading a slot, each with the number of bundles before it."""
         self._infer_fingerprint: str | None = None
         """That every replica must have; None if that does not matter."""
         self._reset_totals()
@@ -52,12 +66,17 @@ class Feed:
         self._open_at(None, BUSY_RETRY_MS / 1000)
         self._check_job_on_other_replicas()
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_ahead": None, "_busy_slots": deque()}
+
     def _reset_totals(self) -> None:
         """These count from the last open."""
         self._received = 0
         """Bundles."""
         self._credit = FIRST_CREDIT
         """Bundles that the daemon has been allowed to send."""
+        self._returned = 0
+        """Slots in shared memory that the daemon has been told it may use again."""
         self._waited_seconds = 0.0
         """For bundles to arrive."""
         self._reported_seconds = 0.0
@@ -118,43 +137,107 @@ class Feed:
         if self._link.connected:
             self._link.send("close", {})
         self._link.disconnect()
+        self._ahead = None
+        self._busy_slots.clear()
+        self._copier.forget_mapping()
+        self._transport.mapping = None
 
-    def bundle_at(self, cursor: Cursor) -> Reply:
+    def set_copier(self, copier: Copier) -> None:
+        """Changes where later bundles go."""
+        if self._received:
+            self.disconnect()
+        self._copier = copier
+
+    def bundle_at(self, cursor: Cursor) -> Bundle:
         """The bundle that starts at the cursor, which is quick if it follows the bundle before."""
+        bundle = self._ahead
+        self._ahead = None
+        if bundle and self._link.connected and _cursor_of(bundle.header) == cursor:
+            return bundle
         while True:
             if not self._link.connected:
                 self.seek(self.state(cursor))
             try:
-                return self._receive_bundle(cursor)
+                bundle = self._take(self._wait_for_data(), cursor)
             except Error as error:
                 self.disconnect()
                 if error.code != "gone":
                     raise
+            else:
+                if bundle:
+                    return bundle
 
-    def _receive_bundle(self, cursor: Cursor) -> Reply:
-        """Raises "gone" if the daemon has lost the stream, or if the bundle starts elsewhere."""
-        self._grant_credit()
+    def read_ahead(self, cursor: Cursor) -> None:
+        """Starts to copy the bundle at the cursor, if the copier wants that and it has arrived."""
+        if not self._copier.reads_ahead:
+            return
+        try:
+            self._grant_credit_if_due()
+            reply = self._link.receive_if_here("data")
+            if reply:
+                self._ahead = self._take(reply, cursor)
+        except Error:
+            self.disconnect()  # the next open will raise the error, if it lasts
+
+    def _wait_for_data(self) -> Reply:
+        self._grant_credit_if_due()
+        reply = self._link.receive_if_here("data")
+        if reply:
+            return reply
         start = time.monotonic()
-        bundle = self._receive("data")
+        if self._busy_slots:  # the daemon may need one of them
+            for _, copy in self._busy_slots:
+                copy.wait()
+            self._grant_credit_if_due()
+        reply = self._receive("data")
         self._waited_seconds += time.monotonic() - start
+        return reply
+
+    def _take(self, reply: Reply, cursor: Cursor) -> Bundle | None:
+        """Copies the bundle of a "data" reply. Raises "gone" if it starts past the cursor.
+
+        The daemon may recall its slots, and then sends their bundles again. So this returns None
+        for a bundle that was recalled, and for one that has been taken before.
+        """
+        header = reply.header
+        mapping = self._transport.mapping
         self._received += 1
-        if _cursor_of(bundle.header) != cursor:
+        if mapping and (not mapping.still_has(header) or _cursor_of(header) < cursor):
+            return None
+        if _cursor_of(header) != cursor:
             raise Error("a bundle went missing", "gone")
-        return bundle
+
+        source = mapping.find(header) if mapping else np.frombuffer(reply.payload, np.uint8)
+        copy = self._copier.copy(source, mapping)
+        if mapping:
+            self._busy_slots.append((self._received - 1, copy))
+            if not mapping.still_has(header):
+                return None
+            self._grant_credit_if_due()
+        return Bundle(header, source.size, copy)
 
     def _credit_fields(self) -> Message:
-        return {"credit": self._credit, "waited": self._waited_seconds}
+        return {"credit": self._credit, "returned": self._returned, "waited": self._waited_seconds}
 
-    def _grant_credit(self) -> None:
-        """Tops the credit up to a full window once half of it is used, which saves requests."""
+    def _finished_slots(self) -> int:
+        """How many slots are no longer needed. They go back in the order in which they came."""
+        while self._busy_slots:
+            bundles_before, copy = self._busy_slots[0]
+            if copy.reads_slot():
+                return bundles_before
+            self._busy_slots.popleft()
+        return self._received if self._transport.mapping else 0
+
+    def _grant_credit_if_due(self) -> None:
+        """Slots go back at once. Credit alone waits until half a window is used, to save work."""
         window = self.opened["window"]
         outstanding = self._credit - self._received
-        if outstanding >= window:
-            return
         is_low = outstanding <= (window + 1) // 2
         report_due = self._waited_seconds - self._reported_seconds > REPORT_MS / 1000
-        if is_low or report_due:
+        finished_slots = self._finished_slots()
+        if finished_slots > self._returned or (outstanding < window and (is_low or report_due)):
             self._credit = self._received + window
+            self._returned = finished_slots
             self._reported_seconds = self._waited_seconds
             self._link.send("credit", self._credit_fields())
 
@@ -198,10 +281,17 @@ class Feed:
             "fingerprint": link.fingerprint,
             "infer_fingerprint": self._infer_fingerprint,
             "state": state,
+            "transport": self._transport.request(),
         }
         link.send("open", fields)
         opened = self._receive("opened").header
-        self.layout = Layout(opened["columns"])
+        layout = Layout(opened["columns"])
+        try:
+            self._transport.start(opened)
+        except Error:
+            self.disconnect()
+            raise
+        self.layout = layout
         self.opened = opened
         link.timers.bundle_size = opened["bundle_size"]
         link.fingerprint = opened["info"]["fingerprint"]

@@ -28,6 +28,7 @@ WIRE_PROTOCOL = 1
 WIRE_REQUEST_LIMIT = 64 * 1024  # in bytes
 WIRE_QUEUE_MESSAGES = 1000  # the high-water mark, far above any credit window
 RECONNECT_MS = 20
+POLLIN = int(zmq.POLLIN)  # arithmetic on an enum takes over a microsecond
 SOCKET_LIMIT = 16384  # for all the links of a process
 
 _contexts_by_pid: dict[int, zmq.Context[zmq.Socket[bytes]]] = {}
@@ -166,16 +167,22 @@ class Link:
 
     def receive(self, reply_type: str, reminder: Reminder) -> Reply:
         """Waits for a reply of this type, passing over signs of life. An error reply is raised."""
-        assert self._socket is not None
         while True:
-            # A bundle is usually waiting already, and this is much cheaper than a poll.
-            events = cast(int, self._socket.getsockopt(zmq.EVENTS))
-            if not events & zmq.POLLIN:
-                self._wait_for_message(reminder)
+            reply = self.receive_if_here(reply_type)
+            if reply:
+                return reply
+            self._wait_for_message(reminder)
+
+    def receive_if_here(self, reply_type: str) -> Reply | None:
+        """The same, but without waiting."""
+        assert self._socket is not None
+        # A bundle is usually there already, and asking for the events is much cheaper than a poll.
+        while cast(int, self._socket.getsockopt(zmq.EVENTS)) & POLLIN:
             reply = Reply.read(self._socket)
             if self._handle_reply(reply):
                 reply.check(reply_type)
                 return reply
+        return None
 
     def _wait_for_message(self, reminder: Reminder) -> None:
         assert self._socket is not None

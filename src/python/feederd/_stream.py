@@ -7,8 +7,8 @@ loop starts: the start of the cursor's epoch, or the position of a state loaded 
 import itertools
 import operator
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Generic, TypeVar
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Generic, Literal, TypeVar
 
 from feederd import _pins, _ranks
 from feederd._batch import Array, BaseBatch, Batch
@@ -18,6 +18,7 @@ from feederd._handshake import KeySource
 from feederd._link import Link
 from feederd._replicas import Endpoints
 from feederd._reply import Message
+from feederd._transport import TransportChoice
 
 PEEK_STEPS = 2
 """Restarting an epoch after this many steps gives no warning. Lightning's sanity check does so."""
@@ -54,6 +55,8 @@ class BaseStream(Generic[AnyBatch]):
         world_size: int | None = None,
         drop_last: bool = False,
         job: str | None = None,
+        select: Sequence[str] | None = None,
+        transport: TransportChoice = "auto",
         fingerprint: str | None = None,
         endpoint: Endpoints = None,
         timeout: float | None = 60,
@@ -79,9 +82,11 @@ class BaseStream(Generic[AnyBatch]):
             "rank": self.rank,
             "world_size": self.world_size,
         }
+        if select is not None:  # an older daemon would refuse even the name
+            options["select"] = select
         link = Link(endpoint, timeout, server_key, secret_key_file)
         link.use_version(dataset, fingerprint)
-        self._feed = Feed(link, dataset, options)
+        self._feed = Feed(link, dataset, options, transport)
         self.info: dict[str, Any] = self._feed.opened["info"]
         self.num_samples: int = self._feed.opened["samples"]
         """The real rows of an epoch, over all ranks."""
@@ -104,6 +109,11 @@ class BaseStream(Generic[AnyBatch]):
     def epoch(self) -> int:
         """The epoch that the next batch is in."""
         return self._cursor[0]
+
+    @property
+    def transport(self) -> Literal["shm", "socket"]:
+        """How the batches come. With "auto", that may change when the stream reopens."""
+        return "shm" if self._feed.opened.get("shared_memory") else "socket"
 
     def __iter__(self) -> Iterator[AnyBatch]:
         """Runs to the end of the epoch, from its start or from the loaded position."""
@@ -179,8 +189,8 @@ class BaseStream(Generic[AnyBatch]):
             f" epoch {self._cursor[0]}, position {self._cursor[1]} of {self.num_samples}>"
         )
 
-    def _batches(self, columns: Iterable[Iterable[tuple[str, Array]]]) -> Iterator[AnyBatch]:
-        """A batch for each list of (name, array)."""
+    def _batches(self, columns: Iterable[Iterable[tuple[str, Any]]]) -> Iterator[AnyBatch]:
+        """A batch for each list of (name, column), whose columns are what the copier makes."""
         raise NotImplementedError
 
     def _move_to(self, cursor: Cursor) -> None:
@@ -234,7 +244,9 @@ class BaseStream(Generic[AnyBatch]):
         batches = self._batches(map(zip, itertools.repeat(layout.names), arrays_by_batch))
         self._attributes = bundle.header["attributes"]
         self._attributes["epoch"] = [self.epoch] * bundle.header["count"]
-        self._ready = zip(batches, itertools.count(), _cursors_after_batches(bundle.header))
+        cursors = _cursors_after_batches(bundle.header)
+        self._ready = zip(batches, itertools.count(), cursors)
+        self._feed.read_ahead(cursors[-1])
         return next(self._ready)
 
 
@@ -245,7 +257,9 @@ class Stream(BaseStream[Batch]):
     `batch_size` is for one rank. `shuffle` and `shard` default to true for "train" only, and giving
     `rank` and `world_size` shards any split. A sharded stream otherwise takes them from
     torch.distributed, else from RANK and WORLD_SIZE. `options` are those of the dataset's kind.
-    `endpoint` may be a list of replicas. With `job`, ranks that disagree are refused.
+    `endpoint` may be a list of replicas. With `job`, ranks that disagree are refused. `select`
+    names the columns to fill and send. `transport` is "shm" for shared memory, "socket", or "auto"
+    for shared memory wherever it can be had.
 
     Every batch has `valid`, bool[batch_size], which is false for padding rows. One thread at a time
     may use a stream.

@@ -1,12 +1,16 @@
 """Streams of PyTorch tensors, to use in place of a DataLoader."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NoReturn
 
 import torch
 
-from feederd._batch import Array, BaseBatch
+from feederd._batch import BaseBatch
+from feederd._copies import HostCopier
+from feederd._cuda import Cuda
 from feederd._errors import Error
+from feederd._feed import Cursor
+from feederd._gpu_copies import GpuCopier
 from feederd._stream import BaseStream
 
 __all__ = ["Batch", "Stream"]
@@ -19,16 +23,24 @@ class Batch(BaseBatch[torch.Tensor]):
 
     def to(self, device: torch.device | str | int, non_blocking: bool = False) -> "Batch":
         """The batch on a device, with the same attributes."""
-        moved = Batch(
-            (name, column.to(device, non_blocking=non_blocking)) for name, column in self.items()
-        )
-        moved._attributes = self._attributes
-        moved._index = self._index
-        return moved
+        return self._with_each_column(lambda column: column.to(device, non_blocking=non_blocking))
+
+    def pin_memory(self) -> "Batch":
+        """A copy in pinned memory, from which `to` can work without blocking."""
+        return self._with_each_column(lambda column: column.pin_memory())
+
+    def _with_each_column(self, change: Callable[[torch.Tensor], torch.Tensor]) -> "Batch":
+        changed = Batch((name, change(column)) for name, column in self.items())
+        changed._attributes = self._attributes
+        changed._index = self._index
+        return changed
 
 
 class Stream(BaseStream[Batch]):
-    """`feederd.Stream` with tensors: on the CPU without a copy, or on `device`."""
+    """`feederd.Stream` with tensors, on the CPU or on `device`.
+
+    Batches go to a CUDA device ahead of use, and without making the trainer's thread wait for it.
+    """
 
     batch_sampler = None
     """Lightning reads this from whatever has a `sampler`."""
@@ -37,7 +49,12 @@ class Stream(BaseStream[Batch]):
         self, dataset: str, *, device: torch.device | str | int | None = None, **options: Any
     ) -> None:
         self.device = None if device is None else torch.device(device)
+        self._gpu: torch.device | None = None
+        """The GPU that the feed's copier is for."""
         super().__init__(dataset, **options)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_gpu": None}
 
     @property
     def sampler(self) -> "Stream":
@@ -48,11 +65,26 @@ class Stream(BaseStream[Batch]):
         """A DataLoader calls this on the dataset that it wraps."""
         raise Error("a stream takes the place of a DataLoader; iterate over it directly")
 
-    def _batches(self, columns: Iterable[Iterable[tuple[str, Array]]]) -> Iterator[Batch]:
+    def _fetch(self) -> tuple[Batch, int, Cursor]:
+        """The GPU is looked up for each bundle, as the trainer may choose it after opening."""
+        gpu = None
+        if self.device is not None and self.device.type == "cuda":
+            gpu = Cuda.resolve(self.device)
+        if gpu != self._gpu:
+            self._feed.set_copier(GpuCopier(gpu) if gpu else HostCopier())
+            self._gpu = gpu
+        return super()._fetch()
+
+    def _batches(self, columns: Iterable[Iterable[tuple[str, Any]]]) -> Iterator[Batch]:
+        if self._gpu:
+            return map(Batch, columns)
+        return map(self._batch_from_arrays, columns)
+
+    def _batch_from_arrays(self, arrays: Iterable[tuple[str, Any]]) -> Batch:
         # A tensor for each array, not views of one tensor: views share a version counter, so a
         # change to one column in place would make autograd reject all the others.
-        for named in columns:
-            tensors = ((name, torch.from_numpy(array)) for name, array in named)
-            if self.device is not None:
-                tensors = ((name, tensor.to(self.device)) for name, tensor in tensors)
-            yield Batch(tensors)
+        batch = Batch()
+        for name, array in arrays:
+            tensor = torch.from_numpy(array)
+            batch[name] = tensor if self.device is None else tensor.to(self.device)
+        return batch

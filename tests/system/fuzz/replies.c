@@ -1,6 +1,7 @@
 /* Fuzzes the C client's reading of a bundle. The first two bytes of an input are the size of the
  * payload, little-endian. The rest is the bundle's header, with the stream's "columns" added. */
 #include "client/batch.h"
+#include "client/reply.h"
 #include "fuzz.h"
 
 enum { SIZE_BYTES = 2 };
@@ -32,7 +33,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     received_bundle_t *bundle;
     fuzz_check_result(reply_check(&reply, "data", &err), &err);
     fuzz_check_result(received_bundle_check_columns(columns, &err), &err);
-    fuzz_check_result(received_bundle_new(&bundle, columns, &reply, &err), &err);
+    struct span payload = {zmq_msg_data(&reply.payload), payload_size};
+    fuzz_check_result(received_bundle_new(&bundle, columns, reply.header, payload, &err), &err);
     reply_free(&reply);
 
     feeder_batch_t *batch;

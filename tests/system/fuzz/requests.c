@@ -7,7 +7,7 @@ static int serve(struct plan *plan, struct version *version, const json_t *reque
                  struct error *err) {
     TRY(plan_init(plan, version, json_object_get(request, "options"), err));
     TRY(plan_prepare(plan, err));
-    json_decref(plan_columns(plan));
+    json_decref(layout_describe(&plan->layout));
     fuzz_fill(plan, (struct cursor){0});
     fuzz_fill(plan, plan_advance(plan, (struct cursor){0}, plan_steps_left(plan, 0) - 1));
     return 0;
