@@ -204,7 +204,7 @@ demo: setup ## train a small model on two ranks; DATA=ratings.csv takes your fil
 
 # `make test` leaves out test_NAME.py for each NAME here. These files need more than it installs or
 # builds, so other targets run them.
-OWN_TARGETS = torch aarch64 systemd packages cluster soak fuzz release
+OWN_TARGETS = torch gpu aarch64 systemd packages cluster soak fuzz release
 
 test: setup ## run the C and Python tests; T=WORD runs those with that in their name
 	$(call need,$(TEST_PACKAGES))
@@ -214,7 +214,7 @@ test: setup ## run the C and Python tests; T=WORD runs those with that in their 
 		$(if $(T),-k '$(T)') $(PYTEST_FLAGS)
 
 test-torch: setup $(TORCH_ENV)/ready ## test feederd.torch; downloads PyTorch
-	$(WITH_DAEMON) $(TORCH_ENV)/bin/python -m pytest tests/clients/test_torch.py $(PYTEST_FLAGS)
+	$(WITH_DAEMON) $(TORCH_ENV)/bin/python -m pytest tests/clients/test_torch.py tests/clients/test_gpu.py $(PYTEST_FLAGS)
 
 # promtool is unpacked by hand, because installing its package would start a Prometheus server.
 build/tools/promtool:

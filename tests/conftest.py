@@ -90,6 +90,20 @@ def load(start, tmp_path):
     return load
 
 
+@pytest.fixture(params=["shm", "socket"])
+def transport(request, monkeypatch):
+    """Runs a test twice, and makes each transport the default of its streams on ipc endpoints."""
+    open_stream = Client.stream
+
+    def stream(client, dataset="data", **options):
+        if options.get("endpoint", client.endpoint).startswith("ipc://"):
+            options.setdefault("transport", request.param)
+        return open_stream(client, dataset, **options)
+
+    monkeypatch.setattr(Client, "stream", stream)
+    return request.param
+
+
 @pytest.fixture(scope="session")
 def ratings(tmp_path_factory):
     return write_ratings(tmp_path_factory.mktemp("data") / "ratings.csv", synthetic_rows())

@@ -103,7 +103,7 @@ int mapping_find(const struct mapping *mapping, const json_t *header, struct spa
     size_t offset = (size_t)wire_int(header, "offset");
     size_t size = (size_t)wire_int(header, "size");
     if (offset > mapping->size || size > mapping->size - offset)
-        return error_set(err, -EPROTO, "the daemon named a bundle outside the shared memory");
+        return error_set(err, -EPROTO, "the daemon named no valid place in the shared memory");
     *bytes = (struct span){mapping->base + offset, size};
     return 0;
 }

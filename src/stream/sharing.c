@@ -16,14 +16,16 @@ json_t *sharing_describe(const struct sharing *sharing) {
                      (json_int_t)sharing->memory.size);
 }
 
-json_t *sharing_lend(struct sharing *sharing, struct slot *slot, json_t *header) {
+json_t *sharing_lend(struct sharing *sharing, const struct ring *ring, struct slot *slot,
+                     json_t *header) {
     assert(sharing->lent - sharing->returned < RING_MAX);
     sharing->held[sharing->lent % RING_MAX] = slot;
     sharing->lent++;
 
-    json_t *place = json_pack(
-        "{sI sI sI}", "offset", (json_int_t)(slot->bundle.data - sharing->memory.base), "size",
-        (json_int_t)slot->bundle.size, "generation", (json_int_t)sharing->memory.generation);
+    json_t *place =
+        json_pack("{sI sI sI sI}", "offset", (json_int_t)(slot->bundle.data - sharing->memory.base),
+                  "size", (json_int_t)slot->bundle.size, "generation",
+                  (json_int_t)sharing->memory.generation, "slots", (json_int_t)ring->slots);
     if (json_object_update_new(header, place) == 0) return header;
     json_decref(header);
     return NULL;

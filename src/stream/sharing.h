@@ -29,7 +29,8 @@ json_t *sharing_describe(const struct sharing *sharing);
 
 /* Notes that the trainer holds a slot, and adds its place to the header of its data message.
  * Returns that header, or releases it and returns NULL if out of memory. */
-json_t *sharing_lend(struct sharing *sharing, struct slot *slot, json_t *header);
+json_t *sharing_lend(struct sharing *sharing, const struct ring *ring, struct slot *slot,
+                     json_t *header);
 
 /* Puts slots back in the ring, the oldest first, until the trainer has returned this total or holds
  * none. Returns how many that were. */

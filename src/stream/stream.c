@@ -127,8 +127,10 @@ static bool send_slot(struct stream *stream, struct slot *slot) {
     }
 
     json_t *header = bundle_header(bundle, &stream->plan);
-    if (sharing_is_on(&stream->sharing))
-        return send_or_close(stream, "data", sharing_lend(&stream->sharing, slot, header), NULL);
+    if (sharing_is_on(&stream->sharing)) {
+        header = sharing_lend(&stream->sharing, &stream->ring, slot, header);
+        return send_or_close(stream, "data", header, NULL);
+    }
 
     struct payload payload = {
         .data = bundle->data, .size = bundle->size, .release = release_slot, .context = slot};

@@ -39,10 +39,13 @@ def test_to_and_device_keep_the_attributes(daemon):
         assert {tensor.device.type for tensor in batch.values()} == {"meta"}
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_batches_reach_a_gpu(daemon):
-    for ours, theirs in zip(open_stream(daemon, device="cuda"), open_stream(daemon), strict=True):
-        assert all(ours[name].is_cuda and ours[name].cpu().equal(theirs[name]) for name in theirs)
+def test_pin_memory_keeps_the_attributes(daemon, monkeypatch):
+    monkeypatch.setattr(torch.Tensor, "pin_memory", torch.clone)  # pinning needs a GPU
+    batch = list(open_stream(daemon).steps(3))[2]
+    pinned = batch.pin_memory()
+    assert (pinned.step, list(pinned)) == (2, list(batch))
+    assert all(pinned[name].equal(batch[name]) for name in batch)
+    assert pinned["user"].data_ptr() != batch["user"].data_ptr()
 
 
 def test_a_model_trains_and_resumes_from_a_checkpoint(daemon, tmp_path):

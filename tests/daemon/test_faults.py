@@ -19,7 +19,8 @@ from support.ratings import keys_for, write_ratings
 TRAINER = """
 import sys, feederd
 from support.batches import digest
-stream = feederd.Stream("data", batch_size=100_000, negatives=2000, endpoint=sys.argv[1])
+connection = {"endpoint": sys.argv[1], "transport": sys.argv[2]}
+stream = feederd.Stream("data", batch_size=100_000, negatives=2000, **connection)
 batches = list(stream.steps(1))
 print("open")
 input()
@@ -29,8 +30,10 @@ BIG = {"batch_size": 100_000, "negatives": 2000}
 
 
 @contextmanager
-def trainer(daemon):
-    with python(TRAINER, daemon.endpoint, stdin=-1, cwd=Path(__file__).parents[1]) as process:
+def trainer(daemon, transport):
+    with python(
+        TRAINER, daemon.endpoint, transport, stdin=-1, cwd=Path(__file__).parents[1]
+    ) as process:
         try:
             assert process.stdout.readline() == "open\n"
             yield process
@@ -43,9 +46,9 @@ def stream_count(daemon):
 
 
 @pytest.mark.parametrize("world_size", [1, 3, 8])
-def test_a_stopped_trainer_delays_no_other(start, datasets, world_size):
+def test_a_stopped_trainer_delays_no_other(start, datasets, world_size, transport):
     daemon = start(datasets, threads=1)
-    with trainer(daemon) as stopped:
+    with trainer(daemon, transport) as stopped:
         stopped.send_signal(signal.SIGSTOP)
         for rank in range(world_size):
             # Any wait for the stopped one would last for idle_timeout, and so time out.
@@ -54,28 +57,29 @@ def test_a_stopped_trainer_delays_no_other(start, datasets, world_size):
                 stream.num_samples
             ] * 20
         (held,) = [s for s in daemon.status()["streams"] if s["batch_size"] == 100_000]
-        assert held["waiting_for"] == "trainer" and held["ring_slots"] <= 4
+        assert held["waiting_for"] == "trainer" and held["transport"] == transport
+        assert held["ring_slots"] <= {"socket": 4, "shm": 7}[transport]
         stopped.send_signal(signal.SIGCONT)
         assert stopped.communicate("\n")[0].strip() == digest(daemon.stream(**BIG).steps(13))
 
 
-def test_an_idle_stream_is_forgotten_and_the_trainer_sees_nothing(start, datasets):
+def test_an_idle_stream_is_forgotten_and_the_trainer_sees_nothing(start, datasets, transport):
     daemon = start(datasets, idle_timeout="200ms")
-    with trainer(daemon) as stopped:
+    with trainer(daemon, transport) as stopped:
         stopped.send_signal(signal.SIGSTOP)
         wait_for(lambda: stream_count(daemon) == 0)
         stopped.send_signal(signal.SIGCONT)
         assert stopped.communicate("\n")[0].strip() == digest(daemon.stream(**BIG).steps(13))
 
 
-def test_a_dead_trainers_ring_is_released(start, datasets):
+def test_a_dead_trainers_ring_is_released(start, datasets, transport):
     daemon = start(datasets)
-    with trainer(daemon):
+    with trainer(daemon, transport):
         assert daemon.status()["ring_memory"]["reserved"] > 0
     wait_for(lambda: daemon.status()["ring_memory"] == {"limit": 2**30, "reserved": 0, "lent": 0})
 
 
-def test_a_trainer_waits_through_a_restart(start, datasets):
+def test_a_trainer_waits_through_a_restart(start, datasets, transport):
     daemon = start(datasets)
     expected = digest(daemon.stream(**BIG).steps(30))
     stream = daemon.stream(**BIG)
@@ -88,7 +92,7 @@ def test_a_trainer_waits_through_a_restart(start, datasets):
 
 
 @pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP])
-def test_without_a_daemon_the_wait_times_out_and_nothing_is_lost(start, datasets, fault):
+def test_without_a_daemon_the_wait_times_out_and_nothing_is_lost(start, datasets, fault, transport):
     daemon = start(datasets)
     expected = digest(daemon.stream(**BIG).steps(30))
     stream, batches = daemon.stream(**BIG, timeout=1), []
@@ -101,7 +105,7 @@ def test_without_a_daemon_the_wait_times_out_and_nothing_is_lost(start, datasets
     assert digest(batches + list(stream.steps(30 - len(batches)))) == expected
 
 
-def test_changed_data_is_never_served_to_a_running_stream(start, tmp_path):
+def test_changed_data_is_never_served_to_a_running_stream(start, tmp_path, transport):
     path = write_ratings(tmp_path / "r.csv", [(1, 1, 1, 1), (2, 2, 1, 1)])
     daemon = start({"data": keys_for(path)})
     stream = daemon.stream(batch_size=1)
@@ -120,7 +124,7 @@ def test_changed_data_is_never_served_to_a_running_stream(start, tmp_path):
         daemon.stream(batch_size=1).load_state_dict(state)
 
 
-def test_max_streams_is_named_and_freed_by_closing(start, datasets):
+def test_max_streams_is_named_and_freed_by_closing(start, datasets, transport):
     daemon = start(datasets, max_streams=2)
     streams = [daemon.stream(batch_size=1) for _ in range(2)]
     with pytest.raises(feederd.Error, match=r"max_streams \(2\)"):
@@ -132,7 +136,7 @@ def test_max_streams_is_named_and_freed_by_closing(start, datasets):
     assert stream_count(daemon) == 2
 
 
-def test_loans_make_way_for_reservations_within_ring_memory(start, datasets, daemon):
+def test_loans_make_way_for_reservations_within_ring_memory(start, datasets, daemon, transport):
     tight = start(datasets, ring_memory="8M")  # six batches of 1.3 MB
     expected = digest(daemon.stream(**BIG).steps(20))
     streams = [tight.stream(**BIG)]
@@ -190,9 +194,9 @@ def test_a_stuck_indexing_child_does_not_hold_up_sigterm(loading):
     assert not is_running(child)
 
 
-def test_sigterm_is_clean_whatever_trainers_do(start, datasets):
+def test_sigterm_is_clean_whatever_trainers_do(start, datasets, transport):
     daemon = start(datasets)
-    with trainer(daemon) as stopped:
+    with trainer(daemon, transport) as stopped:
         stopped.send_signal(signal.SIGSTOP)
         busy = daemon.stream(**BIG)
         next(iter(busy))
@@ -210,7 +214,7 @@ def test_sigterm_does_not_wait_for_a_batch_that_takes_minutes(load):
     assert not list(daemon.folder.glob("feederd.sock*"))
 
 
-def test_many_streams_under_load_come_and_go(start, datasets, daemon):
+def test_many_streams_under_load_come_and_go(start, datasets, daemon, transport):
     """The run that ThreadSanitizer is for: fills, sends, loans, seeks and closes, all at once."""
     busy = start(datasets, threads=4, ring_memory="24M", max_streams=16)
     shapes = [BIG, {"batch_size": 7}, {"batch_size": 9, "split": "test", "negatives": "all"}]

@@ -1,5 +1,9 @@
-"""The promises that hold for every kind of stream. A new kind adds its rows to CASES."""
+"""The promises that hold for every kind of stream. A new kind adds its rows to CASES.
 
+Each test runs over shared memory and over the socket.
+"""
+
+import itertools
 import json
 from collections import Counter
 from dataclasses import dataclass, field
@@ -13,9 +17,12 @@ from models.pairs import Texts, pairs_keys, synthetic_texts, write_texts
 from models.table import Table, as_libsvm, synthetic_table, table_keys
 from models.triples import Graph, synthetic_graph, write_graph
 from support.batches import LENGTHS, all_rows, digest, offsets_of, rows_of
+from support.clients import SharingPeer
 from support.distributions import assert_uniform
 from support.programs import free_port
 from support.ratings import keys_for, write_published, write_ratings
+
+pytestmark = pytest.mark.usefixtures("transport")
 
 # The pair set of the first is a bitmap, and that of the second a hash set.
 ROWS = {"dense": synthetic_rows(), "sparse": synthetic_rows(users=150, items=100_000)}
@@ -169,7 +176,15 @@ each_case = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 each_unpartitioned_case = pytest.mark.parametrize(
     "case", [pytest.param(case, id=name) for name, case in CASES.items() if not case.partitioned]
 )
-each_world = pytest.mark.parametrize("world_size", [1, 3, 8])
+
+
+def each_with_a_transport(name, values):
+    """The values take the transports in turn, since trying each with both would take too long."""
+    pairs = zip(values, itertools.cycle(["shm", "socket"]))
+    return pytest.mark.parametrize((name, "transport"), list(pairs), indirect=["transport"])
+
+
+each_world = each_with_a_transport("world_size", [1, 3, 8])
 
 
 def steps_of(ranks, count=None):
@@ -243,8 +258,9 @@ def test_drop_last_drops_only_the_last_uneven_step(daemon, case, world_size):
 
 
 @each_unpartitioned_case
-@pytest.mark.parametrize(("world_size", "batch_size"), [(4, 64), (3, 4), (8, 3), (2, 700)])
-def test_any_world_size(daemon, case, world_size, batch_size):
+@each_with_a_transport("sizes", [(4, 64), (3, 4), (8, 3), (2, 700)])
+def test_any_world_size(daemon, case, sizes):
+    world_size, batch_size = sizes
     (single,) = case.ranks(daemon, 1, world_size * batch_size)
     steps = steps_of(case.ranks(daemon, world_size, batch_size), 2 * len(single))
     assert [all_rows(step) for step in steps] == [rows_of(b) for b in single.steps(len(steps))]
@@ -300,7 +316,7 @@ def test_resume_twice_in_a_row(daemon, case, world_size, place):
 
 
 @each_unpartitioned_case
-@pytest.mark.parametrize("worlds", [(1, 3, 8), (8, 1, 3), (3, 8, 1)])
+@each_with_a_transport("worlds", [(1, 3, 8), (8, 1, 3), (3, 8, 1)])
 def test_resume_on_another_world_size_covers_the_rest_once(daemon, case, worlds):
     ranks = case.ranks(daemon, worlds[0], 2)
     steps_of(ranks)
@@ -322,7 +338,7 @@ def test_resume_on_another_world_size_covers_the_rest_once(daemon, case, worlds)
 @each_case
 @each_world
 def test_a_killed_daemon_loses_and_repeats_nothing(start, datasets, daemon, case, world_size):
-    victim = start(datasets)
+    victim = start({case.dataset: datasets[case.dataset]}, cache_dir=daemon.cache)
     ranks, expected = case.ranks(victim, world_size, 2), case.ranks(daemon, world_size, 2)
     count = 12 * len(ranks[0]) // world_size + 1  # more than any client has fetched ahead
     for taken in (1, count, count):
@@ -334,6 +350,36 @@ def test_a_killed_daemon_loses_and_repeats_nothing(start, datasets, daemon, case
     victim.status()
 
 
+@each_case
+def test_select_gives_the_same_columns_and_no_others(daemon, case):
+    """A kind that read one column to fill another would fail here, as the first is not there."""
+    (whole,) = case.ranks(daemon, 1, 600)
+    expected = list(whole.steps(2))
+    names = list(expected[0])
+    for select in [*([name] for name in names), names[::-2]]:
+        (stream,) = case.ranks(daemon, 1, 600, select=select)
+        for batch, whole_batch in zip(stream.steps(2), expected, strict=True):
+            offsets = [offsets_of(whole_batch, name) for name in select]
+            brought = [name for name in names if any(whole_batch[name] is o for o in offsets)]
+            assert list(batch) == [name for name in names if name in [*select, *brought, "valid"]]
+            for name, values in batch.items():
+                assert values.shape == whole_batch[name].shape
+                assert values.tobytes() == whole_batch[name].tobytes(), (select, name)
+        assert stream.state_dict() == whole.state_dict()
+
+
+@each_case
+@pytest.mark.parametrize("transport", ["shm"], indirect=True)
+def test_a_trainer_that_overwrites_its_whole_mapping_harms_nobody(daemon, case):
+    (honest,) = case.ranks(daemon, 1, 50, eval_seed=3)
+    options = {"shuffle": True, "batch_size": 600} | case.options
+    with SharingPeer(daemon, case.dataset, **options) as vandal, vandal.scribbling():
+        for _ in range(60):
+            vandal.return_slot(vandal.receive())
+        assert digest(honest.steps(3 * len(honest))) == case.golden
+    assert daemon.process.poll() is None
+
+
 def test_keys_are_hashed_not_added(daemon):
     """With seed + epoch as the key, two runs would share all epochs but one."""
     first, second = (daemon.stream("dense", batch_size=64, seed=seed) for seed in (1, 2))
@@ -341,7 +387,7 @@ def test_keys_are_hashed_not_added(daemon):
     assert all_rows(first) != all_rows(second)
 
 
-@pytest.mark.parametrize("size", [*range(1, 11), 70])
+@each_with_a_transport("size", [*range(1, 11), 70])
 def test_the_order_is_uniform(start, tmp_path, size):
     path = write_ratings(tmp_path / "r.csv", [(user, 0, 1, 0) for user in range(size)])
     daemon = start({"data": keys_for(path, holdout="none")})

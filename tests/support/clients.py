@@ -6,7 +6,10 @@ and mock_daemon stand in for a daemon that misbehaves.
 
 import errno
 import json
+import mmap
 import os
+import random
+import socket
 import subprocess
 import sys
 import threading
@@ -15,6 +18,7 @@ from collections import defaultdict, deque
 from contextlib import contextmanager
 
 import msgpack
+import numpy as np
 import zmq
 
 from support.daemons import Client
@@ -52,9 +56,9 @@ class Failure(Exception):
 class Driver:
     """One process with the "c" or the "python" client. tools/drive_client.py has its commands."""
 
-    def __init__(self, language):
+    def __init__(self, language, prefix=()):
         self._process = subprocess.Popen(
-            DRIVERS[language],
+            [*prefix, *DRIVERS[language]],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
@@ -190,6 +194,76 @@ class Peer:
     def open(self, credit, token=1, **options):
         self.send("open", token, dataset="data", options=options, credit=credit)
         return self.receive()
+
+
+def fetch_descriptor(daemon, secret):
+    """What the daemon's handover socket gives for a secret: a file descriptor, or None."""
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.settimeout(20)
+        connection.connect(f"{daemon.socket}.shm")
+        connection.sendall(secret.encode())
+        _, descriptors, _, _ = socket.recv_fds(connection, 1, 1)
+    return descriptors[0] if descriptors else None
+
+
+class SharingPeer(Peer):
+    """A Peer with a stream in shared memory, written from docs/protocol.md. It keeps the `fd`."""
+
+    def __init__(self, daemon, dataset="data", **options):
+        daemon.info(dataset)
+        super().__init__(daemon.endpoint)
+        self.send("open", dataset=dataset, options=options, credit=0, transport="shm")
+        self.opened = self.receive()
+        self.fd = fetch_descriptor(daemon, self.opened["shared_memory"]["secret"])
+        self.memory = mmap.mmap(self.fd, self.opened["shared_memory"]["size"])
+        self.returned = 0
+        self.send("credit", credit=self.opened["window"])
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.send("close")
+        self.socket.close(1000)
+        self.memory.close()
+        os.close(self.fd)
+
+    @property
+    def generation(self):
+        return int.from_bytes(self.memory[:8], "little")
+
+    @property
+    def allocated_bytes(self):
+        return os.fstat(self.fd).st_blocks * 512
+
+    def content_of(self, data):
+        return self.memory[data["offset"] : data["offset"] + data["size"]]
+
+    def return_slot(self, data):
+        """Returns the bytes that the slot had."""
+        content = self.content_of(data)
+        self.returned += 1
+        self.send("credit", credit=self.returned + self.opened["window"], returned=self.returned)
+        return content
+
+    @contextmanager
+    def scribbling(self):
+        """Meanwhile, another thread overwrites all of the memory again and again."""
+        stop = threading.Event()
+
+        def scribble():
+            words = np.frombuffer(self.memory, np.int32)
+            values = random.Random(0)
+            while not stop.is_set():
+                words.fill(values.choice([-1, 2**31 - 1, -(2**31), 0x7F7F7F7F]))
+
+        thread = threading.Thread(target=scribble)
+        thread.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            thread.join()
 
 
 @contextmanager

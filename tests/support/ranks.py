@@ -1,4 +1,7 @@
-"""A trainer that only checksums its batches: ranks.py RANK CHECKPOINT, which it resumes from."""
+"""A trainer that only checksums its batches, and resumes from its checkpoint.
+
+usage: ranks.py RANK CHECKPOINT TRANSPORT
+"""
 
 import json
 import os
@@ -22,10 +25,15 @@ def checksum(batches, total=0):
     return total
 
 
-def main(rank, path):
+def main(rank, path, transport):
     saved = json.loads(path.read_text())
     stream = feederd.Stream(
-        "data", rank=rank, fingerprint=saved["state"]["fingerprint"], timeout=TIMEOUT, **OPTIONS
+        "data",
+        rank=rank,
+        fingerprint=saved["state"]["fingerprint"],
+        timeout=TIMEOUT,
+        transport=transport,
+        **OPTIONS,
     )
     stream.load_state_dict(saved["state"])
     while True:
@@ -41,4 +49,4 @@ def main(rank, path):
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), Path(sys.argv[2]))
+    main(int(sys.argv[1]), Path(sys.argv[2]), sys.argv[3])

@@ -145,8 +145,8 @@ def test_ddp_gives_the_weights_of_one_process_even_if_it_is_killed_and_shrinks(c
 class Job:
     """Four ranks that checksum their batches, and the faults that can befall them."""
 
-    def __init__(self, cluster, rng):
-        self.cluster, self.rng = cluster, rng
+    def __init__(self, cluster, rng, transport):
+        self.cluster, self.rng, self.transport = cluster, rng, transport
         with cluster.daemons[1].stream(rank=0, **ranks.OPTIONS) as stream:
             self.first_state = stream.state_dict()
         cluster.daemons[0].info()
@@ -161,7 +161,7 @@ class Job:
 
     def launch(self, rank):
         return self.cluster.python(
-            rank // 2, f"rank{rank}.log", ranks.__file__, rank, self.path(rank)
+            rank // 2, f"rank{rank}.log", ranks.__file__, rank, self.path(rank), self.transport
         )
 
     def saved(self):
@@ -239,10 +239,16 @@ class Job:
         }
 
 
-def test_every_rank_gets_the_batches_of_a_run_without_faults(cluster, start, tmp_path):
+@pytest.mark.parametrize("transport", ["socket", "shm"])
+def test_every_rank_gets_the_batches_of_a_run_without_faults(cluster, start, tmp_path, transport):
     print(f"\nto replay it: make test-cluster SEED={SEED} FAULTS={FAULTS}")
-    job = Job(cluster, random.Random(SEED))
+    if transport == "shm":  # the hosts share one file system, and so reach the daemons' ipc sockets
+        endpoints = [daemon.endpoint for daemon in cluster.daemons]
+        cluster.environment["FEEDERD_ENDPOINT"] = ",".join(endpoints)
+    job = Job(cluster, random.Random(SEED), transport)
     faults = job.faults()
+    if transport == "shm":
+        del faults["link cut"], faults["5% packet loss"]
     deck = [name for name, (count, _) in faults.items() for _ in range(count)]
     names = [name for _ in range(FAULTS) for name in job.rng.sample(deck, len(deck))][:FAULTS]
     job.await_progress()

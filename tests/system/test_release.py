@@ -13,6 +13,7 @@ from dataclasses import dataclass
 
 import pytest
 
+import feederd
 from models.clicks import ALL_FIELDS, clicks_keys, synthetic_log, write_log
 from models.interactions import synthetic_rows
 from models.pairs import pairs_keys, synthetic_texts, write_texts
@@ -335,6 +336,14 @@ def test_a_kind_that_writes_other_arrays_has_another_layout_number(old_daemon, n
 def test_the_python_clients(mixed, old_recording):
     client, daemon = mixed
     assert_same_recording(record(client, daemon), old_recording)
+
+
+def test_shared_memory_is_not_expected_of_a_daemon_from_before_it(old_daemon):
+    if "io_threads" in old_daemon.status():
+        pytest.skip("this release has shared memory")
+    assert old_daemon.stream("dense", batch_size=1).transport == "socket"
+    with pytest.raises(feederd.Error, match="the daemon is too old"):
+        old_daemon.stream("dense", batch_size=1, transport="shm")
 
 
 def test_the_old_python_client_resumes_on_the_new_daemon(release, new_daemon, old_recording):

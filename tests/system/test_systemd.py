@@ -137,9 +137,10 @@ def machine(cgroup, tmp_path):
 def test_a_trainer_reads_on_through_everything_that_an_operator_does(machine):
     machine.systemctl("start", "feederd.socket")
     assert machine.show("ActiveState") == "inactive"
-    socket = (machine.root / "run/feederd/feederd.sock").stat()
-    assert (socket.st_gid, socket.st_mode & 0o777) == (901, 0o660)
-    expected = digest(machine.stream(**BIG).steps(180))  # the socket starts it
+    for name in ("feederd.sock", "feederd.sock.shm"):
+        socket = (machine.root / "run/feederd" / name).stat()
+        assert (socket.st_gid, socket.st_mode & 0o777) == (901, 0o660)
+    expected = digest(machine.stream(**BIG, transport="socket").steps(180))  # the socket starts it
     wait_for(lambda: machine.show("ActiveState") == "active")
     assert machine.info("parquet")["rows"] == {"train": 1}
     assert "Serving 2 of 3 datasets" in machine.show("StatusText")
@@ -148,7 +149,7 @@ def test_a_trainer_reads_on_through_everything_that_an_operator_does(machine):
     (machine.root / "etc/units/feederd.service.d/home.conf").write_text(
         (ROOT / "systemd/home-data.conf").read_text()
     )
-    stream, batches, pids = machine.stream(**BIG), [], set()
+    stream, batches, pids = machine.stream(**BIG, transport="shm"), [], set()
 
     def read_on():
         batches.extend(stream.steps(30))

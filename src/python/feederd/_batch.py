@@ -22,6 +22,8 @@ VARYING_SIZE = -1
 
 Array = NDArray[Any]
 Column = TypeVar("Column")
+NamedColumns = Iterable[tuple[str, Any]]
+"""The name and the array or tensor of each column of one batch."""
 
 
 class BaseBatch(dict[str, Column]):
@@ -112,9 +114,11 @@ class Layout:
             ColumnType(np.dtype(column["dtype"]), tuple(column["shape"])) for column in columns
         ]
         self._extents_per_batch = sum(shape.count(VARYING_SIZE) for _, shape in self._types)
-        # These two are only for batches with no varying size.
+        # These three are only for batches with no varying size.
         self._fixed_columns: list[FixedColumn] = []
         self._fixed_batch_bytes = 0
+        self._stacks: list[Stack] = []
+        """For the last bundle. Most have as many batches as the one before."""
         if not self._extents_per_batch:
             self._locate_fixed_columns()
 
@@ -127,7 +131,7 @@ class Layout:
             offset += -offset % WIRE_ALIGNMENT
         self._fixed_batch_bytes = offset
 
-    def cut(self, bundle: Bundle) -> Iterable[Sequence[Any]]:
+    def cut(self, bundle: Bundle) -> Iterable[NamedColumns]:
         """The columns of each batch, as views of the bundle's copy."""
         count = bundle.header["count"]
         extents = bundle.header["extents"]
@@ -144,25 +148,31 @@ class Layout:
             return self._cut_varying(bundle, count, extents)
         return self._cut_fixed(bundle, count)
 
-    def _cut_fixed(self, bundle: Bundle, count: int) -> Iterator[Sequence[Any]]:
+    def _cut_fixed(self, bundle: Bundle, count: int) -> Iterator[NamedColumns]:
         batch_bytes = self._fixed_batch_bytes
         if bundle.size != count * batch_bytes:
             raise _malformed_bundle()
-        stacks = [
-            Stack(dtype, (count, *shape), offset, (batch_bytes, *strides))
-            for dtype, shape, offset, strides in self._fixed_columns
+        if not self._stacks or self._stacks[0].shape[0] != count:
+            self._stacks = [
+                Stack(dtype, (count, *shape), offset, (batch_bytes, *strides))
+                for dtype, shape, offset, strides in self._fixed_columns
+            ]
+        # These iterators run no Python for each batch. They are cut off after the last batch, since
+        # an array that is asked for one more takes a while to say no.
+        columns = [
+            zip(itertools.repeat(name), bundle.copy.views(stack))
+            for name, stack in zip(self.names, self._stacks, strict=True)
         ]
-        # A strict zip would make each array raise an exception at its end, which takes a while.
-        return itertools.islice(zip(*map(bundle.copy.views, stacks), strict=False), count)
+        return itertools.islice(zip(*columns, strict=False), count)
 
-    def _cut_varying(self, bundle: Bundle, count: int, extents: list[int]) -> list[list[Any]]:
+    def _cut_varying(self, bundle: Bundle, count: int, extents: list[int]) -> list[NamedColumns]:
         """Cuts all batches at once, so that none of a malformed bundle is handed out."""
         if not all(type(extent) is int and 0 <= extent <= BATCH_LIMIT for extent in extents):
             raise _malformed_bundle()
         unused_extents = iter(extents)
         view = bundle.copy.view
         offset = 0
-        batches = []
+        batches: list[NamedColumns] = []
         for _ in range(count):
             columns = []
             for dtype, shape in self._types:
@@ -174,7 +184,7 @@ class Layout:
                     raise _malformed_bundle()
                 columns.append(view(dtype, sizes, offset))
                 offset = end + -end % WIRE_ALIGNMENT
-            batches.append(columns)
+            batches.append(zip(self.names, columns, strict=True))
         if offset != bundle.size:
             raise _malformed_bundle()
         return batches

@@ -77,6 +77,8 @@ class Feed:
         """Bundles that the daemon has been allowed to send."""
         self._returned = 0
         """Slots in shared memory that the daemon has been told it may use again."""
+        self._return_size = 1
+        """How many slots go back together, which saves requests."""
         self._waited_seconds = 0.0
         """For bundles to arrive."""
         self._reported_seconds = 0.0
@@ -134,13 +136,13 @@ class Feed:
 
     def disconnect(self) -> None:
         """Tells the daemon, so that the stream's memory comes free at once."""
-        if self._link.connected:
-            self._link.send("close", {})
-        self._link.disconnect()
         self._ahead = None
         self._busy_slots.clear()
         self._copier.forget_mapping()
         self._transport.mapping = None
+        if self._link.connected:
+            self._link.send("close", {})
+        self._link.disconnect()
 
     def set_copier(self, copier: Copier) -> None:
         """Changes where later bundles go."""
@@ -185,10 +187,11 @@ class Feed:
         if reply:
             return reply
         start = time.monotonic()
-        if self._busy_slots:  # the daemon may need one of them
-            for _, copy in self._busy_slots:
-                copy.wait()
-            self._grant_credit_if_due()
+        # The daemon may be waiting for any slot that we have.
+        for _, copy in self._busy_slots:
+            copy.wait()
+        if self._finished_slots() > self._returned:
+            self._grant_credit()
         reply = self._receive("data")
         self._waited_seconds += time.monotonic() - start
         return reply
@@ -210,9 +213,11 @@ class Feed:
         source = mapping.find(header) if mapping else np.frombuffer(reply.payload, np.uint8)
         copy = self._copier.copy(source, mapping)
         if mapping:
-            self._busy_slots.append((self._received - 1, copy))
+            if copy.reads_slot():
+                self._busy_slots.append((self._received - 1, copy))
             if not mapping.still_has(header):
                 return None
+            self._return_size = max(header["slots"] // 3, 1)
             self._grant_credit_if_due()
         return Bundle(header, source.size, copy)
 
@@ -228,18 +233,21 @@ class Feed:
             self._busy_slots.popleft()
         return self._received if self._transport.mapping else 0
 
+    def _grant_credit(self) -> None:
+        self._credit = self._received + self.opened["window"]
+        self._returned = self._finished_slots()
+        self._reported_seconds = self._waited_seconds
+        self._link.send("credit", self._credit_fields())
+
     def _grant_credit_if_due(self) -> None:
-        """Slots go back at once. Credit alone waits until half a window is used, to save work."""
+        """Credit is topped up to a full window once half of it is used, which saves requests."""
         window = self.opened["window"]
         outstanding = self._credit - self._received
         is_low = outstanding <= (window + 1) // 2
         report_due = self._waited_seconds - self._reported_seconds > REPORT_MS / 1000
-        finished_slots = self._finished_slots()
-        if finished_slots > self._returned or (outstanding < window and (is_low or report_due)):
-            self._credit = self._received + window
-            self._returned = finished_slots
-            self._reported_seconds = self._waited_seconds
-            self._link.send("credit", self._credit_fields())
+        slots_due = self._finished_slots() - self._returned >= self._return_size
+        if slots_due or (outstanding < window and (is_low or report_due)):
+            self._grant_credit()
 
     def _receive(self, reply_type: str) -> Reply:
         """Repeats the credit while it waits. A daemon that has lost the stream answers "gone"."""

@@ -5,14 +5,13 @@ error codes stay inside the package: "loading" says that the dataset is loading,
 caller should connect again, which may be to another replica.
 """
 
-import contextlib
 import copy
 import math
 import os
 import secrets
 import time
 from collections.abc import Mapping
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import msgpack
 import zmq
@@ -28,7 +27,6 @@ WIRE_PROTOCOL = 1
 WIRE_REQUEST_LIMIT = 64 * 1024  # in bytes
 WIRE_QUEUE_MESSAGES = 1000  # the high-water mark, far above any credit window
 RECONNECT_MS = 20
-POLLIN = int(zmq.POLLIN)  # arithmetic on an enum takes over a microsecond
 SOCKET_LIMIT = 16384  # for all the links of a process
 
 _contexts_by_pid: dict[int, zmq.Context[zmq.Socket[bytes]]] = {}
@@ -162,8 +160,10 @@ class Link:
             raise Error(f"cannot send the options or the state: {error}") from error
         if len(data) > WIRE_REQUEST_LIMIT:
             raise Error(f"the request has {len(data)} bytes, and the limit is 64 KiB", "too_large")
-        with contextlib.suppress(zmq.Again):
+        try:
             self._socket.send(data, zmq.DONTWAIT)
+        except zmq.Again:
+            return
 
     def receive(self, reply_type: str, reminder: Reminder) -> Reply:
         """Waits for a reply of this type, passing over signs of life. An error reply is raised."""
@@ -176,13 +176,14 @@ class Link:
     def receive_if_here(self, reply_type: str) -> Reply | None:
         """The same, but without waiting."""
         assert self._socket is not None
-        # A bundle is usually there already, and asking for the events is much cheaper than a poll.
-        while cast(int, self._socket.getsockopt(zmq.EVENTS)) & POLLIN:
-            reply = Reply.read(self._socket)
+        while True:
+            try:
+                reply = Reply.read(self._socket)
+            except zmq.Again:
+                return None
             if self._handle_reply(reply):
                 reply.check(reply_type)
                 return reply
-        return None
 
     def _wait_for_message(self, reminder: Reminder) -> None:
         assert self._socket is not None

@@ -75,9 +75,10 @@ class Mapping:
         if not (
             isinstance(offset, int)
             and isinstance(size, int)
+            and isinstance(header.get("slots"), int)
             and 0 <= offset <= offset + size <= self.bytes.size
         ):
-            raise Error("the daemon named a bundle outside the shared memory", "protocol")
+            raise Error("the daemon named no valid place in the shared memory", "protocol")
         return self.bytes[offset : offset + size]
 
     def still_has(self, header: Message) -> bool:

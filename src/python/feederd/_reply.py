@@ -56,8 +56,8 @@ class Reply(NamedTuple):
 
     @classmethod
     def read(cls, socket: zmq.Socket[bytes]) -> "Reply":
-        """Takes the message that is waiting in the socket."""
-        first = socket.recv(copy=False)
+        """Takes the message that is waiting in the socket. Raises zmq.Again if there is none."""
+        first = socket.recv(zmq.DONTWAIT, copy=False)
         frame = first
         payload = memoryview(b"")
         while frame.more:

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Generic, Literal, TypeVar
 
 from feederd import _pins, _ranks
-from feederd._batch import Array, BaseBatch, Batch
+from feederd._batch import BaseBatch, Batch, NamedColumns
 from feederd._errors import Error
 from feederd._feed import Cursor, Feed
 from feederd._handshake import KeySource
@@ -189,8 +189,8 @@ class BaseStream(Generic[AnyBatch]):
             f" epoch {self._cursor[0]}, position {self._cursor[1]} of {self.num_samples}>"
         )
 
-    def _batches(self, columns: Iterable[Iterable[tuple[str, Any]]]) -> Iterator[AnyBatch]:
-        """A batch for each list of (name, column), whose columns are what the copier makes."""
+    def _batches(self, columns: Iterable[NamedColumns]) -> Iterator[AnyBatch]:
+        """A batch for each entry, whose columns are what the feed's copier makes."""
         raise NotImplementedError
 
     def _move_to(self, cursor: Cursor) -> None:
@@ -238,10 +238,7 @@ class BaseStream(Generic[AnyBatch]):
         """Refills _ready from the bundle at the cursor, and takes the first entry."""
         self._check_usable()
         bundle = self._feed.bundle_at(self._cursor)
-        layout = self._feed.layout
-        arrays_by_batch = layout.cut(bundle)
-        # map and zip pair the names with each batch's arrays without running any Python.
-        batches = self._batches(map(zip, itertools.repeat(layout.names), arrays_by_batch))
+        batches = self._batches(self._feed.layout.cut(bundle))
         self._attributes = bundle.header["attributes"]
         self._attributes["epoch"] = [self.epoch] * bundle.header["count"]
         cursors = _cursors_after_batches(bundle.header)
@@ -265,5 +262,5 @@ class Stream(BaseStream[Batch]):
     may use a stream.
     """
 
-    def _batches(self, columns: Iterable[Iterable[tuple[str, Array]]]) -> Iterator[Batch]:
+    def _batches(self, columns: Iterable[NamedColumns]) -> Iterator[Batch]:
         return map(Batch, columns)

@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 
 import torch
 
-from feederd._batch import BaseBatch
+from feederd._batch import BaseBatch, NamedColumns
 from feederd._copies import HostCopier
 from feederd._cuda import Cuda
 from feederd._errors import Error
@@ -75,12 +75,12 @@ class Stream(BaseStream[Batch]):
             self._gpu = gpu
         return super()._fetch()
 
-    def _batches(self, columns: Iterable[Iterable[tuple[str, Any]]]) -> Iterator[Batch]:
+    def _batches(self, columns: Iterable[NamedColumns]) -> Iterator[Batch]:
         if self._gpu:
             return map(Batch, columns)
         return map(self._batch_from_arrays, columns)
 
-    def _batch_from_arrays(self, arrays: Iterable[tuple[str, Any]]) -> Batch:
+    def _batch_from_arrays(self, arrays: NamedColumns) -> Batch:
         # A tensor for each array, not views of one tensor: views share a version counter, so a
         # change to one column in place would make autograd reject all the others.
         batch = Batch()

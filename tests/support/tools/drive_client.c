@@ -138,6 +138,11 @@ static json_t *set_epoch(const json_t *command, struct feeder_error *error) {
     return rc < 0 ? NULL : json_null();
 }
 
+static json_t *get_transport(const json_t *command, struct feeder_error *error) {
+    (void)error;
+    return json_string(feeder_transport(*stream_in(command)));
+}
+
 static json_t *get_sizes(const json_t *command, struct feeder_error *error) {
     (void)error;
     const feeder_stream_t *stream = *stream_in(command);
@@ -199,6 +204,20 @@ static json_t *open_in_threads(const json_t *command, struct feeder_error *error
     return all;
 }
 
+static json_t *open_and_read(const json_t *command, struct feeder_error *error) {
+    struct option_list options = options_in(command);
+    for (json_int_t i = 0; i < number_in(command, "count"); i++) {
+        feeder_stream_t *stream;
+        feeder_batch_t *batch = NULL;
+        int rc = feeder_open(&stream, text_in(command, "dataset"), options.texts, error);
+        if (rc == 0) rc = feeder_next(stream, &batch, error);
+        feeder_batch_release(&batch);
+        feeder_close(&stream);
+        if (rc < 0) return NULL;
+    }
+    return json_integer(getpid());
+}
+
 static json_t *set_variable(const json_t *command, struct feeder_error *error) {
     (void)error;
     setenv(text_in(command, "name"), text_in(command, "value"), true);
@@ -247,13 +266,14 @@ static const struct {
     const char *name;
     command_fn *run;
 } commands[] = {
-    {"open", open_stream},      {"close", close_stream},
-    {"next", next_batch},       {"state", get_state},
-    {"load_state", load_state}, {"set_epoch", set_epoch},
-    {"sizes", get_sizes},       {"info", get_info},
-    {"lookup", get_lookup},     {"status", get_status},
-    {"setenv", set_variable},   {"tick", start_ticking},
-    {"fork", fork_child},       {"open_in_threads", open_in_threads},
+    {"open", open_stream},        {"close", close_stream},
+    {"next", next_batch},         {"state", get_state},
+    {"load_state", load_state},   {"set_epoch", set_epoch},
+    {"sizes", get_sizes},         {"info", get_info},
+    {"lookup", get_lookup},       {"status", get_status},
+    {"setenv", set_variable},     {"tick", start_ticking},
+    {"fork", fork_child},         {"open_in_threads", open_in_threads},
+    {"transport", get_transport}, {"open_and_read", open_and_read},
 };
 
 static json_t *run_command(const json_t *command) {

@@ -58,6 +58,9 @@ class Commands:
     def set_epoch(self, stream, epoch):
         self.streams[stream].set_epoch(epoch)
 
+    def transport(self, stream):
+        return self.streams[stream].transport
+
     def sizes(self, stream, name):
         """With the whole number of that name in the stream's info, or -1."""
         opened = self.streams[stream]
@@ -87,6 +90,13 @@ class Commands:
 
         with ThreadPoolExecutor(THREAD_COUNT) as pool:
             return list(pool.map(open_and_close, range(THREAD_COUNT * count)))
+
+    def open_and_read(self, dataset, options, count):
+        """Opens a stream, takes a batch and closes it, count times. Returns the process id."""
+        for _ in range(count):
+            with feederd.Stream(dataset, **options) as stream:
+                next(stream.steps())
+        return os.getpid()
 
     def setenv(self, name, value):
         os.environ[name] = value
