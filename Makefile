@@ -299,7 +299,9 @@ $(VENV)/%-ready: $(VENV)/ready
 BENCH_PREREQUISITES = $(VENV)/bench-ready $(patsubst bench/%.c,$(BUILD)/bench-tools/%,$(wildcard bench/*.c))
 
 bench: setup $(BENCH_PREREQUISITES) build/peers/ready ## measure speed and memory beside other loaders; see docs/performance.md
-	@$(WITH_DAEMON) $(VENV)/bin/python bench/run.py $(if $(REFERENCE),--reference '$(REFERENCE)') $(BENCH_FLAGS)
+	@$(MAKE) -s $(RELEASES:%=build/releases/%/ready)
+	@$(WITH_DAEMON) $(VENV)/bin/python bench/run.py --releases $(RELEASES:%=build/releases/%) \
+		$(if $(REFERENCE),--reference '$(REFERENCE)') $(BENCH_FLAGS)
 
 bench-quick: setup $(BENCH_PREREQUISITES) ## measure feederd alone, in under a minute
 	@$(WITH_DAEMON) $(VENV)/bin/python bench/run.py --quick $(BENCH_FLAGS)

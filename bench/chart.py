@@ -25,9 +25,10 @@ def draw(lines: list[Line], caption: str, path: Path) -> None:
     for panel in panels.flat[len(drawn) :]:
         panel.set_visible(False)
     for panel, line in zip(panels.flat, drawn, strict=False):
-        names = [FEEDERD, *line.peers]
+        peers = [name for name in line.peers if not name.startswith(FEEDERD)]
+        names = [FEEDERD, *peers]
         medians = [line.median(name) for name in names]
-        bars = panel.barh(names, medians, color=[FEEDERD_COLOR] + [PEER_COLOR] * len(line.peers))
+        bars = panel.barh(names, medians, color=[FEEDERD_COLOR] + [PEER_COLOR] * len(peers))
         panel.bar_label(bars, [format_number(median) for median in medians], padding=3)
         panel.set_title(line.chart_title, loc="left", fontsize=9, fontweight="bold")
         panel.set(xlim=(0, 1.22 * max(medians)), xticks=[])

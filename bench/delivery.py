@@ -1,8 +1,7 @@
-"""Measures how fast each kind's batches reach a Python loop, beside peers and the bare socket."""
+"""Measures how fast each kind's batches reach a Python loop, beside peers and bare filling."""
 
 import json
 import sys
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
@@ -12,8 +11,19 @@ from typing import Any
 import numpy as np
 
 import feederd
+import filling
 import inputs
-from harness import BENCH_DIR, WORK_DIR, Contenders, Figures, Settings, interleave, run, run_peer
+from harness import (
+    BENCH_DIR,
+    CPUS,
+    WORK_DIR,
+    Contenders,
+    Figures,
+    Settings,
+    interleave,
+    run,
+    run_peer,
+)
 from inputs import DATASET, Input
 from report import FEEDERD, Line
 
@@ -22,7 +32,8 @@ LOADERS = ("DataLoader", "Grain", "tf.data", "tf.data service")
 # Those of them that also feed the PyTorch training loop.
 TRAINING_LOADERS = ("DataLoader", "Grain", "tf.data")
 MAX_LENGTH = 128
-ROWS_BETWEEN_CLOCK_READS = 65536
+# The samplers that only gather, so that NumPy alone is a fair peer.
+GATHERING_SAMPLERS = ("rows", "pairs")
 # The stream options that give each training row of a kind once, with nothing sampled.
 PLAIN_ROW_OPTIONS: dict[str, dict[str, Any]] = {
     "interactions": {"shape": "pairwise", "negatives": 0},
@@ -70,33 +81,21 @@ def saved_rows(data: Input) -> Path:
     return unfinished.rename(folder)
 
 
-def measure_feederd(workload: Workload, seconds: float) -> Figures:
-    """The clock starts before the stream is opened, so that no batch is filled off the clock."""
-    with feederd.serve(workload.data.write_config()) as daemon:
-        start = time.perf_counter()
-        rows = 0
-        with feederd.Stream(DATASET, endpoint=daemon.endpoint, **workload.options) as stream:
-            while (elapsed := time.perf_counter() - start) < seconds:
-                for batch in stream.steps(max(ROWS_BETWEEN_CLOCK_READS // stream.batch_size, 1)):
-                    _ = [*batch.values()]  # a trainer would ask for every column
-                rows += max(ROWS_BETWEEN_CLOCK_READS, stream.batch_size)
-            # The padding rows at the end of each epoch do not count.
-            real_fraction = stream.num_samples / (len(stream) * stream.batch_size)
-            return {"rate": rows / elapsed * real_fraction}
+def measure_feederd(
+    workload: Workload, seconds: float, release: Path | None = None, **options: Any
+) -> Figures:
+    """release is the folder of a built release, whose daemon and client then take today's place."""
+    command: list[object] = ["env"]
+    if release:
+        command += [f"PYTHONPATH={release}/src/python", f"FEEDERD_BIN={release}/build/bin/feederd"]
+    command += [sys.executable, BENCH_DIR / "consumer.py", workload.data.write_config(), seconds]
+    figures: Figures = json.loads(run(*command, json.dumps(workload.options | options)).output)
+    return figures
 
 
-def mean_row_bytes(workload: Workload) -> float:
-    with (
-        feederd.serve(workload.data.write_config()) as daemon,
-        feederd.Stream(DATASET, endpoint=daemon.endpoint, **workload.options) as stream,
-    ):
-        sizes = [sum(column.nbytes for column in batch.values()) for batch in stream.steps(20)]
-    return float(np.mean(sizes) / stream.batch_size)
-
-
-def measure_bare_socket(row_bytes: float, seconds: float) -> Figures:
-    bytes_per_second = float(run(sys.executable, BENCH_DIR / "bare_socket.py", seconds).output)
-    return {"rate": bytes_per_second / row_bytes}
+def measure_filling(workload: Workload, job: str, seconds: float) -> Figures:
+    index = workload.data.index_file()
+    return {"rate": filling.rows_per_second(index, job, CPUS, seconds, workload.options)}
 
 
 def measure_loader(workload: Workload, name: str, consumer: str, seconds: float) -> Figures:
@@ -112,13 +111,19 @@ def measure_loader(workload: Workload, name: str, consumer: str, seconds: float)
 
 def compare(workload: Workload, settings: Settings) -> Line:
     seconds = settings.seconds
-    ours = {FEEDERD: partial(measure_feederd, workload, seconds)}
-    ours["bare socket"] = partial(measure_bare_socket, mean_row_bytes(workload), min(seconds, 1))
-    peers = {
-        name: partial(measure_loader, workload, name, "idle", seconds)
-        for name in LOADERS
-        if workload.sampler
+    ours = {
+        FEEDERD: partial(measure_feederd, workload, seconds, transport="shm"),
+        f"{FEEDERD} by socket": partial(measure_feederd, workload, seconds, transport="socket"),
+        "bare fill": partial(measure_filling, workload, "fill", seconds / 2),
     }
+    loaders = list(LOADERS) if workload.sampler else []
+    if workload.sampler in GATHERING_SAMPLERS:
+        loaders.append("NumPy take")
+    peers = {name: partial(measure_loader, workload, name, "idle", seconds) for name in loaders}
+    if not settings.quick:
+        ours["bare fill into a ring"] = partial(measure_filling, workload, "ring", seconds / 2)
+    for release in settings.releases:
+        ours[f"{FEEDERD} {release.name}"] = partial(measure_feederd, workload, seconds, release)
     results = interleave(settings, ours, {**peers, **workload.specialists})
     return Line(
         f"{workload.label}, M rows/s", results, "rate", 1e6, chart_title=workload.chart_title

@@ -1,7 +1,9 @@
-/* fill INDEX fill|gather THREADS SECONDS [option=value ...]
+/* fill INDEX fill|ring|gather THREADS SECONDS [option=value ...]
  *
  * Prints the rows a second that are made from an index, with no consumer after them. "fill" makes
- * the batches of a stream with those options, as the daemon's workers do.
+ * the batches of a stream with those options, as the daemon's workers do, but each thread
+ * writes them all to one place, which stays in its core's cache. "ring" writes them one after
+ * another to as much memory as a stream's ring has.
  *
  * "gather" is the yardstick for pointwise interactions with 4 negatives. It only reads a pair for
  * each row, and the pair set for four rows in five, at places that cost next to nothing to choose,
@@ -19,11 +21,13 @@
 #include "sample/draw.h"
 
 enum { FIRST_OPTION = 5 }; /* in argv */
+enum { RING_BYTES = 8 << 20 };
 enum { NEGATIVES = 4, PROBES = SAMPLE_BLOCK * NEGATIVES / (NEGATIVES + 1) };
 
 struct trial {
     struct plan plan;
     void (*make)(struct bundle *bundle, const struct plan *plan);
+    size_t bytes_per_thread; /* that the batches are spread over, or 0 for one batch */
     double end;
     atomic_ulong rows;
 };
@@ -70,19 +74,22 @@ static int work(void *context, size_t worker, size_t begin, size_t end, struct e
     (void)end;
     struct trial *trial = context;
     size_t data_size = bundle_data_size(&trial->plan, 1);
-    char *memory = aligned_alloc(64, data_size + bundle_scratch_size(&trial->plan, 1));
+    size_t places = MAX(trial->bytes_per_thread / data_size, 1);
+    size_t scratch_size = bundle_scratch_size(&trial->plan, 1);
+    char *memory = aligned_alloc(64, scratch_size + places * data_size);
     if (!memory) return error_memory(err);
-    struct bundle bundle = {.count = 1, .data = memory, .scratch = memory + data_size};
+    struct bundle bundle = {.count = 1, .scratch = memory};
     uint64_t batch_size = trial->plan.kind_plan.batch_size;
     uint64_t whole_steps = trial->plan.kind_plan.samples / batch_size;
     uint64_t first_epoch = begin << 32; /* each thread has epochs of its own */
     for (uint64_t step = 0; clock_seconds() < trial->end; step++) {
         bundle.start = (struct cursor){.epoch = first_epoch + step / whole_steps,
                                        .position = step % whole_steps * batch_size};
+        bundle.data = memory + scratch_size + step % places * data_size;
         trial->make(&bundle, &trial->plan);
         trial->rows += batch_size;
     }
-    free(bundle.data);
+    free(memory);
     return 0;
 }
 
@@ -115,6 +122,7 @@ int main(int argc, char **argv) {
     kernels_choose();
 
     size_t threads = strtoul(argv[3], NULL, 10);
+    if (strcmp(argv[2], "ring") == 0) trial.bytes_per_thread = RING_BYTES / threads;
     struct error err;
     if (measure(&trial, argv[1], options, threads, strtod(argv[4], NULL), &err) == 0) return 0;
     fprintf(stderr, "%s\n", err.message);

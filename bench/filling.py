@@ -1,27 +1,23 @@
-"""Measures how fast batches are filled when no socket follows, beside a bare random gather."""
+"""Measures how fast batches are filled when no consumer follows, beside a bare random gather."""
 
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import inputs
 from harness import BUILD_DIR, Figures, Settings, interleave, run
 from report import FEEDERD, Line
 
+POINTWISE = {"batch_size": 65536, "negatives": 4}
 
-def rows_per_second(index: Path, job: str, threads: int, seconds: float) -> float:
-    """Runs fill.c, whose job is "fill" or "gather"."""
-    return float(
-        run(
-            BUILD_DIR / "bench-tools/fill",
-            index,
-            job,
-            threads,
-            seconds,
-            "batch_size=65536",
-            "negatives=4",
-        ).output
-    )
+
+def rows_per_second(
+    index: Path, job: str, threads: int, seconds: float, options: dict[str, Any] = POINTWISE
+) -> float:
+    """Runs fill.c, whose job is "fill", "ring" or "gather"."""
+    words = [f"{name}={value}" for name, value in options.items()]
+    return float(run(BUILD_DIR / "bench-tools/fill", index, job, threads, seconds, *words).output)
 
 
 def measure_fill(index: Path, seconds: float) -> Figures:
@@ -36,16 +32,14 @@ def measure_gather(index: Path, seconds: float) -> Figures:
 
 def fill(settings: Settings) -> Iterator[Line]:
     for shape in ("ml-1m",) if settings.quick else ("ml-1m", "ml-20m"):
-        data = inputs.ratings(shape)
-        data.index()
-        (index,) = data.cache.glob("*.index")
+        index = inputs.ratings(shape).index_file()
         contenders = {
             FEEDERD: partial(measure_fill, index, settings.seconds),
             "bare gather": partial(measure_gather, index, settings.seconds),
         }
         results = interleave(settings, contenders)
         yield Line(f"Filling on one thread, {shape}, M rows/s", results, "rate", 1e6)
-        yield Line("The same on two threads, times that", results, "scaling")
+        yield Line(f"Speed-up on two threads, {shape}", results, "scaling")
 
 
 PARTS = {"fill": fill}

@@ -1,7 +1,7 @@
 """Runs and times programs, for every part of the benchmark.
 
-A contender is feederd, a peer (another loader that does the same job) or a bare limit, such as the
-socket alone. Each is measured once in every round.
+A contender is feederd, a peer (another loader that does the same job) or a bare limit, such as
+filling alone. Each is measured once in every round.
 """
 
 import json
@@ -41,6 +41,11 @@ class Settings:
     """Whether to leave out the peers."""
     reference: Path | None
     """The script of one more peer, which is run as peer_numpy.py is."""
+    releases: list[Path]
+    """The folders of built releases to measure too."""
+    gpu_python: Path
+    """An interpreter whose PyTorch has CUDA."""
+    gpu_device: str
 
 
 class Finished(NamedTuple):
@@ -77,13 +82,13 @@ def run(*command: object, stderr: int | None = None) -> Finished:
     return Finished(output, seconds, peak_bytes)
 
 
-def run_peer(script: str | Path, *arguments: object) -> Figures:
+def run_peer(script: str | Path, *arguments: object, python: Path = PEER_PYTHON) -> Figures:
     """Runs a script in the peers' venv, and returns the JSON object on its last line of output.
 
     The script's peak memory is added as "peak", unless it reports that itself.
     """
     try:
-        finished = run(PEER_PYTHON, BENCH_DIR / script, *arguments, stderr=subprocess.PIPE)
+        finished = run(python, BENCH_DIR / script, *arguments, stderr=subprocess.PIPE)
     except subprocess.CalledProcessError as failure:
         print(failure.stderr, file=sys.stderr)
         missing = "ModuleNotFoundError" in failure.stderr

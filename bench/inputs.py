@@ -56,6 +56,11 @@ class Input:
         shutil.rmtree(self.cache, ignore_errors=True)
         return run(BUILD_DIR / "bin/feederd", "-c", self.write_config(threads), "--index")
 
+    def index_file(self) -> Path:
+        """The path of the index, which is built unless the cache has it."""
+        run(BUILD_DIR / "bin/feederd", "-c", self.write_config(), "--index")
+        return max(self.cache.glob("*.index"), key=lambda path: path.stat().st_mtime)
+
 
 def ratings(shape: str) -> Input:
     return Input(

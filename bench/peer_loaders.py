@@ -40,6 +40,11 @@ def grain(job: Job) -> Iterator[Batches]:
     yield iter(dataset)
 
 
+def numpy_alone(job: Job) -> Iterator[Batches]:
+    """No loader at all: the trainer's own thread gathers each batch."""
+    yield map(job.__getitem__, range(len(job)))
+
+
 def tf_data(job: Job, served: bool = False) -> Iterator[Batches]:
     import peer_tensorflow
 
@@ -58,6 +63,7 @@ LOADERS: dict[str, Callable[[Job], Iterator[Batches]]] = {
     "Grain": grain,
     "tf.data": tf_data,
     "tf.data service": lambda job: tf_data(job, served=True),
+    "NumPy take": numpy_alone,
     "feederd": feederd_stream,
 }
 

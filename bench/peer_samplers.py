@@ -103,7 +103,7 @@ def tail_queries(data: Columns) -> Array:
 
 
 def triples(data: Columns, options: Options) -> Sampler:
-    """Negatives replace only the tail, whereas feederd replaces each side in index_in_group."""
+    """Negatives replace only the tail, whereas feederd replaces each side in turn."""
     queries = tail_queries(data)
     per_triple = options["negatives"]
     known = PairSet(queries, data["tail"])

@@ -61,6 +61,17 @@ class Line:
         )
         return format_number(self.median(name)) + value_range
 
+    def machine_load(self) -> str:
+        """What the whole machine did during feederd's rounds, if that was measured."""
+        rounds = self.results[FEEDERD]
+        if isinstance(rounds, str) or "switches" not in rounds[0]:
+            return ""
+        stolen, idle, switches = (
+            statistics.median(figures[name] for figures in rounds)
+            for name in ("stolen", "idle", "switches")
+        )
+        return f"<br>{stolen:.0%} stolen, {idle:.0%} idle, {switches:.2g} switches a batch"
+
     def __str__(self) -> str:
         peers = [
             f"{name} {self.median_and_range(name)}: **{format_number(self.lead(name))}x**"
@@ -71,7 +82,8 @@ class Line:
             f"{name} {self.median_and_range(name)}: **{self.lead(name):.0%}**"
             for name in self.limits
         ]
-        cells = [self.label, self.median_and_range(FEEDERD), "<br>".join(peers), "".join(limits)]
+        ours = self.median_and_range(FEEDERD) + self.machine_load()
+        cells = [self.label, ours, "<br>".join(peers), "<br>".join(limits)]
         return f"| {' | '.join(cells)} |"
 
 

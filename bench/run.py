@@ -6,12 +6,13 @@ from pathlib import Path
 import chart
 import delivery
 import filling
+import gpu
 import indexing
 import sharing
-from harness import CPUS, WORK_DIR, Settings
+from harness import CPUS, PEER_PYTHON, WORK_DIR, Settings
 from report import HEADER
 
-PARTS = delivery.PARTS | filling.PARTS | indexing.PARTS | sharing.PARTS
+PARTS = delivery.PARTS | filling.PARTS | indexing.PARTS | sharing.PARTS | gpu.PARTS
 """From each part's name to a function that measures it and yields its lines of the table."""
 QUICK_PARTS = ["pointwise", "triples", "clicks", "pairs", "table", "fill", "ratings", "csv"]
 
@@ -22,6 +23,13 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, help="for each rate")
     parser.add_argument("--reference", type=Path, help="a loader that is run as peer_numpy.py is")
+    parser.add_argument(
+        "--releases", nargs="*", type=Path, default=[], help="built, to compare with"
+    )
+    parser.add_argument(
+        "--gpu-python", type=Path, default=PEER_PYTHON, help="with PyTorch for CUDA"
+    )
+    parser.add_argument("--gpu-device", default="cuda")
     parser.add_argument("--alone", action="store_true", help="without the other loaders")
     parser.add_argument("--quick", action="store_true", help="alone, briefly, on small data")
     options = parser.parse_args()
@@ -31,6 +39,9 @@ def main() -> None:
         quick=options.quick,
         alone=options.alone or options.quick,
         reference=options.reference.resolve() if options.reference else None,
+        releases=[folder.resolve() for folder in options.releases],
+        gpu_python=options.gpu_python,
+        gpu_device=options.gpu_device,
     )
     WORK_DIR.mkdir(parents=True, exist_ok=True)
     method = f"{CPUS} CPUs, medians of {options.rounds} interleaved rounds"

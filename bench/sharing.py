@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import feederd
 import inputs
@@ -29,26 +30,36 @@ from inputs import DATASET
 from report import FEEDERD, Line
 
 JOBS = 8
+NODE_RANKS = 8
 # The fairness run reads STREAMS streams, then pauses PAUSED of them and reads the others again.
 STREAMS = 512
 PAUSED = 64
 FAIRNESS_SECONDS = 6
-TRANSPORTS = {"ipc": "ipc", "tcp": "loopback TCP", "curve": "loopback TCP with keys"}
+TRANSPORTS = {
+    "shm": "shared memory",
+    "socket": "an ipc socket",
+    "tcp": "loopback TCP",
+    "curve": "loopback TCP with keys",
+}
+CROWD_OPTIONS = ["batch_size=1024", "negatives=400"]
 # Rows that are large and cheap to fill, so that the transport is what limits the rate.
 WIDE_ROW_OPTIONS = ["shape=pairwise", "negatives=0", "history=250", "batch_size=512"]
 
 
-def run_crowd(endpoint: str, streams: int, paused: int, seconds: int) -> list[list[float]]:
+def run_crowd(
+    endpoint: str, streams: int, paused: int, seconds: int, options: list[str] = CROWD_OPTIONS
+) -> list[list[float]]:
     """Each stream's rows a second, from crowd.c. With paused streams, a second list follows."""
     command = [BUILD_DIR / "bench-tools/crowd", streams, paused, seconds, DATASET]
-    command += ["batch_size=1024", "negatives=400", f"endpoint={endpoint}"]
+    command += [*options, f"endpoint={endpoint}"]
     printed = subprocess.check_output(list(map(str, command)), text=True)
     return [list(map(float, line.split())) for line in printed.splitlines()]
 
 
-def bytes_per_second(endpoint: str, seconds: float, *flags: str) -> float:
+def bytes_per_second(endpoint: str, seconds: float, *flags: str, transport: str = "auto") -> float:
     command = [str(BUILD_DIR / "bin/feederctl"), "--json", "-e", endpoint, *flags, "bench", DATASET]
-    printed = subprocess.check_output([*command, *WIDE_ROW_OPTIONS, f"seconds={seconds}"])
+    command += [*WIDE_ROW_OPTIONS, f"seconds={seconds}", f"transport={transport}"]
+    printed = subprocess.check_output(command)
     return float(json.loads(printed)["bytes_per_second"])
 
 
@@ -83,7 +94,8 @@ def measure_ranks(config: Path, seconds: float) -> Figures:
             rates = run_crowd(daemon.endpoint, streams, 0, max(int(seconds), 1))[0]
             figures[str(streams)] = sum(rates)
         before, after = run_crowd(daemon.endpoint, STREAMS, PAUSED, FAIRNESS_SECONDS)
-        figures["ipc"] = bytes_per_second(daemon.endpoint, seconds)
+        for transport in ("shm", "socket"):
+            figures[transport] = bytes_per_second(daemon.endpoint, seconds, transport=transport)
     figures |= {str(STREAMS): sum(before), "slowest": min(before) / statistics.mean(before)}
     figures["after_pause"] = sum(after[PAUSED:]) / sum(before[PAUSED:])
     return figures | measure_transports(config, seconds)
@@ -96,12 +108,30 @@ def ranks(settings: Settings) -> Iterator[Line]:
         yield Line(
             f"{count} ranks in C, 400 negatives a pair, M rows/s in all", results, str(count), 1e6
         )
-    yield Line("The slowest of those, % of their mean", results, "slowest", 0.01)
+    yield Line(f"The slowest of the {STREAMS} ranks, % of the mean rate", results, "slowest", 0.01)
     best = STREAMS / (STREAMS - PAUSED)
-    label = f"With {PAUSED} stopped, the others' rate, % of before (at best {best:.0%})"
+    label = f"The other ranks' rate once {PAUSED} are stopped, % of before (ideally {best:.0%})"
     yield Line(label, results, "after_pause", 0.01)
     for name, label in TRANSPORTS.items():
         yield Line(f"Wide rows to C over {label}, MB/s", results, name, MB)
+
+
+def measure_node(config: Path, seconds: float, **server_keys: Any) -> Figures:
+    with feederd.serve(config, **server_keys) as daemon:
+        (rates,) = run_crowd(daemon.endpoint, NODE_RANKS, 0, max(int(seconds), 1), WIDE_ROW_OPTIONS)
+    return {"rate": sum(rates)}
+
+
+def node(settings: Settings) -> Iterator[Line]:
+    """The ranks of one GPU machine. More I/O threads can help only where there are cores for them."""
+    config = inputs.ratings("ml-1m").write_config()
+    contenders = {FEEDERD: partial(measure_node, config, settings.seconds)}
+    for threads in (1, 2, 4):
+        server_keys = {"listen": free_loopback_endpoint(), "io_threads": threads}
+        name = f"{FEEDERD} by TCP, io_threads: {threads}"
+        contenders[name] = partial(measure_node, config, settings.seconds, **server_keys)
+    label = f"{NODE_RANKS} ranks in C, wide rows, M rows/s in all"
+    yield Line(label, interleave(settings, contenders), "rate", 1e6)
 
 
 def measure_shared_memory(config: Path) -> Figures:
@@ -135,4 +165,4 @@ def jobs(settings: Settings) -> Iterator[Line]:
     )
 
 
-PARTS = {"ranks": ranks, "jobs": jobs}
+PARTS = {"ranks": ranks, "node": node, "jobs": jobs}
