@@ -86,7 +86,7 @@ def from_data_loader(job: Job, device: torch.device) -> Iterator[Batch]:
 
 
 def train(model: torch.nn.Module, batches: Iterator[Batch], seconds: float) -> tuple[float, float]:
-    """Returns the steps a second, and the mean seconds that the trainer's thread spent on a batch."""
+    """Returns the steps a second, and the mean seconds that it took to get a batch."""
     optimizer = torch.optim.Adam(model.parameters(), fused=True)
 
     def step(batch: Batch) -> torch.Tensor:
@@ -119,7 +119,8 @@ def main(model_name: str, source: str, device_name: str, seconds: str, descripti
         stream = feederd.torch.Stream(
             "data", endpoint=daemon.endpoint, device=device, **job.options
         )
-        model = {"NeuMF": NeuMF, "DLRM": DLRM}[model_name](stream.info).to(device)
+        model = NeuMF(stream.info) if model_name == "NeuMF" else DLRM(stream.info)
+        model.to(device)
         batches: Iterator[Batch] = stream.steps()
         if source == "bare step":
             batches = itertools.repeat(next(batches))

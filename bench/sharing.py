@@ -123,7 +123,7 @@ def measure_node(config: Path, seconds: float, **server_keys: Any) -> Figures:
 
 
 def node(settings: Settings) -> Iterator[Line]:
-    """The ranks of one GPU machine. More I/O threads can help only where there are cores for them."""
+    """The ranks of one GPU machine. More I/O threads help only where they have cores to run on."""
     config = inputs.ratings("ml-1m").write_config()
     contenders = {FEEDERD: partial(measure_node, config, settings.seconds)}
     for threads in (1, 2, 4):

@@ -44,6 +44,7 @@ enum { STEP = sizeof(four_words) / sizeof(uint32_t) };
  * The last step may overlap the one before. */
 static inline void add_offsets(uint32_t *out, const uint32_t *in, const uint32_t *offsets,
                                size_t width) {
+    prefetch_output(out, width * sizeof *out);
     if (width < STEP) {
         for (size_t f = 0; f < width; f++) out[f] = in[f] + offsets[f];
         return;

@@ -1,6 +1,7 @@
 /* history: the columns that tell which items a row's user has touched. "history" has the latest
  * ones before the row's pair, in order of time, and "seen" has all that a ranking should skip. */
 #include "kinds/interactions/interactions.h"
+#include "sample/prefetch.h"
 
 /* The positions [first, end) in one split's pairs. */
 struct range {
@@ -118,6 +119,7 @@ void interactions_fill_history(const struct interactions_plan *plan, const struc
         if (!histories) continue;
 
         uint32_t *history = histories + i * width;
+        prefetch_output(history, width * sizeof *history);
         size_t padding = width - length;
         for (size_t j = 0; j < padding; j++) history[j] = pad;
         if (splits_overlap_in_time(plan))

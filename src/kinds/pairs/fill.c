@@ -52,6 +52,7 @@ static void copy_texts(const struct pairs_plan *plan, const uint32_t *items, siz
             prefetch_row(plan->tokens + start[0], MIN(start[1] - start[0], width) * sizeof *tokens);
         }
         uint32_t *row = tokens + i * width;
+        prefetch_output(row, width * sizeof *row);
         lengths[i] = take_tokens(plan, items[i], row);
         memset(row + lengths[i], TOKEN_PAD, (width - lengths[i]) * sizeof *row);
     }

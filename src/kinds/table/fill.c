@@ -46,6 +46,7 @@ static struct record record_at(const uint32_t *words) {
 }
 
 static void put_dense(const struct record *record, size_t width, uint32_t *out) {
+    prefetch_output(out, width * sizeof *out);
     if (record->indices) {
         for (size_t i = 0; i < width; i++) out[i] = FLOAT_MISSING;
         for (size_t i = 0; i < record->count; i++) out[record->indices[i]] = record->values[i];

@@ -5,6 +5,7 @@
 #include "base/sort.h"
 #include "sample/draw.h"
 #include "sample/negatives.h"
+#include "sample/prefetch.h"
 
 struct chunk {
     const struct triples_block *block;
@@ -154,6 +155,8 @@ void chunks_fill(const struct triples_block *block) {
     for (; chunk.start < rows->count; chunk.start += chunk_size) {
         chunk.size = MIN(chunk_size, rows->order->rows - rows->first - chunk.start);
         chunk.mask = mask ? mask + chunk.start * width : NULL;
+        if (negatives) prefetch_output(chunk.negatives, width * sizeof *negatives);
+        if (mask) prefetch_output(chunk.mask, width);
         fill_chunk(&chunk);
         if (negatives) chunk.negatives += width;
     }
