@@ -168,13 +168,13 @@ class Link:
     def receive(self, reply_type: str, reminder: Reminder) -> Reply:
         """Waits for a reply of this type, passing over signs of life. An error reply is raised."""
         while True:
+            self._wait_for_message(reminder)
             reply = self.receive_if_here(reply_type)
             if reply:
                 return reply
-            self._wait_for_message(reminder)
 
     def receive_if_here(self, reply_type: str) -> Reply | None:
-        """The same, but without waiting."""
+        """The same without waiting, which is much cheaper when the reply is there."""
         assert self._socket is not None
         while True:
             try:
