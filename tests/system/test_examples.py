@@ -96,7 +96,7 @@ def test_the_docs_commands_run_against_the_docs_config(ratings, tmp_path):
     commands = []
     for page in ("configuration", "interactions"):
         commands.append(["sh", "-ec", blocks(f"docs/{page}.md", "sh")[0]])
-    for page in ("interactions", "python", "recommenders"):
+    for page in ("interactions", "python", "recommenders", "delivery"):
         commands.append([sys.executable, "-c", blocks(f"docs/{page}.md", "python")[0]])
     with feederd.serve(tmp_path / "config.yaml", cache_dir=tmp_path) as daemon:
         env = environment_for(daemon)

@@ -77,6 +77,9 @@ static int open_split(const struct export *export, const char *split,
     const char *const *given = export->call->options;
     TRY(check_not_given(given, format_options, err));
     TRY(check_not_given(given, whole_split, err));
+    for (size_t i = 0; given[i]; i++)
+        if (command_same_option(given[i], "select="))
+            return error_set(err, -EINVAL, "the format sets the columns itself; leave out select");
 
     size_t capacity = export_count_options(defaults) + export_count_options(given) +
                       export_count_options(export->connection) + export_count_options(whole_split) +
