@@ -52,6 +52,7 @@ int transport_start(struct transport *transport, const struct link *link, const 
     const char *endpoint = replicas_current(&link->replicas);
     bool required = transport->choice == TRANSPORT_SHM;
     if (!json_object_get(opened, "shared_memory")) {
+        transport->failed_fetches = 0; /* the next open tries again */
         const char *cause = wire_text(opened, "no_shared_memory");
         return required ? refuse(endpoint, *cause ? cause : "the daemon is too old", err) : 0;
     }

@@ -4,6 +4,7 @@ Most tests run against a stand-in for CUDA, and again on a real GPU if there is 
 """
 
 import gc
+import io
 import pickle
 
 import pytest
@@ -117,8 +118,41 @@ def test_a_killed_daemon_loses_nothing(start, datasets, daemon, synchronize):
     victim.status()
 
 
+def test_a_copy_whose_slot_is_freed_meanwhile_is_not_used(start, datasets, daemon, synchronize):
+    victim = start(datasets)
+    stream = on_gpu(victim, **BIG)
+    batches = list(stream.steps(3))
+    wait_for(lambda: victim.status()["streams"][0]["ring_ready"] >= 4)
+    batches += stream.steps(1)  # which starts to copy the next
+    victim.restart()  # a daemon that stops frees the pages
+    batches += stream.steps(4)
+    synchronize()
+    assert_equal(batches, daemon.stream(**BIG).steps())
+
+
+def test_a_batch_can_be_saved_without_its_bundle(daemon, synchronize):
+    batch = list(on_gpu(daemon, batch_size=64).steps(20))[-1]
+    synchronize()
+    file = io.BytesIO()
+    torch.save(batch, file)
+    assert file.tell() < 10_000
+    file.seek(0)
+    expected = list(daemon.stream(batch_size=64).steps(20))[-1:]
+    assert_equal([torch.load(file, weights_only=False)], expected)
+
+
+def test_batches_taken_for_inference_leave_the_next_fit_for_training(daemon, synchronize):
+    stream = on_gpu(daemon, batch_size=7)
+    with torch.inference_mode():
+        list(stream.steps(2))
+    batches = list(stream.steps(20))
+    synchronize()
+    table = torch.nn.Embedding(10_000, 1, device=batches[0]["user"].device)
+    sum(table(batch["user"]).sum() for batch in batches).backward()
+    assert table.weight.grad.sum() == 140
+
+
 def test_a_ring_of_two_slots_does_not_deadlock(start, datasets, daemon, stand_in):
-    stand_in.queries_until_passed = 10**9
     batches = list(on_gpu(start(datasets, ring_memory="3M"), timeout=5, **BIG).steps(20))
     stand_in.run_kernels()
     assert_equal(batches, daemon.stream(**BIG).steps())

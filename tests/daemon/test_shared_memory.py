@@ -125,6 +125,15 @@ def test_auto_falls_back_and_shm_says_why(client, start, datasets, daemon, make_
     wait_for(lambda: transports_at(limited) == ["socket"])
 
 
+def test_auto_tries_shared_memory_again_when_it_reopens(client, start, datasets):
+    daemon, _ = without_a_handover_socket(start, datasets)
+    stream = client.open(daemon, batch_size=64)
+    assert stream.call("transport") == "socket"
+    daemon.restart()
+    stream.call("set_epoch", epoch=1)
+    assert stream.call("transport") == "shm"
+
+
 def test_an_endpoint_with_the_longest_path_still_serves(start, datasets, daemon):
     path = f"{daemon.folder}/".ljust(107, "x")
     longest = start(datasets, listen=f"ipc://{path}")

@@ -34,11 +34,8 @@ class Stack(NamedTuple):
 class Copy(Protocol):
     """The copy of one bundle. It may still be under way."""
 
-    def reads_slot(self) -> bool:
-        """Whether it still needs the bundle's slot in shared memory."""
-
-    def wait(self) -> None:
-        """Returns once it does not."""
+    def wait_for_slot(self) -> None:
+        """Returns once the copy no longer reads the bundle's slot in shared memory."""
 
     def start_using(self) -> None:
         """Call this before making any view."""
@@ -65,10 +62,7 @@ class HostCopy:
     def __init__(self, data: Bytes) -> None:
         self._data = data
 
-    def reads_slot(self) -> bool:
-        return False
-
-    def wait(self) -> None:
+    def wait_for_slot(self) -> None:
         pass
 
     def start_using(self) -> None:

@@ -7,14 +7,13 @@ says where each bundle must start.
 
 import itertools
 import time
-from collections import deque
 from typing import Any
 
 import numpy as np
 
 from feederd import _backoff
 from feederd._batch import Bundle, Layout
-from feederd._copies import Copier, Copy, HostCopier
+from feederd._copies import Copier, HostCopier
 from feederd._errors import Error
 from feederd._link import Link, Reminder
 from feederd._reply import Message, Reply
@@ -53,9 +52,7 @@ class Feed:
         self._transport = Transport(transport, link)
         self._copier: Copier = HostCopier()
         self._ahead: Bundle | None = None
-        """The bundle that read_ahead has taken."""
-        self._busy_slots: deque[tuple[int, Copy]] = deque()
-        """Copies that may still be reading a slot, each with the number of bundles before it."""
+        """The bundle that read_ahead has started to copy. Its slot has not been returned."""
         self._infer_fingerprint: str | None = None
         """That every replica must have; None if that does not matter."""
         self._reset_totals()
@@ -67,7 +64,7 @@ class Feed:
         self._check_job_on_other_replicas()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_ahead": None, "_busy_slots": deque()}
+        return {**vars(self), "_ahead": None}
 
     def _reset_totals(self) -> None:
         """These count from the last open."""
@@ -137,7 +134,6 @@ class Feed:
     def disconnect(self) -> None:
         """Tells the daemon, so that the stream's memory comes free at once."""
         self._ahead = None
-        self._busy_slots.clear()
         self._copier.forget_mapping()
         self._transport.mapping = None
         if self._link.connected:
@@ -152,32 +148,32 @@ class Feed:
 
     def bundle_at(self, cursor: Cursor) -> Bundle:
         """The bundle that starts at the cursor, which is quick if it follows the bundle before."""
-        bundle = self._ahead
-        self._ahead = None
-        if bundle and self._link.connected and _cursor_of(bundle.header) == cursor:
-            return bundle
         while True:
             if not self._link.connected:
                 self.seek(self.state(cursor))
             try:
-                bundle = self._take(self._wait_for_data(), cursor)
+                bundle = self._ahead or self._start_copy(self._wait_for_data(), cursor)
+                self._ahead = None
+                if bundle and self._finish_copy(bundle):
+                    assert _cursor_of(bundle.header) == cursor
+                    return bundle
             except Error as error:
                 self.disconnect()
                 if error.code != "gone":
                     raise
-            else:
-                if bundle:
-                    return bundle
 
     def read_ahead(self, cursor: Cursor) -> None:
-        """Starts to copy the bundle at the cursor, if the copier wants that and it has arrived."""
+        """Starts to copy the bundle at the cursor, if the copier wants that and it has arrived.
+
+        Unless the feed is disconnected in between, bundle_at must be asked for that bundle next.
+        """
         if not self._copier.reads_ahead:
             return
         try:
             self._grant_credit_if_due()
             reply = self._link.receive_if_here("data")
             if reply:
-                self._ahead = self._take(reply, cursor)
+                self._ahead = self._start_copy(reply, cursor)
         except Error:
             self.disconnect()  # the next open will raise the error, if it lasts
 
@@ -187,17 +183,14 @@ class Feed:
         if reply:
             return reply
         start = time.monotonic()
-        # The daemon may be waiting for any slot that we have.
-        for _, copy in self._busy_slots:
-            copy.wait()
-        if self._finished_slots() > self._returned:
+        if self._finished_slots() > self._returned:  # the daemon may be waiting for them
             self._grant_credit()
         reply = self._receive("data")
         self._waited_seconds += time.monotonic() - start
         return reply
 
-    def _take(self, reply: Reply, cursor: Cursor) -> Bundle | None:
-        """Copies the bundle of a "data" reply. Raises "gone" if it starts past the cursor.
+    def _start_copy(self, reply: Reply, cursor: Cursor) -> Bundle | None:
+        """Takes a "data" reply. Raises "gone" if its bundle starts past the cursor.
 
         The daemon may recall its slots, and then sends their bundles again. So this returns None
         for a bundle that was recalled, and for one that has been taken before.
@@ -209,28 +202,26 @@ class Feed:
             return None
         if _cursor_of(header) != cursor:
             raise Error("a bundle went missing", "gone")
-
         source = mapping.find(header) if mapping else np.frombuffer(reply.payload, np.uint8)
-        copy = self._copier.copy(source, mapping)
-        if mapping:
-            if copy.reads_slot():
-                self._busy_slots.append((self._received - 1, copy))
-            if not mapping.still_has(header):
-                return None
-            self._return_size = max(header["slots"] // 3, 1)
-            self._grant_credit_if_due()
-        return Bundle(header, source.size, copy)
+        return Bundle(header, source.size, self._copier.copy(source, mapping))
+
+    def _finish_copy(self, bundle: Bundle) -> bool:
+        """Lets go of the bundle's slot. Returns False if that was recalled during the copy."""
+        mapping = self._transport.mapping
+        if not mapping:
+            return True
+        bundle.copy.wait_for_slot()
+        is_whole = mapping.still_has(bundle.header)
+        self._return_size = max(bundle.header["slots"] // 3, 1)
+        self._grant_credit_if_due()
+        return is_whole
 
     def _credit_fields(self) -> Message:
         return {"credit": self._credit, "returned": self._returned, "waited": self._waited_seconds}
 
     def _finished_slots(self) -> int:
-        """How many slots are no longer needed. They go back in the order in which they came."""
-        while self._busy_slots:
-            bundles_before, copy = self._busy_slots[0]
-            if copy.reads_slot():
-                return bundles_before
-            self._busy_slots.popleft()
+        """The total that may be returned. Nothing calls this while a copy is under way."""
+        assert self._ahead is None
         return self._received if self._transport.mapping else 0
 
     def _grant_credit(self) -> None:

@@ -2,7 +2,6 @@
 
 import math
 import operator
-import os
 import weakref
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -30,14 +29,15 @@ class GpuCopy:
     def __init__(self, cuda: Cuda, source: torch.Tensor, from_slot: bool) -> None:
         self._cuda = cuda
         self._from_slot = from_slot
-        self._bytes, self._event = cuda.start_copy(source)
+        # The bundle's later batches may be for training, even if this one is taken for inference.
+        with torch.inference_mode(False):
+            self._bytes, self._event = cuda.start_copy(source)
         self._as_dtype: dict[np.dtype[Any], torch.Tensor] = {}
 
-    def reads_slot(self) -> bool:
-        return self._from_slot and not self._cuda.has_passed(self._event)
-
-    def wait(self) -> None:
-        self._cuda.wait(self._event)
+    def wait_for_slot(self) -> None:
+        """A copy that was started ahead has usually finished long ago."""
+        if self._from_slot:
+            self._cuda.wait(self._event)
 
     def start_using(self) -> None:
         self._cuda.use_after(self._bytes, self._event)
@@ -45,7 +45,8 @@ class GpuCopy:
     def _values(self, dtype: np.dtype[Any]) -> torch.Tensor:
         """The whole bundle, as values of one type."""
         if dtype not in self._as_dtype:
-            self._as_dtype[dtype] = self._bytes.view(TORCH_DTYPES[dtype])
+            with torch.inference_mode(False):
+                self._as_dtype[dtype] = self._bytes.view(TORCH_DTYPES[dtype])
         return self._as_dtype[dtype]
 
     def view(self, dtype: np.dtype[Any], shape: Sequence[int], offset: int) -> torch.Tensor:
@@ -61,11 +62,6 @@ class GpuCopy:
         return map(_with_own_version, stacked.unbind())
 
 
-def _unpin(cuda: Cuda, memory: Bytes, pid: int) -> None:
-    if pid == os.getpid():  # a forked child cannot use CUDA, and has pinned nothing
-        cuda.unpin(memory.ctypes.data)
-
-
 class GpuCopier:
     """Copies straight from a slot where the ring can be pinned, and otherwise by way of staging."""
 
@@ -74,10 +70,10 @@ class GpuCopier:
     def __init__(self, device: torch.device) -> None:
         self._cuda = Cuda(device)
         self._can_pin = True
-        self._page_version = 0
-        """Of the ring when it was pinned."""
-        self._unpin: weakref.finalize[..., GpuCopier] | None = None
-        """None unless a ring is pinned. It keeps that ring mapped."""
+        self._page_version: int | None = None
+        """Of the ring when it was pinned, or None if it is not."""
+        finalizer = weakref.finalize(self, self._cuda.unpin)
+        finalizer.atexit = False  # CUDA may have shut down by then
 
     def __reduce__(self) -> tuple[type[HostCopier], tuple[()]]:
         """CUDA's objects cannot be pickled. The stream makes a new copier when it needs one."""
@@ -86,16 +82,10 @@ class GpuCopier:
     def _pin(self, mapping: Mapping) -> bool:
         """The GPU would go on reading the pages that were pinned, so new ones are pinned afresh."""
         page_version = mapping.page_version
-        if self._unpin and page_version == self._page_version:
-            return True
-        self.forget_mapping()
-        self._can_pin = self._can_pin and self._cuda.pin(
-            mapping.bytes.ctypes.data, mapping.bytes.size
-        )
-        if self._can_pin:
+        if self._can_pin and page_version != self._page_version:
+            self.forget_mapping()
+            self._can_pin = self._cuda.pin(mapping.bytes)
             self._page_version = page_version
-            self._unpin = weakref.finalize(self, _unpin, self._cuda, mapping.bytes, os.getpid())
-            self._unpin.atexit = False  # CUDA may have shut down by then
         return self._can_pin
 
     def copy(self, source: Bytes, mapping: Mapping | None) -> GpuCopy:
@@ -106,6 +96,5 @@ class GpuCopier:
         return GpuCopy(self._cuda, staging, from_slot=False)
 
     def forget_mapping(self) -> None:
-        if self._unpin:
-            self._unpin()
-            self._unpin = None
+        self._page_version = None
+        self._cuda.unpin()

@@ -51,6 +51,7 @@ class Transport:
         if description is None:
             if required:
                 raise _refusal(endpoint, opened.get("no_shared_memory", "the daemon is too old"))
+            self._failed_fetches = 0  # the next open tries again
             return
         if not self.request() or not isinstance(description, dict):
             raise Error("the daemon offered shared memory unasked, or in another form", "protocol")

@@ -1,7 +1,7 @@
 """Streams of PyTorch tensors, to use in place of a DataLoader."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NoReturn
+from typing import Any, NoReturn, SupportsIndex
 
 import torch
 
@@ -16,6 +16,12 @@ from feederd._stream import BaseStream
 __all__ = ["Batch", "Stream"]
 
 
+def _is_part_of_storage(column: object) -> bool:
+    if not isinstance(column, torch.Tensor) or column.layout != torch.strided:
+        return False  # the trainer may have put anything in the batch
+    return bool(column.untyped_storage().nbytes() > column.numel() * column.element_size())
+
+
 class Batch(BaseBatch[torch.Tensor]):
     """A dict from column name to tensor, plus `epoch`, `step` and `global_valid`."""
 
@@ -28,6 +34,15 @@ class Batch(BaseBatch[torch.Tensor]):
     def pin_memory(self) -> "Batch":
         """A copy in pinned memory, from which `to` can work without blocking."""
         return self._with_each_column(lambda column: column.pin_memory())
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        """On a GPU the columns are views of one bundle, which torch.save would refuse."""
+        columns = [
+            (name, column.clone() if _is_part_of_storage(column) else column)
+            for name, column in self.items()
+        ]
+        make_arguments_and_attributes = super().__reduce_ex__(protocol)[:3]
+        return *make_arguments_and_attributes, None, iter(columns)
 
     def _with_each_column(self, change: Callable[[torch.Tensor], torch.Tensor]) -> "Batch":
         changed = Batch((name, change(column)) for name, column in self.items())
