@@ -11,9 +11,9 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from feederd._connection.reply import Message
 from feederd._copies import WIRE_ALIGNMENT, Copy, Stack
 from feederd._errors import Error
-from feederd._reply import Message
 
 BATCH_LIMIT = 256 << 20  # in bytes
 DTYPES = ("bool", "int32", "int64", "float32")

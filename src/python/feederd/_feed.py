@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from feederd import _backoff
 from feederd._batch import Bundle, Layout
+from feederd._connection import backoff
+from feederd._connection.link import Link, Reminder
+from feederd._connection.reply import Message, Reply
 from feederd._copies import Copier, HostCopier
 from feederd._errors import Error
-from feederd._link import Link, Reminder
-from feederd._reply import Message, Reply
 from feederd._transport import Transport, TransportChoice
 
 Cursor = tuple[int, int]
@@ -266,7 +266,7 @@ class Feed:
                         raise
                 elif code != "gone":
                     raise
-            _backoff.pause(attempts)
+            backoff.pause(attempts)
 
     def _open_once(self, state: Message | None) -> None:
         link = self._link

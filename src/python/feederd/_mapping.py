@@ -8,8 +8,8 @@ import socket
 import numpy as np
 from numpy.typing import NDArray
 
+from feederd._connection.reply import Message
 from feederd._errors import Error
-from feederd._reply import Message
 
 HANDOVER_SUFFIX = ".shm"
 # The header's fields, as indexes of 64-bit words.

@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from feederd._connection.handshake import KeySource
+from feederd._connection.link import Link
+from feederd._connection.replicas import Endpoints
 from feederd._errors import Error
-from feederd._handshake import KeySource
-from feederd._link import Link
-from feederd._replicas import Endpoints
 
 
 def info(

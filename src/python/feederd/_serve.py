@@ -14,9 +14,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
-from feederd import _backoff
+from feederd._connection import backoff
+from feederd._connection.link import Link
 from feederd._errors import Error, TimeoutError
-from feederd._link import Link
 
 STOP_SECONDS = 10  # between SIGTERM and SIGKILL
 STATUS_TIMEOUT_SECONDS = 0.1  # short, so that a daemon that fails to start is noticed soon
@@ -162,7 +162,7 @@ class Daemon:
                 self._check_running()
                 if _all_datasets_ready(link):
                     return
-                _backoff.pause(attempts)
+                backoff.pause(attempts)
 
     def _check_running(self) -> None:
         if self._process.poll() is None:

@@ -12,12 +12,12 @@ from typing import Any, Generic, Literal, TypeVar
 
 from feederd import _pins, _ranks
 from feederd._batch import BaseBatch, Batch, NamedColumns
+from feederd._connection.handshake import KeySource
+from feederd._connection.link import Link
+from feederd._connection.replicas import Endpoints
+from feederd._connection.reply import Message
 from feederd._errors import Error
 from feederd._feed import Cursor, Feed
-from feederd._handshake import KeySource
-from feederd._link import Link
-from feederd._replicas import Endpoints
-from feederd._reply import Message
 from feederd._transport import TransportChoice
 
 PEEK_STEPS = 2

@@ -2,11 +2,11 @@
 
 from typing import Any, Literal, get_args
 
+from feederd._connection.link import Link
+from feederd._connection.reply import Message
+from feederd._connection.timers import FAILOVER_SECONDS
 from feederd._errors import Error
-from feederd._link import Link
 from feederd._mapping import Mapping
-from feederd._reply import Message
-from feederd._timers import FAILOVER_SECONDS
 
 TransportChoice = Literal["auto", "shm", "socket"]
 

@@ -16,12 +16,13 @@ from typing import Any, NamedTuple
 import msgpack
 import zmq
 
-from feederd import _backoff, _pins
+from feederd import _pins
+from feederd._connection import backoff
+from feederd._connection.handshake import Handshake, KeySource, load_keys
+from feederd._connection.replicas import Endpoints, Replicas
+from feederd._connection.reply import Message, Reply
+from feederd._connection.timers import FAILOVER_SECONDS, Timers
 from feederd._errors import Error, timed_out, with_prefix
-from feederd._handshake import Handshake, KeySource, load_keys
-from feederd._replicas import Endpoints, Replicas
-from feederd._reply import Message, Reply
-from feederd._timers import FAILOVER_SECONDS, Timers
 
 WIRE_PROTOCOL = 1
 WIRE_REQUEST_LIMIT = 64 * 1024  # in bytes
@@ -279,7 +280,7 @@ class Link:
                     raise
             if len(self.replicas) > 1:
                 self.disconnect()
-            _backoff.pause(attempts)
+            backoff.pause(attempts)
 
     def _ask_once(self, query: Reminder) -> Message:
         """A query is its own reminder, and the type of its reply is its op."""

@@ -8,7 +8,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from feederd import _backoff
+from feederd._connection import backoff
 from feederd._errors import Error, timed_out, with_prefix
 
 SYSTEM_ENDPOINT = "ipc:///run/feederd/feederd.sock"
@@ -42,7 +42,7 @@ def _find_default_endpoint(timeout_seconds: float) -> str:
             return SYSTEM_ENDPOINT
         if time.monotonic() >= deadline:
             break
-        _backoff.pause(attempts)
+        backoff.pause(attempts)
     raise timed_out(f"ipc://{user_socket} or {SYSTEM_ENDPOINT}", timeout_seconds)
 
 

@@ -1,0 +1,1 @@
+"""Reaching a daemon or its replicas: sockets, keys, replies, timeouts and failover."""
