@@ -265,7 +265,7 @@ test-asan: setup ## run the tests under AddressSanitizer and UBSan
 	@$(MAKE) --no-print-directory test SANITIZE=asan
 
 test-tsan: setup ## run the daemon under load, and the other threaded tests, under ThreadSanitizer
-	@$(MAKE) --no-print-directory test SANITIZE=tsan T='test_faults or killed or threads or test_transport or test_reload or test_keys'
+	@$(MAKE) --no-print-directory test SANITIZE=tsan T='test_faults or killed or threads or test_transport or test_reload or test_keys or test_units'
 
 test-aarch64: setup ## compile everything for aarch64, and run the sampler there under QEMU
 	$(call need,$(CROSS_PACKAGES))

@@ -41,7 +41,7 @@ static void disconnect(struct feed *feed) {
     struct error ignored;
     if (link_connected(&feed->link)) link_send(&feed->link, "close", json_object(), &ignored);
     link_disconnect(&feed->link);
-    mapping_close(&feed->transport.mapping);
+    ring_mapping_close(&feed->transport.mapping);
 }
 
 static int accept_opened(struct feed *feed, json_t *opened, struct error *err) {
@@ -233,12 +233,12 @@ static int copy_bundle(const struct feed *feed, json_t *header, struct span byte
  * for one that was recalled, and for one that has been taken before. */
 static int copy_from_slot(struct feed *feed, json_t *header, struct cursor cursor,
                           received_bundle_t **bundle, struct error *err) {
-    const struct mapping *mapping = &feed->transport.mapping;
-    if (mapping_still_has(mapping, header) && !is_before(cursor_of(header), cursor)) {
+    const struct ring_mapping *mapping = &feed->transport.mapping;
+    if (ring_mapping_still_has(mapping, header) && !is_before(cursor_of(header), cursor)) {
         struct span bytes;
-        TRY(mapping_find(mapping, header, &bytes, err));
+        TRY(ring_mapping_find(mapping, header, &bytes, err));
         TRY(copy_bundle(feed, header, bytes, cursor, bundle, err));
-        if (!mapping_still_has(mapping, header)) received_bundle_release(bundle);
+        if (!ring_mapping_still_has(mapping, header)) received_bundle_release(bundle);
     }
     int rc = grant_credit(feed, err); /* which returns the slot */
     if (rc < 0) received_bundle_release(bundle);

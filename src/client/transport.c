@@ -60,7 +60,7 @@ int transport_start(struct transport *transport, const struct link *link, const 
         return error_set(err, -EPROTO, "the daemon offered shared memory unasked");
 
     double timeout_seconds = MIN(link->timers.timeout_seconds, FAILOVER_SECONDS);
-    int rc = mapping_open(&transport->mapping, endpoint, opened, timeout_seconds, err);
+    int rc = ring_mapping_open(&transport->mapping, endpoint, opened, timeout_seconds, err);
     if (rc == 0) transport->failed_fetches = 0;
     if (rc == 0 || rc == -EINTR) return rc;
 

@@ -1,12 +1,12 @@
 /* transport: whether a stream asks for shared memory, and what it does if that cannot be had. */
 #pragma once
 #include "client/link.h"
-#include "client/mapping.h"
+#include "client/ring_mapping.h"
 
 struct transport {
-    int64_t choice;         /* the option "transport" */
-    size_t failed_fetches;  /* in a row */
-    struct mapping mapping; /* empty unless the stream is open, and in shared memory */
+    int64_t choice;              /* the option "transport" */
+    size_t failed_fetches;       /* in a row */
+    struct ring_mapping mapping; /* empty unless the stream is open, and in shared memory */
 };
 
 /* Takes the option "transport" out of options. */

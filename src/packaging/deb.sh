@@ -32,7 +32,9 @@ package() {
 }
 
 main=$trees/feederd
-install -D -m 644 -t "$main/usr/lib/python3/dist-packages/feederd" src/python/feederd/*.py src/python/feederd/py.typed
+(cd src/python && find feederd -name '*.py' -o -name py.typed) | while read -r file; do
+    install -D -m 644 "src/python/$file" "$main/usr/lib/python3/dist-packages/$file"
+done
 install -D -m 755 -t "$main/DEBIAN" "$here/postinst" "$here/prerm" "$here/postrm"
 echo /etc/feederd/feederd.yaml >"$main/DEBIAN/conffiles"
 echo 'activate-noawait ldconfig' >"$main/DEBIAN/triggers"

@@ -33,6 +33,13 @@ AVX512 static inline __m512i lane_numbers(void) {
     return _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
 }
 
+/* A mask as an ordinary number. GCC 12 may spill the result of a comparison as one byte, and then
+ * load it as four. The empty assembly stops that, by moving the byte to a register first. */
+static inline unsigned bits_of(__mmask8 lanes) {
+    __asm__("" : "+r"(lanes));
+    return lanes;
+}
+
 /* The hash of feistel_round, before it is scaled to a size. */
 AVX512 static inline __m512i round_hash(__m512i half, uint32_t key) {
     __m512i hash = _mm512_mullo_epi32(half ^ each32(key), each32(FEISTEL_MIX_1));
@@ -53,7 +60,7 @@ AVX512 static inline void store_walked(const struct feistel *network, __m256i hi
     __m512i joined = _mm512_sllv_epi64(_mm512_cvtepu32_epi64(high), each64(network->low_bits)) |
                      _mm512_cvtepu32_epi64(low);
     _mm512_storeu_si512(values, joined);
-    unsigned too_large = _mm512_cmpge_epu64_mask(joined, each64(network->size));
+    unsigned too_large = bits_of(_mm512_cmpge_epu64_mask(joined, each64(network->size)));
     for (; __builtin_expect(too_large, 0); too_large &= too_large - 1) {
         uint64_t *value = &values[__builtin_ctz(too_large)];
         *value = feistel_walk(network, *value);
@@ -132,7 +139,8 @@ AVX512 static void draw(uint64_t key, const uint64_t *samples, size_t count, uin
         __m512i products = _mm512_mul_epu32(_mm512_srli_epi64(x, 32), each64(bound));
         __m256i results = _mm512_cvtepi64_epi32(_mm512_srli_epi64(products, 32));
         _mm256_mask_storeu_epi32(values + at, lanes, results);
-        if (_mm512_mask_cmplt_epu64_mask(lanes, products & each64(UINT32_MAX), reject_below))
+        if (bits_of(
+                _mm512_mask_cmplt_epu64_mask(lanes, products & each64(UINT32_MAX), reject_below)))
             kernels_scalar.draw(key, samples + at, used, bound, values + at);
     }
 }
@@ -244,7 +252,7 @@ AVX512 static inline __m512i divide(__m512i samples, uint64_t reciprocal) {
 AVX512 static inline size_t append_lanes(uint32_t *list, size_t length, __m256i values,
                                          __mmask8 lanes) {
     _mm256_storeu_si256((__m256i *)(list + length), _mm256_maskz_compress_epi32(lanes, values));
-    return length + (size_t)__builtin_popcount(lanes);
+    return length + (size_t)__builtin_popcount(bits_of(lanes));
 }
 
 AVX512 static void find_groups(const uint64_t *samples, size_t count, uint32_t group_size,
@@ -256,7 +264,7 @@ AVX512 static void find_groups(const uint64_t *samples, size_t count, uint32_t g
     size_t at = 0;
     for (; at + WIDE_LANES <= count; at += WIDE_LANES) {
         __m512i sample = _mm512_loadu_si512(samples + at);
-        if (_mm512_cmpge_epu64_mask(sample, each64(UINT32_MAX))) break;
+        if (bits_of(_mm512_cmpge_epu64_mask(sample, each64(UINT32_MAX)))) break;
         __m512i group = divide(sample, reciprocal);
         _mm512_storeu_si512(groups + at, group);
         __mmask8 is_first =

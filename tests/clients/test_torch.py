@@ -40,7 +40,7 @@ def test_to_and_device_keep_the_attributes(daemon):
 
 
 def test_pin_memory_keeps_the_attributes(daemon, monkeypatch):
-    monkeypatch.setattr(torch.Tensor, "pin_memory", torch.clone)  # pinning needs a GPU
+    monkeypatch.setattr(torch.Tensor, "pin_memory", torch.Tensor.clone)  # pinning needs a GPU
     batch = list(open_stream(daemon).steps(3))[2]
     pinned = batch.pin_memory()
     assert (pinned.step, list(pinned)) == (2, list(batch))

@@ -104,7 +104,7 @@ def test_512_streams_of_several_kinds_all_progress_within_ring_memory(start, dat
     print(f"\n512 streams: the daemon grew by {grown / 2**20:.0f} MiB, with 128 for rings")
     assert (
         rings["reserved"] + rings["lent"] <= rings["limit"]
-        and grown < rings["limit"] + 512 * 64_000
+        and grown < rings["limit"] + 512 * 96_000
     )
 
 

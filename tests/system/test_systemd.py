@@ -140,7 +140,7 @@ def test_a_trainer_reads_on_through_everything_that_an_operator_does(machine):
     for name in ("feederd.sock", "feederd.sock.shm"):
         socket = (machine.root / "run/feederd" / name).stat()
         assert (socket.st_gid, socket.st_mode & 0o777) == (901, 0o660)
-    expected = digest(machine.stream(**BIG, transport="socket").steps(180))  # the socket starts it
+    expected = digest(machine.stream(**BIG, transport="socket").steps(300))  # the socket starts it
     wait_for(lambda: machine.show("ActiveState") == "active")
     assert machine.info("parquet")["rows"] == {"train": 1}
     assert "Serving 2 of 3 datasets" in machine.show("StatusText")
@@ -152,7 +152,7 @@ def test_a_trainer_reads_on_through_everything_that_an_operator_does(machine):
     stream, batches, pids = machine.stream(**BIG, transport="shm"), [], set()
 
     def read_on():
-        batches.extend(stream.steps(30))
+        batches.extend(stream.steps(50))  # more than the ring holds
         wait_for(lambda: machine.show("ActiveState") == "active")
         pids.add(machine.show("MainPID"))
 

@@ -1,4 +1,4 @@
-#include "client/mapping.h"
+#include "client/ring_mapping.h"
 
 #include <assert.h>
 #include <fcntl.h>
@@ -69,7 +69,7 @@ static int fetch(const char *endpoint, const char *secret, double timeout_second
 
 /* Reading past the end of a mapped file would kill the process, so the file must not be able to
  * shrink. */
-static int map(struct mapping *mapping, int fd, size_t size, struct error *err) {
+static int map(struct ring_mapping *mapping, int fd, size_t size, struct error *err) {
     struct stat status;
     int seals = fcntl(fd, F_GET_SEALS);
     if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstat(fd, &status) < 0 ||
@@ -78,12 +78,12 @@ static int map(struct mapping *mapping, int fd, size_t size, struct error *err) 
     void *base = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0);
     if (base == MAP_FAILED) return error_system(err, "cannot map it");
     madvise(base, size, MADV_DONTFORK);
-    *mapping = (struct mapping){.base = base, .size = size, .pid = getpid()};
+    *mapping = (struct ring_mapping){.base = base, .size = size, .pid = getpid()};
     return 0;
 }
 
-int mapping_open(struct mapping *mapping, const char *endpoint, const json_t *opened,
-                 double timeout_seconds, struct error *err) {
+int ring_mapping_open(struct ring_mapping *mapping, const char *endpoint, const json_t *opened,
+                      double timeout_seconds, struct error *err) {
     assert(!mapping->base && endpoint_path(endpoint));
     const json_t *memory = json_object_get(opened, "shared_memory");
     int fd = fetch(endpoint, wire_text(memory, "secret"), timeout_seconds, err);
@@ -93,13 +93,13 @@ int mapping_open(struct mapping *mapping, const char *endpoint, const json_t *op
     return rc;
 }
 
-void mapping_close(struct mapping *mapping) {
+void ring_mapping_close(struct ring_mapping *mapping) {
     if (mapping->base && mapping->pid == getpid()) munmap(mapping->base, mapping->size);
-    *mapping = (struct mapping){0};
+    *mapping = (struct ring_mapping){0};
 }
 
-int mapping_find(const struct mapping *mapping, const json_t *header, struct span *bytes,
-                 struct error *err) {
+int ring_mapping_find(const struct ring_mapping *mapping, const json_t *header, struct span *bytes,
+                      struct error *err) {
     size_t offset = (size_t)wire_int(header, "offset");
     size_t size = (size_t)wire_int(header, "size");
     if (offset > mapping->size || size > mapping->size - offset)
@@ -108,7 +108,7 @@ int mapping_find(const struct mapping *mapping, const json_t *header, struct spa
     return 0;
 }
 
-bool mapping_still_has(const struct mapping *mapping, const json_t *header) {
+bool ring_mapping_still_has(const struct ring_mapping *mapping, const json_t *header) {
     const struct shared_header *shared = (const struct shared_header *)mapping->base;
 #ifndef __SANITIZE_THREAD__ /* which refuses fences, and cannot see the daemon's writes anyway */
     atomic_thread_fence(memory_order_acquire); /* the caller's reads come first */

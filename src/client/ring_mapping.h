@@ -1,4 +1,4 @@
-/* mapping: a client's view of its stream's ring in shared memory. See "Shared memory" in
+/* ring_mapping: a client's view of its stream's ring in shared memory. See "Shared memory" in
  * docs/protocol.md. Whoever opened the mapping owns it, and one thread at a time may use it. */
 #pragma once
 #include <jansson.h>
@@ -7,7 +7,7 @@
 #include "base/error.h"
 
 /* All zeros is no mapping. */
-struct mapping {
+struct ring_mapping {
     char *base;
     size_t size;
     pid_t pid; /* of the process that has it; a forked child does not */
@@ -15,15 +15,15 @@ struct mapping {
 
 /* Fetches the memory that an "opened" reply describes, from the socket beside an ipc endpoint. It
  * waits for at most timeout_seconds. */
-int mapping_open(struct mapping *mapping, const char *endpoint, const json_t *opened,
-                 double timeout_seconds, struct error *err);
+int ring_mapping_open(struct ring_mapping *mapping, const char *endpoint, const json_t *opened,
+                      double timeout_seconds, struct error *err);
 
 /* Does nothing if there is no mapping. */
-void mapping_close(struct mapping *mapping);
+void ring_mapping_close(struct ring_mapping *mapping);
 
 /* Finds the bundle that the header of a "data" reply names. */
-int mapping_find(const struct mapping *mapping, const json_t *header, struct span *bytes,
-                 struct error *err);
+int ring_mapping_find(const struct ring_mapping *mapping, const json_t *header, struct span *bytes,
+                      struct error *err);
 
 /* Whether that bundle has been valid up to now. Ask after copying it. */
-bool mapping_still_has(const struct mapping *mapping, const json_t *header);
+bool ring_mapping_still_has(const struct ring_mapping *mapping, const json_t *header);
