@@ -132,9 +132,10 @@ $(BUILD)/lib/libfeeder.a: $(CLIENT)
 	@$(OBJCOPY) --localize-hidden $(BUILD)/obj/libfeeder.o
 	@$(AR) rcs $@ $(BUILD)/obj/libfeeder.o
 
+# With nodelete, dlclose leaves the code in place for a thread that is still resolving a name.
 $(BUILD)/lib/libfeeder.so: $(CLIENT)
 	@mkdir -p $(@D)
-	@$(LINK) -shared -Wl,-soname,libfeeder.so.0 $^ $(call libraries,$(CLIENT_DEPENDENCIES)) -o $@.0
+	@$(LINK) -shared -Wl,-soname,libfeeder.so.0,-z,nodelete $^ $(call libraries,$(CLIENT_DEPENDENCIES)) -o $@.0
 	@ln -sf libfeeder.so.0 $@
 
 $(BUILD)/lib/pkgconfig/feeder.pc: src/client/feeder.pc.in pyproject.toml

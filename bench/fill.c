@@ -17,6 +17,7 @@
 #include "base/clock.h"
 #include "base/parallel.h"
 #include "batch/bundle.h"
+#include "batch/room.h"
 #include "kinds/interactions/interactions.h"
 #include "sample/draw.h"
 
@@ -73,12 +74,13 @@ static int work(void *context, size_t worker, size_t begin, size_t end, struct e
     (void)worker;
     (void)end;
     struct trial *trial = context;
-    size_t data_size = bundle_data_size(&trial->plan, 1);
+    size_t data_size;
+    TRY(room_for_batch(&trial->plan, (struct cursor){0}, &data_size, err));
     size_t places = MAX(trial->bytes_per_thread / data_size, 1);
     size_t scratch_size = bundle_scratch_size(&trial->plan, 1);
     char *memory = aligned_alloc(64, scratch_size + places * data_size);
     if (!memory) return error_memory(err);
-    struct bundle bundle = {.count = 1, .scratch = memory};
+    struct bundle bundle = {.count = 1, .capacity = data_size, .scratch = memory};
     uint64_t batch_size = trial->plan.kind_plan.batch_size;
     uint64_t whole_steps = trial->plan.kind_plan.samples / batch_size;
     uint64_t first_epoch = begin << 32; /* each thread has epochs of its own */
@@ -87,6 +89,7 @@ static int work(void *context, size_t worker, size_t begin, size_t end, struct e
                                        .position = step % whole_steps * batch_size};
         bundle.data = memory + scratch_size + step % places * data_size;
         trial->make(&bundle, &trial->plan);
+        assert(!bundle.overflowed);
         trial->rows += batch_size;
     }
     free(memory);

@@ -5,11 +5,11 @@
  * NULL:
  *
  *   -ETIMEDOUT  no daemon answered in time
- *   -ENOENT     an unknown dataset, split or lookup
+ *   -ENOENT     an unknown dataset, split or lookup, or a dataset that is for other readers
  *   -ESTALE     a state or fingerprint of other data
  *   -EINVAL     a wrong option or state
  *   -E2BIG      a request past a size limit
- *   -EBUSY      the daemon is at its max_streams or ring_memory
+ *   -EBUSY      the daemon has no room for a new stream; an open one waits for room instead
  *   -EIO        the dataset failed to load, or transport=shm cannot be had
  *   -EACCES     a wrong, missing or revoked CURVE key
  *   -EEXIST     the stream disagrees with another rank of its job

@@ -3,93 +3,247 @@
 #include <assert.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
-struct pool {
-    pthread_mutex_t lock;         /* guards head, tail and stopping; never held while a job runs */
-    pthread_cond_t changed;       /* signalled when a job is queued or stopping is set */
-    struct pool_job *head, *tail; /* the oldest and the newest job; both NULL if there is none */
-    bool stopping;
-    size_t thread_count; /* that have started; only pool_new and pool_destroy use these two */
-    pthread_t threads[];
+#include "base/clock.h"
+
+/* A worker whose slice takes longer than this is replaced, if others are waiting. */
+static const double OVERRUN_SECONDS = 10 * POOL_SLICE_SECONDS;
+/* An account saves up no more than this while it rests. That is enough to be served next. */
+static const double SAVINGS_SECONDS = 2 * POOL_SLICE_SECONDS;
+
+enum {
+    CHECK_MS = 5,         /* between two looks for overruns */
+    REPLACED_LIMIT = 256, /* threads that have been replaced, and are still in their slice */
 };
 
-/* The caller holds the lock. */
-static void enqueue(pool_t *pool, struct pool_job *job) {
-    assert((pool->head == NULL) == (pool->tail == NULL));
-    assert(job != pool->tail);
-    job->next = NULL;
-    if (pool->tail)
-        pool->tail->next = job;
-    else
-        pool->head = job;
-    pool->tail = job;
-}
+/* A slice that is running. It lies on its worker's stack. */
+struct slice {
+    double started_at;
+    bool replaced; /* its thread ends after it */
+    LIST_ENTRY(slice) link;
+};
 
-/* The caller holds the lock. NULL if the queue is empty. */
-static struct pool_job *dequeue(pool_t *pool) {
-    struct pool_job *job = pool->head;
-    if (!job) return NULL;
-    assert((job->next == NULL) == (job == pool->tail));
-    pool->head = job->next;
-    if (!pool->head) pool->tail = NULL;
-    return job;
-}
+struct pool {
+    size_t workers; /* never changes */
 
-/* NULL once the pool is stopping and its queue is empty. */
-static struct pool_job *wait_for_job(pool_t *pool) {
-    pthread_mutex_lock(&pool->lock);
-    while (!pool->head && !pool->stopping) pthread_cond_wait(&pool->changed, &pool->lock);
-    struct pool_job *job = dequeue(pool);
-    pthread_mutex_unlock(&pool->lock);
-    return job;
-}
+    /* Guards the rest, and the pool's fields in accounts and jobs. It is never held in a slice. */
+    pthread_mutex_t lock;
+    pthread_cond_t work_came;
+    pthread_cond_t workers_are_busy; /* wakes the supervisor, which replaces workers */
+    pthread_cond_t thread_ended;
 
-static void *worker_main(void *pool) {
-    pthread_setname_np(pthread_self(), "feederd-worker");
-    for (struct pool_job *job = wait_for_job(pool); job; job = wait_for_job(pool)) job->run(job);
+    TAILQ_HEAD(account_list, pool_account) waiting; /* by used_seconds, the least first */
+    double level_seconds; /* the greatest used_seconds with which an account has got a worker */
+    LIST_HEAD(, slice) slices;
+    size_t threads; /* that are alive, including the supervisor and replaced workers */
+    size_t idle_workers;
+    bool supervisor_sleeps;
+    bool stopping;
+};
+
+/* The caller holds the lock in all functions from here to run_slice. */
+
+static struct pool_job *runnable_job(const struct pool_account *account) {
+    for (struct pool_job *job = account->jobs; job; job = job->next) {
+        if (job->progress == POOL_DIVISIBLE) return job;
+        if (job->progress == POOL_MORE && job->running == 0) return job;
+    }
     return NULL;
 }
 
-/* Returns 0, or the positive errno of the first thread that could not start. */
-static int start_threads(pool_t *pool, size_t count) {
+/* An account that has rested belongs near the front, and one that has just run near the back. */
+static void insert_in_order(pool_t *pool, struct pool_account *account) {
+    struct pool_account *first = TAILQ_FIRST(&pool->waiting);
+    if (!first || account->used_seconds < first->used_seconds) {
+        TAILQ_INSERT_HEAD(&pool->waiting, account, link);
+        return;
+    }
+    struct pool_account *before = TAILQ_LAST(&pool->waiting, account_list);
+    while (before->used_seconds > account->used_seconds)
+        before = TAILQ_PREV(before, account_list, link);
+    TAILQ_INSERT_AFTER(&pool->waiting, before, account, link);
+}
+
+/* Puts an account where it now belongs in the waiting list, or takes it out. Even if its slices
+ * overrun, it gets no more threads than there are workers. */
+static void update_waiting(pool_t *pool, struct pool_account *account) {
+    if (account->waiting) TAILQ_REMOVE(&pool->waiting, account, link);
+    account->waiting = account->running < pool->workers && runnable_job(account);
+    if (account->waiting) insert_in_order(pool, account);
+}
+
+/* The condition to signal so that the waiting accounts are served, or NULL. The caller signals it
+ * after unlocking, so that the thread does not wake only to wait for the lock. */
+static pthread_cond_t *whom_to_wake(pool_t *pool) {
+    if (TAILQ_EMPTY(&pool->waiting)) return NULL;
+    if (pool->idle_workers > 0) return &pool->work_came;
+    return pool->supervisor_sleeps ? &pool->workers_are_busy : NULL;
+}
+
+static void unlock_and_wake(pool_t *pool) {
+    pthread_cond_t *condition = whom_to_wake(pool);
+    pthread_mutex_unlock(&pool->lock);
+    if (condition) pthread_cond_signal(condition);
+}
+
+/* The pointer in an account's queue that leads to a job, or for NULL the one at its end. */
+static struct pool_job **link_to(struct pool_account *account, const struct pool_job *job) {
+    struct pool_job **link = &account->jobs;
+    while (*link != job) link = &(*link)->next;
+    return link;
+}
+
+/* Runs a slice for the first waiting account, with the lock released meanwhile. Returns false if
+ * another thread has taken this worker's place. */
+static bool run_slice(pool_t *pool) {
+    struct pool_account *account = TAILQ_FIRST(&pool->waiting);
+    struct pool_job *job = runnable_job(account);
+    assert(job);
+    pool->level_seconds = MAX(pool->level_seconds, account->used_seconds);
+    job->running++;
+    account->running++;
+    update_waiting(pool, account);
+    struct slice slice = {.started_at = clock_seconds()};
+    LIST_INSERT_HEAD(&pool->slices, &slice, link);
+    unlock_and_wake(pool);
+
+    enum pool_progress progress = job->run_slice(job);
+    double seconds = clock_seconds() - slice.started_at;
+
+    pthread_mutex_lock(&pool->lock);
+    LIST_REMOVE(&slice, link);
+    account->used_seconds += MIN(seconds, OVERRUN_SECONDS); /* after that it kept nobody waiting */
+    account->running--;
+    job->running--;
+    if (job->progress != POOL_FINISHED) job->progress = progress;
+    bool is_done = job->progress == POOL_FINISHED && job->running == 0;
+    if (is_done) *link_to(account, job) = job->next;
+    update_waiting(pool, account);
+    if (is_done) {
+        pthread_mutex_unlock(&pool->lock);
+        job->done(job);
+        pthread_mutex_lock(&pool->lock);
+    }
+    return !slice.replaced;
+}
+
+/* The caller holds the lock, and this releases it. The pool may be gone as soon as that is so. */
+static void *end_thread(pool_t *pool) {
+    pthread_cond_t *condition = whom_to_wake(pool);
+    if (condition) pthread_cond_signal(condition);
+    pool->threads--;
+    pthread_cond_signal(&pool->thread_ended);
+    if (pool->stopping) pthread_cond_broadcast(&pool->work_came);
+    pthread_mutex_unlock(&pool->lock);
+    return NULL;
+}
+
+/* A slice that is running may yet leave more work. The caller holds the lock. */
+static bool has_stopped(const pool_t *pool) {
+    return pool->stopping && TAILQ_EMPTY(&pool->waiting) && LIST_EMPTY(&pool->slices);
+}
+
+static void *worker_main(void *argument) {
+    pool_t *pool = argument;
+    pthread_setname_np(pthread_self(), "feederd-worker");
+    pthread_mutex_lock(&pool->lock);
+    while (!has_stopped(pool)) {
+        if (TAILQ_EMPTY(&pool->waiting)) {
+            pool->idle_workers++;
+            pthread_cond_wait(&pool->work_came, &pool->lock);
+            pool->idle_workers--;
+        } else if (!run_slice(pool)) {
+            break;
+        }
+    }
+    return end_thread(pool);
+}
+
+/* The caller holds the lock. Returns 0, or a positive errno. */
+static int start_thread(pool_t *pool, void *(*thread_main)(void *pool)) {
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, POOL_STACK_BYTES);
-    int failure = 0;
-    while (pool->thread_count < count) {
-        pthread_t *thread = &pool->threads[pool->thread_count];
-        failure = pthread_create(thread, &attributes, worker_main, pool);
-        if (failure) break;
-        pool->thread_count++;
-    }
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    pthread_t thread;
+    int failure = pthread_create(&thread, &attributes, thread_main, pool);
     pthread_attr_destroy(&attributes);
+    if (!failure) pool->threads++;
     return failure;
 }
 
-int pool_new(pool_t **out, size_t threads, struct error *err) {
-    assert(threads > 0);
-    pool_t *pool = calloc(1, sizeof *pool + threads * sizeof *pool->threads);
+/* The caller holds the lock. If no thread can be had, a worker simply keeps its place. */
+static void replace_overrunning_workers(pool_t *pool) {
+    double too_old = clock_seconds() - OVERRUN_SECONDS;
+    struct slice *slice;
+    LIST_FOREACH(slice, &pool->slices, link) {
+        if (pool->threads > pool->workers + REPLACED_LIMIT) return;
+        if (slice->replaced || slice->started_at > too_old) continue;
+        slice->replaced = start_thread(pool, worker_main) == 0;
+    }
+}
+
+static void *supervisor_main(void *argument) {
+    pool_t *pool = argument;
+    pthread_setname_np(pthread_self(), "feederd-pool");
+    pthread_mutex_lock(&pool->lock);
+    while (!pool->stopping) {
+        if (TAILQ_EMPTY(&pool->waiting)) {
+            pool->supervisor_sleeps = true;
+            pthread_cond_wait(&pool->workers_are_busy, &pool->lock);
+            pool->supervisor_sleeps = false;
+        }
+        if (pool->idle_workers == 0) replace_overrunning_workers(pool);
+        pthread_mutex_unlock(&pool->lock);
+        clock_sleep_ms(CHECK_MS);
+        pthread_mutex_lock(&pool->lock);
+    }
+    return end_thread(pool);
+}
+
+int pool_new(pool_t **out, size_t workers, struct error *err) {
+    assert(workers > 0);
+    pool_t *pool = calloc(1, sizeof *pool);
     if (!pool) return error_memory(err);
+    pool->workers = workers;
     pthread_mutex_init(&pool->lock, NULL);
-    pthread_cond_init(&pool->changed, NULL);
-    int failure = start_threads(pool, threads);
+    pthread_cond_init(&pool->work_came, NULL);
+    pthread_cond_init(&pool->workers_are_busy, NULL);
+    pthread_cond_init(&pool->thread_ended, NULL);
+    TAILQ_INIT(&pool->waiting);
+
+    pthread_mutex_lock(&pool->lock);
+    int failure = start_thread(pool, supervisor_main);
+    for (size_t i = 0; !failure && i < workers; i++) failure = start_thread(pool, worker_main);
+    pthread_mutex_unlock(&pool->lock);
     if (failure) {
         pool_destroy(&pool);
         errno = failure;
-        return error_system(err, "cannot start %zu threads", threads);
+        return error_system(err, "cannot start %zu threads", workers);
     }
     *out = pool;
     return 0;
 }
 
-void pool_submit(pool_t *pool, struct pool_job *job) {
-    assert(job->run);
+void pool_submit(pool_t *pool, struct pool_account *account, struct pool_job *job) {
+    assert(job->run_slice && job->done);
+    if (!pool) {
+        while (job->run_slice(job) != POOL_FINISHED) continue;
+        job->done(job);
+        return;
+    }
     pthread_mutex_lock(&pool->lock);
     assert(!pool->stopping);
-    enqueue(pool, job);
-    pthread_mutex_unlock(&pool->lock);
-    /* After the unlock, so that the worker does not wake only to wait for the lock. */
-    pthread_cond_signal(&pool->changed);
+    job->next = NULL;
+    job->progress = POOL_MORE;
+    job->running = 0;
+    *link_to(account, NULL) = job;
+    /* A new account has no savings, so that many at once cannot push in front of the others. */
+    double savings = account->used_seconds > 0 ? SAVINGS_SECONDS : 0;
+    account->used_seconds = MAX(account->used_seconds, pool->level_seconds - savings);
+    update_waiting(pool, account);
+    unlock_and_wake(pool);
 }
 
 void pool_destroy(pool_t **handle) {
@@ -97,11 +251,15 @@ void pool_destroy(pool_t **handle) {
     if (!pool) return;
     pthread_mutex_lock(&pool->lock);
     pool->stopping = true;
+    pthread_cond_broadcast(&pool->work_came);
+    pthread_cond_signal(&pool->workers_are_busy);
+    while (pool->threads > 0) pthread_cond_wait(&pool->thread_ended, &pool->lock);
+    assert(TAILQ_EMPTY(&pool->waiting));
     pthread_mutex_unlock(&pool->lock);
-    pthread_cond_broadcast(&pool->changed);
-    for (size_t i = 0; i < pool->thread_count; i++) pthread_join(pool->threads[i], NULL);
-    assert(!pool->head);
-    pthread_cond_destroy(&pool->changed);
+
+    pthread_cond_destroy(&pool->thread_ended);
+    pthread_cond_destroy(&pool->workers_are_busy);
+    pthread_cond_destroy(&pool->work_came);
     pthread_mutex_destroy(&pool->lock);
     free(pool);
     *handle = NULL;

@@ -1,16 +1,48 @@
-/* pool: long-lived worker threads that take jobs from one queue, oldest first.
- * Jobs start in the order submitted, and may finish in any order. The pool owns no job, so
- * submitting allocates nothing and cannot fail. */
+/* pool: worker threads that are shared fairly, by the time that each user has had of them.
+ *
+ * Each user, such as a stream, has an account with a queue of jobs. A job runs in slices of about
+ * POOL_SLICE_SECONDS, and a free worker always takes its next slice from the account that has had
+ * the least time. A slice that cannot be short, because it has one huge row or waits for a disk,
+ * holds up nobody either: after a few milliseconds another thread takes its worker's place.
+ *
+ * The pool owns no account and no job, so submitting allocates nothing and cannot fail. */
 #pragma once
 #include <stddef.h>
+#include <stdint.h>
+#include <sys/queue.h>
 
 #include "base/error.h"
 
-/* Embedded in the submitter's struct, which run finds again with CONTAINER_OF. The job must stay
- * valid until run is called. From then on the pool does not touch the job, so run may free it. */
+#define POOL_SLICE_SECONDS 0.001
+
+/* What a slice says of the rest of its job. */
+enum pool_progress {
+    POOL_FINISHED,  /* no work is left to start, though other workers may still be in a slice */
+    POOL_MORE,      /* one worker at a time is to go on with it */
+    POOL_DIVISIBLE, /* from now on, any number of workers may run its slices at once */
+};
+
+/* Embedded in the submitter's struct, which the two functions find again with CONTAINER_OF. They
+ * are called on a worker, with no lock held. */
 struct pool_job {
-    struct pool_job *next;             /* set by the pool */
-    void (*run)(struct pool_job *job); /* called on a worker thread, with no lock held */
+    enum pool_progress (*run_slice)(struct pool_job *job);
+    /* Called once, after the last slice. The pool no longer touches the job, nor its account unless
+     * that has other jobs, so this may have them freed. */
+    void (*done)(struct pool_job *job);
+
+    /* The pool's. */
+    struct pool_job *next;
+    enum pool_progress progress;
+    size_t running; /* slices */
+};
+
+/* All zeros is a new account. Its fields are the pool's. */
+struct pool_account {
+    struct pool_job *jobs; /* the oldest first */
+    double used_seconds;
+    size_t running; /* slices */
+    bool waiting;   /* it is in the list of accounts that want a worker */
+    TAILQ_ENTRY(pool_account) link;
 };
 
 /* The struct of this type whose member lies at pointer. */
@@ -21,11 +53,12 @@ enum { POOL_STACK_BYTES = 4 << 20 };
 
 typedef struct pool pool_t;
 
-/* Starts a pool of at least one thread. */
-int pool_new(pool_t **pool, size_t threads, struct error *err);
+/* Starts a pool of at least one worker. */
+int pool_new(pool_t **pool, size_t workers, struct error *err);
 
-/* Queues a job that is not in the queue already. Any thread may call this, until pool_destroy. */
-void pool_submit(pool_t *pool, struct pool_job *job);
+/* Queues a job that is not in the pool already. If pool is NULL, as before a daemon serves and
+ * after it has stopped, the whole job runs at once on the caller's thread. */
+void pool_submit(pool_t *pool, struct pool_account *account, struct pool_job *job);
 
-/* Runs the jobs still queued, joins the threads and clears *pool, which may already be NULL. */
+/* Runs the jobs still queued, ends the threads and clears *pool, which may already be NULL. */
 void pool_destroy(pool_t **pool);

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/path.h"
 
 /* Guards claimed_path, and is held while a file is created, renamed or removed. So temporary_exit
@@ -29,17 +28,12 @@ FILE *temporary_scratch(const char *folder) {
 }
 
 int temporary_claim(const char *path, struct error *err) {
-    for (;;) {
-        pthread_mutex_lock(&names_lock);
-        assert(!claimed_path);
-        int fd = path_lock(path, err);
-        if (fd >= 0) claimed_path = path;
-        pthread_mutex_unlock(&names_lock);
-        if (fd != -EBUSY) return fd;
-        /* Poll the name instead of blocking in flock, because the holder may rename the file and
-         * keep it locked. */
-        clock_sleep_ms(10);
-    }
+    pthread_mutex_lock(&names_lock);
+    assert(!claimed_path);
+    int fd = path_lock(path, err);
+    if (fd >= 0) claimed_path = path;
+    pthread_mutex_unlock(&names_lock);
+    return fd;
 }
 
 bool temporary_keep_as(const char *path) {

@@ -13,8 +13,8 @@ FILE *temporary_scratch(const char *folder);
 /* The error for a failure to create, write or read a scratch file, by errno. */
 #define temporary_scratch_failed(err) error_system(err, "cannot use a scratch file in cache_dir")
 
-/* Creates and locks a file, waiting while another process holds the lock, and returns its
- * descriptor. A process has one claim at a time, and path must stay valid until the claim ends. */
+/* Creates and locks a file, and returns its descriptor, or -EBUSY if another process holds the
+ * lock. A process has one claim at a time, and path must stay valid until the claim ends. */
 int temporary_claim(const char *path, struct error *err);
 
 /* Ends the claim by renaming the file to path. On failure, false with errno set; the claim stays.

@@ -2,7 +2,6 @@
 
 #include <assert.h>
 
-#include "batch/fill.h"
 #include "sample/draw.h"
 #include "wire/message.h"
 
@@ -70,11 +69,7 @@ static size_t attribute_of(const struct bundle *bundle, const struct plan *plan,
     return (bundle->start.epoch + step) % count;
 }
 
-size_t bundle_data_size(const struct plan *plan, uint64_t count) {
-    return count * plan->layout.largest_size;
-}
-
-/* The scratch holds the working memory of fill_batch, and then the extents of each batch. */
+/* The scratch holds the working memory of one batch, and then the extents of each batch. */
 size_t bundle_scratch_size(const struct plan *plan, uint64_t count) {
     size_t extents_size = count * plan->layout.group_count * sizeof(uint64_t);
     return align_up(fill_scratch_size(plan) + extents_size, WIRE_ALIGNMENT);
@@ -85,19 +80,56 @@ static uint64_t *extents_of(const struct bundle *bundle, const struct plan *plan
     return all + batch * plan->layout.group_count;
 }
 
-void bundle_fill(struct bundle *bundle, const struct plan *plan) {
+void bundle_begin(struct bundle *bundle, const struct plan *plan) {
     assert(bundle->count > 0 && bundle->count <= plan_steps_left(plan, bundle->start.position));
-    struct permutation shuffle;
-    permutation_init(&shuffle, key_for_order(plan, bundle->start.epoch), range_of(plan).size);
-    struct batch_request request = {.draw_key = key_for_draws(plan, bundle->start.epoch)};
+    uint64_t epoch = bundle->start.epoch;
+    bundle->started = 0;
     bundle->size = 0;
-    for (uint64_t batch = 0; batch < bundle->count; batch++) {
-        request.order = order_at(plan, position_of(bundle, plan, batch));
-        request.order.shuffle = plan->options.shuffle ? &shuffle : NULL;
-        request.attribute = attribute_of(bundle, plan, batch);
-        bundle->size += fill_batch(plan, &request, bundle->data + bundle->size,
-                                   extents_of(bundle, plan, batch), bundle->scratch);
+    bundle->overflowed = false;
+    permutation_init(&bundle->shuffle, key_for_order(plan, epoch), range_of(plan).size);
+    bundle->request = (struct batch_request){.draw_key = key_for_draws(plan, epoch)};
+}
+
+/* Makes the bundle's request that for its next batch. */
+static void request_next(struct bundle *bundle, const struct plan *plan) {
+    struct batch_request *request = &bundle->request;
+    request->order = order_at(plan, position_of(bundle, plan, bundle->started));
+    request->order.shuffle = plan->options.shuffle ? &bundle->shuffle : NULL;
+    request->attribute = attribute_of(bundle, plan, bundle->started);
+}
+
+size_t bundle_measure_batch(const struct plan *plan, struct cursor cursor) {
+    struct bundle bundle = {.start = cursor, .count = 1};
+    bundle_begin(&bundle, plan);
+    request_next(&bundle, plan);
+    return fill_measure(plan, &bundle.request);
+}
+
+bool bundle_start_batch(struct bundle *bundle, const struct plan *plan) {
+    if (bundle->started == bundle->count) return false;
+    request_next(bundle, plan);
+    size_t size = fill_start(plan, &bundle->request, bundle->data + bundle->size,
+                             bundle->capacity - bundle->size,
+                             extents_of(bundle, plan, bundle->started), bundle->scratch);
+    if (size == 0) {
+        bundle->count = bundle->started;
+        bundle->overflowed = true;
+        return false;
     }
+    bundle->size += size;
+    bundle->started++;
+    return true;
+}
+
+void bundle_fill_rows(const struct bundle *bundle, const struct plan *plan, uint64_t first,
+                      uint64_t end) {
+    fill_rows(plan, &bundle->request, first, end, bundle->scratch);
+}
+
+void bundle_fill(struct bundle *bundle, const struct plan *plan) {
+    bundle_begin(bundle, plan);
+    while (bundle_start_batch(bundle, plan))
+        bundle_fill_rows(bundle, plan, 0, bundle_batch_rows(bundle));
 }
 
 /* One value of a batch's attributes. NULL if out of memory. */

@@ -12,11 +12,10 @@ struct filling {
     const struct batch_request *request;
     uint64_t *extents; /* for each length group */
 
-    /* These lie in the scratch memory. The first three have an entry for each column. */
+    /* These lie in the scratch memory. The first two have an entry for each column. */
     char **starts;          /* of its array */
-    void **block_starts;    /* where the block that is being filled goes */
     uint64_t *widths;       /* the values in one of its rows */
-    uint64_t *first_values; /* [group][block]: where each block starts in a ragged column */
+    uint64_t *first_values; /* [group][block]: where each whole block starts in a ragged column */
 };
 
 static size_t blocks_in_batch(const struct batch_layout *layout) {
@@ -25,18 +24,15 @@ static size_t blocks_in_batch(const struct batch_layout *layout) {
 
 size_t fill_scratch_size(const struct plan *plan) {
     const struct batch_layout *layout = &plan->layout;
-    return layout->column_count * (2 * sizeof(void *) + sizeof(uint64_t)) +
+    return layout->column_count * (sizeof(char *) + sizeof(uint64_t)) +
            layout->group_count * blocks_in_batch(layout) * sizeof(uint64_t);
 }
 
 static void divide_scratch(struct filling *filling, void *scratch) {
     size_t columns = filling->plan->layout.column_count;
     filling->starts = scratch;
-    filling->block_starts = (void **)(filling->starts + columns);
-    filling->widths = (uint64_t *)(filling->block_starts + columns);
+    filling->widths = (uint64_t *)(filling->starts + columns);
     filling->first_values = filling->widths + columns;
-    /* A column that is not selected keeps its NULL. */
-    for (size_t i = 0; i < columns; i++) filling->block_starts[i] = NULL;
 }
 
 static uint64_t *first_value_of(const struct filling *filling, size_t group, uint64_t first_row) {
@@ -44,41 +40,57 @@ static uint64_t *first_value_of(const struct filling *filling, size_t group, uin
     return &filling->first_values[group * blocks + first_row / SAMPLE_BLOCK];
 }
 
-/* The block that starts at a real row of the batch. samples has room for SAMPLE_BLOCK. */
-static struct row_block block_at(const struct filling *filling, uint64_t first, uint64_t *samples) {
+/* The block of the real rows from first on. It stops at end, or at the next multiple of
+ * SAMPLE_BLOCK if that comes sooner. samples has room for SAMPLE_BLOCK. */
+static struct row_block block_at(const struct filling *filling, uint64_t first, uint64_t end,
+                                 uint64_t *samples) {
     const struct batch_request *request = filling->request;
-    size_t count = MIN(request->order.rows - first, SAMPLE_BLOCK);
+    assert(first < end && end <= request->order.rows);
+    size_t count = MIN(end - first, SAMPLE_BLOCK - first % SAMPLE_BLOCK);
     order_samples(&request->order, first, count, samples);
     return (struct row_block){.draw_key = request->draw_key,
                               .attribute = request->attribute,
                               .samples = samples,
                               .count = count,
                               .first = first,
-                              .order = &request->order,
-                              .columns = filling->block_starts,
-                              .widths = filling->widths};
+                              .order = &request->order};
 }
 
-/* Asks the kind for the lengths of the block that starts at a row, and returns their number. */
-static size_t get_lengths(const struct filling *filling, size_t group, uint64_t first,
+/* Asks the kind for the lengths of the rows of block_at(first, end), and returns their number. */
+static size_t get_lengths(const struct filling *filling, size_t group, uint64_t first, uint64_t end,
                           int64_t *lengths) {
     const struct plan *plan = filling->plan;
     uint64_t samples[SAMPLE_BLOCK];
-    struct row_block block = block_at(filling, first, samples);
+    struct row_block block = block_at(filling, first, end, samples);
     plan->version->kind->row_lengths(plan->kind_plan.context, &block,
                                      plan->layout.groups[group].length_id, lengths);
     return block.count;
 }
 
-/* A batch of padding alone keeps a width of 1, as models cannot take an empty one. */
-static void measure_trimmed(struct filling *filling, size_t group) {
-    int64_t width = 1;
-    for (uint64_t first = 0; first < filling->request->order.rows; first += SAMPLE_BLOCK) {
+/* The extent that a group has over the rows [first, end), where first starts a whole block. Padding
+ * alone is trimmed to a width of 1, as models cannot take an empty one. */
+static uint64_t measure_group(const struct filling *filling, size_t group, uint64_t first,
+                              uint64_t end) {
+    int64_t total = 0;
+    int64_t longest = 1;
+    for (; first < end; first += SAMPLE_BLOCK) {
         int64_t lengths[SAMPLE_BLOCK];
-        size_t count = get_lengths(filling, group, first, lengths);
-        for (size_t i = 0; i < count; i++) width = MAX(width, lengths[i]);
+        size_t count = get_lengths(filling, group, first, end, lengths);
+        for (size_t i = 0; i < count; i++) {
+            total += lengths[i];
+            longest = MAX(longest, lengths[i]);
+        }
     }
-    filling->extents[group] = (uint64_t)width;
+    return (uint64_t)(filling->plan->layout.groups[group].ragged ? total : longest);
+}
+
+size_t fill_measure(const struct plan *plan, const struct batch_request *request) {
+    struct filling filling = {.plan = plan, .request = request};
+    uint64_t extents[COLUMN_LIMIT];
+    for (size_t i = 0; i < plan->layout.group_count; i++)
+        if (plan->layout.groups[i].selected)
+            extents[i] = measure_group(&filling, i, 0, request->order.rows);
+    return layout_batch_size(&plan->layout, extents);
 }
 
 /* Padding rows are empty. */
@@ -87,7 +99,7 @@ static void write_offsets(struct filling *filling, size_t group, int64_t *offset
     int64_t total = 0;
     for (uint64_t first = 0; first < real_rows; first += SAMPLE_BLOCK) {
         int64_t lengths[SAMPLE_BLOCK];
-        size_t count = get_lengths(filling, group, first, lengths);
+        size_t count = get_lengths(filling, group, first, real_rows, lengths);
         *first_value_of(filling, group, first) = (uint64_t)total;
         for (size_t i = 0; i < count; i++) {
             offsets[first + i] = total;
@@ -140,61 +152,73 @@ static void start_column(struct filling *filling, const struct batch_array *arra
                   divide_up(layout->rows, shape->chunk_size) * width);
 }
 
-/* Places each array, writes all of it but the kind's real rows, and returns the batch's size. */
-static size_t start_arrays(struct filling *filling, char *out) {
-    const struct batch_layout *layout = &filling->plan->layout;
+size_t fill_start(const struct plan *plan, const struct batch_request *request, char *out,
+                  size_t room, uint64_t *extents, void *scratch) {
+    const struct batch_layout *layout = &plan->layout;
+    assert(request->order.rows <= layout->rows);
+    assert((uintptr_t)out % WIRE_ALIGNMENT == 0);
+    struct filling filling = {.plan = plan, .request = request, .extents = extents};
+    divide_scratch(&filling, scratch);
+    for (size_t i = 0; i < layout->group_count; i++) {
+        const struct length_group *group = &layout->groups[i];
+        if (group->selected && !group->ragged)
+            extents[i] = measure_group(&filling, i, 0, request->order.rows);
+    }
+
     size_t offset = 0;
     for (size_t i = 0; i < layout->array_count; i++) {
         const struct batch_array *array = &layout->arrays[i];
-        char *start = out + offset;
         /* A ragged group's offsets come before its values, so its extent is known by then. */
-        assert(!array->varies ||
-               filling->extents[array->group] <= layout->groups[array->group].greatest_extent);
-        switch (array->role) {
-        case ARRAY_VALUES: start_column(filling, array, start); break;
-        case ARRAY_OFFSETS: write_offsets(filling, array->group, (int64_t *)start); break;
-        case ARRAY_VALID: write_valid(filling, start); break;
-        }
-        size_t size = layout_array_size(array, filling->extents);
+        size_t size = layout_array_size(array, extents);
         size_t aligned_size = align_up(size, WIRE_ALIGNMENT);
+        if (aligned_size > room - offset) return 0;
+        char *start = out + offset;
+        switch (array->role) {
+        case ARRAY_VALUES: start_column(&filling, array, start); break;
+        case ARRAY_OFFSETS: write_offsets(&filling, array->group, (int64_t *)start); break;
+        case ARRAY_VALID: write_valid(&filling, start); break;
+        }
         memset(start + size, 0, aligned_size - size);
         offset += aligned_size;
     }
-    assert(offset <= layout->largest_size);
     return offset;
 }
 
-/* Points each column at the block that starts at a row of the batch. */
-static void place_block(struct filling *filling, uint64_t first_row) {
+/* The index in a column's array of the first value of a row. */
+static uint64_t first_value_in_row(const struct filling *filling, const struct batch_array *array,
+                                   uint64_t row) {
+    const struct column_shape *shape = &filling->plan->layout.columns[array->column].shape;
+    if (shape->type != SHAPE_RAGGED)
+        return row / shape->chunk_size * filling->widths[array->column];
+    uint64_t block_start = row - row % SAMPLE_BLOCK;
+    return *first_value_of(filling, array->group, block_start) +
+           measure_group(filling, array->group, block_start, row);
+}
+
+/* Points each selected column at a row of the batch. */
+static void place_block(const struct filling *filling, uint64_t row, void **columns) {
     const struct batch_layout *layout = &filling->plan->layout;
     for (size_t i = 0; i < layout->array_count; i++) {
         const struct batch_array *array = &layout->arrays[i];
         if (array->role != ARRAY_VALUES) continue;
-        const struct column_shape *shape = &layout->columns[array->column].shape;
-        uint64_t first_value = shape->type == SHAPE_RAGGED
-                                   ? *first_value_of(filling, array->group, first_row)
-                                   : first_row / shape->chunk_size * filling->widths[array->column];
-        filling->block_starts[array->column] =
-            filling->starts[array->column] + first_value * dtype_size(array->dtype);
+        size_t offset = first_value_in_row(filling, array, row) * dtype_size(array->dtype);
+        columns[array->column] = filling->starts[array->column] + offset;
     }
 }
 
-size_t fill_batch(const struct plan *plan, const struct batch_request *request, char *out,
-                  uint64_t *extents, void *scratch) {
-    assert(request->order.rows <= plan->layout.rows);
-    assert((uintptr_t)out % WIRE_ALIGNMENT == 0);
-    struct filling filling = {.plan = plan, .request = request, .extents = extents};
+void fill_rows(const struct plan *plan, const struct batch_request *request, uint64_t first,
+               uint64_t end, void *scratch) {
+    struct filling filling = {.plan = plan, .request = request};
     divide_scratch(&filling, scratch);
-    for (size_t i = 0; i < plan->layout.group_count; i++) {
-        const struct length_group *group = &plan->layout.groups[i];
-        if (group->selected && !group->ragged) measure_trimmed(&filling, i);
-    }
-    size_t size = start_arrays(&filling, out);
-    for (uint64_t first = 0; first < request->order.rows; first += SAMPLE_BLOCK) {
+    void *columns[COLUMN_LIMIT]; /* a column that is not selected keeps its NULL */
+    for (size_t i = 0; i < plan->layout.column_count; i++) columns[i] = NULL;
+    while (first < end) {
         uint64_t samples[SAMPLE_BLOCK];
-        struct row_block block = block_at(&filling, first, samples);
-        place_block(&filling, first);
+        struct row_block block = block_at(&filling, first, end, samples);
+        place_block(&filling, first, columns);
+        block.columns = columns;
+        block.widths = filling.widths;
         plan->version->kind->fill(plan->kind_plan.context, &block);
+        first += block.count;
     }
-    return size;
 }

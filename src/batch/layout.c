@@ -62,11 +62,11 @@ static size_t group_of(struct batch_layout *layout, const struct column_shape *s
     bool ragged = shape->type == SHAPE_RAGGED;
     struct length_group wanted = {.length_id = shape->length_id,
                                   .ragged = ragged,
-                                  .greatest_extent = ragged ? shape->most_values : shape->width};
+                                  .greatest_width = ragged ? 0 : shape->width};
     for (size_t i = 0; i < layout->group_count; i++) {
         const struct length_group *group = &layout->groups[i];
         if (group->length_id != wanted.length_id) continue;
-        assert(group->ragged == wanted.ragged && group->greatest_extent == wanted.greatest_extent);
+        assert(group->ragged == wanted.ragged && group->greatest_width == wanted.greatest_width);
         return i;
     }
     layout->groups[layout->group_count] = wanted;
@@ -142,7 +142,7 @@ static int select_arrays(struct batch_layout *layout, const json_t *select, stru
     return 0;
 }
 
-/* Drops the arrays that are not to be sent, and adds up the size of the others. */
+/* Drops the arrays that are not to be sent, and adds up the fixed size of the others. */
 static void keep_selected(struct batch_layout *layout) {
     for (size_t i = 0; i < layout->array_count; i++) {
         const struct batch_array *array = &layout->arrays[i];
@@ -153,26 +153,45 @@ static void keep_selected(struct batch_layout *layout) {
         struct batch_array array = layout->arrays[i];
         if (array.role == ARRAY_OFFSETS) array.selected |= layout->groups[array.group].selected;
         if (!array.selected) continue;
-        uint64_t extent = array.varies ? layout->groups[array.group].greatest_extent : 1;
-        layout->largest_size += align_up(limited_product(array.unit_size, extent), WIRE_ALIGNMENT);
+        if (array.varies)
+            layout->varies = true;
+        else
+            layout->fixed_size += align_up(array.unit_size, WIRE_ALIGNMENT);
         layout->arrays[kept++] = array;
     }
     layout->array_count = kept;
 }
 
-static int explain_too_large(uint64_t rows, struct error *err) {
+size_t layout_batch_size(const struct batch_layout *layout, const uint64_t *extents) {
+    size_t size = layout->fixed_size;
+    for (size_t i = 0; i < layout->array_count; i++) {
+        const struct batch_array *array = &layout->arrays[i];
+        if (!array->varies) continue;
+        size += align_up(limited_product(array->unit_size, extents[array->group]), WIRE_ALIGNMENT);
+    }
+    return size;
+}
+
+int layout_check_size(const struct batch_layout *layout, size_t size, struct error *err) {
+    if (size <= BATCH_LIMIT) return 0;
     return error_set(err, -E2BIG,
                      "a batch of %" PRIu64 " such rows is larger than 256 MiB, the limit; lower "
                      "batch_size, or the options that widen a row",
-                     rows);
+                     layout->rows);
+}
+
+static int check_widest_batch(const struct batch_layout *layout, struct error *err) {
+    uint64_t extents[COLUMN_LIMIT];
+    for (size_t i = 0; i < layout->group_count; i++) extents[i] = layout->groups[i].greatest_width;
+    return layout_check_size(layout, layout_batch_size(layout, extents), err);
 }
 
 int layout_init(struct batch_layout *layout, const struct batch_column *columns, size_t count,
                 uint64_t rows, const json_t *select, struct error *err) {
     assert(rows > 0);
     *layout = (struct batch_layout){.rows = rows, .columns = columns, .column_count = count};
-    if (rows > BATCH_LIMIT) return explain_too_large(rows, err);
-    size_t most_arrays = 2 * count + 1; /* values and offsets for each column, and "valid" */
+    TRY(layout_check_size(layout, rows, err)); /* "valid" alone has a byte for each row */
+    size_t most_arrays = 2 * count + 1;        /* values and offsets for each column, and "valid" */
     layout->arrays = array_zeroed(most_arrays, sizeof *layout->arrays);
     layout->groups = array_zeroed(count, sizeof *layout->groups);
     if (!layout->arrays || !layout->groups) return error_memory(err);
@@ -180,7 +199,7 @@ int layout_init(struct batch_layout *layout, const struct batch_column *columns,
     add_varying_arrays(layout);
     TRY(select_arrays(layout, select, err));
     keep_selected(layout);
-    return layout->largest_size > BATCH_LIMIT ? explain_too_large(rows, err) : 0;
+    return check_widest_batch(layout, err);
 }
 
 void layout_free(struct batch_layout *layout) {

@@ -32,8 +32,8 @@ struct batch_array {
 struct length_group {
     size_t length_id;
     bool ragged;
-    uint64_t greatest_extent;
-    bool selected; /* whether any of its columns is sent */
+    uint64_t greatest_width; /* 0 if it is ragged */
+    bool selected;           /* whether any of its columns is sent */
 };
 
 struct batch_layout {
@@ -44,15 +44,23 @@ struct batch_layout {
     size_t array_count;
     struct length_group *groups;
     size_t group_count;
-    size_t largest_size; /* of a batch, in bytes */
+    size_t fixed_size; /* in bytes, of the arrays whose size is the same in every batch */
+    bool varies;       /* whether there are others */
 };
 
 /* select is a JSON list of the names of the arrays to send, or NULL for all. "valid" is always
  * sent, and so are the offsets of a ragged column that is. This fails if a name is unknown, or if a
- * batch could be larger than BATCH_LIMIT. Call layout_free after success or failure. */
+ * batch could be larger than BATCH_LIMIT even without its ragged columns. Call layout_free after
+ * success or failure. */
 int layout_init(struct batch_layout *layout, const struct batch_column *columns, size_t count,
                 uint64_t rows, const json_t *select, struct error *err);
 void layout_free(struct batch_layout *layout);
+
+/* The bytes of a batch whose groups have these extents. Past BATCH_LIMIT it is not exact. */
+size_t layout_batch_size(const struct batch_layout *layout, const uint64_t *extents);
+
+/* Fails with -E2BIG if a batch of this many bytes is past BATCH_LIMIT. */
+int layout_check_size(const struct batch_layout *layout, size_t size, struct error *err);
 
 /* The protocol's list of columns. NULL if out of memory. */
 json_t *layout_describe(const struct batch_layout *layout);

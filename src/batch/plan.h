@@ -44,7 +44,7 @@ struct plan {
  * success or failure. */
 int plan_init(struct plan *plan, struct version *version, const json_t *options, struct error *err);
 
-/* Has the kind plan the stream. That may take a pass over the data, so it runs on a worker. */
+/* Has the kind plan the stream. That reads the index, so it runs on a worker. */
 int plan_prepare(struct plan *plan, struct error *err);
 
 /* Loop thread only. */

@@ -3,10 +3,13 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <linux/magic.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -17,34 +20,69 @@
 
 enum { DIGITS = sizeof(struct digest_text) - 1 };
 
+/* Raise this when a reader in source/ makes other rows of the same file than it did in the last
+ * release. Every cached index is then rebuilt, while the versions that streams have pinned stay. */
+enum { READER_REVISION = 0 };
+
 static bool starts_with_digest(const char *text) {
     return strspn(text, "0123456789abcdef") == DIGITS;
 }
 
-int cache_index_path(char path[PATH_MAX], const char *cache_dir, struct digest settings,
-                     struct error *err) {
-    char name[64];
-    snprintf(name, sizeof name, "%s-v%d.index", digest_hex(settings).text, STORE_VERSION);
-    return path_resolve(path, cache_dir, name, err);
+int cache_index_name(struct cache_name *name, const struct dataset_config *config,
+                     const char *folder, struct error *err) {
+    char *settings = json_dumps(config->resolved, JSON_COMPACT | JSON_SORT_KEYS);
+    if (!settings) return error_memory(err);
+    struct digest digest = digest_of(settings, strlen(settings));
+    free(settings);
+    if (folder) digest_chain(&digest, folder, strlen(folder));
+    /* A later layout or reader makes another index from the same files, under another name. */
+    uint32_t revisions[] = {config->kind->layout, READER_REVISION};
+    if (revisions[0] || revisions[1]) digest_chain(&digest, revisions, sizeof revisions);
+    snprintf(name->text, sizeof name->text, "%s-v%d.index", digest_hex(digest).text, STORE_VERSION);
+    return 0;
 }
 
-bool cache_version_path(char path[PATH_MAX], const char *cache_dir, const char *dataset,
-                        const char *fingerprint) {
-    return starts_with_digest(fingerprint) && !fingerprint[DIGITS] &&
-           snprintf(path, PATH_MAX, "%s/%s-%s.version", cache_dir,
-                    digest_hex(digest_of(dataset, strlen(dataset))).text, fingerprint) < PATH_MAX;
+struct cache_name cache_version_prefix(const char *dataset, const struct dataset_config *config,
+                                       const char *folder) {
+    struct cache_name prefix;
+    snprintf(prefix.text, sizeof prefix.text, "%s",
+             digest_hex(digest_of(dataset, strlen(dataset))).text);
+    const json_t *infer_paths = config->source.paths[SPLIT_INFER];
+    if (!infer_paths) return prefix;
+
+    struct digest digest = {0};
+    for (size_t i = 0; i < json_array_size(infer_paths); i++) {
+        const char *path = json_string_value(json_array_get(infer_paths, i));
+        const char *start = strncmp(path, "~/", 2) == 0 ? getenv("HOME") : folder;
+        if (path[0] != '/' && start) digest_chain(&digest, start, strlen(start));
+        digest_chain(&digest, path, strlen(path));
+    }
+    text_append(prefix.text, sizeof prefix.text, "-%s", digest_hex(digest).text);
+    return prefix;
+}
+
+/* From the first prefix_length bytes of a prefix. */
+static struct cache_name version_name(const char *prefix, int prefix_length,
+                                      const char *fingerprint) {
+    struct cache_name name = {""};
+    text_append(name.text, sizeof name.text, "%.*s-%s.version", prefix_length, prefix, fingerprint);
+    return name;
+}
+
+static struct cache_name own_version_name(const struct cache_name *prefix,
+                                          const char *fingerprint) {
+    return version_name(prefix->text, (int)strlen(prefix->text), fingerprint);
 }
 
 static bool same_file(const struct stat *a, const struct stat *b) {
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
-int cache_keep_version(const char *index, const char *cache_dir, const char *dataset,
+int cache_keep_version(const char *index, const char *cache_dir, const struct cache_name *prefix,
                        const char *fingerprint, struct error *err) {
     char path[PATH_MAX];
     struct stat own, kept;
-    if (!cache_version_path(path, cache_dir, dataset, fingerprint))
-        return error_set(err, -EINVAL, "the path of cache_dir is too long");
+    TRY(path_resolve(path, cache_dir, own_version_name(prefix, fingerprint).text, err));
     if (stat(index, &own) == 0 && stat(path, &kept) == 0 && same_file(&own, &kept)) return 0;
     unlink(path);
     if (link(index, path) < 0 && errno != EEXIST) return error_system(err, "cannot link %s", path);
@@ -58,13 +96,53 @@ static double age_of(const struct stat *status) {
            (double)(now.tv_nsec - status->st_mtim.tv_nsec) / 1e9;
 }
 
-bool cache_is_fresh(const char *path, double seconds) {
+static bool is_fresh(DIR *folder, const char *name, double seconds) {
     struct stat status;
-    return stat(path, &status) == 0 && age_of(&status) < seconds;
+    return fstatat(dirfd(folder), name, &status, 0) == 0 && age_of(&status) < seconds;
+}
+
+/* The best file is the dataset's own. Next comes one whose name has no hash of an infer_path, as
+ * with all that feederd 0.1.0 has kept. Any other will do for the splits besides infer. */
+static bool search_folder(struct kept_version *found, DIR *folder, const struct cache_name *prefix,
+                          const char *fingerprint, double seconds) {
+    *found = (struct kept_version){.name = own_version_name(prefix, fingerprint)};
+    if (is_fresh(folder, found->name.text, seconds)) return true;
+    found->name = version_name(prefix->text, DIGITS, fingerprint);
+    if (is_fresh(folder, found->name.text, seconds)) return true;
+
+    struct cache_name pattern = {""};
+    text_append(pattern.text, sizeof pattern.text, "%.*s-*-%s.version", DIGITS, prefix->text,
+                fingerprint);
+    for (const struct dirent *entry = readdir(folder); entry; entry = readdir(folder)) {
+        const char *name = entry->d_name;
+        if (fnmatch(pattern.text, name, 0) != 0 || !is_fresh(folder, name, seconds)) continue;
+        *found = (struct kept_version){.has_foreign_infer = true};
+        text_append(found->name.text, sizeof found->name.text, "%s", name);
+        return true;
+    }
+    return false;
+}
+
+bool cache_find_version(struct kept_version *found, const char *cache_dir,
+                        const struct cache_name *prefix, const char *fingerprint, double seconds) {
+    if (!starts_with_digest(fingerprint) || fingerprint[DIGITS]) return false;
+    DIR *folder = opendir(cache_dir);
+    if (!folder) return false;
+    bool is_there = search_folder(found, folder, prefix, fingerprint, seconds);
+    closedir(folder);
+    return is_there;
+}
+
+/* Opening a file for writing would break the lease of a daemon that serves it. But NFS, which has
+ * no such leases, gives an exclusive lock only to a writer. */
+static int open_to_lock(int folder, const char *name) {
+    struct statfs system;
+    bool is_nfs = fstatfs(folder, &system) == 0 && system.f_type == NFS_SUPER_MAGIC;
+    return openat(folder, name, (is_nfs ? O_RDWR : O_RDONLY) | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
 }
 
 static void sweep_file(int folder, const char *name, double seconds) {
-    int fd = openat(folder, name, O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    int fd = open_to_lock(folder, name);
     if (fd < 0) return;
     struct stat held, named;
     if (flock(fd, LOCK_EX | LOCK_NB) < 0) {
@@ -79,7 +157,7 @@ static void sweep_file(int folder, const char *name, double seconds) {
     close(fd);
 }
 
-void cache_sweep(const char *cache_dir, double seconds) {
+void cache_sweep(const char *cache_dir, double seconds, const json_t *spared) {
     /* A new file goes unlocked for a moment, as it passes from the indexer to the daemon. */
     enum { GRACE_SECONDS = 1 };
     DIR *folder = opendir(cache_dir);
@@ -87,10 +165,12 @@ void cache_sweep(const char *cache_dir, double seconds) {
     for (const struct dirent *entry = readdir(folder); entry; entry = readdir(folder)) {
         if (!starts_with_digest(entry->d_name)) continue;
         const char *rest = entry->d_name + DIGITS;
+        double limit =
+            json_object_get(spared, entry->d_name) ? INFINITY : MAX(seconds, GRACE_SECONDS);
         if (fnmatch("-v*.index" STORE_TEMPORARY_SUFFIX, rest, 0) == 0)
             sweep_file(dirfd(folder), entry->d_name, -INFINITY); /* a writer copes with losing it */
         else if (fnmatch("-v*.index", rest, 0) == 0 || fnmatch("-*.version", rest, 0) == 0)
-            sweep_file(dirfd(folder), entry->d_name, MAX(seconds, GRACE_SECONDS));
+            sweep_file(dirfd(folder), entry->d_name, limit);
     }
     closedir(folder);
 }

@@ -1,10 +1,19 @@
 #include "catalog/catalog.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
-#include "catalog/cache.h"
+
+void catalog_init(struct catalog *catalog, uv_loop_t *loop, const struct config *config,
+                  const struct server_settings *settings,
+                  void (*on_change)(const struct dataset *dataset)) {
+    *catalog = (struct catalog){
+        .shared = {.config = config, .settings = settings, .on_change = on_change}};
+    struct dataset_context *shared = &catalog->shared;
+    indexer_queue_init(&shared->indexers, loop, settings, config->cache_dir, shared->folder);
+}
 
 /* Finds a dataset, even a retired one, or adds it at the end. NULL if out of memory. */
 static struct dataset *find_or_add(struct catalog *catalog, const char *name) {
@@ -38,7 +47,7 @@ int catalog_load(struct catalog *catalog, const struct config *config, struct er
     for (size_t i = 0; i < config->dataset_count; i++) {
         struct dataset *dataset = find_or_add(catalog, config->datasets[i].name);
         if (!dataset) return error_memory(err);
-        dataset_load(dataset, &config->datasets[i].dataset_config);
+        TRY(dataset_load(dataset, &config->datasets[i].dataset_config, err));
     }
     return 0;
 }
@@ -62,59 +71,83 @@ struct catalog_counts catalog_count(const struct catalog *catalog) {
          dataset = catalog_next(dataset)) {
         counts.all++;
         counts.ready += dataset->current != NULL;
-        counts.loading += dataset->indexer != NULL;
-        counts.failed += !dataset->indexer && dataset->error.code;
+        counts.loading += dataset_is_loading(dataset);
+        counts.failed += !dataset_is_loading(dataset) && dataset->error.code;
     }
     return counts;
 }
 
-int catalog_find(const struct catalog *catalog, const char *name, const char *fingerprint,
-                 struct version **version, struct error *err) {
-    for (struct dataset *dataset = catalog_first(catalog); dataset; dataset = catalog_next(dataset))
-        if (strcmp(dataset->name, name) == 0)
-            return dataset_find(dataset, fingerprint, version, err);
+int catalog_find(const struct catalog *catalog, const char *name, const json_t *client_names,
+                 struct dataset **found, struct error *err) {
+    for (*found = catalog_first(catalog); *found; *found = catalog_next(*found))
+        if (strcmp((*found)->name, name) == 0 && dataset_admits(*found, client_names)) return 0;
     struct nearest nearest = {.word = name};
     for (struct dataset *dataset = catalog_first(catalog); dataset; dataset = catalog_next(dataset))
-        nearest_offer(&nearest, dataset->name);
+        if (dataset_admits(dataset, client_names)) nearest_offer(&nearest, dataset->name);
+    if (!nearest.best)
+        return error_set(err, -ENOENT, "unknown dataset '%s'; there is none for this client",
+                         excerpt(span_of(name)).text);
     return error_set(err, -ENOENT, "unknown dataset '%s'; the nearest is '%s'",
                      excerpt(span_of(name)).text, nearest.best);
 }
 
-/* On a worker. */
-static void sweep(struct pool_job *job) {
+/* These two run on a worker. */
+static enum pool_progress sweep(struct pool_job *job) {
     struct catalog *catalog = CONTAINER_OF(job, struct catalog, sweep);
-    cache_sweep(catalog->shared.config->cache_dir, catalog->sweep_seconds);
+    cache_sweep(catalog->shared.config->cache_dir, catalog->sweep_seconds, catalog->sweep_spares);
+    return POOL_FINISHED;
+}
+
+static void end_sweep(struct pool_job *job) {
+    struct catalog *catalog = CONTAINER_OF(job, struct catalog, sweep);
+    json_decref(catalog->sweep_spares);
     atomic_store(&catalog->sweeping, false);
 }
 
-void catalog_tick(struct catalog *catalog, pool_t *pool) {
-    bool indexer_runs = false;
-    for (struct dataset *dataset = catalog_first(catalog); dataset;
+/* An indexer may be about to use its file, however old that is. NULL if out of memory. */
+static json_t *files_to_spare(const struct catalog *catalog) {
+    json_t *files = json_object();
+    int rc = 0;
+    for (const struct dataset *dataset = catalog_first(catalog); dataset;
          dataset = catalog_next(dataset)) {
-        dataset_tick(dataset);
-        indexer_runs |= dataset->indexer || dataset->verifier;
+        for (size_t i = 0; dataset->indexer && i < COUNT_OF(dataset->index_names); i++)
+            rc |= json_object_set_new(files, dataset->index_names[i].text, json_true());
+        if (dataset->verifier)
+            rc |= json_object_set_new(files, dataset->verified_file.name.text, json_true());
     }
-    /* An indexer may be about to use any file, however old, so the sweep waits for it to end. */
-    if (indexer_runs) {
-        catalog->sweep_due = 0;
-        return;
-    }
+    if (rc == 0) return files;
+    json_decref(files);
+    return NULL;
+}
+
+static void sweep_if_due(struct catalog *catalog, pool_t *pool) {
     double now = clock_seconds();
-    if (atomic_load(&catalog->sweeping) || now < catalog->sweep_due) return;
+    bool is_due = catalog->shared.cache_changed || now >= catalog->sweep_due;
+    if (!is_due || atomic_load(&catalog->sweeping)) return;
+    catalog->sweep_spares = files_to_spare(catalog);
+    if (!catalog->sweep_spares) return;
 
     double keep = (double)catalog->shared.settings->keep_versions_ms / 1000;
+    catalog->shared.cache_changed = false;
     catalog->sweep_due = now + MAX(MIN(keep / 4, 60), 0.25);
     catalog->sweep_seconds = keep;
-    catalog->sweep.run = sweep;
+    catalog->sweep = (struct pool_job){.run_slice = sweep, .done = end_sweep};
     atomic_store(&catalog->sweeping, true);
-    pool_submit(pool, &catalog->sweep);
+    pool_submit(pool, &catalog->sweep_account, &catalog->sweep);
+}
+
+void catalog_tick(struct catalog *catalog, pool_t *pool) {
+    for (struct dataset *dataset = catalog_first(catalog); dataset; dataset = catalog_next(dataset))
+        dataset_tick(dataset);
+    open_versions_close_unused(&catalog->shared.versions, pool);
+    sweep_if_due(catalog, pool);
 }
 
 void catalog_stop(struct catalog *catalog, int signal_number) {
     catalog->shared.stopping = true;
     for (struct dataset *dataset = catalog->first; dataset; dataset = dataset->next) {
-        indexer_process_signal(dataset->indexer, signal_number);
-        indexer_process_signal(dataset->verifier, signal_number);
+        indexer_task_signal(dataset->indexer, signal_number);
+        indexer_task_signal(dataset->verifier, signal_number);
     }
 }
 
@@ -123,6 +156,10 @@ void catalog_free(struct catalog *catalog) {
         struct dataset *dataset = catalog->first;
         catalog->first = dataset->next;
         dataset_retire(dataset);
+        json_decref(dataset->readers);
         free(dataset);
     }
+    open_versions_close_unused(&catalog->shared.versions, NULL);
+    assert(catalog->shared.versions.count == 0);
+    indexer_queue_close(&catalog->shared.indexers);
 }

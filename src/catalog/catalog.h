@@ -4,20 +4,25 @@
 #pragma once
 #include <stdatomic.h>
 
-#include "base/pool.h"
 #include "catalog/dataset.h"
 
-/* The caller fills in shared, and zeroes the rest. */
 struct catalog {
     struct dataset_context shared;
     struct dataset *first;
 
     /* A sweep removes old files from the cache, on a worker. */
     double sweep_due;
+    struct pool_account sweep_account;
     struct pool_job sweep;
     double sweep_seconds; /* for which a file must have been unused */
-    atomic_bool sweeping; /* while this is set, the worker owns the two fields above */
+    json_t *sweep_spares; /* an object whose keys are the files that indexers are about to use */
+    atomic_bool sweeping; /* while this is set, the worker owns the three fields above */
 };
+
+/* config is the one at startup, and settings are those in force at any time. */
+void catalog_init(struct catalog *catalog, uv_loop_t *loop, const struct config *config,
+                  const struct server_settings *settings,
+                  void (*on_change)(const struct dataset *dataset));
 
 /* Loads the config's datasets, again if they are known, and retires any others. */
 int catalog_load(struct catalog *catalog, const struct config *config, struct error *err);
@@ -35,13 +40,15 @@ struct catalog_counts {
 };
 struct catalog_counts catalog_count(const struct catalog *catalog);
 
-/* Finds the dataset by its name, and then calls dataset_find. */
-int catalog_find(const struct catalog *catalog, const char *name, const char *fingerprint,
-                 struct version **version, struct error *err);
+/* Finds a dataset by its name, among those that admit a client with this list of names. */
+int catalog_find(const struct catalog *catalog, const char *name, const json_t *client_names,
+                 struct dataset **dataset, struct error *err);
 
-/* Call a few times a second: closes old versions, and has a worker remove old files. */
+/* Call a few times a second: repairs and closes versions, and has a worker remove old files. */
 void catalog_tick(struct catalog *catalog, pool_t *pool);
 
 /* Signals the indexer processes. The loop must run on until they have exited. */
 void catalog_stop(struct catalog *catalog, int signal_number);
+
+/* Call it once the indexers have exited and no stream is left, and then run the loop. */
 void catalog_free(struct catalog *catalog);

@@ -1,77 +1,93 @@
 #include "catalog/dataset.h"
 
+#include <math.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "catalog/cache.h"
+#include "catalog/older_versions.h"
+#include "wire/message.h"
+
+enum { DELETION_CHECK_SECONDS = 1 };
 
 /* At least a second, since streams note their use of a version only a few times a second. */
 static double keep_seconds(const struct dataset *dataset) {
     return MAX((double)dataset->shared->settings->keep_versions_ms / 1000, 1);
 }
 
-/* The pointer in the list of older versions that leads to this one, or the NULL at its end. */
-static struct version **link_to_older(struct dataset *dataset, const char *fingerprint) {
-    struct version **link = &dataset->older;
-    while (*link && strcmp((*link)->fingerprint, fingerprint) != 0) link = &(*link)->older;
-    return link;
+static void on_damaged(void *context, struct file_id file) {
+    const struct dataset *dataset = context;
+    open_versions_mark_damaged(&dataset->shared->versions, file);
 }
 
-static void drop_older(struct version **link) {
-    struct version *version = *link;
-    if (version) *link = version->older;
-    version_release(&version);
-}
-
-/* The file keeps the time of its last use, for the sweep and for the next daemon. */
-static void expire_older(struct version **link) {
-    store_mark_used((*link)->store, clock_seconds() - (*link)->used_at);
-    drop_older(link);
-}
-
-static void add_older(struct dataset *dataset, struct version *version) {
-    drop_older(link_to_older(dataset, version->fingerprint));
-    version->used_at = clock_seconds();
-    version->older = dataset->older;
-    dataset->older = version;
-}
-
-static int run_task(struct dataset *dataset, indexer_process_t **indexer, json_t *task,
-                    struct indexer_process_calls calls, struct error *err) {
-    const struct dataset_context *shared = dataset->shared;
-    json_object_update_new(task, json_pack("{sssisI}", "name", dataset->name, "daemon", getpid(),
-                                           "threads", (json_int_t)shared->config->server.threads));
-    return indexer_process_start(indexer, shared->loop, shared->folder, shared->config->cache_dir,
-                                 task, calls, err);
+/* Takes ownership of request. NULL if out of memory. */
+static indexer_task_t *queue_task(struct dataset *dataset, json_t *request,
+                                  struct indexer_task_calls calls) {
+    struct dataset_context *shared = dataset->shared;
+    json_t *common = json_pack("{sssisI}", "name", dataset->name, "daemon", getpid(), "threads",
+                               (json_int_t)shared->config->server.threads);
+    if (json_object_update_new(request, common) < 0) {
+        json_decref(request);
+        return NULL;
+    }
+    calls.context = dataset;
+    calls.damaged = on_damaged;
+    return indexer_queue_add(&shared->indexers, request, calls);
 }
 
 /* NULL after a failure, which is then in the result. */
-static struct version *open_result(struct dataset *dataset, struct indexer_process_result *result) {
+static struct version *open_result(struct dataset *dataset, struct indexer_result *result) {
     if (result->error.code) return NULL;
     char path[PATH_MAX];
-    if (path_resolve(path, dataset->shared->config->cache_dir, result->index, &result->error) < 0)
-        return NULL;
-    struct version *version = NULL;
-    version_open(&version, dataset, dataset->name, path, &result->error);
+    const char *cache_dir = dataset->shared->config->cache_dir;
+    if (path_resolve(path, cache_dir, result->index.text, &result->error) < 0) return NULL;
+    struct version *version;
+    if (version_open(&version, dataset, dataset->name, path, &result->error) < 0) return NULL;
+    version->is_kept = result->kept;
+    open_versions_add(&dataset->shared->versions, version);
     return version;
+}
+
+static void set_progress(struct dataset *dataset, const char *text) {
+    snprintf(dataset->progress, sizeof dataset->progress, "%s", text);
+}
+
+static void on_started(void *context) {
+    struct dataset *dataset = context;
+    dataset->started_at = clock_seconds();
+    set_progress(dataset, "starting");
 }
 
 static void on_progress(void *context, const char *text) {
     struct dataset *dataset = context;
-    snprintf(dataset->progress, sizeof dataset->progress, "%s", text);
+    set_progress(dataset, text);
     dataset->shared->on_change(dataset);
 }
 
-static void take_result(struct dataset *dataset, struct indexer_process_result *result) {
+static bool is_sound_and_same_file(const struct version *known, const struct version *opened) {
+    return !store_is_damaged(known->store) &&
+           file_id_equal(store_file_id(known->store), store_file_id(opened->store));
+}
+
+/* Takes over the caller's hold on version. */
+static void make_current(struct dataset *dataset, struct version *version) {
+    if (dataset->current && is_sound_and_same_file(dataset->current, version)) {
+        version_release(&version);
+        return;
+    }
+    if (dataset->current) older_versions_add(&dataset->older, dataset->current);
+    older_versions_remove(&dataset->older, version->fingerprint);
+    dataset->current = version;
+    dataset->suspect = (struct digest_text){0};
+}
+
+static void take_result(struct dataset *dataset, struct indexer_result *result) {
     struct version *version = open_result(dataset, result);
     dataset->error = result->error;
     dataset->loads++;
     dataset->failed_loads += !version;
     if (version) {
-        if (dataset->current) add_older(dataset, dataset->current);
-        drop_older(link_to_older(dataset, version->fingerprint));
-        dataset->current = version;
+        make_current(dataset, version);
         dataset->cached = result->cached;
         dataset->load_seconds = clock_seconds() - dataset->started_at;
     }
@@ -80,77 +96,127 @@ static void take_result(struct dataset *dataset, struct indexer_process_result *
 
 static void start_load(struct dataset *dataset);
 
-static void on_loaded(void *context, struct indexer_process_result *result) {
+static void on_loaded(void *context, struct indexer_result *result) {
     struct dataset *dataset = context;
     dataset->indexer = NULL;
+    dataset->shared->cache_changed = true;
     if (dataset->shared->stopping || !dataset->settings) return;
     bool outdated = dataset->new_settings;
-    bool left_pipes_unread = !result->error.code && !*result->index;
+    bool left_pipes_unread = !result->error.code && !*result->index.text;
     if (!outdated && !left_pipes_unread) take_result(dataset, result);
     if (dataset->load_again) start_load(dataset);
 }
 
-/* Pipes can be read only once, so a reload leaves them alone unless the settings have changed. */
+/* Pipes can be read only once, so a reload leaves them alone unless the settings have changed or
+ * what was read from them is lost. */
 static void start_load(struct dataset *dataset) {
-    json_t *task = json_pack("{sOsb}", "keys", dataset->settings, "pipes", dataset->new_settings);
+    bool is_lost = !dataset->current && !*dataset->suspect.text && !dataset->error.code;
+    json_t *request =
+        json_pack("{sOsb}", "keys", dataset->settings, "pipes", dataset->new_settings || is_lost);
     dataset->load_again = false;
     dataset->new_settings = false;
-    dataset->started_at = clock_seconds();
-    snprintf(dataset->progress, sizeof dataset->progress, "starting");
+    set_progress(dataset, "waiting for its turn (see indexers)");
 
-    struct indexer_process_calls calls = {
-        .context = dataset, .progress = on_progress, .done = on_loaded};
-    struct indexer_process_result failure;
-    if (run_task(dataset, &dataset->indexer, task, calls, &failure.error) < 0)
-        take_result(dataset, &failure);
+    struct indexer_task_calls calls = {
+        .started = on_started, .progress = on_progress, .done = on_loaded};
+    dataset->indexer = queue_task(dataset, request, calls);
+    if (dataset->indexer) return;
+    struct indexer_result failure;
+    error_memory(&failure.error);
+    take_result(dataset, &failure);
 }
 
-void dataset_load(struct dataset *dataset, const struct dataset_config *dataset_config) {
+/* A load that is under way may have looked at the files already, so another follows it. */
+static void request_load(struct dataset *dataset) {
+    if (!dataset->indexer)
+        start_load(dataset);
+    else if (!indexer_task_is_queued(dataset->indexer))
+        dataset->load_again = true;
+}
+
+int dataset_load(struct dataset *dataset, const struct dataset_config *dataset_config,
+                 struct error *err) {
+    json_decref(dataset->readers);
+    dataset->readers = json_incref(dataset_config->readers);
+    const char *folder = dataset->shared->folder;
+    TRY(cache_index_name(&dataset->index_names[0], dataset_config, NULL, err));
+    TRY(cache_index_name(&dataset->index_names[1], dataset_config, folder, err));
+    dataset->version_prefix = cache_version_prefix(dataset->name, dataset_config, folder);
+
     if (!json_equal(dataset->settings, dataset_config->given)) {
         dataset->new_settings = true;
-        indexer_process_signal(dataset->indexer, SIGTERM);
+        indexer_task_signal(dataset->indexer, SIGTERM);
     }
     json_decref(dataset->settings);
     dataset->settings = json_incref(dataset_config->given);
     dataset->kind = dataset_config->kind;
-    dataset->load_again = true;
     dataset->unservable = (struct digest_text){0};
-    if (!dataset->indexer) start_load(dataset);
+    request_load(dataset);
+    return 0;
 }
 
 void dataset_retire(struct dataset *dataset) {
-    indexer_process_signal(dataset->indexer, SIGTERM);
+    indexer_task_signal(dataset->indexer, SIGTERM);
     json_decref(dataset->settings);
     dataset->settings = NULL;
-    if (dataset->current) add_older(dataset, dataset->current);
+    dataset->suspect = (struct digest_text){0};
+    if (dataset->current) older_versions_add(&dataset->older, dataset->current);
     dataset->current = NULL;
-    while (dataset->older) expire_older(&dataset->older);
+    older_versions_expire(&dataset->older, -INFINITY);
 }
 
-static void on_verified(void *context, struct indexer_process_result *result) {
+/* For a suspect version that has turned out to be lost. */
+static void rebuild(struct dataset *dataset) {
+    dataset->suspect = (struct digest_text){0};
+    dataset->error.code = 0;
+    request_load(dataset);
+    indexer_task_hurry(dataset->indexer);
+}
+
+static bool is_current(const struct dataset *dataset, const char *fingerprint) {
+    return dataset->current && strcmp(fingerprint, dataset->current->fingerprint) == 0;
+}
+
+static void on_verified(void *context, struct indexer_result *result) {
     struct dataset *dataset = context;
     dataset->verifier = NULL;
     if (dataset->shared->stopping || !dataset->settings) return;
+    const char *fingerprint = dataset->being_verified.text;
+    bool was_suspect = strcmp(fingerprint, dataset->suspect.text) == 0;
     struct version *version = open_result(dataset, result);
-    if (version && dataset->current &&
-        strcmp(version->fingerprint, dataset->current->fingerprint) == 0) {
-        version_release(&version);
-    } else if (version) {
-        add_older(dataset, version);
-    } else {
+    if (!version) {
         dataset->unservable = dataset->being_verified;
-        log_write(LOG_WARNING, "%s: version %s cannot be served: %s", dataset->name,
-                  dataset->unservable.text, result->error.message);
+        log_write(LOG_WARNING, "%s: version %s cannot be served: %s", dataset->name, fingerprint,
+                  result->error.message);
+        if (was_suspect) rebuild(dataset);
+        return;
+    }
+    version->has_foreign_infer = dataset->verified_file.has_foreign_infer;
+    if (was_suspect) {
+        log_write(LOG_INFO, "%s: its index is sound, and is served again", dataset->name);
+        make_current(dataset, version);
+    } else if (is_current(dataset, fingerprint)) {
+        version_release(&version);
+    } else {
+        older_versions_add(&dataset->older, version);
     }
 }
 
-static void start_verifier(struct dataset *dataset, const char *fingerprint) {
+static void start_verifier(struct dataset *dataset, const char *fingerprint,
+                           const struct kept_version *file) {
     snprintf(dataset->being_verified.text, sizeof dataset->being_verified.text, "%s", fingerprint);
-    json_t *task = json_pack("{ss}", "fingerprint", fingerprint);
-    struct indexer_process_calls calls = {.context = dataset, .done = on_verified};
-    struct indexer_process_result failure;
-    if (run_task(dataset, &dataset->verifier, task, calls, &failure.error) < 0)
-        on_verified(dataset, &failure);
+    dataset->verified_file = *file;
+    json_t *request = json_pack("{sssssb}", "fingerprint", fingerprint, "file", file->name.text,
+                                "await_writers", dataset->was_tampered_with);
+    dataset->verifier =
+        queue_task(dataset, request, (struct indexer_task_calls){.done = on_verified});
+    indexer_task_hurry(dataset->verifier);
+}
+
+static bool find_in_cache(const struct dataset *dataset, const char *fingerprint, double seconds,
+                          struct kept_version *file) {
+    return cache_find_version(file, dataset->shared->config->cache_dir, &dataset->version_prefix,
+                              fingerprint, seconds);
 }
 
 /* Starts to bring an older version back from the cache, and returns whether the client should ask
@@ -158,20 +224,51 @@ static void start_verifier(struct dataset *dataset, const char *fingerprint) {
 static bool restore_version(struct dataset *dataset, const char *fingerprint) {
     if (dataset->verifier && strcmp(fingerprint, dataset->being_verified.text) == 0) return true;
     if (strcmp(fingerprint, dataset->unservable.text) == 0) return false;
-    char path[PATH_MAX];
-    if (!cache_version_path(path, dataset->shared->config->cache_dir, dataset->name, fingerprint))
-        return false;
-    if (!cache_is_fresh(path, keep_seconds(dataset))) return false;
-    if (!dataset->verifier) start_verifier(dataset, fingerprint);
+    struct kept_version file;
+    if (!find_in_cache(dataset, fingerprint, keep_seconds(dataset), &file)) return false;
+    if (!dataset->verifier) start_verifier(dataset, fingerprint, &file);
     return true;
+}
+
+static void report_damage(struct dataset *dataset, const struct version *version) {
+    dataset->was_tampered_with = true;
+    log_write(
+        LOG_WARNING,
+        "%s: the index of version %s is damaged, or was opened for writing; its streams pause "
+        "while it is checked or rebuilt",
+        dataset->name, version->fingerprint);
+}
+
+/* The file may only have been opened, and its sources may have changed since. So the same version
+ * is served again if it passes a check, and only otherwise is the dataset rebuilt. */
+static void repair(struct dataset *dataset) {
+    for (;;) {
+        const struct version *damaged = older_versions_find_damaged(dataset->older);
+        if (!damaged) break;
+        report_damage(dataset, damaged);
+        older_versions_remove(&dataset->older, damaged->fingerprint);
+    }
+    if (dataset->current && store_is_damaged(dataset->current->store)) {
+        report_damage(dataset, dataset->current);
+        snprintf(dataset->suspect.text, sizeof dataset->suspect.text, "%s",
+                 dataset->current->fingerprint);
+        version_release(&dataset->current);
+        if (!dataset->indexer) set_progress(dataset, "checking its index");
+    }
+    if (!*dataset->suspect.text || dataset->verifier) return;
+    struct kept_version file;
+    if (find_in_cache(dataset, dataset->suspect.text, INFINITY, &file) && !file.has_foreign_infer)
+        start_verifier(dataset, dataset->suspect.text, &file);
+    else
+        rebuild(dataset);
 }
 
 int dataset_find(struct dataset *dataset, const char *fingerprint, struct version **version,
                  struct error *err) {
+    repair(dataset);
     struct version *current = dataset->current;
-    bool wants_current =
-        !*fingerprint || (current && strcmp(fingerprint, current->fingerprint) == 0);
-    *version = wants_current ? current : *link_to_older(dataset, fingerprint);
+    bool wants_current = !*fingerprint || is_current(dataset, fingerprint);
+    *version = wants_current ? current : older_versions_find(dataset->older, fingerprint);
     if (*version) {
         (*version)->used_at = clock_seconds();
         return 0;
@@ -179,9 +276,11 @@ int dataset_find(struct dataset *dataset, const char *fingerprint, struct versio
     if (!wants_current && restore_version(dataset, fingerprint))
         return error_set(err, -EAGAIN, "dataset '%s' is loading: checking an older version",
                          dataset->name);
-    if (dataset->indexer) /* it may be about to have that fingerprint */
+    if (dataset_is_loading(dataset)) { /* it may be about to have that fingerprint */
+        indexer_task_hurry(dataset->indexer);
         return error_set(err, -EAGAIN, "dataset '%s' is loading: %s", dataset->name,
                          dataset->progress);
+    }
     if (!current)
         return error_set(err, -EIO, "dataset '%s' failed to load: %s", dataset->name,
                          dataset->error.message);
@@ -194,21 +293,40 @@ int dataset_find(struct dataset *dataset, const char *fingerprint, struct versio
 }
 
 void dataset_note_use(const struct version *version) {
-    struct version *kept = *link_to_older(version->dataset, version->fingerprint);
+    struct version *kept = older_versions_find(version->dataset->older, version->fingerprint);
     if (kept) kept->used_at = clock_seconds();
 }
 
+bool dataset_has_replaced(const struct version *version, bool infers) {
+    const struct version *current = version->dataset->current;
+    if (current == version || !is_current(version->dataset, version->fingerprint)) return false;
+    return !infers || strcmp(wire_text(current->info, "infer_fingerprint"),
+                             wire_text(version->info, "infer_fingerprint")) == 0;
+}
+
 void dataset_tick(struct dataset *dataset) {
+    repair(dataset);
+    older_versions_expire(&dataset->older, keep_seconds(dataset));
     double now = clock_seconds();
-    for (struct version **link = &dataset->older; *link;) {
-        if (now - (*link)->used_at > keep_seconds(dataset))
-            expire_older(link);
-        else
-            link = &(*link)->older;
-    }
+    if (now - dataset->deletions_checked_at < DELETION_CHECK_SECONDS) return;
+    dataset->deletions_checked_at = now;
+    older_versions_forget_deleted(&dataset->older);
+}
+
+bool dataset_admits(const struct dataset *dataset, const json_t *names) {
+    if (!dataset->readers) return true;
+    for (size_t i = 0; i < json_array_size(names); i++)
+        for (size_t j = 0; j < json_array_size(dataset->readers); j++)
+            if (json_equal(json_array_get(names, i), json_array_get(dataset->readers, j)))
+                return true;
+    return false;
+}
+
+bool dataset_is_loading(const struct dataset *dataset) {
+    return dataset->indexer || *dataset->suspect.text;
 }
 
 const char *dataset_state(const struct dataset *dataset) {
     if (dataset->current) return "ready";
-    return dataset->indexer ? "loading" : "failed";
+    return dataset_is_loading(dataset) ? "loading" : "failed";
 }

@@ -2,17 +2,18 @@
  * that streams may still ask for by fingerprint, and the indexer processes that load them. Loop
  * thread only. */
 #pragma once
-#include "batch/version.h"
-#include "catalog/indexer_process.h"
-#include "config/config.h"
+#include "catalog/indexer_queue.h"
+#include "catalog/open_versions.h"
 
 /* What all datasets share. */
 struct dataset_context {
-    uv_loop_t *loop;
     const struct config *config;            /* as at startup, for cache_dir and threads */
     char folder[PATH_MAX];                  /* of the latest config, where relative paths start */
     const struct server_settings *settings; /* as they are now */
     void (*on_change)(const struct dataset *dataset); /* loading has come further, or has ended */
+    struct indexer_queue indexers;
+    struct open_versions versions;
+    bool cache_changed; /* an indexer has ended since the last sweep of the cache began */
     bool stopping;
 };
 
@@ -29,14 +30,19 @@ struct stream_counts {
 };
 
 struct dataset {
-    const struct dataset_context *shared;
+    struct dataset_context *shared;
     char *name;
     const struct kind *kind;
     json_t *settings;        /* NULL once it has left the config */
-    struct version *current; /* NULL until a load has succeeded */
+    json_t *readers;         /* NULL if anyone may read it */
+    struct version *current; /* NULL until a load has succeeded, and while it is being repaired */
     struct version *older;   /* a list, the latest first */
 
-    indexer_process_t *indexer; /* NULL unless it is loading */
+    /* In the cache. Its index has the first name if all its paths are absolute, else the second. */
+    struct cache_name index_names[2];
+    struct cache_name version_prefix;
+
+    indexer_task_t *indexer; /* NULL unless its files are being read, or are waiting to be */
     char progress[128];
     struct error error; /* of the last load; its code is 0 after success */
     bool cached;        /* the last load found a current index in the cache */
@@ -44,11 +50,17 @@ struct dataset {
     bool load_again;   /* another load is to start when the running one ends */
     bool new_settings; /* the settings have changed since the last load started */
 
-    /* An older version that is only in the cache must be verified before it is served. */
-    indexer_process_t *verifier;       /* NULL unless that is going on */
+    /* A version that is only in the cache must be verified before it is served. */
+    indexer_task_t *verifier;          /* NULL unless that is going on */
     struct digest_text being_verified; /* its fingerprint */
+    struct kept_version verified_file; /* and its file */
     struct digest_text unservable;     /* the last fingerprint that failed */
+    /* The fingerprint of the version that was current when its file was tampered with, until that
+     * has been verified. */
+    struct digest_text suspect;
+    bool was_tampered_with; /* one of its files was, so another process may still be writing it */
 
+    double deletions_checked_at;
     uint64_t loads, failed_loads;
     struct stream_totals totals[SPLIT_COUNT];
     struct stream_counts counts[SPLIT_COUNT]; /* brought up to date when metrics are written */
@@ -56,7 +68,8 @@ struct dataset {
 };
 
 /* Reads the dataset's files again. Its current version is served until that succeeds. */
-void dataset_load(struct dataset *dataset, const struct dataset_config *dataset_config);
+int dataset_load(struct dataset *dataset, const struct dataset_config *dataset_config,
+                 struct error *err);
 
 /* Gives up its versions, though open streams keep theirs. */
 void dataset_retire(struct dataset *dataset);
@@ -66,11 +79,22 @@ int dataset_find(struct dataset *dataset, const char *fingerprint, struct versio
                  struct error *err);
 
 /* Keeps a version from expiring. Each open stream calls this several times a second. It goes by the
- * fingerprint, since a reload that changes nothing makes a new struct for the same version. */
+ * fingerprint, since a stream may hold another struct for the same version. */
 void dataset_note_use(const struct version *version);
 
-/* Call now and then: closes the older versions that have gone unused for keep_versions. */
+/* Whether the dataset now has this version's data in another file. infers says that the rows of the
+ * infer split must be the same too. */
+bool dataset_has_replaced(const struct version *version, bool infers);
+
+/* Call a few times a second. It repairs a damaged index, and gives up the older versions that are
+ * damaged, deleted or unused for keep_versions. */
 void dataset_tick(struct dataset *dataset);
+
+/* Whether a client that goes by this list of names may know of the dataset. */
+bool dataset_admits(const struct dataset *dataset, const json_t *names);
+
+/* Whether it is being indexed or repaired, in which case progress says how far that has come. */
+bool dataset_is_loading(const struct dataset *dataset);
 
 /* "ready", "loading" or "failed". */
 const char *dataset_state(const struct dataset *dataset);

@@ -8,6 +8,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/path.h"
 #include "base/temporary.h"
 #include "catalog/cache.h"
@@ -16,9 +17,9 @@
 
 enum { NICENESS = 10 };
 
-/* Raise this when a reader in source/ makes other rows of the same file than it did in the last
- * release. Every cached index is then rebuilt, while the versions that streams have pinned stay. */
-enum { READER_REVISION = 0 };
+/* Another daemon's lock is polled, because the holder may rename the file and keep it locked. A
+ * sweep of the cache takes it too, but only for a moment. */
+enum { LOCK_POLL_MS = 10, SILENT_LOCK_POLLS = 10 };
 
 struct indexer {
     const char *cache_dir, *name;
@@ -27,10 +28,13 @@ struct indexer {
     struct report report;
     struct source_files files[FILE_LISTS];
     struct digest_text stamp; /* changes when a source file does */
-    char path[PATH_MAX];      /* of the index */
+    char folder[PATH_MAX];    /* of the config */
+    struct cache_name index_name;
+    char path[PATH_MAX]; /* of the index */
     store_writer_t *writer;
     json_t *info;
     bool cached;
+    bool kept;
 };
 
 static void *await_termination(void *signals) {
@@ -79,45 +83,72 @@ static void send_progress(const char *text) {
     send_message(json_pack("{ss}", "progress", text));
 }
 
-/* Sets the path of the index. It depends on the dataset's settings and, if any source path is
- * relative, on the config's folder. It does not depend on the content of the sources. */
+static void send_waits(void) {
+    send_message(json_pack("{sb}", "waits", true));
+}
+
+static int set_index(struct indexer *indexer, const char *name, struct error *err) {
+    snprintf(indexer->index_name.text, sizeof indexer->index_name.text, "%s", name);
+    return path_resolve(indexer->path, indexer->cache_dir, name, err);
+}
+
 static int name_index(struct indexer *indexer, struct error *err) {
-    char folder[PATH_MAX];
-    if (!getcwd(folder, sizeof folder)) return error_system(err, "cannot find the config's folder");
-    char *settings = json_dumps(indexer->dataset_config.resolved, JSON_COMPACT | JSON_SORT_KEYS);
-    if (!settings) return error_memory(err);
-    struct digest digest = digest_of(settings, strlen(settings));
-    free(settings);
+    if (!getcwd(indexer->folder, sizeof indexer->folder))
+        return error_system(err, "cannot find the config's folder");
     bool relative = false;
     for (size_t list = 0; list < FILE_LISTS; list++)
         for (size_t i = 0; i < indexer->files[list].count; i++)
             relative |= indexer->files[list].items[i].path[0] != '/';
-    if (relative) digest_chain(&digest, folder, strlen(folder));
-    /* A later layout or reader makes another index from the same files, under another name. */
-    uint32_t revisions[] = {indexer->dataset_config.kind->layout, READER_REVISION};
-    if (revisions[0] || revisions[1]) digest_chain(&digest, revisions, sizeof revisions);
-    return cache_index_path(indexer->path, indexer->cache_dir, digest, err);
+    struct cache_name name;
+    TRY(cache_index_name(&name, &indexer->dataset_config, relative ? indexer->folder : NULL, err));
+    return set_index(indexer, name.text, err);
+}
+
+/* Checks an open index file. It fails with -EBADMSG if that is damaged. */
+typedef int check_fn(const struct indexer *indexer, const store_t *store, const json_t *task,
+                     struct error *err);
+
+/* Opens and checks the index, and tells the daemon of any damage, as it may be serving that file.
+ */
+static int check_index(const struct indexer *indexer, check_fn *check, const json_t *task,
+                       struct error *err) {
+    struct stat status;
+    bool exists = stat(indexer->path, &status) == 0;
+    store_t *store;
+    int rc = store_open(&store, indexer->path, err);
+    if (!rc) rc = check(indexer, store, task, err);
+    store_close(&store);
+    if (rc == -EBADMSG && exists)
+        send_message(
+            json_pack("{s[II]}", "damaged", (json_int_t)status.st_dev, (json_int_t)status.st_ino));
+    return rc;
+}
+
+/* Fails with -ESTALE if the sources have changed since. feederd 0.1.0 did not record the name. */
+static int check_current(const struct indexer *indexer, const store_t *store, const json_t *task,
+                         struct error *err) {
+    (void)task;
+    const char *written_as = wire_text(store_meta(store), "name");
+    if (*written_as && strcmp(written_as, indexer->index_name.text) != 0)
+        return error_set(err, -EBADMSG, "another index has been copied over it");
+    if (strcmp(wire_text(store_meta(store), "stamp"), indexer->stamp.text) != 0)
+        return error_set(err, -ESTALE, "its sources have changed");
+    if (store_layout(store) != indexer->dataset_config.kind->layout)
+        return error_set(err, -EBADMSG, "it has another layout");
+    TRY(store_verify(store, indexer->threads, err));
+    store_mark_used(store, 0); /* so that no other daemon removes it, once it is unlocked */
+    return 0;
 }
 
 static bool cache_is_current(const struct indexer *indexer, bool warn) {
     if (source_files_piped(indexer->files)) return false;
-    store_t *store;
     struct error fault;
-    int rc = store_open(&store, indexer->path, &fault);
-    const char *stamp =
-        rc < 0 ? NULL : json_string_value(json_object_get(store_meta(store), "stamp"));
-    bool current = stamp && strcmp(stamp, indexer->stamp.text) == 0;
-    if (current && store_layout(store) != indexer->dataset_config.kind->layout) {
-        rc = error_set(&fault, -EBADMSG, "it has another layout");
-        current = false;
-    }
-    if (current) rc = store_verify(store, indexer->threads, &fault);
-    store_close(&store);
-    if (rc < 0 && rc != -ENOENT && warn) {
+    int rc = check_index(indexer, check_current, NULL, &fault);
+    if (rc < 0 && rc != -ENOENT && rc != -ESTALE && warn) {
         error_prefix(&fault, "rebuilding the cache %s: ", indexer->path);
         send_warning(indexer, &fault);
     }
-    return current && !rc;
+    return rc == 0;
 }
 
 /* A file that was being written would be served in part, and cached as if whole. */
@@ -162,24 +193,32 @@ static int build(struct indexer *indexer, struct error *err) {
     TRY(add_fingerprint(indexer, "fingerprint", STORE_CANONICAL, err));
     if (indexer->files[SPLIT_INFER].count)
         TRY(add_fingerprint(indexer, "infer_fingerprint", STORE_INFER, err));
-    json_t *meta = json_pack("{sssOsO}", "stamp", indexer->stamp.text, "info", indexer->info,
-                             "notes", indexer->report.notes);
+    json_t *meta =
+        json_pack("{sssssOsO}", "name", indexer->index_name.text, "stamp", indexer->stamp.text,
+                  "info", indexer->info, "notes", indexer->report.notes);
     int rc = store_writer_finish(indexer->writer, kind->layout, meta, err);
     json_decref(meta);
     TRY(rc);
     return store_writer_commit(indexer->writer, err);
 }
 
-/* Links the index as a version, so that it can still be served after a newer one has replaced it.
- */
-static int keep_version(const struct indexer *indexer, struct error *err) {
+static const char *fingerprint_of(const store_t *store) {
+    return wire_text(json_object_get(store_meta(store), "info"), "fingerprint");
+}
+
+/* Links the index as a version, so that it can still be served once a newer one has replaced it. */
+static int keep_version(struct indexer *indexer, struct error *err) {
     store_t *store;
     TRY(store_open(&store, indexer->path, err));
+    store_writer_destroy(&indexer->writer); /* while it is open, no daemon can get a lease */
     store_mark_used(store, 0);
     store_use_huge_pages(store);
-    const char *fingerprint = wire_text(json_object_get(store_meta(store), "info"), "fingerprint");
-    if (cache_keep_version(indexer->path, indexer->cache_dir, indexer->name, fingerprint, err) <
-        0) {
+    struct cache_name prefix =
+        cache_version_prefix(indexer->name, &indexer->dataset_config, indexer->folder);
+    int rc =
+        cache_keep_version(indexer->path, indexer->cache_dir, &prefix, fingerprint_of(store), err);
+    indexer->kept = rc == 0;
+    if (rc < 0) {
         error_prefix(err, "once superseded, this version will not outlast a restart: ");
         send_warning(indexer, err);
     }
@@ -187,18 +226,32 @@ static int keep_version(const struct indexer *indexer, struct error *err) {
     return 0;
 }
 
-static int verify_version(struct indexer *indexer, const char *fingerprint, struct error *err) {
-    store_t *store;
-    if (!cache_version_path(indexer->path, indexer->cache_dir, indexer->name, fingerprint))
-        return error_set(err, -EINVAL, "it has no file");
-    int rc = store_open(&store, indexer->path, err);
-    if (!rc) rc = store_verify(store, indexer->threads, err);
-    if (!rc && strcmp(fingerprint,
-                      wire_text(json_object_get(store_meta(store), "info"), "fingerprint")) != 0)
-        rc = error_set(err, -EBADMSG, "it has another fingerprint");
+static int check_version(const struct indexer *indexer, const store_t *store, const json_t *task,
+                         struct error *err) {
+    if (strcmp(wire_text(task, "fingerprint"), fingerprint_of(store)) != 0)
+        return error_set(err, -EBADMSG, "it has another fingerprint");
+    if (json_is_true(json_object_get(task, "await_writers"))) store_await_writers(store);
+    return store_verify(store, indexer->threads, err);
+}
+
+static int verify_version(struct indexer *indexer, const json_t *task, struct error *err) {
+    TRY(set_index(indexer, wire_text(task, "file"), err));
+    indexer->kept = true;
+    int rc = check_index(indexer, check_version, task, err);
     if (rc < 0) error_prefix(err, "%s: ", indexer->path);
-    store_close(&store);
     return rc;
+}
+
+static int start_writing(struct indexer *indexer, struct error *err) {
+    for (size_t polls = 0;; polls++) {
+        int rc = store_writer_new(&indexer->writer, indexer->path, indexer->threads, err);
+        if (rc != -EBUSY) return rc;
+        if (polls == SILENT_LOCK_POLLS) {
+            send_waits();
+            send_progress("waiting for another indexer, which is writing the same index");
+        }
+        clock_sleep_ms(LOCK_POLL_MS);
+    }
 }
 
 static int find_or_build(struct indexer *indexer, struct error *err) {
@@ -212,24 +265,25 @@ static int find_or_build(struct indexer *indexer, struct error *err) {
         error_prefix(err, "cache_dir: ");
         return rc;
     }
-    TRY(store_writer_new(&indexer->writer, indexer->path, indexer->threads, err));
-    /* Another daemon may have built it while the writer waited for its lock. */
+    TRY(start_writing(indexer, err));
+    /* Another daemon may have built it while we waited for the lock. */
     indexer->cached = cache_is_current(indexer, false);
     return indexer->cached ? 0 : build(indexer, err);
 }
 
 static int run(struct indexer *indexer, const json_t *task, struct error *err) {
     const char *culprit;
-    const char *fingerprint = wire_text(task, "fingerprint");
     json_int_t daemon = wire_int(task, "daemon");
     if (daemon && daemon != getppid()) /* it died too early for us to be sent SIGTERM */
         return error_set(err, -ESRCH, "the daemon has ended");
-    if (*fingerprint) return verify_version(indexer, fingerprint, err);
+    if (*wire_text(task, "fingerprint")) return verify_version(indexer, task, err);
     TRY(dataset_config_read(&indexer->dataset_config, json_object_get(task, "keys"), &culprit,
                             err));
     TRY(source_files_list(indexer->files, &indexer->dataset_config.source, &indexer->report, err));
-    if (source_files_piped(indexer->files) && !json_is_true(json_object_get(task, "pipes")))
-        return 0;
+    if (source_files_piped(indexer->files)) {
+        if (!json_is_true(json_object_get(task, "pipes"))) return 0;
+        send_waits();
+    }
     TRY(find_or_build(indexer, err));
     return keep_version(indexer, err);
 }
@@ -258,10 +312,11 @@ int indexer_main(const char *cache_dir) {
     report_init(&indexer.report, send_progress);
     int rc = run(&indexer, task, &err);
     store_writer_destroy(&indexer.writer);
-    send_message(rc < 0 ? json_pack("{ss}", "error", err.message)
-                        : json_pack("{sssb}", "index",
-                                    *indexer.path ? strrchr(indexer.path, '/') + 1 : "", "cached",
-                                    indexer.cached));
+    if (rc < 0)
+        send_message(json_pack("{ss}", "error", err.message));
+    else
+        send_message(json_pack("{sssbsb}", "index", indexer.index_name.text, "cached",
+                               indexer.cached, "kept", indexer.kept));
     json_decref(indexer.info);
     json_decref(task);
     source_files_free(indexer.files);

@@ -1,8 +1,11 @@
 #include "catalog/indexer_process.h"
 
+#include <fcntl.h>
+#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/log.h"
@@ -13,11 +16,12 @@ enum { READ_SIZE = 4096 };
 
 struct indexer_process {
     struct indexer_process_calls calls; /* zeros if the child never started */
-    uv_process_t child;
+    pid_t child;                        /* 0 once it has ended */
+    uv_signal_t child_ended;            /* any child, that is */
     uv_pipe_t output;
     size_t open_handles;
     struct array unread; /* of the child's output */
-    struct indexer_process_result result;
+    struct indexer_result result;
     bool answered;
     int child_signal;
 };
@@ -44,16 +48,25 @@ static void on_closed(uv_handle_t *handle) {
 }
 
 static void take_message(struct indexer_process *process, const json_t *message) {
-    struct indexer_process_result *result = &process->result;
+    const struct indexer_process_calls *calls = &process->calls;
+    struct indexer_result *result = &process->result;
+    const json_t *damaged = json_object_get(message, "damaged");
     if (*wire_text(message, "progress")) {
-        process->calls.progress(process->calls.context, wire_text(message, "progress"));
+        calls->progress(calls->context, wire_text(message, "progress"));
     } else if (*wire_text(message, "warning")) {
         log_write(LOG_WARNING, "%s", wire_text(message, "warning"));
+    } else if (json_object_get(message, "waits")) {
+        calls->waits(calls->context);
+    } else if (damaged) {
+        struct file_id file = {.device = (dev_t)json_integer_value(json_array_get(damaged, 0)),
+                               .inode = (ino_t)json_integer_value(json_array_get(damaged, 1))};
+        calls->damaged(calls->context, file);
     } else if (*wire_text(message, "error")) {
         error_format(&result->error, -EIO, "%s", wire_text(message, "error"));
     } else {
-        snprintf(result->index, sizeof result->index, "%s", wire_text(message, "index"));
+        snprintf(result->index.text, sizeof result->index.text, "%s", wire_text(message, "index"));
         result->cached = json_is_true(json_object_get(message, "cached"));
+        result->kept = json_is_true(json_object_get(message, "kept"));
         process->answered = true;
     }
 }
@@ -88,37 +101,51 @@ static void on_output(uv_stream_t *stream, ssize_t size, const uv_buf_t *buffer)
     }
 }
 
-static void on_child_exit(uv_process_t *child, int64_t status, int signal_number) {
-    (void)status;
-    ((struct indexer_process *)child->data)->child_signal = signal_number;
-    uv_close((uv_handle_t *)child, on_closed);
+static void on_child_ended(uv_signal_t *handle, int signal_number) {
+    (void)signal_number;
+    struct indexer_process *process = handle->data;
+    int status = 0;
+    if (waitpid(process->child, &status, WNOHANG) == 0) return;
+    process->child = 0;
+    process->child_signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    uv_close((uv_handle_t *)handle, on_closed);
 }
 
-/* A new program image, since a fork of a process with threads could inherit a held lock. */
-static int spawn(struct indexer_process *process, uv_loop_t *loop, const char *folder,
-                 const char *cache_dir, int task_fd, struct error *err) {
+/* uv_spawn would fork, and the loop would stand still while the page tables of all rings are
+ * copied. Returns 0, or a positive errno. */
+static int spawn(pid_t *child, const char *folder, const char *cache_dir, int input, int output) {
     char *args[] = {"feederd", INDEXER_FLAG, (char *)cache_dir, NULL};
-    uv_stdio_container_t stdio[] = {
-        {UV_INHERIT_FD, .data.fd = task_fd},
-        {UV_CREATE_PIPE | UV_WRITABLE_PIPE, .data.stream = (uv_stream_t *)&process->output},
-        {UV_INHERIT_FD, .data.fd = STDERR_FILENO}};
-    uv_process_options_t options = {
-        .exit_cb = on_child_exit,
-        .file = "/proc/self/exe",
-        .args = args,
-        .cwd = folder,
-        .stdio_count = COUNT_OF(stdio),
-        .stdio = stdio,
-    };
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    int failure = posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
+    if (!failure) failure = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+    if (!failure) failure = posix_spawn_file_actions_addchdir_np(&actions, folder);
+    if (!failure) failure = posix_spawn(child, "/proc/self/exe", &actions, NULL, args, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    return failure;
+}
+
+/* Takes ownership of process, which on_closed frees even if this fails. */
+static int start_child(struct indexer_process *process, uv_loop_t *loop, const char *folder,
+                       const char *cache_dir, int task_fd, struct error *err) {
     uv_pipe_init(loop, &process->output, 0);
-    process->child.data = process;
+    uv_signal_init(loop, &process->child_ended);
     process->output.data = process;
+    process->child_ended.data = process;
     process->open_handles = 2;
-    int rc = uv_spawn(loop, &process->child, &options);
-    if (rc < 0) {
-        uv_close((uv_handle_t *)&process->child, on_closed);
+    uv_signal_start(&process->child_ended, on_child_ended, SIGCHLD);
+
+    int ends[2];
+    int failure = pipe2(ends, O_CLOEXEC) < 0 ? errno : 0;
+    if (!failure) {
+        uv_pipe_open(&process->output, ends[0]);
+        failure = spawn(&process->child, folder, cache_dir, task_fd, ends[1]);
+        close(ends[1]);
+    }
+    if (failure) {
+        uv_close((uv_handle_t *)&process->child_ended, on_closed);
         uv_close((uv_handle_t *)&process->output, on_closed);
-        return error_set(err, -EIO, "cannot start the indexing process: %s", uv_strerror(rc));
+        return error_set(err, -EIO, "cannot start the indexing process: %s", strerror(failure));
     }
     uv_read_start((uv_stream_t *)&process->output, on_room, on_output);
     return 0;
@@ -134,23 +161,22 @@ static int write_task(const json_t *task) {
 }
 
 int indexer_process_start(indexer_process_t **out, uv_loop_t *loop, const char *folder,
-                          const char *cache_dir, json_t *task, struct indexer_process_calls calls,
-                          struct error *err) {
+                          const char *cache_dir, const json_t *task,
+                          struct indexer_process_calls calls, struct error *err) {
     *out = NULL;
     int task_fd = write_task(task);
-    json_decref(task);
     if (task_fd < 0) return error_system(err, "cannot hand the keys to the indexing process");
 
     indexer_process_t *process = calloc(1, sizeof *process);
-    int rc = process ? spawn(process, loop, folder, cache_dir, task_fd, err) : error_memory(err);
+    int rc =
+        process ? start_child(process, loop, folder, cache_dir, task_fd, err) : error_memory(err);
     close(task_fd);
-    if (rc < 0) return rc; /* a process that could not be spawned is freed by on_closed */
+    if (rc < 0) return rc;
     process->calls = calls;
     *out = process;
     return 0;
 }
 
-void indexer_process_signal(indexer_process_t *process, int signal_number) {
-    if (process && !uv_is_closing((uv_handle_t *)&process->child))
-        uv_process_kill(&process->child, signal_number);
+void indexer_process_signal(const indexer_process_t *process, int signal_number) {
+    if (process->child) kill(process->child, signal_number);
 }

@@ -3,27 +3,30 @@
 #include <jansson.h>
 #include <uv.h>
 
-#include "base/path.h"
+#include "catalog/cache.h"
 
-struct indexer_process_result {
-    struct error error; /* its code is 0 after success */
-    char index[128];    /* a file in cache_dir; "" if the sources were pipes, and were left alone */
+struct indexer_result {
+    struct error error;      /* its code is 0 after success */
+    struct cache_name index; /* "" if the sources were pipes, and were left alone */
     bool cached;
+    bool kept; /* the index has a version's link */
 };
 
+/* There is a call for each of the indexer's messages but the warnings, which go to the log. */
 struct indexer_process_calls {
     void *context;
     void (*progress)(void *context, const char *text);
+    void (*waits)(void *context);
+    void (*damaged)(void *context, struct file_id file);
     /* The process's struct is freed when this returns. */
-    void (*done)(void *context, struct indexer_process_result *result);
+    void (*done)(void *context, struct indexer_result *result);
 };
 
 typedef struct indexer_process indexer_process_t;
 
-/* Starts an indexer in a folder, and releases task. If this fails, none of the calls is made. */
+/* Starts an indexer in a folder. If this fails, none of the calls is made. */
 int indexer_process_start(indexer_process_t **process, uv_loop_t *loop, const char *folder,
-                          const char *cache_dir, json_t *task, struct indexer_process_calls calls,
-                          struct error *err);
+                          const char *cache_dir, const json_t *task,
+                          struct indexer_process_calls calls, struct error *err);
 
-/* Does nothing for NULL. */
-void indexer_process_signal(indexer_process_t *process, int signal_number);
+void indexer_process_signal(const indexer_process_t *process, int signal_number);

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "client/backoff.h"
 #include "client/ranks.h"
+#include "client/silent_replicas.h"
 
 enum {
     /* In bundles. The daemon names a better window only in its reply. */
@@ -15,6 +16,8 @@ enum {
     BUSY_RETRY_MS = 500,
     /* After this much more waiting, credit is granted early, so that monitoring hears of it. */
     REPORT_MS = 50,
+    /* For a daemon that does not say how often a live trainer should show itself. */
+    KEEP_ALIVE_SECONDS = 1,
 };
 
 static bool is_shared(const struct feed *feed) {
@@ -44,6 +47,11 @@ static void disconnect(struct feed *feed) {
     ring_mapping_close(&feed->transport.mapping);
 }
 
+static void postpone_keep_alive(struct feed *feed) {
+    double seconds = json_real_value(json_object_get(feed->opened, "keep_alive"));
+    feed->keep_alive_at = clock_seconds() + (seconds > 0 ? seconds : KEEP_ALIVE_SECONDS);
+}
+
 static int accept_opened(struct feed *feed, json_t *opened, struct error *err) {
     TRY(received_bundle_check_columns(json_object_get(opened, "columns"), err));
     int rc = transport_start(&feed->transport, &feed->link, opened, err);
@@ -53,6 +61,7 @@ static int accept_opened(struct feed *feed, json_t *opened, struct error *err) {
     }
     json_decref(feed->opened);
     feed->opened = json_incref(opened);
+    postpone_keep_alive(feed);
     feed->link.timers.bundle_size = (size_t)wire_int(opened, "bundle_size");
     json_t *info = json_object_get(opened, "info");
     link_set_fingerprint(&feed->link, json_object_get(info, "fingerprint"));
@@ -82,19 +91,22 @@ static int open_once(struct feed *feed, json_t *state, struct error *err) {
     return rc;
 }
 
-/* A NULL state is the start of epoch 0. This waits for a loading dataset without limit, and for a
- * busy daemon or a conflicting rank for busy_seconds. */
-static int open_at(struct feed *feed, json_t *state, double busy_seconds, struct error *err) {
+/* A NULL state is the first open, at the start of epoch 0. This waits without limit for a loading
+ * dataset. A stream that is under way waits so for room too, and for a conflicting rank as long as
+ * it would for a silent daemon. */
+static int open_at(struct feed *feed, json_t *state, struct error *err) {
     disconnect(feed);
-    double busy_deadline = clock_seconds() + busy_seconds;
+    bool is_under_way = state != NULL;
+    double patience = is_under_way ? feed->link.timers.timeout_seconds : BUSY_RETRY_MS / 1000.0;
+    double start = clock_seconds();
     for (size_t attempts = 1;; attempts++) {
         int rc = open_once(feed, state, err);
         if (rc == 0) return 0;
         link_disconnect(&feed->link);
-        if (rc == -EAGAIN) {
-            busy_deadline = clock_seconds() + busy_seconds;
+        if (rc == -EAGAIN || (rc == -EBUSY && is_under_way)) {
+            start = clock_seconds();
         } else if (rc == -EBUSY || rc == -EEXIST) {
-            if (clock_seconds() >= busy_deadline) return rc;
+            if (clock_seconds() - start >= patience) return rc;
         } else if (rc != -ECONNRESET) {
             return rc;
         }
@@ -121,16 +133,19 @@ static int agree_on_version(struct feed *feed, struct error *err) {
 }
 
 /* Asks the other replicas whether a rank of this job disagrees with us. Each rank asks once it is
- * open itself, so of two that disagree at least one finds out. A replica that cannot answer is
- * passed over. */
+ * open itself, so of two that disagree at least one finds out. A replica that cannot answer, or
+ * lately did not, is passed over. */
 static int check_job_on_other_replicas(const struct feed *feed, struct error *err) {
     const struct replicas *replicas = &feed->link.replicas;
     if (!json_object_get(feed->options, "job")) return 0;
-    json_t *fields = json_pack("{s:O, s:O}", "dataset", feed->dataset, "options", feed->options);
+    json_t *fields = json_pack("{s:O, s:O, s:O}", "dataset", feed->dataset, "options",
+                               feed->options, "state", json_object_get(feed->opened, "state"));
     if (!fields) return error_memory(err);
     int rc = 0;
     for (size_t i = 1; rc == 0 && i < replicas_count(replicas); i++) {
-        rc = link_ask_other(&feed->link, replicas_after_current(replicas, i), "check", fields, err);
+        const char *endpoint = replicas_after_current(replicas, i);
+        if (silent_replicas_has(endpoint)) continue;
+        rc = link_ask_other(&feed->link, endpoint, "check", fields, err);
         if (rc != -EEXIST && rc != -EINTR) rc = 0;
     }
     json_decref(fields);
@@ -152,7 +167,7 @@ int feed_init(struct feed *feed, const char *dataset, const char *const *options
         link_disconnect(link);
         TRY(replicas_spread(&link->replicas, rank, err));
     }
-    TRY(open_at(feed, NULL, BUSY_RETRY_MS / 1000.0, err));
+    TRY(open_at(feed, NULL, err));
     return check_job_on_other_replicas(feed, err);
 }
 
@@ -189,8 +204,7 @@ json_t *feed_state(const struct feed *feed, struct cursor cursor) {
 
 int feed_seek(struct feed *feed, json_t *state, struct error *err) {
     assert(state);
-    /* A stream that is under way waits for a busy daemon as long as it would for a silent one. */
-    return open_at(feed, state, feed->link.timers.timeout_seconds, err);
+    return open_at(feed, state, err);
 }
 
 int feed_seek_cursor(struct feed *feed, struct cursor cursor, struct error *err) {
@@ -201,10 +215,21 @@ int feed_seek_cursor(struct feed *feed, struct cursor cursor, struct error *err)
     return rc;
 }
 
+static int send_credit(struct feed *feed, struct error *err) {
+    postpone_keep_alive(feed);
+    return link_send(&feed->link, "credit", credit_fields(feed), err);
+}
+
+void feed_keep_alive(struct feed *feed) {
+    struct error ignored;
+    if (clock_seconds() > feed->keep_alive_at && link_connected(&feed->link))
+        send_credit(feed, &ignored);
+}
+
 static int grant_credit(struct feed *feed, struct error *err) {
     feed->credit = feed->received + wire_int(feed->opened, "window");
     feed->reported_seconds = feed->waited_seconds;
-    return link_send(&feed->link, "credit", credit_fields(feed), err);
+    return send_credit(feed, err);
 }
 
 /* Credit is topped up to a full window once half of it is used, which saves requests. */

@@ -10,7 +10,8 @@
 enum {
     /* One unexplained failure may be a daemon that died in mid-handshake. This many are not. */
     FAILURE_LIMIT = 3,
-    MONITORED_EVENTS = ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_HANDSHAKE_FAILED_AUTH |
+    MONITORED_EVENTS = ZMQ_EVENT_CONNECTED | ZMQ_EVENT_DISCONNECTED |
+                       ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_HANDSHAKE_FAILED_AUTH |
                        ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL | ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL,
 };
 
@@ -61,6 +62,7 @@ static bool set_keys(const struct handshake *handshake, void *socket) {
 bool handshake_start(struct handshake *handshake, void *context, void *socket, int64_t id) {
     assert(!handshake->monitor);
     handshake->failures = 0;
+    handshake->is_connected = false;
     if (has_keys(handshake) && !set_keys(handshake, socket)) return false;
     handshake->monitor = zmq_socket(context, ZMQ_PAIR);
     if (!handshake->monitor) return false;
@@ -88,6 +90,10 @@ int handshake_check(struct handshake *handshake, const char *endpoint, struct er
     bool protocols_differ = false;
     uint16_t event;
     while (next_event(handshake->monitor, &event)) {
+        if (event == ZMQ_EVENT_CONNECTED || event == ZMQ_EVENT_DISCONNECTED) {
+            handshake->is_connected = event == ZMQ_EVENT_CONNECTED;
+            continue;
+        }
         if (event == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH && has_keys(handshake))
             return error_set(err, -EACCES,
                              "the key %s is not authorized at %s, or has been revoked; have it "

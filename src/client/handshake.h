@@ -10,6 +10,7 @@ struct handshake {
     struct curve_key_pair client_keys;
     void *monitor;     /* a ZeroMQ socket while the link is connected over TCP, else NULL */
     unsigned failures; /* handshakes that failed with no cause given, since the last success */
+    bool is_connected; /* by TCP, as of the last check */
     bool has_answered; /* a daemon has answered before, so the keys were right then */
 };
 

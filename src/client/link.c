@@ -11,9 +11,12 @@
 #include "client/backoff.h"
 #include "client/pins.h"
 #include "client/results.h"
-#include "wire/endpoint.h"
+#include "client/silent_replicas.h"
 
-enum { RECONNECT_MS = 20, TIMEOUT_NONE = OPTION_WORD(0) };
+enum { TIMEOUT_NONE = OPTION_WORD(0) };
+
+/* The pause between two attempts to connect doubles, from the first of these to the second. */
+enum { RECONNECT_MS = 20, LONGEST_RECONNECT_MS = 500 };
 
 struct link_options {
     const char *endpoint;
@@ -85,6 +88,7 @@ void link_free(struct link *link) {
         while (zmq_ctx_term(link->context) < 0 && errno == EINTR) continue;
     }
     replicas_free(&link->replicas);
+    resolver_free(&link->resolver);
     json_decref(link->fingerprint);
     array_free(&link->encoded);
 }
@@ -106,6 +110,8 @@ bool link_connected(const struct link *link) {
 }
 
 void link_disconnect(struct link *link) {
+    forks_forget(&link->connection);
+    link->has_replied = false;
     if (link->pid != getpid()) {
         /* ZeroMQ's threads do not survive a fork, and closing what was inherited would hang. */
         link->context = NULL;
@@ -140,6 +146,7 @@ static bool open_socket(struct link *link, const char *endpoint) {
     if (!set_socket_option(link->socket, ZMQ_LINGER, 0) ||
         !set_socket_option(link->socket, ZMQ_RCVHWM, WIRE_QUEUE_MESSAGES) ||
         !set_socket_option(link->socket, ZMQ_RECONNECT_IVL, RECONNECT_MS) ||
+        !set_socket_option(link->socket, ZMQ_RECONNECT_IVL_MAX, LONGEST_RECONNECT_MS) ||
         !set_socket_option(link->socket, ZMQ_IPV6, is_ipv6))
         return false;
 
@@ -147,16 +154,6 @@ static bool open_socket(struct link *link, const char *endpoint) {
     if (is_tcp && !handshake_start(&link->handshake, link->context, link->socket, link->token))
         return false;
     return zmq_connect(link->socket, endpoint) == 0;
-}
-
-int link_connect(struct link *link, struct error *err) {
-    link_disconnect(link);
-    link->pid = getpid();
-    const char *endpoint = replicas_current(&link->replicas);
-    if (open_socket(link, endpoint)) return 0;
-    int rc = error_set(err, -EINVAL, "cannot connect to %s: %s", endpoint, zmq_strerror(errno));
-    link_disconnect(link);
-    return rc;
 }
 
 int link_send(struct link *link, const char *op, json_t *fields, struct error *err) {
@@ -178,14 +175,16 @@ static int give_up(struct link *link, struct error *err) {
     link->timers.unanswered_seconds = 0;
     *err = link->replicas.refusal;
     replicas_reset_refusals(&link->replicas);
-    if (err->code == 0 || err->code == -EAGAIN)
-        return results_timed_out(link->replicas.name, link->timers.timeout_seconds, err);
+    if (err->code == 0 || err->code == -EAGAIN) {
+        results_timed_out(link->replicas.name, link->timers.timeout_seconds, err);
+        if (*link->resolver.failure) error_prefix(err, "%s; ", link->resolver.failure);
+        return err->code;
+    }
     error_prefix(err, "no other replica answered in time, so restart one; ");
     return err->code;
 }
 
-/* Returns an error if there is no point in waiting longer for the current replica. */
-static int check_wait(struct link *link, struct error *err) {
+static int find_reason_to_stop_waiting(struct link *link, struct error *err) {
     struct timers *timers = &link->timers;
     struct replicas *replicas = &link->replicas;
     if (timers->unanswered_seconds >= timers->timeout_seconds) return give_up(link, err);
@@ -197,6 +196,54 @@ static int check_wait(struct link *link, struct error *err) {
     return 0;
 }
 
+/* Returns an error if there is no point in waiting longer for the current replica. */
+static int check_wait(struct link *link, struct error *err) {
+    int rc = find_reason_to_stop_waiting(link, err);
+    if (rc < 0) {
+        link->timers.silent_seconds = 0;
+        link->timers.stalled_seconds = 0;
+    }
+    return rc;
+}
+
+static int await_address(struct link *link, const char *endpoint, struct endpoint *numeric,
+                         struct error *err) {
+    for (;;) {
+        TRY(check_wait(link, err));
+        double start = clock_seconds();
+        int found = resolver_resolve(&link->resolver, endpoint,
+                                     timers_reminder_seconds(&link->timers), numeric, err);
+        if (found > 0) return 0;
+        timers_add_wait(&link->timers, clock_seconds() - start);
+        TRY(found);
+    }
+}
+
+int link_connect(struct link *link, struct error *err) {
+    link_disconnect(link);
+    link->pid = getpid();
+    const char *endpoint = replicas_current(&link->replicas);
+    bool has_name = resolver_has_name(endpoint);
+    struct endpoint numeric;
+    if (has_name) TRY(await_address(link, endpoint, &numeric, err));
+    link->address_tried_at = has_name ? clock_seconds() : 0;
+    if (open_socket(link, has_name ? numeric.text : endpoint)) return 0;
+    int rc = error_set(err, -EINVAL, "cannot connect to %s: %s", endpoint, zmq_strerror(errno));
+    link_disconnect(link);
+    return rc;
+}
+
+/* Asks for a new connection if a name's address accepts none, as it may have another by now. */
+static int check_address(struct link *link, struct error *err) {
+    if (link->address_tried_at == 0 || link->timers.silent_seconds < RESOLVER_TRY_SECONDS) return 0;
+    double now = clock_seconds();
+    if (link->handshake.is_connected) link->address_tried_at = now;
+    if (now - link->address_tried_at < link->resolver.patience_seconds) return 0;
+    resolver_give_up_address(&link->resolver, replicas_current(&link->replicas));
+    link_disconnect(link);
+    return error_set(err, -ECONNRESET, "trying the next address");
+}
+
 /* Returns 0 once the socket has a message. */
 static int wait_for_message(struct link *link, struct reminder reminder, struct error *err) {
     struct timers *timers = &link->timers;
@@ -204,12 +251,8 @@ static int wait_for_message(struct link *link, struct reminder reminder, struct 
     /* ZeroMQ's clock counts whole milliseconds, so a wait can be up to one short. */
     long period_ms = (long)ceil(period_seconds * 1000) + 1;
     for (;;) {
-        int rc = check_wait(link, err);
-        if (rc < 0) {
-            timers->silent_seconds = 0;
-            timers->stalled_seconds = 0;
-            return rc;
-        }
+        TRY(check_wait(link, err));
+        TRY(check_address(link, err));
         if (timers->unreminded_seconds >= period_seconds) {
             timers->unreminded_seconds = 0;
             TRY(link_send(link, reminder.op, json_incref(reminder.fields), err));
@@ -246,6 +289,11 @@ static int handle_reply(struct link *link, const struct reply *reply, bool *is_a
     timers->silent_seconds = 0;
     timers->unreminded_seconds = 0;
     link->handshake.has_answered = true;
+    if (!link->has_replied) {
+        link->has_replied = true;
+        silent_replicas_remove(replicas_current(&link->replicas));
+        forks_note(&link->connection, reply->source_fd);
+    }
 
     int64_t token = wire_int(reply->header, "token");
     bool request_unread = token == 0;
@@ -322,6 +370,7 @@ int link_ask_other(const struct link *link, const char *endpoint, const char *op
     json_t *answer = NULL;
     int rc = replicas_init(&other.replicas, endpoint, other.timers.timeout_seconds, err);
     if (rc == 0) rc = link_ask(&other, op, fields, &answer, err);
+    if (rc == -ETIMEDOUT) silent_replicas_add(endpoint);
     json_decref(answer);
     link_free(&other);
     return rc;

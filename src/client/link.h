@@ -8,19 +8,26 @@
 #pragma once
 #include <sys/types.h>
 
+#include "client/forks.h"
 #include "client/handshake.h"
 #include "client/replicas.h"
 #include "client/reply.h"
+#include "client/resolver.h"
 #include "client/timers.h"
 
 struct link {
     struct replicas replicas;
     struct handshake handshake;
+    struct resolver resolver;
     struct timers timers;
     json_t *fingerprint; /* of the version that requests ask for; NULL for the latest */
     pid_t pid;           /* of the process that made the context */
     void *context;
-    void *socket;         /* a DEALER; NULL while disconnected */
+    void *socket;     /* a DEALER; NULL while disconnected */
+    bool has_replied; /* on this socket */
+    struct noted_connection connection;
+    /* When the address for a host name was chosen, or last found connected; 0 without a name. */
+    double address_tried_at;
     int64_t token;        /* in each request; replies with another token are out of date */
     struct array encoded; /* a buffer for requests */
 };
@@ -40,7 +47,7 @@ int link_use_pinned_version(struct link *link, const char *dataset, struct error
 void link_set_fingerprint(struct link *link, json_t *fingerprint);
 
 /* Connects to the current replica with a new socket and token, so that nothing from an earlier
- * connection can arrive. */
+ * connection can arrive. It waits for a host name's address as it would for a silent daemon. */
 int link_connect(struct link *link, struct error *err);
 void link_disconnect(struct link *link);
 

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "client/backoff.h"
 #include "client/results.h"
+#include "client/silent_replicas.h"
 #include "wire/endpoint.h"
 
 static bool socket_exists(const char *endpoint) {
@@ -85,21 +86,42 @@ static char *join_sorted(const json_t *endpoints) {
     return joined;
 }
 
+/* Tries the endpoints in this order from now on, but for moving the silent ones to the end. */
+static int set_order(struct replicas *replicas, const json_t *order, struct error *err) {
+    json_t *endpoints = json_array();
+    size_t answering = 0;
+    for (size_t i = 0; i < json_array_size(order); i++) {
+        json_t *endpoint = json_array_get(order, i);
+        bool is_silent = silent_replicas_has(json_string_value(endpoint));
+        if (json_array_insert(endpoints, is_silent ? i : answering, endpoint) < 0) {
+            json_decref(endpoints);
+            return error_memory(err);
+        }
+        answering += !is_silent;
+    }
+    json_decref(replicas->endpoints);
+    replicas->endpoints = endpoints;
+    replicas->current = 0;
+    return 0;
+}
+
 int replicas_init(struct replicas *replicas, const char *list, double timeout_seconds,
                   struct error *err) {
-    *replicas = (struct replicas){.endpoints = json_array()};
+    *replicas = (struct replicas){.given = json_array()};
     struct endpoint default_endpoint;
     if (!list) list = getenv("FEEDERD_ENDPOINT");
     if (!list || !*list) {
         TRY(find_default_endpoint(&default_endpoint, timeout_seconds, err));
         list = default_endpoint.text;
     }
-    TRY(split_list(list, replicas->endpoints, err));
+    TRY(split_list(list, replicas->given, err));
+    TRY(set_order(replicas, replicas->given, err));
     replicas->name = join_sorted(replicas->endpoints);
     return replicas->name ? 0 : error_memory(err);
 }
 
 void replicas_free(struct replicas *replicas) {
+    json_decref(replicas->given);
     json_decref(replicas->endpoints);
     free(replicas->name);
 }
@@ -124,16 +146,15 @@ int replicas_spread(struct replicas *replicas, size_t rank, struct error *err) {
     json_t *order = json_array();
     for (size_t choice = 0; choice < count; choice++) {
         size_t distance = choice == 0 ? 0 : 1 + (rank / count + choice - 1) % (count - 1);
-        json_t *endpoint = json_array_get(replicas->endpoints, (rank + distance) % count);
+        json_t *endpoint = json_array_get(replicas->given, (rank + distance) % count);
         if (json_array_append(order, endpoint) < 0) {
             json_decref(order);
             return error_memory(err);
         }
     }
-    json_decref(replicas->endpoints);
-    replicas->endpoints = order;
-    replicas->current = 0;
-    return 0;
+    int rc = set_order(replicas, order, err);
+    json_decref(order);
+    return rc;
 }
 
 void replicas_reset_refusals(struct replicas *replicas) {
@@ -147,6 +168,7 @@ static int move_to_next(struct replicas *replicas, struct error *err) {
 }
 
 int replicas_on_silence(struct replicas *replicas, struct error *err) {
+    silent_replicas_add(replicas_current(replicas));
     replicas->refusals = 0;
     return move_to_next(replicas, err);
 }

@@ -7,8 +7,10 @@
 #include "base/error.h"
 
 struct replicas {
-    json_t *endpoints; /* an array of at least one string, in the order of trying */
-    size_t current;    /* the index of the endpoint in use */
+    json_t *given; /* an array of at least one string */
+    json_t
+        *endpoints; /* the same in the order of trying, with those last that were lately silent */
+    size_t current; /* the index of the endpoint in use */
     /* The endpoints sorted, with ", " between them. It is the same for any order of one list. */
     char *name;
     size_t refusals; /* how many replicas in a row have refused */
@@ -31,7 +33,7 @@ const char *replicas_after_current(const struct replicas *replicas, size_t place
 const char *replicas_current(const struct replicas *replicas);
 
 /* Reorders the endpoints so that the ranks of a job spread evenly over them, and so do the ranks of
- * a replica that is lost. Call it at most once. */
+ * a replica that is lost. */
 int replicas_spread(struct replicas *replicas, size_t rank, struct error *err);
 
 /* Forgets the refusals so far. */

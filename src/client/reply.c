@@ -50,6 +50,7 @@ int reply_read(struct reply *reply, void *socket, struct error *err) {
     zmq_msg_init(&first);
 
     int rc = zmq_msg_recv(&first, socket, 0) < 0 ? results_wait_failed(err) : 0;
+    reply->source_fd = rc == 0 ? zmq_msg_get(&first, ZMQ_SRCFD) : -1;
     if (rc == 0 && zmq_msg_more(&first)) rc = read_payload(&reply->payload, socket, err);
     if (rc == 0) {
         struct span bytes = {.data = zmq_msg_data(&first), .size = zmq_msg_size(&first)};

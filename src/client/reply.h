@@ -7,6 +7,7 @@
 
 struct reply {
     json_t *header;
+    int source_fd;     /* of the connection that it came by */
     zmq_msg_t payload; /* the bytes of a bundle; empty in any other reply */
 };
 

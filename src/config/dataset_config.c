@@ -2,11 +2,18 @@
 
 #include <assert.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "batch/plan.h"
 
 static const struct option_spec kind_setting[] = {
     {"kind", 0, OPTION_TEXT, .help = "what the rows are, such as interactions", .required = true},
+    {0},
+};
+
+const struct option_spec access_setting_table[] = {
+    {"readers", 0, OPTION_LIST,
+     .help = "who may use it: key:NAME, user:NAME or group:NAME [anyone]", .may_be_empty = true},
     {0},
 };
 
@@ -47,6 +54,38 @@ static void list_further_paths(struct dataset_config *dataset_config) {
     }
 }
 
+static int check_reader(const char *name, struct error *err) {
+    static const char *const prefixes[] = {"key:", "user:", "group:"};
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
+        size_t length = strlen(prefixes[i]);
+        if (strncmp(name, prefixes[i], length) != 0) continue;
+        if (name[length] && !is_blank(name[length]) && !strchr(name, ',')) return 0;
+    }
+    return error_set(err, -EINVAL,
+                     "readers has '%s'; write key:NAME, user:NAME or group:NAME, and several as a "
+                     "list, such as [user:alice, group:ml]",
+                     excerpt(span_of(name)).text);
+}
+
+/* Moves readers out of the other keys, so that a change to it leads to no new index. */
+static int take_readers(struct dataset_config *dataset_config, struct error *err) {
+    json_t *readers = json_object_get(dataset_config->resolved, "readers");
+    dataset_config->readers = json_incref(readers);
+    for (size_t i = 0; i < json_array_size(readers); i++)
+        TRY(check_reader(json_string_value(json_array_get(readers, i)), err));
+    json_object_del(dataset_config->resolved, "readers");
+
+    json_t *other_keys = json_copy(dataset_config->given);
+    if (json_object_size(other_keys) != json_object_size(dataset_config->given)) {
+        json_decref(other_keys);
+        return error_memory(err);
+    }
+    json_object_del(other_keys, "readers");
+    json_decref(dataset_config->given);
+    dataset_config->given = other_keys;
+    return 0;
+}
+
 int dataset_config_read(struct dataset_config *dataset_config, json_t *given, const char **culprit,
                         struct error *err) {
     *dataset_config = (struct dataset_config){.given = json_incref(given)};
@@ -60,6 +99,7 @@ int dataset_config_read(struct dataset_config *dataset_config, json_t *given, co
     dataset_config->settings = calloc(1, dataset_config->kind->settings_size);
     if (!dataset_config->settings) return error_memory(err);
     struct option_group groups[] = {{kind_setting, NULL},
+                                    {access_setting_table, NULL},
                                     {source_setting_table, &dataset_config->source},
                                     {dataset_config->kind->settings, dataset_config->settings}};
     struct option_reading reading = {.noun = "key", .given = given};
@@ -67,6 +107,8 @@ int dataset_config_read(struct dataset_config *dataset_config, json_t *given, co
     dataset_config->resolved = reading.resolved;
     *culprit = reading.culprit;
     TRY(rc);
+    *culprit = "readers";
+    TRY(take_readers(dataset_config, err));
     list_further_paths(dataset_config);
     *culprit = "infer_path";
     if (dataset_config->source.paths[SPLIT_INFER] && !dataset_config->kind->options[SPLIT_INFER])
@@ -79,6 +121,7 @@ int dataset_config_read(struct dataset_config *dataset_config, json_t *given, co
 
 void dataset_config_free(struct dataset_config *dataset_config) {
     free(dataset_config->settings);
+    json_decref(dataset_config->readers);
     json_decref(dataset_config->given);
     json_decref(dataset_config->resolved);
     *dataset_config = (struct dataset_config){0};

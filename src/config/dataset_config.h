@@ -5,10 +5,15 @@
 struct dataset_config {
     const struct kind *kind;
     struct source_settings source;
-    void *settings;   /* the kind's own */
+    void *settings;  /* the kind's own */
+    json_t *readers; /* a list of the clients' names that may use it; NULL for anyone */
+
+    /* The keys that decide what goes into the index, which are all but readers. */
     json_t *given;    /* as the config has them */
     json_t *resolved; /* in one spelling and with defaults; the name of the index comes from this */
 };
+
+extern const struct option_spec access_setting_table[];
 
 /* On failure *culprit is the key at fault. Call dataset_config_free after success or failure. */
 int dataset_config_read(struct dataset_config *dataset_config, json_t *given, const char **culprit,

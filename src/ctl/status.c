@@ -112,8 +112,10 @@ static void print_group_heading(FILE *out, const json_t *const *streams, size_t 
     if (*command_text_in(worst, "job")) fprintf(out, "job %s, ", excerpt_in(worst, "job").text);
     fprintf(out, "%s %s: %.0f samples/s; bottleneck: %s\n", excerpt_in(worst, "dataset").text,
             excerpt_in(worst, "split").text, samples_per_second, bottleneck_of(worst));
-    fprintf(out, "%9s  %6s  %5s  %11s  %10s  %5s  TRAINER WAITS  RING WAITS  TRANSPORT\n", "RANK",
-            "BATCH", "EPOCH", "POSITION", "SAMPLES/S", "RING");
+    fprintf(
+        out,
+        "%9s  %6s  %5s  %11s  %10s  %5s  TRAINER WAITS  RING WAITS  TRANSPORT     MEMORY  CLIENT\n",
+        "RANK", "BATCH", "EPOCH", "POSITION", "SAMPLES/S", "RING");
 }
 
 static void print_stream(FILE *out, const json_t *stream) {
@@ -128,23 +130,53 @@ static void print_stream(FILE *out, const json_t *stream) {
     fprintf(out, "  %9.0f%%", 100 * number_in(stream, "ring_wait_share"));
     /* A daemon that does not say has only the socket. */
     const char *transport = command_text_in(stream, "transport");
-    fprintf(out, "  %s\n", strcmp(transport, "shm") == 0 ? "shm" : "socket");
+    fprintf(out, "  %-9s", strcmp(transport, "shm") == 0 ? "shm" : "socket");
+    if (json_object_get(stream, "client"))
+        fprintf(out, "  %5.1f MiB  %s", number_in(stream, "memory_bytes") / (1 << 20),
+                excerpt_in(stream, "client").text);
+    fputc('\n', out);
+}
+
+static void print_groups(FILE *out, const json_t **streams, size_t count) {
+    qsort(streams, count, sizeof(const json_t *), compare_streams);
+    for (size_t start = 0; start < count;) {
+        size_t end = start + 1;
+        while (end < count && compare_groups(streams[start], streams[end]) == 0) end++;
+        print_group_heading(out, streams + start, end - start);
+        for (size_t i = start; i < end; i++) print_stream(out, streams[i]);
+        start = end;
+    }
+}
+
+static int compare_clients(const void *left, const void *right) {
+    return strcmp(command_text_in(*(const json_t *const *)left, "client"),
+                  command_text_in(*(const json_t *const *)right, "client"));
+}
+
+/* A daemon that is older than client names gives none. */
+static void print_clients(FILE *out, const json_t **streams, size_t count) {
+    if (count == 0 || !json_object_get(streams[0], "client")) return;
+    qsort(streams, count, sizeof(const json_t *), compare_clients);
+    fputs("\nSTREAMS       MEMORY  CLIENT\n", out);
+    for (size_t start = 0; start < count;) {
+        size_t end = start;
+        double bytes = 0;
+        for (; end < count && compare_clients(&streams[start], &streams[end]) == 0; end++)
+            bytes += number_in(streams[end], "memory_bytes");
+        fprintf(out, "%7zu  %7.1f MiB  %s\n", end - start, bytes / (1 << 20),
+                excerpt_in(streams[start], "client").text);
+        start = end;
+    }
 }
 
 static void print_streams(FILE *out, const json_t *streams) {
     size_t count = json_array_size(streams);
-    const json_t **sorted = array_zeroed(count, sizeof(const json_t *));
-    if (!sorted) return;
-    for (size_t i = 0; i < count; i++) sorted[i] = json_array_get(streams, i);
-    qsort(sorted, count, sizeof(const json_t *), compare_streams);
-    for (size_t start = 0; start < count;) {
-        size_t end = start + 1;
-        while (end < count && compare_groups(sorted[start], sorted[end]) == 0) end++;
-        print_group_heading(out, sorted + start, end - start);
-        for (size_t i = start; i < end; i++) print_stream(out, sorted[i]);
-        start = end;
-    }
-    free(sorted);
+    const json_t **list = array_zeroed(count, sizeof(const json_t *));
+    if (!list) return;
+    for (size_t i = 0; i < count; i++) list[i] = json_array_get(streams, i);
+    print_clients(out, list, count);
+    print_groups(out, list, count);
+    free(list);
 }
 
 static void print_status(FILE *out, const json_t *status) {

@@ -76,6 +76,7 @@ void arguments_print_help(void) {
     options_print(stdout, server_setting_table);
     puts("\nKeys of every dataset, beside 'kind':");
     options_print(stdout, source_setting_table);
+    options_print(stdout, access_setting_table);
     puts("\nOptions of every stream:");
     options_print(stdout, stream_option_table);
     for (size_t i = 0; kind_table[i]; i++) print_kind(kind_table[i]);

@@ -8,6 +8,7 @@
 #include "daemon/check.h"
 #include "daemon/server.h"
 #include "sample/kernels.h"
+#include "source/formats/arrow/module_path.h"
 
 /* jemalloc reads this. Without its background thread, an idle daemon would keep the memory of
  * closed streams. */
@@ -42,6 +43,7 @@ static int run(const struct arguments *arguments, struct error *err) {
 
 int main(int argc, char **argv) {
     kernels_choose();
+    module_path_find(); /* now, while the program's file is where it was installed */
     if (argc == 3 && strcmp(argv[1], INDEXER_FLAG) == 0) return indexer_main(argv[2]);
 
     struct arguments arguments;

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "stream/upkeep.h"
+
 /* The server settings that a reload cannot change. */
 static const char *const restart_settings[] = {
     "secret_key_file", "allow_insecure", "listen",    "socket_mode",
@@ -49,6 +51,9 @@ static int read_config(struct reload *reload, struct error *err) {
 
     reload->settings.ring_memory = config.server.ring_memory;
     reload->settings.max_streams = config.server.max_streams;
+    reload->settings.client_ring_memory = config.server.client_ring_memory;
+    reload->settings.client_streams = config.server.client_streams;
+    reload->settings.indexers = config.server.indexers;
     reload->settings.idle_timeout_ms = config.server.idle_timeout_ms;
     reload->settings.keep_versions_ms = config.server.keep_versions_ms;
     log_set_level((enum log_level)config.server.log_level);
@@ -90,7 +95,8 @@ void reload_run(struct reload *reload, struct service *service) {
     /* Even after a failure: a mistake in the config must not keep a key from being revoked. */
     if (read_authorized_keys(reload, service->streams->router, &err) < 0)
         record_failure(service, &err, " in part");
-    streams_review(service->streams);
+    router_expire_names(service->streams->router);
+    upkeep_review(service->streams);
 }
 
 void reload_free(struct reload *reload) {

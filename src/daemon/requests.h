@@ -2,5 +2,5 @@
 #pragma once
 #include "monitor/service.h"
 
-/* Carries out one request. It is a router_fn whose context is a struct service. */
+/* Carries out one request. It is the router's handler, whose context is a struct service. */
 int requests_handle(void *context, const struct address *from, json_t *request, struct error *err);

@@ -11,6 +11,7 @@
 #include "monitor/http.h"
 #include "monitor/notify.h"
 #include "stream/fd_limit.h"
+#include "stream/upkeep.h"
 
 enum {
     TICK_MS = 100,
@@ -18,7 +19,7 @@ enum {
     STOP_DEADLINE_MS = 1500, /* from a signal to stop until the daemon exits, whatever is left */
 };
 
-static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP};
+static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP, STORE_LEASE_SIGNAL};
 
 struct server {
     uv_loop_t loop;
@@ -47,7 +48,7 @@ static void on_deadline(int signal_number) {
 }
 
 /* Makes the process exit after this time; 0 cancels that. A worker cannot be interrupted in a long
- * batch, but it holds nothing that must be cleaned up. */
+ * slice, but it holds nothing that must be cleaned up. */
 static void set_exit_deadline(long ms) {
     struct itimerval timer = {.it_value = {.tv_sec = ms / 1000, .tv_usec = ms % 1000 * 1000}};
     signal(SIGALRM, on_deadline);
@@ -70,6 +71,10 @@ static void stop(struct server *server) {
 static void on_signal(uv_signal_t *handle, int signal_number) {
     struct server *server = handle->data;
     bool serving = server->streams.router != NULL; /* not with --index, nor once stopping */
+    if (signal_number == STORE_LEASE_SIGNAL) {
+        open_versions_check_leases(&server->catalog.shared.versions);
+        return;
+    }
     if (signal_number == SIGHUP) {
         if (!serving) return;
         notify_reloading(&server->notify);
@@ -96,7 +101,7 @@ static bool watched_process_has_ended(const struct server *server) {
 
 static void on_tick(uv_timer_t *timer) {
     struct server *server = timer->data;
-    streams_tick(&server->streams);
+    upkeep_tick(&server->streams);
     catalog_tick(&server->catalog, server->streams.pool);
     http_tick(server->http);
     notify_tick(&server->notify, &server->service);
@@ -124,12 +129,7 @@ static int start_loop(struct server *server, const struct config *config,
     int rc = uv_loop_init(&server->loop);
     if (rc < 0) return error_set(err, -EIO, "cannot start the event loop: %s", uv_strerror(rc));
     reload_init(&server->reload, config);
-    server->catalog.shared = (struct dataset_context){
-        .loop = &server->loop,
-        .config = config,
-        .settings = &server->reload.settings,
-        .on_change = on_change,
-    };
+    catalog_init(&server->catalog, &server->loop, config, &server->reload.settings, on_change);
     handle_signals(server);
     uv_timer_init(&server->loop, &server->timer);
     server->timer.data = server;
@@ -144,20 +144,26 @@ static void end_loop(struct server *server) {
     pool_destroy(&server->streams.pool);
     if (server->streams.mailbox) mailbox_close(&server->mailbox);
 
+    catalog_free(&server->catalog);
     uv_close((uv_handle_t *)&server->timer, NULL);
     for (size_t i = 0; i < COUNT_OF(handled_signals); i++)
         uv_close((uv_handle_t *)&server->signals[i], NULL);
     uv_run(&server->loop, UV_RUN_DEFAULT);
     uv_loop_close(&server->loop);
 
-    catalog_free(&server->catalog);
     reload_free(&server->reload);
     set_exit_deadline(0);
+}
+
+static void on_names_changed(void *context) {
+    const struct service *service = context;
+    upkeep_review(service->streams);
 }
 
 static int start_serving(struct server *server, const struct config *config, struct error *err) {
     struct streams *streams = &server->streams;
     streams->settings = &server->reload.settings;
+    streams->versions = &server->catalog.shared.versions;
     streams->budget.limit = (size_t)config->server.ring_memory;
     server->service = (struct service){
         .catalog = &server->catalog, .streams = streams, .started_at = clock_seconds()};
@@ -166,8 +172,9 @@ static int start_serving(struct server *server, const struct config *config, str
     if (mailbox_init(&server->mailbox, &server->loop) < 0)
         return error_set(err, -EIO, "cannot start the event loop");
     streams->mailbox = &server->mailbox;
-    TRY(router_open(&streams->router, &server->loop, config, requests_handle, &server->service,
-                    err));
+    struct router_calls calls = {
+        .context = &server->service, .handle = requests_handle, .names_changed = on_names_changed};
+    TRY(router_open(&streams->router, &server->loop, config, calls, err));
     if (config->server.metrics)
         TRY(http_open(&server->http, &server->loop, config->server.metrics, &server->service, err));
     TRY(pool_new(&streams->pool, (size_t)config->server.threads, err));

@@ -5,6 +5,8 @@
 
 #include "base/dtype.h"
 
+enum { COLUMN_LIMIT = 1024 }; /* that a kind may declare for one stream */
+
 /* Beside each type is the array's shape in a batch of B rows. */
 enum shape_type {
     SHAPE_VECTOR,  /* [B] */
@@ -23,7 +25,6 @@ struct column_shape {
      * Columns with the same number have rows of the same lengths. So they are trimmed to one width,
      * or share the offsets of the first of them. */
     size_t length_id;
-    uint64_t most_values; /* that a ragged column can have in one batch */
 };
 
 struct batch_column {
@@ -50,7 +51,6 @@ static inline struct column_shape shape_trimmed(size_t length_id, uint64_t great
         .type = SHAPE_TRIMMED, .width = greatest_width, .chunk_size = 1, .length_id = length_id};
 }
 
-static inline struct column_shape shape_ragged(size_t length_id, uint64_t most_values) {
-    return (struct column_shape){
-        .type = SHAPE_RAGGED, .chunk_size = 1, .length_id = length_id, .most_values = most_values};
+static inline struct column_shape shape_ragged(size_t length_id) {
+    return (struct column_shape){.type = SHAPE_RAGGED, .chunk_size = 1, .length_id = length_id};
 }

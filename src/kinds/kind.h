@@ -34,7 +34,8 @@ struct batch_attribute {
     size_t count;
 };
 
-/* The kind's part of a stream's plan. Its `plan` runs once for each stream, on a worker. */
+/* The kind's part of a stream's plan. Its `plan` runs at each open, on a worker, so it should take
+ * no pass over the data. What needs one goes in the index, or in a shared_table. */
 struct kind_plan {
     /* Set before the kind is called. */
     const store_t *store;
@@ -58,8 +59,8 @@ struct kind_plan {
     struct shared_table *shared_table;
 };
 
-/* Up to SAMPLE_BLOCK consecutive rows of a batch, none of them padding. The blocks of a batch are
- * filled in order, on one thread. */
+/* Up to SAMPLE_BLOCK consecutive rows of a batch, none of them padding. A block may start at any
+ * row. The blocks of a batch are filled in any order, on several threads at once. */
 struct row_block {
     uint64_t draw_key; /* a random draw depends on this and the sample number, and nothing else */
     size_t attribute;  /* the index of the batch's value in the plan's attribute */

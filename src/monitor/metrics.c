@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "stream/flow.h"
 #include "wire/message.h"
 
 /* To add a metric, add a row to the table in daemon_metric, dataset_metric or split_metric, and
@@ -44,7 +45,7 @@ static size_t count_versions(const struct dataset *dataset) {
 static struct metric dataset_metric(const struct dataset *dataset, size_t row) {
     const struct metric table[] = {
         {"dataset_ready", dataset->current != NULL, "1 if the dataset is being served."},
-        {"dataset_loading", dataset->indexer != NULL,
+        {"dataset_loading", dataset_is_loading(dataset),
          "1 while its files are being indexed or its cache is being checked."},
         {"dataset_load_failed", dataset->error.code != 0,
          "1 if its last load failed, whether or not an earlier one is still served."},
@@ -149,7 +150,7 @@ static void count_stream(struct stream *stream, void *context) {
     struct stream_counts *counts = &dataset->counts[stream->plan.kind_plan.split];
     counts->streams++;
     counts->slots += stream->ring.slots;
-    counts->ready_slots += stream_ready_slots(stream);
+    counts->ready_slots += flow_ready_slots(stream);
 }
 
 static void count_streams(const struct service *service) {

@@ -21,7 +21,7 @@ static void describe(const struct service *service, char *text, size_t size) {
         text_append(text, size, "; reload failed: %s", service->config_error.message);
     for (const struct dataset *dataset = catalog_first(service->catalog); dataset;
          dataset = catalog_next(dataset)) {
-        if (dataset->indexer)
+        if (dataset_is_loading(dataset))
             text_append(text, size, "; %s: %s", dataset->name, dataset->progress);
         else if (dataset->error.code)
             text_append(text, size, "; %s failed to load", dataset->name);

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "stream/flow.h"
 
 /* Adds a member to *object, and takes ownership of value. If memory runs out, *object is released
  * and becomes NULL, and further calls leave it so. */
@@ -31,7 +32,7 @@ static json_t *dataset_status(const struct dataset *dataset) {
     put(&status, "name", json_string(dataset->name));
     put(&status, "kind", json_string(kind->name));
     put(&status, "state", json_string(dataset_state(dataset)));
-    if (dataset->indexer) put_optional_text(status, "progress", dataset->progress);
+    if (dataset_is_loading(dataset)) put_optional_text(status, "progress", dataset->progress);
     if (dataset->error.code) put_optional_text(status, "error", dataset->error.message);
     put(&status, "older_versions", older_fingerprints(dataset));
     if (!current) return status;
@@ -48,6 +49,7 @@ static json_t *stream_status(const struct stream *stream) {
     const struct stream_options *options = &stream->plan.options;
     const struct meter *meter = &stream->meter;
     json_t *status = json_object();
+    put(&status, "client", json_string(stream->address.client.text));
     put(&status, "job", options->job ? json_string(options->job) : json_null());
     put(&status, "fingerprint", json_string(version->fingerprint));
     put(&status, "dataset", json_string(version->name));
@@ -62,15 +64,35 @@ static json_t *stream_status(const struct stream *stream) {
     put(&status, "samples_per_second", json_real(meter->rates.samples));
     put(&status, "trainer_wait_share", json_real(meter->rates.trainer_wait_seconds));
     put(&status, "ring_wait_share", json_real(meter->rates.ring_wait_seconds));
-    put(&status, "ring_ready", json_integer((json_int_t)stream_ready_slots(stream)));
+    put(&status, "ring_ready", json_integer((json_int_t)flow_ready_slots(stream)));
     put(&status, "ring_slots", json_integer((json_int_t)stream->ring.slots));
-    put(&status, "waiting_for",
-        json_string(stream_waits_for_daemon(stream) ? "feeder" : "trainer"));
+    put(&status, "memory_bytes", json_integer((json_int_t)ring_bytes(&stream->ring)));
+    put(&status, "waiting_for", json_string(flow_waits_for_daemon(stream) ? "feeder" : "trainer"));
     return status;
 }
 
-static void append_stream(struct stream *stream, void *list) {
-    json_array_append_new(list, stream_status(stream));
+/* What one client may know of. */
+struct view {
+    const json_t *client_names;
+    json_t *datasets;
+    json_t *streams;
+    bool hides_datasets;
+};
+
+static void add_datasets(struct view *view, const struct catalog *catalog) {
+    for (const struct dataset *dataset = catalog_first(catalog); dataset;
+         dataset = catalog_next(dataset)) {
+        if (dataset_admits(dataset, view->client_names))
+            json_array_append_new(view->datasets, dataset_status(dataset));
+        else
+            view->hides_datasets = true;
+    }
+}
+
+static void add_stream(struct stream *stream, void *context) {
+    struct view *view = context;
+    if (dataset_admits(stream->plan.version->dataset, view->client_names))
+        json_array_append_new(view->streams, stream_status(stream));
 }
 
 static json_t *budget_status(const struct ring_budget *budget) {
@@ -81,26 +103,28 @@ static json_t *budget_status(const struct ring_budget *budget) {
     return status;
 }
 
-json_t *status_of(const struct service *service) {
-    json_t *datasets = json_array();
-    for (const struct dataset *dataset = catalog_first(service->catalog); dataset;
-         dataset = catalog_next(dataset))
-        json_array_append_new(datasets, dataset_status(dataset));
-    json_t *streams = json_array();
-    streams_each(service->streams, append_stream, streams);
+json_t *status_of(const struct service *service, const struct address *asker) {
+    struct view view = {.client_names = router_client_names(service->streams->router, asker),
+                        .datasets = json_array(),
+                        .streams = json_array()};
+    add_datasets(&view, service->catalog);
+    streams_each(service->streams, add_stream, &view);
 
     json_t *status = json_object();
     put(&status, "version", json_string(FEEDERD_VERSION));
+    put(&status, "client", json_string(asker->client.text));
     put(&status, "pid", json_integer(getpid()));
     put(&status, "uptime_seconds", json_real(clock_seconds() - service->started_at));
     put(&status, "threads", json_integer(service->streams->settings->threads));
     put(&status, "io_threads", json_integer(service->streams->settings->io_threads));
     put(&status, "simd", json_string(kernels->name));
     put(&status, "ring_memory", budget_status(&service->streams->budget));
-    put(&status, "datasets", datasets);
-    put(&status, "streams", streams);
+    put(&status, "datasets", view.datasets);
+    put(&status, "streams", view.streams);
     put(&status, "reloads", json_integer((json_int_t)service->reloads));
-    if (service->config_error.code)
-        put_optional_text(status, "config_error", service->config_error.message);
+    /* The message may name any dataset. */
+    const char *config_error =
+        view.hides_datasets ? "see the daemon's log" : service->config_error.message;
+    if (service->config_error.code) put_optional_text(status, "config_error", config_error);
     return status;
 }

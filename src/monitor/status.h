@@ -3,5 +3,6 @@
 #pragma once
 #include "monitor/service.h"
 
-/* A JSON object that the caller releases, or NULL if out of memory. */
-json_t *status_of(const struct service *service);
+/* It has only the datasets that admit the asker, and their streams. A JSON object that the caller
+ * releases, or NULL if out of memory. */
+json_t *status_of(const struct service *service, const struct address *asker);

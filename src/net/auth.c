@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/path.h"
+#include "net/client_name.h"
 
 /* The frames of a ZAP request, in order. */
 enum {
@@ -37,13 +38,30 @@ static bool is_hidden_or_backup(const char *name) {
     return name[0] == '.' || name[strlen(name) - 1] == '~';
 }
 
+static struct client_name name_of_key_file(const char *file_name) {
+    struct span name = span_of(file_name);
+    const char *suffix = strrchr(file_name, '.');
+    if (suffix && (strcmp(suffix, ".pub") == 0 || strcmp(suffix, ".key") == 0))
+        name.size -= strlen(suffix);
+    return client_name_of("key:", name);
+}
+
 static int add_key_file(json_t *allowed, const char *folder, const char *name, struct error *err) {
     char path[PATH_MAX];
     struct curve_key key;
     TRY(path_resolve(path, folder, name, err));
     TRY(curve_key_read_public(path, &key, err));
-    json_object_set_new(allowed, key.text, json_true());
-    return 0;
+
+    if (!json_object_get(allowed, key.text)) json_object_set_new(allowed, key.text, json_array());
+    json_t *names = json_object_get(allowed, key.text);
+    struct client_name own = name_of_key_file(name);
+    size_t place = 0;
+    while (place < json_array_size(names) &&
+           strcmp(json_string_value(json_array_get(names, place)), own.text) < 0)
+        place++;
+    if (json_array_insert_new(names, place, json_string(own.text)) == 0) return 0;
+    json_object_del(allowed, key.text);
+    return error_memory(err);
 }
 
 int auth_read_keys(struct auth *auth, const char *folder, struct error *err) {
@@ -153,6 +171,10 @@ int auth_check(const struct auth *auth, const struct curve_key *key, struct erro
         "the key %s has been revoked: it is no longer authorized; have it added to the "
         "daemon's authorized_keys",
         key->text);
+}
+
+const json_t *auth_names(const struct auth *auth, const struct curve_key *key) {
+    return json_object_get(auth->allowed, key->text);
 }
 
 void auth_free(struct auth *auth) {

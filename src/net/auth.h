@@ -10,7 +10,7 @@
 
 /* A zeroed struct accepts no key. */
 struct auth {
-    json_t *allowed;          /* an object with a member for each authorized public key */
+    json_t *allowed;          /* for each authorized public key, the list of its names */
     void *socket;             /* where ZAP requests arrive; NULL before auth_listen */
     uint64_t refusals;        /* connections refused so far */
     double refusal_logged_at; /* by clock_seconds */
@@ -31,6 +31,10 @@ void auth_answer(struct auth *auth);
 /* Fails with -EACCES if the key is no longer authorized. An empty key passes, since its client came
  * through an endpoint that needs none. */
 int auth_check(const struct auth *auth, const struct curve_key *key, struct error *err);
+
+/* A list such as ["key:alice"], with a name for each file that has the key, in alphabetical order.
+ * NULL if the key is not authorized. */
+const json_t *auth_names(const struct auth *auth, const struct curve_key *key);
 
 /* Closes the socket and forgets the keys. */
 void auth_free(struct auth *auth);

@@ -6,7 +6,9 @@
 #include <zmq.h>
 
 #include "net/auth.h"
+#include "net/held_requests.h"
 #include "net/listen.h"
+#include "net/refusals.h"
 
 enum {
     /* ZeroMQ disconnects a client that sends a larger frame, without telling it why. A request
@@ -28,9 +30,10 @@ struct router {
     listeners_t *listeners;
     handover_t *handover;
     struct auth auth;
-    uint64_t refusals[WIRE_ERRORS]; /* error replies sent, for each row of wire_errors */
-    router_fn *handle;
-    void *context;        /* for handle */
+    users_t *users;
+    struct held_requests held;
+    struct refusals refusals;
+    struct router_calls calls;
     struct array encoded; /* the reply being sent */
     struct address from;  /* of the message being received */
     size_t next_frame;    /* the index in that message of the frame to come */
@@ -94,16 +97,19 @@ bool router_send(router_t *router, const struct address *to, const char *type, j
     return sent;
 }
 
+bool router_send_alive(router_t *router, const struct address *to) {
+    return router_send(router, to, "alive", json_object(), NULL) || errno == EAGAIN;
+}
+
 void router_send_error(router_t *router, const struct address *to, const struct error *err) {
-    if (err->code != -EAGAIN) log_write(LOG_DEBUG, "refused a request: %s", err->message);
+    refusals_record(&router->refusals, &to->client, err);
     const struct wire_error *error = wire_error_for(err->code);
-    router->refusals[error - wire_errors]++;
     router_send(router, to, "error",
                 json_pack("{ssss}", "code", error->name, "message", err->message), NULL);
 }
 
 uint64_t router_refusals(const router_t *router, const struct wire_error *error) {
-    uint64_t count = router->refusals[error - wire_errors];
+    uint64_t count = router->refusals.counts[error - wire_errors];
     if (error->code == -EACCES) count += router->auth.refusals;
     return count;
 }
@@ -120,6 +126,34 @@ int router_check_key(const router_t *router, const struct address *address, stru
     return auth_check(&router->auth, &address->key, err);
 }
 
+const json_t *router_client_names(const router_t *router, const struct address *address) {
+    if (address->is_local) return users_names(router->users, address->credentials);
+    return auth_names(&router->auth, &address->key);
+}
+
+void router_expire_names(router_t *router) {
+    users_expire(router->users);
+}
+
+/* Passes a request to the handler, as soon as its client's name is known. */
+static int dispatch(router_t *router, struct address *from, json_t *request, struct error *err) {
+    const char *name = json_string_value(json_array_get(router_client_names(router, from), 0));
+    if (!name && from->is_local) return held_requests_add(&router->held, from, request, err);
+    if (name) snprintf(from->client.text, sizeof from->client.text, "%s", name);
+    return router->calls.handle(router->calls.context, from, request, err);
+}
+
+static void dispatch_held(void *router, struct address *from, json_t *request) {
+    struct error err;
+    if (dispatch(router, from, request, &err) < 0) router_send_error(router, from, &err);
+}
+
+static void on_names_changed(void *context) {
+    router_t *router = context;
+    router->calls.names_changed(router->calls.context);
+    held_requests_release(&router->held, dispatch_held, router);
+}
+
 static int check_protocol(const json_t *request, struct error *err) {
     if (wire_int(request, "protocol") == WIRE_PROTOCOL) return 0;
     return error_set(err, -EPROTO, "this daemon speaks protocol %d, not %s; upgrade the older side",
@@ -129,8 +163,7 @@ static int check_protocol(const json_t *request, struct error *err) {
 /* Checks and decodes the last frame of a message, and passes it to the handler. */
 static int handle_request(router_t *router, zmq_msg_t *frame, struct error *err) {
     struct address *from = &router->from;
-    const char *key = router->auth.socket ? zmq_msg_gets(frame, "User-Id") : NULL;
-    snprintf(from->key.text, sizeof from->key.text, "%s", key ? key : "");
+    address_read_sender(from, frame, router->auth.socket != NULL);
     TRY(router_check_key(router, from, err));
     if (router->next_frame != FRAME_BODY)
         return error_set(err, -EPROTO, "a request is one frame, sent from a DEALER socket");
@@ -141,7 +174,7 @@ static int handle_request(router_t *router, zmq_msg_t *frame, struct error *err)
     TRY(wire_decode(bytes, &request, err));
     from->token = wire_int(request, "token");
     int rc = check_protocol(request, err);
-    if (!rc) rc = router->handle(router->context, from, request, err);
+    if (!rc) rc = dispatch(router, from, request, err);
     json_decref(request);
     return rc;
 }
@@ -250,13 +283,12 @@ static int watch_socket(router_t *router, uv_loop_t *loop, void *socket, struct 
     return 0;
 }
 
-int router_open(router_t **out, uv_loop_t *loop, const struct config *config, router_fn *handle,
-                void *context, struct error *err) {
+int router_open(router_t **out, uv_loop_t *loop, const struct config *config,
+                struct router_calls calls, struct error *err) {
     router_t *router = calloc(1, sizeof *router);
     *out = router;
     if (!router) return error_memory(err);
-    router->handle = handle;
-    router->context = context;
+    router->calls = calls;
 
     uv_prepare_init(loop, &router->prepare);
     uv_idle_init(loop, &router->idle);
@@ -272,7 +304,8 @@ int router_open(router_t **out, uv_loop_t *loop, const struct config *config, ro
         TRY(watch_socket(router, loop, router->auth.socket, err));
     }
     router->handover = handover_new(loop);
-    if (!router->handover) return error_memory(err);
+    router->users = users_new(loop, on_names_changed, router);
+    if (!router->handover || !router->users) return error_memory(err);
     TRY(listen_open(&router->listeners, router->socket, router->handover, config, err));
     TRY(watch_socket(router, loop, router->socket, err));
     uv_prepare_start(&router->prepare, on_prepare);
@@ -302,6 +335,8 @@ void router_close(router_t **handle) {
     auth_free(&router->auth);
     while (router->zmq && zmq_ctx_term(router->zmq) < 0 && errno == EINTR) continue;
 
+    users_close(&router->users);
+    held_requests_release(&router->held, NULL, NULL);
     handover_close(&router->handover);
     listen_close(&router->listeners);
     array_free(&router->encoded);

@@ -4,21 +4,9 @@
 #include <uv.h>
 
 #include "config/config.h"
+#include "net/address.h"
 #include "net/handover.h"
 #include "wire/message.h"
-
-/* A client's connection, identified by ZeroMQ's routing id. */
-struct peer {
-    size_t size;
-    unsigned char id[255];
-};
-
-/* Where a request came from, and so where its replies go. */
-struct address {
-    struct peer peer;
-    int64_t token;        /* copied into replies, so the client can match them to its request */
-    struct curve_key key; /* the client's public key; empty if its endpoint needs none */
-};
 
 /* Memory that ZeroMQ sends without a copy. It calls release exactly once, on any thread. */
 struct payload {
@@ -30,14 +18,18 @@ struct payload {
 
 typedef struct router router_t;
 
-/* Handles one well-formed request, which it only borrows. If it fails, the router sends err to the
- * client as an error reply. */
-typedef int router_fn(void *context, const struct address *from, json_t *request,
-                      struct error *err);
+struct router_calls {
+    void *context;
+    /* Handles one well-formed request, which it only borrows. If it fails, the router sends err to
+     * the client as an error reply. */
+    int (*handle)(void *context, const struct address *from, json_t *request, struct error *err);
+    /* A user's name or groups have been looked up, and may have changed. */
+    void (*names_changed)(void *context);
+};
 
 /* Listens on the config's endpoints. Call router_close after success or failure. */
-int router_open(router_t **router, uv_loop_t *loop, const struct config *config, router_fn *handle,
-                void *context, struct error *err);
+int router_open(router_t **router, uv_loop_t *loop, const struct config *config,
+                struct router_calls calls, struct error *err);
 
 /* Releases every payload before it returns, and clears *router, which may be NULL already. The loop
  * must run once more, to free the router. */
@@ -47,6 +39,10 @@ void router_close(router_t **router);
  * even if it fails. Returns false if the client is gone or has stopped reading. Never blocks. */
 bool router_send(router_t *router, const struct address *to, const char *type, json_t *fields,
                  const struct payload *payload);
+
+/* Sends a sign of life, unless the client has a full queue of unread messages. Returns false if the
+ * client is gone. */
+bool router_send_alive(router_t *router, const struct address *to);
 
 /* Sends err as an error reply, and counts it. */
 void router_send_error(router_t *router, const struct address *to, const struct error *err);
@@ -62,3 +58,10 @@ int router_read_keys(router_t *router, const char *folder, struct error *err);
 
 /* Fails with -EACCES if the client's key has been revoked since it connected. */
 int router_check_key(const router_t *router, const struct address *address, struct error *err);
+
+/* The list of all names that a client goes by now, with its own first, and then any of its groups.
+ * NULL for one that has neither a key nor a user. It is valid until the loop goes on. */
+const json_t *router_client_names(const router_t *router, const struct address *address);
+
+/* Has the names and groups of users looked up again. */
+void router_expire_names(router_t *router);

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "base/mapped.h"
 #include "base/parallel.h"
 
 struct hashing {
@@ -9,13 +10,24 @@ struct hashing {
     struct digest *pieces;
 };
 
+struct piece {
+    struct span bytes;
+    struct digest *digest;
+};
+
+static void read_piece(void *context) {
+    struct piece *piece = context;
+    *piece->digest = digest_of(piece->bytes.data, piece->bytes.size);
+}
+
 static int hash_piece(void *context, size_t worker, size_t begin, size_t end, struct error *err) {
     (void)worker;
-    (void)err;
     assert(begin % STORE_PIECE == 0 && end - begin <= STORE_PIECE);
     struct hashing *hashing = context;
-    hashing->pieces[begin / STORE_PIECE] = digest_of(hashing->data + begin, end - begin);
-    return 0;
+    struct piece piece = {.bytes = {hashing->data + begin, end - begin},
+                          .digest = &hashing->pieces[begin / STORE_PIECE]};
+    if (mapped_try(piece.bytes, read_piece, &piece)) return 0;
+    return error_set(err, -EBADMSG, "it was cut short, or its disk cannot read it");
 }
 
 int store_hash_pieces(const void *data, size_t size, size_t threads, struct array *digests,

@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,13 +13,21 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+#include "base/mapped.h"
 #include "store/layout.h"
+
+enum { WRITER_POLL_MS = 10, WRITER_WAIT_MS = 2000 };
 
 struct store {
     int fd;
     char *base;
     size_t size;
+    struct file_id id;
+    struct store_header header; /* a copy */
     json_t *directory;
+    bool has_lease;
+    atomic_bool damaged;
 };
 
 static int damaged(struct error *err, const char *cause) {
@@ -38,12 +47,8 @@ static int map_file(store_t *store, const char *path, struct error *err) {
     if (base == MAP_FAILED) return error_system(err, "cannot map it");
     store->base = base;
     store->size = size;
+    store->id = (struct file_id){status.st_dev, status.st_ino};
     return 0;
-}
-
-static const struct store_header *header_of(const store_t *store) {
-    assert(store->size >= sizeof(struct store_header));
-    return (const struct store_header *)store->base;
 }
 
 /* The bytes of the array that a directory entry describes. Their data is NULL if there is no entry,
@@ -56,15 +61,27 @@ static struct span bytes_of(const store_t *store, const json_t *entry) {
     return (struct span){store->base + offset, size};
 }
 
-static int read_directory(store_t *store, struct error *err) {
-    const struct store_header *header = header_of(store);
+/* The header and the directory are not read through the mapping, which could raise SIGBUS. */
+static int read_at(const store_t *store, size_t offset, void *out, size_t size, struct error *err) {
+    ssize_t got = pread(store->fd, out, size, (off_t)offset);
+    if (got < 0) return error_system(err, "cannot read it");
+    return (size_t)got == size ? 0 : damaged(err, "it is cut short");
+}
+
+static int read_header(store_t *store, struct error *err) {
+    struct store_header *header = &store->header;
+    TRY(read_at(store, 0, header, sizeof *header, err));
     if (memcmp(header->magic, STORE_MAGIC, sizeof header->magic) != 0)
         return damaged(err, "it is not an index file");
     if (header->version != STORE_VERSION) return damaged(err, "it has another format version");
-    if (header->directory_offset > store->size ||
+    if (header->directory_offset >= store->size ||
         header->directory_size != store->size - header->directory_offset)
         return damaged(err, "its size is wrong");
-    const char *text = store->base + header->directory_offset;
+    return 0;
+}
+
+static int parse_directory(store_t *store, const char *text, struct error *err) {
+    const struct store_header *header = &store->header;
     struct digest digest = digest_of(text, header->directory_size);
     if (memcmp(&digest, &header->directory_digest, sizeof digest) != 0)
         return damaged(err, "its directory fails its checksum");
@@ -72,11 +89,22 @@ static int read_directory(store_t *store, struct error *err) {
     return store->directory ? 0 : damaged(err, "its directory cannot be read");
 }
 
+static int read_directory(store_t *store, struct error *err) {
+    const struct store_header *header = &store->header;
+    char *text = malloc(header->directory_size);
+    if (!text) return error_memory(err);
+    int rc = read_at(store, header->directory_offset, text, header->directory_size, err);
+    if (!rc) rc = parse_directory(store, text, err);
+    free(text);
+    return rc;
+}
+
 int store_open(store_t **out, const char *path, struct error *err) {
     *out = NULL;
     store_t *store = calloc(1, sizeof *store);
     if (!store) return error_memory(err);
     int rc = map_file(store, path, err);
+    if (!rc) rc = read_header(store, err);
     if (!rc) rc = read_directory(store, err);
     if (rc < 0) store_close(&store);
     *out = store;
@@ -94,6 +122,66 @@ static int verify_array(const store_t *store, const char *name, const json_t *en
     const char *expected = json_string_value(json_array_get(entry, STORE_ENTRY_DIGEST));
     if (bytes.data && expected && strcmp(digest_hex(digest).text, expected) == 0) return 0;
     return error_set(err, -EBADMSG, "its array %s fails its checksum", name);
+}
+
+/* A file that was replaced has another header. One that was cut short has lost the brace that ends
+ * its directory. */
+static void check_both_ends(void *context) {
+    store_t *store = context;
+    bool same_header = memcmp(store->base, &store->header, sizeof store->header) == 0;
+    if (!same_header || store->base[store->size - 1] != '}') store_mark_damaged(store);
+}
+
+static bool try_reading(store_t *store, void (*read)(void *context), void *context) {
+    if (store_is_damaged(store)) return false;
+    if (!mapped_try((struct span){store->base, store->size}, read, context))
+        store_mark_damaged(store);
+    return !store_is_damaged(store);
+}
+
+bool store_read(store_t *store, void (*read)(void *context), void *context) {
+    return try_reading(store, check_both_ends, store) && try_reading(store, read, context) &&
+           try_reading(store, check_both_ends, store);
+}
+
+bool store_is_damaged(const store_t *store) {
+    return atomic_load(&store->damaged);
+}
+
+void store_mark_damaged(store_t *store) {
+    atomic_store(&store->damaged, true);
+}
+
+/* Sets errno if it fails. */
+static bool get_lease(const store_t *store) {
+    return fcntl(store->fd, F_SETSIG, STORE_LEASE_SIGNAL) == 0 &&
+           fcntl(store->fd, F_SETLEASE, F_RDLCK) == 0;
+}
+
+void store_take_lease(store_t *store) {
+    store->has_lease = get_lease(store);
+}
+
+void store_check_lease(store_t *store) {
+    if (store->has_lease && fcntl(store->fd, F_GETLEASE) != F_RDLCK) store_mark_damaged(store);
+}
+
+void store_await_writers(const store_t *store) {
+    assert(!store->has_lease);
+    for (int waited_ms = 0; waited_ms < WRITER_WAIT_MS; waited_ms += WRITER_POLL_MS) {
+        if (get_lease(store) || errno != EAGAIN) break;
+        clock_sleep_ms(WRITER_POLL_MS);
+    }
+    fcntl(store->fd, F_SETLEASE, F_UNLCK);
+}
+
+struct file_id store_file_id(const store_t *store) {
+    return store->id;
+}
+
+bool store_is_deleted(const store_t *store) {
+    struct stat status;
+    return fstat(store->fd, &status) == 0 && status.st_nlink == 0;
 }
 
 #ifndef MADV_COLLAPSE
@@ -144,7 +232,7 @@ const json_t *store_meta(const store_t *store) {
 }
 
 uint32_t store_layout(const store_t *store) {
-    return header_of(store)->layout;
+    return store->header.layout;
 }
 
 static struct span find_array(const store_t *store, const char *group, const char *part) {

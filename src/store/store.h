@@ -1,8 +1,13 @@
 /* store: an index file, mapped read-only. It holds named arrays, and a JSON object that describes
- * them. Once open it is immutable, and any thread may read it. */
+ * them. Any thread may read it.
+ *
+ * Nothing of ours changes a finished index, but someone else may overwrite it or cut it short. The
+ * store is then damaged for good, and store_read keeps readers from the consequences. */
 #pragma once
 #include <jansson.h>
+#include <signal.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #include "base/error.h"
 
@@ -12,12 +17,49 @@ enum { STORE_VERSION = 3 };
 
 typedef struct store store_t;
 
+/* Which file a store is of, whatever its names. */
+struct file_id {
+    dev_t device;
+    ino_t inode;
+};
+
+static inline bool file_id_equal(struct file_id a, struct file_id b) {
+    return a.device == b.device && a.inode == b.inode;
+}
+
 /* Checks the header and the directory, which is quick at any size. While the file is open it has a
  * shared lock, which keeps other daemons from removing it. */
 int store_open(store_t **store, const char *path, struct error *err);
 
 /* Checks every array against its checksum, which reads the whole file. */
 int store_verify(const store_t *store, size_t threads, struct error *err);
+
+/* Calls read, which may use the store's arrays and must hold no lock while it does. Returns false
+ * if the store is damaged, before or after. read may then have been skipped or abandoned midway,
+ * and its results must not be used. */
+bool store_read(store_t *store, void (*read)(void *context), void *context);
+
+bool store_is_damaged(const store_t *store);
+void store_mark_damaged(store_t *store);
+
+/* Takes a lease on the file: a process that opens it for writing then waits until the store is
+ * closed, and we are sent STORE_LEASE_SIGNAL. So no reader ever sees the file change. The kernel
+ * gives a lease only to the file's owner, on a local file system, and while there is no writer.
+ * Without one, store_read still notices a file that is cut short or has another header. */
+void store_take_lease(store_t *store);
+
+#define STORE_LEASE_SIGNAL SIGURG /* which a process that has no handler ignores */
+
+/* Call this after that signal. It marks the store as damaged if a writer is waiting. */
+void store_check_lease(store_t *store);
+
+/* Waits for up to two seconds while any process has the file open for writing. */
+void store_await_writers(const store_t *store);
+
+struct file_id store_file_id(const store_t *store);
+
+/* Whether the file has lost its last name, so that only open stores keep its space in use. */
+bool store_is_deleted(const store_t *store);
 
 /* Asks the kernel to move the file's cached pages into huge ones, for every process that maps it.
  * They are small if memory was fragmented when the file was written or read. This takes about as

@@ -1,5 +1,5 @@
 /* writer: writes an index file under a temporary name, syncs it and renames it into place.
- * The temporary file is also a lock: a second writer of the same path waits for the first.
+ * The temporary file is also a lock: there is one writer for each path.
  * A process has one writer at a time. */
 #pragma once
 #include <jansson.h>
@@ -23,7 +23,8 @@ enum store_role {
 
 typedef struct store_writer store_writer_t;
 
-/* Starts the index file that is to be at path. threads is the number to hash with. */
+/* Starts the index file that is to be at path. threads is the number to hash with. Fails with
+ * -EBUSY while another process is writing that file. */
 int store_writer_new(store_writer_t **writer, const char *path, size_t threads, struct error *err);
 
 /* Arrays are written one at a time: any number of appends, and then an end, which gives the array

@@ -17,15 +17,16 @@ void fd_limit_raise(void) {
     setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-int fd_limit_check(size_t streams, size_t unfetched, struct error *err) {
+int fd_limit_check(struct fd_use use, struct error *err) {
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) < 0) return 0;
     size_t spare = MIN(MAX(limit.rlim_cur / 8, LEAST_SPARE), MOST_SPARE);
-    if (streams + unfetched + spare < limit.rlim_cur) return 0;
+    if (use.streams + use.unfetched + use.indexes + spare < limit.rlim_cur) return 0;
     return error_set(err, -EBUSY,
-                     "the daemon has %zu streams open, all that its limit of %zu file descriptors "
-                     "allows; raise that (ulimit -n, or LimitNOFILE), or close a stream",
-                     streams, (size_t)limit.rlim_cur);
+                     "the daemon has %zu streams and %zu indexes open, all that its limit of %zu "
+                     "file descriptors allows; raise that (ulimit -n, or LimitNOFILE), close a "
+                     "stream, or lower keep_versions",
+                     use.streams, use.indexes, (size_t)limit.rlim_cur);
 }
 
 /* This replaces the C library's accept4, because ZeroMQ's ipc listener aborts the program on

@@ -10,18 +10,8 @@ static size_t slot_size(const struct ring *ring) {
     return ring->shape.data_size;
 }
 
-static bool has_room(const struct ring_budget *budget, size_t bytes) {
-    return budget->reserved + budget->lent + bytes <= budget->limit;
-}
-
-bool ring_budget_exceeded(const struct ring_budget *budget) {
-    return !has_room(budget, 0);
-}
-
-/* The part of the budget that a ring's last slot counts in. */
-static size_t *account_of_last_slot(const struct ring *ring) {
-    assert(ring->slots > 0);
-    return ring->slots > RING_RESERVED ? &ring->budget->lent : &ring->budget->reserved;
+static bool has_extra_slots(const struct ring *ring) {
+    return ring->slots > RING_RESERVED;
 }
 
 /* The slot so many places after the oldest in the queue. */
@@ -56,20 +46,20 @@ static bool add_slot(struct ring *ring) {
     char *scratch = (char *)slot + header_size;
     char *data = shape->shared ? shared_ring_take(shape->shared) : scratch + shape->scratch_size;
     *slot =
-        (struct slot){.bundle = {.data = data, .scratch = scratch}, .has_pages = !shape->shared};
+        (struct slot){.bundle = {.data = data, .capacity = shape->data_size, .scratch = scratch},
+                      .populated = shape->shared ? 0 : shape->data_size};
     push_spare(ring, slot);
     ring->slots++;
-    *account_of_last_slot(ring) += slot_size(ring);
+    ring_budget_take(ring->budget, slot_size(ring), has_extra_slots(ring));
     return true;
 }
 
 /* The slot must be in neither the queue nor the list of spares. */
 static void free_slot(struct ring *ring, struct slot *slot) {
-    size_t *account = account_of_last_slot(ring);
-    assert(*account >= slot_size(ring));
-    *account -= slot_size(ring);
+    ring_budget_give_back(ring->budget, slot_size(ring), has_extra_slots(ring));
     ring->slots--;
-    if (ring->shape.shared) shared_ring_give_back(ring->shape.shared, slot->bundle.data);
+    if (ring->open && ring->shape.shared)
+        shared_ring_give_back(ring->shape.shared, slot->bundle.data);
     free(slot);
 }
 
@@ -78,17 +68,7 @@ int ring_open(struct ring *ring, struct ring_budget *budget, struct ring_shape s
     assert(!ring->open && ring->slots == 0);
     assert(shape.most_slots >= RING_RESERVED && shape.most_slots <= RING_MAX);
     *ring = (struct ring){.budget = budget, .shape = shape};
-    size_t needed = RING_RESERVED * slot_size(ring);
-    if (needed > budget->limit)
-        return error_set(err, -E2BIG,
-                         "this stream needs %zu bytes for two bundles, more than ring_memory "
-                         "(%zu); raise that, or lower batch_size",
-                         needed, budget->limit);
-    if (budget->reserved + needed > budget->limit)
-        return error_set(err, -EBUSY,
-                         "this stream needs %zu bytes, and other streams hold %zu of ring_memory "
-                         "(%zu); raise that, lower batch_size or close a stream",
-                         needed, budget->reserved, budget->limit);
+    TRY(ring_budget_check(budget, RING_RESERVED * slot_size(ring), err));
     ring->open = true;
     while (ring->slots < RING_RESERVED)
         if (!add_slot(ring)) return error_memory(err);
@@ -97,41 +77,47 @@ int ring_open(struct ring *ring, struct ring_budget *budget, struct ring_shape s
 
 void ring_close(struct ring *ring) {
     ring->open = false;
+    while (ring->queued > 0) ring_drop_newest(ring);
     while (ring->spare) free_slot(ring, pop_spare(ring));
-    for (size_t place = 0; place < ring->queued; place++) {
-        struct slot *slot = queued_slot(ring, place);
-        if (slot->state == SLOT_READY) free_slot(ring, slot);
-    }
-    ring->queued = 0;
 }
 
 struct slot *ring_claim(struct ring *ring) {
     assert(ring->open);
     if (!ring->spare) {
-        bool may_grow =
-            ring->slots < ring->shape.most_slots && has_room(ring->budget, slot_size(ring));
+        bool may_grow = ring->slots < ring->shape.most_slots &&
+                        ring_budget_has_room(ring->budget, slot_size(ring));
         if (!may_grow || !add_slot(ring)) return NULL;
     }
     struct slot *slot = pop_spare(ring);
     slot->state = SLOT_FILLING;
+    atomic_store(&slot->unwanted, false);
     assert(ring->queued < RING_MAX);
     ring->queue[(ring->head + ring->queued) % RING_MAX] = slot;
     ring->queued++;
     return slot;
 }
 
-bool ring_prepare_slot(const struct ring *ring, struct slot *slot) {
-    if (!slot->has_pages)
-        slot->has_pages = shared_ring_populate(ring->shape.shared, slot->bundle.data);
-    return slot->has_pages;
-}
-
 void ring_filled(struct ring *ring, struct slot *slot) {
     assert(slot->state == SLOT_FILLING);
-    if (ring->open)
-        slot->state = SLOT_READY;
-    else
+    if (!ring->open)
         free_slot(ring, slot);
+    else if (atomic_load(&slot->unwanted))
+        push_spare(ring, slot);
+    else
+        slot->state = SLOT_READY;
+}
+
+void ring_drop_newest(struct ring *ring) {
+    struct slot *newest = queued_slot(ring, ring->queued - 1);
+    ring->queued--;
+    if (newest->state == SLOT_READY)
+        push_spare(ring, newest);
+    else
+        atomic_store(&newest->unwanted, true);
+}
+
+void ring_drop_after(struct ring *ring, const struct slot *slot) {
+    while (queued_slot(ring, ring->queued - 1) != slot) ring_drop_newest(ring);
 }
 
 struct slot *ring_take(struct ring *ring) {
@@ -160,24 +146,18 @@ void ring_return(struct ring *ring, struct slot *slot) {
         free_slot(ring, slot);
 }
 
-/* Returns false if no slot can be spared, as the newest is with a worker or all have been sent. */
-static bool free_one_slot(struct ring *ring, struct cursor *next_fill) {
-    if (ring->spare) {
-        free_slot(ring, pop_spare(ring));
-        return true;
-    }
-    if (ring->queued == 0) return false;
-    struct slot *newest = queued_slot(ring, ring->queued - 1);
-    if (newest->state != SLOT_READY) return false;
-    *next_fill = newest->bundle.start;
-    ring->queued--;
-    free_slot(ring, newest);
-    return true;
-}
-
 void ring_shrink(struct ring *ring, struct cursor *next_fill) {
-    while (ring->open && ring->slots > RING_RESERVED && ring_budget_exceeded(ring->budget))
-        if (!free_one_slot(ring, next_fill)) return;
+    while (ring->open && has_extra_slots(ring) && ring_budget_exceeded(ring->budget)) {
+        if (ring->spare) {
+            free_slot(ring, pop_spare(ring));
+            continue;
+        }
+        if (ring->queued == 0) return;
+        struct slot *newest = queued_slot(ring, ring->queued - 1);
+        if (newest->state != SLOT_READY) return; /* it is freed once its worker is done */
+        *next_fill = newest->bundle.start;
+        ring_drop_newest(ring);
+    }
 }
 
 size_t ring_ready(const struct ring *ring) {
@@ -185,4 +165,8 @@ size_t ring_ready(const struct ring *ring) {
     for (size_t place = 0; place < ring->queued; place++)
         ready += queued_slot(ring, place)->state == SLOT_READY;
     return ready;
+}
+
+size_t ring_bytes(const struct ring *ring) {
+    return ring->slots * slot_size(ring);
 }

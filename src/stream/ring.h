@@ -1,4 +1,4 @@
-/* ring: one stream's slots, each holding a bundle, and the memory budget that all rings share.
+/* ring: one stream's slots, each holding a bundle.
  *
  * A ring always has RING_RESERVED slots, and borrows extra ones while the budget has room. A slot
  * goes round these states:
@@ -12,17 +12,10 @@
 #include "base/pool.h"
 #include "batch/bundle.h"
 #include "stream/mailbox.h"
+#include "stream/ring_budget.h"
 #include "stream/shared_ring.h"
 
 enum { RING_RESERVED = 2, RING_MAX = 32 };
-
-/* In bytes. reserved never exceeds the limit that held when it grew. With lent it may, until the
- * rings have been shrunk. */
-struct ring_budget {
-    size_t limit;    /* ring_memory */
-    size_t reserved; /* in the first RING_RESERVED slots of each ring */
-    size_t lent;     /* in the extra slots */
-};
 
 enum slot_state { SLOT_SPARE, SLOT_FILLING, SLOT_READY, SLOT_SENDING };
 
@@ -30,11 +23,14 @@ struct slot {
     struct bundle bundle;
     enum slot_state state;
     struct slot *next_spare;
-    bool has_pages; /* false in shared memory, until ring_prepare_slot has succeeded */
+    size_t populated; /* the bytes of its data that have pages; only shared memory starts without */
+    /* It was dropped from the queue while it was filling. Workers read this, and stop early. */
+    atomic_bool unwanted;
 
     /* The ring leaves these to its stream. */
     void *owner;
     struct pool_job job;
+    _Atomic uint64_t next_row; /* of the batch that is being filled, that no worker has taken */
     struct mail mail;
     /* Stored last before a send, which makes the slot's other fields visible to ZeroMQ's thread. */
     _Atomic(struct mailbox *) return_to;
@@ -61,16 +57,14 @@ struct ring {
     size_t queued;
 };
 
-/* Whether the rings together hold more than ring_memory. */
-bool ring_budget_exceeded(const struct ring_budget *budget);
-
 /* Fails with -EBUSY if the reserved slots of other rings leave no room, and with -E2BIG if there
  * never could be any. Their extra slots do not count, so afterwards the budget may be exceeded, and
  * the caller must shrink them. Call ring_close after success or failure. */
 int ring_open(struct ring *ring, struct ring_budget *budget, struct ring_shape shape,
               struct error *err);
 
-/* Frees the spare and ready slots. The others are freed when they come back. */
+/* Frees the spare and ready slots. The others are freed when they come back. Their pages in shared
+ * memory stay until that is closed. */
 void ring_close(struct ring *ring);
 
 /* These four move a slot to its next state. ring_claim returns NULL if there is no spare slot and
@@ -83,12 +77,19 @@ void ring_return(struct ring *ring, struct slot *slot);
 /* Undoes ring_take for the slot that was taken last. */
 void ring_put_back(struct ring *ring, struct slot *slot);
 
-/* A worker calls this before it fills a slot. Returns false if the slot's memory cannot be had. */
-bool ring_prepare_slot(const struct ring *ring, struct slot *slot);
+/* Makes the slots that were claimed after this one spare again, or has that done when they come
+ * back. The slot must be in the queue. */
+void ring_drop_after(struct ring *ring, const struct slot *slot);
 
-/* Frees this ring's extra slots until all rings together fit in ring_memory. A bundle can be filled
+/* The same for the slot that was claimed last. */
+void ring_drop_newest(struct ring *ring);
+
+/* Frees this ring's extra slots until its budget is no longer exceeded. A bundle can be filled
  * again, so the newest ready slots go too, and *next_fill moves back to the first of them. */
 void ring_shrink(struct ring *ring, struct cursor *next_fill);
 
 /* The number of ready slots. */
 size_t ring_ready(const struct ring *ring);
+
+/* The bytes that its slots count for in the budget. */
+size_t ring_bytes(const struct ring *ring);

@@ -12,6 +12,9 @@
 #define MADV_POPULATE_WRITE 23 /* since Linux 5.14, but the C library may not know it yet */
 #endif
 
+/* Pages are given and freed in steps that take about a millisecond. */
+enum { STEP_BYTES = 2 << 20 };
+
 static size_t page_size(void) {
     return (size_t)sysconf(_SC_PAGESIZE);
 }
@@ -63,8 +66,11 @@ char *shared_ring_take(struct shared_ring *ring) {
 }
 
 /* An older kernel says EINVAL, and then finds the pages as they are written. */
-bool shared_ring_populate(const struct shared_ring *ring, char *place) {
-    if (madvise(place, ring->place_size, MADV_POPULATE_WRITE) == 0) return true;
+bool shared_ring_populate(const struct shared_ring *ring, char *place, size_t *populated) {
+    char *start = place + *populated;
+    size_t size = MIN(ring->place_size - *populated, STEP_BYTES);
+    *populated += size;
+    if (madvise(start, size, MADV_POPULATE_WRITE) == 0) return true;
     return errno != ENOMEM && errno != EFAULT;
 }
 
@@ -77,8 +83,17 @@ void shared_ring_give_back(struct shared_ring *ring, char *place) {
     atomic_store(&header_of(ring)->page_version, ring->page_version);
 }
 
-void shared_ring_close(struct shared_ring *ring) {
-    assert(ring->taken == 0);
-    if (ring->base) munmap(ring->base, ring->size);
-    *ring = (struct shared_ring){0};
+/* The header's page stays, so that the trainer can read there that its stream is closed. */
+bool shared_ring_close_some(struct shared_ring *ring) {
+    if (!ring->base) return false;
+    size_t left = ring->size - page_size() - ring->emptied;
+    if (left == 0) {
+        munmap(ring->base, ring->size);
+        *ring = (struct shared_ring){0};
+        return false;
+    }
+    size_t size = MIN(left, STEP_BYTES);
+    madvise(ring->base + page_size() + ring->emptied, size, MADV_REMOVE);
+    ring->emptied += size;
+    return true;
 }

@@ -4,7 +4,7 @@
  *
  * The memory has no name, so it is gone once neither process maps it. The trainer can write
  * anywhere in it, so the daemon keeps nothing there but bundles, and never reads any of it. Loop
- * thread only, except for shared_ring_populate. */
+ * thread only, except for shared_ring_populate and shared_ring_close_some. */
 #pragma once
 #include <stdint.h>
 
@@ -17,6 +17,7 @@ struct shared_ring {
     size_t place_size; /* a multiple of the page size */
     size_t place_count;
     uint32_t taken; /* a bit for each place that holds a slot */
+    size_t emptied; /* the bytes that closing has freed so far */
 
     /* Our own copies of the header's fields. */
     uint64_t generation;
@@ -30,9 +31,9 @@ int shared_ring_open(struct shared_ring *ring, size_t slot_size, size_t place_co
 /* Returns the start of a free place. There must be one. */
 char *shared_ring_take(struct shared_ring *ring);
 
-/* Gives a newly taken place its pages. Returns false if the system has none, in which case writing
- * there could kill the daemon. It can take a while, so a worker calls it. */
-bool shared_ring_populate(const struct shared_ring *ring, char *place);
+/* Gives the next pages to a newly taken place, and adds their size to *populated. Returns false if
+ * the system has none, in which case writing there could kill the daemon. */
+bool shared_ring_populate(const struct shared_ring *ring, char *place, size_t *populated);
 
 /* Frees a place's pages, even if the trainer still maps them. */
 void shared_ring_give_back(struct shared_ring *ring, char *place);
@@ -41,5 +42,6 @@ void shared_ring_give_back(struct shared_ring *ring, char *place);
  * any of their slots. */
 void shared_ring_set_generation(struct shared_ring *ring, uint64_t generation);
 
-/* All places must have been given back. This does nothing for a ring that is not shared. */
-void shared_ring_close(struct shared_ring *ring);
+/* Frees some of the pages, even if the trainer still maps them. Returns false once none are left
+ * and the ring is closed, or if it was not shared. Nothing may use any place by then. */
+bool shared_ring_close_some(struct shared_ring *ring);

@@ -7,7 +7,7 @@ int sharing_start(struct sharing *sharing, struct ring_shape shape, handover_t *
     int fd = shared_ring_open(&sharing->memory, shape.data_size, shape.most_slots, err);
     if (fd < 0) return fd;
     int rc = handover_offer(handover, &sharing->offer, fd, err);
-    if (rc < 0) shared_ring_close(&sharing->memory);
+    while (rc < 0 && shared_ring_close_some(&sharing->memory)) continue;
     return rc;
 }
 
@@ -56,9 +56,4 @@ size_t sharing_stop(struct sharing *sharing, struct ring *ring) {
     handover_withdraw(&sharing->offer);
     shared_ring_set_generation(&sharing->memory, 0);
     return sharing_take_back(sharing, ring, sharing->lent);
-}
-
-void sharing_free(struct sharing *sharing) {
-    assert(sharing->returned == sharing->lent);
-    shared_ring_close(&sharing->memory);
 }

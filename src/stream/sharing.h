@@ -43,6 +43,3 @@ struct cursor sharing_recall(struct sharing *sharing, struct ring *ring);
 /* For a stream that is closing: takes back all slots, whether or not the trainer is done with them,
  * and returns how many. */
 size_t sharing_stop(struct sharing *sharing, struct ring *ring);
-
-/* Call once the ring has no slots left. */
-void sharing_free(struct sharing *sharing);

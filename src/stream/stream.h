@@ -1,5 +1,5 @@
-/* stream: one rank's flow of batches. Workers fill its ring ahead, and the bundles are sent as far
- * as the client's credit allows.
+/* stream: one rank's sequence of batches, and the table of those that are open. opening.h starts a
+ * stream, flow.h fills and sends its bundles, and upkeep.h ends those that must end.
  *
  * The loop thread owns all of this. A worker is handed the plan, to prepare it once, or one slot to
  * fill, and hands it back through the mailbox. So does ZeroMQ with a slot that it has sent. A
@@ -8,42 +8,49 @@
 #pragma once
 #include "net/router.h"
 #include "stream/meter.h"
+#include "stream/quota.h"
 #include "stream/sharing.h"
 #include "stream/sizing.h"
+#include "stream/slot_filler.h"
 
 enum { STREAM_BUCKETS = 1024 };
 
-/* All open streams, and what they share. */
+/* All open streams, and what they share. All zeros but for the first five fields is a start. */
 struct streams {
     const struct server_settings *settings;
+    const struct open_versions *versions;
     router_t *router;
     pool_t *pool;
     struct mailbox *mailbox;
+
     struct ring_budget budget;
-    /* A hash table by peer. A peer has at most one stream. */
-    struct stream *buckets[STREAM_BUCKETS];
+    struct quota_list quotas;
+    struct stream *buckets[STREAM_BUCKETS]; /* a hash table by peer, which has at most one stream */
+    LIST_HEAD(, stream) newest_first;
     size_t count;
 };
 
 struct stream {
     struct streams *streams;
     struct stream *next_in_bucket;
+    LIST_ENTRY(stream) link;
     struct address address;
-    atomic_bool closed; /* workers read it, to skip work that nobody wants */
+    struct quota *quota;
+    atomic_bool closed; /* a worker reads it, to skip a plan that nobody wants */
+    struct pool_account account;
 
     struct plan plan;
-    json_t *start_state; /* NULL to start at the beginning */
-    bool planning;       /* a worker has the plan, and the four fields below */
-    int plan_rc;
-    struct error plan_error;
-    struct pool_job job;
-    struct mail mail;
+    bool planning; /* a worker has the plan, and the cursors are not set yet */
+    json_t *state; /* at which it started; NULL while it is planning */
 
-    bool wants_sharing; /* the client has asked for shared memory */
     struct sharing sharing;
     struct stream_sizes sizes;
     struct ring ring;
+    size_t reserved_bytes; /* 0 until the ring is open */
+    struct slot_filler filler;
     uint64_t next_batches; /* in the next bundle to be filled */
+    uint64_t full_batches; /* which that grows to */
+    bool outgrown;         /* the batch at next_fill is too large for a slot */
     struct cursor next_fill;
     struct cursor next_send;
     struct cursor furthest_sent; /* so that a bundle that is recalled and sent again counts once */
@@ -55,52 +62,38 @@ struct stream {
     double heard_at; /* the clock_seconds of the client's last message */
     double sent_at;  /* and of ours */
     struct meter meter;
+    struct pool_job disposal; /* frees the shared memory, and then this struct */
 };
 
-/* Opens a stream for a peer that has none. The plan is initialised but not yet prepared, and on
- * success the stream owns it. The client gets its reply once a worker has prepared the plan. */
-int stream_open(struct streams *streams, const struct address *from, const struct plan *plan,
-                const json_t *request, struct error *err);
+/* Adds a stream that is planning, for a peer that has none. On success it owns the plan. NULL if
+ * out of memory. */
+struct stream *stream_add(struct streams *streams, const struct address *from,
+                          const struct plan *plan);
+
+/* Call it when a plan or a slot has come back. Returns true if the stream has been closed
+ * meanwhile. It may then have been freed. */
+bool stream_has_ended(struct stream *stream);
 
 /* The stream that this peer opened with this token, or NULL. */
 struct stream *stream_find(struct streams *streams, const struct address *from);
 
-/* Allows bundles up to the total credit, and takes back slots up to the total returned. Repeating
- * both totals asks for a sign of life. The stream is closed if its peer turns out to be gone. */
-void stream_credit(struct stream *stream, uint64_t credit, uint64_t returned);
-
-/* The number of slots with a bundle that the trainer has yet to take. */
-size_t stream_ready_slots(const struct stream *stream);
-
-/* Whether the stream would send a bundle now if it had one. */
-bool stream_waits_for_daemon(const struct stream *stream);
-
-/* The stream may be freed at once. */
+/* The stream may be freed at once. That goes for the next four too. */
 void stream_close(struct stream *stream);
+
+/* Sends the client an error, and closes the stream. */
+void stream_fail(struct stream *stream, const struct error *err);
+
+/* Closes the stream, and has the client open it again. why completes "the stream has ended: ". */
+void stream_ask_to_reopen(struct stream *stream, const char *why);
+
+/* Does so, and returns true, if the stream's index is damaged. */
+bool stream_ends_if_damaged(struct stream *stream);
 
 /* Closes the peer's stream, if it has one. */
 void stream_close_peer(struct streams *streams, const struct peer *peer);
 
-/* Finds out whether the peer is still there. ZeroMQ does not report a lost peer, but a send to one
- * fails. So unless something was sent within quiet_seconds, this sends a sign of life. If that
- * fails, it closes the stream and returns false. */
-bool stream_probe(struct stream *stream, double quiet_seconds);
-
-/* Calls visit for each open stream. visit may close that stream, but no other. */
+/* Calls visit for each open stream, the newest first. visit may close that stream, but no other. */
 void streams_each(struct streams *streams, void (*visit)(struct stream *stream, void *context),
                   void *context);
-
-/* Closes the streams of trainers that have died. Call it before refusing a stream for lack of room.
- */
-void streams_probe(struct streams *streams);
-
-/* Call after a reload. It ends the streams of revoked keys, and fits the rings to ring_memory. */
-void streams_review(struct streams *streams);
-
-/* Call a few times a second. It closes idle streams and those whose peer is gone. */
-void streams_tick(struct streams *streams);
-
-/* Fails with -EBUSY unless the daemon can spare a file descriptor for a stream. */
-int streams_check_descriptors(const struct streams *streams, struct error *err);
 
 void streams_close(struct streams *streams);

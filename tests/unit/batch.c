@@ -12,8 +12,6 @@
 enum { SAMPLES = 2000, BATCH_SIZE = 1200, CHUNK_SIZE = 3, GREATEST_WIDTH = 9, VECTORS = 40 };
 enum { FIRST_LIST, SECOND_LIST, TEXT }; /* length ids */
 
-static const struct kind made_up_kind;
-
 /* The plan is the kind's context, so that filling can go by the declared columns. */
 struct made_up_context {
     const struct kind_plan *plan;
@@ -40,8 +38,8 @@ static int plan_columns(struct kind_plan *plan, struct error *err) {
     (void)err;
     ((struct made_up_context *)plan->context)->plan = plan;
     plan->samples = SAMPLES;
-    struct column_shape first_list = kind_measure_ragged(plan, &made_up_kind, FIRST_LIST);
-    struct column_shape second_list = kind_measure_ragged(plan, &made_up_kind, SECOND_LIST);
+    struct column_shape first_list = shape_ragged(FIRST_LIST);
+    struct column_shape second_list = shape_ragged(SECOND_LIST);
     kind_add_column(plan, "first", DTYPE_INT32, first_list);
     kind_add_padded_column(plan, "flags", DTYPE_BOOL, shape_matrix(3), true);
     kind_add_padded_column(plan, "text", DTYPE_INT32, shape_trimmed(TEXT, GREATEST_WIDTH), 7);
@@ -170,29 +168,68 @@ static void expect_batch(struct expected *expected, uint64_t first_sample) {
     for (size_t i = 2; i < 5; i++) expect_column(expected, i);
 }
 
-UNIT(every_shape_and_dtype_is_placed_and_padded) {
-    struct version version;
-    struct plan plan;
-    prepare(&plan, &version);
-    size_t room = bundle_data_size(&plan, 2);
+/* A bundle of the epoch's two batches, in memory of just their size less missing_bytes. */
+static struct bundle new_bundle(const struct plan *plan, size_t missing_bytes) {
+    size_t size = bundle_measure_batch(plan, (struct cursor){0}) +
+                  bundle_measure_batch(plan, (struct cursor){.position = BATCH_SIZE});
     struct bundle bundle = {.count = 2,
-                            .data = aligned_alloc(WIRE_ALIGNMENT, room),
-                            .scratch = malloc(bundle_scratch_size(&plan, 2))};
+                            .data = aligned_alloc(WIRE_ALIGNMENT, size - missing_bytes),
+                            .capacity = size - missing_bytes,
+                            .scratch = malloc(bundle_scratch_size(plan, 2))};
+    memset(bundle.data, 0xA5, bundle.capacity); /* so that any byte left unwritten shows */
+    return bundle;
+}
+
+static void check_and_free(struct bundle *bundle, const struct plan *plan, uint64_t batches) {
     struct expected expected = {
-        .plan = &plan.kind_plan, .bytes = calloc(1, room), .extents = json_array()};
-    memset(bundle.data, 0xA5, room); /* so that any byte left unwritten shows */
-    bundle_fill(&bundle, &plan);
-    expect_batch(&expected, 0);
-    expect_batch(&expected, BATCH_SIZE);
-    assert_int_equal(bundle.size, expected.size);
-    assert_memory_equal(bundle.data, expected.bytes, expected.size);
-    json_t *header = bundle_header(&bundle, &plan);
+        .plan = &plan->kind_plan, .bytes = calloc(1, bundle->capacity), .extents = json_array()};
+    for (uint64_t batch = 0; batch < batches; batch++) expect_batch(&expected, batch * BATCH_SIZE);
+    assert_int_equal(bundle->count, batches);
+    assert_int_equal(bundle->size, expected.size);
+    assert_memory_equal(bundle->data, expected.bytes, expected.size);
+    json_t *header = bundle_header(bundle, plan);
     assert_true(json_equal(json_object_get(header, "extents"), expected.extents));
     json_decref(header);
     json_decref(expected.extents);
     free(expected.bytes);
-    free(bundle.data);
-    free(bundle.scratch);
+    free(bundle->data);
+    free(bundle->scratch);
+}
+
+UNIT(every_shape_and_dtype_is_placed_and_padded) {
+    struct version version;
+    struct plan plan;
+    prepare(&plan, &version);
+    struct bundle bundle = new_bundle(&plan, 0);
+    bundle_fill(&bundle, &plan);
+    assert_int_equal(bundle.size, bundle.capacity);
+    check_and_free(&bundle, &plan, 2);
+    release(&plan, &version);
+}
+
+UNIT(rows_may_be_filled_in_any_pieces_and_backwards) {
+    struct version version;
+    struct plan plan;
+    prepare(&plan, &version);
+    for (uint64_t piece = 1; piece < BATCH_SIZE; piece = 3 * piece + 1) {
+        struct bundle bundle = new_bundle(&plan, 0);
+        bundle_begin(&bundle, &plan);
+        while (bundle_start_batch(&bundle, &plan))
+            for (uint64_t end = bundle_batch_rows(&bundle); end > 0; end -= MIN(piece, end))
+                bundle_fill_rows(&bundle, &plan, end - MIN(piece, end), end);
+        check_and_free(&bundle, &plan, 2);
+    }
+    release(&plan, &version);
+}
+
+UNIT(a_bundle_ends_before_a_batch_that_does_not_fit) {
+    struct version version;
+    struct plan plan;
+    prepare(&plan, &version);
+    struct bundle bundle = new_bundle(&plan, WIRE_ALIGNMENT);
+    bundle_fill(&bundle, &plan);
+    assert_true(bundle.overflowed);
+    check_and_free(&bundle, &plan, 1);
     release(&plan, &version);
 }
 
@@ -233,5 +270,7 @@ UNIT(a_size_that_would_wrap_is_refused) {
 }
 
 UNIT_MAIN(cmocka_unit_test(every_shape_and_dtype_is_placed_and_padded),
+          cmocka_unit_test(rows_may_be_filled_in_any_pieces_and_backwards),
+          cmocka_unit_test(a_bundle_ends_before_a_batch_that_does_not_fit),
           cmocka_unit_test(columns_are_described_in_the_order_sent),
           cmocka_unit_test(a_size_that_would_wrap_is_refused))

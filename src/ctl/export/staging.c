@@ -37,12 +37,19 @@ static void strip_trailing_dots(char *path) {
     }
 }
 
-/* The hidden folder has to be on the file system of the output folder, for rename to work. */
+/* Cuts the last name off a path. "." and "/" stay as they are. */
+static void go_to_parent(char *path) {
+    const char *parent = dirname(path);
+    memmove(path, parent, strlen(parent) + 1);
+}
+
+/* The hidden folder has to be on the file system of the output folder, for rename to work. So it
+ * goes in the nearest folder that exists, and the missing ones are made only at the end. */
 static int make_hidden_folder(struct staging *staging, struct error *err) {
-    char folder_copy[PATH_MAX]; /* dirname changes its argument */
-    memcpy(folder_copy, staging->folder, sizeof folder_copy);
-    const char *parent = staging->folder_existed ? folder_copy : dirname(folder_copy);
-    TRY(path_make_folder(parent, 0777, err));
+    char *parent = staging->nearest_folder;
+    memcpy(parent, staging->folder, sizeof staging->folder);
+    while (access(parent, F_OK) < 0 && errno == ENOENT && strcmp(parent, ".") != 0)
+        go_to_parent(parent);
 
     char hidden[sizeof staging->hidden];
     snprintf(hidden, sizeof hidden, "%s/.feederctl-XXXXXX", parent);
@@ -125,12 +132,21 @@ int staging_add(struct staging *staging, const char *name, struct error *err) {
     return staging->file ? 0 : write_failed(staging, err);
 }
 
+static int commit_new_folder(const struct staging *staging, struct error *err) {
+    char parent[PATH_MAX];
+    memcpy(parent, staging->folder, sizeof parent);
+    go_to_parent(parent);
+    int rc = path_make_folder(parent, 0777, err);
+    if (rc == 0 && rename(staging->hidden, staging->folder) < 0)
+        rc = error_system(err, "cannot create the folder %s", staging->folder);
+    for (; rc < 0 && strlen(parent) > strlen(staging->nearest_folder); go_to_parent(parent))
+        rmdir(parent);
+    return rc;
+}
+
 int staging_commit(struct staging *staging, struct error *err) {
     TRY(finish_file(staging, err));
-    if (!staging->folder_existed) {
-        if (rename(staging->hidden, staging->folder) == 0) return 0;
-        return error_system(err, "cannot create the folder %s", staging->folder);
-    }
+    if (!staging->folder_existed) return commit_new_folder(staging, err);
     for (size_t i = 0; i < staging->count; i++) {
         struct file_path target = path_in(staging->folder, staging->names[i]);
         if (rename(path_in(staging->hidden, staging->names[i]).text, target.text) < 0)

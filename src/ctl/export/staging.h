@@ -8,9 +8,10 @@
 enum { STAGING_FILE_LIMIT = 8 };
 
 struct staging {
-    char folder[PATH_MAX];              /* where the files are to end up */
-    char hidden[PATH_MAX + 32];         /* where they are written; "" until that folder exists */
-    bool folder_existed;                /* if so hidden is inside folder, and otherwise beside it */
+    char folder[PATH_MAX];         /* where the files are to end up */
+    char hidden[PATH_MAX + 32];    /* where they are written; "" until that folder exists */
+    char nearest_folder[PATH_MAX]; /* that existed, of folder and its parents; hidden is in it */
+    bool folder_existed;
     bool may_replace;                   /* folder holds an earlier export */
     char names[STAGING_FILE_LIMIT][32]; /* of the files added so far */
     size_t count;

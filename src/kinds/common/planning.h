@@ -22,10 +22,5 @@ size_t kind_add_column(struct kind_plan *plan, const char *name, enum dtype dtyp
 size_t kind_add_padded_column(struct kind_plan *plan, const char *name, enum dtype dtype,
                               struct column_shape shape, double pad);
 
-/* The shape of a ragged column with room for any batch of this stream. It asks the kind for the
- * length of every sample, so the plan's samples, attribute and context must be ready. */
-struct column_shape kind_measure_ragged(const struct kind_plan *plan, const struct kind *kind,
-                                        size_t length_id);
-
 /* Frees what the helpers in kinds/common/ have added to a plan. Any thread may call it. */
 void kind_plan_free(struct kind_plan *plan);

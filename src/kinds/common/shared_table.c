@@ -14,67 +14,65 @@ struct table_id {
 
 struct shared_table {
     struct table_id id;
-    void *data;
-    size_t users; /* the plans that hold it */
+    void *data;                      /* NULL until it is built */
+    const struct kind_plan *builder; /* the plan that is building it, or NULL */
+    size_t users;                    /* the plans that hold it */
     LIST_ENTRY(shared_table) link;
 };
 
-/* The lock guards the list and each count of users. It is never held while a table is built, so
- * two workers may build the same table, but neither waits for the other. */
+/* The lock guards the list and all of its tables' fields. It is never held during a build. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t build_ended = PTHREAD_COND_INITIALIZER;
 static LIST_HEAD(, shared_table) tables;
 
-/* The caller holds the lock. Returns NULL if no such table is listed. */
-static struct shared_table *find_and_hold(struct table_id id) {
+/* The caller holds the lock. Returns NULL if out of memory. */
+static struct shared_table *find_or_add(struct table_id id) {
     struct shared_table *table;
     LIST_FOREACH(table, &tables, link) {
         if (table->id.store == id.store && table->id.build == id.build &&
-            table->id.option == id.option) {
-            table->users++;
+            table->id.option == id.option)
             return table;
-        }
     }
-    return NULL;
-}
-
-static void destroy(struct shared_table *table) {
-    free(table->data);
-    free(table);
-}
-
-/* Lists a table that was just built. If another worker was quicker, returns its table instead. */
-static struct shared_table *add_or_reuse(struct shared_table *built) {
-    pthread_mutex_lock(&lock);
-    struct shared_table *existing = find_and_hold(built->id);
-    if (!existing) LIST_INSERT_HEAD(&tables, built, link);
-    pthread_mutex_unlock(&lock);
-    if (!existing) return built;
-    destroy(built);
-    return existing;
-}
-
-/* Returns NULL if out of memory. */
-static struct shared_table *build_and_hold(const struct kind_plan *plan, struct table_id id) {
-    struct shared_table *table = malloc(sizeof *table);
+    table = calloc(1, sizeof *table);
     if (!table) return NULL;
-    *table = (struct shared_table){.id = id, .data = id.build(plan), .users = 1};
-    if (table->data) return add_or_reuse(table);
-    free(table);
-    return NULL;
+    table->id = id;
+    LIST_INSERT_HEAD(&tables, table, link);
+    return table;
+}
+
+/* The caller holds the lock. */
+static void end_build(struct shared_table *table) {
+    table->builder = NULL;
+    pthread_cond_broadcast(&build_ended);
+}
+
+/* The ranks of a job open together, so one builds and the others wait for it. The caller holds the
+ * lock, which is released meanwhile. Returns NULL if out of memory. */
+static const void *await_or_build(struct shared_table *table, const struct kind_plan *plan) {
+    while (table->builder) pthread_cond_wait(&build_ended, &lock);
+    if (table->data) return table->data;
+    table->builder = plan;
+    pthread_mutex_unlock(&lock);
+    void *data = table->id.build(plan);
+    pthread_mutex_lock(&lock);
+    table->data = data;
+    end_build(table);
+    return data;
 }
 
 int shared_table_get(struct kind_plan *plan, shared_table_build_fn *build, double option,
                      const void **data, struct error *err) {
     assert(!plan->shared_table);
     struct table_id id = {.store = plan->store, .build = build, .option = option};
+    *data = NULL;
     pthread_mutex_lock(&lock);
-    struct shared_table *table = find_and_hold(id);
+    plan->shared_table = find_or_add(id);
+    if (plan->shared_table) {
+        plan->shared_table->users++;
+        *data = await_or_build(plan->shared_table, plan);
+    }
     pthread_mutex_unlock(&lock);
-    if (!table) table = build_and_hold(plan, id);
-    if (!table) return error_memory(err);
-    plan->shared_table = table;
-    *data = table->data;
-    return 0;
+    return *data ? 0 : error_memory(err);
 }
 
 void shared_table_release(struct kind_plan *plan) {
@@ -82,10 +80,13 @@ void shared_table_release(struct kind_plan *plan) {
     if (!table) return;
     plan->shared_table = NULL;
     pthread_mutex_lock(&lock);
+    if (table->builder == plan) end_build(table); /* store_read has abandoned the build */
     assert(table->users > 0);
     table->users--;
     bool unused = table->users == 0;
     if (unused) LIST_REMOVE(table, link);
     pthread_mutex_unlock(&lock);
-    if (unused) destroy(table);
+    if (!unused) return;
+    free(table->data);
+    free(table);
 }

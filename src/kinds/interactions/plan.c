@@ -177,7 +177,6 @@ int interactions_plan(struct kind_plan *plan, struct error *err) {
             kind_add_padded_column(plan, "history_length", DTYPE_INT32, shape_vector(), 1);
     }
     if (stream->seen)
-        stream->columns.seen = kind_add_column(plan, "seen", DTYPE_INT32,
-                                               kind_measure_ragged(plan, &interactions_kind, 0));
+        stream->columns.seen = kind_add_column(plan, "seen", DTYPE_INT32, shape_ragged(0));
     return 0;
 }

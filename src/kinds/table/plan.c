@@ -25,7 +25,7 @@ int table_plan(struct kind_plan *plan, struct error *err) {
     plan->samples = kind_rows_in(plan, plan->split);
     TRY(find_arrays(plan, table, err));
     if (table->layout == LAYOUT_SPARSE) {
-        struct column_shape present = kind_measure_ragged(plan, &table_kind, 0);
+        struct column_shape present = shape_ragged(0);
         table->columns.values = kind_add_column(plan, "values", DTYPE_FLOAT32, present);
         table->columns.indices = kind_add_column(plan, "indices", DTYPE_INT32, present);
     } else if (table->shape.features > BATCH_LIMIT / sizeof(float) / plan->batch_size) {

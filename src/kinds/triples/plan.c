@@ -73,10 +73,8 @@ int triples_plan(struct kind_plan *plan, struct error *err) {
     stream->columns.head = kind_add_column(plan, "head", DTYPE_INT32, shape_vector());
     stream->columns.relation = kind_add_column(plan, "relation", DTYPE_INT32, shape_vector());
     stream->columns.tail = kind_add_column(plan, "tail", DTYPE_INT32, shape_vector());
-    plan->samples = stream->count; /* a ragged column must have room for any subset */
     if (stream->negatives == TRIPLES_ALL_NEGATIVES) {
-        stream->columns.known = kind_add_column(plan, "known", DTYPE_INT32,
-                                                kind_measure_ragged(plan, &triples_kind, 0));
+        stream->columns.known = kind_add_column(plan, "known", DTYPE_INT32, shape_ragged(0));
     } else {
         uint64_t width = (uint64_t)stream->negatives;
         stream->columns.negative = kind_add_column(

@@ -30,3 +30,7 @@ def timed_out(endpoints: str, timeout_seconds: float) -> TimeoutError:
 def with_prefix(error: Error, prefix: str) -> Error:
     """An error of the same class and code, whose message starts with the prefix."""
     return type(error)(f"{prefix}{error}", error.code)
+
+
+def stream_closed() -> Error:
+    return Error("the stream is closed")

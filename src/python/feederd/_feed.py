@@ -6,6 +6,8 @@ says where each bundle must start.
 """
 
 import itertools
+import logging
+import math
 import time
 from typing import Any
 
@@ -14,6 +16,7 @@ import numpy as np
 from feederd._batch import Bundle, Layout
 from feederd._connection import backoff
 from feederd._connection.link import Link, Reminder
+from feederd._connection.replicas import was_silent
 from feederd._connection.reply import Message, Reply
 from feederd._copies import Copier, HostCopier
 from feederd._errors import Error
@@ -29,6 +32,10 @@ BUSY_RETRY_MS = 500
 can take a moment to leave the daemon."""
 REPORT_MS = 50
 """After this much more waiting, credit is granted early, so that monitoring hears of it."""
+KEEP_ALIVE_SECONDS = 1
+"""For a daemon that does not say how often a live trainer should show itself."""
+
+_logger = logging.getLogger("feederd")
 
 
 def _cursor_of(message: Message) -> Cursor:
@@ -41,6 +48,7 @@ class Feed:
     """The header of the last "opened" reply."""
     layout: Layout
     """Of the columns in that reply."""
+    _keep_alive_seconds: float
 
     def __init__(
         self, link: Link, dataset: str, options: Message, transport: TransportChoice
@@ -55,12 +63,14 @@ class Feed:
         """The bundle that read_ahead has started to copy. Its slot has not been returned."""
         self._infer_fingerprint: str | None = None
         """That every replica must have; None if that does not matter."""
+        self.keep_alive_at = math.inf
+        """The time.monotonic after which keep_alive should be called."""
         self._reset_totals()
         if len(link.replicas) > 1:
             self._agree_on_version()
             link.disconnect()
             link.replicas.spread(options["rank"])
-        self._open_at(None, BUSY_RETRY_MS / 1000)
+        self._open_at(None)
         self._check_job_on_other_replicas()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -98,15 +108,17 @@ class Feed:
         """Asks the other replicas whether a rank of this job disagrees with us.
 
         Each rank asks once it is open itself, so of two that disagree at least one finds out. A
-        replica that cannot answer is passed over.
+        replica that cannot answer, or lately did not, is passed over.
         """
         if not self._options["job"]:
             return
         replicas = self._link.replicas
-        fields = {"dataset": self._dataset, "options": self._options}
-        for places in range(1, len(replicas)):
+        fields = {"dataset": self._dataset, "options": self._options, "state": self.opened["state"]}
+        for endpoint in map(replicas.after_current, range(1, len(replicas))):
+            if was_silent(endpoint):
+                continue
             try:
-                self._link.ask_other(replicas.after_current(places), "check", fields)
+                self._link.ask_other(endpoint, "check", fields)
             except Error as error:
                 if error.code == "conflict":
                     self.disconnect()
@@ -128,8 +140,18 @@ class Feed:
 
         After a failure the feed is disconnected, and still usable.
         """
-        # A stream that is under way waits for a busy daemon as long as it would for a silent one.
-        self._open_at(state, self._link.timers.timeout_seconds)
+        self._open_at(state)
+
+    def cancel(self) -> None:
+        """Makes this and any later wait raise Error. Any thread may call it."""
+        self._link.cancelled = True
+
+    def keep_alive(self) -> None:
+        """Tells the daemon that the trainer is still there, working through its last bundle."""
+        if self._link.connected:
+            self._send_credit()
+        else:
+            self.keep_alive_at = math.inf
 
     def disconnect(self) -> None:
         """Tells the daemon, so that the stream's memory comes free at once."""
@@ -228,7 +250,11 @@ class Feed:
         self._credit = self._received + self.opened["window"]
         self._returned = self._finished_slots()
         self._reported_seconds = self._waited_seconds
+        self._send_credit()
+
+    def _send_credit(self) -> None:
         self._link.send("credit", self._credit_fields())
+        self.keep_alive_at = time.monotonic() + self._keep_alive_seconds
 
     def _grant_credit_if_due(self) -> None:
         """Credit is topped up to a full window once half of it is used, which saves requests."""
@@ -244,14 +270,17 @@ class Feed:
         """Repeats the credit while it waits. A daemon that has lost the stream answers "gone"."""
         return self._link.receive(reply_type, Reminder("credit", self._credit_fields()))
 
-    def _open_at(self, state: Message | None, busy_seconds: float) -> None:
-        """A state of None is the start of epoch 0.
+    def _open_at(self, state: Message | None) -> None:
+        """A state of None is the first open, at the start of epoch 0.
 
-        This waits for a loading dataset without limit, and for a busy daemon or a conflicting rank
-        for busy_seconds.
+        This waits without limit for a loading dataset. A stream that is under way waits so for room
+        too, and for a conflicting rank as long as it would for a silent daemon.
         """
         self.disconnect()
-        busy_deadline = time.monotonic() + busy_seconds
+        is_under_way = state is not None
+        patience = self._link.timers.timeout_seconds if is_under_way else BUSY_RETRY_MS / 1000
+        start = time.monotonic()
+        has_warned = False
         for attempts in itertools.count(1):
             try:
                 self._open_once(state)
@@ -259,10 +288,15 @@ class Feed:
             except BaseException as error:  # Ctrl-C must not leave a half-open connection either
                 self._link.disconnect()
                 code = error.code if isinstance(error, Error) else None
+                waited = time.monotonic() - start
                 if code == "loading":
-                    busy_deadline = time.monotonic() + busy_seconds
+                    start = time.monotonic()
+                elif code == "busy" and is_under_way:
+                    if waited >= BUSY_RETRY_MS / 1000 and not has_warned:
+                        has_warned = True
+                        _logger.warning("waiting for room in the daemon: %s", error)
                 elif code in ("busy", "conflict"):
-                    if time.monotonic() >= busy_deadline:
+                    if waited >= patience:
                         raise
                 elif code != "gone":
                     raise
@@ -292,5 +326,10 @@ class Feed:
             raise
         self.layout = layout
         self.opened = opened
+        keep_alive = opened.get("keep_alive")
+        self._keep_alive_seconds = (
+            keep_alive if isinstance(keep_alive, float) else KEEP_ALIVE_SECONDS
+        )
+        self.keep_alive_at = time.monotonic() + self._keep_alive_seconds
         link.timers.bundle_size = opened["bundle_size"]
         link.fingerprint = opened["info"]["fingerprint"]

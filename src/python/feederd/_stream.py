@@ -6,8 +6,10 @@ loop starts: the start of the cursor's epoch, or the position of a state loaded 
 
 import itertools
 import operator
+import time
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, Generic, Literal, TypeVar
 
 from feederd import _pins, _ranks
@@ -16,9 +18,10 @@ from feederd._connection.handshake import KeySource
 from feederd._connection.link import Link
 from feederd._connection.replicas import Endpoints
 from feederd._connection.reply import Message
-from feederd._errors import Error
+from feederd._errors import Error, stream_closed
 from feederd._feed import Cursor, Feed
 from feederd._transport import TransportChoice
+from feederd._usage import Usage
 
 PEEK_STEPS = 2
 """Restarting an epoch after this many steps gives no warning. Lightning's sanity check does so."""
@@ -90,7 +93,9 @@ class BaseStream(Generic[AnyBatch]):
         self.info: dict[str, Any] = self._feed.opened["info"]
         self.num_samples: int = self._feed.opened["samples"]
         """The real rows of an epoch, over all ranks."""
-        self._closed = False
+        self._usage = Usage()
+        self._loaded_cursor: Cursor | None = None
+        """This very object is the cursor until a batch is taken after load_state_dict."""
         self._warned_of_restart = False
         self._rewind_count = 0
         self._ready: Iterator[tuple[AnyBatch, int, Cursor]]
@@ -122,9 +127,11 @@ class BaseStream(Generic[AnyBatch]):
         mark = self._mark if self._mark[0] == epoch else (epoch, 0)
         if self._cursor != mark:
             self._warn_of_restart(self._cursor[1] - mark[1])
-            self._rewind(mark)
+            self._usage.run(partial(self._rewind, mark))
+        run = self._usage.run
+        take = self._take
         while self._cursor[0] == epoch:
-            batch = self._take()
+            batch = run(take)
             cursor_before = self._cursor
             rewinds_before = self._rewind_count
             mark_before = self._mark
@@ -133,18 +140,29 @@ class BaseStream(Generic[AnyBatch]):
             # the mark. That is undone here, unless the body has also loaded a state, which replaces
             # the mark with a new object.
             if self._rewind_count != rewinds_before and self._mark is mark_before:
-                self._rewind(cursor_before)
+                self._usage.run(partial(self._rewind, cursor_before))
 
     def steps(self, n: int | None = None) -> Iterator[AnyBatch]:
         """The next n batches, or batches without end, across epochs."""
         self._check_usable()
+        run = self._usage.run
+        take = self._take
         for _ in itertools.count() if n is None else range(n):
-            yield self._take()
+            yield run(take)
 
     def set_epoch(self, epoch: int) -> None:
         """Goes to the start of an epoch, unless the stream is in that epoch."""
-        if epoch != self.epoch:
-            self.load_state_dict(self._feed.state((operator.index(epoch), 0)))
+        if epoch == self.epoch:
+            return
+        self._check_usable()
+        if self._cursor is self._loaded_cursor:
+            warnings.warn(
+                f"set_epoch({epoch}) discards the state that was just loaded, which is at position"
+                f" {self._cursor[1]} of epoch {self.epoch}; to resume there, start the loop at"
+                " stream.epoch",
+                stacklevel=2,
+            )
+        self._usage.run(partial(self._seek, self._feed.state((operator.index(epoch), 0))))
 
     def state_dict(self) -> dict[str, Any]:
         """The place after the last batch handed out: JSON-able, and the same on every rank."""
@@ -159,14 +177,16 @@ class BaseStream(Generic[AnyBatch]):
         self._check_usable()
         if not isinstance(state, Mapping):
             raise Error(f"a state is the dict from state_dict(), not {type(state).__name__}")
-        self._feed.seek(dict(state))
-        self._move_to(self._feed.opened_at)
+        self._usage.run(partial(self._seek, dict(state)))
+        self._loaded_cursor = self._cursor
 
     def close(self) -> None:
-        """Frees the stream's memory in the daemon. Batches already handed out stay valid."""
-        self._closed = True
-        self._ready = iter(())
-        self._feed.disconnect()
+        """Frees the stream's memory in the daemon. Batches already handed out stay valid.
+
+        Any thread may call this. One that is reading the stream then gets an Error.
+        """
+        self._feed.cancel()
+        self._usage.close(self._release)
         _pins.remove(self)
 
     def __enter__(self: AnyStream) -> AnyStream:
@@ -180,7 +200,7 @@ class BaseStream(Generic[AnyBatch]):
 
     def __setstate__(self, fields: dict[str, Any]) -> None:
         vars(self).update(fields)
-        if not self._closed:
+        if not self._usage.closed:
             _pins.add(self, self._pin)
 
     def __repr__(self) -> str:
@@ -192,6 +212,14 @@ class BaseStream(Generic[AnyBatch]):
     def _batches(self, columns: Iterable[NamedColumns]) -> Iterator[AnyBatch]:
         """A batch for each entry, whose columns are what the feed's copier makes."""
         raise NotImplementedError
+
+    def _release(self) -> None:
+        self._ready = iter(())
+        self._feed.disconnect()
+
+    def _seek(self, state: Message) -> None:
+        self._feed.seek(state)
+        self._move_to(self._feed.opened_at)
 
     def _move_to(self, cursor: Cursor) -> None:
         """Sets the mark too. The mark only counts while the cursor is in its epoch."""
@@ -206,8 +234,8 @@ class BaseStream(Generic[AnyBatch]):
         self._rewind_count += 1
 
     def _check_usable(self) -> None:
-        if self._closed:
-            raise Error("the stream is closed")
+        if self._usage.closed:
+            raise stream_closed()
         _ranks.refuse_loader_worker()
 
     def _warn_of_restart(self, samples: int) -> None:
@@ -223,6 +251,8 @@ class BaseStream(Generic[AnyBatch]):
     def _take(self) -> AnyBatch:
         """Hands out the next batch. All that can be done once for a bundle is in _fetch."""
         try:
+            if time.monotonic() > self._feed.keep_alive_at:
+                self._feed.keep_alive()
             batch, index, cursor = next(self._ready, None) or self._fetch()
             batch._attributes = self._attributes
             batch._index = index
@@ -259,7 +289,7 @@ class Stream(BaseStream[Batch]):
     for shared memory wherever it can be had.
 
     Every batch has `valid`, bool[batch_size], which is false for padding rows. One thread at a time
-    may use a stream.
+    may use a stream, but any may close it.
     """
 
     def _batches(self, columns: Iterable[NamedColumns]) -> Iterator[Batch]:

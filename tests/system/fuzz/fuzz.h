@@ -89,15 +89,18 @@ static inline struct version *fuzz_version(size_t choice) {
     return versions[choice];
 }
 
-/* In memory of just the size that the plan asks for. */
+/* In memory of just the size that was measured. */
 static inline void fuzz_fill(const struct plan *plan, struct cursor cursor) {
-    if (plan->layout.largest_size > 1 << 18) return;
+    if (plan->layout.fixed_size > 1 << 18) return;
+    size_t size = bundle_measure_batch(plan, cursor);
+    if (size > 1 << 18) return;
     struct bundle bundle = {.start = cursor,
                             .count = 1,
-                            .data = aligned_alloc(64, bundle_data_size(plan, 1)),
+                            .data = aligned_alloc(64, size),
+                            .capacity = size,
                             .scratch = malloc(bundle_scratch_size(plan, 1))};
     bundle_fill(&bundle, plan);
-    FUZZ_CHECK(bundle.size <= plan->layout.largest_size);
+    FUZZ_CHECK(bundle.size == size);
     json_decref(bundle_header(&bundle, plan));
     free(bundle.data);
     free(bundle.scratch);

@@ -19,7 +19,9 @@ KEY_FILE_LIMIT = 4096  # in bytes
 FAILURE_LIMIT = 3
 """One unexplained failure may be a daemon that died in mid-handshake. This many are not."""
 MONITORED_EVENTS = (
-    zmq.EVENT_HANDSHAKE_SUCCEEDED
+    zmq.EVENT_CONNECTED
+    | zmq.EVENT_DISCONNECTED
+    | zmq.EVENT_HANDSHAKE_SUCCEEDED
     | zmq.EVENT_HANDSHAKE_FAILED_AUTH
     | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL
     | zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL
@@ -97,12 +99,15 @@ class Handshake:
         self.keys = keys
         self.has_answered = False
         """A daemon has answered before, so the keys were right then."""
+        self.is_connected = False
+        """By TCP, as of the last check."""
         self._failures = 0
         """Handshakes that failed with no cause given, since the last success."""
 
     def start(self, socket: zmq.Socket[bytes], unique_id: int) -> zmq.Socket[bytes]:
         """Gives the keys to a socket that is about to connect over TCP, and returns its monitor."""
         self._failures = 0
+        self.is_connected = False
         if self.keys:
             socket.curve_serverkey = self.keys.server_key
             socket.curve_publickey = self.keys.public_key
@@ -121,6 +126,9 @@ class Handshake:
         while monitor.poll(0):
             # An event's first frame starts with its number, in two bytes.
             event = int.from_bytes(monitor.recv_multipart()[0][:2], "little")
+            if event in (zmq.EVENT_CONNECTED, zmq.EVENT_DISCONNECTED):
+                self.is_connected = event == zmq.EVENT_CONNECTED
+                continue
             if event == zmq.EVENT_HANDSHAKE_FAILED_AUTH and self.keys:
                 return Error(
                     f"the key {self.keys.public_key.decode()} is not authorized at {endpoint}, or"

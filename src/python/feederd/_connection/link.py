@@ -9,26 +9,31 @@ import copy
 import math
 import os
 import secrets
+import select
 import time
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import msgpack
 import zmq
 
 from feederd import _pins
-from feederd._connection import backoff
+from feederd._connection import backoff, forks, resolver
 from feederd._connection.handshake import Handshake, KeySource, load_keys
-from feederd._connection.replicas import Endpoints, Replicas
+from feederd._connection.replicas import Endpoints, Replicas, note_silence
 from feederd._connection.reply import Message, Reply
 from feederd._connection.timers import FAILOVER_SECONDS, Timers
-from feederd._errors import Error, timed_out, with_prefix
+from feederd._errors import Error, stream_closed, timed_out, with_prefix
 
 WIRE_PROTOCOL = 1
 WIRE_REQUEST_LIMIT = 64 * 1024  # in bytes
 WIRE_QUEUE_MESSAGES = 1000  # the high-water mark, far above any credit window
 RECONNECT_MS = 20
+LONGEST_RECONNECT_MS = 500  # the pause doubles up to this
 SOCKET_LIMIT = 16384  # for all the links of a process
+# As plain numbers, since pyzmq's enums are slow to compute with.
+EVENTS = int(zmq.EVENTS)
+POLLIN = int(zmq.POLLIN)
 
 _contexts_by_pid: dict[int, zmq.Context[zmq.Socket[bytes]]] = {}
 
@@ -84,6 +89,13 @@ class Link:
         self._monitor: zmq.Socket[bytes] | None = None
         self._pid = 0
         """Of the process that made the socket."""
+        self._is_noted = False
+        """Whether a forked child knows to close this connection."""
+        self._resolver = resolver.Resolver()
+        self._address_tried_at: float | None = None
+        """When the address for a host name was chosen, or last found connected; else None."""
+        self.cancelled = False
+        """Another thread may set this, to end a wait."""
         self._token = 0
         """In each request. Replies with another token are out of date."""
         self.fingerprint: str | None = None
@@ -121,17 +133,34 @@ class Link:
         self._pid = os.getpid()
         self._token = secrets.randbits(62) + 1  # well below 2^63, because ask counts up from it
         endpoint = self.replicas.current
+        has_name = resolver.has_name(endpoint)
+        numeric_endpoint = self._await_address(endpoint) if has_name else endpoint
+        self._address_tried_at = time.monotonic() if has_name else None
         try:
-            self._open_socket(endpoint)
+            self._open_socket(numeric_endpoint)
         except zmq.ZMQError as error:
             self.disconnect()
             raise Error(f"cannot connect to {endpoint}: {error}") from error
 
+    def _await_address(self, endpoint: str) -> str:
+        """A name without an address counts as a silent daemon."""
+        period = self.timers.reminder_seconds
+        while True:
+            self._check_wait()
+            start = time.monotonic()
+            numeric_endpoint = self._resolver.resolve(endpoint, period)
+            if numeric_endpoint:
+                return numeric_endpoint
+            time.sleep(max(start + period - time.monotonic(), 0))
+            self.timers.add_wait(period)
+
     def _open_socket(self, endpoint: str) -> None:
+        self._is_noted = False
         self._socket = _context().socket(zmq.DEALER)
         self._socket.linger = 0
         self._socket.rcvhwm = WIRE_QUEUE_MESSAGES
         self._socket.reconnect_ivl = RECONNECT_MS
+        self._socket.reconnect_ivl_max = LONGEST_RECONNECT_MS
         self._socket.ipv6 = "[" in endpoint
         if endpoint.startswith("tcp://"):
             self._monitor = self._handshake.start(self._socket, self._token)
@@ -144,6 +173,7 @@ class Link:
         self._monitor = None
         if socket is None:
             return
+        forks.forget(self)
         # pyzmq's close() leaves a socket alone that was inherited through a fork.
         if monitor is not None:
             if not socket.closed and self._pid == os.getpid():
@@ -177,47 +207,78 @@ class Link:
     def receive_if_here(self, reply_type: str) -> Reply | None:
         """The same without waiting, which is much cheaper when the reply is there."""
         assert self._socket is not None
-        while True:
-            try:
-                reply = Reply.read(self._socket)
-            except zmq.Again:
-                return None
+        while self._has_message():
+            first_frame = self._socket.recv(copy=False)
+            if not self._is_noted:
+                self._note_connection(first_frame)
+            reply = Reply.read(first_frame, self._socket)
             if self._handle_reply(reply):
                 reply.check(reply_type)
                 return reply
+        return None
+
+    def _has_message(self) -> bool:
+        assert self._socket is not None
+        return bool(cast(int, self._socket.get(EVENTS)) & POLLIN)
+
+    def _note_connection(self, frame: zmq.Frame) -> None:
+        self._is_noted = True
+        self.replicas.on_answer()
+        forks.note(self, cast(int, frame.get(zmq.SRCFD)))
 
     def _wait_for_message(self, reminder: Reminder) -> None:
+        """pyzmq's own waits lose count of the time under frequent signals, such as a profiler's."""
         assert self._socket is not None
         timers = self.timers
-        # ZeroMQ's clock counts whole milliseconds, so a wait can be up to one short.
-        period_ms = math.ceil(timers.reminder_seconds * 1000) + 1
+        changes = select.poll()
+        changes.register(self._socket.fileno(), select.POLLIN)
         while True:
-            try:
-                self._check_wait()
-            except Error:
-                timers.silent_seconds = 0
-                timers.stalled_seconds = 0
-                raise
+            self._check_wait()
+            self._check_address()
             if timers.unreminded_seconds >= timers.reminder_seconds:
                 timers.unreminded_seconds = 0
                 self.send(reminder.op, reminder.fields)
+            # The descriptor signals only changes, and any call on the socket can swallow one.
+            if self._has_message():
+                return
             start = time.monotonic()
-            # After a signal, poll waits only for the rest of its time. recv would start again.
-            ready = self._socket.poll(period_ms)
+            changes.poll((timers.reminder_seconds - timers.unreminded_seconds) * 1000)
             timers.add_wait(time.monotonic() - start)
-            if ready:
+            if self._has_message():
                 return
 
     def _check_wait(self) -> None:
         """Raises if there is no point in waiting longer for the current replica."""
+        error = self._reason_to_stop_waiting()
+        if error:
+            self.timers.silent_seconds = 0
+            self.timers.stalled_seconds = 0
+            raise error
+
+    def _reason_to_stop_waiting(self) -> Error | None:
+        if self.cancelled:
+            return stream_closed()
         if self.timers.unanswered_seconds >= self.timers.timeout_seconds:
-            raise self._give_up()
+            return self._give_up()
         if self.timers.take_failover(len(self.replicas)):
-            raise self.replicas.on_silence()
+            return self.replicas.on_silence()
         if self.timers.silent_seconds > 0 and self._monitor is not None:
             denial = self._handshake.check(self._monitor, self.replicas.current)
             if denial:
-                raise self.replicas.on_refusal(denial)
+                return self.replicas.on_refusal(denial)
+        return None
+
+    def _check_address(self) -> None:
+        """Raises "gone" if a name's address accepts no connection, as it may have another now."""
+        if self._address_tried_at is None or self.timers.silent_seconds < resolver.TRY_SECONDS:
+            return
+        now = time.monotonic()
+        if self._handshake.is_connected:
+            self._address_tried_at = now
+        elif now - self._address_tried_at >= self._resolver.patience_seconds:
+            self._resolver.give_up_address(self.replicas.current)
+            self.disconnect()
+            raise Error("trying the next address", "gone")
 
     def _give_up(self) -> Error:
         """If a replica has refused and the others were silent, that says more than a timeout."""
@@ -225,7 +286,9 @@ class Link:
         refusal = self.replicas.refusal
         self.replicas.reset_refusals()
         if refusal is None or refusal.code == "loading":
-            return timed_out(self.replicas.name, self.timers.timeout_seconds)
+            error = timed_out(self.replicas.name, self.timers.timeout_seconds)
+            failure = self._resolver.failure
+            return with_prefix(error, f"{failure}; ") if failure else error
         return with_prefix(refusal, "no other replica answered in time, so restart one; ")
 
     def _handle_reply(self, reply: Reply) -> bool:
@@ -297,4 +360,8 @@ class Link:
         other.replicas = Replicas(endpoint, other.timers.timeout_seconds)
         other._handshake = Handshake(self._handshake.keys)
         with other:
-            other.ask(op, fields)
+            try:
+                other.ask(op, fields)
+            except TimeoutError:
+                note_silence(endpoint)
+                raise

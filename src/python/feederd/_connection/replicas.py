@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import math
 import os
 import re
 import time
@@ -25,7 +26,20 @@ REPLICA_SPECIFIC_CODES = (*TEMPORARY_CODES, "data_changed", "failed", "not_found
 
 Endpoints = str | Sequence[str] | None
 
+AVOID_SECONDS = 60
+"""For this long after a replica was found silent, the process's new links try it last."""
+
 _logger = logging.getLogger("feederd")
+_silent_since: dict[str, float] = {}
+"""By endpoint, for the whole process."""
+
+
+def note_silence(endpoint: str) -> None:
+    _silent_since[endpoint] = time.monotonic()
+
+
+def was_silent(endpoint: str) -> bool:
+    return time.monotonic() - _silent_since.get(endpoint, -math.inf) < AVOID_SECONDS
 
 
 def _find_default_endpoint(timeout_seconds: float) -> str:
@@ -81,10 +95,11 @@ class Replicas:
         """Without endpoints, takes FEEDERD_ENDPOINT, or else waits for a default socket."""
         if given is None or given == "":
             given = os.environ.get("FEEDERD_ENDPOINT") or _find_default_endpoint(timeout_seconds)
-        self._endpoints: list[str] = _as_list(given)
-        """In the order of trying."""
-        for endpoint in self._endpoints:
+        self._given: list[str] = _as_list(given)
+        for endpoint in self._given:
             _check_endpoint(endpoint)
+        self._endpoints = sorted(self._given, key=was_silent)
+        """In the order of trying."""
         self._current = 0
         self.name = ", ".join(sorted(self._endpoints))
         """The same for any order of one list."""
@@ -113,16 +128,21 @@ class Replicas:
         """
         count = len(self)
         distances = [0] + [1 + (rank // count + i) % (count - 1) for i in range(count - 1)]
-        self._endpoints = [self._endpoints[(rank + distance) % count] for distance in distances]
+        order = [self._given[(rank + distance) % count] for distance in distances]
+        self._endpoints = sorted(order, key=was_silent)
         self._current = 0
 
     def reset_refusals(self) -> None:
         self._refusals = 0
         self.refusal = None
 
+    def on_answer(self) -> None:
+        _silent_since.pop(self.current, None)
+
     def on_silence(self) -> Error:
         """Leaves a silent replica for the next. Returns "gone", which asks for a new connection."""
         _logger.warning("%s is down, silent or stuck; trying the next replica", self.current)
+        note_silence(self.current)
         self._refusals = 0
         return self._move_to_next()
 

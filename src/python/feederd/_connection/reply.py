@@ -55,9 +55,8 @@ class Reply(NamedTuple):
     """The bytes of a bundle; empty in any other reply."""
 
     @classmethod
-    def read(cls, socket: zmq.Socket[bytes]) -> "Reply":
-        """Takes the message that is waiting in the socket. Raises zmq.Again if there is none."""
-        first = socket.recv(zmq.DONTWAIT, copy=False)
+    def read(cls, first: zmq.Frame, socket: zmq.Socket[bytes]) -> "Reply":
+        """From a message's first frame. Any others are waiting in the socket."""
         frame = first
         payload = memoryview(b"")
         while frame.more:

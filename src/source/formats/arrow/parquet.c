@@ -4,14 +4,13 @@
  * and parsing converts that batch to a block. */
 #include <assert.h>
 #include <dlfcn.h>
-#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/path.h"
 #include "source/formats/arrow/columns.h"
 #include "source/formats/arrow/mapping.h"
 #include "source/formats/arrow/module.h"
+#include "source/formats/arrow/module_path.h"
 #include "source/rows/selection.h"
 
 /* A file both starts and ends with the magic, so it comes twice where two files meet. */
@@ -53,18 +52,10 @@ struct batch {
 /* Loaded by the first reader that starts, and never unloaded. Readers start one at a time. */
 static const struct parquet_module *module;
 
-/* Loads the module from $FEEDERD_PARQUET_MODULE, or else from the lib folder beside our bin. */
 static int load_module(struct error *err) {
     if (module) return 0;
-    const char *path = getenv("FEEDERD_PARQUET_MODULE");
-    char installed[PATH_MAX];
-    if (!path || !*path) {
-        char program[PATH_MAX];
-        if (!realpath("/proc/self/exe", program))
-            return error_system(err, "cannot find the Parquet module");
-        TRY(path_resolve(installed, dirname(dirname(program)), "lib/feederd/parquet.so", err));
-        path = installed;
-    }
+    const char *path = module_path_find();
+    if (!path) return error_system(err, "cannot find the Parquet module");
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (library) module = dlsym(library, PARQUET_MODULE_SYMBOL);
     if (module) return 0;

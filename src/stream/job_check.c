@@ -1,0 +1,121 @@
+#include "stream/job_check.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "stream/flow.h"
+
+struct comparison {
+    const struct joining_rank *rank;
+    char difference[448]; /* what the other rank has, and what to do about it */
+    struct error *err;
+    int rc;
+};
+
+static bool is_training(const struct stream *stream) {
+    return stream->plan.kind_plan.split == SPLIT_TRAIN;
+}
+
+static const json_t *kind_option(const json_t *state, const char *name) {
+    return json_object_get(json_object_get(state, "options"), name);
+}
+
+/* An evaluation opens a stream for each value of the batches' attribute, such as head and tail. */
+static bool is_other_part_of_evaluation(const struct joining_rank *rank,
+                                        const struct stream *other) {
+    const char *name = other->plan.kind_plan.attribute.name;
+    if (!name || is_training(other) || !kind_option(rank->state, name)) return false;
+    return !json_equal(kind_option(rank->state, name), kind_option(other->state, name));
+}
+
+static bool in_same_job(const struct joining_rank *rank, const struct stream *other) {
+    const struct stream_options *options = &other->plan.options;
+    return other->state && options->job && strcmp(rank->options->job, options->job) == 0 &&
+           strcmp(rank->dataset, other->plan.version->name) == 0 &&
+           strcmp(rank->options->split, options->split) == 0 &&
+           rank->options->world_size == options->world_size &&
+           !is_other_part_of_evaluation(rank, other);
+}
+
+/* Text is shown without quotes. */
+static struct excerpt show(const json_t *value) {
+    if (!value) return (struct excerpt){"unset"};
+    return json_is_string(value) ? excerpt(span_of(json_string_value(value))) : options_show(value);
+}
+
+/* Returns whether the two values differ, and then describes that. Either may be NULL. */
+static bool differ(struct comparison *comparison, const char *name, const json_t *own,
+                   const json_t *others, const char *remedy) {
+    if (own == others || json_equal(own, others)) return false;
+    snprintf(comparison->difference, sizeof comparison->difference, "%s %s, not %s%s", name,
+             show(others).text, show(own).text, remedy);
+    return true;
+}
+
+#define SAME_ONE "; give every rank the same one"
+
+static bool states_differ(struct comparison *comparison, const struct stream *other) {
+    static const struct {
+        const char *name;
+        const char *remedy;
+    } fields[] = {
+        {"seed", "; give every rank the same seed, not seed + rank"},
+        {"fingerprint", ", as the data changed in between; open this one with that fingerprint"},
+        {"infer_fingerprint", ", as the rows of infer_path changed in between; restart the job"},
+        {"eval_seed", SAME_ONE},
+        {"shuffle", SAME_ONE},
+        {"drop_last", SAME_ONE},
+    };
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        const char *name = fields[i].name;
+        const json_t *own = json_object_get(comparison->rank->state, name);
+        bool is_unused = is_training(other) && strcmp(name, "eval_seed") == 0;
+        if (!own || is_unused) continue;
+        if (differ(comparison, name, own, json_object_get(other->state, name), fields[i].remedy))
+            return true;
+    }
+    return false;
+}
+
+static bool kind_options_differ(struct comparison *comparison, const struct stream *other) {
+    const json_t *state = comparison->rank->state;
+    if (!json_object_get(state, "options")) return false;
+    const struct plan *plan = &other->plan;
+    for (const struct option_spec *spec = plan->version->kind->options[plan->kind_plan.split];
+         spec->name; spec++) {
+        if (differ(comparison, spec->name, kind_option(state, spec->name),
+                   kind_option(other->state, spec->name), SAME_ONE))
+            return true;
+    }
+    return false;
+}
+
+static bool batch_sizes_differ(struct comparison *comparison, const struct stream *other) {
+    int64_t own = comparison->rank->options->batch_size;
+    if (own == other->plan.options.batch_size) return false;
+    snprintf(comparison->difference, sizeof comparison->difference,
+             "batch_size %" PRId64 ", not %" PRId64 SAME_ONE, other->plan.options.batch_size, own);
+    return true;
+}
+
+static void compare_with(struct stream *other, void *context) {
+    struct comparison *comparison = context;
+    const struct joining_rank *rank = comparison->rank;
+    if (comparison->rc < 0 || !in_same_job(rank, other)) return;
+    bool agrees = !states_differ(comparison, other) && !batch_sizes_differ(comparison, other) &&
+                  !kind_options_differ(comparison, other);
+    /* A stream that is left over from a killed run of the job is no conflict. */
+    if (agrees || !flow_probe(other, 0)) return;
+    comparison->rc =
+        error_set(comparison->err, -EEXIST,
+                  "the ranks of job '%s' would not cover an epoch exactly: rank %" PRId64 " has %s",
+                  excerpt(span_of(rank->options->job)).text, other->plan.options.rank,
+                  comparison->difference);
+}
+
+int job_check(struct streams *streams, const struct joining_rank *rank, struct error *err) {
+    if (!rank->options->job || rank->options->world_size == 1) return 0;
+    struct comparison comparison = {.rank = rank, .err = err};
+    streams_each(streams, compare_with, &comparison);
+    return comparison.rc;
+}

@@ -1,0 +1,172 @@
+#include "stream/opening.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "batch/room.h"
+#include "batch/state.h"
+#include "stream/admission.h"
+#include "stream/flow.h"
+#include "stream/job_check.h"
+
+/* A live trainer is asked to show itself this many times within idle_timeout, and at least once a
+ * second, since a reload may shorten that. */
+enum { SIGNS_PER_TIMEOUT = 4, LONGEST_KEEP_ALIVE_MS = 1000 };
+
+/* A worker has this, and the stream's plan, from opening_start until on_planned. */
+struct opening {
+    struct stream *stream;
+    json_t *saved_state; /* NULL to start at the beginning */
+    bool wants_sharing;  /* the client has asked for shared memory */
+    struct pool_job job;
+    struct mail mail;
+
+    /* The worker's results. */
+    int rc;
+    struct error error;
+    struct cursor start;
+    size_t batch_room;
+
+    struct error why_not_shared; /* if the client has asked for that in vain */
+};
+
+static struct stream_sizes choose_sizes(const struct opening *opening, bool shared) {
+    const struct streams *streams = opening->stream->streams;
+    return sizing_choose(&opening->stream->plan, opening->batch_room, streams->settings,
+                         streams->count, shared);
+}
+
+/* If this fails, the stream uses the socket. */
+static int start_sharing(struct opening *opening, struct error *err) {
+    struct stream *stream = opening->stream;
+    struct stream_sizes sizes = choose_sizes(opening, true);
+    TRY(sharing_start(&stream->sharing, sizes.ring, router_handover(stream->streams->router), err));
+    sizes.ring.shared = &stream->sharing.memory;
+    stream->sizes = sizes;
+    return 0;
+}
+
+static int open_ring(struct opening *opening, struct error *err) {
+    struct stream *stream = opening->stream;
+    struct ring_budget *budget = &stream->quota->budget;
+    if (!opening->wants_sharing || start_sharing(opening, &opening->why_not_shared) < 0)
+        stream->sizes = choose_sizes(opening, false);
+    TRY(ring_open(&stream->ring, budget, stream->sizes.ring, err));
+    stream->reserved_bytes = ring_bytes(&stream->ring);
+    stream->quota->open_bytes += stream->reserved_bytes;
+    if (ring_budget_exceeded(budget)) flow_shrink_rings(stream->streams);
+    return 0;
+}
+
+static double keep_alive_seconds(const struct server_settings *settings) {
+    return (double)MIN(settings->idle_timeout_ms / SIGNS_PER_TIMEOUT, LONGEST_KEEP_ALIVE_MS) / 1000;
+}
+
+/* The fields of the protocol's opened message. */
+static json_t *opened_fields(const struct opening *opening) {
+    const struct stream *stream = opening->stream;
+    const struct plan *plan = &stream->plan;
+    const struct error *why_not_shared = &opening->why_not_shared;
+    json_t *shared_memory = NULL;
+    if (sharing_is_on(&stream->sharing)) {
+        shared_memory = sharing_describe(&stream->sharing);
+        if (!shared_memory) return NULL;
+    }
+    // clang-format off
+    return json_pack("{sO so sO sI sI sI sI sf so* ss*}",
+                     "info", plan->version->info,
+                     "columns", layout_describe(&plan->layout),
+                     "state", stream->state,
+                     "samples", (json_int_t)plan->kind_plan.samples,
+                     "steps", (json_int_t)plan_steps_left(plan, 0),
+                     "window", (json_int_t)stream->sizes.window,
+                     "bundle_size", (json_int_t)stream->sizes.ring.data_size,
+                     "keep_alive", keep_alive_seconds(stream->streams->settings),
+                     "shared_memory", shared_memory,
+                     "no_shared_memory", why_not_shared->code ? why_not_shared->message : NULL);
+    // clang-format on
+}
+
+/* The steps that need a prepared plan. */
+static int finish(struct opening *opening, struct error *err) {
+    struct stream *stream = opening->stream;
+    TRY(opening->rc);
+    json_t *state = state_write(&stream->plan, opening->start);
+    if (!state) return error_memory(err);
+    struct joining_rank rank = {
+        .dataset = stream->plan.version->name, .options = &stream->plan.options, .state = state};
+    int rc = job_check(stream->streams, &rank, err);
+    stream->state = state; /* only now, so that it is not compared with itself */
+    TRY(rc);
+    return open_ring(opening, err);
+}
+
+static void answer(struct opening *opening) {
+    struct stream *stream = opening->stream;
+    struct streams *streams = stream->streams;
+    int rc = finish(opening, &opening->error);
+    if (rc < 0) {
+        stream_fail(stream, &opening->error);
+        /* So that the client's next try may find room. */
+        if (rc == -EBUSY) admission_find_dead_streams(streams);
+        return;
+    }
+    log_write(LOG_DEBUG, "%s: opened a stream for %s with %s", stream->plan.version->name,
+              stream->address.client.text, options_show(stream->plan.resolved).text);
+    flow_start(stream, opening->start, opened_fields(opening));
+}
+
+static void on_planned(struct mail *mail) {
+    struct opening *opening = CONTAINER_OF(mail, struct opening, mail);
+    struct stream *stream = opening->stream;
+    stream->planning = false;
+    if (!stream_has_ended(stream) && !stream_ends_if_damaged(stream)) answer(opening);
+    json_decref(opening->saved_state);
+    free(opening);
+}
+
+/* The functions from here to hand_back run on a worker. */
+
+static int prepare(struct opening *opening, struct error *err) {
+    struct plan *plan = &opening->stream->plan;
+    TRY(plan_prepare(plan, err));
+    if (opening->saved_state) TRY(state_read(plan, opening->saved_state, &opening->start, err));
+    return room_for_batch(plan, opening->start, &opening->batch_room, err);
+}
+
+static void read_index(void *context) {
+    struct opening *opening = context;
+    opening->rc = prepare(opening, &opening->error);
+}
+
+static enum pool_progress run_planning(struct pool_job *job) {
+    struct opening *opening = CONTAINER_OF(job, struct opening, job);
+    struct stream *stream = opening->stream;
+    if (!atomic_load(&stream->closed)) store_read(stream->plan.version->store, read_index, opening);
+    return POOL_FINISHED;
+}
+
+static void hand_back(struct pool_job *job) {
+    struct opening *opening = CONTAINER_OF(job, struct opening, job);
+    mailbox_post(opening->stream->streams->mailbox, &opening->mail, on_planned);
+}
+
+int opening_start(struct streams *streams, const struct address *from, const struct plan *plan,
+                  const json_t *request, struct error *err) {
+    struct opening *opening = malloc(sizeof *opening);
+    struct stream *stream = opening ? stream_add(streams, from, plan) : NULL;
+    if (!stream) {
+        free(opening);
+        return error_memory(err);
+    }
+    stream->credit = (uint64_t)MAX(wire_int(request, "credit"), 0);
+    json_t *state = json_object_get(request, "state");
+    *opening = (struct opening){
+        .stream = stream,
+        .saved_state = json_is_null(state) ? NULL : json_incref(state),
+        .wants_sharing = strcmp(wire_text(request, "transport"), "shm") == 0,
+        .job = {.run_slice = run_planning, .done = hand_back},
+    };
+    pool_submit(streams->pool, &stream->account, &opening->job);
+    return 0;
+}
