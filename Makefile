@@ -56,6 +56,7 @@ CORE := $(filter-out %/main.o,$(call objects,$(CORE_FOLDERS:%=src/%))) \
 CLIENT := $(call objects,src/client src/wire) $(patsubst %,$(BUILD)/obj/src/base/%.o,array error number options fraction text)
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/*.c))
 TEST_TOOLS := $(patsubst tests/support/tools/%.c,$(BUILD)/tests/%,$(wildcard tests/support/tools/*.c))
+PRELOADS := $(patsubst tests/support/preload/%.c,$(BUILD)/tests/%.so,$(wildcard tests/support/preload/*.c))
 C_FILES := $(shell find src include tests bench docs -name '*.[ch]' -o -name '*.cc')
 
 VENV = build/venv
@@ -153,6 +154,11 @@ $(TEST_TOOLS): $(BUILD)/tests/%: $(BUILD)/obj/tests/support/tools/%.o $(CORE) $(
 	@mkdir -p $(@D)
 	@$(LINK) $^ $(call libraries,$(DAEMON_DEPENDENCIES)) -o $@
 
+# Stand-ins for parts of the C library, which tests put in LD_PRELOAD.
+$(PRELOADS): $(BUILD)/tests/%.so: tests/support/preload/%.c
+	@mkdir -p $(@D)
+	@$(CC) $(C_FLAGS) -fvisibility=default -shared $< -ldl -o $@
+
 # fail_each makes each call of these functions fail in turn, through the linker's --wrap.
 WRAPPED_FUNCTIONS = malloc calloc realloc reallocarray strdup strndup mmap pwrite fwrite mkostemp ftruncate \
 	rename link fsync flock unlink
@@ -163,7 +169,7 @@ $(BUILD)/targets/%: $(BUILD)/obj/tests/system/fuzz/%.o $(CORE) $(BASE) $(call ob
 	@mkdir -p $(@D)
 	@$(LINK) -fsanitize=fuzzer $^ $(call libraries,$(DAEMON_DEPENDENCIES)) -o $@
 
-test-programs: all $(UNIT_TESTS) $(TEST_TOOLS)
+test-programs: all $(UNIT_TESTS) $(TEST_TOOLS) $(PRELOADS)
 
 -include $(patsubst %.c,$(BUILD)/obj/%.d,$(filter %.c,$(C_FILES)))
 
@@ -266,7 +272,7 @@ test-asan: setup ## run the tests under AddressSanitizer and UBSan
 	@$(MAKE) --no-print-directory test SANITIZE=asan
 
 test-tsan: setup ## run the daemon under load, and the other threaded tests, under ThreadSanitizer
-	@$(MAKE) --no-print-directory test SANITIZE=tsan T='test_faults or killed or threads or test_transport or test_reload or test_keys or test_units'
+	@$(MAKE) --no-print-directory test SANITIZE=tsan T='test_faults or killed or threads or test_transport or test_reload or test_keys or test_units or test_fairness or test_damage or test_access'
 
 test-aarch64: setup ## compile everything for aarch64, and run the sampler there under QEMU
 	$(call need,$(CROSS_PACKAGES))

@@ -8,11 +8,14 @@ import delivery
 import filling
 import gpu
 import indexing
+import isolation
 import sharing
 from harness import CPUS, PEER_PYTHON, WORK_DIR, Settings
 from report import HEADER
 
-PARTS = delivery.PARTS | filling.PARTS | indexing.PARTS | sharing.PARTS | gpu.PARTS
+PARTS = (
+    delivery.PARTS | filling.PARTS | indexing.PARTS | sharing.PARTS | isolation.PARTS | gpu.PARTS
+)
 """From each part's name to a function that measures it and yields its lines of the table."""
 QUICK_PARTS = ["pointwise", "triples", "clicks", "pairs", "table", "fill", "ratings", "csv"]
 

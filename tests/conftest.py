@@ -27,6 +27,7 @@ def sandbox(tmp_path_factory):
     os.environ["XDG_CACHE_HOME"] = os.environ["XDG_RUNTIME_DIR"] = str(folder)
     log = f"log_path={folder}/sanitizer"
     os.environ["ASAN_OPTIONS"] = os.environ["UBSAN_OPTIONS"] = f"{log}:print_stacktrace=1"
+    os.environ["ASAN_OPTIONS"] += ":verify_asan_link_order=0"  # for support/preload
     os.environ["LSAN_OPTIONS"] = f"suppressions={ROOT}/tests/support/lsan.supp:print_suppressions=0"
     os.environ["TSAN_OPTIONS"] = (
         f"{log}:report_thread_leaks=0:atexit_sleep_ms=0:suppressions={ROOT}/tests/support/tsan.supp"

@@ -33,8 +33,7 @@ struct pool {
     pthread_cond_t workers_are_busy; /* wakes the supervisor, which replaces workers */
     pthread_cond_t thread_ended;
 
-    TAILQ_HEAD(account_list, pool_account) waiting; /* by used_seconds, the least first */
-    double level_seconds; /* the greatest used_seconds with which an account has got a worker */
+    struct pool_account all; /* the group of the accounts that name none */
     LIST_HEAD(, slice) slices;
     size_t threads; /* that are alive, including the supervisor and replaced workers */
     size_t idle_workers;
@@ -52,31 +51,65 @@ static struct pool_job *runnable_job(const struct pool_account *account) {
     return NULL;
 }
 
-/* An account that has rested belongs near the front, and one that has just run near the back. */
-static void insert_in_order(pool_t *pool, struct pool_account *account) {
-    struct pool_account *first = TAILQ_FIRST(&pool->waiting);
-    if (!first || account->used_seconds < first->used_seconds) {
-        TAILQ_INSERT_HEAD(&pool->waiting, account, link);
-        return;
-    }
-    struct pool_account *before = TAILQ_LAST(&pool->waiting, account_list);
-    while (before->used_seconds > account->used_seconds)
-        before = TAILQ_PREV(before, account_list, link);
-    TAILQ_INSERT_AFTER(&pool->waiting, before, account, link);
+static struct pool_account *group_of(pool_t *pool, const struct pool_account *account) {
+    return account->group ? account->group : &pool->all;
 }
 
-/* Puts an account where it now belongs in the waiting list, or takes it out. Even if its slices
- * overrun, it gets no more threads than there are workers. */
-static void update_waiting(pool_t *pool, struct pool_account *account) {
-    if (account->waiting) TAILQ_REMOVE(&pool->waiting, account, link);
-    account->waiting = account->running < pool->workers && runnable_job(account);
-    if (account->waiting) insert_in_order(pool, account);
+/* An account that has rested belongs near the front, and one that has just run near the back. */
+static void insert_in_order(struct account_list *list, struct pool_account *account) {
+    struct pool_account *first = TAILQ_FIRST(list);
+    if (!first) TAILQ_INIT(list);
+    if (!first || account->used_seconds < first->used_seconds) {
+        TAILQ_INSERT_HEAD(list, account, link);
+        return;
+    }
+    struct pool_account *before = TAILQ_LAST(list, account_list);
+    while (before->used_seconds > account->used_seconds)
+        before = TAILQ_PREV(before, account_list, link);
+    TAILQ_INSERT_AFTER(list, before, account, link);
+}
+
+/* Even if its slices overrun, an account's jobs get no more threads than there are workers. */
+static bool wants_worker(const pool_t *pool, const struct pool_account *account) {
+    if (!TAILQ_EMPTY(&account->waiting)) return true;
+    return account->running < pool->workers && runnable_job(account);
+}
+
+/* Charges an account and its groups, and puts each where it now belongs in its waiting list. */
+static void update_waiting(pool_t *pool, struct pool_account *account, double seconds) {
+    for (; account; account = account->group) {
+        struct account_list *list = &group_of(pool, account)->waiting;
+        if (account->is_waiting) TAILQ_REMOVE(list, account, link);
+        account->used_seconds += seconds;
+        account->is_waiting = wants_worker(pool, account);
+        if (account->is_waiting) insert_in_order(list, account);
+    }
+}
+
+/* A new account has no savings, so that many at once cannot push in front of the others. */
+static void limit_savings(pool_t *pool, struct pool_account *account) {
+    for (; account; account = account->group) {
+        double savings = account->used_seconds > 0 ? SAVINGS_SECONDS : 0;
+        double least = group_of(pool, account)->level_seconds - savings;
+        account->used_seconds = MAX(account->used_seconds, least);
+    }
+}
+
+/* The account with jobs whose turn it is. One must be waiting. */
+static struct pool_account *take_turn(pool_t *pool) {
+    struct pool_account *account = &pool->all;
+    while (!TAILQ_EMPTY(&account->waiting)) {
+        struct pool_account *member = TAILQ_FIRST(&account->waiting);
+        account->level_seconds = MAX(account->level_seconds, member->used_seconds);
+        account = member;
+    }
+    return account;
 }
 
 /* The condition to signal so that the waiting accounts are served, or NULL. The caller signals it
  * after unlocking, so that the thread does not wake only to wait for the lock. */
 static pthread_cond_t *whom_to_wake(pool_t *pool) {
-    if (TAILQ_EMPTY(&pool->waiting)) return NULL;
+    if (TAILQ_EMPTY(&pool->all.waiting)) return NULL;
     if (pool->idle_workers > 0) return &pool->work_came;
     return pool->supervisor_sleeps ? &pool->workers_are_busy : NULL;
 }
@@ -94,16 +127,15 @@ static struct pool_job **link_to(struct pool_account *account, const struct pool
     return link;
 }
 
-/* Runs a slice for the first waiting account, with the lock released meanwhile. Returns false if
+/* Runs a slice for the account whose turn it is, with the lock released meanwhile. Returns false if
  * another thread has taken this worker's place. */
 static bool run_slice(pool_t *pool) {
-    struct pool_account *account = TAILQ_FIRST(&pool->waiting);
+    struct pool_account *account = take_turn(pool);
     struct pool_job *job = runnable_job(account);
     assert(job);
-    pool->level_seconds = MAX(pool->level_seconds, account->used_seconds);
     job->running++;
     account->running++;
-    update_waiting(pool, account);
+    update_waiting(pool, account, 0);
     struct slice slice = {.started_at = clock_seconds()};
     LIST_INSERT_HEAD(&pool->slices, &slice, link);
     unlock_and_wake(pool);
@@ -113,13 +145,12 @@ static bool run_slice(pool_t *pool) {
 
     pthread_mutex_lock(&pool->lock);
     LIST_REMOVE(&slice, link);
-    account->used_seconds += MIN(seconds, OVERRUN_SECONDS); /* after that it kept nobody waiting */
     account->running--;
     job->running--;
     if (job->progress != POOL_FINISHED) job->progress = progress;
     bool is_done = job->progress == POOL_FINISHED && job->running == 0;
     if (is_done) *link_to(account, job) = job->next;
-    update_waiting(pool, account);
+    update_waiting(pool, account, MIN(seconds, OVERRUN_SECONDS)); /* then it kept nobody waiting */
     if (is_done) {
         pthread_mutex_unlock(&pool->lock);
         job->done(job);
@@ -141,7 +172,7 @@ static void *end_thread(pool_t *pool) {
 
 /* A slice that is running may yet leave more work. The caller holds the lock. */
 static bool has_stopped(const pool_t *pool) {
-    return pool->stopping && TAILQ_EMPTY(&pool->waiting) && LIST_EMPTY(&pool->slices);
+    return pool->stopping && TAILQ_EMPTY(&pool->all.waiting) && LIST_EMPTY(&pool->slices);
 }
 
 static void *worker_main(void *argument) {
@@ -149,7 +180,7 @@ static void *worker_main(void *argument) {
     pthread_setname_np(pthread_self(), "feederd-worker");
     pthread_mutex_lock(&pool->lock);
     while (!has_stopped(pool)) {
-        if (TAILQ_EMPTY(&pool->waiting)) {
+        if (TAILQ_EMPTY(&pool->all.waiting)) {
             pool->idle_workers++;
             pthread_cond_wait(&pool->work_came, &pool->lock);
             pool->idle_workers--;
@@ -189,7 +220,7 @@ static void *supervisor_main(void *argument) {
     pthread_setname_np(pthread_self(), "feederd-pool");
     pthread_mutex_lock(&pool->lock);
     while (!pool->stopping) {
-        if (TAILQ_EMPTY(&pool->waiting)) {
+        if (TAILQ_EMPTY(&pool->all.waiting)) {
             pool->supervisor_sleeps = true;
             pthread_cond_wait(&pool->workers_are_busy, &pool->lock);
             pool->supervisor_sleeps = false;
@@ -211,7 +242,6 @@ int pool_new(pool_t **out, size_t workers, struct error *err) {
     pthread_cond_init(&pool->work_came, NULL);
     pthread_cond_init(&pool->workers_are_busy, NULL);
     pthread_cond_init(&pool->thread_ended, NULL);
-    TAILQ_INIT(&pool->waiting);
 
     pthread_mutex_lock(&pool->lock);
     int failure = start_thread(pool, supervisor_main);
@@ -239,10 +269,8 @@ void pool_submit(pool_t *pool, struct pool_account *account, struct pool_job *jo
     job->progress = POOL_MORE;
     job->running = 0;
     *link_to(account, NULL) = job;
-    /* A new account has no savings, so that many at once cannot push in front of the others. */
-    double savings = account->used_seconds > 0 ? SAVINGS_SECONDS : 0;
-    account->used_seconds = MAX(account->used_seconds, pool->level_seconds - savings);
-    update_waiting(pool, account);
+    limit_savings(pool, account);
+    update_waiting(pool, account, 0);
     unlock_and_wake(pool);
 }
 
@@ -254,7 +282,7 @@ void pool_destroy(pool_t **handle) {
     pthread_cond_broadcast(&pool->work_came);
     pthread_cond_signal(&pool->workers_are_busy);
     while (pool->threads > 0) pthread_cond_wait(&pool->thread_ended, &pool->lock);
-    assert(TAILQ_EMPTY(&pool->waiting));
+    assert(TAILQ_EMPTY(&pool->all.waiting));
     pthread_mutex_unlock(&pool->lock);
 
     pthread_cond_destroy(&pool->thread_ended);

@@ -2,8 +2,9 @@
  *
  * Each user, such as a stream, has an account with a queue of jobs. A job runs in slices of about
  * POOL_SLICE_SECONDS, and a free worker always takes its next slice from the account that has had
- * the least time. A slice that cannot be short, because it has one huge row or waits for a disk,
- * holds up nobody either: after a few milliseconds another thread takes its worker's place.
+ * the least time. Accounts may be grouped under others, and time is then shared among the groups
+ * first. A slice that cannot be short, because it has one huge row or waits for a disk, holds up
+ * nobody either: after a few milliseconds another thread takes its worker's place.
  *
  * The pool owns no account and no job, so submitting allocates nothing and cannot fail. */
 #pragma once
@@ -36,13 +37,18 @@ struct pool_job {
     size_t running; /* slices */
 };
 
-/* All zeros is a new account. Its fields are the pool's. */
+/* An account has either jobs or members. A new one is all zeros but for its group. */
 struct pool_account {
+    struct pool_account *group; /* that it is a member of, which must outlive its jobs; or NULL */
+
+    /* The pool's. */
     struct pool_job *jobs; /* the oldest first */
+    size_t running;        /* slices of those */
     double used_seconds;
-    size_t running; /* slices */
-    bool waiting;   /* it is in the list of accounts that want a worker */
+    bool is_waiting; /* it wants a worker, and so is in its group's list */
     TAILQ_ENTRY(pool_account) link;
+    TAILQ_HEAD(account_list, pool_account) waiting; /* members, by used_seconds, the least first */
+    double level_seconds; /* the greatest used_seconds with which a member has got a worker */
 };
 
 /* The struct of this type whose member lies at pointer. */

@@ -44,7 +44,6 @@ static struct version *open_result(struct dataset *dataset, struct indexer_resul
     struct version *version;
     if (version_open(&version, dataset, dataset->name, path, &result->error) < 0) return NULL;
     version->is_kept = result->kept;
-    open_versions_add(&dataset->shared->versions, version);
     return version;
 }
 
@@ -77,6 +76,7 @@ static void make_current(struct dataset *dataset, struct version *version) {
     }
     if (dataset->current) older_versions_add(&dataset->older, dataset->current);
     older_versions_remove(&dataset->older, version->fingerprint);
+    open_versions_add(&dataset->shared->versions, version);
     dataset->current = version;
     dataset->suspect = (struct digest_text){0};
 }
@@ -198,6 +198,7 @@ static void on_verified(void *context, struct indexer_result *result) {
     } else if (is_current(dataset, fingerprint)) {
         version_release(&version);
     } else {
+        open_versions_add(&dataset->shared->versions, version);
         older_versions_add(&dataset->older, version);
     }
 }
@@ -297,11 +298,14 @@ void dataset_note_use(const struct version *version) {
     if (kept) kept->used_at = clock_seconds();
 }
 
-bool dataset_has_replaced(const struct version *version, bool infers) {
+static const char *stamp_of(const struct version *version) {
+    return wire_text(store_meta(version->store), "stamp");
+}
+
+bool dataset_has_replaced(const struct version *version) {
     const struct version *current = version->dataset->current;
     if (current == version || !is_current(version->dataset, version->fingerprint)) return false;
-    return !infers || strcmp(wire_text(current->info, "infer_fingerprint"),
-                             wire_text(version->info, "infer_fingerprint")) == 0;
+    return store_is_deleted(version->store) && strcmp(stamp_of(current), stamp_of(version)) == 0;
 }
 
 void dataset_tick(struct dataset *dataset) {

@@ -82,9 +82,9 @@ int dataset_find(struct dataset *dataset, const char *fingerprint, struct versio
  * fingerprint, since a stream may hold another struct for the same version. */
 void dataset_note_use(const struct version *version);
 
-/* Whether the dataset now has this version's data in another file. infers says that the rows of the
- * infer split must be the same too. */
-bool dataset_has_replaced(const struct version *version, bool infers);
+/* Whether the dataset now has this version in another file, though its sources have not changed.
+ * That happens when its file was deleted, or when some daemon found it damaged. */
+bool dataset_has_replaced(const struct version *version);
 
 /* Call a few times a second. It repairs a damaged index, and gives up the older versions that are
  * damaged, deleted or unused for keep_versions. */

@@ -77,15 +77,12 @@ static struct indexer_task *next_task(const struct indexer_queue *queue) {
 
 static void on_timer(uv_timer_t *timer) {
     struct indexer_queue *queue = timer->data;
-    for (struct indexer_task *task = next_task(queue); task; task = next_task(queue)) {
-        TAILQ_REMOVE(&queue->queued, task, link);
-        struct indexer_result failure = {0};
-        if (start_process(task, &failure.error) == 0) {
-            look_again(queue);
-            return;
-        }
-        end_task(task, &failure);
-    }
+    struct indexer_task *task = next_task(queue);
+    if (!task) return;
+    TAILQ_REMOVE(&queue->queued, task, link);
+    struct indexer_result failure = {0};
+    if (start_process(task, &failure.error) < 0) end_task(task, &failure);
+    look_again(queue);
 }
 
 void indexer_queue_init(struct indexer_queue *queue, uv_loop_t *loop,

@@ -221,8 +221,11 @@ static int send_credit(struct feed *feed, struct error *err) {
 }
 
 void feed_keep_alive(struct feed *feed) {
-    struct error ignored;
-    if (clock_seconds() > feed->keep_alive_at && link_connected(&feed->link))
+    if (clock_seconds() <= feed->keep_alive_at || !link_connected(&feed->link)) return;
+    struct error ignored; /* feed_bundle_at will meet a failure again, if it lasts */
+    if (link_collect(&feed->link, &ignored) < 0)
+        feed_seek_cursor(feed, feed->next_bundle, &ignored);
+    else
         send_credit(feed, &ignored);
 }
 
@@ -236,6 +239,7 @@ static int grant_credit(struct feed *feed, struct error *err) {
 static bool credit_is_due(const struct feed *feed) {
     int64_t window = wire_int(feed->opened, "window");
     int64_t outstanding = feed->credit - feed->received;
+    if (clock_seconds() > feed->keep_alive_at) return true;
     if (outstanding >= window) return false;
     bool is_low = outstanding <= (window + 1) / 2;
     return is_low || feed->waited_seconds - feed->reported_seconds > REPORT_MS / 1000.0;
@@ -270,6 +274,17 @@ static int copy_from_slot(struct feed *feed, json_t *header, struct cursor curso
     return rc;
 }
 
+/* From the header of a bundle that has been checked. */
+static struct cursor cursor_after(const json_t *header) {
+    struct cursor cursor = cursor_of(header);
+    if (json_is_true(json_object_get(header, "ends_epoch")))
+        return (struct cursor){.epoch = cursor.epoch + 1};
+    const json_t *rows = json_object_get(json_object_get(header, "attributes"), "global_valid");
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        cursor.position += json_integer_value(json_array_get(rows, i));
+    return cursor;
+}
+
 /* Returns -ECONNRESET if the daemon has lost the stream, or if the bundle starts elsewhere. After
  * success, *bundle is still NULL if the reply was one to pass over. */
 static int receive_bundle(struct feed *feed, struct cursor cursor, received_bundle_t **bundle,
@@ -284,6 +299,7 @@ static int receive_bundle(struct feed *feed, struct cursor cursor, received_bund
     struct span payload = {zmq_msg_data(&reply.payload), zmq_msg_size(&reply.payload)};
     int rc = is_shared(feed) ? copy_from_slot(feed, reply.header, cursor, bundle, err)
                              : copy_bundle(feed, reply.header, payload, cursor, bundle, err);
+    if (*bundle) feed->next_bundle = cursor_after(reply.header);
     reply_free(&reply);
     return rc;
 }

@@ -20,6 +20,7 @@ struct feed {
     json_t *options;           /* for the daemon */
     json_t *infer_fingerprint; /* that every replica must have; NULL if that does not matter */
     json_t *opened;            /* the header of the last "opened" reply */
+    struct cursor next_bundle; /* where the last bundle ends */
     double keep_alive_at;      /* by clock_seconds */
 
     /* These are totals since the last open. */
@@ -48,8 +49,9 @@ int feed_seek(struct feed *feed, json_t *state, struct error *err);
 /* The same, for a place in this stream. */
 int feed_seek_cursor(struct feed *feed, struct cursor cursor, struct error *err);
 
-/* Call it for each batch. Now and then it tells the daemon that the trainer is still there, since a
- * bundle may last for longer than idle_timeout. */
+/* Call it for each later batch of a bundle. Now and then it tells the daemon that the trainer is
+ * still there, since a bundle may last for longer than idle_timeout. If the daemon has lost the
+ * stream, it opens that again. */
 void feed_keep_alive(struct feed *feed);
 
 /* Gets the bundle that starts at the cursor, which is quick if it follows the bundle before.

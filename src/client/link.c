@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
 #include <unistd.h>
@@ -109,7 +110,19 @@ bool link_connected(const struct link *link) {
     return link->socket && link->pid == getpid();
 }
 
+static void take_collected(struct link *link, struct reply *reply) {
+    struct collected_reply *oldest = link->collected;
+    link->collected = oldest->next;
+    reply_move(reply, &oldest->reply);
+    free(oldest);
+}
+
 void link_disconnect(struct link *link) {
+    while (link->collected) {
+        struct reply reply;
+        take_collected(link, &reply);
+        reply_free(&reply);
+    }
     forks_forget(&link->connection);
     link->has_replied = false;
     if (link->pid != getpid()) {
@@ -309,21 +322,54 @@ static int handle_reply(struct link *link, const struct reply *reply, bool *is_a
     return 0;
 }
 
+/* Reads the message that is waiting. Returns 1 if it is an answer, which the caller frees. */
+static int read_answer(struct link *link, struct reply *reply, struct error *err) {
+    TRY(reply_read(reply, link->socket, err));
+    bool is_answer;
+    int rc = handle_reply(link, reply, &is_answer, err);
+    if (is_answer) return 1;
+    reply_free(reply);
+    return rc;
+}
+
+static int await_answer(struct link *link, struct reminder reminder, struct reply *reply,
+                        struct error *err) {
+    for (;;) {
+        TRY(wait_for_message(link, reminder, err));
+        int rc = read_answer(link, reply, err);
+        if (rc != 0) return rc;
+    }
+}
+
 int link_receive(struct link *link, const char *type, struct reminder reminder, struct reply *reply,
                  struct error *err) {
     assert(link->socket);
-    for (;;) {
-        TRY(wait_for_message(link, reminder, err));
-        TRY(reply_read(reply, link->socket, err));
-        bool is_answer;
-        int rc = handle_reply(link, reply, &is_answer, err);
-        if (is_answer) {
-            rc = reply_check(reply, type, err);
-            if (rc == 0) return 0;
+    if (link->collected)
+        take_collected(link, reply);
+    else
+        TRY(await_answer(link, reminder, reply, err));
+    int rc = reply_check(reply, type, err);
+    if (rc < 0) reply_free(reply);
+    return rc;
+}
+
+int link_collect(struct link *link, struct error *err) {
+    struct collected_reply **end = &link->collected;
+    while (*end) end = &(*end)->next;
+    zmq_pollitem_t item = {.socket = link->socket, .events = ZMQ_POLLIN};
+    while (zmq_poll(&item, 1, 0) > 0) {
+        struct collected_reply *entry = calloc(1, sizeof *entry);
+        if (!entry) return error_memory(err);
+        int rc = read_answer(link, &entry->reply, err);
+        if (rc > 0) {
+            *end = entry;
+            end = &entry->next;
+        } else {
+            free(entry);
+            TRY(rc);
         }
-        reply_free(reply);
-        TRY(rc);
     }
+    return 0;
 }
 
 /* A query is its own reminder, and the type of its reply is its op. */

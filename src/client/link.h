@@ -15,6 +15,12 @@
 #include "client/resolver.h"
 #include "client/timers.h"
 
+/* A reply that has been taken from the socket before it was needed. */
+struct collected_reply {
+    struct collected_reply *next;
+    struct reply reply;
+};
+
 struct link {
     struct replicas replicas;
     struct handshake handshake;
@@ -26,6 +32,7 @@ struct link {
     void *socket;     /* a DEALER; NULL while disconnected */
     bool has_replied; /* on this socket */
     struct noted_connection connection;
+    struct collected_reply *collected; /* a list, the oldest first */
     /* When the address for a host name was chosen, or last found connected; 0 without a name. */
     double address_tried_at;
     int64_t token;        /* in each request; replies with another token are out of date */
@@ -68,6 +75,10 @@ struct reminder {
  * After success, call reply_free. */
 int link_receive(struct link *link, const char *type, struct reminder reminder, struct reply *reply,
                  struct error *err);
+
+/* Keeps the replies that have come for link_receive, so as to return an error that is behind them.
+ */
+int link_collect(struct link *link, struct error *err);
 
 /* Makes a query about the link's version of the data: connects if need be, waits while the dataset
  * is loading, and fails over. It borrows fields. The caller releases *answer. */

@@ -66,6 +66,13 @@ void reply_free(struct reply *reply) {
     zmq_msg_close(&reply->payload);
 }
 
+void reply_move(struct reply *to, struct reply *from) {
+    to->header = from->header;
+    to->source_fd = from->source_fd;
+    zmq_msg_init(&to->payload);
+    zmq_msg_move(&to->payload, &from->payload);
+}
+
 bool reply_has_type(const struct reply *reply, const char *type) {
     return strcmp(wire_text(reply->header, "type"), type) == 0;
 }

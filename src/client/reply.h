@@ -15,6 +15,9 @@ struct reply {
 int reply_read(struct reply *reply, void *socket, struct error *err);
 void reply_free(struct reply *reply);
 
+/* ZeroMQ's messages may not be copied as structs. from needs no freeing afterwards. */
+void reply_move(struct reply *to, struct reply *from);
+
 bool reply_has_type(const struct reply *reply, const char *type);
 
 /* Returns -EPROTO unless the reply is of this type, and has the fields that the client needs. */

@@ -63,9 +63,10 @@ static void advance_cursor(feeder_stream_t *stream, const feeder_batch_t *batch)
 }
 
 int feeder_next(feeder_stream_t *stream, feeder_batch_t **batch, struct feeder_error *error) {
-    feed_keep_alive(&stream->feed);
     *batch = received_bundle_take(stream->bundle);
-    if (!*batch) {
+    if (*batch) {
+        feed_keep_alive(&stream->feed);
+    } else {
         received_bundle_release(&stream->bundle);
         struct error err;
         int rc = feed_bundle_at(&stream->feed, stream->cursor, &stream->bundle, &err);

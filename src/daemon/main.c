@@ -8,7 +8,7 @@
 #include "daemon/check.h"
 #include "daemon/server.h"
 #include "sample/kernels.h"
-#include "source/formats/arrow/module_path.h"
+#include "source/module_path.h"
 
 /* jemalloc reads this. Without its background thread, an idle daemon would keep the memory of
  * closed streams. */

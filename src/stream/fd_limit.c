@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 /* An eighth of the limit is kept spare, within these bounds. */
-enum { LEAST_SPARE = 40, MOST_SPARE = 256 };
+enum { LEAST_SPARE = 39, MOST_SPARE = 256 };
 
 void fd_limit_raise(void) {
     struct rlimit limit;

@@ -5,6 +5,7 @@
 
 #include "config/config.h"
 #include "net/client_name.h"
+#include "stream/job_share.h"
 #include "stream/ring_budget.h"
 
 struct quota {
@@ -13,6 +14,7 @@ struct quota {
     size_t
         open_bytes; /* that those have reserved; the budget also has what closed ones still hold */
     struct ring_budget budget;
+    struct job_shares jobs;
     size_t holders;
     LIST_ENTRY(quota) link;
 };

@@ -49,10 +49,13 @@ struct stream *stream_add(struct streams *streams, const struct address *from,
         .heard_at = now,
         .sent_at = now,
     };
-    if (!stream->quota) {
+    if (stream->quota) stream->job_share = job_share_hold(&stream->quota->jobs, plan);
+    if (!stream->job_share) {
+        if (stream->quota) quota_release(&stream->quota);
         free(stream);
         return NULL;
     }
+    stream->account.group = &stream->job_share->account;
     *link = stream;
     LIST_INSERT_HEAD(&streams->newest_first, stream, link);
     streams->count++;
@@ -77,9 +80,10 @@ static void free_if_unused(struct stream *stream) {
     if (stream->planning || stream->ring.slots > 0) return;
     plan_free(&stream->plan);
     json_decref(stream->state);
+    job_share_release(&stream->job_share);
     quota_release(&stream->quota);
     stream->disposal = (struct pool_job){.run_slice = free_shared_memory, .done = free_struct};
-    pool_submit(stream->streams->pool, &stream->account, &stream->disposal);
+    pool_submit(stream->streams->pool, &stream->streams->disposals, &stream->disposal);
 }
 
 bool stream_has_ended(struct stream *stream) {

@@ -25,6 +25,7 @@ struct streams {
 
     struct ring_budget budget;
     struct quota_list quotas;
+    struct pool_account disposals;
     struct stream *buckets[STREAM_BUCKETS]; /* a hash table by peer, which has at most one stream */
     LIST_HEAD(, stream) newest_first;
     size_t count;
@@ -36,6 +37,7 @@ struct stream {
     LIST_ENTRY(stream) link;
     struct address address;
     struct quota *quota;
+    struct job_share *job_share;
     atomic_bool closed; /* a worker reads it, to skip a plan that nobody wants */
     struct pool_account account;
 

@@ -22,8 +22,7 @@ static void tick(struct stream *stream, void *context) {
     meter_tick(&stream->meter);
     dataset_note_use(plan->version);
     if (stream_ends_if_damaged(stream)) return;
-    /* The old file takes up space. And another daemon may have replaced it for being damaged. */
-    if (dataset_has_replaced(plan->version, plan->kind_plan.split == SPLIT_INFER))
+    if (dataset_has_replaced(plan->version))
         stream_ask_to_reopen(stream, "its index has been rebuilt");
     else if (is_idle(stream))
         stream_close(stream);

@@ -100,7 +100,7 @@ def test_a_refused_export_leaves_nothing(daemon, tmp_path, arguments, status, me
     assert (result.returncode, os.listdir(tmp_path)) == (status, []) and message in result.stderr
 
 
-@pytest.mark.parametrize("folder", [".", "new"])
+@pytest.mark.parametrize("folder", [".", "new", "new/parents/too"])
 def test_an_export_that_cannot_be_written_changes_nothing(daemon, tmp_path, folder):
     before = dict.fromkeys(("train.txt", "data.meta.txt"), "dnn_input_dim: 1")
     for name, text in before.items():
@@ -112,6 +112,13 @@ def test_an_export_that_cannot_be_written_changes_nothing(daemon, tmp_path, fold
     )
     assert result.returncode == 1 and "infer.txt: File too large" in result.stderr
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == before
+
+
+def test_missing_parents_are_made_only_for_an_export_that_succeeds(daemon, tmp_path):
+    assert export(daemon, "encoder", tmp_path / "a/b" / ("c" * 300)).returncode == 1
+    assert os.listdir(tmp_path) == []
+    assert export(daemon, "encoder", tmp_path / "a/b/c").returncode == 0
+    assert os.listdir(tmp_path) == ["a"] and os.listdir(tmp_path / "a/b/c") == ["encoder.json"]
 
 
 def test_an_export_replaces_only_an_earlier_export(daemon, tmp_path):

@@ -14,6 +14,7 @@ import tempfile
 import threading
 import time
 import warnings
+from concurrent.futures import ThreadPoolExecutor, as_completed
 
 import numpy as np
 import pytest
@@ -188,6 +189,65 @@ def test_a_closed_stream_says_so_and_a_dropped_one_is_released(start, datasets):
     daemon.stream(batch_size=1)
     gc.collect()
     wait_for(lambda: not daemon.status()["streams"])
+
+
+CLOSER = """
+import signal, sys, threading, time, feederd
+
+def read(stream, errors):
+    try:
+        for _ in stream.steps():
+            pass
+    except feederd.Error as error:
+        errors.append(str(error))
+
+for turn in range(20):
+    stream = feederd.Stream("data", batch_size=20_000, negatives=200, endpoint=sys.argv[1])
+    errors = []
+    if sys.argv[2] == "thread":
+        threading.Timer(turn / 2000, stream.close).start()
+    else:
+        signal.signal(signal.SIGALRM, lambda *_: stream.close())
+        signal.setitimer(signal.ITIMER_REAL, (turn + 1) / 2000)
+    read(stream, errors)
+    assert errors == ["the stream is closed"], errors
+while feederd.status(endpoint=sys.argv[1])["streams"]:
+    time.sleep(0.01)
+"""
+
+
+@pytest.mark.parametrize("closer", ["thread", "signal handler"])
+def test_closing_from_elsewhere_ends_the_reader_with_an_error(start, datasets, closer):
+    result = run(sys.executable, "-c", CLOSER, start(datasets).endpoint, closer)
+    assert result.returncode == 0, result.stderr
+
+
+def test_a_second_reader_is_refused_and_close_ends_a_wait(start, datasets):
+    daemon = start(datasets)
+    stream = daemon.stream(batch_size=20_000, negatives=200, timeout=None)
+    daemon.kill()
+    with ThreadPoolExecutor() as pool:
+        readers = [pool.submit(lambda: list(stream.steps(1000))) for _ in range(2)]
+        refused = next(as_completed(readers, timeout=20))
+        assert "another thread is using this stream" in str(refused.exception())
+        stream.close()
+        for reader in readers:
+            assert isinstance(reader.exception(20), feederd.Error)
+
+
+def test_set_epoch_warns_if_it_discards_a_state_before_its_first_batch(daemon):
+    stream = daemon.stream(batch_size=8)
+    state = stream.state_dict() | {"epoch": 3, "position": 80}
+    stream.load_state_dict(state)
+    with pytest.warns(UserWarning, match=r"set_epoch\(0\) discards .* position 80 of epoch 3"):
+        stream.set_epoch(0)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        stream.set_epoch(1)
+        stream.load_state_dict(state)
+        stream.set_epoch(3)
+        assert next(stream.steps()).step == 10
+        stream.set_epoch(4)
 
 
 def test_a_pickled_stream_carries_on(daemon):

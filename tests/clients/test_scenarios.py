@@ -5,12 +5,14 @@ test opens in its own process, through `daemon.stream`, only give the expected b
 """
 
 import itertools
+import json
 import os
 import shutil
 import signal
 import threading
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
 import numpy as np
@@ -212,7 +214,7 @@ def test_a_daemon_that_is_killed_and_restarted(client, replicas, daemon, signals
     expected = daemon.stream(**BIG)
     stream = client.open(victim, **BIG, timeout=0.8)
     if signals:
-        client.call("tick")
+        client.call("tick", microseconds=50_000)
     stream.assert_follows(expected, 2)
     victim.kill()
     victim.start()
@@ -235,6 +237,66 @@ def test_waiting_for_a_loading_dataset_is_not_silence(client, start, tmp_path):
     stream = client.open(daemon, batch_size=1, negatives=0, timeout=0.6)
     writer.join()
     assert stream.next()["global_valid"] == 1
+
+
+@pytest.mark.parametrize("period", [0.1, 0.0005])
+def test_signals_at_any_rate_let_a_wait_end(client, replicas, daemon, period):
+    (victim,) = replicas(1)
+    stream = client.open(victim, **BIG, timeout=0.6)
+    client.call("tick", microseconds=int(period * 1e6))
+    victim.kill()
+    with fails("timeout"):
+        follow_until_failure(stream, daemon.stream(**BIG))
+
+
+# Slow and paused trainers
+
+
+def test_a_slow_trainer_stays_in_status_and_guards_its_job(client, replicas, daemon, transport):
+    (shared,) = replicas(1, idle_timeout="800ms")
+    job = {"job": "j", "world_size": 2, "batch_size": 16, "negatives": 100}
+    expected = daemon.stream(**job, rank=0)
+    stream = client.open(shared, **job, rank=0, transport=transport)
+    stream.assert_follows(expected, 100)  # the bundles have grown to hundreds of batches by then
+
+    def step_slowly():
+        time.sleep(0.04)
+        stream.assert_follows(expected, 1)
+        return ranks_at(shared)
+
+    assert all(step_slowly() for _ in range(25))
+    shared.restart()
+    wait_for(step_slowly, 5)  # long before it needs another bundle
+    with ThreadPoolExecutor() as pool:
+        other = pool.submit(shared.stream, **job, rank=1, seed=1)
+        while not other.done():
+            step_slowly()
+    assert other.exception().code == "conflict"
+    stream.assert_follows(expected, 700)
+
+
+def test_a_trainer_that_comes_back_to_a_full_daemon_waits_for_room(client, replicas, daemon):
+    (full,) = replicas(1, max_streams=1, idle_timeout="200ms")
+    stream = client.open(full, **BIG, timeout=0.4)
+    wait_for(lambda: not ranks_at(full))
+    full.configure(json.loads(full.config.read_text())["datasets"], idle_timeout="1m")
+    full.reload()
+    leaving = threading.Timer(1.2, full.stream(batch_size=1).close)
+    leaving.start()
+    stream.assert_follows(daemon.stream(**BIG), 12)
+    leaving.join()
+
+
+@forks
+@pytest.mark.parametrize("over", ["endpoint", "tcp"])
+def test_a_forked_child_does_not_keep_a_killed_ranks_place(client, start, datasets, over):
+    daemon = start(datasets, tcp=True, max_streams=1)
+    address = Client(getattr(daemon, over))
+    job = {"job": "j", "world_size": 2, "rank": 0, "batch_size": 8}
+    with Driver(client.language) as trainer:
+        trainer.open(address, **job).next()
+        with trainer.killed_with_a_child_left():
+            client.open(address, **job, seed=1).next()
 
 
 # Versions
@@ -354,7 +416,7 @@ def test_signals_do_not_keep_a_client_at_a_dead_replica(client, replicas, daemon
     first, last = replicas(2)
     nobody = Client(f"ipc://{first.folder}/nobody")
     stream = client.open(together(first, nobody, last), **BIG, timeout=1.5)
-    client.call("tick")
+    client.call("tick", microseconds=50_000)
     first.kill()
     stream.assert_follows(daemon.stream(**BIG), 12)
 
@@ -411,6 +473,8 @@ def test_the_ranks_of_a_job_are_checked_across_replicas(client, replicas):
     client.open(all_three, **job, rank=1).close()
     with fails("conflict", "rank 0 has seed 0, not 1"):
         client.open(all_three, **job, rank=1, seed=1)
+    with fails("conflict", "rank 0 has negatives 4, not 9"):
+        client.open(all_three, **job, rank=1, negatives=9)
     wait_for(lambda: not ranks_at(second))
 
 

@@ -9,6 +9,7 @@ import pytest
 
 import feederd
 from models.interactions import synthetic_rows
+from models.triples import synthetic_graph, write_graph
 from support.batches import digest
 from support.clients import assert_same, c_stream
 from support.programs import python, wait_for
@@ -174,6 +175,10 @@ JOB = {"job": "run-1", "world_size": 2, "batch_size": 8, "seed": 5}
     [
         ({"seed": 6}, r"rank . has seed 5, not 6; .*seed \+ rank"),
         ({"batch_size": 9}, "batch_size 8, not 9"),
+        ({"shuffle": False}, "shuffle true, not false"),
+        ({"drop_last": True}, "drop_last false, not true"),
+        ({"negatives": 9}, "negatives 4, not 9"),
+        ({"sampler": "popularity"}, "sampler uniform, not popularity"),
     ],
 )
 def test_a_rank_that_disagrees_with_its_job_is_refused(daemon, change, message):
@@ -186,6 +191,23 @@ def test_a_rank_that_disagrees_with_its_job_is_refused(daemon, change, message):
         for other in ({"job": "run-2"}, {"job": None}, {"split": "test"}, {"world_size": 3}):
             daemon.stream(**JOB | change | other, rank=1).close()
     daemon.stream(**JOB | change, rank=1).close()
+
+
+def test_ranks_may_differ_in_what_leaves_their_rows_alone(daemon):
+    with daemon.stream(**JOB, rank=0), daemon.stream(**JOB, rank=0, split="test"):
+        daemon.stream(**JOB, rank=1, shuffle=True, negatives="4", select=["user"], eval_seed=1)
+        daemon.stream(**JOB, rank=1, split="test", negatives=99)  # the default, spelt out
+        with pytest.raises(feederd.Error, match="eval_seed 0, not 1"):
+            daemon.stream(**JOB, rank=1, split="test", eval_seed=1)
+
+
+def test_a_job_may_evaluate_heads_and_tails_at_once(start, tmp_path):
+    daemon = start({"data": write_graph(tmp_path / "graph", synthetic_graph())})
+    test = JOB | {"split": "test"}
+    with daemon.stream(**test, rank=0, side="head"):
+        daemon.stream(**test, rank=1, side="tail").close()
+        with pytest.raises(feederd.Error, match="rank 0 has fraction"):
+            daemon.stream(**test, rank=1, side="head", fraction=0.5)
 
 
 def test_a_rank_that_starts_after_a_refresh_is_refused_unless_the_others_have_died(nightly):

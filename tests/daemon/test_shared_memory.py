@@ -13,7 +13,7 @@ import pytest
 import feederd
 from support.batches import digest
 from support.clients import DRIVERS, Driver, Failure, Peer, SharingPeer, fetch_descriptor
-from support.programs import ROOT, SANITIZED, python, run, wait_for
+from support.programs import ROOT, SANITIZED, as_other_user, python, run, wait_for
 from support.tools.drive_client import describe_batch
 
 BIG = {"batch_size": 100_000, "negatives": 2000}
@@ -69,7 +69,7 @@ def test_each_transport_is_used_and_reported(client, start, datasets):
             stream.assert_follows(over_tcp, 40)
         assert stream.call("transport") == expected
         wait_for(lambda expected=expected: transports_at(daemon) == [expected])
-        assert daemon.ctl("status").stdout.endswith(f"%  {expected}\n")
+        assert f"%  {expected} " in daemon.ctl("status").stdout
         stream.close()
     with pytest.raises(Failure, match="cannot give shared memory: it is not an ipc:// endpoint"):
         client.open(daemon, batch_size=1, transport="shm", endpoint=daemon.tcp)
@@ -290,9 +290,7 @@ def test_kept_batches_outlast_a_fork_and_the_daemon(start, datasets, daemon, end
 @pytest.mark.parametrize("language", DRIVERS)
 def test_a_trainer_of_another_user_in_other_namespaces(start, datasets, language):
     namespaces = ["unshare", "--mount", "--pid", "--net", "--ipc", "--fork", "--mount-proc"]
-    # It may still read any file, since Python and the build may lie in root's home folder.
-    other_user = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
-    other_user += ["--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"]
+    other_user = as_other_user()
     if run(*namespaces, *other_user, "true").returncode:
         pytest.skip("this needs root, and namespaces")
     daemon = start(datasets, socket_mode="0666")

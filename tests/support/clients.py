@@ -57,6 +57,8 @@ class Driver:
     """One process with the "c" or the "python" client. tools/drive_client.py has its commands."""
 
     def __init__(self, language, prefix=()):
+        self.language = language
+        self._expected_status = 0
         self._process = subprocess.Popen(
             [*prefix, *DRIVERS[language]],
             stdin=subprocess.PIPE,
@@ -73,7 +75,7 @@ class Driver:
         with self._process:
             if exception_type:
                 self._process.kill()
-        assert exception_type or self._process.returncode == 0
+        assert exception_type or self._process.returncode == self._expected_status
 
     def _exchange(self, line):
         self._process.stdin.write(line + "\n")
@@ -112,6 +114,15 @@ class Driver:
         self.call("fork")
         yield
         assert self._exchange("exit") == 0
+
+    @contextmanager
+    def killed_with_a_child_left(self):
+        """Within this block, the client is dead, and a child that it forked lives on."""
+        self.call("fork")
+        self._process.kill()
+        self._expected_status = self._process.wait()
+        yield
+        self.setenv("IS_ALIVE", "yes")  # it ends with its input
 
 
 class DrivenStream:

@@ -10,7 +10,7 @@ import urllib.request
 from pathlib import Path
 
 import feederd
-from support.programs import BUILD, FEEDERD, free_port, run, wait_for
+from support.programs import BUILD, FEEDERD, free_port, open_files_of, run, wait_for
 from support.ratings import keys_for
 
 ODD_NAME = 'a "b" \\ é'
@@ -121,6 +121,13 @@ class Daemon(Client):
         finally:
             self.kill()
             self._folder.cleanup()
+
+    def open_indexes(self):
+        return [
+            path
+            for path in open_files_of(self.process.pid)
+            if ".index" in path or ".version" in path
+        ]
 
     @property
     def log(self):

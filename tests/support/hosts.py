@@ -29,6 +29,7 @@ class Host:
 class Network:
     def __init__(self):
         self.hosts = []
+        self.disks = []
 
     def add(self, name):
         """The first is the switch. Raises PermissionError where namespaces are not allowed."""
@@ -51,6 +52,17 @@ class Network:
             host.ip(command)
         return host
 
+    def add_disk(self, parent, size):
+        """A new folder in parent, with a file system of its own that has so many bytes."""
+        folder = parent / f"disk{len(self.disks)}"
+        folder.mkdir()
+        result = run("mount", "-t", "tmpfs", "-o", f"size={size}", "tmpfs", folder)
+        assert result.returncode == 0, result.stderr
+        self.disks.append(folder)
+        return folder
+
     def close(self):
+        for folder in self.disks:
+            run("umount", "--lazy", folder)
         for host in self.hosts:
             run("ip", "netns", "delete", host.name)

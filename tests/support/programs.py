@@ -1,5 +1,6 @@
 """Where the built programs are, and running and awaiting processes."""
 
+import contextlib
 import os
 import re
 import socket
@@ -47,6 +48,29 @@ def is_running(pid):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
     except (FileNotFoundError, ProcessLookupError):
         return False
+
+
+def children_of(pid):
+    children = []
+    for task in Path(f"/proc/{pid}/task").iterdir():
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # the thread has ended
+            children += map(int, (task / "children").read_text().split())
+    return children
+
+
+def open_files_of(pid):
+    """The targets of a process's descriptors."""
+    targets = []
+    for path in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            targets.append(os.readlink(path))
+    return targets
+
+
+def as_other_user(uid=65534, gid=65534):
+    """A prefix for a command. It may still read any file, as the build may lie in root's home."""
+    capability = ["--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"]
+    return ["setpriv", f"--reuid={uid}", f"--regid={gid}", "--clear-groups", *capability]
 
 
 def free_port():

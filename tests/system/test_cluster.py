@@ -10,7 +10,6 @@ import subprocess
 import sys
 import time
 from collections import Counter
-from pathlib import Path
 
 import pytest
 import torch
@@ -19,11 +18,14 @@ from models.interactions import synthetic_rows
 from support import ranks
 from support.daemons import Daemon, keygen
 from support.hosts import Network
-from support.programs import ROOT, wait_for
+from support.programs import BUILD, ROOT, children_of, wait_for
 from support.ratings import keys_for, write_ratings
 
 FAULTS, SEED = int(os.environ.get("FAULTS") or 200), int(os.environ.get("SEED") or 0)
 ROWS = synthetic_rows(users=2500, items=300)
+CACHE_BYTES = 64 << 20
+COSTLY_ROWS = [(user, (user + i) % 20_000, 1, i) for user in range(20_000) for i in range(2)]
+COSTLY_OPTIONS = ["split=test", "sampler=popularity", "negatives=1000", "batch_size=4000"]
 
 
 class Cluster:
@@ -35,12 +37,16 @@ class Cluster:
         self.workers = [network.add(f"worker{n}") for n in range(2)]
         keys = keygen(folder, "server", "trainer")
         shutil.copy(folder / "trainer.pub", folder / "authorized")
-        datasets = {"data": keys_for(write_ratings(folder / "ratings.csv", ROWS))}
+        datasets = {
+            "data": keys_for(write_ratings(folder / "ratings.csv", ROWS)),
+            "costly": keys_for(write_ratings(folder / "costly.csv", COSTLY_ROWS)),
+        }
         endpoints = [f"tcp://{host.address}:7470" for host in self.feeders]
         for host, endpoint in zip(self.feeders, endpoints, strict=True):
             # Small bundles, so that no client is far ahead of a fault.
+            server = {"ring_memory": "64M", "cache_dir": network.add_disk(folder, CACHE_BYTES)}
             self.daemons.append(
-                Daemon(datasets, tcp=endpoint, prefix=host.prefix, ring_memory="64M", **keys)
+                Daemon(datasets, tcp=endpoint, prefix=host.prefix, **server, **keys)
             )
         self.environment = os.environ | {
             "FEEDERD_ENDPOINT": ",".join(endpoints),
@@ -86,14 +92,6 @@ class Cluster:
         return torch.load(self.folder / name), float(re.findall(r"HR@10 ([\d.]+)", log)[-1])
 
 
-def children_of(process):
-    return [
-        int(pid)
-        for path in Path(f"/proc/{process.pid}/task").glob("*/children")
-        for pid in path.read_text().split()
-    ]
-
-
 @pytest.fixture
 def cluster(tmp_path):
     network, cluster = Network(), None
@@ -105,13 +103,15 @@ def cluster(tmp_path):
         yield (cluster := Cluster(network, tmp_path))
     finally:
         for process in cluster.processes if cluster else ():
-            for pid in children_of(process) if process.poll() is None else ():
+            for pid in children_of(process.pid) if process.poll() is None else ():
                 os.kill(pid, signal.SIGKILL)
             process.kill()
             process.wait()
-        network.close()
-        for daemon in cluster.daemons if cluster else ():
-            daemon.close()
+        try:
+            for daemon in cluster.daemons if cluster else ():
+                daemon.close()
+        finally:
+            network.close()
 
 
 def assert_same_training(found, expected):
@@ -129,7 +129,7 @@ def test_ddp_gives_the_weights_of_one_process_even_if_it_is_killed_and_shrinks(c
 
     launchers = cluster.torchrun("killed", 2, 2)
     wait_for((cluster.folder / "killed").exists, 120)
-    for pid in [pid for launcher in launchers for pid in children_of(launcher)]:
+    for pid in [pid for launcher in launchers for pid in children_of(launcher.pid)]:
         os.kill(pid, signal.SIGKILL)
     assert all(launcher.wait(120) for launcher in launchers)
     state = torch.load(cluster.folder / "killed")["stream"]
@@ -147,6 +147,7 @@ class Job:
 
     def __init__(self, cluster, rng, transport):
         self.cluster, self.rng, self.transport = cluster, rng, transport
+        self.failed_reloads = 0
         with cluster.daemons[1].stream(rank=0, **ranks.OPTIONS) as stream:
             self.first_state = stream.state_dict()
         cluster.daemons[0].info()
@@ -186,7 +187,11 @@ class Job:
     def daemon(self):
         """One that has ranks."""
         return self.rng.choice(
-            [daemon for daemon in self.cluster.daemons if daemon.status()["streams"]]
+            [
+                daemon
+                for daemon in self.cluster.daemons
+                if "chaos" in str(daemon.status()["streams"])
+            ]
         )
 
     def pause(self):
@@ -210,13 +215,49 @@ class Job:
         meanwhile()
         daemon.start()
 
-    def reload(self):
+    def change_data(self, version):
         folder = self.cluster.folder
-        os.replace(
-            write_ratings(folder / "next", ROWS[self.rng.randrange(3) * 99 :]),
-            folder / "ratings.csv",
-        )
+        os.replace(write_ratings(folder / "next", ROWS[version * 99 :]), folder / "ratings.csv")
+
+    def reload(self):
+        self.change_data(self.rng.randrange(3))
         self.daemon().reload()
+
+    def reload_with_a_full_disk(self):
+        daemon = self.daemon()
+        self.change_data(self.rng.randrange(3))
+        ballast = daemon.cache / "ballast"
+        with pytest.raises(OSError, match="No space left"):
+            ballast.write_bytes(bytes(CACHE_BYTES))
+        error = daemon.reload()["datasets"][0].get("error", "")
+        self.failed_reloads += "free some space" in error
+        self.await_progress()
+        ballast.unlink()
+
+    def damage_the_cache(self):
+        """The job's data is put back first, so that its version can be rebuilt."""
+        daemon = self.daemon()
+        self.change_data(0)
+        daemon.reload()
+        (path,) = daemon.cache.glob(f"*{self.first_state['fingerprint']}.version")
+        size = path.stat().st_size
+        with path.open("r+b") as file:
+            if self.rng.random() < 0.5:
+                file.truncate(self.rng.randrange(size))
+            else:
+                file.seek(self.rng.randrange(size // 2))
+                file.write(self.rng.randbytes(5000))
+        assert daemon.info()["fingerprint"] == self.first_state["fingerprint"]
+
+    def add_a_costly_neighbour(self):
+        daemon = self.daemon()
+        command = [BUILD / "bin/feederctl", "-e", daemon.endpoint, "bench", "costly"]
+        with subprocess.Popen([*command, *COSTLY_OPTIONS, "seconds=600"]) as neighbour:
+            try:
+                wait_for(lambda: "costly" in str(daemon.status()["streams"]))
+                self.await_progress()
+            finally:
+                neighbour.kill()
 
     def kill_trainer(self):
         rank = self.rng.randrange(4)
@@ -231,6 +272,9 @@ class Job:
             "daemon stopped": (3, lambda: self.freeze(self.daemon().process)),
             "daemon restarted": (3, lambda: self.daemon().restart()),
             "reload": (3, self.reload),
+            "disk full": (2, self.reload_with_a_full_disk),
+            "cache damaged": (2, self.damage_the_cache),
+            "costly neighbour": (2, self.add_a_costly_neighbour),
             "link cut": (3, lambda: self.lose_packets(100, self.pause)),
             "5% packet loss": (2, lambda: self.lose_packets(5, self.await_progress)),
             "replica lost": (1, lambda: self.kill_daemon(self.await_progress)),
@@ -255,6 +299,7 @@ def test_every_rank_gets_the_batches_of_a_run_without_faults(cluster, start, tmp
     for name in names:
         faults[name][1]()
         job.await_progress()
+    assert job.failed_reloads or "disk full" not in names
 
     for daemon in cluster.daemons:
         daemon.kill()

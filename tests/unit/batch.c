@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "batch/bundle.h"
+#include "batch/room.h"
 #include "kinds/common/planning.h"
 #include "unit.h"
 #include "wire/message.h"
@@ -54,9 +55,12 @@ static int plan_columns(struct kind_plan *plan, struct error *err) {
     return 0;
 }
 
+static uint64_t measured_rows;
+
 static void row_lengths(const void *context, const struct row_block *rows, size_t length_id,
                         int64_t *lengths) {
     (void)context;
+    measured_rows += rows->count;
     for (size_t i = 0; i < rows->count; i++)
         lengths[i] = (int64_t)length_of(rows->samples[i], length_id);
 }
@@ -233,6 +237,22 @@ UNIT(a_bundle_ends_before_a_batch_that_does_not_fit) {
     release(&plan, &version);
 }
 
+UNIT(sizing_a_stream_takes_no_pass_over_its_samples) {
+    struct version version;
+    struct plan plan;
+    measured_rows = 0;
+    prepare(&plan, &version);
+    assert_int_equal(measured_rows, 0);
+    plan.kind_plan.samples = UINT64_C(1) << 40;
+    size_t room;
+    struct error err;
+    assert_int_equal(room_for_batch(&plan, (struct cursor){0}, &room, &err), 0);
+    assert_in_range(measured_rows, 1, 200000);
+    size_t first_batch = bundle_measure_batch(&plan, (struct cursor){0});
+    assert_in_range(room, first_batch, 2 * first_batch);
+    release(&plan, &version);
+}
+
 static void assert_described(const json_t *columns, size_t index, const char *expected) {
     char *text = json_dumps(json_array_get(columns, index), JSON_COMPACT);
     for (char *quote = strchr(text, '"'); quote; quote = strchr(quote, '"')) *quote = '\'';
@@ -272,5 +292,6 @@ UNIT(a_size_that_would_wrap_is_refused) {
 UNIT_MAIN(cmocka_unit_test(every_shape_and_dtype_is_placed_and_padded),
           cmocka_unit_test(rows_may_be_filled_in_any_pieces_and_backwards),
           cmocka_unit_test(a_bundle_ends_before_a_batch_that_does_not_fit),
+          cmocka_unit_test(sizing_a_stream_takes_no_pass_over_its_samples),
           cmocka_unit_test(columns_are_described_in_the_order_sent),
           cmocka_unit_test(a_size_that_would_wrap_is_refused))

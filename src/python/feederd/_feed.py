@@ -5,6 +5,7 @@ has lost it (see "Recovery" in docs/protocol.md). It does not keep the trainer's
 says where each bundle must start.
 """
 
+import contextlib
 import itertools
 import logging
 import math
@@ -146,12 +147,21 @@ class Feed:
         """Makes this and any later wait raise Error. Any thread may call it."""
         self._link.cancelled = True
 
-    def keep_alive(self) -> None:
-        """Tells the daemon that the trainer is still there, working through its last bundle."""
-        if self._link.connected:
+    def keep_alive(self, next_bundle: Cursor) -> None:
+        """Tells the daemon that the trainer is still there, working through its last bundle.
+
+        If the daemon has lost the stream, this opens it again at next_bundle. Any failure is left
+        for bundle_at to meet again.
+        """
+        self.keep_alive_at = math.inf
+        if not self._link.connected:
+            return
+        try:
+            self._link.collect()
             self._send_credit()
-        else:
-            self.keep_alive_at = math.inf
+        except Error:
+            with contextlib.suppress(Error):
+                self.seek(self.state(next_bundle))
 
     def disconnect(self) -> None:
         """Tells the daemon, so that the stream's memory comes free at once."""
@@ -263,7 +273,8 @@ class Feed:
         is_low = outstanding <= (window + 1) // 2
         report_due = self._waited_seconds - self._reported_seconds > REPORT_MS / 1000
         slots_due = self._finished_slots() - self._returned >= self._return_size
-        if slots_due or (outstanding < window and (is_low or report_due)):
+        keep_alive_due = time.monotonic() > self.keep_alive_at
+        if slots_due or keep_alive_due or (outstanding < window and (is_low or report_due)):
             self._grant_credit()
 
     def _receive(self, reply_type: str) -> Reply:

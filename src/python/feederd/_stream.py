@@ -100,6 +100,8 @@ class BaseStream(Generic[AnyBatch]):
         self._rewind_count = 0
         self._ready: Iterator[tuple[AnyBatch, int, Cursor]]
         """The rest of the last bundle: each batch, its index there, and the cursor after it."""
+        self._next_bundle: Cursor
+        """Where that bundle ends."""
         self._attributes: dict[str, list[Any]] = {}
         """Those of the last bundle, with a value for each batch."""
         self._move_to(self._feed.opened_at)
@@ -251,9 +253,10 @@ class BaseStream(Generic[AnyBatch]):
     def _take(self) -> AnyBatch:
         """Hands out the next batch. All that can be done once for a bundle is in _fetch."""
         try:
-            if time.monotonic() > self._feed.keep_alive_at:
-                self._feed.keep_alive()
-            batch, index, cursor = next(self._ready, None) or self._fetch()
+            entry = next(self._ready, None)
+            if entry and time.monotonic() > self._feed.keep_alive_at:
+                self._feed.keep_alive(self._next_bundle)
+            batch, index, cursor = entry or self._fetch()
             batch._attributes = self._attributes
             batch._index = index
             self._cursor = cursor
@@ -273,7 +276,8 @@ class BaseStream(Generic[AnyBatch]):
         self._attributes["epoch"] = [self.epoch] * bundle.header["count"]
         cursors = _cursors_after_batches(bundle.header)
         self._ready = zip(batches, itertools.count(), cursors)
-        self._feed.read_ahead(cursors[-1])
+        self._next_bundle = cursors[-1]
+        self._feed.read_ahead(self._next_bundle)
         return next(self._ready)
 
 

@@ -14,7 +14,7 @@
 
 #include "feeder.h"
 
-enum { STREAM_LIMIT = 64, OPTION_LIMIT = 32, THREAD_COUNT = 4, TICK_US = 50000 };
+enum { STREAM_LIMIT = 64, OPTION_LIMIT = 32, THREAD_COUNT = 4 };
 
 static feeder_stream_t *streams[STREAM_LIMIT];
 static size_t stream_count;
@@ -229,11 +229,10 @@ static void on_alarm(int number) {
 }
 
 static json_t *start_ticking(const json_t *command, struct feeder_error *error) {
-    (void)command;
     (void)error;
     struct sigaction action = {.sa_handler = on_alarm, .sa_flags = SA_RESTART};
-    struct itimerval timer = {.it_interval = {.tv_usec = TICK_US},
-                              .it_value = {.tv_usec = TICK_US}};
+    struct timeval period = {.tv_usec = number_in(command, "microseconds")};
+    struct itimerval timer = {.it_interval = period, .it_value = period};
     sigaction(SIGALRM, &action, NULL);
     setitimer(ITIMER_REAL, &timer, NULL);
     return json_null();

@@ -14,7 +14,6 @@ from concurrent.futures import ThreadPoolExecutor
 import feederd
 
 THREAD_COUNT = 4
-TICK_SECONDS = 0.05
 
 
 def describe_batch(batch):
@@ -101,10 +100,10 @@ class Commands:
     def setenv(self, name, value):
         os.environ[name] = value
 
-    def tick(self):
+    def tick(self, microseconds):
         """From now on, a signal handler runs again and again, as under a profiler."""
         signal.signal(signal.SIGALRM, lambda *_: None)
-        signal.setitimer(signal.ITIMER_REAL, TICK_SECONDS, TICK_SECONDS)
+        signal.setitimer(signal.ITIMER_REAL, microseconds / 1e6, microseconds / 1e6)
 
     def fork(self):
         """A child answers this and the next commands. "exit" is answered with its exit status."""

@@ -11,6 +11,7 @@ import os
 import secrets
 import select
 import time
+from collections import deque
 from collections.abc import Mapping
 from typing import Any, NamedTuple, cast
 
@@ -84,9 +85,11 @@ class Link:
         server_key: KeySource = None,
         secret_key_file: KeySource = None,
     ) -> None:
-        # __del__ needs these three, even if an argument is refused below.
+        # __del__ needs these four, even if an argument is refused below.
         self._socket: zmq.Socket[bytes] | None = None
         self._monitor: zmq.Socket[bytes] | None = None
+        self._collected: deque[Reply] = deque()
+        """Replies that have been taken from the socket before they were needed."""
         self._pid = 0
         """Of the process that made the socket."""
         self._is_noted = False
@@ -107,7 +110,7 @@ class Link:
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickled or copied link is disconnected."""
-        return {**vars(self), "_socket": None, "_monitor": None}
+        return {**vars(self), "_socket": None, "_monitor": None, "_collected": deque()}
 
     def __enter__(self) -> "Link":
         return self
@@ -171,6 +174,7 @@ class Link:
         monitor = self._monitor
         self._socket = None
         self._monitor = None
+        self._collected.clear()
         if socket is None:
             return
         forks.forget(self)
@@ -199,13 +203,25 @@ class Link:
     def receive(self, reply_type: str, reminder: Reminder) -> Reply:
         """Waits for a reply of this type, passing over signs of life. An error reply is raised."""
         while True:
-            self._wait_for_message(reminder)
+            if not self._collected:
+                self._wait_for_message(reminder)
             reply = self.receive_if_here(reply_type)
             if reply:
                 return reply
 
     def receive_if_here(self, reply_type: str) -> Reply | None:
         """The same without waiting, which is much cheaper when the reply is there."""
+        reply = self._collected.popleft() if self._collected else self._read_answer()
+        if reply:
+            reply.check(reply_type)
+        return reply
+
+    def collect(self) -> None:
+        """Sets aside the replies that have come, so as to raise an error that is behind them."""
+        while reply := self._read_answer():
+            self._collected.append(reply)
+
+    def _read_answer(self) -> Reply | None:
         assert self._socket is not None
         while self._has_message():
             first_frame = self._socket.recv(copy=False)
@@ -213,7 +229,6 @@ class Link:
                 self._note_connection(first_frame)
             reply = Reply.read(first_frame, self._socket)
             if self._handle_reply(reply):
-                reply.check(reply_type)
                 return reply
         return None
 
@@ -224,7 +239,7 @@ class Link:
     def _note_connection(self, frame: zmq.Frame) -> None:
         self._is_noted = True
         self.replicas.on_answer()
-        forks.note(self, cast(int, frame.get(zmq.SRCFD)))
+        forks.note(self, frame.get(zmq.SRCFD))
 
     def _wait_for_message(self, reminder: Reminder) -> None:
         """pyzmq's own waits lose count of the time under frequent signals, such as a profiler's."""

@@ -10,7 +10,7 @@
 #include "source/formats/arrow/columns.h"
 #include "source/formats/arrow/mapping.h"
 #include "source/formats/arrow/module.h"
-#include "source/formats/arrow/module_path.h"
+#include "source/module_path.h"
 #include "source/rows/selection.h"
 
 /* A file both starts and ends with the magic, so it comes twice where two files meet. */

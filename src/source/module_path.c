@@ -1,4 +1,4 @@
-#include "source/formats/arrow/module_path.h"
+#include "source/module_path.h"
 
 #include <libgen.h>
 #include <limits.h>
