@@ -211,12 +211,12 @@ class Feed:
 
     def _wait_for_data(self) -> Reply:
         self._grant_credit_if_due()
-        reply = self._link.receive_if_here("data")
-        if reply:
-            return reply
+        if self._finished_slots() > self._returned:
+            reply = self._link.receive_if_here("data")
+            if reply:
+                return reply
+            self._grant_credit()  # the daemon may be waiting for those slots
         start = time.monotonic()
-        if self._finished_slots() > self._returned:  # the daemon may be waiting for them
-            self._grant_credit()
         reply = self._receive("data")
         self._waited_seconds += time.monotonic() - start
         return reply

@@ -92,6 +92,7 @@ class Link:
         """Replies that have been taken from the socket before they were needed."""
         self._pid = 0
         """Of the process that made the socket."""
+        self._socket_fd = -1
         self._is_noted = False
         """Whether a forked child knows to close this connection."""
         self._resolver = resolver.Resolver()
@@ -160,6 +161,7 @@ class Link:
     def _open_socket(self, endpoint: str) -> None:
         self._is_noted = False
         self._socket = _context().socket(zmq.DEALER)
+        self._socket_fd = self._socket.fileno()
         self._socket.linger = 0
         self._socket.rcvhwm = WIRE_QUEUE_MESSAGES
         self._socket.reconnect_ivl = RECONNECT_MS
@@ -202,12 +204,9 @@ class Link:
 
     def receive(self, reply_type: str, reminder: Reminder) -> Reply:
         """Waits for a reply of this type, passing over signs of life. An error reply is raised."""
-        while True:
-            if not self._collected:
-                self._wait_for_message(reminder)
-            reply = self.receive_if_here(reply_type)
-            if reply:
-                return reply
+        while not (reply := self.receive_if_here(reply_type)):
+            self._wait_for_change(reminder)
+        return reply
 
     def receive_if_here(self, reply_type: str) -> Reply | None:
         """The same without waiting, which is much cheaper when the reply is there."""
@@ -223,7 +222,7 @@ class Link:
 
     def _read_answer(self) -> Reply | None:
         assert self._socket is not None
-        while self._has_message():
+        while cast(int, self._socket.get(EVENTS)) & POLLIN:
             first_frame = self._socket.recv(copy=False)
             if not self._is_noted:
                 self._note_connection(first_frame)
@@ -232,35 +231,30 @@ class Link:
                 return reply
         return None
 
-    def _has_message(self) -> bool:
-        assert self._socket is not None
-        return bool(cast(int, self._socket.get(EVENTS)) & POLLIN)
-
     def _note_connection(self, frame: zmq.Frame) -> None:
         self._is_noted = True
         self.replicas.on_answer()
         forks.note(self, frame.get(zmq.SRCFD))
 
-    def _wait_for_message(self, reminder: Reminder) -> None:
-        """pyzmq's own waits lose count of the time under frequent signals, such as a profiler's."""
-        assert self._socket is not None
+    def _wait_for_change(self, reminder: Reminder) -> None:
+        """Call this only when the socket has just been found empty, and look there again after it.
+
+        The socket's descriptor signals only changes, and any call on the socket can swallow one.
+        pyzmq's own waits would lose count of the time under frequent signals, such as a profiler's.
+        """
         timers = self.timers
+        self._check_wait()
+        self._check_address()
+        seconds = timers.reminder_seconds - timers.unreminded_seconds
+        if seconds <= 0:
+            timers.unreminded_seconds = 0
+            self.send(reminder.op, reminder.fields)
+            return
+        start = time.monotonic()
         changes = select.poll()
-        changes.register(self._socket.fileno(), select.POLLIN)
-        while True:
-            self._check_wait()
-            self._check_address()
-            if timers.unreminded_seconds >= timers.reminder_seconds:
-                timers.unreminded_seconds = 0
-                self.send(reminder.op, reminder.fields)
-            # The descriptor signals only changes, and any call on the socket can swallow one.
-            if self._has_message():
-                return
-            start = time.monotonic()
-            changes.poll((timers.reminder_seconds - timers.unreminded_seconds) * 1000)
-            timers.add_wait(time.monotonic() - start)
-            if self._has_message():
-                return
+        changes.register(self._socket_fd, select.POLLIN)
+        changes.poll(seconds * 1000)
+        timers.add_wait(time.monotonic() - start)
 
     def _check_wait(self) -> None:
         """Raises if there is no point in waiting longer for the current replica."""
