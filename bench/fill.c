@@ -74,8 +74,8 @@ static int work(void *context, size_t worker, size_t begin, size_t end, struct e
     (void)worker;
     (void)end;
     struct trial *trial = context;
-    size_t data_size;
-    TRY(room_for_batch(&trial->plan, (struct cursor){0}, &data_size, err));
+    size_t data_size =
+        room_with_margin(&trial->plan, room_measure(&trial->plan, (struct cursor){0}));
     size_t places = MAX(trial->bytes_per_thread / data_size, 1);
     size_t scratch_size = bundle_scratch_size(&trial->plan, 1);
     char *memory = aligned_alloc(64, scratch_size + places * data_size);
@@ -89,7 +89,7 @@ static int work(void *context, size_t worker, size_t begin, size_t end, struct e
                                        .position = step % whole_steps * batch_size};
         bundle.data = memory + scratch_size + step % places * data_size;
         trial->make(&bundle, &trial->plan);
-        assert(!bundle.overflowed);
+        assert(bundle.overflow == 0);
         trial->rows += batch_size;
     }
     free(memory);
@@ -99,7 +99,7 @@ static int work(void *context, size_t worker, size_t begin, size_t end, struct e
 static int measure(struct trial *trial, const char *path, json_t *options, size_t threads,
                    double seconds, struct error *err) {
     struct version *version;
-    TRY(version_open(&version, NULL, "data", path, err));
+    TRY(version_open(&version, "data", path, err));
     TRY(plan_init(&trial->plan, version, options, err));
     TRY(plan_prepare(&trial->plan, err));
     trial->end = clock_seconds() + seconds / 4; /* to bring the pages in */

@@ -1,11 +1,14 @@
 #include "base/path.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 int path_resolve(char out[PATH_MAX], const char *folder, const char *path, struct error *err) {
@@ -53,4 +56,13 @@ int path_lock(const char *path, struct error *err) {
         if (path_names_file(path, fd)) return fd;
         close(fd);
     }
+}
+
+bool path_is_on_network(int fd) {
+    const uint32_t cifs = 0xFF534D42; /* older kernel headers lack these two */
+    const uint32_t smb2 = 0xFE534D42;
+    struct statfs system;
+    if (fstatfs(fd, &system) < 0) return false;
+    uint32_t type = (uint32_t)system.f_type;
+    return type == NFS_SUPER_MAGIC || type == cifs || type == smb2;
 }

@@ -16,3 +16,7 @@ int path_make_folder(const char *path, mode_t mode, struct error *err);
  * until it is closed, or -EBUSY if another process has the lock. The holder may unlink or rename
  * the file before closing the descriptor. */
 int path_lock(const char *path, struct error *err);
+
+/* Whether an open file or folder is on NFS or SMB, whose locks and leases differ from local ones.
+ */
+bool path_is_on_network(int fd);

@@ -85,7 +85,7 @@ void bundle_begin(struct bundle *bundle, const struct plan *plan) {
     uint64_t epoch = bundle->start.epoch;
     bundle->started = 0;
     bundle->size = 0;
-    bundle->overflowed = false;
+    bundle->overflow = 0;
     permutation_init(&bundle->shuffle, key_for_order(plan, epoch), range_of(plan).size);
     bundle->request = (struct batch_request){.draw_key = key_for_draws(plan, epoch)};
 }
@@ -113,7 +113,7 @@ bool bundle_start_batch(struct bundle *bundle, const struct plan *plan) {
                              extents_of(bundle, plan, bundle->started), bundle->scratch);
     if (size == 0) {
         bundle->count = bundle->started;
-        bundle->overflowed = true;
+        bundle->overflow = fill_measure(plan, &bundle->request);
         return false;
     }
     bundle->size += size;

@@ -19,7 +19,7 @@ struct bundle {
     /* Filling sets these. */
     uint64_t started; /* batches */
     size_t size;      /* the bytes of those */
-    bool overflowed;  /* count has been lowered */
+    size_t overflow;  /* the bytes of the batch that did not fit, or 0 if all did */
     struct permutation shuffle;
     struct batch_request request; /* for the batch that was started last */
 };

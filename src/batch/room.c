@@ -24,7 +24,8 @@ static size_t largest_from(const struct plan *plan, struct cursor cursor) {
     return largest;
 }
 
-static size_t largest_measured(const struct plan *plan, struct cursor start) {
+size_t room_measure(const struct plan *plan, struct cursor start) {
+    if (!plan->layout.varies) return plan->layout.fixed_size;
     uint64_t steps = plan_steps_left(plan, 0);
     uint64_t affordable = MAX(MEASURED_ROWS / plan->kind_plan.batch_size, 1);
     uint64_t places = MIN(MIN(affordable, steps), MOST_PLACES);
@@ -38,13 +39,8 @@ static size_t largest_measured(const struct plan *plan, struct cursor start) {
     return largest;
 }
 
-int room_for_batch(const struct plan *plan, struct cursor start, size_t *bytes, struct error *err) {
-    const struct batch_layout *layout = &plan->layout;
-    *bytes = layout->fixed_size;
-    if (!layout->varies) return 0;
-    size_t largest = largest_measured(plan, start);
-    TRY(layout_check_size(layout, largest, err));
+size_t room_with_margin(const struct plan *plan, size_t largest) {
+    if (!plan->layout.varies) return largest;
     size_t divisor = plan->options.shuffle ? SHUFFLED_MARGIN_DIVISOR : ORDERED_MARGIN_DIVISOR;
-    *bytes = MIN(align_up(largest + largest / divisor, WIRE_ALIGNMENT), BATCH_LIMIT);
-    return 0;
+    return MIN(align_up(largest + largest / divisor, WIRE_ALIGNMENT), BATCH_LIMIT);
 }

@@ -2,11 +2,13 @@
  *
  * Where batches vary in size, the largest possible one may be many times the usual one, and finding
  * it takes a pass over the data. So this measures a few batches instead. A later one may then turn
- * out not to fit, which the stream must cope with. */
+ * out not to fit, which the stream must cope with. Sizes are multiples of WIRE_ALIGNMENT. */
 #pragma once
 #include "batch/plan.h"
 
-/* Sets *bytes to a multiple of WIRE_ALIGNMENT that is enough for the batch at start, and most
- * likely for all others. Fails if a batch that was measured is past BATCH_LIMIT. It reads the
- * index. */
-int room_for_batch(const struct plan *plan, struct cursor start, size_t *bytes, struct error *err);
+/* The bytes of the largest among a few batches, of which the one at start is the first. Past
+ * BATCH_LIMIT it is not exact. It reads the index. */
+size_t room_measure(const struct plan *plan, struct cursor start);
+
+/* Enough for a batch of this size, which is within BATCH_LIMIT, and most likely for all others. */
+size_t room_with_margin(const struct plan *plan, size_t largest);

@@ -7,8 +7,7 @@
 #include "base/clock.h"
 #include "wire/message.h"
 
-static int open_index(struct version *version, const char *path, struct error *err) {
-    TRY(store_open(&version->store, path, err));
+static int read_info(struct version *version, struct error *err) {
     version->info = json_object_get(store_meta(version->store), "info");
     version->fingerprint = wire_text(version->info, "fingerprint");
     TRY(kind_find(wire_text(version->info, "kind"), &version->kind, err));
@@ -21,19 +20,32 @@ static int open_index(struct version *version, const char *path, struct error *e
                      layout, version->kind->name, version->kind->layout);
 }
 
-int version_open(struct version **out, struct dataset *dataset, const char *name, const char *path,
-                 struct error *err) {
+int version_new(struct version **out, struct dataset *dataset, const char *name, store_t **store,
+                struct error *err) {
     *out = NULL;
     struct version *version = malloc(sizeof *version);
-    if (!version) return error_memory(err);
-    *version = (struct version){
-        .name = name, .holders = 1, .dataset = dataset, .used_at = clock_seconds()};
-    int rc = open_index(version, path, err);
-    if (rc < 0) {
-        error_prefix(err, "%s: ", path);
-        version_release(&version);
+    if (!version) {
+        store_close(store);
+        return error_memory(err);
     }
+    *version = (struct version){.name = name,
+                                .store = *store,
+                                .holders = 1,
+                                .dataset = dataset,
+                                .used_at = clock_seconds()};
+    *store = NULL;
+    int rc = read_info(version, err);
+    if (rc < 0) version_release(&version);
     *out = version;
+    return rc;
+}
+
+int version_open(struct version **version, const char *name, const char *path, struct error *err) {
+    *version = NULL;
+    store_t *store;
+    int rc = store_open(&store, path, err);
+    if (!rc) rc = version_new(version, NULL, name, &store, err);
+    if (rc < 0) error_prefix(err, "%s: ", path);
     return rc;
 }
 

@@ -21,10 +21,13 @@ struct version {
     struct version *older;     /* the next in its dataset's list of superseded versions */
 };
 
-/* Opens an index file, in any layout of its kind up to today's. The caller is its one holder, and
- * name must outlive it. */
-int version_open(struct version **version, struct dataset *dataset, const char *name,
-                 const char *path, struct error *err);
+/* Takes an open index, in any layout of its kind up to today's, and clears *store. The caller is
+ * the version's one holder, and name must outlive it. */
+int version_new(struct version **version, struct dataset *dataset, const char *name,
+                store_t **store, struct error *err);
+
+/* The same from a file, for tools that have no dataset. */
+int version_open(struct version **version, const char *name, const char *path, struct error *err);
 
 /* Adds a holder, and returns version. */
 struct version *version_hold(struct version *version);

@@ -3,13 +3,11 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <linux/magic.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -133,16 +131,11 @@ bool cache_find_version(struct kept_version *found, const char *cache_dir,
     return is_there;
 }
 
-/* Opening a file for writing would break the lease of a daemon that serves it. But NFS, which has
- * no such leases, gives an exclusive lock only to a writer. */
-static int open_to_lock(int folder, const char *name) {
-    struct statfs system;
-    bool is_nfs = fstatfs(folder, &system) == 0 && system.f_type == NFS_SUPER_MAGIC;
-    return openat(folder, name, (is_nfs ? O_RDWR : O_RDONLY) | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-}
-
 static void sweep_file(int folder, const char *name, double seconds) {
-    int fd = open_to_lock(folder, name);
+    /* Opening a file for writing would break the lease of a daemon that serves it. But a network
+     * file system, where we take no leases, gives an exclusive lock only to a writer. */
+    int mode = path_is_on_network(folder) ? O_RDWR : O_RDONLY;
+    int fd = openat(folder, name, mode | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
     if (fd < 0) return;
     struct stat held, named;
     if (flock(fd, LOCK_EX | LOCK_NB) < 0) {

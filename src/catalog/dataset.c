@@ -38,11 +38,9 @@ static indexer_task_t *queue_task(struct dataset *dataset, json_t *request,
 /* NULL after a failure, which is then in the result. */
 static struct version *open_result(struct dataset *dataset, struct indexer_result *result) {
     if (result->error.code) return NULL;
-    char path[PATH_MAX];
-    const char *cache_dir = dataset->shared->config->cache_dir;
-    if (path_resolve(path, cache_dir, result->index.text, &result->error) < 0) return NULL;
     struct version *version;
-    if (version_open(&version, dataset, dataset->name, path, &result->error) < 0) return NULL;
+    if (version_new(&version, dataset, dataset->name, &result->store, &result->error) < 0)
+        return NULL;
     version->is_kept = result->kept;
     return version;
 }
@@ -102,7 +100,7 @@ static void on_loaded(void *context, struct indexer_result *result) {
     dataset->shared->cache_changed = true;
     if (dataset->shared->stopping || !dataset->settings) return;
     bool outdated = dataset->new_settings;
-    bool left_pipes_unread = !result->error.code && !*result->index.text;
+    bool left_pipes_unread = !result->error.code && !result->store;
     if (!outdated && !left_pipes_unread) take_result(dataset, result);
     if (dataset->load_again) start_load(dataset);
 }
@@ -115,13 +113,13 @@ static void start_load(struct dataset *dataset) {
         json_pack("{sOsb}", "keys", dataset->settings, "pipes", dataset->new_settings || is_lost);
     dataset->load_again = false;
     dataset->new_settings = false;
-    set_progress(dataset, "waiting for its turn (see indexers)");
+    set_progress(dataset, INDEXER_QUEUED);
 
     struct indexer_task_calls calls = {
         .started = on_started, .progress = on_progress, .done = on_loaded};
     dataset->indexer = queue_task(dataset, request, calls);
     if (dataset->indexer) return;
-    struct indexer_result failure;
+    struct indexer_result failure = {0};
     error_memory(&failure.error);
     take_result(dataset, &failure);
 }
@@ -207,8 +205,7 @@ static void start_verifier(struct dataset *dataset, const char *fingerprint,
                            const struct kept_version *file) {
     snprintf(dataset->being_verified.text, sizeof dataset->being_verified.text, "%s", fingerprint);
     dataset->verified_file = *file;
-    json_t *request = json_pack("{sssssb}", "fingerprint", fingerprint, "file", file->name.text,
-                                "await_writers", dataset->was_tampered_with);
+    json_t *request = json_pack("{ssss}", "fingerprint", fingerprint, "file", file->name.text);
     dataset->verifier =
         queue_task(dataset, request, (struct indexer_task_calls){.done = on_verified});
     indexer_task_hurry(dataset->verifier);
@@ -231,8 +228,7 @@ static bool restore_version(struct dataset *dataset, const char *fingerprint) {
     return true;
 }
 
-static void report_damage(struct dataset *dataset, const struct version *version) {
-    dataset->was_tampered_with = true;
+static void report_damage(const struct dataset *dataset, const struct version *version) {
     log_write(
         LOG_WARNING,
         "%s: the index of version %s is damaged, or was opened for writing; its streams pause "

@@ -58,7 +58,6 @@ struct dataset {
     /* The fingerprint of the version that was current when its file was tampered with, until that
      * has been verified. */
     struct digest_text suspect;
-    bool was_tampered_with; /* one of its files was, so another process may still be writing it */
 
     double deletions_checked_at;
     uint64_t loads, failed_loads;

@@ -1,6 +1,7 @@
 #include "catalog/indexer.h"
 
 #include <inttypes.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,7 +20,10 @@ enum { NICENESS = 10 };
 
 /* Another daemon's lock is polled, because the holder may rename the file and keep it locked. A
  * sweep of the cache takes it too, but only for a moment. */
-enum { LOCK_POLL_MS = 10, SILENT_LOCK_POLLS = 10 };
+enum { POLL_MS = 10, SILENT_LOCK_POLLS = 10 };
+
+/* How long a process that has the index open for writing is given to finish. */
+enum { WRITER_POLLS = 200 };
 
 struct indexer {
     const char *cache_dir, *name;
@@ -32,9 +36,11 @@ struct indexer {
     struct cache_name index_name;
     char path[PATH_MAX]; /* of the index */
     store_writer_t *writer;
+    store_t *store; /* the index once it is known to be sound, with a lease that keeps it so */
     json_t *info;
     bool cached;
     bool kept;
+    bool postponed;
 };
 
 static void *await_termination(void *signals) {
@@ -108,16 +114,33 @@ static int name_index(struct indexer *indexer, struct error *err) {
 typedef int check_fn(const struct indexer *indexer, const store_t *store, const json_t *task,
                      struct error *err);
 
+static int fail_for_writer(struct error *err) {
+    return error_set(err, -EBADMSG, "another process has it open for writing");
+}
+
+static int open_with_lease(struct indexer *indexer, struct error *err) {
+    TRY(store_open(&indexer->store, indexer->path, err));
+    for (size_t polls = 0; !store_take_lease(indexer->store); polls++) {
+        if (polls == WRITER_POLLS) return fail_for_writer(err);
+        clock_sleep_ms(POLL_MS);
+    }
+    return 0;
+}
+
 /* Opens and checks the index, and tells the daemon of any damage, as it may be serving that file.
- */
-static int check_index(const struct indexer *indexer, check_fn *check, const json_t *task,
+ * The index stays open if it is sound. */
+static int check_index(struct indexer *indexer, check_fn *check, const json_t *task,
                        struct error *err) {
     struct stat status;
     bool exists = stat(indexer->path, &status) == 0;
-    store_t *store;
-    int rc = store_open(&store, indexer->path, err);
-    if (!rc) rc = check(indexer, store, task, err);
-    store_close(&store);
+    int rc = open_with_lease(indexer, err);
+    if (!rc) rc = check(indexer, indexer->store, task, err);
+    if (!rc) {
+        store_check_lease(indexer->store);
+        if (!store_is_damaged(indexer->store)) return 0;
+        rc = fail_for_writer(err);
+    }
+    store_close(&indexer->store);
     if (rc == -EBADMSG && exists)
         send_message(
             json_pack("{s[II]}", "damaged", (json_int_t)status.st_dev, (json_int_t)status.st_ino));
@@ -135,12 +158,10 @@ static int check_current(const struct indexer *indexer, const store_t *store, co
         return error_set(err, -ESTALE, "its sources have changed");
     if (store_layout(store) != indexer->dataset_config.kind->layout)
         return error_set(err, -EBADMSG, "it has another layout");
-    TRY(store_verify(store, indexer->threads, err));
-    store_mark_used(store, 0); /* so that no other daemon removes it, once it is unlocked */
-    return 0;
+    return store_verify(store, indexer->threads, err);
 }
 
-static bool cache_is_current(const struct indexer *indexer, bool warn) {
+static bool cache_is_current(struct indexer *indexer, bool warn) {
     if (source_files_piped(indexer->files)) return false;
     struct error fault;
     int rc = check_index(indexer, check_current, NULL, &fault);
@@ -208,9 +229,7 @@ static const char *fingerprint_of(const store_t *store) {
 
 /* Links the index as a version, so that it can still be served once a newer one has replaced it. */
 static int keep_version(struct indexer *indexer, struct error *err) {
-    store_t *store;
-    TRY(store_open(&store, indexer->path, err));
-    store_writer_destroy(&indexer->writer); /* while it is open, no daemon can get a lease */
+    const store_t *store = indexer->store;
     store_mark_used(store, 0);
     store_use_huge_pages(store);
     struct cache_name prefix =
@@ -222,7 +241,6 @@ static int keep_version(struct indexer *indexer, struct error *err) {
         error_prefix(err, "once superseded, this version will not outlast a restart: ");
         send_warning(indexer, err);
     }
-    store_close(&store);
     return 0;
 }
 
@@ -230,7 +248,6 @@ static int check_version(const struct indexer *indexer, const store_t *store, co
                          struct error *err) {
     if (strcmp(wire_text(task, "fingerprint"), fingerprint_of(store)) != 0)
         return error_set(err, -EBADMSG, "it has another fingerprint");
-    if (json_is_true(json_object_get(task, "await_writers"))) store_await_writers(store);
     return store_verify(store, indexer->threads, err);
 }
 
@@ -250,15 +267,16 @@ static int start_writing(struct indexer *indexer, struct error *err) {
             send_waits();
             send_progress("waiting for another indexer, which is writing the same index");
         }
-        clock_sleep_ms(LOCK_POLL_MS);
+        clock_sleep_ms(POLL_MS);
     }
 }
 
-static int find_or_build(struct indexer *indexer, struct error *err) {
+static int find_or_build(struct indexer *indexer, bool may_build, struct error *err) {
     indexer->stamp = digest_hex(source_files_stamp(indexer->files));
     TRY(name_index(indexer, err));
-    indexer->cached = cache_is_current(indexer, true);
-    if (indexer->cached) return 0;
+    indexer->cached = cache_is_current(indexer, may_build);
+    indexer->postponed = !indexer->cached && !may_build;
+    if (indexer->cached || indexer->postponed) return 0;
 
     int rc = path_make_folder(indexer->cache_dir, 0700, err);
     if (rc < 0) {
@@ -268,7 +286,9 @@ static int find_or_build(struct indexer *indexer, struct error *err) {
     TRY(start_writing(indexer, err));
     /* Another daemon may have built it while we waited for the lock. */
     indexer->cached = cache_is_current(indexer, false);
-    return indexer->cached ? 0 : build(indexer, err);
+    if (!indexer->cached) TRY(build(indexer, err));
+    store_writer_destroy(&indexer->writer); /* while that is open, there can be no lease */
+    return indexer->cached ? 0 : open_with_lease(indexer, err);
 }
 
 static int run(struct indexer *indexer, const json_t *task, struct error *err) {
@@ -280,12 +300,18 @@ static int run(struct indexer *indexer, const json_t *task, struct error *err) {
     TRY(dataset_config_read(&indexer->dataset_config, json_object_get(task, "keys"), &culprit,
                             err));
     TRY(source_files_list(indexer->files, &indexer->dataset_config.source, &indexer->report, err));
-    if (source_files_piped(indexer->files)) {
-        if (!json_is_true(json_object_get(task, "pipes"))) return 0;
-        send_waits();
-    }
-    TRY(find_or_build(indexer, err));
-    return keep_version(indexer, err);
+    bool is_piped = source_files_piped(indexer->files);
+    if (is_piped && !json_is_true(json_object_get(task, "pipes"))) return 0;
+    if (is_piped) send_waits();
+    bool may_build = is_piped || !json_is_false(json_object_get(task, "may_build"));
+    TRY(find_or_build(indexer, may_build, err));
+    return indexer->postponed ? 0 : keep_version(indexer, err);
+}
+
+/* The daemon closes its end of our output once it has a lease of its own. */
+static void await_daemon(void) {
+    struct pollfd output = {.fd = STDOUT_FILENO};
+    while (poll(&output, 1, -1) < 0 && errno == EINTR) continue;
 }
 
 /* Live streams come first: for the CPU, and when the kernel must kill something for memory. */
@@ -314,9 +340,13 @@ int indexer_main(const char *cache_dir) {
     store_writer_destroy(&indexer.writer);
     if (rc < 0)
         send_message(json_pack("{ss}", "error", err.message));
+    else if (indexer.postponed)
+        send_message(json_pack("{sb}", "postponed", true));
     else
         send_message(json_pack("{sssbsb}", "index", indexer.index_name.text, "cached",
                                indexer.cached, "kept", indexer.kept));
+    if (rc == 0 && indexer.store && wire_int(task, "daemon")) await_daemon();
+    store_close(&indexer.store);
     json_decref(indexer.info);
     json_decref(task);
     source_files_free(indexer.files);

@@ -8,9 +8,9 @@
  * - "daemon": the process id of the daemon, if there is one.
  * - "keys": the dataset's config keys.
  * - "pipes": whether sources that are pipes may be read.
+ * - "may_build": if false, it only looks for a current index in the cache.
  *
- * To only verify a version, "fingerprint" and "file" take the place of the last two. With
- * "await_writers", it first gives a process that is writing that file time to finish.
+ * To only verify a version, "fingerprint" and "file" take the place of the last three.
  *
  * It writes one JSON object to a line on standard output. Any number of these come first:
  *
@@ -18,9 +18,12 @@
  * - {"waits": true}: from now on it may wait for another process, for any length of time.
  * - {"damaged": [device, inode]}: that file has failed a check.
  *
- * The last is {"error": text}, or {"index": file name, "cached": bool, "kept": bool}. The file name
- * is empty if there were pipes that it was not to read. "kept" says that it has a version's link.
- */
+ * The last is {"error": text}, or {"postponed": true} if it would have to build and may not, or
+ * {"index": file name, "cached": bool, "kept": bool}. The file name is empty if there were pipes
+ * that it was not to read. "kept" says that it has a version's link.
+ *
+ * It holds a lease on the index from before it verifies that until the daemon has its own, so the
+ * file cannot change in between. */
 #pragma once
 
 #define INDEXER_FLAG "--indexer"

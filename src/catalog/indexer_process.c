@@ -16,8 +16,9 @@ enum { READ_SIZE = 4096 };
 
 struct indexer_process {
     struct indexer_process_calls calls; /* zeros if the child never started */
-    pid_t child;                        /* 0 once it has ended */
-    uv_signal_t child_ended;            /* any child, that is */
+    const char *cache_dir;
+    pid_t child;             /* 0 once it has ended */
+    uv_signal_t child_ended; /* any child, that is */
     uv_pipe_t output;
     size_t open_handles;
     struct array unread; /* of the child's output */
@@ -43,8 +44,20 @@ static void on_closed(uv_handle_t *handle) {
     if (!process->answered && !process->result.error.code)
         explain_silence(process, &process->result.error);
     if (process->calls.done) process->calls.done(process->calls.context, &process->result);
+    store_close(&process->result.store);
     array_free(&process->unread);
     free(process);
+}
+
+/* A writer that has come since is waiting for the indexer's lease to end. */
+static void open_index(struct indexer_process *process, const char *name) {
+    struct indexer_result *result = &process->result;
+    char path[PATH_MAX];
+    if (path_resolve(path, process->cache_dir, name, &result->error) < 0) return;
+    if (store_open(&result->store, path, &result->error) < 0)
+        error_prefix(&result->error, "%s: ", path);
+    else if (!store_take_lease(result->store))
+        store_mark_damaged(result->store);
 }
 
 static void take_message(struct indexer_process *process, const json_t *message) {
@@ -64,7 +77,8 @@ static void take_message(struct indexer_process *process, const json_t *message)
     } else if (*wire_text(message, "error")) {
         error_format(&result->error, -EIO, "%s", wire_text(message, "error"));
     } else {
-        snprintf(result->index.text, sizeof result->index.text, "%s", wire_text(message, "index"));
+        if (*wire_text(message, "index")) open_index(process, wire_text(message, "index"));
+        result->postponed = json_is_true(json_object_get(message, "postponed"));
         result->cached = json_is_true(json_object_get(message, "cached"));
         result->kept = json_is_true(json_object_get(message, "kept"));
         process->answered = true;
@@ -99,6 +113,7 @@ static void on_output(uv_stream_t *stream, ssize_t size, const uv_buf_t *buffer)
         unread->size -= (size_t)(end + 1 - line);
         memmove(line, end + 1, unread->size);
     }
+    if (process->answered) uv_close((uv_handle_t *)stream, on_closed); /* which lets it exit */
 }
 
 static void on_child_ended(uv_signal_t *handle, int signal_number) {
@@ -173,6 +188,7 @@ int indexer_process_start(indexer_process_t **out, uv_loop_t *loop, const char *
     close(task_fd);
     if (rc < 0) return rc;
     process->calls = calls;
+    process->cache_dir = cache_dir;
     *out = process;
     return 0;
 }

@@ -6,8 +6,11 @@
 #include "catalog/cache.h"
 
 struct indexer_result {
-    struct error error;      /* its code is 0 after success */
-    struct cache_name index; /* "" if the sources were pipes, and were left alone */
+    struct error error; /* its code is 0 after success */
+    /* The index, with a lease. NULL if the sources were pipes, and were left alone. Whoever takes
+     * it sets this to NULL. */
+    store_t *store;
+    bool postponed; /* it needs a build, which was not allowed */
     bool cached;
     bool kept; /* the index has a version's link */
 };
@@ -24,7 +27,8 @@ struct indexer_process_calls {
 
 typedef struct indexer_process indexer_process_t;
 
-/* Starts an indexer in a folder. If this fails, none of the calls is made. */
+/* Starts an indexer in a folder. cache_dir must outlive it. If this fails, none of the calls is
+ * made. */
 int indexer_process_start(indexer_process_t **process, uv_loop_t *loop, const char *folder,
                           const char *cache_dir, const json_t *task,
                           struct indexer_process_calls calls, struct error *err);

@@ -9,6 +9,8 @@ struct indexer_task {
     struct indexer_task_calls calls;
     indexer_process_t *process; /* NULL while the task is queued */
     bool counts;                /* towards the limit */
+    bool may_build;
+    bool must_build; /* an earlier process has found so */
     bool hurried;
     bool cancelled;
     TAILQ_ENTRY(indexer_task) link;
@@ -27,6 +29,7 @@ static void stop_counting(void *context) {
     if (!task->counts) return;
     task->counts = false;
     task->queue->running--;
+    task->queue->builders -= task->may_build;
     look_again(task->queue);
 }
 
@@ -40,17 +43,37 @@ static void on_damaged(void *context, struct file_id file) {
     task->calls.damaged(task->calls.context, file);
 }
 
+static int fail_as_cancelled(struct error *err) {
+    return error_set(err, -ECANCELED, "indexing was stopped");
+}
+
 static void end_task(void *context, struct indexer_result *result) {
     struct indexer_task *task = context;
     stop_counting(task);
+    if (result->postponed && !task->cancelled) {
+        task->process = NULL;
+        task->must_build = true;
+        TAILQ_INSERT_HEAD(&task->queue->queued, task, link);
+        look_again(task->queue);
+        on_progress(task, INDEXER_QUEUED);
+        return;
+    }
+    if (result->postponed) fail_as_cancelled(&result->error);
     task->calls.done(task->calls.context, result);
     json_decref(task->request);
     free(task);
 }
 
+static bool has_place_to_build(const struct indexer_queue *queue) {
+    return queue->builders < (size_t)MAX(queue->settings->indexers - 1, 1);
+}
+
 static int start_process(struct indexer_task *task, struct error *err) {
     struct indexer_queue *queue = task->queue;
-    if (task->cancelled) return error_set(err, -ECANCELED, "indexing was stopped");
+    if (task->cancelled) return fail_as_cancelled(err);
+    task->may_build = has_place_to_build(queue);
+    if (json_object_set_new(task->request, "may_build", json_boolean(task->may_build)) < 0)
+        return error_memory(err);
     struct indexer_process_calls calls = {.context = task,
                                           .progress = on_progress,
                                           .waits = stop_counting,
@@ -60,17 +83,19 @@ static int start_process(struct indexer_task *task, struct error *err) {
                               task->request, calls, err));
     task->counts = true;
     queue->running++;
+    queue->builders += task->may_build;
     if (task->calls.started) task->calls.started(task->calls.context);
     return 0;
 }
 
 /* NULL if none can leave the queue now. */
 static struct indexer_task *next_task(const struct indexer_queue *queue) {
-    struct indexer_task *best = TAILQ_FIRST(&queue->queued);
+    struct indexer_task *best = NULL;
     struct indexer_task *task;
     TAILQ_FOREACH(task, &queue->queued, link) {
         if (task->cancelled) return task;
-        if (task->hurried && !best->hurried) best = task;
+        if (task->must_build && !has_place_to_build(queue)) continue;
+        if (!best || (task->hurried && !best->hurried)) best = task;
     }
     return queue->running < (size_t)queue->settings->indexers ? best : NULL;
 }
@@ -122,10 +147,9 @@ void indexer_task_hurry(indexer_task_t *task) {
 
 void indexer_task_signal(indexer_task_t *task, int signal_number) {
     if (!task) return;
-    if (task->process) {
-        indexer_process_signal(task->process, signal_number);
-        return;
-    }
     task->cancelled = true;
-    look_again(task->queue);
+    if (task->process)
+        indexer_process_signal(task->process, signal_number);
+    else
+        look_again(task->queue);
 }

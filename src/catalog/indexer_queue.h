@@ -1,11 +1,14 @@
 /* indexer_queue: runs tasks in indexer processes, in the order given and no more than the server
- * key indexers allows at once. One that waits for a pipe or for another daemon stops counting, so
- * that it cannot hold up the rest for ever. Loop thread only. */
+ * key indexers allows at once. Unless that is 1, one place is kept for tasks that only check the
+ * cache, so that those never wait for a long build. A process that waits for a pipe or for another
+ * daemon stops counting, so that it cannot hold up the rest for ever. Loop thread only. */
 #pragma once
 #include <sys/queue.h>
 
 #include "catalog/indexer_process.h"
 #include "config/config.h"
+
+#define INDEXER_QUEUED "waiting for its turn (see indexers)" /* as progress */
 
 typedef struct indexer_task indexer_task_t;
 
@@ -15,7 +18,8 @@ struct indexer_queue {
     const char *cache_dir;
     const char *folder; /* where the processes run */
     TAILQ_HEAD(, indexer_task) queued;
-    size_t running; /* that count towards the limit */
+    size_t running;  /* that count towards the limit */
+    size_t builders; /* those of them that may build */
 };
 
 /* None of these is made before indexer_queue_add has returned. The first two may be NULL. */

@@ -8,7 +8,7 @@ struct closing {
 };
 
 void open_versions_add(struct open_versions *versions, struct version *version) {
-    store_take_lease(version->store);
+    store_check_lease(version->store); /* its signal may have come before now */
     version->next_open = versions->first;
     versions->first = version_hold(version);
     versions->count++;

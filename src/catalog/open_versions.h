@@ -13,7 +13,6 @@ struct open_versions {
     struct pool_account account;
 };
 
-/* Also takes a lease on the file. */
 void open_versions_add(struct open_versions *versions, struct version *version);
 
 /* Whether a version has no holder besides the list and the caller. */

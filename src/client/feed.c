@@ -41,6 +41,7 @@ static int receive(struct feed *feed, const char *type, struct reply *reply, str
 
 /* Tells the daemon, so that the stream's memory comes free at once. */
 static void disconnect(struct feed *feed) {
+    feed->was_put_off = false;
     struct error ignored;
     if (link_connected(&feed->link)) link_send(&feed->link, "close", json_object(), &ignored);
     link_disconnect(&feed->link);
@@ -79,10 +80,10 @@ static int open_once(struct feed *feed, json_t *state, struct error *err) {
     TRY(link_connect(link, err));
     /* A "*" leaves out a field that is NULL. */
     json_t *fields =
-        json_pack("{s:O, s:O, s:i, s:O*, s:O*, s:O*, s:s*}", "dataset", feed->dataset, "options",
-                  feed->options, "credit", FIRST_CREDIT, "fingerprint", link->fingerprint,
-                  "infer_fingerprint", feed->infer_fingerprint, "state", state, "transport",
-                  transport_request(&feed->transport, link));
+        json_pack("{s:b, s:O, s:O, s:i, s:O*, s:O*, s:O*, s:s*}", "may_grow", true, "dataset",
+                  feed->dataset, "options", feed->options, "credit", FIRST_CREDIT, "fingerprint",
+                  link->fingerprint, "infer_fingerprint", feed->infer_fingerprint, "state", state,
+                  "transport", transport_request(&feed->transport, link));
     TRY(link_send(link, "open", fields, err));
     struct reply reply;
     TRY(receive(feed, "opened", &reply, err));
@@ -220,13 +221,26 @@ static int send_credit(struct feed *feed, struct error *err) {
     return link_send(&feed->link, "credit", credit_fields(feed), err);
 }
 
-void feed_keep_alive(struct feed *feed) {
-    if (clock_seconds() <= feed->keep_alive_at || !link_connected(&feed->link)) return;
+/* This never waits for room or for a dataset, since the trainer has batches to go on with. */
+static void reopen_once(struct feed *feed) {
     struct error ignored; /* feed_bundle_at will meet a failure again, if it lasts */
-    if (link_collect(&feed->link, &ignored) < 0)
-        feed_seek_cursor(feed, feed->next_bundle, &ignored);
-    else
+    disconnect(feed);
+    json_t *state = feed_state(feed, feed->next_bundle);
+    int rc = state ? open_once(feed, state, &ignored) : -ENOMEM;
+    json_decref(state);
+    if (rc < 0) link_disconnect(&feed->link);
+    feed->was_put_off = rc == -EBUSY || rc == -EAGAIN;
+}
+
+void feed_keep_alive(struct feed *feed) {
+    if (clock_seconds() <= feed->keep_alive_at) return;
+    postpone_keep_alive(feed);
+    struct error ignored;
+    bool connected = link_connected(&feed->link);
+    if (connected && link_collect(&feed->link, &ignored) == 0)
         send_credit(feed, &ignored);
+    else if (connected || feed->was_put_off)
+        reopen_once(feed);
 }
 
 static int grant_credit(struct feed *feed, struct error *err) {
@@ -285,6 +299,16 @@ static struct cursor cursor_after(const json_t *header) {
     return cursor;
 }
 
+/* The daemon has given the stream larger slots. */
+static int change_ring(struct feed *feed, const json_t *grown, struct error *err) {
+    feed->link.timers.bundle_size = (size_t)wire_int(grown, "bundle_size");
+    if (!is_shared(feed)) return 0;
+    ring_mapping_close(&feed->transport.mapping);
+    int rc = transport_start(&feed->transport, &feed->link, grown, err);
+    if (rc == -EINTR) disconnect(feed); /* since this bundle is lost */
+    return rc;
+}
+
 /* Returns -ECONNRESET if the daemon has lost the stream, or if the bundle starts elsewhere. After
  * success, *bundle is still NULL if the reply was one to pass over. */
 static int receive_bundle(struct feed *feed, struct cursor cursor, received_bundle_t **bundle,
@@ -297,7 +321,10 @@ static int receive_bundle(struct feed *feed, struct cursor cursor, received_bund
     feed->received++;
 
     struct span payload = {zmq_msg_data(&reply.payload), zmq_msg_size(&reply.payload)};
-    int rc = is_shared(feed) ? copy_from_slot(feed, reply.header, cursor, bundle, err)
+    const json_t *grown = json_object_get(reply.header, "grown");
+    int rc = grown ? change_ring(feed, grown, err) : 0;
+    if (rc == 0)
+        rc = is_shared(feed) ? copy_from_slot(feed, reply.header, cursor, bundle, err)
                              : copy_bundle(feed, reply.header, payload, cursor, bundle, err);
     if (*bundle) feed->next_bundle = cursor_after(reply.header);
     reply_free(&reply);

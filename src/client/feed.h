@@ -21,7 +21,8 @@ struct feed {
     json_t *infer_fingerprint; /* that every replica must have; NULL if that does not matter */
     json_t *opened;            /* the header of the last "opened" reply */
     struct cursor next_bundle; /* where the last bundle ends */
-    double keep_alive_at;      /* by clock_seconds */
+    bool was_put_off; /* the daemon has answered feed_keep_alive's last open that it must wait */
+    double keep_alive_at; /* by clock_seconds */
 
     /* These are totals since the last open. */
     int64_t received;        /* bundles */

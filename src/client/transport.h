@@ -16,6 +16,6 @@ int transport_init(struct transport *transport, json_t *options, const struct li
 /* The field "transport" for an open at the link's current replica: "shm" or NULL. */
 const char *transport_request(const struct transport *transport, const struct link *link);
 
-/* Maps the memory that an "opened" reply offers, if any. -ECONNRESET asks for another open. */
+/* Maps the memory that "opened" or "grown" offers, if any. -ECONNRESET asks for another open. */
 int transport_start(struct transport *transport, const struct link *link, const json_t *opened,
                     struct error *err);

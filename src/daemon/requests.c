@@ -20,9 +20,13 @@ static int reply(const struct service *service, const struct address *to, const 
 
 static int find_dataset(const struct service *service, const struct address *from,
                         const json_t *request, struct dataset **dataset, struct error *err) {
-    const json_t *client_names = router_client_names(service->streams->router, from);
-    return catalog_find(service->catalog, wire_text(request, "dataset"), client_names, dataset,
-                        err);
+    const router_t *router = service->streams->router;
+    int rc = catalog_find(service->catalog, wire_text(request, "dataset"),
+                          router_client_names(router, from), dataset, err);
+    if (rc < 0 && router_is_looking_up(router, from))
+        return error_set(err, -EAGAIN, "the daemon is looking up the groups of %s",
+                         from->client.text);
+    return rc;
 }
 
 /* The version of a dataset that the request names. */

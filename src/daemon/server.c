@@ -101,6 +101,7 @@ static bool watched_process_has_ended(const struct server *server) {
 
 static void on_tick(uv_timer_t *timer) {
     struct server *server = timer->data;
+    router_tick(server->streams.router);
     upkeep_tick(&server->streams);
     catalog_tick(&server->catalog, server->streams.pool);
     http_tick(server->http);

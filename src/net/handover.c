@@ -1,6 +1,7 @@
 #include "net/handover.h"
 
 #include <assert.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
@@ -183,11 +184,15 @@ int handover_offer(handover_t *handover, struct offer *offer, int fd, struct err
     }
     offer->handover = handover;
     offer->fd = fd;
-    offer->made_at = clock_seconds();
+    offer->expires_at = clock_seconds() + EXPIRY_SECONDS;
     offer->next = handover->offers;
     handover->offers = offer;
     handover->offer_count++;
     return 0;
+}
+
+void handover_keep_offer(struct offer *offer) {
+    offer->expires_at = INFINITY;
 }
 
 void handover_withdraw(struct offer *offer) {
@@ -206,13 +211,14 @@ size_t handover_waiting(const handover_t *handover) {
 }
 
 void handover_tick(handover_t *handover) {
-    double too_old = clock_seconds() - EXPIRY_SECONDS;
+    double now = clock_seconds();
+    double too_old = now - EXPIRY_SECONDS;
     while (handover->connections && handover->connections->accepted_at < too_old)
         close_connection(handover->connections);
     struct offer *offer = handover->offers;
     while (offer) {
         struct offer *next = offer->next;
-        if (offer->made_at < too_old) handover_withdraw(offer);
+        if (offer->expires_at < now) handover_withdraw(offer);
         offer = next;
     }
 }

@@ -15,7 +15,7 @@ struct offer {
     handover_t *handover; /* NULL unless it is waiting */
     struct offer *next;
     int fd;
-    double made_at; /* in clock_seconds */
+    double expires_at; /* in clock_seconds */
     char secret[HANDOVER_SECRET_LENGTH + 1];
 };
 
@@ -31,6 +31,9 @@ int handover_offer(handover_t *handover, struct offer *offer, int fd, struct err
 
 /* Closes the descriptor, unless it has been fetched or has expired. */
 void handover_withdraw(struct offer *offer);
+
+/* Lets an offer stand until it is fetched or withdrawn, however long that takes. */
+void handover_keep_offer(struct offer *offer);
 
 /* The number of descriptors that wait to be fetched. */
 size_t handover_waiting(const handover_t *handover);

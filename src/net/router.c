@@ -18,7 +18,8 @@ enum {
      * as one, and those may use half of a turn. */
     TURN_FRAMES = 256,
     TURN_ZAP_REQUESTS = TURN_FRAMES / 2,
-    BACKLOG = 4096, /* connections that wait to be accepted */
+    LOOKUP_WAIT_MS = 500, /* after which a request goes ahead with the names that are known */
+    BACKLOG = 4096,       /* connections that wait to be accepted */
 };
 
 /* The frames of a request, in order. ZeroMQ adds the first. */
@@ -127,18 +128,31 @@ int router_check_key(const router_t *router, const struct address *address, stru
 }
 
 const json_t *router_client_names(const router_t *router, const struct address *address) {
-    if (address->is_local) return users_names(router->users, address->credentials);
+    if (address->is_local) return users_names(router->users, address->credentials).list;
     return auth_names(&router->auth, &address->key);
+}
+
+bool router_is_looking_up(const router_t *router, const struct address *address) {
+    return address->is_local && users_names(router->users, address->credentials).is_being_looked_up;
 }
 
 void router_expire_names(router_t *router) {
     users_expire(router->users);
 }
 
-/* Passes a request to the handler, as soon as its client's name is known. */
+/* A credit needs no name, and must not be delayed. */
+static bool should_await_names(const router_t *router, const struct address *from,
+                               const json_t *request) {
+    if (!from->is_local || strcmp(wire_text(request, "op"), "credit") == 0) return false;
+    struct user_names names = users_names(router->users, from->credentials);
+    return names.is_being_looked_up && names.lookup_seconds * 1000 < LOOKUP_WAIT_MS;
+}
+
+/* Passes a request to the handler, once its client's name is known or overdue. */
 static int dispatch(router_t *router, struct address *from, json_t *request, struct error *err) {
+    if (should_await_names(router, from, request))
+        return held_requests_add(&router->held, from, request, err);
     const char *name = json_string_value(json_array_get(router_client_names(router, from), 0));
-    if (!name && from->is_local) return held_requests_add(&router->held, from, request, err);
     if (name) snprintf(from->client.text, sizeof from->client.text, "%s", name);
     return router->calls.handle(router->calls.context, from, request, err);
 }
@@ -151,6 +165,11 @@ static void dispatch_held(void *router, struct address *from, json_t *request) {
 static void on_names_changed(void *context) {
     router_t *router = context;
     router->calls.names_changed(router->calls.context);
+    held_requests_release(&router->held, dispatch_held, router);
+}
+
+void router_tick(router_t *router) {
+    handover_tick(router->handover);
     held_requests_release(&router->held, dispatch_held, router);
 }
 

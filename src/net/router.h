@@ -63,5 +63,11 @@ int router_check_key(const router_t *router, const struct address *address, stru
  * NULL for one that has neither a key nor a user. It is valid until the loop goes on. */
 const json_t *router_client_names(const router_t *router, const struct address *address);
 
+/* Whether that list may be about to change. */
+bool router_is_looking_up(const router_t *router, const struct address *address);
+
 /* Has the names and groups of users looked up again. */
 void router_expire_names(router_t *router);
+
+/* Call a few times a second. */
+void router_tick(router_t *router);

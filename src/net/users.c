@@ -102,17 +102,15 @@ static void on_looked_up(uv_work_t *work, int status) {
     (void)status;
     struct user *user = work->data;
     user->looking_up = false;
-    bool is_usable = user->names ? user->is_complete : json_array_size(user->found) > 0;
-    bool is_new = is_usable && !json_equal(user->found, user->names);
-    if (is_new) {
+    if (user->is_complete) {
         json_decref(user->names);
         user->names = json_incref(user->found);
     }
     json_decref(user->found);
-    if (!user->users)
-        free_user(user);
-    else if (is_new)
+    if (user->users)
         user->users->on_change(user->users->context);
+    else
+        free_user(user);
 }
 
 users_t *users_new(uv_loop_t *loop, void (*on_change)(void *context), void *context) {
@@ -129,22 +127,30 @@ static struct user *find_or_add(users_t *users, struct credentials credentials) 
     struct user *user = malloc(sizeof *user);
     if (!user) return NULL;
     *user = (struct user){
-        .users = users, .next = users->first, .credentials = credentials, .work.data = user};
+        .users = users,
+        .next = users->first,
+        .credentials = credentials,
+        .names = json_pack("[oo]", json_sprintf("user:%u", credentials.uid),
+                           json_sprintf("group:%u", credentials.gid)),
+        .looked_up_at = -INFINITY,
+        .work.data = user,
+    };
     users->first = user;
     return user;
 }
 
-const json_t *users_names(users_t *users, struct credentials credentials) {
+struct user_names users_names(users_t *users, struct credentials credentials) {
     struct user *user = find_or_add(users, credentials);
-    if (!user) return NULL;
+    if (!user) return (struct user_names){0};
     double now = clock_seconds();
-    bool is_due = !user->names || now - user->looked_up_at > KEEP_SECONDS;
-    if (is_due && !user->looking_up) {
+    if (now - user->looked_up_at > KEEP_SECONDS && !user->looking_up) {
         user->looked_up_at = now;
         user->looking_up = true;
         uv_queue_work(users->loop, &user->work, look_up, on_looked_up);
     }
-    return user->names;
+    return (struct user_names){.list = user->names,
+                               .is_being_looked_up = user->looking_up,
+                               .lookup_seconds = now - user->looked_up_at};
 }
 
 void users_expire(users_t *users) {

@@ -2,6 +2,7 @@
  * server for them, so they are looked up on another thread, and remembered. Loop thread only. */
 #pragma once
 #include <jansson.h>
+#include <stdbool.h>
 #include <uv.h>
 
 /* What the kernel says of the process at the other end of an ipc socket. */
@@ -12,14 +13,19 @@ struct credentials {
 
 typedef struct users users_t;
 
-/* on_change is called when a user's names have been found, or have turned out to be different.
- * NULL if out of memory. */
+/* on_change is called when a lookup has ended. NULL if out of memory. */
 users_t *users_new(uv_loop_t *loop, void (*on_change)(void *context), void *context);
 
-/* A list such as ["user:alice", "user:1000", "group:ml", "group:1001"], or NULL until the first
- * lookup has ended. A user who has no name has only the number. The list is valid until the loop
- * goes on. One that is over a minute old is still returned, while it is being looked up again. */
-const json_t *users_names(users_t *users, struct credentials credentials);
+struct user_names {
+    /* Such as ["user:alice", "user:1000", "group:ml", "group:1001"], or NULL if out of memory. It
+     * has only the numbers until the first lookup has ended. It is valid until the loop goes on. */
+    const json_t *list;
+    bool is_being_looked_up;
+    double lookup_seconds; /* for how long */
+};
+
+/* Starts a lookup, unless the last began within a minute. */
+struct user_names users_names(users_t *users, struct credentials credentials);
 
 /* Has all users looked up again when they are next asked for. */
 void users_expire(users_t *users);

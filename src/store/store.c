@@ -13,11 +13,9 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/mapped.h"
+#include "base/path.h"
 #include "store/layout.h"
-
-enum { WRITER_POLL_MS = 10, WRITER_WAIT_MS = 2000 };
 
 struct store {
     int fd;
@@ -152,27 +150,15 @@ void store_mark_damaged(store_t *store) {
     atomic_store(&store->damaged, true);
 }
 
-/* Sets errno if it fails. */
-static bool get_lease(const store_t *store) {
-    return fcntl(store->fd, F_SETSIG, STORE_LEASE_SIGNAL) == 0 &&
-           fcntl(store->fd, F_SETLEASE, F_RDLCK) == 0;
-}
-
-void store_take_lease(store_t *store) {
-    store->has_lease = get_lease(store);
+bool store_take_lease(store_t *store) {
+    if (path_is_on_network(store->fd)) return true; /* there, a refusal need not mean a writer */
+    store->has_lease = fcntl(store->fd, F_SETSIG, STORE_LEASE_SIGNAL) == 0 &&
+                       fcntl(store->fd, F_SETLEASE, F_RDLCK) == 0;
+    return store->has_lease || errno != EAGAIN;
 }
 
 void store_check_lease(store_t *store) {
     if (store->has_lease && fcntl(store->fd, F_GETLEASE) != F_RDLCK) store_mark_damaged(store);
-}
-
-void store_await_writers(const store_t *store) {
-    assert(!store->has_lease);
-    for (int waited_ms = 0; waited_ms < WRITER_WAIT_MS; waited_ms += WRITER_POLL_MS) {
-        if (get_lease(store) || errno != EAGAIN) break;
-        clock_sleep_ms(WRITER_POLL_MS);
-    }
-    fcntl(store->fd, F_SETLEASE, F_UNLCK);
 }
 
 struct file_id store_file_id(const store_t *store) {

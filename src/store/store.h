@@ -43,18 +43,16 @@ bool store_is_damaged(const store_t *store);
 void store_mark_damaged(store_t *store);
 
 /* Takes a lease on the file: a process that opens it for writing then waits until the store is
- * closed, and we are sent STORE_LEASE_SIGNAL. So no reader ever sees the file change. The kernel
- * gives a lease only to the file's owner, on a local file system, and while there is no writer.
- * Without one, store_read still notices a file that is cut short or has another header. */
-void store_take_lease(store_t *store);
+ * closed, and we are sent STORE_LEASE_SIGNAL. So no reader ever sees the file change. This returns
+ * false if there is a writer already. The kernel gives a lease only to the file's owner, and on a
+ * local file system. Without one, store_read still notices a file that is cut short or has another
+ * header. */
+bool store_take_lease(store_t *store);
 
 #define STORE_LEASE_SIGNAL SIGURG /* which a process that has no handler ignores */
 
 /* Call this after that signal. It marks the store as damaged if a writer is waiting. */
 void store_check_lease(store_t *store);
-
-/* Waits for up to two seconds while any process has the file open for writing. */
-void store_await_writers(const store_t *store);
 
 struct file_id store_file_id(const store_t *store);
 

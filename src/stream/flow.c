@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "base/clock.h"
+#include "stream/ring_setup.h"
 
 /* The first bundle has one batch, for a quick start, and each next one so many times more. */
 enum { BUNDLE_GROWTH = 8 };
@@ -44,6 +45,19 @@ static void release_slot(void *data, void *context) {
     mailbox_post(atomic_load(&slot->return_to), &slot->mail, on_sent);
 }
 
+/* Tells the client of its new ring, in a data message. Returns that header, or releases it and
+ * returns NULL if out of memory. */
+static json_t *add_new_ring(struct stream *stream, json_t *header) {
+    stream->has_grown = false;
+    json_t *ring = json_pack("{sI}", "bundle_size", (json_int_t)stream->sizes.ring.data_size);
+    bool is_whole =
+        !sharing_is_on(&stream->sharing) ||
+        json_object_set_new(ring, "shared_memory", sharing_describe(&stream->sharing)) == 0;
+    if (json_object_set_new(header, "grown", ring) == 0 && is_whole) return header;
+    json_decref(header);
+    return NULL;
+}
+
 /* Returns false if the stream was closed. */
 static bool send_slot(struct stream *stream, struct slot *slot) {
     const struct bundle *bundle = &slot->bundle;
@@ -58,6 +72,7 @@ static bool send_slot(struct stream *stream, struct slot *slot) {
     }
 
     json_t *header = bundle_header(bundle, &stream->plan);
+    if (stream->has_grown) header = add_new_ring(stream, header);
     if (sharing_is_on(&stream->sharing)) {
         header = sharing_lend(&stream->sharing, &stream->ring, slot, header);
         return send_or_close(stream, "data", header, NULL);
@@ -93,12 +108,12 @@ static void accept_bundle(struct stream *stream, const struct slot *slot) {
     const struct bundle *bundle = &slot->bundle;
     if (bundle->count > 0)
         stream->full_batches = sizing_full_count(&stream->sizes, &stream->plan, bundle);
-    if (!bundle->overflowed) return;
+    if (!bundle->overflow) return;
     ring_drop_after(&stream->ring, slot);
     stream->next_fill = plan_advance(&stream->plan, bundle->start, bundle->count);
     stream->next_batches = 1;
-    stream->outgrown = bundle->count == 0;
-    if (stream->outgrown) ring_drop_newest(&stream->ring);
+    stream->outgrown_by = bundle->count == 0 ? bundle->overflow : 0;
+    if (stream->outgrown_by) ring_drop_newest(&stream->ring);
 }
 
 static void on_filled(struct mail *mail) {
@@ -149,7 +164,7 @@ static void start_filling(struct stream *stream, struct slot *slot) {
 /* A job for each worker and one more keeps all of them busy. */
 static void fill_ahead(struct stream *stream) {
     size_t most_jobs = (size_t)stream->streams->settings->threads + 1;
-    while (stream->filling < most_jobs && !stream->outgrown) {
+    while (stream->filling < most_jobs && !stream->outgrown_by) {
         struct slot *slot = ring_claim(&stream->ring);
         if (!slot) break;
         start_filling(stream, slot);
@@ -169,17 +184,43 @@ void flow_shrink_rings(struct streams *streams) {
     streams_each(streams, shrink_ring, NULL);
 }
 
+/* Replaces an empty ring by one with larger slots. Returns false if the stream was closed, or must
+ * wait for room. Its client's next credit then brings another try. */
+static bool grow_ring(struct stream *stream) {
+    if (!stream->may_grow) { /* an open always makes room for its first batch */
+        stream_ask_to_reopen(stream, "its next batch needs larger bundles");
+        return false;
+    }
+    if (stream->ring.open) {
+        stream->wants_sharing = sharing_is_on(&stream->sharing);
+        ring_setup_close(stream);
+    }
+    struct error err;
+    struct error why_not_shared = {0};
+    int rc = ring_setup_open(stream, stream->outgrown_by, &why_not_shared, &err);
+    if (rc == -EBUSY) return false;
+    if (rc < 0) {
+        stream_fail(stream, &err);
+        return false;
+    }
+    if (why_not_shared.code) {
+        stream_ask_to_reopen(stream, "there is no more shared memory for it");
+        return false;
+    }
+    handover_keep_offer(&stream->sharing.offer); /* the trainer may be busy for a long while */
+    stream->outgrown_by = 0;
+    stream->has_grown = true;
+    flow_shrink_rings(stream->streams);
+    return true;
+}
+
 /* Does all that can be done now: sends what is ready, and has free slots filled. */
 static void advance(struct stream *stream) {
     if (stream->planning || stream_ends_if_damaged(stream)) return;
     shrink_ring(stream, NULL);
     if (!send_ready_slots(stream)) return;
-    /* An open always makes room for its first batch. Until the trainer has taken all earlier ones,
-     * it would open at one of those. */
-    if (stream->outgrown && stream->ring.queued == 0 && stream->sending == 0) {
-        stream_ask_to_reopen(stream, "its next batch needs larger slots");
-        return;
-    }
+    bool is_empty = stream->ring.queued == 0 && stream->filling == 0 && stream->sending == 0;
+    if (stream->outgrown_by && is_empty && !grow_ring(stream)) return;
     fill_ahead(stream);
     meter_ring_full(&stream->meter, stream->filling == 0);
 }
@@ -187,10 +228,8 @@ static void advance(struct stream *stream) {
 void flow_start(struct stream *stream, struct cursor start, json_t *opened) {
     stream->next_fill = start;
     stream->next_send = start;
-    stream->next_batches = 1;
-    stream->full_batches = stream->sizes.first_batches;
     stream->heard_at = clock_seconds();
-    slot_filler_init(&stream->filler, &stream->plan, stream->sizes.ring.shared);
+    if (ring_budget_exceeded(&stream->quota->budget)) flow_shrink_rings(stream->streams);
     if (send_or_close(stream, "opened", opened, NULL)) advance(stream);
 }
 

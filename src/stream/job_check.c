@@ -98,12 +98,38 @@ static bool batch_sizes_differ(struct comparison *comparison, const struct strea
     return true;
 }
 
+static bool agrees_with(struct comparison *comparison, const struct stream *other) {
+    return !states_differ(comparison, other) && !batch_sizes_differ(comparison, other) &&
+           !kind_options_differ(comparison, other);
+}
+
+/* Whether a rank has a stream that agrees with the given one. */
+static bool has_counterpart(const struct streams *streams, int64_t rank,
+                            const struct joining_rank *given) {
+    struct comparison comparison = {.rank = given};
+    const struct stream *stream;
+    LIST_FOREACH(stream, &streams->newest_first, link) {
+        bool is_candidate = stream->plan.options.rank == rank && in_same_job(given, stream);
+        if (is_candidate && agrees_with(&comparison, stream)) return true;
+    }
+    return false;
+}
+
+/* A job may evaluate on one split in several ways at once. Two ranks are then in order if either
+ * also has the other's way open. */
+static bool is_further_evaluation(const struct joining_rank *rank, const struct stream *other) {
+    if (is_training(other)) return false;
+    struct joining_rank existing = {
+        .dataset = rank->dataset, .options = &other->plan.options, .state = other->state};
+    return has_counterpart(other->streams, other->plan.options.rank, rank) ||
+           has_counterpart(other->streams, rank->options->rank, &existing);
+}
+
 static void compare_with(struct stream *other, void *context) {
     struct comparison *comparison = context;
     const struct joining_rank *rank = comparison->rank;
     if (comparison->rc < 0 || !in_same_job(rank, other)) return;
-    bool agrees = !states_differ(comparison, other) && !batch_sizes_differ(comparison, other) &&
-                  !kind_options_differ(comparison, other);
+    bool agrees = agrees_with(comparison, other) || is_further_evaluation(rank, other);
     /* A stream that is left over from a killed run of the job is no conflict. */
     if (agrees || !flow_probe(other, 0)) return;
     comparison->rc =

@@ -8,6 +8,7 @@
 #include "stream/admission.h"
 #include "stream/flow.h"
 #include "stream/job_check.h"
+#include "stream/ring_setup.h"
 
 /* A live trainer is asked to show itself this many times within idle_timeout, and at least once a
  * second, since a reload may shorten that. */
@@ -17,7 +18,6 @@ enum { SIGNS_PER_TIMEOUT = 4, LONGEST_KEEP_ALIVE_MS = 1000 };
 struct opening {
     struct stream *stream;
     json_t *saved_state; /* NULL to start at the beginning */
-    bool wants_sharing;  /* the client has asked for shared memory */
     struct pool_job job;
     struct mail mail;
 
@@ -25,38 +25,10 @@ struct opening {
     int rc;
     struct error error;
     struct cursor start;
-    size_t batch_room;
+    size_t largest_batch; /* of those that were measured, in bytes */
 
     struct error why_not_shared; /* if the client has asked for that in vain */
 };
-
-static struct stream_sizes choose_sizes(const struct opening *opening, bool shared) {
-    const struct streams *streams = opening->stream->streams;
-    return sizing_choose(&opening->stream->plan, opening->batch_room, streams->settings,
-                         streams->count, shared);
-}
-
-/* If this fails, the stream uses the socket. */
-static int start_sharing(struct opening *opening, struct error *err) {
-    struct stream *stream = opening->stream;
-    struct stream_sizes sizes = choose_sizes(opening, true);
-    TRY(sharing_start(&stream->sharing, sizes.ring, router_handover(stream->streams->router), err));
-    sizes.ring.shared = &stream->sharing.memory;
-    stream->sizes = sizes;
-    return 0;
-}
-
-static int open_ring(struct opening *opening, struct error *err) {
-    struct stream *stream = opening->stream;
-    struct ring_budget *budget = &stream->quota->budget;
-    if (!opening->wants_sharing || start_sharing(opening, &opening->why_not_shared) < 0)
-        stream->sizes = choose_sizes(opening, false);
-    TRY(ring_open(&stream->ring, budget, stream->sizes.ring, err));
-    stream->reserved_bytes = ring_bytes(&stream->ring);
-    stream->quota->open_bytes += stream->reserved_bytes;
-    if (ring_budget_exceeded(budget)) flow_shrink_rings(stream->streams);
-    return 0;
-}
 
 static double keep_alive_seconds(const struct server_settings *settings) {
     return (double)MIN(settings->idle_timeout_ms / SIGNS_PER_TIMEOUT, LONGEST_KEEP_ALIVE_MS) / 1000;
@@ -98,7 +70,7 @@ static int finish(struct opening *opening, struct error *err) {
     int rc = job_check(stream->streams, &rank, err);
     stream->state = state; /* only now, so that it is not compared with itself */
     TRY(rc);
-    return open_ring(opening, err);
+    return ring_setup_open(stream, opening->largest_batch, &opening->why_not_shared, err);
 }
 
 static void answer(struct opening *opening) {
@@ -131,7 +103,8 @@ static int prepare(struct opening *opening, struct error *err) {
     struct plan *plan = &opening->stream->plan;
     TRY(plan_prepare(plan, err));
     if (opening->saved_state) TRY(state_read(plan, opening->saved_state, &opening->start, err));
-    return room_for_batch(plan, opening->start, &opening->batch_room, err);
+    opening->largest_batch = room_measure(plan, opening->start);
+    return 0;
 }
 
 static void read_index(void *context) {
@@ -160,11 +133,12 @@ int opening_start(struct streams *streams, const struct address *from, const str
         return error_memory(err);
     }
     stream->credit = (uint64_t)MAX(wire_int(request, "credit"), 0);
+    stream->wants_sharing = strcmp(wire_text(request, "transport"), "shm") == 0;
+    stream->may_grow = json_is_true(json_object_get(request, "may_grow"));
     json_t *state = json_object_get(request, "state");
     *opening = (struct opening){
         .stream = stream,
         .saved_state = json_is_null(state) ? NULL : json_incref(state),
-        .wants_sharing = strcmp(wire_text(request, "transport"), "shm") == 0,
         .job = {.run_slice = run_planning, .done = hand_back},
     };
     pool_submit(streams->pool, &stream->account, &opening->job);

@@ -68,7 +68,6 @@ int ring_open(struct ring *ring, struct ring_budget *budget, struct ring_shape s
     assert(!ring->open && ring->slots == 0);
     assert(shape.most_slots >= RING_RESERVED && shape.most_slots <= RING_MAX);
     *ring = (struct ring){.budget = budget, .shape = shape};
-    TRY(ring_budget_check(budget, RING_RESERVED * slot_size(ring), err));
     ring->open = true;
     while (ring->slots < RING_RESERVED)
         if (!add_slot(ring)) return error_memory(err);

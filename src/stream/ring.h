@@ -57,9 +57,8 @@ struct ring {
     size_t queued;
 };
 
-/* Fails with -EBUSY if the reserved slots of other rings leave no room, and with -E2BIG if there
- * never could be any. Their extra slots do not count, so afterwards the budget may be exceeded, and
- * the caller must shrink them. Call ring_close after success or failure. */
+/* The reserved slots must have passed ring_budget_check. Call ring_close after success or failure.
+ */
 int ring_open(struct ring *ring, struct ring_budget *budget, struct ring_shape shape,
               struct error *err);
 

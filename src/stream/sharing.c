@@ -1,6 +1,7 @@
 #include "stream/sharing.h"
 
 #include <assert.h>
+#include <stdlib.h>
 
 int sharing_start(struct sharing *sharing, struct ring_shape shape, handover_t *handover,
                   struct error *err) {
@@ -56,4 +57,31 @@ size_t sharing_stop(struct sharing *sharing, struct ring *ring) {
     handover_withdraw(&sharing->offer);
     shared_ring_set_generation(&sharing->memory, 0);
     return sharing_take_back(sharing, ring, sharing->lent);
+}
+
+struct disposal {
+    struct pool_job job;
+    struct shared_ring memory;
+};
+
+static enum pool_progress free_some_pages(struct pool_job *job) {
+    struct disposal *disposal = CONTAINER_OF(job, struct disposal, job);
+    return shared_ring_close_some(&disposal->memory) ? POOL_MORE : POOL_FINISHED;
+}
+
+static void free_disposal(struct pool_job *job) {
+    free(CONTAINER_OF(job, struct disposal, job));
+}
+
+void sharing_free(struct sharing *sharing, pool_t *pool, struct pool_account *account) {
+    assert(sharing->returned == sharing->lent);
+    struct disposal *disposal = sharing_is_on(sharing) ? malloc(sizeof *disposal) : NULL;
+    if (!disposal) {
+        while (shared_ring_close_some(&sharing->memory)) continue;
+        return;
+    }
+    *disposal = (struct disposal){.job = {.run_slice = free_some_pages, .done = free_disposal},
+                                  .memory = sharing->memory};
+    sharing->memory = (struct shared_ring){0};
+    pool_submit(pool, account, &disposal->job);
 }

@@ -43,3 +43,7 @@ struct cursor sharing_recall(struct sharing *sharing, struct ring *ring);
 /* For a stream that is closing: takes back all slots, whether or not the trainer is done with them,
  * and returns how many. */
 size_t sharing_stop(struct sharing *sharing, struct ring *ring);
+
+/* Call once the ring has no slots left. A worker frees the memory, since that takes a while.
+ * Sharing is then off, and may be started again. */
+void sharing_free(struct sharing *sharing, pool_t *pool, struct pool_account *account);

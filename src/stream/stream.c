@@ -64,32 +64,32 @@ struct stream *stream_add(struct streams *streams, const struct address *from,
     return stream;
 }
 
-/* These two run on a worker, since freeing many pages takes a while. */
-static enum pool_progress free_shared_memory(struct pool_job *job) {
-    struct stream *stream = CONTAINER_OF(job, struct stream, disposal);
-    return shared_ring_close_some(&stream->sharing.memory) ? POOL_MORE : POOL_FINISHED;
-}
-
-static void free_struct(struct pool_job *job) {
-    free(CONTAINER_OF(job, struct stream, disposal));
-}
-
+/* ZeroMQ may keep a slot for as long as a trainer is stopped. That must not keep the index open, so
+ * the plan goes as soon as the workers are done. */
 static void free_if_unused(struct stream *stream) {
     assert(atomic_load(&stream->closed));
     assert(stream->ring.slots == stream->filling + stream->sending);
-    if (stream->planning || stream->ring.slots > 0) return;
-    plan_free(&stream->plan);
+    if (stream->planning || stream->filling > 0) return;
+    if (stream->plan.version) plan_free(&stream->plan);
+    if (stream->sending > 0) return;
+    sharing_free(&stream->sharing, stream->streams->pool, &stream->streams->disposals);
     json_decref(stream->state);
     job_share_release(&stream->job_share);
     quota_release(&stream->quota);
-    stream->disposal = (struct pool_job){.run_slice = free_shared_memory, .done = free_struct};
-    pool_submit(stream->streams->pool, &stream->streams->disposals, &stream->disposal);
+    free(stream);
 }
 
 bool stream_has_ended(struct stream *stream) {
     if (!atomic_load(&stream->closed)) return false;
     free_if_unused(stream);
     return true;
+}
+
+void stream_close_ring(struct stream *stream) {
+    stream->quota->open_bytes -= stream->reserved_bytes;
+    stream->reserved_bytes = 0;
+    stream->sending -= sharing_stop(&stream->sharing, &stream->ring);
+    ring_close(&stream->ring);
 }
 
 void stream_close(struct stream *stream) {
@@ -101,11 +101,9 @@ void stream_close(struct stream *stream) {
     LIST_REMOVE(stream, link);
     stream->streams->count--;
     stream->quota->open_streams--;
-    stream->quota->open_bytes -= stream->reserved_bytes;
     meter_ring_full(&stream->meter, false);
     atomic_store(&stream->closed, true);
-    stream->sending -= sharing_stop(&stream->sharing, &stream->ring);
-    ring_close(&stream->ring);
+    stream_close_ring(stream);
     free_if_unused(stream);
 }
 

@@ -45,6 +45,8 @@ struct stream {
     bool planning; /* a worker has the plan, and the cursors are not set yet */
     json_t *state; /* at which it started; NULL while it is planning */
 
+    bool wants_sharing; /* the client has asked for shared memory */
+    bool may_grow;      /* the client accepts bundles that are larger than it was told at first */
     struct sharing sharing;
     struct stream_sizes sizes;
     struct ring ring;
@@ -52,7 +54,8 @@ struct stream {
     struct slot_filler filler;
     uint64_t next_batches; /* in the next bundle to be filled */
     uint64_t full_batches; /* which that grows to */
-    bool outgrown;         /* the batch at next_fill is too large for a slot */
+    size_t outgrown_by; /* the bytes of the batch at next_fill if no slot has room for it, else 0 */
+    bool has_grown;     /* the client has yet to hear of the new ring */
     struct cursor next_fill;
     struct cursor next_send;
     struct cursor furthest_sent; /* so that a bundle that is recalled and sent again counts once */
@@ -64,7 +67,6 @@ struct stream {
     double heard_at; /* the clock_seconds of the client's last message */
     double sent_at;  /* and of ours */
     struct meter meter;
-    struct pool_job disposal; /* frees the shared memory, and then this struct */
 };
 
 /* Adds a stream that is planning, for a peer that has none. On success it owns the plan. NULL if
@@ -78,6 +80,10 @@ bool stream_has_ended(struct stream *stream);
 
 /* The stream that this peer opened with this token, or NULL. */
 struct stream *stream_find(struct streams *streams, const struct address *from);
+
+/* Takes back the slots that the trainer holds, and frees all that are not with a worker or ZeroMQ.
+ */
+void stream_close_ring(struct stream *stream);
 
 /* The stream may be freed at once. That goes for the next four too. */
 void stream_close(struct stream *stream);

@@ -32,7 +32,6 @@ static void tick(struct stream *stream, void *context) {
 
 void upkeep_tick(struct streams *streams) {
     streams_each(streams, tick, NULL);
-    handover_tick(router_handover(streams->router));
 }
 
 static void check_access(struct stream *stream, void *context) {

@@ -287,6 +287,26 @@ def test_a_trainer_that_comes_back_to_a_full_daemon_waits_for_room(client, repli
     leaving.join()
 
 
+def test_a_trainer_with_batches_in_hand_does_not_wait_for_room(client, replicas, daemon):
+    (full,) = replicas(1, max_streams=1, idle_timeout="400ms")
+    options = {"batch_size": 16, "negatives": 100}
+    expected = daemon.stream(**options)
+    stream = client.open(full, **options)
+    stream.assert_follows(expected, 100)
+    wait_for(lambda: not ranks_at(full))
+    full.configure(json.loads(full.config.read_text())["datasets"], idle_timeout="1m")
+    full.reload()
+
+    def step_slowly():
+        time.sleep(0.04)
+        stream.assert_follows(expected, 1)
+        return 0 in ranks_at(full)
+
+    with full.stream(batch_size=1, rank=1, world_size=2):
+        assert not any(step_slowly() for _ in range(8))
+    wait_for(step_slowly, 5)
+
+
 @forks
 @pytest.mark.parametrize("over", ["endpoint", "tcp"])
 def test_a_forked_child_does_not_keep_a_killed_ranks_place(client, start, datasets, over):

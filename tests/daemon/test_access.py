@@ -4,6 +4,7 @@ import grp
 import os
 import pwd
 import shutil
+import signal
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +16,7 @@ import feederd
 from support.batches import digest
 from support.clients import Driver, Failure, Peer
 from support.daemons import Client, keygen
-from support.programs import FEEDERD, SANITIZED, as_other_user, run, wait_for
+from support.programs import BUILD, FEEDERD, SANITIZED, as_other_user, run, wait_for
 
 ME = f"user:{pwd.getpwuid(os.getuid()).pw_name}"
 MY_GROUP = f"group:{grp.getgrgid(os.getgid()).gr_name}"
@@ -167,6 +168,31 @@ def test_other_users_are_told_apart(shared):
         assert clients == {f"user:{nobody.pw_name}", "user:54321"}
 
 
+def test_groups_are_current_after_a_reload_and_a_slow_lookup_delays_only_what_needs_them(
+    shared, tmp_path
+):
+    def set_group(number):
+        (tmp_path / "next").write_text(str(number))
+        os.replace(tmp_path / "next", tmp_path / "group")
+
+    mock = {
+        "LD_PRELOAD": str(BUILD / "tests/mock_groups.so"),
+        "MOCK_GROUP": str(tmp_path / "group"),
+    }
+    daemon = shared(readers=["group:777"], environment=mock)
+    assert daemon.status()["client"] == f"user:{os.getuid()}"
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(daemon.info, "secret")
+        time.sleep(0.1)
+        set_group(777)
+        assert waiting.result() == daemon.info()
+    set_group(778)
+    daemon.process.send_signal(signal.SIGHUP)
+    wait_for(lambda: daemon.ann.status()["reloads"])
+    with pytest.raises(feederd.Error, match="unknown dataset"):
+        daemon.info("secret")
+
+
 def test_a_reload_applies_readers_to_open_streams_and_indexes_nothing(shared):
     daemon = shared()
     expected = digest(daemon.stream(**BIG).steps(20))
@@ -226,7 +252,8 @@ def test_client_ring_memory_bounds_what_a_client_reserves_and_borrows(shared, tr
 @pytest.mark.parametrize("limit", [{"client_streams": 1}, {"client_ring_memory": "3M"}], ids=min)
 def test_a_reload_ends_the_newest_streams_above_a_limit_which_then_wait(shared, limit):
     daemon = shared()
-    expected = digest(daemon.stream(**BIG).steps(20))
+    with daemon.stream(**BIG) as undisturbed:
+        expected = digest(undisturbed.steps(20))
     older, newer = (daemon.ann.stream(**BIG, job=job, timeout=0.5) for job in ("older", "newer"))
     with daemon.bob.stream(**BIG, job="other"), ThreadPoolExecutor() as pool:
         daemon.change(**limit)

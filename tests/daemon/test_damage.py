@@ -14,7 +14,8 @@ import feederd
 from models.interactions import synthetic_rows
 from models.table import as_parquet, table_keys
 from support.batches import digest
-from support.programs import BUILD, FEEDERD, wait_for
+from support.clients import Peer
+from support.programs import BUILD, FEEDERD, run, wait_for
 from support.ratings import keys_for, write_ratings
 
 ROWS = synthetic_rows(users=600)
@@ -112,6 +113,28 @@ def test_a_file_that_was_only_opened_is_served_again_and_new_sources_stay_unread
     daemon.index.open("r+b").close()
     assert daemon.info()["fingerprint"] == daemon.first
     assert "is sound" in daemon.log
+
+
+@pytest.mark.parametrize("keeps_link", [True, False])
+def test_a_file_is_not_served_while_a_writer_has_it_open(serve, keeps_link):
+    daemon = serve()
+    expected = digest(daemon.stream(**BIG).steps(20))
+    if not keeps_link:
+        next(daemon.cache.glob("*.version")).unlink()
+    with daemon.index.open("r+b", buffering=0) as file:
+        daemon.info()
+        file.seek(3000)
+        file.write(bytes(4000))
+        assert digest(daemon.stream(**BIG).steps(20)) == expected
+
+
+def test_a_stopped_trainer_does_not_keep_a_writer_waiting(serve):
+    daemon = serve()
+    peer = Peer(daemon.endpoint, rcvhwm=1)
+    peer.open(100, **BIG)
+    wait_for(lambda: daemon.status()["streams"][0]["waiting_for"] == "trainer")
+    assert run("cp", "/dev/null", daemon.index, timeout=20).returncode == 0
+    peer.socket.close()
 
 
 def test_damage_that_a_reload_finds_ends_streams_even_if_no_rebuild_works(serve):

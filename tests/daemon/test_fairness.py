@@ -1,7 +1,9 @@
 """Costly streams, ragged streams and many datasets take no more than their share."""
 
+import json
 import os
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -9,7 +11,8 @@ import pytest
 from models.interactions import synthetic_rows
 from models.table import table_keys
 from models.triples import SPLITS, split_keys
-from support.clients import DRIVERS, Driver
+from support.batches import digest
+from support.clients import DRIVERS, Driver, Peer
 from support.programs import children_of, python, wait_for
 from support.ratings import keys_for, write_ratings
 
@@ -114,6 +117,30 @@ def test_each_client_goes_through_a_change_of_slots(skewed, language, transport)
         client.open(skewed, **options, transport=transport).assert_follows(expected, 80)
 
 
+def test_a_client_that_cannot_follow_a_change_of_slots_is_asked_to_reopen(skewed):
+    peer = Peer(skewed.endpoint)
+    opened = peer.open(900, batch_size=500, layout="sparse", shuffle=False)
+    while (reply := peer.receive())["type"] == "data":
+        assert len(reply["payload"]) <= opened["bundle_size"]
+    assert reply["code"] == "gone"
+    peer.socket.close()
+
+
+def test_a_stream_that_grows_keeps_its_version_and_waits_for_room(start, skewed, transport):
+    datasets = json.loads(skewed.config.read_text())["datasets"]
+    daemon = start(datasets, ring_memory="7M")  # the largest batch has 3.2 MB
+    options = {"batch_size": 7, "layout": "sparse", "shuffle": False}
+    stream = daemon.stream(**options)
+    other = daemon.stream(**options | {"batch_size": 40_000}, select=["row", "label"])
+    daemon.configure({"renamed": datasets["data"]})
+    daemon.reload()
+    with ThreadPoolExecutor() as pool:
+        reading = pool.submit(digest, stream)
+        wait_for(lambda: any(s["ring_slots"] == 0 for s in daemon.status()["streams"]))
+        other.close()
+        assert reading.result() == digest(skewed.stream(**options))
+
+
 def test_one_long_text_does_not_size_every_slot(start, tmp_path):
     texts = [(f"word {i}", f"c{i % 2}") for i in range(20_000)]
     texts[10_101] = ("long " * 5000, "c0")
@@ -156,6 +183,26 @@ def test_an_indexer_that_waits_for_a_pipe_holds_up_no_other(start, ratings, tmp_
     for name in "ba":
         write_ratings(tmp_path / name, synthetic_rows())
         assert daemon.info(name) == daemon.info()
+
+
+def test_a_cached_dataset_does_not_wait_for_builds(start, ratings, tmp_path):
+    daemon = start({"data": keys_for(ratings)}, indexers=2)
+    daemon.info()
+    large = tmp_path / "large.csv"
+    large.write_text("user,item,timestamp\n" + "1,2,3\n" * 3_000_000)
+    builds = {f"large{n}": keys_for(large, min_user_items=n) for n in range(2)}
+    daemon.configure(builds | {"again": keys_for(ratings)})
+    daemon.process.send_signal(signal.SIGHUP)
+    builder = wait_for(lambda: children_of(daemon.process.pid))[0]
+    os.kill(builder, signal.SIGSTOP)
+    try:
+        daemon.info("again")
+        datasets = {dataset["name"]: dataset for dataset in daemon.status()["datasets"]}
+        wait_for(lambda: "waiting for its turn" in daemon.status()["datasets"][1]["progress"])
+        assert datasets["large0"]["state"] == "loading"
+    finally:
+        os.kill(builder, signal.SIGCONT)
+    daemon.info("large1")
 
 
 def test_a_dataset_that_a_client_waits_for_goes_first_and_a_stop_ends_the_queue(start, ratings):

@@ -196,9 +196,19 @@ def test_a_rank_that_disagrees_with_its_job_is_refused(daemon, change, message):
 def test_ranks_may_differ_in_what_leaves_their_rows_alone(daemon):
     with daemon.stream(**JOB, rank=0), daemon.stream(**JOB, rank=0, split="test"):
         daemon.stream(**JOB, rank=1, shuffle=True, negatives="4", select=["user"], eval_seed=1)
-        daemon.stream(**JOB, rank=1, split="test", negatives=99)  # the default, spelt out
+        daemon.stream(**JOB, rank=1, split="test", negatives=99).close()  # the default, spelt out
         with pytest.raises(feederd.Error, match="eval_seed 0, not 1"):
             daemon.stream(**JOB, rank=1, split="test", eval_seed=1)
+
+
+def test_a_job_may_evaluate_in_several_ways_at_once(daemon):
+    test = JOB | {"split": "test"}
+    ways = [(0, 99), (0, 20), (1, 99), (1, 20)]
+    streams = [daemon.stream(**test, rank=rank, negatives=negatives) for rank, negatives in ways]
+    for stream in streams[2:]:
+        stream.close()
+    with pytest.raises(feederd.Error, match="rank 0 has negatives"):
+        daemon.stream(**test, rank=1, negatives=5)
 
 
 def test_a_job_may_evaluate_heads_and_tails_at_once(start, tmp_path):

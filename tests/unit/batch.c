@@ -232,7 +232,7 @@ UNIT(a_bundle_ends_before_a_batch_that_does_not_fit) {
     prepare(&plan, &version);
     struct bundle bundle = new_bundle(&plan, WIRE_ALIGNMENT);
     bundle_fill(&bundle, &plan);
-    assert_true(bundle.overflowed);
+    assert_int_equal(bundle.size + bundle.overflow, bundle.capacity + WIRE_ALIGNMENT);
     check_and_free(&bundle, &plan, 1);
     release(&plan, &version);
 }
@@ -244,9 +244,7 @@ UNIT(sizing_a_stream_takes_no_pass_over_its_samples) {
     prepare(&plan, &version);
     assert_int_equal(measured_rows, 0);
     plan.kind_plan.samples = UINT64_C(1) << 40;
-    size_t room;
-    struct error err;
-    assert_int_equal(room_for_batch(&plan, (struct cursor){0}, &room, &err), 0);
+    size_t room = room_with_margin(&plan, room_measure(&plan, (struct cursor){0}));
     assert_in_range(measured_rows, 1, 200000);
     size_t first_batch = bundle_measure_batch(&plan, (struct cursor){0});
     assert_in_range(room, first_batch, 2 * first_batch);

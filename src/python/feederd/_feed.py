@@ -66,6 +66,8 @@ class Feed:
         """That every replica must have; None if that does not matter."""
         self.keep_alive_at = math.inf
         """The time.monotonic after which keep_alive should be called."""
+        self._was_put_off = False
+        """The daemon has answered keep_alive's last open that it must wait."""
         self._reset_totals()
         if len(link.replicas) > 1:
             self._agree_on_version()
@@ -150,22 +152,28 @@ class Feed:
     def keep_alive(self, next_bundle: Cursor) -> None:
         """Tells the daemon that the trainer is still there, working through its last bundle.
 
-        If the daemon has lost the stream, this opens it again at next_bundle. Any failure is left
-        for bundle_at to meet again.
+        If the daemon has lost the stream, this tries once to open it again at next_bundle. It never
+        waits for room or for a dataset, since the trainer has batches to go on with.
         """
-        self.keep_alive_at = math.inf
-        if not self._link.connected:
-            return
-        try:
-            self._link.collect()
-            self._send_credit()
-        except Error:
+        self.keep_alive_at = time.monotonic() + self._keep_alive_seconds
+        if self._link.connected:
             with contextlib.suppress(Error):
-                self.seek(self.state(next_bundle))
+                self._link.collect()
+                self._send_credit()
+                return
+        elif not self._was_put_off:
+            return
+        self.disconnect()
+        try:
+            self._open_once(self.state(next_bundle))
+        except Error as error:
+            self._link.disconnect()
+            self._was_put_off = error.code in ("busy", "loading")
 
     def disconnect(self) -> None:
         """Tells the daemon, so that the stream's memory comes free at once."""
         self._ahead = None
+        self._was_put_off = False
         self._copier.forget_mapping()
         self._transport.mapping = None
         if self._link.connected:
@@ -228,6 +236,8 @@ class Feed:
         for a bundle that was recalled, and for one that has been taken before.
         """
         header = reply.header
+        if "grown" in header:
+            self._change_ring(header["grown"])
         mapping = self._transport.mapping
         self._received += 1
         if mapping and (not mapping.still_has(header) or _cursor_of(header) < cursor):
@@ -236,6 +246,15 @@ class Feed:
             raise Error("a bundle went missing", "gone")
         source = mapping.find(header) if mapping else np.frombuffer(reply.payload, np.uint8)
         return Bundle(header, source.size, self._copier.copy(source, mapping))
+
+    def _change_ring(self, grown: object) -> None:
+        """The daemon has given the stream larger slots."""
+        if not isinstance(grown, dict) or not isinstance(grown.get("bundle_size"), int):
+            raise Error("the daemon sent 'data' without a valid 'grown'", "protocol")
+        self._link.timers.bundle_size = grown["bundle_size"]
+        if self._transport.mapping:
+            self._copier.forget_mapping()
+            self._transport.start(grown)
 
     def _finish_copy(self, bundle: Bundle) -> bool:
         """Lets go of the bundle's slot. Returns False if that was recalled during the copy."""
@@ -326,6 +345,7 @@ class Feed:
             "infer_fingerprint": self._infer_fingerprint,
             "state": state,
             "transport": self._transport.request(),
+            "may_grow": True,
         }
         link.send("open", fields)
         opened = self._receive("opened").header

@@ -44,7 +44,7 @@ class Transport:
         return "shm" if wanted and self._link.replicas.current.startswith("ipc://") else None
 
     def start(self, opened: Message) -> None:
-        """Maps the memory that an "opened" reply offers, if any. "gone" asks for another open."""
+        """Maps the memory that "opened" or "grown" offers, if any. "gone" asks for another open."""
         endpoint = self._link.replicas.current
         required = self._choice == "shm"
         description = opened.get("shared_memory")

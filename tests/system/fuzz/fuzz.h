@@ -84,7 +84,7 @@ static inline struct version *fuzz_version(size_t choice) {
                    found.gl_pathc <= COUNT_OF(versions));
     choice %= found.gl_pathc;
     if (!versions[choice])
-        FUZZ_CHECK(version_open(&versions[choice], NULL, "data", found.gl_pathv[choice],
+        FUZZ_CHECK(version_open(&versions[choice], "data", found.gl_pathv[choice],
                                 &(struct error){0}) == 0);
     return versions[choice];
 }

@@ -14,7 +14,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
             digest_of(data + header->directory_offset, header->directory_size);
     }
     struct version *version;
-    int rc = version_open(&version, NULL, "data", fuzz_file(file.data, size), &err);
+    int rc = version_open(&version, "data", fuzz_file(file.data, size), &err);
     if (!rc) rc = store_verify(version->store, 1, &err);
     fuzz_check_result(rc, &err);
     version_release(&version);
