@@ -1,10 +1,12 @@
 """Index files that are overwritten, cut short, deleted or mixed up while a daemon serves them."""
 
 import fcntl
+import json
 import os
 import re
 import resource
 import shutil
+import struct
 import threading
 import time
 
@@ -54,11 +56,18 @@ def other_index(start, tmp_path):
     return other_index
 
 
-def scribble(path):
+def zero_the_pairs(file):
     """Leaves the file's size, its header and its directory alone."""
+    content = file.read()
+    (directory_offset,) = struct.unpack_from("=Q", content, 16)
+    offset, size, _ = json.loads(content[directory_offset:])["arrays"]["train.pairs"]
+    file.seek(offset)
+    file.write(bytes(size))
+
+
+def scribble(path):
     with path.open("r+b") as file:
-        file.seek(3000)
-        file.write(bytes(4000))
+        zero_the_pairs(file)
 
 
 HARMS = {
@@ -123,8 +132,7 @@ def test_a_file_is_not_served_while_a_writer_has_it_open(serve, keeps_link):
         next(daemon.cache.glob("*.version")).unlink()
     with daemon.index.open("r+b", buffering=0) as file:
         daemon.info()
-        file.seek(3000)
-        file.write(bytes(4000))
+        zero_the_pairs(file)
         assert digest(daemon.stream(**BIG).steps(20)) == expected
 
 

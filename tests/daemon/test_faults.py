@@ -56,8 +56,13 @@ def test_a_stopped_trainer_delays_no_other(start, datasets, world_size, transpor
             assert [sum(b.global_valid for b in stream) for _ in range(20)] == [
                 stream.num_samples
             ] * 20
-        (held,) = [s for s in daemon.status()["streams"] if s["batch_size"] == 100_000]
-        assert held["waiting_for"] == "trainer" and held["transport"] == transport
+
+        def held_stream():
+            (held,) = [s for s in daemon.status()["streams"] if s["batch_size"] == 100_000]
+            return held["waiting_for"] == "trainer" and held
+
+        held = wait_for(held_stream)
+        assert held["transport"] == transport
         assert held["ring_slots"] <= {"socket": 4, "shm": 7}[transport]
         stopped.send_signal(signal.SIGCONT)
         assert stopped.communicate("\n")[0].strip() == digest(daemon.stream(**BIG).steps(13))

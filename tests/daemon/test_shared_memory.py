@@ -250,7 +250,7 @@ def test_a_trainer_that_is_killed_while_it_holds_slots_leaves_nothing(start, dat
         assert mapped_rings(daemon.process.pid) == 1
         trainer.kill()
     wait_for(lambda: daemon.status()["ring_memory"] == {"limit": 2**30, "reserved": 0, "lent": 0})
-    assert mapped_rings(daemon.process.pid) == 0
+    wait_for(lambda: mapped_rings(daemon.process.pid) == 0)
 
 
 KEEPER = """

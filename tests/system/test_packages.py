@@ -96,7 +96,8 @@ def test_pip_install_alone(home, source):
     succeed("venv/bin/pip", "install", wanted)
     shutil.rmtree("repository", ignore_errors=True)
     loaded = check_examples("venv/bin/python", next(home.glob("venv/lib/*/site-packages/feederd")))
-    assert loaded <= {
+    name_services = {name for name in loaded if name.startswith("libnss_")}  # for clients' names
+    assert loaded - name_services <= {
         "libc",
         "libm",
         "libz",
