@@ -9,7 +9,6 @@
  * The pool owns no account and no job, so submitting allocates nothing and cannot fail. */
 #pragma once
 #include <stddef.h>
-#include <stdint.h>
 #include <sys/queue.h>
 
 #include "base/error.h"

@@ -131,10 +131,7 @@ bool cache_find_version(struct kept_version *found, const char *cache_dir,
     return is_there;
 }
 
-static void sweep_file(int folder, const char *name, double seconds) {
-    /* Opening a file for writing would break the lease of a daemon that serves it. But a network
-     * file system, where we take no leases, gives an exclusive lock only to a writer. */
-    int mode = path_is_on_network(folder) ? O_RDWR : O_RDONLY;
+static void sweep_file(int folder, const char *name, int mode, double seconds) {
     int fd = openat(folder, name, mode | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
     if (fd < 0) return;
     struct stat held, named;
@@ -151,19 +148,22 @@ static void sweep_file(int folder, const char *name, double seconds) {
 }
 
 void cache_sweep(const char *cache_dir, double seconds, const json_t *spared) {
-    /* A new file goes unlocked for a moment, as it passes from the indexer to the daemon. */
+    /* A new file goes unlocked for a moment, between being written and being opened. */
     enum { GRACE_SECONDS = 1 };
     DIR *folder = opendir(cache_dir);
     if (!folder) return;
+    /* Opening a file for writing would break the lease of a daemon that serves it. But a network
+     * file system, where we take no leases, gives an exclusive lock only to a writer. */
+    int mode = path_is_on_network(dirfd(folder)) ? O_RDWR : O_RDONLY;
     for (const struct dirent *entry = readdir(folder); entry; entry = readdir(folder)) {
         if (!starts_with_digest(entry->d_name)) continue;
         const char *rest = entry->d_name + DIGITS;
         double limit =
             json_object_get(spared, entry->d_name) ? INFINITY : MAX(seconds, GRACE_SECONDS);
         if (fnmatch("-v*.index" STORE_TEMPORARY_SUFFIX, rest, 0) == 0)
-            sweep_file(dirfd(folder), entry->d_name, -INFINITY); /* a writer copes with losing it */
+            sweep_file(dirfd(folder), entry->d_name, mode, -INFINITY); /* its writer can cope */
         else if (fnmatch("-v*.index", rest, 0) == 0 || fnmatch("-*.version", rest, 0) == 0)
-            sweep_file(dirfd(folder), entry->d_name, limit);
+            sweep_file(dirfd(folder), entry->d_name, mode, limit);
     }
     closedir(folder);
 }

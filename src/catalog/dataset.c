@@ -301,7 +301,7 @@ static const char *stamp_of(const struct version *version) {
 bool dataset_has_replaced(const struct version *version) {
     const struct version *current = version->dataset->current;
     if (current == version || !is_current(version->dataset, version->fingerprint)) return false;
-    return store_is_deleted(version->store) && strcmp(stamp_of(current), stamp_of(version)) == 0;
+    return strcmp(stamp_of(current), stamp_of(version)) == 0 && store_is_deleted(version->store);
 }
 
 void dataset_tick(struct dataset *dataset) {

@@ -27,6 +27,7 @@ enum { WRITER_POLLS = 200 };
 
 struct indexer {
     const char *cache_dir, *name;
+    const char *wanted_fingerprint; /* empty, unless the task is to verify a kept version */
     size_t threads;
     struct dataset_config dataset_config;
     struct report report;
@@ -110,9 +111,8 @@ static int name_index(struct indexer *indexer, struct error *err) {
     return set_index(indexer, name.text, err);
 }
 
-/* Checks an open index file. It fails with -EBADMSG if that is damaged. */
-typedef int check_fn(const struct indexer *indexer, const store_t *store, const json_t *task,
-                     struct error *err);
+/* Checks that the open index is the one that was asked for. */
+typedef int check_fn(const struct indexer *indexer, struct error *err);
 
 static int fail_for_writer(struct error *err) {
     return error_set(err, -EBADMSG, "another process has it open for writing");
@@ -129,12 +129,12 @@ static int open_with_lease(struct indexer *indexer, struct error *err) {
 
 /* Opens and checks the index, and tells the daemon of any damage, as it may be serving that file.
  * The index stays open if it is sound. */
-static int check_index(struct indexer *indexer, check_fn *check, const json_t *task,
-                       struct error *err) {
+static int check_index(struct indexer *indexer, check_fn *check, struct error *err) {
     struct stat status;
     bool exists = stat(indexer->path, &status) == 0;
     int rc = open_with_lease(indexer, err);
-    if (!rc) rc = check(indexer, indexer->store, task, err);
+    if (!rc) rc = check(indexer, err);
+    if (!rc) rc = store_verify(indexer->store, indexer->threads, err);
     if (!rc) {
         store_check_lease(indexer->store);
         if (!store_is_damaged(indexer->store)) return 0;
@@ -148,9 +148,8 @@ static int check_index(struct indexer *indexer, check_fn *check, const json_t *t
 }
 
 /* Fails with -ESTALE if the sources have changed since. feederd 0.1.0 did not record the name. */
-static int check_current(const struct indexer *indexer, const store_t *store, const json_t *task,
-                         struct error *err) {
-    (void)task;
+static int check_current(const struct indexer *indexer, struct error *err) {
+    const store_t *store = indexer->store;
     const char *written_as = wire_text(store_meta(store), "name");
     if (*written_as && strcmp(written_as, indexer->index_name.text) != 0)
         return error_set(err, -EBADMSG, "another index has been copied over it");
@@ -158,13 +157,13 @@ static int check_current(const struct indexer *indexer, const store_t *store, co
         return error_set(err, -ESTALE, "its sources have changed");
     if (store_layout(store) != indexer->dataset_config.kind->layout)
         return error_set(err, -EBADMSG, "it has another layout");
-    return store_verify(store, indexer->threads, err);
+    return 0;
 }
 
 static bool cache_is_current(struct indexer *indexer, bool warn) {
     if (source_files_piped(indexer->files)) return false;
     struct error fault;
-    int rc = check_index(indexer, check_current, NULL, &fault);
+    int rc = check_index(indexer, check_current, &fault);
     if (rc < 0 && rc != -ENOENT && rc != -ESTALE && warn) {
         error_prefix(&fault, "rebuilding the cache %s: ", indexer->path);
         send_warning(indexer, &fault);
@@ -228,33 +227,32 @@ static const char *fingerprint_of(const store_t *store) {
 }
 
 /* Links the index as a version, so that it can still be served once a newer one has replaced it. */
-static int keep_version(struct indexer *indexer, struct error *err) {
+static void keep_version(struct indexer *indexer) {
     const store_t *store = indexer->store;
     store_mark_used(store, 0);
     store_use_huge_pages(store);
     struct cache_name prefix =
         cache_version_prefix(indexer->name, &indexer->dataset_config, indexer->folder);
-    int rc =
-        cache_keep_version(indexer->path, indexer->cache_dir, &prefix, fingerprint_of(store), err);
+    struct error fault;
+    int rc = cache_keep_version(indexer->path, indexer->cache_dir, &prefix, fingerprint_of(store),
+                                &fault);
     indexer->kept = rc == 0;
     if (rc < 0) {
-        error_prefix(err, "once superseded, this version will not outlast a restart: ");
-        send_warning(indexer, err);
+        error_prefix(&fault, "once superseded, this version will not outlast a restart: ");
+        send_warning(indexer, &fault);
     }
+}
+
+static int check_version(const struct indexer *indexer, struct error *err) {
+    if (strcmp(indexer->wanted_fingerprint, fingerprint_of(indexer->store)) != 0)
+        return error_set(err, -EBADMSG, "it has another fingerprint");
     return 0;
 }
 
-static int check_version(const struct indexer *indexer, const store_t *store, const json_t *task,
-                         struct error *err) {
-    if (strcmp(wire_text(task, "fingerprint"), fingerprint_of(store)) != 0)
-        return error_set(err, -EBADMSG, "it has another fingerprint");
-    return store_verify(store, indexer->threads, err);
-}
-
-static int verify_version(struct indexer *indexer, const json_t *task, struct error *err) {
-    TRY(set_index(indexer, wire_text(task, "file"), err));
+static int verify_version(struct indexer *indexer, const char *file, struct error *err) {
+    TRY(set_index(indexer, file, err));
     indexer->kept = true;
-    int rc = check_index(indexer, check_version, task, err);
+    int rc = check_index(indexer, check_version, err);
     if (rc < 0) error_prefix(err, "%s: ", indexer->path);
     return rc;
 }
@@ -296,7 +294,7 @@ static int run(struct indexer *indexer, const json_t *task, struct error *err) {
     json_int_t daemon = wire_int(task, "daemon");
     if (daemon && daemon != getppid()) /* it died too early for us to be sent SIGTERM */
         return error_set(err, -ESRCH, "the daemon has ended");
-    if (*wire_text(task, "fingerprint")) return verify_version(indexer, task, err);
+    if (*indexer->wanted_fingerprint) return verify_version(indexer, wire_text(task, "file"), err);
     TRY(dataset_config_read(&indexer->dataset_config, json_object_get(task, "keys"), &culprit,
                             err));
     TRY(source_files_list(indexer->files, &indexer->dataset_config.source, &indexer->report, err));
@@ -305,7 +303,8 @@ static int run(struct indexer *indexer, const json_t *task, struct error *err) {
     if (is_piped) send_waits();
     bool may_build = is_piped || !json_is_false(json_object_get(task, "may_build"));
     TRY(find_or_build(indexer, may_build, err));
-    return indexer->postponed ? 0 : keep_version(indexer, err);
+    if (!indexer->postponed) keep_version(indexer);
+    return 0;
 }
 
 /* The daemon closes its end of our output once it has a lease of its own. */
@@ -333,6 +332,7 @@ int indexer_main(const char *cache_dir) {
     json_t *task = json_loadf(stdin, 0, NULL);
     struct indexer indexer = {.cache_dir = cache_dir,
                               .name = wire_text(task, "name"),
+                              .wanted_fingerprint = wire_text(task, "fingerprint"),
                               .threads = (size_t)wire_int(task, "threads")};
     struct error err;
     report_init(&indexer.report, send_progress);
