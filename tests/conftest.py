@@ -6,6 +6,7 @@ import pytest
 
 import feederd
 from models.interactions import synthetic_rows
+from support.clients import DRIVERS, Driver
 from support.daemons import Client, Daemon
 from support.programs import ROOT
 from support.ratings import keys_for, write_ratings
@@ -143,3 +144,10 @@ def public_clicks(public_data, tmp_path_factory):
         (folder / name).symlink_to(public_data / "clicks" / source)
     with feederd.serve(folder / "clicks.yaml") as daemon:
         yield Client(daemon.endpoint), folder
+
+
+@pytest.fixture(params=DRIVERS)
+def client(request):
+    """The C client and then the Python client, in a process of its own."""
+    with Driver(request.param) as driver:
+        yield driver

@@ -1,4 +1,7 @@
-"""What only libfeeder has, and feederctl. test_scenarios.py has what both clients share."""
+"""What only libfeeder has, and feederctl.
+
+test_scenarios.py and test_protocol_rules.py have what both clients share.
+"""
 
 import json
 import os

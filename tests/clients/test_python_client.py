@@ -1,6 +1,6 @@
 """The Python API: iteration, states, ranks, processes and serve().
 
-test_scenarios.py has what both clients share.
+test_scenarios.py and test_protocol_rules.py have what both clients share.
 """
 
 import copy

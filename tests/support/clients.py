@@ -19,6 +19,7 @@ from contextlib import contextmanager
 
 import msgpack
 import numpy as np
+import pytest
 import zmq
 
 from support.daemons import Client
@@ -51,6 +52,13 @@ class Failure(Exception):
         super().__init__(answer["error"])
         self.answer = answer
         self.code = CODE_OF_ERRNO.get(answer["code"], answer["code"])
+
+
+@contextmanager
+def fails(code, message=None):
+    with pytest.raises(Failure, match=message) as caught:
+        yield
+    assert caught.value.code == code, caught.value
 
 
 class Driver:
