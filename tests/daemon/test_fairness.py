@@ -96,12 +96,24 @@ def skewed(start_for_module, tmp_path_factory):
     return start_for_module({"data": table_keys(path)}, ring_memory="64M", max_streams=256)
 
 
+def first_slot_size(daemon, **options):
+    """This asks the reply to the open. By the time of a status, filling ahead may have grown it."""
+    daemon.info()
+    peer = Peer(daemon.endpoint)
+    with peer.socket:
+        return peer.open(0, **options)["bundle_size"]
+
+
+@pytest.mark.parametrize("batch_size", [7, 500])
+def test_slots_start_smaller_than_a_rare_large_batch(skewed, batch_size):
+    size = first_slot_size(skewed, batch_size=batch_size, layout="sparse", shuffle=False)
+    assert size < 8 * max(LENGTHS)
+
+
 @pytest.mark.parametrize("shuffle", [False, True])
 @pytest.mark.parametrize("batch_size", [7, 500])
-def test_slots_start_small_and_grow_for_a_rare_large_batch(skewed, shuffle, batch_size, transport):
+def test_slots_grow_for_a_rare_large_batch(skewed, shuffle, batch_size, transport):
     with skewed.stream(batch_size=batch_size, layout="sparse", shuffle=shuffle) as stream:
-        if not shuffle:
-            assert skewed.status()["ring_memory"]["reserved"] < 8 * max(LENGTHS) * 2
         for _ in range(2):
             batches = list(stream)
             rows = np.concatenate([batch["row"][batch["valid"]] for batch in batches])
@@ -148,8 +160,8 @@ def test_one_long_text_does_not_size_every_slot(start, tmp_path):
     keys = {"kind": "pairs", "path": tmp_path / "texts", "text": "text", "category": "category"}
     daemon = start({"data": keys})
     options = {"shape": "items", "pad": "longest", "max_length": 5000, "shuffle": False}
+    assert first_slot_size(daemon, batch_size=100, **options) < 100 * 5000 * 4
     with daemon.stream(batch_size=100, **options) as stream:
-        assert daemon.status()["ring_memory"]["reserved"] < 100 * 5000 * 4 * 2
         widths = [batch["tokens"].shape[1] for batch in stream]
     assert widths == [2] * 101 + [5000] + [2] * 98
 
