@@ -16,18 +16,19 @@ JOBS := $(shell nproc)
 MSGPACK = $(shell $(PKG_CONFIG) --exists msgpack-c && echo msgpack-c || echo msgpack)
 # The libraries that we link with, by their names in pkg-config.
 CLIENT_DEPENDENCIES = libzmq $(MSGPACK) jansson libutf8proc
-DAEMON_DEPENDENCIES = $(CLIENT_DEPENDENCIES) libuv yaml-0.1 libarchive zlib libxxhash libprotobuf-c \
-	libsystemd libmicrohttpd
+DAEMON_DEPENDENCIES = $(CLIENT_DEPENDENCIES) libuv yaml-0.1 libarchive zlib liblzma libzstd libxxhash \
+	libprotobuf-c libsystemd libmicrohttpd simdjson
 
 # The Debian packages that each group of targets installs.
 BUILD_PACKAGES = gcc g++ libc6-dev pkg-config libuv1-dev libzmq3-dev libjemalloc-dev libyaml-dev \
 	libarchive-dev zlib1g-dev libxxhash-dev libjansson-dev libutf8proc-dev libmsgpack-dev python3-venv \
-	libprotobuf-c-dev protobuf-c-compiler libsystemd-dev libmicrohttpd-dev
+	libprotobuf-c-dev protobuf-c-compiler libsystemd-dev libmicrohttpd-dev libbz2-dev liblzma-dev \
+	libzstd-dev libsimdjson-dev
 TEST_PACKAGES = libcmocka-dev zstd
 SERVICE_PACKAGES = systemd util-linux mount git man-db python3-msgpack python3-numpy python3-zmq
 RELEASE_PACKAGES = git
 CLUSTER_PACKAGES = iproute2 nftables
-FUZZ_PACKAGES = clang-14 libclang-rt-14-dev
+FUZZ_PACKAGES = $(TEST_PACKAGES) clang-14 libclang-rt-14-dev
 LINT_PACKAGES = clang-format-14 clang-tidy-14
 CROSS_PACKAGES = gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 
@@ -42,6 +43,8 @@ C_FLAGS = -std=gnu11 -D_GNU_SOURCE -DFEEDERD_VERSION=\"$(VERSION)\" -Isrc -Iincl
 LINK = $(CC) $(CFLAGS) $(SANITIZE_$(SANITIZE)) -pthread -Wl,--as-needed $(LDFLAGS)
 # $(call libraries,NAMES) gives the linker flags for those pkg-config names.
 libraries = $(shell $(PKG_CONFIG) --libs $(1)) -lm
+# bzip2 has no pkg-config file on Debian, and simdjson is called from C++.
+DAEMON_LIBRARIES = $(call libraries,$(DAEMON_DEPENDENCIES)) -lbz2 -lstdc++
 # The sanitizers must see every allocation, so those builds go without jemalloc.
 ALLOCATOR = $(if $(SANITIZE),,$(call libraries,jemalloc))
 
@@ -49,9 +52,10 @@ ALLOCATOR = $(if $(SANITIZE),,$(call libraries,jemalloc))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(sort $(shell find $(1) -name '*.c')))
 BASE := $(call objects,src/base)
 CORE_FOLDERS = sample store wire source kinds batch config catalog net stream monitor daemon
+JSON_PARSER = $(BUILD)/obj/src/source/formats/json/parser.o
 # The daemon without its main(), so that tests and benchmark tools can link with it too.
 CORE := $(filter-out %/main.o,$(call objects,$(CORE_FOLDERS:%=src/%))) \
-	$(BUILD)/obj/build/generated/record.pb-c.o
+	$(BUILD)/obj/build/generated/record.pb-c.o $(JSON_PARSER)
 # libfeeder takes only the parts of base/ that it uses, to keep its dependencies few.
 CLIENT := $(call objects,src/client src/wire) $(patsubst %,$(BUILD)/obj/src/base/%.o,array error number options fraction text)
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/*.c))
@@ -75,7 +79,11 @@ ARROW_FILES := $(if $(PYARROW),$(wildcard $(PYARROW)/libparquet.so.* $(PYARROW)/
 ARROW_FLAGS := -isystem $(PYARROW)/include
 ARROW_LIBRARIES := $(if $(ARROW_FILES),$(ARROW_FILES) -Wl$(comma)-rpath$(comma)$(PYARROW))
 endif
-PARQUET_FLAGS = -Isrc $(ARROW_FLAGS) -std=c++20 -fPIC -fvisibility=hidden -Wall -Wextra $(WERROR)
+CXX_FLAGS = -Isrc -fPIC -fvisibility=hidden -Wall -Wextra $(WERROR)
+JSON_FLAGS = $(CXX_FLAGS) -std=c++17 -DNDEBUG
+PARQUET_FLAGS = $(CXX_FLAGS) $(ARROW_FLAGS) -std=c++20
+PARQUET_SOURCES := $(wildcard src/source/formats/arrow/*.cc)
+PARQUET_OBJECTS := $(PARQUET_SOURCES:%.cc=$(BUILD)/obj/%.o)
 PARQUET_MODULE = $(if $(ARROW_LIBRARIES),$(BUILD)/lib/feederd/parquet.so)
 
 .PHONY: all help setup demo test-programs test test-torch test-asan test-tsan test-aarch64 test-service \
@@ -107,19 +115,24 @@ build/generated/%.pb-c.c build/generated/%.pb-c.h: src/source/formats/sparse/%.p
 
 $(BUILD)/obj/src/source/formats/sparse/recordio.o: build/generated/record.pb-c.h
 
-$(BUILD)/obj/parquet.o: $(wildcard src/source/formats/arrow/module.*) src/source/formats/arrow/abi.h $(ARROW_FILES)
+$(JSON_PARSER): $(wildcard src/source/formats/json/parser.*) Makefile | $(BUILD)/modules.flags
 	@mkdir -p $(@D)
-	@echo "  CXX $@"
-	@$(CXX) $(PARQUET_FLAGS) -O2 -c src/source/formats/arrow/module.cc -o $@
+	@echo "  CXX $<"
+	@$(CXX) $(JSON_FLAGS) $$(cat $(BUILD)/modules.flags) $(CFLAGS) $(SANITIZE_$(SANITIZE)) -c $(filter %.cc,$^) -o $@
 
-$(BUILD)/lib/feederd/parquet.so: $(BUILD)/obj/parquet.o
+$(PARQUET_OBJECTS): $(BUILD)/obj/%.o: %.cc $(addprefix src/source/formats/arrow/,module.h module_file.h abi.h) $(ARROW_FILES)
 	@mkdir -p $(@D)
-	@$(CXX) -shared $< $(LDFLAGS) $(ARROW_LIBRARIES) -o $@
+	@echo "  CXX $<"
+	@$(CXX) $(PARQUET_FLAGS) -O2 -c $< -o $@
+
+$(BUILD)/lib/feederd/parquet.so: $(PARQUET_OBJECTS)
+	@mkdir -p $(@D)
+	@$(CXX) -shared $^ $(LDFLAGS) $(ARROW_LIBRARIES) -o $@
 
 $(BUILD)/bin/feederd: $(BUILD)/obj/src/daemon/main.o $(CORE) $(BASE)
 	@mkdir -p $(@D)
 	@echo "  LD $@"
-	@$(LINK) $^ $(ALLOCATOR) $(call libraries,$(DAEMON_DEPENDENCIES)) -o $@
+	@$(LINK) $^ $(ALLOCATOR) $(DAEMON_LIBRARIES) -o $@
 
 $(BUILD)/bin/feederctl: $(call objects,src/ctl) $(BASE) $(BUILD)/lib/libfeeder.a
 	@mkdir -p $(@D)
@@ -148,11 +161,11 @@ $(BUILD)/include/feeder.h: include/feeder.h
 
 $(UNIT_TESTS): $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(CORE) $(BASE)
 	@mkdir -p $(@D)
-	@$(LINK) $^ $(call libraries,$(DAEMON_DEPENDENCIES) cmocka) -o $@
+	@$(LINK) $^ $(DAEMON_LIBRARIES) $(call libraries,cmocka) -o $@
 
 $(TEST_TOOLS): $(BUILD)/tests/%: $(BUILD)/obj/tests/support/tools/%.o $(CORE) $(BASE) $(BUILD)/lib/libfeeder.a
 	@mkdir -p $(@D)
-	@$(LINK) $^ $(call libraries,$(DAEMON_DEPENDENCIES)) -o $@
+	@$(LINK) $^ $(DAEMON_LIBRARIES) -o $@
 
 # Stand-ins for parts of the C library, which tests put in LD_PRELOAD.
 $(PRELOADS): $(BUILD)/tests/%.so: tests/support/preload/%.c
@@ -167,7 +180,7 @@ $(BUILD)/tests/fail_each: private LDFLAGS += $(WRAPPED_FUNCTIONS:%=-Wl,--wrap=%)
 # The libFuzzer programs.
 $(BUILD)/targets/%: $(BUILD)/obj/tests/system/fuzz/%.o $(CORE) $(BASE) $(call objects,src/client)
 	@mkdir -p $(@D)
-	@$(LINK) -fsanitize=fuzzer $^ $(call libraries,$(DAEMON_DEPENDENCIES)) -o $@
+	@$(LINK) -fsanitize=fuzzer $^ $(DAEMON_LIBRARIES) -o $@
 
 test-programs: all $(UNIT_TESTS) $(TEST_TOOLS) $(PRELOADS)
 
@@ -264,7 +277,7 @@ soak: setup ## open and abandon streams for DURATION=60 seconds or more, and try
 
 fuzz: setup ## run the libFuzzer targets, all at once, for DURATION=60 seconds
 	$(call need,$(FUZZ_PACKAGES))
-	@$(MAKE) -s -j$(JOBS) SANITIZE=fuzz CC=clang-14 WARNINGS= \
+	@$(MAKE) -s -j$(JOBS) SANITIZE=fuzz CC=clang-14 CXX=clang++-14 WARNINGS= \
 		$(patsubst tests/system/fuzz/%.c,build/fuzz/targets/%,$(wildcard tests/system/fuzz/*.c))
 	$(WITH_DAEMON) $(VENV)/bin/pytest -s tests/system/test_fuzz.py $(PYTEST_FLAGS)
 
@@ -274,7 +287,7 @@ test-asan: setup ## run the tests under AddressSanitizer and UBSan
 test-tsan: setup ## run the daemon under load, and the other threaded tests, under ThreadSanitizer
 	@$(MAKE) --no-print-directory test SANITIZE=tsan T='test_faults or killed or threads or test_transport or test_reload or test_keys or test_units or test_fairness or test_damage or test_access'
 
-test-aarch64: setup ## compile everything for aarch64, and run the sampler there under QEMU
+test-aarch64: setup ## compile all the C for aarch64, and run the sampler there under QEMU
 	$(call need,$(CROSS_PACKAGES))
 	@$(MAKE) --no-print-directory -j$(JOBS) build/tests/sample_digest
 	@$(MAKE) --no-print-directory -j$(JOBS) BUILD=build/aarch64 CC=aarch64-linux-gnu-gcc \
@@ -283,7 +296,8 @@ test-aarch64: setup ## compile everything for aarch64, and run the sampler there
 
 # Only the sampler is linked and run for aarch64. The prerequisites after | are there to be compiled.
 $(BUILD)/sample_digest: $(BUILD)/obj/tests/support/tools/sample_digest.o $(BUILD)/obj/src/base/portable_math.o \
-		$(filter-out %_build.o,$(call objects,src/sample)) | $(CORE) $(BASE) $(call objects,src/client src/ctl)
+		$(filter-out %_build.o,$(call objects,src/sample)) | $(filter-out $(JSON_PARSER),$(CORE)) $(BASE) \
+		$(call objects,src/client src/ctl)
 	@$(LINK) -static $^ -o $@
 
 # The loaders that feederd is measured against, in a venv on top of the PyTorch one. A loader that
@@ -296,7 +310,7 @@ build/peers/ready: $(TORCH_ENV)/ready
 
 $(BUILD)/bench-tools/%: $(BUILD)/obj/bench/%.o $(CORE) $(BASE) $(BUILD)/lib/libfeeder.a
 	@mkdir -p $(@D)
-	@$(LINK) $^ $(call libraries,$(DAEMON_DEPENDENCIES)) -o $@
+	@$(LINK) $^ $(DAEMON_LIBRARIES) -o $@
 
 # $(VENV)/NAME-ready adds the extra NAME of pyproject.toml to the venv.
 $(VENV)/%-ready: $(VENV)/ready
@@ -324,7 +338,8 @@ lint: setup ## check includes, layout, static analysis and types
 	@echo clang-tidy
 	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -I{} clang-tidy-14 --quiet {} -- \
 		$(C_FLAGS) -fno-caret-diagnostics $$(cat $(BUILD)/modules.flags)
-	clang-tidy-14 --quiet src/source/formats/arrow/module.cc -- $(PARQUET_FLAGS) -fno-caret-diagnostics
+	printf '%s\n' $(filter %.cc,$(C_FILES)) | xargs -P $(JOBS) -I{} clang-tidy-14 --quiet {} -- \
+		$(PARQUET_FLAGS) -fno-caret-diagnostics
 
 format: setup ## settle the layout of all code
 	$(call need,$(LINT_PACKAGES))

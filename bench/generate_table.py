@@ -1,4 +1,4 @@
-"""Writes a table of about a given size: generate_table.py csv|libsvm MEGABYTES OUT."""
+"""Writes a table of about a given size: generate_table.py csv|jsonl|libsvm MEGABYTES OUT."""
 
 import sys
 from pathlib import Path
@@ -9,13 +9,19 @@ import numpy as np
 ROWS_PER_BLOCK = 20_000
 
 
+def make_line(file_format: str, label: str, fields: list[str]) -> str:
+    if file_format == "jsonl":
+        members = (f'"f{number}":{field}' for number, field in enumerate(fields))
+        return f'{{"label":{label},{",".join(members)}}}'
+    return ("," if file_format == "csv" else " ").join([label, *fields])
+
+
 def make_block(file_format: str) -> bytes:
-    """CSV has 50 features of mixed kinds; LIBSVM has about 40 of 100,000 in each row."""
+    """CSV and JSON have 50 features of mixed kinds; LIBSVM has about 40 of 100,000 in each row."""
     random = np.random.default_rng(0)
-    separator = "," if file_format == "csv" else " "
     lines = []
     for _ in range(ROWS_PER_BLOCK):
-        if file_format == "csv":
+        if file_format != "libsvm":
             fields = [f"{x:.6f}" for x in random.normal(size=30)]
             fields += [f"{x:.2f}" for x in random.lognormal(3, 2, 10)]
             fields += map(str, random.geometric(0.01, 10))
@@ -23,7 +29,7 @@ def make_block(file_format: str) -> bytes:
             indices = np.unique(random.integers(100_000, size=random.integers(20, 61)))
             fields = [f"{index}:{random.random():.6f}" for index in indices]
         label = str(random.integers(2))
-        lines.append(separator.join([label, *fields]))
+        lines.append(make_line(file_format, label, fields))
     return "\n".join([*lines, ""]).encode()
 
 

@@ -4,13 +4,23 @@ import json
 import shutil
 import statistics
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
 import feederd
 import inputs
-from harness import CPUS, MB, WORK_DIR, Figures, Settings, interleave, run_peer
+from harness import (
+    BUILD_DIR,
+    CPUS,
+    MB,
+    WORK_DIR,
+    Contenders,
+    Figures,
+    Settings,
+    interleave,
+    run_peer,
+)
 from inputs import DATASET, Input
 from report import FEEDERD, Line
 
@@ -18,9 +28,11 @@ LARGE_ROWS = 10_000_000
 """The rows of the large graph and of the large click log."""
 
 
-def measure_indexing(data: Input, amount: float = 1, threads: int | None = None) -> Figures:
+def measure_indexing(
+    data: Input, amount: float = 1, threads: int | None = None, build: Path = BUILD_DIR
+) -> Figures:
     """The amount is the file's size in the unit that the rate counts: rows, bytes or files."""
-    _, seconds, peak_bytes = data.index(threads)
+    _, seconds, peak_bytes = data.index(threads, build)
     return {"seconds": seconds, "peak": peak_bytes, "rate": amount / seconds}
 
 
@@ -38,6 +50,14 @@ def resume_seconds(stream: feederd.Stream, fraction: float) -> float:
         next(stream.steps(1))
         times.append(time.perf_counter() - start)
     return statistics.median(times)
+
+
+def releases(settings: Settings, measure: Callable[..., Figures]) -> Contenders:
+    """The same measurement with the programs of each release."""
+    return {
+        f"feederd {folder.name}": partial(measure, build=folder / "build")
+        for folder in settings.releases
+    }
 
 
 def measure_indexing_and_restart(data: Input) -> Figures:
@@ -96,6 +116,13 @@ def scale(settings: Settings) -> Iterator[Line]:
     yield Line("A resume at 99% of its epoch, ms", results, "late", 1e-3)
 
 
+def distinct(settings: Settings) -> Iterator[Line]:
+    measure = partial(measure_indexing, inputs.distinct_ids(LARGE_ROWS), LARGE_ROWS)
+    results = interleave(settings, {FEEDERD: measure}, releases(settings, measure))
+    yield Line("Indexing 10 M interactions with all ids distinct, M rows/s", results, "rate", 1e6)
+    yield Line("Its peak memory, bytes a row", results, "peak", LARGE_ROWS, more_is_better=False)
+
+
 def graph(settings: Settings) -> Iterator[Line]:
     results = interleave(
         settings, {FEEDERD: partial(measure_indexing, inputs.graph("graph-10m"), LARGE_ROWS)}
@@ -147,9 +174,11 @@ def read_table(file_format: str, readers: list[str], settings: Settings) -> Iter
     data = inputs.table(file_format, 50 if settings.quick else 500)
     for threads in sorted({1, CPUS}):
         ours = {FEEDERD: partial(measure_indexing, data, data.path.stat().st_size, threads)}
-        peers = {
+        peers: dict[str, Callable[[], Figures]] = {
             name: partial(run_peer, "peer_table.py", name, data.path, threads) for name in readers
         }
+        if file_format != "jsonl":  # no release reads that
+            peers |= releases(settings, ours[FEEDERD])
         results = interleave(settings, ours, peers)
         title = "Reading CSV: MB/s" if file_format == "csv" and threads == CPUS else None
         yield Line(
@@ -160,9 +189,15 @@ def read_table(file_format: str, readers: list[str], settings: Settings) -> Iter
             chart_title=title,
         )
     yield Line("Its peak memory, MB", results, "peak", MB, more_is_better=False)
+    if file_format == "jsonl":
+        tenth = partial(measure_indexing, inputs.table(file_format, 50))
+        yield Line(
+            "The same for a tenth of the file", interleave(settings, {FEEDERD: tenth}), "peak", MB
+        )
 
 
-PARTS = {part.__name__: part for part in (ratings, scale, graph, log, tokens)} | {
+PARTS = {part.__name__: part for part in (ratings, scale, distinct, graph, log, tokens)} | {
     "csv": partial(read_table, "csv", ["pyarrow", "polars", "XGBoost"]),
+    "jsonl": partial(read_table, "jsonl", ["pyarrow", "polars"]),
     "libsvm": partial(read_table, "libsvm", ["XGBoost"]),
 }

@@ -51,10 +51,10 @@ class Input:
         config.write_text(json.dumps({"server": server, "datasets": datasets}))
         return config
 
-    def index(self, threads: int | None = None) -> Finished:
+    def index(self, threads: int | None = None, build: Path = BUILD_DIR) -> Finished:
         """Runs `feederd --index` on an empty cache."""
         shutil.rmtree(self.cache, ignore_errors=True)
-        return run(BUILD_DIR / "bin/feederd", "-c", self.write_config(threads), "--index")
+        return run(build / "bin/feederd", "-c", self.write_config(threads), "--index")
 
     def index_file(self) -> Path:
         """The path of the index, which is built unless the cache has it."""
@@ -66,6 +66,12 @@ def ratings(shape: str) -> Input:
     return Input(
         f"{shape}.csv", "ratings", (shape,), {"kind": "interactions", "min_user_items": 20}
     )
+
+
+def distinct_ids(rows: int) -> Input:
+    """Interactions in which no user and no item comes twice."""
+    dataset_config = {"kind": "interactions", "holdout": "none"}
+    return Input(f"distinct-{rows}.csv", "distinct", (rows,), dataset_config)
 
 
 def graph(shape: str) -> Input:

@@ -16,13 +16,19 @@ def reader_for(name: str, path: Path, threads: int) -> Callable[[], object]:
     os.environ["OMP_NUM_THREADS"] = os.environ["POLARS_MAX_THREADS"] = str(threads)
     if name == "pyarrow":
         import pyarrow.csv
+        import pyarrow.json
 
         pyarrow.set_cpu_count(threads)
+        if path.suffix == ".jsonl":
+            json_options = pyarrow.json.ReadOptions(use_threads=threads > 1)
+            return lambda: pyarrow.json.read_json(path, json_options)
         options = pyarrow.csv.ReadOptions(use_threads=threads > 1, autogenerate_column_names=True)
         return lambda: pyarrow.csv.read_csv(path, options)
     if name == "polars":
         import polars
 
+        if path.suffix == ".jsonl":
+            return lambda: polars.read_ndjson(path)
         return lambda: polars.read_csv(path, has_header=False)
     import xgboost
 

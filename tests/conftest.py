@@ -10,6 +10,7 @@ from support.clients import DRIVERS, Driver
 from support.daemons import Client, Daemon
 from support.programs import ROOT
 from support.ratings import keys_for, write_ratings
+from support.saving import write_files
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -90,6 +91,24 @@ def load(start, tmp_path):
         return start({"data": keys_for(path, **keys)}, threads=threads)
 
     return load
+
+
+@pytest.fixture
+def serve(start, tmp_path_factory):
+    """Serves a dataset "data" from one file's content, or from {name: content} in a new folder.
+
+    The keys that name files are relative to that folder, which is also the default path.
+    """
+
+    def serve(files, kind="interactions", threads=2, **keys):
+        folder = tmp_path_factory.mktemp("served")
+        write_files(folder, files if isinstance(files, dict) else {"file": files})
+        for key, value in keys.items():
+            if key.endswith(("path", "_map")):
+                keys[key] = [folder / v for v in value] if type(value) is list else folder / value
+        return start({"data": {"kind": kind, "path": folder} | keys}, threads=threads)
+
+    return serve
 
 
 @pytest.fixture(params=["shm", "socket"])

@@ -11,6 +11,7 @@ import json
 import math
 import sys
 from collections.abc import Mapping
+from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,15 @@ Row = Mapping[str, str]
 
 def parse_number(text: str) -> float:
     return math.nan if text.strip().lower() in ("", "na") else float(text)
+
+
+def parse_hour(text: str) -> int:
+    """The hour of YYMMDDHH, or that in UTC of a date and time in ISO 8601."""
+    try:
+        return int(float(text)) % 100
+    except ValueError:
+        time = datetime.fromisoformat(text.strip())
+        return (time.astimezone(timezone.utc) if time.tzinfo else time).hour
 
 
 class Encoder:
@@ -41,7 +51,7 @@ class Encoder:
         if field["type"] == "hashed":
             return xxh3_64_intdigest(text.encode()) % size
         if field["type"] == "hour":
-            return int(float(text)) % 100
+            return parse_hour(text)
         # The remaining type is "bucketized", whose last id stands for a missing value.
         value = parse_number(text)
         low, high = field["bounds"]

@@ -163,6 +163,8 @@ static json_t *resolve_sizes(const struct option_spec *spec, json_t *map) {
 /* Also sets *field, whose pointer, if it is one, borrows from the result. */
 static json_t *resolve(const struct option_spec *spec, json_t *value, union field *field) {
     int64_t word = find_word(spec->words, json_string_value(value));
+    bool flag; /* where true and false are among the words, so is every spelling of them */
+    if (word < 0 && read_bool(value, &flag)) word = find_word(spec->words, flag ? "true" : "false");
     if (word >= 0) {
         field->integer = spec->type == OPTION_CHOICE ? word : OPTION_WORD(word);
         return json_string(spec->words[word]);

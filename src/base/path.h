@@ -1,7 +1,7 @@
 /* path: builds paths, creates folders and locks files. There is no global state. */
 #pragma once
 #include <limits.h>
-#include <sys/types.h>
+#include <sys/stat.h>
 
 #include "base/error.h"
 
@@ -20,3 +20,7 @@ int path_lock(const char *path, struct error *err);
 /* Whether an open file or folder is on NFS or SMB, whose locks and leases differ from local ones.
  */
 bool path_is_on_network(int fd);
+
+static inline bool path_same_file(const struct stat *a, const struct stat *b) {
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}

@@ -13,27 +13,46 @@ enum {
 #define PROGRESS_INTERVAL_SECONDS 0.1
 
 void report_init(struct report *report, void (*on_progress)(const char *text)) {
-    *report = (struct report){.notes = json_array(), .on_progress = on_progress};
+    *report =
+        (struct report){.notes = json_array(), .topics = json_object(), .on_progress = on_progress};
     pthread_mutex_init(&report->lock, NULL);
 }
 
 void report_free(struct report *report) {
     json_decref(report->notes);
+    json_decref(report->topics);
     pthread_mutex_destroy(&report->lock);
 }
 
-void report_note(struct report *report, enum log_level level, const char *format, ...) {
+static void add_note(struct report *report, enum log_level level, const char *format,
+                     va_list args) {
     char raw[NOTE_BYTES];
-    va_list args;
-    va_start(args, format);
     vsnprintf(raw, sizeof raw, format, args);
-    va_end(args);
     char text[NOTE_BYTES];
     text_escape(text, sizeof text, span_of(raw));
     pthread_mutex_lock(&report->lock);
     if (level <= LOG_WARNING || json_array_size(report->notes) < NOTE_LIMIT)
         json_array_append_new(report->notes, json_pack("[is]", (int)level, text));
     pthread_mutex_unlock(&report->lock);
+}
+
+void report_note(struct report *report, enum log_level level, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    add_note(report, level, format, args);
+    va_end(args);
+}
+
+void report_warn_once(struct report *report, const char *topic, const char *format, ...) {
+    pthread_mutex_lock(&report->lock);
+    bool is_new = !json_object_get(report->topics, topic);
+    if (is_new) json_object_set_new(report->topics, topic, json_true());
+    pthread_mutex_unlock(&report->lock);
+    if (!is_new) return;
+    va_list args;
+    va_start(args, format);
+    add_note(report, LOG_WARNING, format, args);
+    va_end(args);
 }
 
 void report_progress(struct report *report, const char *stage, double fraction_done) {

@@ -9,6 +9,7 @@
 struct report {
     pthread_mutex_t lock; /* guards the fields below; no other lock is taken while it is held */
     json_t *notes;        /* an array of [level, text], owned by the report */
+    json_t *topics;       /* an object whose keys are the topics of report_warn_once so far */
     void (*on_progress)(const char *text); /* called with the lock held; may be NULL */
     double last_progress_seconds;          /* clock_seconds at the last call of on_progress */
 };
@@ -19,6 +20,10 @@ void report_free(struct report *report);
 /* Adds one escaped line to the notes. Once there are very many, only warnings and errors are kept.
  */
 PRINTF(3, 4) void report_note(struct report *report, enum log_level level, const char *format, ...);
+
+/* Adds a warning, unless there has been one on this topic. */
+PRINTF(3, 4)
+void report_warn_once(struct report *report, const char *topic, const char *format, ...);
 
 /* Names the current stage, and the fraction of it that is done, from 0 to 1. Such calls are dropped
  * if they come too often. A negative fraction names only the stage, and is never dropped. */

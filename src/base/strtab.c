@@ -6,12 +6,13 @@
 
 #include "base/hash.h"
 
-/* The hash table uses linear probing, and is kept at most half full.
+/* The hash table uses linear probing, and is kept at most half full while it is small enough to be
+ * cached. A larger one is filled to three quarters, to save memory.
  *
  * A string of up to SHORT_LIMIT bytes is its own key, with its length plus one in the top byte, so
  * most ids are found without touching their text. The key of a longer string is its hash with the
  * top bit set. So the two sorts of key never collide, and no key is 0. */
-struct strtab_slot {
+struct __attribute__((packed, aligned(4))) strtab_slot {
     uint64_t key; /* 0 in an empty slot */
     uint32_t number;
 };
@@ -19,6 +20,7 @@ struct strtab_slot {
 enum {
     SHORT_LIMIT = 7,
     FIRST_SLOT_BITS = 10,
+    LARGE_SLOT_BITS = 20,
     GROUP_SIZE = 64, /* texts whose slots are prefetched together, so that cache misses overlap */
 };
 
@@ -40,23 +42,42 @@ static size_t slot_count(const struct strtab *table) {
     return table->slots ? (size_t)1 << table->slot_bits : 0;
 }
 
-/* Creates the hash table, or doubles it. */
+static size_t most_strings(const struct strtab *table) {
+    return slot_count(table) / 4 * (table->slot_bits < LARGE_SLOT_BITS ? 2 : 3);
+}
+
+static void compute_keys_and_prefetch(const struct strtab *table, const struct span *texts,
+                                      size_t count, uint64_t *keys) {
+    for (size_t i = 0; i < count; i++) {
+        keys[i] = key_of(texts[i]);
+        __builtin_prefetch(&table->slots[home_slot(keys[i], table->slot_bits)]);
+    }
+}
+
+/* Creates the hash table, or doubles it. The new one is filled from the strings, so that the old
+ * one can go before the new one's pages are touched. */
 static int grow(struct strtab *table, struct error *err) {
+    assert(table->slots || !table->count);
     unsigned bits = table->slots ? table->slot_bits + 1 : FIRST_SLOT_BITS;
     size_t mask = ((size_t)1 << bits) - 1;
     struct strtab_slot *slots = array_zeroed(mask + 1, sizeof *slots);
     if (!slots) return error_memory(err);
-    size_t old_count = slot_count(table);
-    for (size_t i = 0; i < old_count; i++) {
-        if (!table->slots[i].key) continue;
-        size_t at = home_slot(table->slots[i].key, bits);
-        while (slots[at].key) at = (at + 1) & mask;
-        slots[at] = table->slots[i];
-    }
     free(table->slots);
     table->slots = slots;
     table->slot_bits = bits;
-    assert(2 * (table->count + GROUP_SIZE) <= slot_count(table));
+    for (size_t first = 0; first < table->count; first += GROUP_SIZE) {
+        size_t count = MIN(table->count - first, GROUP_SIZE);
+        struct span texts[GROUP_SIZE];
+        uint64_t keys[GROUP_SIZE];
+        for (size_t i = 0; i < count; i++) texts[i] = strtab_get(table, first + i);
+        compute_keys_and_prefetch(table, texts, count, keys);
+        for (size_t i = 0; i < count; i++) {
+            size_t at = home_slot(keys[i], bits);
+            while (slots[at].key) at = (at + 1) & mask;
+            slots[at] = (struct strtab_slot){.key = keys[i], .number = (uint32_t)(first + i)};
+        }
+    }
+    assert(table->count + GROUP_SIZE <= most_strings(table));
     return 0;
 }
 
@@ -91,19 +112,11 @@ static inline struct strtab_slot *find_slot(const struct strtab *table, uint64_t
     return &table->slots[at];
 }
 
-static void compute_keys_and_prefetch(const struct strtab *table, const struct span *texts,
-                                      size_t count, uint64_t *keys) {
-    for (size_t i = 0; i < count; i++) {
-        keys[i] = key_of(texts[i]);
-        __builtin_prefetch(&table->slots[home_slot(keys[i], table->slot_bits)]);
-    }
-}
-
 /* strtab_intern for up to GROUP_SIZE texts. */
 static int intern_group(struct strtab *table, const struct span *texts, size_t count,
                         uint32_t *numbers, struct error *err) {
     /* Grow as if every text were new, so that the prefetched slots do not move. */
-    if (!table->slots || 2 * (table->count + count) > slot_count(table)) TRY(grow(table, err));
+    if (table->count + count > most_strings(table)) TRY(grow(table, err));
     uint64_t keys[GROUP_SIZE];
     compute_keys_and_prefetch(table, texts, count, keys);
     for (size_t i = 0; i < count; i++) {
@@ -124,6 +137,7 @@ int strtab_intern(struct strtab *table, const struct span *texts, size_t count, 
 void strtab_find(const struct strtab *table, const struct span *texts, size_t count,
                  uint32_t *numbers) {
     if (!table->slots) {
+        assert(!table->count);
         for (size_t i = 0; i < count; i++) numbers[i] = STRTAB_ABSENT;
         return;
     }
@@ -175,6 +189,11 @@ static int compare_strings(const void *first, const void *second, void *table) {
 
 void strtab_sort(const struct strtab *table, uint32_t *numbers, size_t count) {
     qsort_r(numbers, count, sizeof *numbers, compare_strings, (void *)table);
+}
+
+void strtab_drop_index(struct strtab *table) {
+    free(table->slots);
+    table->slots = NULL;
 }
 
 void strtab_free(struct strtab *table) {

@@ -35,5 +35,8 @@ struct span strtab_get(const struct strtab *table, size_t number);
 /* Sorts numbers into the bytewise order of their strings. */
 void strtab_sort(const struct strtab *table, uint32_t *numbers, size_t count);
 
+/* Frees the hash table, which is most of the memory. From then on no text may be found or added. */
+void strtab_drop_index(struct strtab *table);
+
 /* Frees the memory and leaves an empty table, which may be used again. */
 void strtab_free(struct strtab *table);

@@ -3,6 +3,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdio.h>
+#include <string.h>
 
 #define PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 
@@ -17,6 +18,10 @@ struct span {
 struct span span_of(const char *text);
 
 bool span_spells(struct span text, const char *word); /* in either case */
+
+static inline bool span_starts_with(struct span text, struct span start) {
+    return text.size >= start.size && memcmp(text.data, start.data, start.size) == 0;
+}
 
 static inline bool is_blank(char c) {
     return c == ' ' || c == '\t';

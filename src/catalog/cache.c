@@ -20,7 +20,7 @@ enum { DIGITS = sizeof(struct digest_text) - 1 };
 
 /* Raise this when a reader in source/ makes other rows of the same file than it did in the last
  * release. Every cached index is then rebuilt, while the versions that streams have pinned stay. */
-enum { READER_REVISION = 0 };
+enum { READER_REVISION = 1 };
 
 static bool starts_with_digest(const char *text) {
     return strspn(text, "0123456789abcdef") == DIGITS;
@@ -72,16 +72,12 @@ static struct cache_name own_version_name(const struct cache_name *prefix,
     return version_name(prefix->text, (int)strlen(prefix->text), fingerprint);
 }
 
-static bool same_file(const struct stat *a, const struct stat *b) {
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
-
 int cache_keep_version(const char *index, const char *cache_dir, const struct cache_name *prefix,
                        const char *fingerprint, struct error *err) {
     char path[PATH_MAX];
     struct stat own, kept;
     TRY(path_resolve(path, cache_dir, own_version_name(prefix, fingerprint).text, err));
-    if (stat(index, &own) == 0 && stat(path, &kept) == 0 && same_file(&own, &kept)) return 0;
+    if (stat(index, &own) == 0 && stat(path, &kept) == 0 && path_same_file(&own, &kept)) return 0;
     unlink(path);
     if (link(index, path) < 0 && errno != EEXIST) return error_system(err, "cannot link %s", path);
     return 0;
@@ -138,7 +134,7 @@ static void sweep_file(int folder, const char *name, int mode, double seconds) {
     if (flock(fd, LOCK_EX | LOCK_NB) < 0) {
         futimens(fd, NULL); /* it is in use, which must show even if its daemon is killed */
     } else if (fstat(fd, &held) == 0 && age_of(&held) >= seconds &&
-               fstatat(folder, name, &named, 0) == 0 && same_file(&held, &named) &&
+               fstatat(folder, name, &named, 0) == 0 && path_same_file(&held, &named) &&
                unlinkat(folder, name, 0) == 0) {
         log_write(LOG_INFO, "removed %s from the cache, after %.0f s without use", name,
                   age_of(&held));

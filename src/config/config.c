@@ -226,13 +226,14 @@ static int read_sections(const struct loading *loading, struct error *err) {
     const char *key;
     json_object_foreach (root, key, section) {
         if (strcmp(key, "server") == 0 || strcmp(key, "datasets") == 0) continue;
+        if (strncmp(key, "x-", 2) == 0) continue; /* a place for anchors, as in Docker Compose */
         struct nearest nearest = {.word = key};
         nearest_offer(&nearest, "server");
         nearest_offer(&nearest, "datasets");
-        int rc = error_set(
-            err, -EINVAL,
-            "unknown key '%s'; the nearest is '%s', and all keys go under 'server' or 'datasets'",
-            excerpt(span_of(key)).text, nearest.best);
+        int rc = error_set(err, -EINVAL,
+                           "unknown key '%s'; the nearest is '%s', and all keys go under 'server' "
+                           "or 'datasets', unless they start with x- and only hold anchors",
+                           excerpt(span_of(key)).text, nearest.best);
         return add_line(loading, (const char *[]){key, NULL}, rc, err);
     }
     TRY(read_server(loading, json_object_get(root, "server"), err));

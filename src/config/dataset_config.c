@@ -71,6 +71,10 @@ static int check_reader(const char *name, struct error *err) {
 static int take_readers(struct dataset_config *dataset_config, struct error *err) {
     json_t *readers = json_object_get(dataset_config->resolved, "readers");
     dataset_config->readers = json_incref(readers);
+    /* That is what is left when the last name of a list is removed, and it must not let all in. */
+    if (json_is_null(json_object_get(dataset_config->given, "readers")))
+        return error_set(err, -EINVAL,
+                         "readers has no value; write [] for nobody, or remove the key for anyone");
     for (size_t i = 0; i < json_array_size(readers); i++)
         TRY(check_reader(json_string_value(json_array_get(readers, i)), err));
     json_object_del(dataset_config->resolved, "readers");

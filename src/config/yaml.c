@@ -1,11 +1,15 @@
 #include "config/yaml.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <yaml.h>
 
+#include "base/array.h"
+
 /* Aliases can make a small file into a huge or endless tree. */
-enum { DEPTH_LIMIT = 16, NODE_LIMIT = 1000000 };
+enum { DEPTH_LIMIT = 16, NODE_LIMIT = 1000000, SIZE_LIMIT = 64 << 20 };
+enum { UNIT_ESCAPE_BYTES = 6 }; /* \uXXXX */
 
 struct conversion {
     yaml_document_t document;
@@ -21,8 +25,8 @@ static int convert_scalar(const yaml_node_t *node, json_t **value, struct error 
     bool plain = node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
     if (strlen(text) != node->data.scalar.length)
         return error_set(err, -EINVAL, "text may not hold a NUL; remove it");
-    *value = plain && (strcasecmp(text, "null") == 0 || strcmp(text, "~") == 0) ? json_null()
-                                                                                : json_string(text);
+    bool is_null = plain && (!*text || strcasecmp(text, "null") == 0 || strcmp(text, "~") == 0);
+    *value = is_null ? json_null() : json_string(text);
     return *value ? 0 : error_memory(err);
 }
 
@@ -38,11 +42,48 @@ static int convert_list(struct conversion *conversion, const yaml_node_t *node, 
     return 0;
 }
 
+static bool is_merge_key(const yaml_node_t *key) {
+    return key->type == YAML_SCALAR_NODE && key->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
+           strcmp((const char *)key->data.scalar.value, "<<") == 0;
+}
+
+/* Gives the map those keys of another that it lacks. */
+static int merge_map(struct conversion *conversion, int index, size_t depth, json_t *map,
+                     json_t *lines, struct error *err) {
+    json_t *other = NULL;
+    json_t *other_lines = json_object();
+    int rc = convert(conversion, index, depth + 1, &other, other_lines, err);
+    if (!rc && !json_is_object(other))
+        rc = error_set(err, -EINVAL, "'<<' takes a map or a list of maps, such as *defaults");
+    if (!rc && json_object_update_missing(map, other) < 0) rc = error_memory(err);
+    json_object_update_missing(lines, other_lines);
+    json_decref(other);
+    json_decref(other_lines);
+    return rc;
+}
+
+/* Applies each "<<". The map's own keys win, and then those that are merged first. */
+static int merge_maps(struct conversion *conversion, const yaml_node_t *node, size_t depth,
+                      json_t *map, json_t *lines, struct error *err) {
+    for (const yaml_node_pair_t *pair = node->data.mapping.pairs.start;
+         pair < node->data.mapping.pairs.top; pair++) {
+        if (!is_merge_key(yaml_document_get_node(&conversion->document, pair->key))) continue;
+        const yaml_node_t *value = yaml_document_get_node(&conversion->document, pair->value);
+        bool is_list = value->type == YAML_SEQUENCE_NODE;
+        const yaml_node_item_t *first = is_list ? value->data.sequence.items.start : &pair->value;
+        const yaml_node_item_t *end = is_list ? value->data.sequence.items.top : first + 1;
+        for (const yaml_node_item_t *item = first; item < end; item++)
+            TRY(merge_map(conversion, *item, depth, map, lines, err));
+    }
+    return 0;
+}
+
 static int convert_map(struct conversion *conversion, const yaml_node_t *node, size_t depth,
                        json_t *map, json_t *lines, struct error *err) {
     for (const yaml_node_pair_t *pair = node->data.mapping.pairs.start;
          pair < node->data.mapping.pairs.top; pair++) {
         const yaml_node_t *key = yaml_document_get_node(&conversion->document, pair->key);
+        if (is_merge_key(key)) continue;
         conversion->line = key->start_mark.line + 1;
         if (key->type != YAML_SCALAR_NODE)
             return error_set(err, -EINVAL, "a key must be plain text");
@@ -57,7 +98,7 @@ static int convert_map(struct conversion *conversion, const yaml_node_t *node, s
         if (json_object_set_new(map, name, value) < 0 && !rc) rc = error_memory(err);
         TRY(rc);
     }
-    return 0;
+    return merge_maps(conversion, node, depth, map, lines, err);
 }
 
 /* *value is the caller's to release, even after a failure. */
@@ -109,14 +150,73 @@ static int read_document(struct yaml_file *file, yaml_parser_t *parser, const ch
     return rc;
 }
 
-int yaml_read(struct yaml_file *file, FILE *in, const char *name, struct error *err) {
+static int read_text(struct yaml_file *file, const struct array *text, const char *name,
+                     struct error *err) {
     *file = (struct yaml_file){.lines = json_object()};
     yaml_parser_t parser;
     if (!file->lines || !yaml_parser_initialize(&parser)) return error_memory(err);
-    yaml_parser_set_input_file(&parser, in);
+    yaml_parser_set_input_string(&parser, text->data, text->size);
     int rc = 0;
     for (bool more = true; !rc && more;) rc = read_document(file, &parser, name, &more, err);
     yaml_parser_delete(&parser);
+    return rc;
+}
+
+/* The code of the escape \uXXXX at the start of the text, or 0. */
+static unsigned escaped_unit(struct span text) {
+    char digits[5] = "";
+    if (text.size < UNIT_ESCAPE_BYTES || !span_starts_with(text, span_of("\\u"))) return 0;
+    memcpy(digits, text.data + 2, 4);
+    return strspn(digits, "0123456789abcdefABCDEF") == 4 ? (unsigned)strtoul(digits, NULL, 16) : 0;
+}
+
+/* JSON escapes a character such as an emoji as a pair of surrogates, which libyaml refuses. This
+ * respells each pair in YAML's way, as \UXXXXXXXX. False if there was none. */
+static bool join_surrogates(struct array *text) {
+    char *bytes = text->data;
+    size_t size = text->size;
+    size_t kept = 0;
+    for (size_t at = 0; at < size;) {
+        unsigned high = escaped_unit((struct span){bytes + at, size - at}) - 0xD800;
+        size_t next = MIN(at + UNIT_ESCAPE_BYTES, size);
+        unsigned low = escaped_unit((struct span){bytes + next, size - next}) - 0xDC00;
+        if (high < 0x400 && low < 0x400) {
+            at = next + UNIT_ESCAPE_BYTES;
+            kept +=
+                (size_t)snprintf(bytes + kept, at - kept, "\\U%08X", 0x10000 + (high << 10) + low);
+            continue;
+        }
+        if (span_starts_with((struct span){bytes + at, size - at}, span_of("\\\\")))
+            bytes[kept++] = bytes[at++];
+        bytes[kept++] = bytes[at++];
+    }
+    text->size = kept;
+    return kept < size;
+}
+
+static int read_all(FILE *in, const char *name, struct array *text, struct error *err) {
+    do {
+        if (text->size > SIZE_LIMIT)
+            return error_set(err, -E2BIG, "%s: the config is larger than 64 MiB, the limit", name);
+        TRY(array_reserve(text, text->size + BUFSIZ, err));
+        text->size += fread((char *)text->data + text->size, 1, BUFSIZ, in);
+        if (ferror(in)) return error_system(err, "%s: cannot read the config", name);
+    } while (!feof(in));
+    return 0;
+}
+
+int yaml_read(struct yaml_file *file, FILE *in, const char *name, struct error *err) {
+    *file = (struct yaml_file){0};
+    struct array text = {0};
+    int rc = read_all(in, name, &text, err);
+    if (!rc) rc = read_text(file, &text, name, err);
+    /* Only a config that has failed is respelt, since outside double quotes such text is no escape.
+     */
+    if (rc == -EINVAL && join_surrogates(&text)) {
+        yaml_free(file);
+        rc = read_text(file, &text, name, err);
+    }
+    array_free(&text);
     return rc;
 }
 

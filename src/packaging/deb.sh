@@ -52,5 +52,5 @@ END
 package feederd-parquet <<END
 Depends: @LIBRARIES@, feederd (= $version)
 Description: Parquet module for feederd
- It lets feederd read Parquet files, through Apache Arrow.
+ It lets feederd read Parquet and Arrow files, through Apache Arrow.
 END

@@ -28,8 +28,8 @@ ifneq ($(ARROW_FILES),)
 endif
 
 # The module is linked again for installing, so that it finds Arrow in its own folder.
-$(BUILD)/obj/parquet.so: $(BUILD)/obj/parquet.o
-	@$(CXX) -shared $< $(LDFLAGS) $(if $(ARROW_FILES),$(ARROW_FILES) -Wl$(comma)-rpath$(comma)'$$ORIGIN',$(ARROW_LIBRARIES)) -o $@
+$(BUILD)/obj/parquet.so: $(PARQUET_OBJECTS)
+	@$(CXX) -shared $^ $(LDFLAGS) $(if $(ARROW_FILES),$(ARROW_FILES) -Wl$(comma)-rpath$(comma)'$$ORIGIN',$(ARROW_LIBRARIES)) -o $@
 
 # The man pages take their lists of commands and config keys from the programs' --help.
 $(BUILD)/man/%: docs/man/% all

@@ -3,6 +3,7 @@
  * are read. Readers change only the fields marked as outputs, and do so one file at a time. */
 #pragma once
 #include "base/report.h"
+#include "source/io/partitions.h"
 #include "source/rows/block.h"
 #include "source/settings.h"
 
@@ -16,13 +17,17 @@ struct source_features {
     json_t *names;          /* the features' names */
     json_t *first_names;    /* the names of all that file's columns, bar a data frame's index */
     const char *first_path; /* that file, borrowed from its struct source_file */
-    size_t named_files;     /* how many of the files read so far have column names */
+    /* size_t for each feature column: the length of its lists, or 0 if it has single values. It is
+     * empty until a format has found a list. */
+    struct array list_lengths;
+    size_t named_files; /* how many of the files read so far have column names */
 };
 
 static inline void source_features_free(struct source_features *features) {
     json_decref(features->listed);
     json_decref(features->names);
     json_decref(features->first_names);
+    array_free(&features->list_lengths);
 }
 
 /* The order of columns to assume for a delimited file that has no header, when the setting
@@ -37,7 +42,7 @@ struct source_usual_columns {
 /* How to read text files where the dataset's config leaves it open. All zeros suits columns of
  * numbers and ids. */
 struct text_defaults {
-    const char *format;            /* of any text file; NULL to guess it from the first lines */
+    bool never_libsvm; /* the fields are running text, where "10:30" says nothing of the format */
     const char *const *delimiters; /* tried in order, NULL-terminated; NULL for the usual ones */
     /* A tab in the first line makes the file tab-separated, and quotes in such a file are text. */
     bool literal_tabs;
@@ -63,6 +68,13 @@ struct source_request {
     struct report *report;            /* receives progress, notes and warnings */
     const char *scratch_folder;       /* for a copy of input that cannot be read as a stream */
     struct source_features *features; /* NULL if no features are wanted */
+    /* A column that the config names but that is not read, or NULL. Its absence gets a warning. */
+    const struct source_column *unused_column;
+    struct survey *survey; /* looks for faults that show only over several files; may be NULL */
+
+    /* Set by source_read, in the copy of the request that a reader has: */
+    const struct cell_rules *rules;
+    struct partitions partitions; /* of the reader's file */
 
     /* The rest is for text formats. */
 

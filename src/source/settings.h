@@ -8,6 +8,9 @@
 enum source_header { HEADER_AUTO, HEADER_TRUE, HEADER_FALSE };
 enum source_escape { ESCAPE_QUOTE, ESCAPE_BACKSLASH, ESCAPE_NONE };
 enum source_bad_rows { BAD_ROWS_FAIL, BAD_ROWS_SKIP };
+enum source_ids { IDS_TEXT, IDS_NUMBERS };
+enum source_decimal { DECIMAL_AUTO, DECIMAL_POINT, DECIMAL_COMMA };
+enum source_part_order { PART_ORDER_BYTES, PART_ORDER_NATURAL };
 
 enum split { SPLIT_TRAIN, SPLIT_VALID, SPLIT_TEST, SPLIT_INFER, SPLIT_COUNT };
 extern const char *const split_names[SPLIT_COUNT];
@@ -22,12 +25,17 @@ enum { FILE_LISTS = SPLIT_COUNT + 3 };
 struct source_settings {
     const json_t *paths[FILE_LISTS]; /* arrays of strings; NULL where none are given */
     const json_t *columns;           /* as written, so "I1..I13" is one name; NULL if not given */
+    const json_t *missing;           /* NULL if not given */
     const char *format;
     const char *delimiter;
     const char *encoding;
     int64_t header;   /* enum source_header */
     int64_t escape;   /* enum source_escape, or OPTION_UNSET */
     int64_t bad_rows; /* enum source_bad_rows */
+    int64_t decimal;  /* enum source_decimal */
+    /* These two are OPTION_UNSET if they are not given, and then doubtful input gets a warning. */
+    int64_t ids;        /* enum source_ids */
+    int64_t part_order; /* enum source_part_order */
     int64_t index_base;
     int64_t skip_rows;
     int64_t max_depth;
@@ -50,3 +58,9 @@ int source_settings_check_named(const struct source_settings *settings, struct e
 /* Copies an array of column names, writing out each range such as "I1..I13". NULL counts as an
  * empty array. The caller owns *expanded, which is NULL after a failure. */
 int source_expand_names(const json_t *names, json_t **expanded, struct error *err);
+
+/* The mark that may separate thousands in delimited text, or NUL if the settings allow none. */
+static inline char source_thousands_separator(const struct source_settings *settings) {
+    if (settings->decimal == DECIMAL_AUTO) return '\0';
+    return settings->decimal == DECIMAL_COMMA ? '.' : ',';
+}

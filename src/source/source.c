@@ -17,6 +17,7 @@
 #include "base/parallel.h"
 #include "source/formats/lines.h"
 #include "source/rows/names.h"
+#include "source/rows/survey.h"
 
 struct pipeline {
     const struct source_request *request;
@@ -57,37 +58,36 @@ struct task {
     struct source_block block;
 };
 
-/* Opens the file and starts its format. The format is the first of these that gives an answer: the
- * setting, the magic bytes, the request's default for text, and the first lines of the text. */
-static int start_reader(struct reader *reader, struct error *err) {
-    const struct source_request *request = reader->request;
-    const struct reader_format *format;
-    TRY(format_find(request->settings->format, &format, err));
-    TRY(reader_open(reader, err));
-    if (!format) format = format_detect_binary(reader_pending(reader));
-    if (!format || format_is_text(format)) TRY(lines_start(reader, err));
-    if (!format && request->defaults.format)
-        TRY(format_find(request->defaults.format, &format, err));
-    if (!format) format = format_detect_text(reader_pending(reader));
-    reader->format = format;
-    TRY(format->start(reader, err));
-    reader->started = true;
-    return 0;
-}
+/* A reader with its own copy of the request, which has the partitions of its file. */
+struct open_file {
+    struct reader reader; /* first, so that a pointer to it is one to the whole */
+    struct source_request request;
+};
 
 static void destroy_reader(struct reader *reader) {
+    struct open_file *open_file = (struct open_file *)reader;
     reader_close(reader);
-    free(reader);
+    partitions_free(&open_file->request.partitions);
+    free(open_file);
 }
 
 /* On failure, pipeline->reader may still be set, and then needs to be destroyed. */
 static int open_next_file(struct pipeline *pipeline, struct error *err) {
     assert(!pipeline->reader && pipeline->next_file < pipeline->files->count);
-    pipeline->reader = malloc(sizeof *pipeline->reader);
-    if (!pipeline->reader) return error_memory(err);
+    struct open_file *open_file = malloc(sizeof *open_file);
+    if (!open_file) return error_memory(err);
     const struct source_file *file = &pipeline->files->items[pipeline->next_file++];
-    *pipeline->reader = (struct reader){.request = pipeline->request, .file = file, .line = 1};
-    return start_reader(pipeline->reader, err);
+    struct reader *reader = &open_file->reader;
+    open_file->request = *pipeline->request;
+    *reader = (struct reader){.request = &open_file->request, .file = file, .line = 1};
+    pipeline->reader = reader;
+
+    TRY(partitions_of_path(&open_file->request.partitions, file->path, err));
+    TRY(reader_open(reader, err));
+    TRY(format_choose(reader, err));
+    TRY(reader->format->start(reader, err));
+    reader->started = true;
+    return 0;
 }
 
 /* Returns 1 if the task has a chunk, or 0 at the end of a file. The caller holds cut_lock. */
@@ -159,12 +159,21 @@ static struct location locate(const struct reader *reader, size_t line) {
     return location;
 }
 
-/* Adds the file and the line to a failed task's error. */
+/* Adds the file, the line and further advice to a failed task's error. If even the first row is
+ * bad, the config is a likelier cause than the row, and skipping such rows would leave none. */
 static void locate_error(const struct pipeline *pipeline, struct task *task) {
-    if (pipeline->files->count > 1 && !task->reader->started)
-        text_append(task->err.message, sizeof task->err.message,
-                    " (if this file is not data, move it away, or narrow the path with a glob)");
-    error_prefix(&task->err, "%s: ", locate(task->reader, task->chunk.error_line).text);
+    const struct reader *reader = task->reader;
+    bool was_parsed = !task->ends_file;
+    bool had_rows = reader->rows || (was_parsed && task->block.rows);
+    const char *advice = NULL;
+    if (!had_rows && reader->advice[0])
+        advice = reader->advice;
+    else if (pipeline->files->count > 1 && !reader->started)
+        advice = "if this file is not data, move it away, or narrow the path with a glob";
+    else if (had_rows && was_parsed && task->block.failed_on_row)
+        advice = "bad_rows: skip drops such rows";
+    if (advice) text_append(task->err.message, sizeof task->err.message, " (%s)", advice);
+    error_prefix(&task->err, "%s: ", locate(reader, task->chunk.error_line).text);
 }
 
 /* Tells the user how a file is being read, unless the file before it was read the same way. */
@@ -226,10 +235,16 @@ static int commit_task(struct pipeline *pipeline, size_t worker, struct task *ta
     const struct source_block *block = &task->block;
     report_row_problems(pipeline, reader, block);
     pipeline->totals->bad_rows += block->bad_rows;
+    if (decimal_marks_merge(&reader->decimal_marks, &block->decimal_marks, reader->line,
+                            &task->err) < 0) {
+        error_prefix(&task->err, "%s:", reader->file->path);
+        return task->err.code;
+    }
     reader->line += block->lines;
     reader->rows += block->rows + block->bad_rows;
     if (!block->rows) return 0;
     TRY(check_optional_columns(pipeline, block, &task->err));
+    if (reader->request->survey) survey_add_block(reader->request->survey, reader->request, block);
     return pipeline->sink->commit(pipeline->sink->context, worker, block, &task->err);
 }
 
@@ -256,7 +271,8 @@ static int run_worker(void *context, size_t worker, size_t begin, size_t end, st
     (void)end;
     struct pipeline *pipeline = context;
     struct task task = {0};
-    TRY(block_init(&task.block, pipeline->request->column_count, err));
+    const struct source_request *request = pipeline->request;
+    TRY(block_init(&task.block, request->columns, request->column_count, request->rules, err));
     while (claim_task(pipeline, &task)) {
         if (!task.ends_file) task.rc = parse_chunk(pipeline, worker, &task);
         commit_in_turn(pipeline, worker, &task);
@@ -266,8 +282,9 @@ static int run_worker(void *context, size_t worker, size_t begin, size_t end, st
     return 0;
 }
 
-int source_read(const struct source_request *request, const struct source_files *files,
-                const struct source_sink *sink, struct source_totals *totals, struct error *err) {
+static int run_pipeline(const struct source_request *request, const struct source_files *files,
+                        const struct source_sink *sink, struct source_totals *totals,
+                        struct error *err) {
     assert(sink->commit);
     struct pipeline pipeline = {
         .request = request,
@@ -301,6 +318,17 @@ int source_read(const struct source_request *request, const struct source_files 
                          "or narrow the path with a glob",
                          pipeline.header_only_path);
     return 0;
+}
+
+int source_read(const struct source_request *request, const struct source_files *files,
+                const struct source_sink *sink, struct source_totals *totals, struct error *err) {
+    struct cell_rules rules = {.numeric_ids = request->settings->ids == IDS_NUMBERS};
+    struct source_request with_rules = *request;
+    with_rules.rules = &rules;
+    int rc = value_list_init(&rules.missing, request->settings->missing, err);
+    if (!rc) rc = run_pipeline(&with_rules, files, sink, totals, err);
+    value_list_free(&rules.missing);
+    return rc;
 }
 
 /* Takes the label out of names. The caller owns *with_label, which is a copy of names as they were,

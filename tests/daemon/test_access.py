@@ -29,7 +29,8 @@ def shared(start, datasets, tmp_path):
 
     def shared(readers=None, **server):
         def with_readers(readers):
-            return datasets | {"secret": datasets["data"] | {"readers": readers}}
+            keys = {} if readers is None else {"readers": readers}
+            return datasets | {"secret": datasets["data"] | keys}
 
         server |= keygen(tmp_path, "server", "ann", "bob")
         for name in ("ann", "bob"):

@@ -1,5 +1,6 @@
 """The config file and the daemon's command line."""
 
+import json
 import os
 import re
 
@@ -66,7 +67,7 @@ def test_check_accepts(feederd, config):
             DATASET.replace("    path: r.csv\n", ""),
             "c.yaml:2: dataset 'films': the key 'path' is required",
         ),
-        (DATASET.replace("r.csv", ""), "c.yaml:4: dataset 'films': path must be"),
+        (DATASET.replace("r.csv", ""), "c.yaml:4: dataset 'films': the key 'path' is required"),
         (
             DATASET.replace("r.csv", "s.csv"),
             "films: s.csv: no such file or folder; relative paths start at /",
@@ -169,3 +170,42 @@ def test_every_key_and_option_is_in_the_docs():
     docs = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
     assert len(names) > 40
     assert {name for name in names if not re.search(rf"`{name}[`=:]", docs)} == set()
+
+
+def test_merges_empty_keys_and_words_for_true_are_read_as_yaml_has_them(feederd):
+    config = """
+x-base: &base {kind: interactions, path: r.csv, holdout: last, min_rating: }
+x-whole: &whole {holdout: none, header: Yes}
+datasets:
+  merged: {<<: *base}
+  own-key-wins: {holdout: none, <<: *base}
+  first-wins:
+    <<: [*whole, *base]
+    user_map:
+"""
+    result = feederd(config, "--index")
+    assert result.returncode == 0, result.stderr
+    assert sorted(re.findall(r'rows: .*"train": ?(\d)', result.stdout)) == ["1", "2", "2"]
+
+
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [
+        (DATASET + "    <<: [a]\n", "c.yaml:5: '<<' takes a map"),
+        ("x-a: &a\n  holdout: never\n" + DATASET + "    <<: *a\n", "c.yaml:2: dataset 'films'"),
+        (DATASET + "    <<: &a {<<: *a}\n", "nested deeper than 16"),
+        (DATASET + "    readers:\n", "c.yaml:5: dataset 'films': readers has no value"),
+        (DATASET + "    labels: [a, b]\n", "unknown key 'labels'"),
+        (DATASET.replace("interactions", "table") + "    labels: [a, a]\n", "'a' twice"),
+        (DATASET.replace("interactions", "clicks") + "    labels: [a]\n", "must have two names"),
+    ],
+)
+def test_merges_and_lists_are_checked(feederd, config, message):
+    assert message in feederd(config).stderr
+
+
+def test_a_config_from_json_dumps_may_hold_any_character(feederd, tmp_path):
+    name = "\U0001f600\\ud83d\\ude00\\\U0001f600.csv"
+    (tmp_path / name).write_text(HEADER + "1,2,3,4\n")
+    config = json.dumps({"datasets": {"films": {"kind": "interactions", "path": name}}})
+    assert f"{name}: csv" in feederd(config, "--index").stdout

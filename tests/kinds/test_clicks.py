@@ -141,7 +141,7 @@ def test_other_formats_and_split_files_give_the_same_fingerprint(start, daemon, 
     datasets["files"] |= {key: write_log(tmp_path / key, rows) for key, rows in parts.items()}
     other = start(datasets)
     for name in datasets:
-        assert other.info(name) == daemon.info("tail"), name
+        assert other.info(name) | {"warnings": []} == daemon.info("tail"), name
     assert "test_path takes the place of test_rows" in other.log
 
 

@@ -147,7 +147,7 @@ FAULTS = {
     "parquet-cut": (PARQUET[:-20], {}, "if it is damaged or cut short"),
     "parquet-joined-and-cut": (joined_parquet()[:-9], {}, "if it is damaged or cut short"),
     "parquet-cut-and-joined": (PARQUET[:900] + PARQUET, {}, "if it is damaged or cut short"),
-    "parquet-list": (as_parquet({"y": [1], "tags": [[1]]}), {}, "column 'tags' is a list"),
+    "parquet-list": (as_parquet({"y": [1], "tags": [[[1]]]}), {}, "'tags' has the type list<"),
     "parquet-word": (
         as_parquet({"y": [1, 1], "a": ["2", "abc"]}),
         {},
@@ -351,11 +351,11 @@ def test_a_stray_file_in_a_folder_is_named(start, tmp_path):
         for number, junk in enumerate(junks):
             for part in ("a-part", "z-part"):
                 name = f"{kind}{number}{part}"
-                folder = write_folder(tmp_path / name, {part: content, "junk.tmp": junk})
+                folder = write_folder(tmp_path / name, {part: content, "junk.txt": junk})
                 datasets[name] = table_keys(folder)
     daemon = start(datasets)
     for name in datasets:
-        assert "junk.tmp" in daemon.error(name)
+        assert "junk.txt" in daemon.error(name)
 
 
 def test_splits_share_one_width_and_overlap_compares_whole_records(start, tmp_path):

@@ -37,6 +37,12 @@ class Client:
     def info(self, dataset="data", **options):
         return feederd.info(dataset, **self.connection | options)
 
+    def fingerprint(self, dataset="data"):
+        return self.info(dataset)["fingerprint"]
+
+    def warnings(self, dataset="data"):
+        return "\n".join(self.info(dataset)["warnings"])
+
     def lookup(self, name, dataset="data"):
         return feederd.lookup(dataset, name, **self.connection)
 

@@ -9,8 +9,10 @@ import msgpack
 from models.table import as_recordio, synthetic_table
 from support.clients import Peer
 from support.daemons import Daemon
+from support.packing import CODECS, tarred, zipped
 from support.programs import ROOT
 from support.samples import write_samples
+from support.saving import to_jsonl
 
 OPTIONS = {
     "interactions": [
@@ -37,6 +39,9 @@ OPTIONS = {
     "table": [{"layout": "sparse"}],
 }
 TEXTS = ["\"Don't,\" she said... (gonna pay $3.88?) --'tis 1,000.'", "ΣΑΣ İ\u2029cannot ``a''"]
+RESPELT = {"labels": ["a", "b", "1"], "missing": ["?", "-9"], "valid_path": None}
+NESTED = [{"a": {"user": 'u"0'}, "item": [1, "i"], "time": 1.5, "x": [{}]}] * 2
+NTRIPLES = b'# c\n<a> <b> "c\\u00e9\\n"@en .\n_:d <b> "1"^^<e>.\n'
 
 
 def source_cases(datasets):
@@ -70,6 +75,32 @@ def source_cases(datasets):
             case("triples", "entity_map", b"2\na\t0\nb\t1\n"),
             case("clicks", "infer_path", b"a\t1\n", columns=["click", "site", "count"]),
             case("csv", encoding="CP1252", valid_path=None),
+            case("csv", content=b"y;x\nb;1.234,5\na;?\n", **RESPELT, decimal="comma"),
+            case(
+                "interactions",
+                content=b"user:token\titem:token_seq\ttime\nu0\t1.0 2\t3\n",
+                ids="numbers",
+            ),
+        ],
+        "jsonl": [
+            case("interactions", content=to_jsonl(NESTED).encode(), user="a.user", bad_rows="skip"),
+            case("interactions", content=json.dumps(NESTED, indent=1).encode(), user="a.user"),
+            case("csv", content=b'{"y":"a","v":[1,null],"n":{"x":NaN}}\n', **RESPELT),
+            case("csv", content=b'[{"y":"a","n":{"x":1}}]', **RESPELT, features=["n.x", "late"]),
+            case("pairs", content=b'{"text":["a\\u00e9",1],"category":true}\n', infer_path=None),
+        ],
+        "lists": [
+            case("interactions", content=b"0 1 2\n1 3\n2\n", time="file_order", **keys)
+            for keys in ({}, {"format": "lists", "bad_rows": "skip", "ids": "numbers"})
+        ],
+        "ntriples": [
+            case("triples", content=NTRIPLES, **keys)
+            for keys in ({}, {"format": "ntriples", "bad_rows": "skip"})
+        ],
+        "packed": [case("libsvm", content=pack(b"1 0:1\n") * 2) for pack in CODECS.values()]
+        + [
+            case("libsvm", content=pack(b"1 0:1\n").rstrip(b"\0") + bytes(1024))
+            for pack in (zipped, tarred)
         ],
         "libsvm": [case("libsvm"), case("libsvm", format="libsvm", bad_rows="skip", index_base=1)],
         "recordio": [

@@ -1,5 +1,6 @@
 """A small dataset of each kind and format, for tests that go through all of them."""
 
+import gzip
 import json
 
 from models.clicks import ALL_FIELDS, clicks_keys, synthetic_log, write_log
@@ -16,6 +17,7 @@ def write_samples(folder):
         "table.csv": as_csv(table, header=True),
         "table.libsvm": as_libsvm(table, [1, 2] * 10, sorted([7, 8] * 10)),
         "table.recordio": as_recordio(table),
+        "table.jsonl.gz": gzip.compress(b'{"y": "a", "v": [1, 2], "n": {"x": "?"}}\n' * 3),
         "users.json": json.dumps(["u3", "gone"]).encode(),
     }.items():
         (folder / name).write_bytes(content)
@@ -38,5 +40,6 @@ def write_samples(folder):
         "pairs": pairs_keys(texts, test_fraction=0.5, lowercase=True, infer_path=str(texts)),
         "csv": table_keys(folder / "table.csv", valid_path=str(folder / "table.csv")),
         "libsvm": table_keys(folder / "table.libsvm"),
+        "jsonl": table_keys(folder / "table.jsonl.gz", labels=["a", "b"], missing="?"),
         "recordio": table_keys(folder / "table.recordio"),
     }

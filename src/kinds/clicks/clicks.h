@@ -22,6 +22,7 @@ enum clicks_holdout { HOLDOUT_TAIL, HOLDOUT_HEAD };
 
 struct clicks_settings {
     const char *label;
+    const json_t *labels;
     struct encoder_settings encoder;
     int64_t holdout;           /* an enum clicks_holdout */
     int64_t rows[SPLIT_COUNT]; /* train_rows, valid_rows and test_rows */

@@ -9,6 +9,7 @@
 
 static const struct option_spec setting_table[] = {
     {KEY(label), OPTION_TEXT, .help = "the column of 0 and 1, if not click or label"},
+    {KEY(labels), OPTION_LIST, .help = "how that column writes 0 and 1, such as [no, yes]"},
     ENCODER_SETTINGS(offsetof(struct clicks_settings, encoder)),
     {KEY(holdout), OPTION_CHOICE, "tail", .help = "where valid and test are cut from: tail or head",
      OPTION_WORDS("tail", "head")},
@@ -32,6 +33,12 @@ static int check(const void *kind_settings, const struct source_settings *source
     const struct clicks_settings *settings = kind_settings;
     *culprit = "header";
     TRY(source_settings_check_named(source, err));
+    *culprit = "labels";
+    if (settings->labels && json_array_size(settings->labels) != 2)
+        return error_set(err, -EINVAL,
+                         "labels must have two names, first that of no click and then that of a "
+                         "click, such as [no, yes]");
+    TRY(value_list_check_labels(settings->labels, err));
 
     struct encoder encoder;
     int rc = encoder_from_settings(&encoder, &settings->encoder, culprit, err);

@@ -114,7 +114,7 @@ static int set_up(struct builder *builder, struct error *err) {
     atomic_store(&builder->fitted, saved || !encoder_needs_fitting(encoder));
 
     bool counts_overlap = job->files[SPLIT_VALID].count || job->files[SPLIT_TEST].count;
-    TRY(log_format_init(&builder->format, encoder, settings->label, counts_overlap, err));
+    TRY(log_format_init(&builder->format, encoder, settings, counts_overlap, err));
     TRY(splits_init(&builder->splits, job, &builder->format, err));
 
     struct fit_range training_rows = {

@@ -17,7 +17,7 @@ static int parse_label(const struct source_column *column, const struct cell *ce
     if (!cell_measure(cell, &value) || (value != 0 && value != 1))
         return error_set(err, -EINVAL,
                          "the label '%s' is neither 0 nor 1; write a click as 1 and "
-                         "any other row as 0",
+                         "any other row as 0, or list the two values in 'labels'",
                          excerpt(cell_text(cell, &spelling)).text);
     float label = value == 1 ? 1.0F : 0.0F; /* not a cast, which would keep -0 */
     memcpy(code, &label, sizeof label);
@@ -35,13 +35,15 @@ static bool is_label(const struct source_column *label, const char *name) {
     return found > 0;
 }
 
-int log_format_init(struct log_format *format, const struct encoder *encoder, const char *label,
-                    bool has_hash, struct error *err) {
+int log_format_init(struct log_format *format, const struct encoder *encoder,
+                    const struct clicks_settings *settings, bool has_hash, struct error *err) {
     *format = (struct log_format){
         .label_word = encoder->count, .stored_words = encoder->count + 1, .has_hash = has_hash};
+    TRY(value_list_init(&format->labels, settings->labels, err));
     const struct source_column label_column = {
         .key = "label",
-        .name = label,
+        .name = settings->label,
+        .labels = settings->labels ? &format->labels : NULL,
         .usual_names = usual_label_names,
         .type = COLUMN_CODE,
         .encode = parse_label,
@@ -63,6 +65,7 @@ int log_format_init(struct log_format *format, const struct encoder *encoder, co
 
 void log_format_free(struct log_format *format) {
     row_format_free(&format->row);
+    value_list_free(&format->labels);
 }
 
 int log_format_encode(const struct log_format *format, const struct source_block *block,

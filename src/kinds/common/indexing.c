@@ -2,6 +2,9 @@
 
 #include <assert.h>
 
+#include "source/rows/bad_value.h"
+#include "source/rows/survey.h"
+
 struct source_request kind_request(const struct index_job *job, const struct source_column *columns,
                                    size_t count, const char *example) {
     return (struct source_request){
@@ -15,9 +18,9 @@ struct source_request kind_request(const struct index_job *job, const struct sou
     };
 }
 
-int kind_read_splits(const struct index_job *job, const struct source_request *request,
-                     const struct split_sink *sink, struct source_totals *totals,
-                     struct error *err) {
+static int read_splits(const struct index_job *job, const struct source_request *request,
+                       const struct split_sink *sink, struct source_totals *totals,
+                       struct error *err) {
     assert(job->files[SPLIT_TRAIN].count);
     const struct source_sink blocks = {
         .context = sink->context, .prepare = sink->prepare, .commit = sink->commit};
@@ -32,6 +35,26 @@ int kind_read_splits(const struct index_job *job, const struct source_request *r
         if (sink->end) TRY(sink->end(sink->context, split, err));
     }
     return 0;
+}
+
+int kind_read_splits(const struct index_job *job, const struct source_request *request,
+                     const struct split_sink *sink, struct source_totals *totals,
+                     struct error *err) {
+    struct survey survey = {0};
+    struct source_request surveyed = *request;
+    surveyed.survey = &survey;
+    int rc = read_splits(job, &surveyed, sink, totals, err);
+    /* A misspelt name is the cause of whatever its empty values have led to. */
+    if ((rc == 0 || rc == -ENODATA) && survey_check_fields(&survey, err) < 0) rc = err->code;
+    survey_free(&survey);
+    return rc;
+}
+
+int kind_spell_id(const struct index_job *job, const char *noun, struct span *name,
+                  struct cell_spelling *buffer, struct error *err) {
+    struct cell cell = {.type = CELL_TEXT, .text = *name};
+    if (job->source->ids != IDS_NUMBERS || cell_numeric_id(&cell, buffer, name)) return 0;
+    return bad_value_rounded_id(noun, *name, err);
 }
 
 const struct source_files *kind_files_of(const struct index_job *job, const json_t *paths) {

@@ -24,6 +24,11 @@ int kind_read_splits(const struct index_job *job, const struct source_request *r
                      const struct split_sink *sink, struct source_totals *totals,
                      struct error *err);
 
+/* Applies the setting 'ids' to a name that comes from a side file, such as a saved map. *name may
+ * then point into buffer. */
+int kind_spell_id(const struct index_job *job, const char *noun, struct span *name,
+                  struct cell_spelling *buffer, struct error *err);
+
 /* The files that one of the kind's own settings names. paths is the value of that setting, whose
  * row in the table must have .paths set. */
 const struct source_files *kind_files_of(const struct index_job *job, const json_t *paths);

@@ -32,12 +32,17 @@ int numbering_commit(struct numbering *numbering, size_t worker, struct array *n
     return array_append(numbers, block, local->block.size, err);
 }
 
-void numbering_free(struct numbering *numbering) {
-    strtab_free(&numbering->ids);
+void numbering_finish(struct numbering *numbering) {
+    strtab_drop_index(&numbering->ids);
     for (size_t i = 0; i < THREAD_LIMIT; i++) {
         if (!numbering->workers[i].block.data) continue; /* so its pages stay untouched */
         strtab_free(&numbering->workers[i].seen);
         array_free(&numbering->workers[i].shared);
         array_free(&numbering->workers[i].block);
     }
+}
+
+void numbering_free(struct numbering *numbering) {
+    numbering_finish(numbering);
+    strtab_free(&numbering->ids);
 }

@@ -26,4 +26,6 @@ int numbering_prepare(struct numbering *numbering, size_t worker, const struct s
 int numbering_commit(struct numbering *numbering, size_t worker, struct array *numbers,
                      struct error *err);
 
+/* Frees all but the ids themselves. After this they can be got by number, but not looked up. */
+void numbering_finish(struct numbering *numbering);
 void numbering_free(struct numbering *numbering);

@@ -60,10 +60,13 @@ static int list_json_names(json_t *json, const char **by_id, size_t count, struc
     return 0;
 }
 
+/* id_job is the job if the names are ids, and otherwise NULL. */
 static int add_json_names(struct strtab *names, const char *const *by_id, size_t count,
-                          struct error *err) {
+                          const struct index_job *id_job, struct error *err) {
     for (size_t id = 0; id < count; id++) {
         struct span name = span_of(by_id[id]);
+        struct cell_spelling buffer;
+        if (id_job) TRY(kind_spell_id(id_job, "name", &name, &buffer, err));
         uint32_t first_id;
         TRY(strtab_intern_one(names, name, &first_id, err));
         if (first_id != id)
@@ -74,11 +77,12 @@ static int add_json_names(struct strtab *names, const char *const *by_id, size_t
 }
 
 /* Adds the names of the parsed file at path, and releases json. */
-static int take_json(struct strtab *names, json_t *json, const char *path, struct error *err) {
+static int take_json(struct strtab *names, json_t *json, const char *path,
+                     const struct index_job *id_job, struct error *err) {
     size_t count = json_is_array(json) ? json_array_size(json) : json_object_size(json);
     const char **by_id = array_zeroed(count, sizeof *by_id);
     int rc = by_id ? list_json_names(json, by_id, count, err) : error_memory(err);
-    if (!rc) rc = add_json_names(names, by_id, count, err);
+    if (!rc) rc = add_json_names(names, by_id, count, id_job, err);
     if (rc == -EINVAL) error_prefix(err, "%s: ", path);
     free(by_id);
     json_decref(json);
@@ -93,18 +97,21 @@ static int read_either_form(struct strtab *names, const struct index_job *job,
     const char *path = files->items[0].path;
     bool is_fifo = S_ISFIFO(files->items[0].status.st_mode);
 
+    struct numbering_text text = {.key = saved->key,
+                                  .files = files,
+                                  .may_guess = saved->usually_text,
+                                  .names_are_ids = !saved->reserved};
     enum likely_form form = saved->usually_text ? SURELY_TEXT : LIKELY_JSON;
     if (!is_fifo) TRY(guess_form(path, &form, err));
-    if (form == SURELY_TEXT)
-        return saved_numbering_read_text(names, job, saved->key, files, saved->usually_text, err);
+    if (form == SURELY_TEXT) return saved_numbering_read_text(names, job, &text, err);
 
     json_t *json;
     int rc = kind_read_json(job, saved->paths, &json, err);
-    if (!rc) return take_json(names, json, path, err);
+    if (!rc) return take_json(names, json, path, text.names_are_ids ? job : NULL, err);
     if (rc != -EINVAL || is_fifo) return rc;
 
     struct error json_error = *err;
-    rc = saved_numbering_read_text(names, job, saved->key, files, saved->usually_text, err);
+    rc = saved_numbering_read_text(names, job, &text, err);
     if (rc == 0 || form == LIKELY_TEXT) return rc;
     *err = json_error;
     return error_code(-EINVAL);

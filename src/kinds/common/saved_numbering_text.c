@@ -86,15 +86,15 @@ static void replace_remedy(const struct map *map, struct error *err) {
 }
 
 static int read_cells(struct map *map, const struct index_job *job,
-                      const struct source_files *files, struct error *err) {
+                      const struct numbering_text *text, struct error *err) {
     static const struct source_column columns[COLUMNS] = {
-        {.key = "first field", .name = "1", .type = COLUMN_TEXT},
-        {.key = "second field", .name = "2", .type = COLUMN_TEXT},
+        {.key = "first field", .name = "1", .type = COLUMN_TEXT, .id_noun = "name"},
+        {.key = "second field", .name = "2", .type = COLUMN_TEXT, .id_noun = "name"},
     };
     json_t *names = json_pack("[ss]", columns[0].name, columns[1].name);
     if (!names) return error_memory(err);
 
-    /* Of the dataset's settings, only the encoding and the escape apply to a map. */
+    /* Of the dataset's settings, only the encoding, the escape and ids apply to a map. */
     struct source_settings settings = {
         .columns = names,
         .format = "csv",
@@ -102,6 +102,7 @@ static int read_cells(struct map *map, const struct index_job *job,
         .encoding = job->source->encoding,
         .header = HEADER_FALSE,
         .escape = job->source->escape,
+        .ids = text->names_are_ids ? job->source->ids : IDS_TEXT,
     };
     struct source_request request = kind_request(job, columns, COLUMNS, "");
     request.settings = &settings;
@@ -110,7 +111,7 @@ static int read_cells(struct map *map, const struct index_job *job,
     struct source_sink sink = {.context = map, .prepare = prepare_block, .commit = commit_block};
     struct source_totals totals = {0};
 
-    int rc = source_read(&request, files, &sink, &totals, err);
+    int rc = source_read(&request, text->files, &sink, &totals, err);
     if (rc < 0) replace_remedy(map, err);
     json_decref(names);
     return rc;
@@ -159,6 +160,15 @@ static int find_name_column(struct map *map, size_t *name_column, struct error *
         }
     }
 
+    for (size_t column = 0; column < COLUMNS; column++) {
+        struct span first = cell_at(map, column, map->first_row);
+        double number;
+        if (memchr(first.data, '.', first.size) && number_parse(first, false, &number))
+            return error_set(err, -EINVAL,
+                             "%s: column %zu has '%s', which is no plain id; write the ids of %s "
+                             "without a decimal point",
+                             map->path, column + 1, excerpt(first).text, map->key);
+    }
     size_t likelier = good_ids[1] > good_ids[0] ? 1 : 0;
     size_t bad_entry = good_ids[likelier];
     return error_set(err, -EINVAL,
@@ -212,14 +222,15 @@ static int add_names(const struct map *map, size_t column, struct strtab *names,
     return 0;
 }
 
-int saved_numbering_read_text(struct strtab *names, const struct index_job *job, const char *key,
-                              const struct source_files *files, bool may_guess, struct error *err) {
-    struct map map = {.key = key, .path = files->items[0].path, .declared_count = NO_COUNT_LINE};
+int saved_numbering_read_text(struct strtab *names, const struct index_job *job,
+                              const struct numbering_text *text, struct error *err) {
+    struct map map = {
+        .key = text->key, .path = text->files->items[0].path, .declared_count = NO_COUNT_LINE};
     size_t name_column = 0;
-    int rc = read_cells(&map, job, files, err);
+    int rc = read_cells(&map, job, text, err);
     if (!rc) rc = count_entries(&map, err);
     if (!rc) rc = find_name_column(&map, &name_column, err);
-    if (!rc && name_column == 1) rc = check_direction(&map, job, may_guess, err);
+    if (!rc && name_column == 1) rc = check_direction(&map, job, text->may_guess, err);
     if (!rc) rc = add_names(&map, name_column, names, err);
 
     for (size_t c = 0; c < COLUMNS; c++) {

@@ -7,6 +7,8 @@
 #include "base/hash.h"
 #include "base/portable_math.h"
 
+enum { SECONDS_PER_HOUR = 3600, SECONDS_PER_DAY = HOURS_PER_DAY * SECONDS_PER_HOUR };
+
 /* Whether a number is HH, YYMMDDHH or YYYYMMDDHH. The date is checked too, so that another sort of
  * time, such as seconds since 1970, is not taken for one of these. */
 static bool is_hour(int64_t time) {
@@ -25,14 +27,23 @@ static bool is_hour(int64_t time) {
 static int parse_hour(const struct source_column *column, const struct cell *cell, uint32_t *hour,
                       struct error *err) {
     (void)column;
-    int64_t time;
+    int64_t number;
+    if (cell_integer(cell, &number) && is_hour(number)) {
+        *hour = (uint32_t)(number % 100);
+        return 0;
+    }
     struct cell_spelling spelling;
-    if (!cell_integer(cell, &time) || !is_hour(time))
-        return error_set(err, -EINVAL,
-                         "the hour '%s' is not a time as YYMMDDHH or HH, with HH from 00 to 23; "
-                         "correct it",
-                         excerpt(cell_text(cell, &spelling)).text);
-    *hour = (uint32_t)(time % 100);
+    struct span text = span_trim(cell_text(cell, &spelling));
+    bool lacks_hour = cell->type == CELL_TEXT && text.size <= strlen("YYYY-MM-DD");
+    struct timestamp time;
+    if (lacks_hour || !cell_timestamp(cell, NULL, &time) || !time.is_date)
+        return error_set(
+            err, -EINVAL,
+            "the hour '%s' is not a time as YYMMDDHH or HH, with HH from 00 to 23, nor "
+            "one such as 2024-03-05 14:32; correct it",
+            excerpt(text).text);
+    int64_t second_of_day = (time.whole % SECONDS_PER_DAY + SECONDS_PER_DAY) % SECONDS_PER_DAY;
+    *hour = (uint32_t)(second_of_day / SECONDS_PER_HOUR);
     return 0;
 }
 
@@ -48,6 +59,8 @@ static struct source_column column_of(const struct field *field, size_t index) {
         column.encode = parse_hour;
     } else if (field->type == FIELD_BUCKETIZED || field->type == FIELD_DENSE) {
         column.type = COLUMN_MEASURE;
+    } else {
+        column.id_noun = column.name;
     }
     return column;
 }

@@ -31,7 +31,7 @@ struct encoder_settings {
     {ENCODER_KEY(base, categorical), OPTION_LIST, .may_be_empty = true,                            \
      .help = "columns that each get a dictionary"},                                                \
     {ENCODER_KEY(base, hour), OPTION_TEXT,                                                         \
-     .help = "a column of times as YYMMDDHH"},                                                     \
+     .help = "a column of times, as YYMMDDHH or in ISO 8601"},                                                   \
     {ENCODER_KEY(base, bucketized), OPTION_SIZES, .min = 1, .max = INT32_MAX - 1,                  \
      .help = "{column: number of equal-width buckets}"},                                           \
     {ENCODER_KEY(base, hashed), OPTION_SIZES, .min = 1, .max = INT32_MAX,                          \

@@ -11,7 +11,7 @@ static const struct option_spec setting_table[] = {
     {KEY(time), OPTION_TEXT, .help = "the time column, if not timestamp or time; or file_order"},
     {KEY(time_format), OPTION_TEXT,
      .help = "a strptime format, for other than numbers and ISO 8601"},
-    {KEY(rating), OPTION_TEXT, "rating", .help = "the column that min_rating tests"},
+    {KEY(rating), OPTION_TEXT, .help = "the column that min_rating tests [rating]"},
     {KEY(min_rating), OPTION_NUMBER, .help = "keep the rows rated at least this"},
     {KEY(min_user_items), OPTION_INT, "1", .help = "drop users with fewer distinct items",
      .max = INT32_MAX},

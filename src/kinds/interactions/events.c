@@ -98,9 +98,20 @@ static size_t choose_columns(struct reading *reading, const struct interactions_
     static const char *const time_names[] = {"timestamp", "time", NULL};
     struct source_column *columns = reading->columns;
     columns[USER] = (struct source_column){
-        .key = "user", .name = settings->user, .usual_names = user_names, .type = COLUMN_ID};
+        .key = "user",
+        .name = settings->user,
+        .usual_names = user_names,
+        .type = COLUMN_ID,
+        .id_noun = "user",
+    };
     columns[ITEM] = (struct source_column){
-        .key = "item", .name = settings->item, .usual_names = item_names, .type = COLUMN_ID};
+        .key = "item",
+        .name = settings->item,
+        .usual_names = item_names,
+        .type = COLUMN_ID,
+        .id_noun = "item",
+        .lists = LISTS_AS_ROWS,
+    };
     size_t count = 2;
 
     if (!settings->time || strcmp(settings->time, "file_order") != 0) {
@@ -114,15 +125,19 @@ static size_t choose_columns(struct reading *reading, const struct interactions_
             .time_format = settings->time_format,
             .optional = !settings->time && !holds_out,
             .remedy = "set time: file_order if later rows are newer, or holdout: none",
+            .value_remedy =
+                cut->by_time ? NULL : "set time: file_order to go by the order of the rows",
+            .lists = LISTS_AS_ROWS,
         };
     }
     if (!isnan(settings->min_rating)) {
         reading->rating = count++;
         columns[reading->rating] = (struct source_column){
             .key = "rating",
-            .name = settings->rating,
+            .name = settings->rating ? settings->rating : "rating",
             .type = COLUMN_NUMBER,
             .remedy = "remove min_rating",
+            .lists = LISTS_AS_ROWS,
         };
     }
     return count;
@@ -149,10 +164,16 @@ int events_read(struct events *events, const struct index_job *job,
     size_t count = choose_columns(&reading, settings, cut);
     struct source_request request =
         kind_request(job, reading.columns, count, "[user, item, rating, timestamp]");
+    struct source_column rating = {.key = "rating", .name = settings->rating};
+    if (settings->rating && reading.rating == UNUSED) request.unused_column = &rating;
     struct split_sink sink = {
         .context = &reading, .prepare = prepare, .commit = commit, .end = end_split};
     TRY(kind_read_splits(job, &request, &sink, &events->totals, err));
     note_times(&reading, job->report);
+    /* Only a published test set looks up any more names. */
+    if (settings->test_negatives_path) return 0;
+    numbering_finish(&events->user_ids);
+    numbering_finish(&events->item_ids);
     return 0;
 }
 

@@ -39,7 +39,7 @@ static void count_rows(struct index *index) {
         const struct timeline *timeline = timeline_of(index, user);
         index->cold_users += !timeline;
         if (!timeline) continue;
-        for (size_t split = 0; split < SPLIT_COUNT; split++)
+        for (size_t split = 0; split <= SPLIT_TEST; split++)
             index->rows[split] += timeline->sizes[split];
         index->overlap += timeline->overlap;
         if (!split_files) continue;
@@ -97,7 +97,7 @@ static int gather_pairs(struct index *index, struct error *err) {
         const struct timeline *timeline = timeline_of(index, user);
         if (!timeline) continue;
         const uint64_t *entry = index->timelines.entries + timeline->start;
-        for (size_t split = 0; split < SPLIT_COUNT; split++) {
+        for (size_t split = 0; split <= SPLIT_TEST; split++) {
             for (size_t i = 0; i < timeline->sizes[split]; i++, entry++) {
                 size_t at = next[split]++;
                 uint32_t item =

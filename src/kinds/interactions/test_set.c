@@ -13,6 +13,7 @@ struct reading {
     struct test_set *test_set;
     struct events *events;
     struct final_ids *final_ids;
+    const struct index_job *job;
     bool by_index;
     uint64_t left_out; /* lines of users who were dropped */
 };
@@ -65,6 +66,8 @@ static int find_by_index(const struct id_table *table, const char *what, struct 
 
 static int find_user(const struct reading *reading, struct span text, uint32_t *event_id,
                      struct error *err) {
+    struct cell_spelling buffer;
+    TRY(kind_spell_id(reading->job, "user", &text, &buffer, err));
     if (reading->by_index)
         return find_by_index(&reading->final_ids->users, "user", text, event_id, err);
     *event_id = strtab_find_one(&reading->events->user_ids.ids, text);
@@ -92,6 +95,8 @@ static bool is_garbled(const struct strtab *items, struct span text) {
 static int find_item(const struct reading *reading, struct span text, uint32_t *event_id,
                      struct error *err) {
     struct id_table *table = &reading->final_ids->items;
+    struct cell_spelling buffer;
+    TRY(kind_spell_id(reading->job, "item", &text, &buffer, err));
     if (reading->by_index) return find_by_index(table, "item", text, event_id, err);
     if (is_garbled(&reading->events->item_ids.ids, text))
         return error_set(err, -EINVAL,
@@ -211,6 +216,7 @@ int test_set_read(struct test_set *test_set, struct events *events, struct final
     struct reading reading = {.test_set = test_set,
                               .events = events,
                               .final_ids = final_ids,
+                              .job = job,
                               .by_index = settings->test_ids == TEST_IDS_INDEX};
     uint32_t known_items = final_ids->items.count;
     size_t found = 0;

@@ -4,7 +4,7 @@
 
 struct timeline {
     uint64_t start;              /* in timelines.entries */
-    uint32_t sizes[SPLIT_COUNT]; /* its items are train's, then valid's, then test's */
+    uint32_t sizes[SPLIT_INFER]; /* its items are train's, then valid's, then test's */
     uint32_t overlap;            /* rows of split files that repeat one of its training pairs */
 };
 

@@ -10,6 +10,8 @@ static const struct option_spec setting_table[] = {
      .required = true},
     {KEY(category), OPTION_TEXT, .help = "the column that says which texts belong together",
      .required = true},
+    {KEY(labels), OPTION_LIST,
+     .help = "the categories, in the order of their ids [bytewise order]"},
     {KEY(id), OPTION_TEXT, .help = "the column that names an item [its row, from 0]"},
     {KEY(tokenizer), OPTION_CHOICE, "treebank", .help = "treebank or whitespace",
      OPTION_WORDS("treebank", "whitespace")},
@@ -58,6 +60,8 @@ static int check(const void *given, const struct source_settings *source, const 
     const struct pairs_settings *settings = given;
     *culprit = "header";
     TRY(source_settings_check_named(source, err));
+    *culprit = "labels";
+    TRY(value_list_check_labels(settings->labels, err));
     int64_t held_out = 0;
     for (enum split split = SPLIT_VALID; split <= SPLIT_TEST; split++)
         held_out += source->paths[split] ? 0 : settings->fractions[split];

@@ -14,7 +14,7 @@
 
 /* A field is running text, so blanks, commas and "10:30" say nothing about the file's layout. */
 static const struct text_defaults prose_defaults = {
-    .format = "csv",
+    .never_libsvm = true,
     .delimiters = (const char *const[]){"tab", "::", "comma", "semicolon", "pipe", NULL},
     .commas_in_fields = true,
     .single_field_rows = true,
@@ -35,11 +35,12 @@ struct reading {
     struct corpus *corpus;
     const struct pairs_settings *settings;
     const struct index_job *job;
-    struct source_column *columns; /* the texts', the id's if it is another, and the category's */
+    struct source_column *columns; /* the texts', the id's if there is one, and the category's */
     size_t text_columns;
-    size_t id, category;   /* indexes in columns; id may be NO_COLUMN */
-    enum split split;      /* whose files are being read */
-    uint64_t source_row;   /* the next in them */
+    size_t id, category; /* indexes in columns; id may be NO_COLUMN */
+    enum split split;    /* whose files are being read */
+    uint64_t source_row; /* the next in them */
+    struct value_list labels;
     struct strtab digests; /* of the items, by number */
     struct worker_buffers workers[THREAD_LIMIT];
 };
@@ -63,8 +64,13 @@ static int add_text(const struct reading *reading, struct worker_buffers *buffer
     buffers->joined.size = 0;
     TRY(array_append(&buffers->joined, &settings->split_seed, sizeof settings->split_seed, err));
     for (size_t column = 0; column < reading->text_columns; column++) {
+        const struct span *texts = block_values(block, column);
+        struct value_range list = block_list(block, column, row);
         if (column) TRY(array_append(&buffers->joined, " ", 1, err));
-        TRY(append_field(&buffers->joined, ((struct span *)block_values(block, column))[row], err));
+        for (size_t i = list.first; i < list.end; i++) {
+            if (i > list.first) TRY(array_append(&buffers->joined, " ", 1, err));
+            TRY(append_field(&buffers->joined, texts[i], err));
+        }
     }
     struct span text = {(char *)buffers->joined.data + sizeof settings->split_seed,
                         buffers->joined.size - sizeof settings->split_seed};
@@ -192,6 +198,17 @@ static int end_split(void *context, enum split split, struct error *err) {
                      reading->job->files[SPLIT_TRAIN].items[0].path);
 }
 
+/* The categories that 'labels' lists get their numbers from there. */
+static int start_categories(struct reading *reading, struct error *err) {
+    const json_t *labels = reading->settings->labels;
+    for (size_t i = 0; i < json_array_size(labels); i++) {
+        uint32_t number;
+        TRY(strtab_intern_one(&reading->corpus->categories.ids,
+                              span_of(json_string_value(json_array_get(labels, i))), &number, err));
+    }
+    return value_list_init(&reading->labels, labels, err);
+}
+
 static int read_all(struct reading *reading, const struct index_job *job, const json_t *names,
                     struct error *err) {
     const struct pairs_settings *settings = reading->settings;
@@ -200,19 +217,32 @@ static int read_all(struct reading *reading, const struct index_job *job, const 
     if (!columns) return error_memory(err);
     reading->columns = columns;
     reading->text_columns = count;
+    bool id_is_text = false;
     for (size_t i = 0; i < count; i++) {
-        columns[i] = (struct source_column){"text", json_string_value(json_array_get(names, i)),
-                                            .type = COLUMN_TEXT, .listed = true};
-        if (settings->id && span_spells(span_of(settings->id), columns[i].name)) reading->id = i;
+        columns[i] = (struct source_column){.key = "text",
+                                            .name = json_string_value(json_array_get(names, i)),
+                                            .type = COLUMN_TEXT,
+                                            .listed = true,
+                                            .lists = LISTS_KEPT};
+        id_is_text |= settings->id && span_spells(span_of(settings->id), columns[i].name);
     }
-    if (settings->id && reading->id == NO_COLUMN) {
+    if (settings->id) {
         reading->id = count++;
-        columns[reading->id] =
-            (struct source_column){.key = "id", .name = settings->id, .type = COLUMN_ID};
+        /* A text may be empty, and its row is then left out rather than bad. */
+        columns[reading->id] = (struct source_column){.key = "id",
+                                                      .name = settings->id,
+                                                      .type = id_is_text ? COLUMN_TEXT : COLUMN_ID,
+                                                      .id_noun = id_is_text ? NULL : "item"};
     }
+    TRY(start_categories(reading, err));
     reading->category = count++;
-    columns[reading->category] =
-        (struct source_column){.key = "category", .name = settings->category, .type = COLUMN_ID};
+    columns[reading->category] = (struct source_column){
+        .key = "category",
+        .name = settings->category,
+        .type = COLUMN_ID,
+        .id_noun = "category",
+        .labels = settings->labels ? &reading->labels : NULL,
+    };
 
     struct source_request request = kind_request(job, columns, count, "[text, category]");
     request.defaults = prose_defaults;
@@ -236,6 +266,7 @@ int corpus_read(struct corpus *corpus, const struct index_job *job, struct error
                                   &buffers->rows,   &buffers->words, &buffers->categories};
         for (size_t i = 0; i < COUNT_OF(arrays); i++) array_free(arrays[i]);
     }
+    value_list_free(&reading.labels);
     strtab_free(&reading.digests);
     free(reading.columns);
     json_decref(names);

@@ -22,7 +22,8 @@ struct index {
     json_t *unpaired, *longest, *unknown; /* for the info, each with a value for each split */
 };
 
-/* Numbers the categories that have items, in the order of their names. */
+/* Numbers the categories that have items, in the order of their names. With 'labels', all
+ * that it lists keep their numbers. */
 static int number_categories(struct index *index, struct error *err) {
     struct corpus *corpus = &index->corpus;
     size_t seen = corpus->categories.ids.count;
@@ -31,6 +32,11 @@ static int number_categories(struct index *index, struct error *err) {
     uint32_t *numbers = index->numbers;
     uint32_t *order = index->category_order;
     if (!numbers || !order) return error_memory(err);
+    if (index->settings->labels) {
+        for (uint32_t i = 0; i < seen; i++) order[i] = i;
+        index->category_count = (uint32_t)seen;
+        return 0;
+    }
 
     for (size_t i = 0; i < corpus->count && corpus->items[i].split != SPLIT_INFER; i++) {
         uint32_t category = corpus->items[i].category;
@@ -38,6 +44,7 @@ static int number_categories(struct index *index, struct error *err) {
         numbers[category] = 1;
     }
     strtab_sort(&corpus->categories.ids, order, index->category_count);
+    warn_about_categories(&corpus->categories.ids, order, index->category_count, index->job);
     for (uint32_t i = 0; i < index->category_count; i++) numbers[order[i]] = i;
     for (size_t i = 0; i < corpus->count; i++)
         corpus->items[i].category = numbers[corpus->items[i].category];

@@ -17,7 +17,7 @@ enum { TOKEN_PAD, TOKEN_UNKNOWN, TOKEN_RESERVED = 4 };
 enum pairs_tokenizer { TOKENIZER_TREEBANK, TOKENIZER_WHITESPACE };
 
 struct pairs_settings {
-    const json_t *text, *vocab_path;
+    const json_t *text, *labels, *vocab_path;
     const char *category, *id;
     int64_t tokenizer, max_words, min_count, split_seed;
     int64_t fractions[SPLIT_COUNT]; /* valid_fraction and test_fraction */

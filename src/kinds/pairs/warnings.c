@@ -64,3 +64,21 @@ void warn_about_vocabulary(double unknown, const struct index_job *job) {
                         ? "that vocab_path was made with this tokenizer and lowercase"
                         : "max_words and min_count");
 }
+
+void warn_about_categories(const struct strtab *names, const uint32_t *order, size_t count,
+                           const struct index_job *job) {
+    size_t misplaced = 0; /* the first category that is lower than the one before it */
+    int64_t previous = INT64_MIN;
+    for (size_t i = 0; i < count; i++) {
+        struct cell cell = {.type = CELL_TEXT, .text = strtab_get(names, order[i])};
+        int64_t number;
+        if (!cell_integer(&cell, &number)) return;
+        if (number < previous && !misplaced) misplaced = i;
+        previous = number;
+    }
+    if (misplaced)
+        report_note(job->report, LOG_WARNING,
+                    "the categories are numbers, but get their ids in bytewise order, so '%s' has "
+                    "the id %zu; list them in 'labels' to give the order",
+                    excerpt(strtab_get(names, order[misplaced])).text, misplaced);
+}

@@ -6,6 +6,7 @@
 static const struct option_spec setting_table[] = {
     {KEY(label), OPTION_TEXT, .help = "the label column, if not the first; or none",
      .if_null = "none"},
+    {KEY(labels), OPTION_LIST, .help = "the names of the classes, in the order of their numbers"},
     {KEY(weight), OPTION_TEXT, .help = "a column of weights"},
     {KEY(csv_weights), OPTION_BOOL, "false", .help = "the second column holds weights"},
     {KEY(qid), OPTION_TEXT, .help = "a column of query numbers, for ranking"},
@@ -28,6 +29,10 @@ static int check(const void *given, const struct source_settings *source, const 
     *culprit = "csv_weights";
     if (settings->weight && settings->csv_weights)
         return error_set(err, -EINVAL, "weight and csv_weights both name the weights; keep one");
+    *culprit = "labels";
+    if (settings->labels && !table_has_label(settings))
+        return error_set(err, -EINVAL, "labels needs a label column, not label: none");
+    TRY(value_list_check_labels(settings->labels, err));
     *culprit = "features";
     json_t *features;
     TRY(source_expand_names(settings->features, &features, err));

@@ -1,6 +1,5 @@
 /* index: streams a table's rows from its files to its index. Memory does not grow with them. */
 #include <string.h>
-#include <strings.h>
 
 #include "base/parallel.h"
 #include "base/temporary.h"
@@ -13,6 +12,7 @@ enum { NAMES_SHOWN = 1000 };
 struct index {
     const struct index_job *job;
     struct source_features features;
+    struct value_list labels;
     struct source_totals totals;
     struct table_shape shape;
     struct overlap overlap;
@@ -127,6 +127,8 @@ static int read_splits(struct index *index, struct error *err) {
     const struct source_column columns[TABLE_COLUMNS] = {
         {"label", labelled ? settings->label : NULL, .type = COLUMN_FLOAT,
          .remedy = "set label: none", .position = labelled,
+         .value_remedy = "list the names of the classes in 'labels'",
+         .labels = settings->labels ? &index->labels : NULL,
          .role = labelled ? ROLE_LABEL : ROLE_NONE},
         {"weight", settings->weight, .type = COLUMN_FLOAT,
          .position = settings->csv_weights ? 2 : 0, .role = ROLE_WEIGHT},
@@ -153,10 +155,11 @@ static int describe(struct index *index, struct error *err) {
                     "list the real ones in 'columns'");
     json_t *names =
         json_array_size(index->features.names) <= NAMES_SHOWN ? index->features.names : NULL;
-    json_t *fields = json_pack(
-        "{sIsIsIsIsIsO*}", "num_features", (json_int_t)index->shape.features, "num_values",
-        (json_int_t)index->values, "bytes", (json_int_t)index->totals.bytes, "bad_rows",
-        (json_int_t)index->totals.bad_rows, "overlap", (json_int_t)overlap, "feature_names", names);
+    json_t *fields =
+        json_pack("{sIsIsIsIsIsO*sO*}", "num_features", (json_int_t)index->shape.features,
+                  "num_values", (json_int_t)index->values, "bytes", (json_int_t)index->totals.bytes,
+                  "bad_rows", (json_int_t)index->totals.bad_rows, "overlap", (json_int_t)overlap,
+                  "feature_names", names, "labels", index->labels.values);
     return kind_add_info(job, fields, err);
 }
 
@@ -165,10 +168,11 @@ static void warn_of_partitions(const struct index_job *job) {
     const char *path = job->files[SPLIT_TRAIN].items[0].path;
     const char *equals = strchr(path, '=');
     if (equals && strchr(equals, '/'))
-        report_note(job->report, LOG_WARNING,
-                    "%s: a partition column, kept in folder names as key=value, is not read; make "
-                    "sure that it is not the label",
-                    path);
+        report_note(
+            job->report, LOG_WARNING,
+            "%s: a partition column, kept in folder names as key=value, is read only if 'label' or "
+            "'features' names it; make sure that it is not the label, and set 'label'",
+            path);
 }
 
 static int build(struct index *index, struct error *err) {
@@ -176,11 +180,12 @@ static int build(struct index *index, struct error *err) {
     const struct table_settings *settings = job->settings;
     if (settings->features)
         TRY(source_expand_names(settings->features, &index->features.listed, err));
-    if (!settings->label || !settings->features) warn_of_partitions(job);
+    if (!settings->label) warn_of_partitions(job);
     index->features.most = (size_t)MAX(settings->num_features, 0);
     index->shape.features = (uint32_t)index->features.most;
-    index->shape.has_label = !settings->label || strcasecmp(settings->label, "none") != 0;
+    index->shape.has_label = table_has_label(settings);
     index->compares = job->files[SPLIT_VALID].count || job->files[SPLIT_TEST].count;
+    TRY(value_list_init(&index->labels, settings->labels, err));
     TRY(read_splits(index, err));
     if (!index->shape.features)
         return error_set(
@@ -199,6 +204,7 @@ int table_index(const struct index_job *job, struct error *err) {
     for (size_t i = 0; i < THREAD_LIMIT; i++) records_free(&index.records[i]);
     close_scratch_files(&index);
     source_features_free(&index.features);
+    value_list_free(&index.labels);
     overlap_free(&index.overlap);
     return rc;
 }

@@ -35,10 +35,14 @@ struct table_shape {
 
 struct table_settings {
     const char *label, *weight, *qid;
-    const json_t *features;
+    const json_t *features, *labels;
     int64_t num_features;
     bool csv_weights;
 };
+
+static inline bool table_has_label(const struct table_settings *settings) {
+    return !settings->label || !span_spells(span_of(settings->label), "none");
+}
 
 enum layout { LAYOUT_DENSE, LAYOUT_SPARSE };
 

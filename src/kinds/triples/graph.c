@@ -61,6 +61,7 @@ static struct source_column column_of(const struct dictionary *dictionary, const
         .type = is_coded(dictionary) ? COLUMN_CODE : COLUMN_ID,
         .encode = dictionary->as_ids ? encode_id : encode_name,
         .context = dictionary,
+        .id_noun = dictionary->noun,
     };
 }
 

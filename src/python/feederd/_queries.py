@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from feederd import _data_warnings
 from feederd._connection.handshake import KeySource
 from feederd._connection.link import Link
 from feederd._connection.replicas import Endpoints
@@ -20,7 +21,9 @@ def info(
     """The dataset's kind, fingerprint, rows in each split, and the sizes that its kind adds."""
     with Link(endpoint, timeout, server_key, secret_key_file) as link:
         link.use_version(dataset, fingerprint)
-        return dict(link.ask("info", {"dataset": dataset})["info"])
+        about = dict(link.ask("info", {"dataset": dataset})["info"])
+    _data_warnings.raise_new(dataset, about)
+    return about
 
 
 def lookup(

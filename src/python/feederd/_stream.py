@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, Generic, Literal, TypeVar
 
-from feederd import _pins, _ranks
+from feederd import _data_warnings, _pins, _ranks
 from feederd._batch import BaseBatch, Batch, NamedColumns
 from feederd._connection.handshake import KeySource
 from feederd._connection.link import Link
@@ -107,6 +107,11 @@ class BaseStream(Generic[AnyBatch]):
         self._move_to(self._feed.opened_at)
         self._pin = _pins.Pin(link.replicas.name, dataset, self.info["fingerprint"])
         _pins.add(self, self._pin)
+        try:
+            _data_warnings.raise_new(dataset, self.info)
+        except _data_warnings.DataWarning:
+            self.close()
+            raise
 
     def __len__(self) -> int:
         """The steps in a whole epoch."""

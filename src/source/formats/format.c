@@ -1,11 +1,13 @@
 #include "source/formats/format.h"
 
 #include <string.h>
+#include <strings.h>
 
-#include "base/array.h"
+#include "source/formats/lines.h"
 
 /* The table of formats. Where two fit equally well, the earlier one is chosen. */
-#define FORMATS(ROW) ROW(csv) ROW(libsvm) ROW(parquet) ROW(recordio)
+#define FORMATS(ROW)                                                                               \
+    ROW(csv) ROW(jsonl) ROW(libsvm) ROW(ntriples) ROW(lists) ROW(parquet) ROW(arrow) ROW(recordio)
 
 #define DECLARE(name) extern const struct reader_format name##_format;
 #define LIST(name) &name##_format,
@@ -60,18 +62,64 @@ int format_find(const char *text, const struct reader_format **format, struct er
                      suggestion.best);
 }
 
-const struct reader_format *format_detect_binary(struct span first_bytes) {
+static const struct reader_format *detect_binary(struct span first_bytes) {
     for (size_t i = 0; i < COUNT_OF(formats); i++) {
-        const char *magic = formats[i]->magic;
-        if (!magic || first_bytes.size < strlen(magic)) continue;
-        if (memcmp(first_bytes.data, magic, strlen(magic)) == 0) return formats[i];
+        for (const struct span *magic = formats[i]->magics; magic && magic->size; magic++)
+            if (span_starts_with(first_bytes, *magic)) return formats[i];
     }
     return NULL;
 }
 
-const struct reader_format *format_detect_text(struct span first_lines) {
-    for (size_t i = 0; i < COUNT_OF(formats); i++)
-        if (formats[i]->recognises_text && formats[i]->recognises_text(first_lines))
-            return formats[i];
-    return &csv_format;
+static bool recognises(const struct reader_format *format, const struct reader *reader) {
+    return format->recognises_text && format->recognises_text(reader);
+}
+
+static const struct reader_format *detect_text(const struct reader *reader, bool endless_lines) {
+    const struct source_settings *settings = reader->request->settings;
+    bool is_described = settings->columns || strcasecmp(settings->delimiter, "auto") != 0;
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        const struct reader_format *format = formats[i];
+        if (format->has_endless_lines != endless_lines) continue;
+        if (!(format->yields_to_settings && is_described) && recognises(format, reader))
+            return format;
+    }
+    return NULL;
+}
+
+static void write_advice(struct reader *reader, bool is_guessed) {
+    struct excerpt line =
+        excerpt((struct span){reader->pending.data, line_size(reader->pending.data)});
+    char *out = reader->advice;
+    for (size_t i = 0; i < COUNT_OF(formats) && !*out; i++) {
+        const struct reader_format *other = formats[i];
+        const char *near_miss =
+            other->describe_near_miss ? other->describe_near_miss(reader) : NULL;
+        if (near_miss)
+            text_append(out, sizeof reader->advice, "the line '%s' looks like %s", line.text,
+                        near_miss);
+        else if (other != reader->format && recognises(other, reader))
+            text_append(out, sizeof reader->advice, "this file looks like it needs format: %s",
+                        other->name);
+    }
+    if (!*out && is_guessed && reader->format == &libsvm_format)
+        text_append(out, sizeof reader->advice,
+                    "this file was taken for LIBSVM; if it is delimited text, set format: csv");
+}
+
+int format_choose(struct reader *reader, struct error *err) {
+    const struct reader_format *format;
+    TRY(format_find(reader->request->settings->format, &format, err));
+    bool is_guessed = !format;
+    if (!format) format = detect_binary(reader_pending(reader));
+    if (format && !format_is_text(format)) {
+        reader->format = format;
+        return 0;
+    }
+    TRY(lines_skip_top(reader, err));
+    if (!format) format = detect_text(reader, true);
+    if (!format || !format->has_endless_lines) TRY(lines_read_top(reader, err));
+    if (!format) format = detect_text(reader, false);
+    reader->format = format ? format : &csv_format;
+    write_advice(reader, is_guessed);
+    return 0;
 }

@@ -13,15 +13,25 @@ struct reader_format {
     const char *name;                 /* as the setting 'format' has it */
     const char *const *content_types; /* other values of that setting; NULL-terminated */
 
-    /* For a binary format: the bytes that a file starts with, once it is decompressed. */
-    const char *magic;
+    /* For a binary format: the bytes that a file may start with, once it is decompressed. The list
+     * ends with an empty span. */
+    const struct span *magics;
     /* For a binary format: what messages count in place of lines, such as "row". NULL for text. */
     const char *record_noun;
-    /* For a text format: whether the first lines of a file are in this format. May be NULL. */
-    bool (*recognises_text)(struct span first_lines);
+    /* For a text format: whether the pending text is in this format, and the request could use it.
+     * May be NULL. */
+    bool (*recognises_text)(const struct reader *reader);
+    /* Such text also reads as delimited text, so 'columns' and 'delimiter' overrule the guess. */
+    bool yields_to_settings;
+    /* One line may hold the whole file, so the format is detected and started before
+     * lines_read_top. */
+    bool has_endless_lines;
+    /* For text that nearly is in this format: words such as "LIBSVM without labels; add them", to
+     * follow "looks like". Returns NULL for other text, and may itself be NULL. */
+    const char *(*describe_near_miss)(const struct reader *reader);
 
     /* Reads what comes before the records, such as a header, and advances reader->line past it.
-     * reader->pending has the start of the file, which for text has been through lines_start.
+     * reader->pending has the start of the file, which for text has been through lines_skip_top.
      * Files are started one at a time, in order. */
     int (*start)(struct reader *reader, struct error *err);
     /* Moves the next whole records to chunk. Returns 1, or 0 at the end of the file. It runs on one
@@ -36,6 +46,10 @@ struct reader_format {
     void (*finish)(struct reader *reader);
 };
 
+/* An entry of magics, from a string literal that may hold NUL. */
+#define FORMAT_MAGIC(literal)                                                                      \
+    { literal, sizeof(literal) - 1 }
+
 static inline bool format_is_text(const struct reader_format *format) {
     return !format->record_noun;
 }
@@ -44,8 +58,7 @@ static inline bool format_is_text(const struct reader_format *format) {
  * "text/csv; label_size=1". For "auto", *format is NULL. */
 int format_find(const char *text, const struct reader_format **format, struct error *err);
 
-/* The format whose magic a file starts with, or NULL if there is none, as for text. */
-const struct reader_format *format_detect_binary(struct span first_bytes);
-
-/* The format of a text file. Text that no format recognises is taken to be CSV. */
-const struct reader_format *format_detect_text(struct span first_lines);
+/* Sets the format of a reader that has just been opened, by the setting 'format' or else by the
+ * file's first bytes, and gets the pending text ready for that format's start. Text that no format
+ * recognises is taken to be CSV. If the text resembles another format, reader->advice says so. */
+int format_choose(struct reader *reader, struct error *err);

@@ -38,15 +38,30 @@ static bool has_top_lines(const struct reader *reader) {
     return line < end;
 }
 
-int lines_start(struct reader *reader, struct error *err) {
+int lines_skip_top(struct reader *reader, struct error *err) {
     size_t mark_size = lines_byte_order_mark_size(reader->pending.data);
     if (mark_size) reader_drop(reader, mark_size);
     int64_t rows_to_skip = reader->request->settings->skip_rows;
     while (!skip_pending_lines(reader, &rows_to_skip))
         TRY(reader_read_more(reader, &reader->line, err));
+    return 0;
+}
+
+int lines_read_top(struct reader *reader, struct error *err) {
     while (!reader->ended && !has_top_lines(reader))
         TRY(reader_read_more(reader, &reader->line, err));
     return 0;
+}
+
+size_t lines_top(const struct reader *reader, struct span lines[TOP_LINES]) {
+    char *end = reader_pending_end(reader);
+    char *at = reader->pending.data;
+    size_t count = 0;
+    for (size_t i = 0; i < TOP_LINES && at < end; i++, at = line_next(at, end)) {
+        lines[count] = span_trim((struct span){at, line_size(at)});
+        count += lines[count].size > 0;
+    }
+    return count;
 }
 
 /* Whether the pending bytes are the complete end of the input. A file may lack its last line end,
@@ -85,6 +100,22 @@ static char *last_line_end(const struct reader *reader, char *start, char *end) 
 
 int lines_cut(struct reader *reader, struct chunk *chunk, struct error *err) {
     return lines_cut_records(reader, last_line_end, chunk, err);
+}
+
+int lines_parse(const struct reader *reader, struct chunk *chunk, lines_record_fn *add_record,
+                void *context, struct source_block *block, struct error *err) {
+    char *at = chunk->bytes.data;
+    char *end = at + chunk->bytes.size;
+    while (at < end) {
+        at += lines_byte_order_mark_size(at);
+        while (is_blank(*at)) at++;
+        size_t size = line_size(at);
+        if (size && add_record(context, at, size, block, err) < 0)
+            TRY(reader_bad_row(reader, block, err));
+        at = line_skip_end(at + size, end);
+        block->lines++;
+    }
+    return 0;
 }
 
 bool lines_are_ascii(const struct array *text) {

@@ -6,8 +6,6 @@
 #include "source/formats/reader.h"
 #include "source/io/line_scan.h"
 
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
-
 /* How many lines are examined to detect a file's format, delimiter and header. */
 enum { TOP_LINES = 20 };
 
@@ -18,9 +16,14 @@ static inline size_t lines_byte_order_mark_size(const char *line) {
     return strncmp(line, BYTE_ORDER_MARK, size) == 0 ? size : 0;
 }
 
-/* Drops a byte order mark, skip_rows lines and any blank lines after those. Then reads until
- * pending holds TOP_LINES lines or the rest of the file. */
-int lines_start(struct reader *reader, struct error *err);
+/* Drops a byte order mark, skip_rows lines and any blank lines after those. */
+int lines_skip_top(struct reader *reader, struct error *err);
+
+/* Reads until pending holds TOP_LINES lines or the rest of the file. */
+int lines_read_top(struct reader *reader, struct error *err);
+
+/* Fills lines with up to TOP_LINES pending lines that are not blank, trimmed. Returns how many. */
+size_t lines_top(const struct reader *reader, struct span lines[TOP_LINES]);
 
 /* Returns the end of the last record in [start, end) that is sure to be complete, or start if there
  * is none. */
@@ -32,6 +35,15 @@ int lines_cut_records(struct reader *reader, lines_boundary_fn *last_boundary, s
 
 /* The cut of a reader_format that has one record on each line. */
 int lines_cut(struct reader *reader, struct chunk *chunk, struct error *err);
+
+/* Adds one line, which is not blank, to the block. The line may be changed, and is followed by a
+ * line end. -EINVAL means that it is a bad row. */
+typedef int lines_record_fn(void *context, char *line, size_t size, struct source_block *block,
+                            struct error *err);
+
+/* The loop in the parse of a reader_format that has one record on each line. */
+int lines_parse(const struct reader *reader, struct chunk *chunk, lines_record_fn *add_record,
+                void *context, struct source_block *block, struct error *err);
 
 /* Whether a line is blank. A spreadsheet saves an empty row as bare delimiters, so such a line is
  * blank too, unless the reader keeps empty rows. */

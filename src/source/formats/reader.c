@@ -22,14 +22,6 @@ void reader_close(struct reader *reader) {
     array_free(&reader->pending);
 }
 
-static size_t count_whole_lines(const struct array *text) {
-    if (!text->data) return 0;
-    char *end = (char *)text->data + text->size;
-    size_t count = 0;
-    for (char *next = line_next(text->data, end); next <= end; next = line_next(next, end)) count++;
-    return count;
-}
-
 int reader_read_more(struct reader *reader, size_t *error_line, struct error *err) {
     const size_t longest_with_crlf = MAX_RECORD_BYTES + 2;
     struct array *pending = &reader->pending;
@@ -42,7 +34,8 @@ int reader_read_more(struct reader *reader, size_t *error_line, struct error *er
     reader->ended = more == 0;
     terminate(pending);
     if (more >= 0) return 0;
-    if (error_line) *error_line += count_whole_lines(pending);
+    if (error_line && pending->data)
+        *error_line += line_count_ends(pending->data, reader_pending_end(reader));
     return more;
 }
 
@@ -71,8 +64,8 @@ int reader_take(struct reader *reader, size_t size, struct chunk *chunk, struct 
 int reader_bad_row(const struct reader *reader, struct source_block *block, struct error *err) {
     if (err->code != -EINVAL) return err->code;
     if (reader->request->settings->bad_rows == BAD_ROWS_FAIL) {
-        struct error cause = *err;
-        return error_set(err, -EINVAL, "%s (bad_rows: skip drops such rows)", cause.message);
+        block->failed_on_row = true;
+        return -EINVAL;
     }
     return block_skip_row(block, err);
 }

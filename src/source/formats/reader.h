@@ -23,6 +23,8 @@ struct reader {
     bool started;                       /* the format's start has succeeded */
     bool header_guessed;                /* a line was taken for the header by content alone */
     char description[READER_DESCRIPTION_SIZE]; /* how the file is being read, for the user */
+    /* What else the file might be, or "". It is added to an error that comes before any row. */
+    char advice[READER_DESCRIPTION_SIZE];
 
     /* For the thread that cuts: */
     input_t *input;
@@ -32,6 +34,7 @@ struct reader {
     /* For the format's start, and after that for the thread that commits: */
     uint64_t line; /* the first line or record of the next chunk to be committed, from 1 */
     uint64_t rows; /* committed so far, including bad ones */
+    struct decimal_marks decimal_marks;
 };
 
 /* Whole records that one thread parses. */

@@ -1,23 +1,12 @@
 /* files: turns a dataset's paths into the lists of files to read, and notices when they change.
  * A path may be a file, a folder, a glob or a FIFO, and a relative one starts at the current
- * folder. Files keep the order of their paths, and those found under one path are sorted by name.
+ * folder. Files keep the order of their paths, and parts.h orders those under one path.
  * The caller owns the lists. Listing blocks on the file system. */
 #pragma once
-#include <sys/stat.h>
-
 #include "base/hash.h"
 #include "base/report.h"
+#include "source/io/source_file.h"
 #include "source/settings.h"
-
-struct source_file {
-    char *path;
-    struct stat status; /* when it was listed; a FIFO that is still to appear has only its type */
-};
-
-struct source_files {
-    struct source_file *items;
-    size_t count;
-};
 
 /* Finds the files for each of settings->paths. A list stays empty if it has no paths, or if they
  * are missing and optional_splits allows that. Call source_files_free even after a failure. */
@@ -33,7 +22,3 @@ bool source_file_changed(const struct source_file *file);
 
 /* Whether any of the files is a pipe. The stamp says nothing about the content of a pipe. */
 bool source_files_piped(const struct source_files files[FILE_LISTS]);
-
-/* Whether folders, globs and archives skip this path because of its last name. Such names are
- * hidden files, markers like _SUCCESS, and XGBoost's cache files. */
-bool source_name_skipped(const char *path);

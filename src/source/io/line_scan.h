@@ -53,6 +53,14 @@ static inline char *line_next(char *at, const char *end) {
     return line_skip_end(line_find(at, '\n'), end);
 }
 
+/* The number of line ends in [start, end). */
+static inline size_t line_count_ends(const char *start, const char *end) {
+    size_t count = 0;
+    for (const char *at = start; at < end; at++)
+        count += *at == '\n' || (*at == '\r' && (at + 1 == end || at[1] != '\n'));
+    return count;
+}
+
 /* Goes back to the start of the current line, but not past the start of the text. */
 static inline char *line_start(const char *start, char *at) {
     while (at > start && !ends_line(at[-1])) at--;

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "source/io/input.h"
+#include "source/rows/bad_value.h"
 
 enum { TEXT_PAGE_BYTES = 64 << 10, MIN_CAPACITY_ROWS = 16 };
 
@@ -21,11 +21,21 @@ static size_t page_count(const struct source_block *block) {
     return block->text_pages.size / sizeof(char *);
 }
 
-int block_init(struct source_block *block, size_t column_count, struct error *err) {
-    *block = (struct source_block){0};
+static bool takes_plain_text(const struct source_block *block, const struct source_column *column) {
+    bool is_respelt = column->labels || (column->id_noun && block->rules->numeric_ids);
+    return column_holds_text(column) && column->lists != LISTS_KEPT && !is_respelt &&
+           !block->has_missing_markers;
+}
+
+int block_init(struct source_block *block, const struct source_column *columns, size_t column_count,
+               const struct cell_rules *rules, struct error *err) {
+    *block = (struct source_block){
+        .rules = rules, .has_missing_markers = json_array_size(rules->missing.values) > 0};
     block->columns = array_zeroed(column_count, sizeof *block->columns);
     if (!block->columns) return error_memory(err);
     block->column_count = column_count;
+    for (size_t i = 0; i < column_count; i++)
+        block->columns[i].takes_plain_text = takes_plain_text(block, &columns[i]);
     return 0;
 }
 
@@ -48,6 +58,8 @@ void block_clear(struct source_block *block) {
     block->lines = 0;
     block->bad_rows = 0;
     block->gaps.size = 0;
+    block->failed_on_row = false;
+    block->decimal_marks = (struct decimal_marks){0};
     block->has_warning = false;
 }
 
@@ -58,7 +70,10 @@ void block_free(struct source_block *block) {
     array_free(&block->features.values);
     array_free(&block->features.indices);
     array_free(&block->features.ends);
-    for (size_t i = 0; i < block->column_count; i++) array_free(&block->columns[i].values);
+    for (size_t i = 0; i < block->column_count; i++) {
+        array_free(&block->columns[i].values);
+        array_free(&block->columns[i].list_ends);
+    }
     free(block->columns);
 }
 
@@ -69,53 +84,6 @@ int block_grow(struct source_block *block, struct error *err) {
         TRY(array_reserve(&block->columns[i].values, rows * sizeof(union widest_value), err));
     block->capacity_rows = rows;
     return 0;
-}
-
-/* Fails with the reason why valid text is not of the column's type. */
-static int explain_wrong_type(const struct source_column *column, const char *noun,
-                              const char *value, struct error *err) {
-    switch (column->type) {
-    case COLUMN_INTEGER:
-        return error_set(err, -EINVAL, "the %s '%s' is not a whole number; correct it", noun,
-                         value);
-    case COLUMN_MEASURE:
-        return error_set(err, -EINVAL,
-                         "the %s '%s' is not a plain number that float32 can hold; write it like "
-                         "1234.5, or leave it empty if it is missing",
-                         noun, value);
-    case COLUMN_TIME:
-        if (column->time_format)
-            return error_set(
-                err, -EINVAL,
-                "the %s '%s' is not a date in the time_format '%s'; correct one of them", noun,
-                value, column->time_format);
-        return error_set(err, -EINVAL,
-                         "the %s '%s' is neither a plain number nor an ISO 8601 date; correct it, "
-                         "or describe it in time_format",
-                         noun, value);
-    default:
-        return error_set(err, -EINVAL,
-                         "the %s '%s' is not a plain, finite number; write it like 1234.5", noun,
-                         value);
-    }
-}
-
-/* Fails with the reason why a cell cannot go into the column. */
-static int explain_bad_cell(const struct source_column *column, const struct cell *cell,
-                            struct error *err) {
-    char noun[160];
-    if (column->listed)
-        snprintf(noun, sizeof noun, "%s value", excerpt(span_of(column->name)).text);
-    else
-        snprintf(noun, sizeof noun, "%s", column->key);
-
-    struct cell_spelling buffer;
-    struct span text = cell_text(cell, &buffer);
-    if (!text.size) return error_set(err, -EINVAL, "the %s is empty; fill it in", noun);
-    struct excerpt value = excerpt(text);
-    if (text_valid(text)) return explain_wrong_type(column, noun, value.text, err);
-    const char *flaw = memchr(text.data, 0, text.size) ? "holds a NUL byte" : "is not valid UTF-8";
-    return error_set(err, -EINVAL, "the %s '%s' %s; " ENCODING_REMEDY, noun, value.text, flaw);
 }
 
 /* Copies *text into the block's pages, and points it at the copy. */
@@ -140,18 +108,33 @@ static bool is_invalid_text(const struct cell *cell) {
     return cell->type == CELL_TEXT && !cell->known_ascii && !text_valid(cell->text);
 }
 
+/* A database's word for null would otherwise become one user or item with a great many rows. Lower
+ * case "null" and "nan" are left alone, as they are ordinary words and names. */
+static void warn_of_null_word(struct source_block *block, const struct source_column *column,
+                              struct span id) {
+    static const char *const words[] = {"\\N", "NULL", "NA", "N/A", "NaN", "None", "<NA>", "#N/A"};
+    if (block->rules->missing.values || id.size > 4) return;
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (id.size == strlen(words[i]) && memcmp(id.data, words[i], id.size) == 0)
+            block_warn(block,
+                       "the %s '%s' is read as an id; if it stands for no value, list it in "
+                       "'missing' and set bad_rows: skip, and otherwise set missing: []",
+                       column->key, words[i]);
+}
+
 static int put_text(struct source_block *block, const struct source_column *column,
                     const struct cell *cell, struct span *text, struct error *err) {
     struct cell_spelling buffer;
     *text = cell->type == CELL_TEXT ? cell->text : cell_text(cell, &buffer);
     bool is_empty_id = !text->size && column->type == COLUMN_ID;
-    if (is_empty_id || is_invalid_text(cell)) return explain_bad_cell(column, cell, err);
+    if (is_empty_id || is_invalid_text(cell)) return bad_value_in_column(column, cell, err);
+    if (column->type == COLUMN_ID && !column->labels) warn_of_null_word(block, column, *text);
     return cell->in_chunk ? 0 : copy_text(block, text, err);
 }
 
 static int put_code(const struct source_column *column, const struct cell *cell, uint32_t *code,
                     struct error *err) {
-    if (is_invalid_text(cell)) return explain_bad_cell(column, cell, err);
+    if (is_invalid_text(cell)) return bad_value_in_column(column, cell, err);
     return column->encode(column, cell, code, err);
 }
 
@@ -159,23 +142,81 @@ static bool to_finite_float(const struct cell *cell, float *value) {
     return cell_feature(cell, value) && isfinite(*value);
 }
 
-int block_put(struct source_block *block, size_t index, const struct source_column *column,
-              const struct cell *cell, struct error *err) {
-    void *values = block->columns[index].values.data;
-    size_t row = block->rows;
+/* Stores the cell as value number at among the values. */
+static int convert(struct source_block *block, const struct source_column *column,
+                   const struct cell *cell, void *values, size_t at, struct error *err) {
     bool converted;
     switch (column->type) {
-    case COLUMN_NUMBER: converted = cell_number(cell, (double *)values + row); break;
-    case COLUMN_MEASURE: converted = cell_measure(cell, (double *)values + row); break;
-    case COLUMN_FLOAT: converted = to_finite_float(cell, (float *)values + row); break;
-    case COLUMN_INTEGER: converted = cell_integer(cell, (int64_t *)values + row); break;
+    case COLUMN_NUMBER: converted = cell_number(cell, (double *)values + at); break;
+    case COLUMN_MEASURE: converted = cell_measure(cell, (double *)values + at); break;
+    case COLUMN_FLOAT: converted = to_finite_float(cell, (float *)values + at); break;
+    case COLUMN_INTEGER: converted = cell_integer(cell, (int64_t *)values + at); break;
     case COLUMN_TIME:
-        converted = cell_timestamp(cell, column->time_format, (struct timestamp *)values + row);
+        converted = cell_timestamp(cell, column->time_format, (struct timestamp *)values + at);
         break;
-    case COLUMN_CODE: return put_code(column, cell, (uint32_t *)values + row, err);
-    default: return put_text(block, column, cell, (struct span *)values + row, err);
+    case COLUMN_CODE: return put_code(column, cell, (uint32_t *)values + at, err);
+    default: return put_text(block, column, cell, (struct span *)values + at, err);
     }
-    return converted ? 0 : explain_bad_cell(column, cell, err);
+    return converted ? 0 : bad_value_in_column(column, cell, err);
+}
+
+bool block_is_marked_missing(const struct source_block *block, const struct cell *cell) {
+    return block->has_missing_markers &&
+           value_list_find(&block->rules->missing, cell) != VALUE_ABSENT;
+}
+
+static int find_label(const struct source_column *column, const struct cell *cell,
+                      struct cell *label, struct error *err) {
+    uint32_t index = value_list_find(column->labels, cell);
+    if (index == VALUE_ABSENT) return bad_value_in_column(column, cell, err);
+    const char *name = json_string_value(json_array_get(column->labels->values, index));
+    if (column->type == COLUMN_ID)
+        *label = (struct cell){.type = CELL_TEXT, .text = span_of(name)};
+    else
+        *label = (struct cell){.type = CELL_INT, .whole = index};
+    return 0;
+}
+
+/* Applies the rules and the column's labels to a cell, and converts the result. */
+static int put_value(struct source_block *block, const struct source_column *column,
+                     const struct cell *cell, void *values, size_t at, struct error *err) {
+    if (!cell_is_single(cell)) return bad_value_in_column(column, cell, err);
+    struct cell meant = {.type = CELL_MISSING};
+    struct cell_spelling buffer;
+    if (block_is_marked_missing(block, cell)) {
+        if (column->labels) return bad_value_in_column(column, &meant, err);
+    } else if (column->labels) {
+        TRY(find_label(column, cell, &meant, err));
+    } else if (column->id_noun && block->rules->numeric_ids) {
+        meant.type = CELL_TEXT;
+        if (!cell_numeric_id(cell, &buffer, &meant.text))
+            return bad_value_rounded_id(column->key, meant.text, err);
+    } else {
+        return convert(block, column, cell, values, at, err);
+    }
+    return convert(block, column, &meant, values, at, err);
+}
+
+static int put_list(struct source_block *block, struct block_column *out,
+                    const struct source_column *column, const struct cell *cell,
+                    struct error *err) {
+    struct cell_list list = {.items = cell, .count = cell->type == CELL_MISSING ? 0 : 1};
+    if (cell->type == CELL_LIST) list = cell->list;
+    TRY(array_reserve(&out->list_ends, (block->rows + 1) * sizeof(size_t), err));
+    size_t *ends = out->list_ends.data;
+    size_t first = block->rows ? ends[block->rows - 1] : 0;
+    ends[block->rows] = first + list.count;
+    TRY(array_reserve(&out->values, ends[block->rows] * sizeof(union widest_value), err));
+    for (size_t i = 0; i < list.count; i++)
+        TRY(put_value(block, column, &list.items[i], out->values.data, first + i, err));
+    return 0;
+}
+
+int block_put(struct source_block *block, size_t index, const struct source_column *column,
+              const struct cell *cell, struct error *err) {
+    struct block_column *out = &block->columns[index];
+    if (column->lists == LISTS_KEPT) return put_list(block, out, column, cell, err);
+    return put_value(block, column, cell, out->values.data, block->rows, err);
 }
 
 int block_skip_row(struct source_block *block, struct error *err) {
@@ -194,17 +235,4 @@ void block_warn(struct source_block *block, const char *format, ...) {
     va_start(args, format);
     vsnprintf(block->warning.cause.message, sizeof block->warning.cause.message, format, args);
     va_end(args);
-}
-
-int block_explain_feature(const struct cell *cell, const char *where, struct error *err) {
-    struct cell_spelling buffer;
-    struct excerpt value = excerpt(cell_text(cell, &buffer));
-    double number;
-    if (cell_number(cell, &number))
-        return error_set(err, -EINVAL, "'%s' in %s is too large for float32; scale it down",
-                         value.text, where);
-    return error_set(err, -EINVAL,
-                     "'%s' in %s is not a number; write it like 1234.5, or leave it empty if it is "
-                     "missing, or list the numeric columns in 'features'",
-                     value.text, where);
 }

@@ -1,56 +1,25 @@
-/* block: describes the columns that a caller asks for, and holds a run of rows in typed arrays.
+/* block: holds a run of rows in typed arrays, and converts cells to those types.
  * A format fills a block from one chunk of a file, and the caller's sink then reads it. Each worker
  * thread owns one block, and reuses it for every chunk. */
 #pragma once
 #include "base/array.h"
-#include "source/rows/cell.h"
+#include "source/rows/column.h"
+#include "source/rows/decimal_marks.h"
 
-/* Beside each type: what a block's array holds for it. */
-enum column_type {
-    COLUMN_TEXT,    /* struct span, valid UTF-8 */
-    COLUMN_ID,      /* struct span, valid UTF-8 and not empty */
-    COLUMN_NUMBER,  /* double, finite */
-    COLUMN_MEASURE, /* double, within the range of float; NaN where it is missing */
-    COLUMN_FLOAT,   /* float, finite; NaN where a sparse row lacks the column's role */
-    COLUMN_INTEGER, /* int64_t; COLUMN_NO_INTEGER where a sparse row lacks the column's role */
-    COLUMN_TIME,    /* struct timestamp */
-    COLUMN_CODE,    /* uint32_t, from the column's encode function */
+/* How the settings 'missing' and 'ids' change the meaning of cells. */
+struct cell_rules {
+    struct value_list missing;
+    bool numeric_ids;
 };
-
-#define COLUMN_NO_INTEGER INT64_MIN
-
-/* The values that a sparse row, as in LIBSVM and RecordIO, can have beside its features. */
-enum column_role { ROLE_NONE, ROLE_LABEL, ROLE_WEIGHT, ROLE_QID, ROLE_COUNT };
-
-/* A column that the caller wants. It is found by name, or else by usual_names, or else by position
- * or role. */
-struct source_column {
-    const char *key;                /* the config key that names the column, for messages */
-    const char *name;               /* the value of that config key, or NULL if it is not given */
-    const char *const *usual_names; /* tried when name is NULL; NULL-terminated, or NULL */
-    enum column_type type;
-    const char *time_format; /* for COLUMN_TIME: as for timestamp_parse, or NULL */
-    bool optional;           /* files may lack the column, but then all of them must */
-    bool listed;             /* the config key lists several columns, so messages use name */
-    const char *remedy;      /* further advice for when the column is missing, or NULL */
-
-    /* For a column without any name: */
-    size_t position;       /* from 1, not counting a data frame's index; 0 for none */
-    enum column_role role; /* where a sparse row has the value */
-
-    /* For COLUMN_CODE. It runs on several threads at once, and -EINVAL marks the row as bad. */
-    int (*encode)(const struct source_column *column, const struct cell *cell, uint32_t *code,
-                  struct error *err);
-    const void *context; /* for encode */
-};
-
-static inline bool column_is_named(const struct source_column *column) {
-    return column->name || column->usual_names;
-}
 
 struct block_column {
-    struct array values; /* one for each row; the array's size is not kept up to date */
-    bool present;        /* false if the file lacks this column */
+    /* One for each row, or with LISTS_KEPT those of each row in turn. The sizes of these arrays are
+     * not kept up to date. */
+    struct array values;
+    struct array
+        list_ends;         /* LISTS_KEPT: size_t for each row, the number of values up to its end */
+    bool present;          /* false if the file lacks this column */
+    bool takes_plain_text; /* it holds texts, and no rule or label changes them */
 };
 
 /* The features of all the rows. A dense row has width values, with NaN for those that are missing.
@@ -73,6 +42,8 @@ struct row_problem {
 };
 
 struct source_block {
+    const struct cell_rules *rules;
+    bool has_missing_markers;
     const char *path;             /* of the file that the rows are from */
     size_t rows;                  /* not counting bad ones */
     struct block_column *columns; /* in the order of the request */
@@ -90,6 +61,10 @@ struct source_block {
      * caller can number the rows as the file does. */
     struct array gaps;
     struct row_problem first_bad_rows[BAD_ROWS_SHOWN];
+    size_t
+        last_field; /* the field that add_row was at, which after a failure is the one at fault */
+    bool failed_on_row; /* the block's failure is a bad row, which bad_rows: skip would drop */
+    struct decimal_marks decimal_marks;
     bool has_warning;
     struct row_problem warning; /* about the first row that was read, but perhaps not as meant */
 };
@@ -100,7 +75,20 @@ static inline void *block_values(const struct source_block *block, size_t column
     return block->columns[column].present ? block->columns[column].values.data : NULL;
 }
 
-int block_init(struct source_block *block, size_t column_count, struct error *err);
+/* The values [first, end) of a column with LISTS_KEPT that make up one row's list. */
+struct value_range {
+    size_t first, end;
+};
+
+static inline struct value_range block_list(const struct source_block *block, size_t column,
+                                            size_t row) {
+    const size_t *ends = block->columns[column].list_ends.data;
+    return (struct value_range){row ? ends[row - 1] : 0, ends[row]};
+}
+
+/* The rules must outlive the block. */
+int block_init(struct source_block *block, const struct source_column *columns, size_t column_count,
+               const struct cell_rules *rules, struct error *err);
 
 /* Empties the block, and keeps most of its memory for the next rows. */
 void block_clear(struct source_block *block);
@@ -114,12 +102,18 @@ int block_grow(struct source_block *block, struct error *err);
 int block_put(struct source_block *block, size_t index, const struct source_column *column,
               const struct cell *cell, struct error *err);
 
+/* Every word that databases and data frames write for a missing value is short, and has an N as its
+ * first or second letter. The text must not be empty, and must lie in the chunk. */
+static inline bool block_may_be_null_word(struct span text) {
+    return (text.size <= 4) & ((text.data[0] == 'N') | (text.data[1] == 'N'));
+}
+
 /* block_put for inner loops, with a shortcut for text that needs neither a check nor a copy. */
 static inline int block_put_inline(struct source_block *block, size_t index,
                                    const struct source_column *column, struct cell cell,
                                    struct error *err) {
-    if (cell.in_chunk && cell.known_ascii &&
-        (column->type == COLUMN_TEXT || (column->type == COLUMN_ID && cell.text.size))) {
+    if (cell.in_chunk && cell.known_ascii && block->columns[index].takes_plain_text &&
+        (column->type == COLUMN_TEXT || (cell.text.size && !block_may_be_null_word(cell.text)))) {
         struct span *text = (struct span *)block->columns[index].values.data + block->rows;
         text->data = cell.text.data;
         text->size = cell.text.size;
@@ -130,11 +124,20 @@ static inline int block_put_inline(struct source_block *block, size_t index,
     return block_put(block, index, column, &copy, err);
 }
 
+/* Whether the setting 'missing' lists the cell's value. */
+bool block_is_marked_missing(const struct source_block *block, const struct cell *cell);
+
+/* cell_feature for inner loops, under the block's rules. */
+static inline bool block_feature(const struct source_block *block, struct cell cell, float *value) {
+    if (block->has_missing_markers) {
+        struct cell copy = cell;
+        if (block_is_marked_missing(block, &copy)) cell = (struct cell){.type = CELL_MISSING};
+    }
+    return cell_feature_inline(cell, value);
+}
+
 /* Records that the row at block->lines is skipped, for the reason that err holds on entry. */
 int block_skip_row(struct source_block *block, struct error *err);
 
 /* Records a warning about the row at block->lines. A block keeps only its first warning. */
 PRINTF(2, 3) void block_warn(struct source_block *block, const char *format, ...);
-
-/* Fails with the reason why cell_feature refused a cell. where is such as "column 3". */
-int block_explain_feature(const struct cell *cell, const char *where, struct error *err);

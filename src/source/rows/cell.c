@@ -56,6 +56,17 @@ struct span cell_text(const struct cell *cell, struct cell_spelling *buffer) {
     }
 }
 
+int cell_split(const struct cell *cell, const char *separators, struct array *items,
+               struct error *err) {
+    struct span rest = cell->text;
+    struct cell item = *cell;
+    while (rest.size) {
+        item.text = span_take(&rest, separators);
+        if (item.text.size) TRY(array_append(items, &item, sizeof item, err));
+    }
+    return 0;
+}
+
 static double seconds_of(struct timestamp time) {
     return (double)time.whole + time.billionths / 1e9;
 }
@@ -128,7 +139,7 @@ bool cell_feature(const struct cell *cell, float *value) {
         bool overflowed = isinf(*value) && !isinf(cell->real);
         return !overflowed;
     }
-    default: *value = NAN; return true;
+    default: *value = NAN; return cell_is_single(cell);
     }
 }
 
@@ -157,6 +168,24 @@ bool cell_integer(const struct cell *cell, int64_t *value) {
     if (!cell_timestamp(cell, NULL, &parts) || parts.is_date) return false;
     *value = parts.whole;
     return parts.billionths == 0;
+}
+
+bool cell_numeric_id(const struct cell *cell, struct cell_spelling *buffer, struct span *id) {
+    *id = cell_text(cell, buffer);
+    struct decimal decimal;
+    if (cell->type == CELL_TIME || !decimal_scan(*id, cell->decimal_comma, &decimal)) return true;
+    /* A hexadecimal hash such as 12e45 is no float. Programs write those as 1.2e46 or 1e+46. */
+    bool is_float = decimal.fraction.size || memchr(id->data, '.', id->size) ||
+                    memchr(id->data + 1, '+', id->size - 1);
+    bool is_integer = decimal.whole.data + decimal.whole.size == id->data + id->size;
+    if (!is_float && !is_integer) return true;
+
+    double value;
+    double exact_limit = cell->type == CELL_FLOAT ? 0x1p24 : 0x1p53;
+    if (is_float && (!cell_number(cell, &value) || fabs(value) >= exact_limit)) return false;
+    int64_t whole;
+    if (cell_integer(cell, &whole)) *id = format_int(whole, buffer);
+    return true;
 }
 
 bool cell_timestamp(const struct cell *cell, const char *format, struct timestamp *value) {

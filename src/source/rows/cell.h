@@ -3,10 +3,26 @@
  * is why the format makes no difference to a dataset's fingerprint. A cell owns no memory, and
  * these functions keep no state. The conversions return false if the value is not of their type. */
 #pragma once
+#include "base/array.h"
 #include "base/number.h"
 #include "source/rows/timestamp.h"
 
-enum cell_type { CELL_MISSING, CELL_TEXT, CELL_INT, CELL_FLOAT, CELL_DOUBLE, CELL_TIME };
+enum cell_type {
+    CELL_MISSING,
+    CELL_TEXT,
+    CELL_INT,
+    CELL_FLOAT,
+    CELL_DOUBLE,
+    CELL_TIME,
+    CELL_LIST,
+    CELL_UNREADABLE, /* a value that no conversion takes; its text says what, such as "an object" */
+};
+
+/* No item is itself a list. */
+struct cell_list {
+    const struct cell *items;
+    size_t count;
+};
 
 struct cell {
     enum cell_type type;
@@ -17,12 +33,18 @@ struct cell {
      * whole words may be loaded past its end. */
     bool in_chunk;
     union {
-        struct span text;      /* CELL_TEXT */
+        struct span text;      /* CELL_TEXT and CELL_UNREADABLE */
         int64_t whole;         /* CELL_INT */
         double real;           /* CELL_FLOAT and CELL_DOUBLE */
         struct timestamp time; /* CELL_TIME */
+        struct cell_list list; /* CELL_LIST */
     };
 };
+
+/* False for a list and for what is unreadable. The conversions below take neither. */
+static inline bool cell_is_single(const struct cell *cell) {
+    return cell->type < CELL_LIST;
+}
 
 /* A buffer that can hold any number or time as text. */
 struct cell_spelling {
@@ -31,6 +53,15 @@ struct cell_spelling {
 
 /* The value as text, which is empty if it is missing. The result may point into buffer. */
 struct span cell_text(const struct cell *cell, struct cell_spelling *buffer);
+
+/* cell_text for an id under ids: numbers. A whole number gets its plain spelling, so "7.0" and
+ * "007" become "7", and all else stays as it is. False for a float that is so large that it may
+ * have lost digits. */
+bool cell_numeric_id(const struct cell *cell, struct cell_spelling *buffer, struct span *id);
+
+/* Appends a cell to items for each word of a CELL_TEXT. Any run of the separators ends a word. */
+int cell_split(const struct cell *cell, const char *separators, struct array *items,
+               struct error *err);
 
 /* The value as a finite number. A time becomes its seconds since 1970. */
 bool cell_number(const struct cell *cell, double *value);

@@ -1,131 +1,220 @@
 #include "source/rows/names.h"
 
 #include <assert.h>
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <utf8proc.h>
 
-enum { NAMES_SHOWN = 50 };
+enum {
+    NAMES_SHOWN = 50,
+    /* A longer text is rather a whole line under the wrong delimiter. It matches only itself. */
+    MAX_NORMALISED_BYTES = 4096,
+};
 
-static void drop_type_suffix(struct span *name) {
-    static const char *const suffixes[] = {":token", ":token_seq", ":float", ":float_seq"};
-    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
-        size_t size = strlen(suffixes[i]);
-        if (name->size > size && memcmp(name->data + name->size - size, suffixes[i], size) == 0)
-            name->size -= size;
-    }
+struct places {
+    size_t first, second; /* second is COLUMN_ABSENT if the name occurs once */
+};
+
+static bool drop_suffix(struct span *name, const char *suffix) {
+    size_t size = strlen(suffix);
+    if (name->size <= size || memcmp(name->data + name->size - size, suffix, size) != 0)
+        return false;
+    name->size -= size;
+    return true;
 }
 
-/* A new string with the name in the form in which names are compared. NULL if out of memory. */
-static json_t *normalise(struct span name) {
-    if (!text_valid(name)) return json_string(excerpt(name).text);
+bool names_declares_list(struct span name) {
+    return drop_suffix(&name, ":token_seq") || drop_suffix(&name, ":float_seq");
+}
+
+static bool is_ascii(struct span text) {
+    for (size_t i = 0; i < text.size; i++)
+        if (!isascii(text.data[i])) return false;
+    return true;
+}
+
+static int append_folded(struct array *out, struct span name, struct error *err) {
+    if (is_ascii(name) || !text_valid(name)) {
+        TRY(array_append(out, name.data, name.size, err));
+        char *text = out->data;
+        for (size_t i = 0; i < out->size; i++) text[i] = (char)tolower((unsigned char)text[i]);
+        return 0;
+    }
     uint8_t *folded;
     ptrdiff_t size =
         utf8proc_map((const uint8_t *)name.data, (ptrdiff_t)name.size, &folded,
                      UTF8PROC_COMPOSE | UTF8PROC_COMPAT | UTF8PROC_CASEFOLD | UTF8PROC_IGNORE);
-    if (size < 0) return NULL;
-    struct span bare = span_trim((struct span){(const char *)folded, (size_t)size});
-    drop_type_suffix(&bare);
-    json_t *result = json_stringn(bare.data, bare.size);
+    if (size < 0) return error_memory(err);
+    int rc = array_append(out, folded, (size_t)size, err);
     free(folded);
-    return result;
+    return rc;
 }
 
-/* False if out of memory. Jansson's functions fail on NULL, so only the last result is checked. */
-static bool add_to_lookup(json_t *lookup, struct span name, size_t index) {
-    json_t *normal = normalise(name);
-    const char *key = json_string_value(normal);
-    if (!json_object_get(lookup, key)) json_object_set_new(lookup, key, json_array());
-    int rc = json_array_append_new(json_object_get(lookup, key), json_integer((json_int_t)index));
-    json_decref(normal);
-    return rc == 0;
+/* Changes *name to the form in which names are compared. That may lie in scratch. */
+static int normalise(struct span *name, struct array *scratch, struct error *err) {
+    static const char *const suffixes[] = {":token", ":token_seq", ":float", ":float_seq"};
+    if (name->size > MAX_NORMALISED_BYTES) return 0;
+    scratch->size = 0;
+    TRY(append_folded(scratch, *name, err));
+    *name = span_trim((struct span){scratch->data, scratch->size});
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++) drop_suffix(name, suffixes[i]);
+    return 0;
 }
 
-/* A new object that maps each normalised name to the array of its indexes in names. NULL if out of
- * memory. */
-static json_t *build_lookup(const json_t *names) {
-    json_t *lookup = json_object();
-    if (!lookup) return NULL;
-    for (size_t i = 0; i < json_array_size(names); i++) {
-        if (!add_to_lookup(lookup, names_at(names, i), i)) {
-            json_decref(lookup);
-            return NULL;
-        }
+static int add_name(struct name_index *index, struct span name, size_t place, struct array *scratch,
+                    struct error *err) {
+    TRY(normalise(&name, scratch, err));
+    size_t known = index->normal_names.count;
+    uint32_t number;
+    TRY(strtab_intern_one(&index->normal_names, name, &number, err));
+    if (number == known) {
+        struct places places = {.first = place, .second = COLUMN_ABSENT};
+        return array_append(&index->places, &places, sizeof places, err);
     }
-    return lookup;
+    struct places *places = (struct places *)index->places.data + number;
+    places->second = MIN(places->second, place);
+    return 0;
 }
 
-/* The array of indexes at which a name occurs, or NULL. */
-static const json_t *look_up(const json_t *lookup, struct span name) {
-    json_t *normal = normalise(name);
-    const json_t *indexes = json_object_get(lookup, json_string_value(normal));
-    json_decref(normal);
-    return indexes;
+int name_index_init(struct name_index *index, const json_t *names, struct error *err) {
+    *index = (struct name_index){0};
+    struct array scratch = {0};
+    int rc = 0;
+    for (size_t i = 0; !rc && i < json_array_size(names); i++)
+        rc = add_name(index, names_at(names, i), i, &scratch, err);
+    array_free(&scratch);
+    return rc;
+}
+
+void name_index_free(struct name_index *index) {
+    strtab_free(&index->normal_names);
+    array_free(&index->places);
+}
+
+static int find_places(const struct name_index *index, struct span name, struct array *scratch,
+                       struct places *places, struct error *err) {
+    *places = (struct places){COLUMN_ABSENT, COLUMN_ABSENT};
+    TRY(normalise(&name, scratch, err));
+    uint32_t number = strtab_find_one(&index->normal_names, name);
+    if (number != STRTAB_ABSENT) *places = ((const struct places *)index->places.data)[number];
+    return 0;
+}
+
+int name_index_find(const struct name_index *index, struct span name, struct array *scratch,
+                    size_t *first, struct error *err) {
+    struct places places;
+    int rc = find_places(index, name, scratch, &places, err);
+    *first = places.first;
+    return rc;
 }
 
 bool names_within(const json_t *subset, const json_t *all) {
-    json_t *lookup = build_lookup(all);
-    bool within = true;
-    for (size_t i = 0; within && i < json_array_size(subset); i++)
-        within = look_up(lookup, names_at(subset, i)) != NULL;
-    json_decref(lookup);
+    struct name_index index;
+    struct array scratch = {0};
+    struct error err;
+    bool within = name_index_init(&index, all, &err) == 0;
+    for (size_t i = 0; within && i < json_array_size(subset); i++) {
+        size_t place;
+        within = name_index_find(&index, names_at(subset, i), &scratch, &place, &err) == 0 &&
+                 place != COLUMN_ABSENT;
+    }
+    array_free(&scratch);
+    name_index_free(&index);
     return within;
 }
 
+/* Whether two names have the same letters, whatever their case and the separators between them. */
+static bool is_loose_match(struct span name, const char *spelling) {
+    static const char separators[] = "_- ";
+    if (name.size > MAX_NORMALISED_BYTES) return false;
+    for (size_t i = 0; i < name.size; i++) {
+        if (memchr(separators, name.data[i], strlen(separators))) continue;
+        spelling += strspn(spelling, separators);
+        if (!*spelling || tolower((unsigned char)name.data[i]) != tolower(*spelling)) return false;
+        spelling++;
+    }
+    return !*spelling;
+}
+
+static void add_places(struct places *all, struct places more) {
+    if (all->first == COLUMN_ABSENT)
+        *all = more;
+    else if (all->second == COLUMN_ABSENT)
+        all->second = more.first;
+}
+
+static struct places find_loosely(const struct name_index *index, const char *const *spellings) {
+    struct places all = {COLUMN_ABSENT, COLUMN_ABSENT};
+    for (size_t number = 0; number < index->normal_names.count; number++) {
+        struct span name = strtab_get(&index->normal_names, number);
+        const char *const *spelling = spellings;
+        while (*spelling && !is_loose_match(name, *spelling)) spelling++;
+        if (*spelling) add_places(&all, ((const struct places *)index->places.data)[number]);
+    }
+    return all;
+}
+
+static int find_column(const struct name_index *index, const struct source_column *column,
+                       struct array *scratch, struct places *all, struct error *err) {
+    if (column->name) return find_places(index, span_of(column->name), scratch, all, err);
+    *all = (struct places){COLUMN_ABSENT, COLUMN_ABSENT};
+    if (!column->usual_names) return 0;
+    for (const char *const *spelling = column->usual_names; *spelling; spelling++) {
+        struct places places;
+        TRY(find_places(index, span_of(*spelling), scratch, &places, err));
+        add_places(all, places);
+    }
+    if (all->first == COLUMN_ABSENT && !column->optional)
+        *all = find_loosely(index, column->usual_names);
+    return 0;
+}
+
 static int explain_missing(const json_t *names, const struct source_column *column,
-                           const char *const *spellings, struct error *err) {
+                           struct error *err) {
+    const char *const given[] = {column->name, NULL};
+    const char *const *spellings = column->name ? given : column->usual_names;
     assert(spellings);
     char tried[200] = "";
     for (size_t i = 0; spellings[i]; i++)
         text_append(tried, sizeof tried, "%s'%s'", i ? " or " : "", spellings[i]);
     char present[400] = "";
     for (size_t i = 0; i < json_array_size(names) && i < NAMES_SHOWN; i++)
-        text_append(present, sizeof present, "%s%s", i ? ", " : "", names_at(names, i).data);
+        text_append(present, sizeof present, "%s%s", i ? ", " : "",
+                    excerpt(names_at(names, i)).text);
     return error_set(
         err, -ENOENT,
         "no column is named %s (there are: %s); name the right one in the key '%s'%s%s", tried,
         present, column->key, column->remedy ? ", or " : "", column->remedy ? column->remedy : "");
 }
 
-/* Sets *index to the column's first match in names, or to COLUMN_ABSENT, even when it fails. */
-static int find_column(const json_t *names, const json_t *lookup,
-                       const struct source_column *column, size_t *index, struct error *err) {
-    *index = COLUMN_ABSENT;
-    if (!column_is_named(column)) return 0;
-    const char *const given[] = {column->name, NULL};
-    const char *const *spellings = column->name ? given : column->usual_names;
-    for (const char *const *spelling = spellings; *spelling; spelling++) {
-        const json_t *matches = look_up(lookup, span_of(*spelling));
-        for (size_t i = 0; i < json_array_size(matches); i++) {
-            size_t match = (size_t)json_integer_value(json_array_get(matches, i));
-            if (*index != COLUMN_ABSENT)
-                return error_set(err, -EINVAL,
-                                 "columns %zu ('%s') and %zu ('%s') could both be the %s; rename "
-                                 "one, or choose with the key '%s'",
-                                 *index + 1, names_at(names, *index).data, match + 1,
-                                 names_at(names, match).data, column->key, column->key);
-            *index = match;
-        }
-    }
-    if (*index != COLUMN_ABSENT || column->optional) return 0;
-    return explain_missing(names, column, spellings, err);
+static int check_places(const json_t *names, const struct source_column *column,
+                        struct places places, struct error *err) {
+    if (places.second != COLUMN_ABSENT)
+        return error_set(err, -EINVAL,
+                         "columns %zu ('%s') and %zu ('%s') could both be the %s; rename one, or "
+                         "choose with the key '%s'",
+                         places.first + 1, excerpt(names_at(names, places.first)).text,
+                         places.second + 1, excerpt(names_at(names, places.second)).text,
+                         column->key, column->key);
+    if (places.first != COLUMN_ABSENT || column->optional || !column_is_named(column)) return 0;
+    return explain_missing(names, column, err);
 }
 
 int names_match(const json_t *names, const struct source_column *columns, size_t count,
                 size_t *indexes, size_t *found, struct error *err) {
-    json_t *lookup = build_lookup(names);
-    if (!lookup) return error_memory(err);
-    int first_rc = 0;
+    struct name_index index;
+    struct array scratch = {0};
+    int rc = name_index_init(&index, names, err);
     *found = 0;
-    for (size_t i = 0; i < count; i++) {
-        struct error column_err;
-        int rc = find_column(names, lookup, &columns[i], &indexes[i], &column_err);
-        if (indexes[i] != COLUMN_ABSENT) *found += 1;
-        if (rc < 0 && first_rc == 0) {
-            first_rc = rc;
-            *err = column_err;
-        }
+    for (size_t i = 0; i < count && rc != -ENOMEM; i++) {
+        struct places places;
+        if (find_column(&index, &columns[i], &scratch, &places, err) < 0) rc = -ENOMEM;
+        indexes[i] = places.first;
+        *found += places.first != COLUMN_ABSENT;
+        if (rc == 0) rc = check_places(names, &columns[i], places, err);
     }
-    json_decref(lookup);
-    return first_rc;
+    array_free(&scratch);
+    name_index_free(&index);
+    return rc;
 }

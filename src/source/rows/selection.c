@@ -6,6 +6,8 @@
 
 #include "source/rows/data_fields.h"
 
+enum { MAX_LIST_FEATURES = 1 << 20 };
+
 static const json_t *listed_features(const struct source_request *request) {
     return request->features ? request->features->listed : NULL;
 }
@@ -30,6 +32,25 @@ static int resize_fields(struct selection *selection, size_t columns, size_t fea
     return 0;
 }
 
+/* Finds the partitions that could stand in for wanted columns, and makes those columns optional. */
+static int match_partitions(struct selection *selection, const struct partitions *partitions,
+                            struct source_column *wanted, size_t count, struct error *err) {
+    if (!selection->partition_cells)
+        selection->partition_cells = array_zeroed(count, sizeof *selection->partition_cells);
+    if (!selection->partition_cells) return error_memory(err);
+    size_t *indexes = selection->column_fields; /* until the fields are matched */
+    size_t found;
+    if (names_match(partitions->names, wanted, count, indexes, &found, err) == -ENOMEM)
+        return -ENOMEM;
+    for (size_t i = 0; i < count; i++) {
+        if (indexes[i] == COLUMN_ABSENT || (wanted[i].optional && !wanted[i].name)) continue;
+        selection->partition_cells[i] =
+            (struct cell){.type = CELL_TEXT, .text = names_at(partitions->values, indexes[i])};
+        wanted[i].optional = true;
+    }
+    return 0;
+}
+
 int selection_match(struct selection *selection, const struct source_request *request,
                     json_t *names, size_t *found, struct error *err) {
     const json_t *listed = listed_features(request);
@@ -45,7 +66,14 @@ int selection_match(struct selection *selection, const struct source_request *re
     for (size_t i = 0; i < selection->feature_count; i++)
         wanted[column_count + i] =
             (struct source_column){.key = "features", .name = names_at(listed, i).data};
-    int rc = names_match(names, wanted, wanted_count, selection->column_fields, found, err);
+    size_t *fields = selection->column_fields;
+    int rc = names_match(names, wanted, wanted_count, fields, found, err);
+    /* Something must come from the file itself, or any line would pass for its header. */
+    bool uses_file = *found || (request->features && !listed);
+    if (uses_file && *found < wanted_count && rc != -ENOMEM && request->partitions.names) {
+        rc = match_partitions(selection, &request->partitions, wanted, wanted_count, err);
+        if (!rc) rc = names_match(names, wanted, wanted_count, fields, found, err);
+    }
     free(wanted);
 
     json_incref(names);
@@ -87,8 +115,31 @@ static int check_label_field(const json_t *names, size_t field, struct error *er
                      excerpt(names_at(names, named_field)).text);
 }
 
+/* Exports often start with an id and end with the target, under a name that does not settle it. */
+static int warn_of_doubtful_label(const struct source_request *request, const char *path,
+                                  const json_t *names, size_t field, struct error *err) {
+    static const char *const id_names[] = {"id", "index", "row_id", "rowid", "key", NULL};
+    static const char *const label_names[] = {"label", "labels", "target", "class", "y", NULL};
+    const struct source_column columns[] = {{.key = "id", .usual_names = id_names},
+                                            {.key = "label", .usual_names = label_names}};
+    size_t fields[COUNT_OF(columns)], found;
+    if (names_match(names, columns, COUNT_OF(columns), fields, &found, err) == -ENOMEM)
+        return -ENOMEM;
+    size_t likelier = fields[1];
+    if (likelier == field || (likelier == COLUMN_ABSENT && fields[0] != field)) return 0;
+    char reason[200] = "it looks like an id";
+    if (likelier != COLUMN_ABSENT)
+        snprintf(reason, sizeof reason, "column %zu is named '%s'", likelier + 1,
+                 excerpt(names_at(names, likelier)).text);
+    report_warn_once(request->report, "doubtful label",
+                     "%s: the label is by default the first column, '%s', but %s; name the right "
+                     "one in the key 'label'",
+                     path, excerpt(names_at(names, field)).text, reason);
+    return 0;
+}
+
 static int select_columns_by_position(struct selection *selection,
-                                      const struct source_request *request,
+                                      const struct source_request *request, const char *path,
                                       const struct data_fields *data, struct error *err) {
     for (size_t i = 0; i < request->column_count; i++) {
         const struct source_column *column = &request->columns[i];
@@ -106,8 +157,9 @@ static int select_columns_by_position(struct selection *selection,
                 "column %zu would be both the %s and the %s; name the first in the key '%s'",
                 position, column->key, other->key, column->key);
         selection->column_fields[i] = field;
-        if (column->role == ROLE_LABEL && selection->names)
-            TRY(check_label_field(selection->names, field, err));
+        if (column->role != ROLE_LABEL || !selection->names) continue;
+        TRY(check_label_field(selection->names, field, err));
+        TRY(warn_of_doubtful_label(request, path, selection->names, field, err));
     }
     return 0;
 }
@@ -116,6 +168,7 @@ static int check_listed_features(const struct selection *selection,
                                  const struct source_request *request, struct error *err) {
     for (size_t i = 0; i < selection->feature_count; i++) {
         size_t field = selection->feature_fields[i];
+        if (field == COLUMN_ABSENT) continue;
         const struct source_column *column = column_in(selection, request, field);
         if (column)
             return error_set(err, -EINVAL,
@@ -137,23 +190,36 @@ static void select_unused_as_features(struct selection *selection,
     }
 }
 
-/* The first file that has names gives the features theirs. */
+/* Appends the name of a feature column, or "name[0]" and so on for each item of its lists. */
+static int append_feature_names(json_t *out, struct span name, size_t list_length,
+                                struct error *err) {
+    struct excerpt escaped = excerpt(name);
+    const char *text = text_valid(name) ? name.data : escaped.text;
+    if (!list_length && json_array_append_new(out, json_string(text)) < 0) return error_memory(err);
+    for (size_t i = 0; i < list_length; i++)
+        if (json_array_append_new(out, json_sprintf("%s[%zu]", text, i)) < 0)
+            return error_memory(err);
+    return 0;
+}
+
 static int record_feature_names(const struct selection *selection, struct source_features *features,
                                 struct error *err) {
-    if (!selection->names || features->names) return 0;
+    json_decref(features->names);
     features->names = json_array();
     for (size_t i = 0; i < selection->feature_count; i++) {
-        struct span name = names_at(selection->names, selection->feature_fields[i]);
-        json_t *text = text_valid(name) ? json_string(name.data) : json_string(excerpt(name).text);
-        if (json_array_append_new(features->names, text) < 0) return error_memory(err);
+        size_t field = selection->feature_fields[i];
+        struct span name = field == COLUMN_ABSENT ? names_at(features->listed, i)
+                                                  : names_at(selection->names, field);
+        size_t list_length = selection->list_lengths ? selection->list_lengths[i] : 0;
+        TRY(append_feature_names(features->names, name, list_length, err));
     }
     return 0;
 }
 
 static int select_from_data_fields(struct selection *selection,
-                                   const struct source_request *request,
+                                   const struct source_request *request, const char *path,
                                    const struct data_fields *data, struct error *err) {
-    TRY(select_columns_by_position(selection, request, data, err));
+    TRY(select_columns_by_position(selection, request, path, data, err));
     if (request->features->listed)
         TRY(check_listed_features(selection, request, err));
     else
@@ -162,7 +228,22 @@ static int select_from_data_fields(struct selection *selection,
         return error_set(err, -EINVAL,
                          "it has no column left to be a feature; check 'delimiter' and 'label', or "
                          "set format: libsvm if these are rows without features");
+    selection->width = selection->feature_count;
+    /* The first file that has names gives the features theirs. */
+    if (!selection->names || request->features->names) return 0;
     return record_feature_names(selection, request->features, err);
+}
+
+static int warn_of_absent_column(const struct selection *selection,
+                                 const struct source_request *request, const char *path,
+                                 struct error *err) {
+    size_t field, found;
+    struct error cause;
+    int rc = names_match(selection->names, request->unused_column, 1, &field, &found, &cause);
+    if (rc == -ENOMEM) return error_memory(err);
+    if (rc == -ENOENT)
+        report_warn_once(request->report, "absent column", "%s: %s", path, cause.message);
+    return 0;
 }
 
 int selection_complete(struct selection *selection, const struct source_request *request,
@@ -170,13 +251,49 @@ int selection_complete(struct selection *selection, const struct source_request 
                        struct error *err) {
     size_t max_features = MAX(field_count, selection->feature_count);
     TRY(resize_fields(selection, request->column_count, max_features, err));
+    if (request->unused_column) TRY(warn_of_absent_column(selection, request, path, err));
     if (!request->features) return 0;
     struct data_fields data;
     int rc = data_fields_list(&data, request->features, path, selection->names, field_count,
                               frame_index_names, err);
-    if (rc == 0) rc = select_from_data_fields(selection, request, &data, err);
+    if (rc == 0) rc = select_from_data_fields(selection, request, path, &data, err);
     free(data.items);
     return rc;
+}
+
+bool *selection_list_fields(const struct selection *selection, const struct source_request *request,
+                            size_t field_count) {
+    bool *is_selected = array_zeroed(field_count, sizeof *is_selected);
+    for (size_t i = 0; is_selected && i < request->column_count + selection->feature_count; i++)
+        if (selection->column_fields[i] != COLUMN_ABSENT)
+            is_selected[selection->column_fields[i]] = true;
+    return is_selected;
+}
+
+int selection_set_list_lengths(struct selection *selection, const struct source_request *request,
+                               const size_t *lengths, struct error *err) {
+    struct source_features *features = request->features;
+    size_t size = selection->feature_count * sizeof *lengths;
+    bool is_first = features->list_lengths.size != size;
+    if (!is_first) lengths = features->list_lengths.data;
+    size_t items = 0;
+    for (size_t i = 0; i < selection->feature_count; i++) items += lengths[i];
+    if (!items) return 0;
+    if (items > MAX_LIST_FEATURES)
+        return error_set(
+            err, -E2BIG,
+            "its lists make more than %d features, the limit; list fewer in 'features'",
+            MAX_LIST_FEATURES);
+
+    selection->list_lengths = malloc(size);
+    if (!selection->list_lengths) return error_memory(err);
+    memcpy(selection->list_lengths, lengths, size);
+    selection->width = 0;
+    for (size_t i = 0; i < selection->feature_count; i++) selection->width += MAX(lengths[i], 1);
+    if (!is_first) return 0;
+    features->list_lengths.size = 0;
+    TRY(array_append(&features->list_lengths, lengths, size, err));
+    return record_feature_names(selection, features, err);
 }
 
 void selection_describe(const struct selection *selection, const struct source_request *request,
@@ -186,19 +303,24 @@ void selection_describe(const struct selection *selection, const struct source_r
         size_t field = selection->column_fields[i];
         if (column->listed) continue;
         if (field == COLUMN_ABSENT) {
-            if (column_is_named(column)) text_append(out, capacity, ", no %s", column->key);
+            if (selection_partition(selection, i))
+                text_append(out, capacity, ", %s from the folder's name", column->key);
+            else if (column_is_named(column))
+                text_append(out, capacity, ", no %s", column->key);
             continue;
         }
         text_append(out, capacity, ", %s in column %zu", column->key, field + 1);
         if (selection->names && !column_is_named(column))
             text_append(out, capacity, " ('%s')", excerpt(names_at(selection->names, field)).text);
     }
-    if (request->features) text_append(out, capacity, ", %zu features", selection->feature_count);
+    if (request->features) text_append(out, capacity, ", %zu features", selection->width);
 }
 
 void selection_free(struct selection *selection) {
     json_decref(selection->names);
     free(selection->column_fields);
+    free(selection->partition_cells);
+    free(selection->list_lengths);
     *selection = (struct selection){0};
 }
 
@@ -206,16 +328,7 @@ void selection_start_block(const struct selection *selection, const struct sourc
                            struct source_block *block) {
     assert(block->rows == 0 && block->column_count == request->column_count);
     for (size_t i = 0; i < request->column_count; i++)
-        block->columns[i].present = selection->column_fields[i] != COLUMN_ABSENT;
-    block->features.width = selection->feature_count;
-}
-
-int selection_explain_feature(const struct selection *selection, size_t field,
-                              const struct cell *cell, struct error *err) {
-    char where[192];
-    snprintf(where, sizeof where, "column %zu", field + 1);
-    if (selection->names)
-        text_append(where, sizeof where, " ('%s')",
-                    excerpt(names_at(selection->names, field)).text);
-    return block_explain_feature(cell, where, err);
+        block->columns[i].present =
+            selection->column_fields[i] != COLUMN_ABSENT || selection_partition(selection, i);
+    block->features.width = selection->width;
 }

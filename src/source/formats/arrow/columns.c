@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "source/formats/arrow/metadata.h"
 
 enum {
     UNIT_IS_DAY = -1,
@@ -14,6 +15,7 @@ enum {
     MAX_DECIMAL_SCALE = 76,
     MAX_DECIMAL_BYTES = 32,
     MAX_INLINE_VIEW_BYTES = 12,
+    UUID_BYTES = 16,
 };
 
 /* An array's buffers. A string array has its offsets or views as its values, and its text after. */
@@ -33,12 +35,12 @@ static bool init_decimal(struct arrow_column *column, const char *format) {
     column->layout = ARROW_DECIMAL;
     column->decimal_scale = (int)strtol(rest + 1, &rest, 10);
     int bits = *rest == ',' ? (int)strtol(rest + 1, NULL, 10) : 128;
-    column->decimal_bytes = bits / 8;
+    column->value_bytes = bits / 8;
     return column->decimal_scale >= 0 && column->decimal_scale <= MAX_DECIMAL_SCALE &&
-           column->decimal_bytes <= MAX_DECIMAL_BYTES;
+           column->value_bytes <= MAX_DECIMAL_BYTES;
 }
 
-bool arrow_column_init(struct arrow_column *column, const struct ArrowSchema *schema) {
+static bool init_values(struct arrow_column *column, const struct ArrowSchema *schema) {
     static const struct {
         const char *prefix;
         enum arrow_layout layout;
@@ -55,13 +57,20 @@ bool arrow_column_init(struct arrow_column *column, const struct ArrowSchema *sc
         {"tsu", ARROW_INT64, 1000000},
         {"tsn", ARROW_INT64, BILLION},
     };
-    *column = (struct arrow_column){0};
     const char *format = schema->format;
     if (schema->dictionary) {
         column->index_layout = (enum arrow_layout)format[0];
         format = schema->dictionary->format;
     }
     if (has_prefix(format, "d:")) return init_decimal(column, format);
+    column->is_binary = format[0] == 'z' || format[0] == 'Z' || has_prefix(format, "vz");
+    if (has_prefix(format, "w:")) {
+        column->value_bytes = (int)strtol(format + strlen("w:"), NULL, 10);
+        bool is_uuid = span_spells(arrow_metadata(schema, "ARROW:extension:name"), "arrow.uuid") &&
+                       column->value_bytes == UUID_BYTES;
+        column->layout = is_uuid ? ARROW_UUID : ARROW_FIXED_BINARY;
+        column->is_binary = !is_uuid;
+    }
     if (strchr(SIMPLE_FORMATS, format[0])) column->layout = (enum arrow_layout)format[0];
     for (size_t i = 0; i < COUNT_OF(other_formats); i++) {
         if (!has_prefix(format, other_formats[i].prefix)) continue;
@@ -71,15 +80,15 @@ bool arrow_column_init(struct arrow_column *column, const struct ArrowSchema *sc
     return column->layout != ARROW_NONE;
 }
 
-const char *arrow_type_name(const struct ArrowSchema *schema) {
-    static const struct {
-        const char *prefix, *name;
-    } types[] = {{"+s", "a struct"},          {"+m", "a map"},         {"+", "a list"},
-                 {"w:", "fixed-size binary"}, {"tt", "a time of day"}, {"tD", "a duration"},
-                 {"ti", "an interval"}};
-    for (size_t i = 0; i < COUNT_OF(types); i++)
-        if (has_prefix(schema->format, types[i].prefix)) return types[i].name;
-    return schema->format;
+bool arrow_column_init(struct arrow_column *column, const struct ArrowSchema *schema) {
+    *column = (struct arrow_column){0};
+    if (strcmp(schema->format, "+l") == 0) column->list_layout = ARROW_INT32;
+    if (strcmp(schema->format, "+L") == 0) column->list_layout = ARROW_INT64;
+    if (has_prefix(schema->format, "+w:")) {
+        column->list_layout = ARROW_FIXED_BINARY;
+        column->fixed_list_length = strtol(schema->format + strlen("+w:"), NULL, 10);
+    }
+    return init_values(column, column->list_layout == ARROW_NONE ? schema : schema->children[0]);
 }
 
 /* In the functions below, a slot is a row's number plus the array's offset. */
@@ -111,11 +120,26 @@ static int64_t integer_at(enum arrow_layout layout, const void *values, int64_t 
 
 bool arrow_column_indexes_valid(const struct arrow_column *column, const struct ArrowArray *array) {
     if (column->index_layout == ARROW_NONE) return true;
+    if (column->list_layout != ARROW_NONE) array = array->children[0];
     for (int64_t slot = array->offset; slot < array->offset + array->length; slot++) {
         if (is_null(array, slot)) continue;
         int64_t index = integer_at(column->index_layout, array->buffers[VALUE_BUFFER], slot);
         if (index < 0 || index >= array->dictionary->length) return false;
     }
+    return true;
+}
+
+bool arrow_column_list(const struct arrow_column *column, const struct ArrowArray *array,
+                       int64_t row, struct arrow_list *list) {
+    int64_t slot = array->offset + row;
+    if (is_null(array, slot)) return false;
+    if (column->list_layout == ARROW_FIXED_BINARY) {
+        *list = (struct arrow_list){slot * column->fixed_list_length, column->fixed_list_length};
+        return true;
+    }
+    list->first = integer_at(column->list_layout, array->buffers[VALUE_BUFFER], slot);
+    list->count =
+        integer_at(column->list_layout, array->buffers[VALUE_BUFFER], slot + 1) - list->first;
     return true;
 }
 
@@ -175,6 +199,17 @@ static struct span format_decimal(const void *bytes, size_t size, int scale,
     return (struct span){at, (size_t)(end - at)};
 }
 
+static struct span format_uuid(const unsigned char *bytes, struct cell_spelling *buffer) {
+    static const char digits[] = "0123456789abcdef";
+    char *at = buffer->text;
+    for (size_t i = 0; i < UUID_BYTES; i++) {
+        if (i == 4 || i == 6 || i == 8 || i == 10) *at++ = '-';
+        *at++ = digits[bytes[i] >> 4];
+        *at++ = digits[bytes[i] & 0xF];
+    }
+    return (struct span){buffer->text, (size_t)(at - buffer->text)};
+}
+
 static struct span string_view_at(const struct ArrowArray *array, int64_t slot) {
     struct view {
         int32_t size;
@@ -207,9 +242,12 @@ static struct span text_at(const struct arrow_column *column, const struct Arrow
     if (column->layout == ARROW_STRING) return string_at(array, ARROW_INT32, slot);
     if (column->layout == ARROW_LARGE_STRING) return string_at(array, ARROW_INT64, slot);
     if (column->layout == ARROW_STRING_VIEW) return string_view_at(array, slot);
-    const char *decimals = array->buffers[VALUE_BUFFER];
-    return format_decimal(decimals + slot * column->decimal_bytes, (size_t)column->decimal_bytes,
-                          column->decimal_scale, buffer);
+    size_t size = (size_t)column->value_bytes;
+    if (!size) return span_of(""); /* there may be no buffer at all */
+    const char *value = (const char *)array->buffers[VALUE_BUFFER] + slot * column->value_bytes;
+    if (column->layout == ARROW_FIXED_BINARY) return (struct span){value, size};
+    if (column->layout == ARROW_UUID) return format_uuid((const unsigned char *)value, buffer);
+    return format_decimal(value, size, column->decimal_scale, buffer);
 }
 
 static struct timestamp timestamp_of(int64_t units, int64_t units_per_second) {
@@ -267,43 +305,16 @@ void arrow_column_cell(const struct arrow_column *column, const struct ArrowArra
         cell->real = ((const double *)values)[slot];
         break;
     case ARROW_DECIMAL:
+    case ARROW_UUID:
+    case ARROW_FIXED_BINARY:
     case ARROW_STRING:
     case ARROW_LARGE_STRING:
     case ARROW_STRING_VIEW:
         cell->type = CELL_TEXT;
         cell->text = text_at(column, array, slot, buffer);
+        if (column->is_binary && !text_valid(cell->text))
+            *cell = (struct cell){.type = CELL_UNREADABLE, .text = span_of("binary data")};
         break;
     default: integer_cell(column, integer_at(column->layout, values, slot), buffer, cell);
     }
-}
-
-static int32_t take_int32(const char **at) {
-    int32_t value;
-    memcpy(&value, *at, sizeof value);
-    *at += sizeof value;
-    return value;
-}
-
-static struct span take_sized_text(const char **at) {
-    size_t size = (size_t)take_int32(at);
-    struct span text = {*at, size};
-    *at += size;
-    return text;
-}
-
-json_t *arrow_frame_index_names(const struct ArrowSchema *schema) {
-    /* The metadata is a count of pairs, and then each name and each value after its size. */
-    const char *at = schema->metadata;
-    if (!at) return NULL;
-    int32_t pairs = take_int32(&at);
-    for (int32_t i = 0; i < pairs; i++) {
-        struct span name = take_sized_text(&at);
-        struct span value = take_sized_text(&at);
-        if (!span_spells(name, "pandas")) continue;
-        json_t *pandas = json_loadb(value.data, value.size, 0, NULL);
-        json_t *names = json_incref(json_object_get(pandas, "index_columns"));
-        json_decref(pandas);
-        return names;
-    }
-    return NULL;
 }

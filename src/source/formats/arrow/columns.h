@@ -1,8 +1,6 @@
 /* columns: reads the values of Arrow arrays as cells, following Arrow's C data interface.
  * Schemas and arrays stay the caller's. These functions keep no state. */
 #pragma once
-#include <jansson.h>
-
 #include "source/formats/arrow/abi.h"
 #include "source/rows/cell.h"
 
@@ -26,15 +24,21 @@ enum arrow_layout {
     ARROW_STRING = 'u',       /* with 32-bit offsets */
     ARROW_LARGE_STRING = 'U', /* with 64-bit offsets */
     ARROW_STRING_VIEW = 'v',
+    ARROW_FIXED_BINARY = 'w',
+    ARROW_UUID = 'W', /* Arrow has no letter for this */
 };
 
-/* How to read one column. */
+/* How to read one column. For a column of lists, all but the last two describe the items. */
 struct arrow_column {
     enum arrow_layout layout;       /* of the values */
     enum arrow_layout index_layout; /* of the indexes into a dictionary; ARROW_NONE without one */
     int64_t units_per_second;       /* for a time; -1 if the unit is a day, and 0 for other types */
     int decimal_scale;              /* the number of digits after the point */
-    int decimal_bytes;              /* the size of one value */
+    int value_bytes;                /* the size of a decimal or of fixed-size binary */
+    bool is_binary;                 /* its texts need not be text */
+    /* That of the lists' offsets, ARROW_FIXED_BINARY if they need none, or ARROW_NONE. */
+    enum arrow_layout list_layout;
+    int64_t fixed_list_length;
 };
 
 /* False if values of this type cannot become cells. */
@@ -44,13 +48,16 @@ bool arrow_column_init(struct arrow_column *column, const struct ArrowSchema *sc
  * index on unchecked, so call this before reading any cell. */
 bool arrow_column_indexes_valid(const struct arrow_column *column, const struct ArrowArray *array);
 
-/* Reads one value. The cell's text points into the array or into buffer. */
+/* Reads one value. For a column of lists, array is the child that has the items. The cell's text
+ * points into the array or into buffer. */
 void arrow_column_cell(const struct arrow_column *column, const struct ArrowArray *array,
                        int64_t row, struct cell_spelling *buffer, struct cell *cell);
 
-/* Words such as "a list", for a message about a type that arrow_column_init refuses. */
-const char *arrow_type_name(const struct ArrowSchema *schema);
+/* The rows of an array's child that are the items of one list. */
+struct arrow_list {
+    int64_t first, count;
+};
 
-/* The names of the columns that pandas' metadata calls the data frame's index. The caller owns the
- * array. NULL if there is no such metadata. */
-json_t *arrow_frame_index_names(const struct ArrowSchema *schema);
+/* For a column of lists. False if the row's list is null. */
+bool arrow_column_list(const struct arrow_column *column, const struct ArrowArray *array,
+                       int64_t row, struct arrow_list *list);

@@ -1,33 +1,30 @@
-/* The loadable Parquet module. module.h describes its functions. */
-#include <arrow/buffer.h>
-#include <arrow/c/abi.h>
+/* The loadable module's functions, which module.h describes, and the flattening of structs. */
+#include <arrow/array/array_nested.h>
 #include <arrow/c/bridge.h>
-#include <arrow/io/memory.h>
-#include <arrow/record_batch.h>
+#include <arrow/type.h>
 #include <arrow/util/thread_pool.h>
-#include <parquet/arrow/reader.h>
-#include <parquet/arrow/schema.h>
-#include <parquet/exception.h>
 
-#include <algorithm>
 #include <cstdio>
-#include <numeric>
 
-#include "source/formats/arrow/module.h"
+#include "source/formats/arrow/module_file.h"
 
 namespace {
 
-using parquet::arrow::FileReader;
+using arrow::RecordBatch;
 
-constexpr int64_t values_per_batch = 1 << 18;
-constexpr int64_t min_batch_rows = 256;
+/* A field that is no struct, and where it lies among the structs. */
+struct FlatField {
+    std::shared_ptr<arrow::Field> field; /* under its whole name */
+    std::vector<int> path;
+};
 
-/* A file is the magic, the row groups, the footer, and then the footer's size and the magic. */
-constexpr int64_t magic_bytes = 4;
-constexpr int64_t trailer_bytes = 8;
+struct OpenFile {
+    std::unique_ptr<ModuleFile> file;
+    std::vector<FlatField> fields;
+};
 
 /* Runs work, and turns an exception into false and a cause, since none may cross into C. */
-template <typename Work> bool attempt(parquet_cause *cause, Work work) {
+template <typename Work> bool attempt(arrow_words *cause, Work work) {
     try {
         work();
         return true;
@@ -37,76 +34,113 @@ template <typename Work> bool attempt(parquet_cause *cause, Work work) {
     }
 }
 
-/* The offset at which a column chunk ends, with its page indexes and its Bloom filter. */
-int64_t end_offset(const parquet::ColumnChunkMetaData &column) {
-    int64_t start = column.data_page_offset();
-    if (column.has_dictionary_page() && column.dictionary_page_offset() > 0)
-        start = column.dictionary_page_offset();
-    int64_t end = start + column.total_compressed_size();
-    for (const auto &index : {column.GetColumnIndexLocation(), column.GetOffsetIndexLocation()})
-        if (index) end = std::max(end, index->offset + index->length);
-    int64_t bloom_filter_end =
-        column.bloom_filter_offset().value_or(0) + column.bloom_filter_length().value_or(0);
-    return std::max(end, bloom_filter_end);
-}
-
-/* The size of the whole file, according to its footer. */
-size_t described_size(const parquet::FileMetaData &metadata) {
-    int64_t end = magic_bytes;
-    for (int g = 0; g < metadata.num_row_groups(); g++) {
-        auto group = metadata.RowGroup(g);
-        for (int c = 0; c < group->num_columns(); c++)
-            end = std::max(end, end_offset(*group->ColumnChunk(c)));
+void flatten(const arrow::FieldVector &fields, const std::string &prefix, std::vector<int> path,
+             std::vector<FlatField> &flat) {
+    path.push_back(0);
+    for (const auto &field : fields) {
+        std::string name = prefix + field->name();
+        if (field->type()->id() == arrow::Type::STRUCT)
+            flatten(field->type()->fields(), name + ".", path, flat);
+        else
+            flat.push_back({field->WithName(name)->WithNullable(true), path});
+        path.back()++;
     }
-    return static_cast<size_t>(end + metadata.size() + trailer_bytes);
 }
 
-void *open_file(const void *data, size_t size, ArrowSchema *schema, size_t *described_bytes,
-                parquet_cause *cause) {
-    std::unique_ptr<FileReader> reader;
-    bool opened = attempt(cause, [&] {
-        parquet::ReaderProperties file_properties;
-        file_properties.set_page_checksum_verification(true);
-        parquet::ArrowReaderProperties properties;
-        properties.set_pre_buffer(false); /* the bytes are mapped already */
+std::shared_ptr<arrow::Schema> schema_of(const std::vector<FlatField> &flat) {
+    arrow::FieldVector fields;
+    fields.reserve(flat.size());
+    for (const auto &each : flat) fields.push_back(each.field);
+    return arrow::schema(fields);
+}
+
+/* Gives some of the flat fields of another reader's batches. */
+class FlatReader : public arrow::RecordBatchReader {
+  public:
+    FlatReader(std::shared_ptr<arrow::RecordBatchReader> batches,
+               std::vector<std::vector<int>> paths)
+        : batches_(std::move(batches)), paths_(std::move(paths)) {
+        arrow::FieldVector fields;
+        for (const auto &path : paths_) {
+            PARQUET_ASSIGN_OR_THROW(auto field, arrow::FieldPath(path).Get(*batches_->schema()));
+            fields.push_back(field->WithNullable(true));
+        }
+        schema_ = arrow::schema(fields);
+    }
+
+    std::shared_ptr<arrow::Schema> schema() const override {
+        return schema_;
+    }
+
+    arrow::Status ReadNext(std::shared_ptr<RecordBatch> *batch) override {
+        ARROW_RETURN_NOT_OK(batches_->ReadNext(batch));
+        if (!*batch) return arrow::Status::OK();
+        arrow::ArrayVector columns;
+        for (const auto &path : paths_) {
+            /* A member is null wherever a struct above it is. */
+            ARROW_ASSIGN_OR_RAISE(auto column, arrow::FieldPath(path).GetFlattened(**batch));
+            columns.push_back(column);
+        }
+        *batch = RecordBatch::Make(schema_, (*batch)->num_rows(), columns);
+        return arrow::Status::OK();
+    }
+
+  private:
+    std::shared_ptr<arrow::RecordBatchReader> batches_;
+    std::vector<std::vector<int>> paths_;
+    std::shared_ptr<arrow::Schema> schema_;
+};
+
+void *open_file(arrow_container container, const void *data, size_t size, arrow_contents *contents,
+                arrow_words *cause) {
+    std::unique_ptr<OpenFile> opened;
+    *contents = {};
+    bool succeeded = attempt(cause, [&] {
+        opened = std::make_unique<OpenFile>();
         auto bytes = std::make_shared<arrow::Buffer>(static_cast<const uint8_t *>(data), size);
-        parquet::arrow::FileReaderBuilder builder;
-        PARQUET_THROW_NOT_OK(
-            builder.Open(std::make_shared<arrow::io::BufferReader>(bytes), file_properties));
-        PARQUET_THROW_NOT_OK(builder.properties(properties)->Build(&reader));
-        *described_bytes = described_size(*reader->parquet_reader()->metadata());
-        std::shared_ptr<arrow::Schema> fields;
-        PARQUET_THROW_NOT_OK(reader->GetSchema(&fields));
-        PARQUET_THROW_NOT_OK(arrow::ExportSchema(*fields, schema));
+        opened->file = container == CONTAINER_PARQUET ? open_parquet(bytes, *contents)
+                                                      : open_ipc(container, bytes, *contents);
+        auto nested = opened->file->schema();
+        flatten(nested->fields(), "", {}, opened->fields);
+        if (opened->fields.empty()) contents->is_empty = true;
+        auto flat = schema_of(opened->fields)->WithMetadata(nested->metadata());
+        PARQUET_THROW_NOT_OK(arrow::ExportSchema(*flat, &contents->schema));
     });
-    return opened ? reader.release() : nullptr;
+    return succeeded ? opened.release() : nullptr;
+}
+
+void name_type(void *file, int field, arrow_words *name) {
+    attempt(name, [&] {
+        auto type = static_cast<OpenFile *>(file)->fields.at(field).field->type();
+        std::snprintf(name->text, sizeof name->text, "%s", type->ToString().c_str());
+    });
 }
 
 bool read_fields(void *file, const int *fields, size_t count, size_t threads,
-                 ArrowArrayStream *stream, parquet_cause *cause) {
+                 ArrowArrayStream *stream, arrow_words *cause) {
     return attempt(cause, [&] {
-        auto *reader = static_cast<FileReader *>(file);
-        std::vector<int> groups(reader->num_row_groups());
-        std::iota(groups.begin(), groups.end(), 0);
-        /* Parquet numbers only leaf columns, so a nested field shifts the numbers after it. */
-        std::vector<int> columns(count);
-        for (size_t i = 0; i < count; i++)
-            columns[i] = reader->manifest().schema_fields.at(fields[i]).column_index;
+        auto *opened = static_cast<OpenFile *>(file);
+        std::vector<int> outermost;
+        std::vector<std::vector<int>> paths; /* which start among those fields alone */
+        for (size_t i = 0; i < count; i++) {
+            std::vector<int> path = opened->fields.at(fields[i]).path;
+            if (outermost.empty() || outermost.back() != path[0]) outermost.push_back(path[0]);
+            path[0] = static_cast<int>(outermost.size() - 1);
+            paths.push_back(path);
+        }
         PARQUET_THROW_NOT_OK(arrow::SetCpuThreadPoolCapacity(static_cast<int>(threads)));
         /* Two threads are busy already: one decodes a batch while the other parses the last. */
-        reader->set_use_threads(threads > 2);
-        int64_t batch_rows = values_per_batch / static_cast<int64_t>(count);
-        reader->set_batch_size(std::max(batch_rows, min_batch_rows));
-        PARQUET_ASSIGN_OR_THROW(auto batches, reader->GetRecordBatchReader(groups, columns));
-        PARQUET_THROW_NOT_OK(arrow::ExportRecordBatchReader(std::move(batches), stream));
+        auto batches = opened->file->read(outermost, threads > 2);
+        auto flat = std::make_shared<FlatReader>(batches, paths);
+        PARQUET_THROW_NOT_OK(arrow::ExportRecordBatchReader(flat, stream));
     });
 }
 
 void close_file(void *file) {
-    delete static_cast<FileReader *>(file);
+    delete static_cast<OpenFile *>(file);
 }
 
 } // namespace
 
-extern "C" __attribute__((visibility("default"))) const parquet_module feederd_parquet_1 = {
-    .open = open_file, .read = read_fields, .close = close_file};
+extern "C" __attribute__((visibility("default"))) const arrow_module feederd_arrow_2 = {
+    .open = open_file, .name_type = name_type, .read = read_fields, .close = close_file};

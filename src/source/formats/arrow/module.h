@@ -1,30 +1,44 @@
-/* module: the interface of the loadable Parquet module, which wraps Apache Arrow's reader.
- * Arrow is large and is C++, so only the indexing process loads it, and only when it meets Parquet.
- * One thread at a time may use an open file. */
+/* module: the interface of the loadable module that wraps Apache Arrow's readers of Parquet and of
+ * its own IPC formats. Arrow is large and is C++, so only the indexing process loads it, and only
+ * when it meets such a file. One thread at a time may use an open file. */
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>
 
 #include "source/formats/arrow/abi.h"
 
-/* The name of the module's struct parquet_module. Its number is the version of this interface. */
-#define PARQUET_MODULE_SYMBOL "feederd_parquet_1"
+/* The name of the module's struct arrow_module. Its number is the version of this interface. */
+#define ARROW_MODULE_SYMBOL "feederd_arrow_2"
 
-/* Arrow's words for why a call failed. */
-struct parquet_cause {
+enum arrow_container { CONTAINER_PARQUET, CONTAINER_FILE, CONTAINER_STREAM };
+
+/* Arrow's words, such as those for why a call failed. */
+struct arrow_words {
     char text[512];
 };
 
-struct parquet_module {
-    /* Opens the Parquet file in data, which must outlive it, or returns NULL. On success the caller
-     * must release *schema. *described_bytes is the size of the file according to its footer: if
-     * that equals size, no other file can be among the bytes. */
-    void *(*open)(const void *data, size_t size, struct ArrowSchema *schema,
-                  size_t *described_bytes, struct parquet_cause *cause);
-    /* Starts a stream of batches that have only the given fields of the schema. The fields must be
-     * in ascending order, and not of nested types. The caller must release *stream. */
+struct arrow_contents {
+    /* It has no structs. Their members are fields of their own, named like "a.b". */
+    struct ArrowSchema schema;
+    /* For Parquet, the size of the file according to its footer: if that is all the bytes, no other
+     * file can be among them. For a stream, where it ends. Otherwise 0. */
+    size_t described_bytes;
+    bool is_empty;      /* it surely has no rows */
+    bool is_unfinished; /* a stream that lacks the marker of its end */
+};
+
+struct arrow_module {
+    /* Opens the file in data, which must outlive it, or returns NULL. On success the caller must
+     * release contents->schema. */
+    void *(*open)(enum arrow_container container, const void *data, size_t size,
+                  struct arrow_contents *contents, struct arrow_words *cause);
+    /* Names the type of a field of the schema, such as "list<item: int64>". */
+    void (*name_type)(void *file, int field, struct arrow_words *name);
+    /* Starts a stream of small batches that have only the given fields, which must be at least one,
+     * in ascending order. The caller must release *stream. Its schema may differ from the file's in
+     * the unit of a timestamp. */
     bool (*read)(void *file, const int *fields, size_t count, size_t threads,
-                 struct ArrowArrayStream *stream, struct parquet_cause *cause);
+                 struct ArrowArrayStream *stream, struct arrow_words *cause);
     /* Closes a file. Its stream must have been released, but batches may outlive it. */
     void (*close)(void *file);
 };

@@ -6,8 +6,12 @@
 #include <string.h>
 
 #include "source/formats/csv/detect.h"
-#include "source/formats/lines.h"
+#include "source/formats/csv/first_row.h"
+#include "source/formats/csv/row.h"
 
+#define STRAY_RETURN                                                                               \
+    "a carriage return (CR) ends this row in the middle of a line; remove it, or put its field "   \
+    "in quotes"
 #define QUOTE_REMEDY "correct the quotes, or set 'escape' to backslash or none"
 
 static void run_first_line_hook(struct reader *reader) {
@@ -31,8 +35,11 @@ static int detect_layout(const struct reader *reader, struct csv_layout *layout,
                          struct error *err) {
     TRY(csv_detect_layout(layout, reader->request, reader->pending.data, reader_pending_end(reader),
                           err));
-    return selection_complete(&layout->selection, reader->request, reader->file->path,
-                              layout->field_count, NULL, err);
+    TRY(selection_complete(&layout->selection, reader->request, reader->file->path,
+                           layout->field_count, NULL, err));
+    char *line_end = line_find(reader->pending.data, '\n');
+    layout->has_line_feeds = line_end[0] == '\n' || line_end[1] == '\n';
+    return first_row_check(reader, layout, err);
 }
 
 /* Tells the user how the file is read. reader->line must still be at the top of the title. */
@@ -61,9 +68,17 @@ static void record_unusual_order(const struct reader *reader, const struct csv_l
         if (layout->selection.column_fields[i] != i) request->usual->reordered = reader->file->path;
 }
 
+/* pandas saves a data frame that has no columns as one empty field, in quotes. */
+static bool is_empty_frame(const struct reader *reader) {
+    char *text = reader->pending.data;
+    char *end = reader_pending_end(reader);
+    return line_size(text) == 2 && memcmp(text, "\"\"", 2) == 0 && line_next(text, end) >= end &&
+           !reader_keeps_empty_rows(reader);
+}
+
 static int start(struct reader *reader, struct error *err) {
     run_first_line_hook(reader);
-    if (!reader->pending.size) return 0;
+    if (!reader->pending.size || is_empty_frame(reader)) return 0;
     if (!reader->request->settings->columns) uncomment_header(reader);
 
     struct csv_layout *layout = calloc(1, sizeof *layout);
@@ -109,26 +124,12 @@ static void warn_of_joined_rows(const struct reader *reader, const struct csv_re
                record->lines);
 }
 
-/* What cell_at needs of the current record. */
-struct row {
-    const struct csv_dialect *dialect;
-    struct csv_record *record;
-    bool chunk_is_ascii;
-};
-
-static inline struct cell cell_at(void *context, size_t field) {
-    struct row *row = context;
-    return (struct cell){.type = CELL_TEXT,
-                         .known_ascii = row->chunk_is_ascii,
-                         .decimal_comma = row->dialect->decimal_comma,
-                         .in_chunk = true,
-                         .text = csv_unescape(row->dialect, &row->record->fields[field])};
-}
-
 static int explain_field_count(const struct csv_layout *layout, const struct csv_record *record,
                                const struct source_block *block, struct error *err) {
     const char *remedy = "complete the row";
-    if (record->count > layout->field_count)
+    if (layout->no_row_fits)
+        remedy = "name each of them in 'columns', with any name for one that is not used";
+    else if (record->count > layout->field_count)
         remedy = "quote fields that hold the delimiter";
     else if (record->count == 1 && block->lines == 0)
         remedy = "complete the row, or if it is a title or a count, set skip_rows";
@@ -137,15 +138,21 @@ static int explain_field_count(const struct csv_layout *layout, const struct csv
 }
 
 /* -EINVAL means that the row is bad. */
-static int add_row(const struct reader *reader, struct row *row, struct source_block *block,
-                   struct error *err) {
-    const struct csv_layout *layout = reader->state;
-    const struct csv_record *record = row->record;
+static inline int add_record(struct csv_row *row, struct source_block *block, struct error *err) {
+    const struct csv_record *record = &row->record;
     if (record->quote_error)
         return error_set(err, -EINVAL,
                          "a quoted field goes on after its closing quote; " QUOTE_REMEDY);
-    if (!csv_layout_fits(layout, record)) return explain_field_count(layout, record, block, err);
-    return selection_add_row(&layout->selection, reader->request, cell_at, row, block, err);
+    if (!csv_layout_fits(row->layout, record))
+        return explain_field_count(row->layout, record, block, err);
+    return csv_row_add(row, block, err);
+}
+
+/* Whether a record ends in a lone CR, where the file's lines end otherwise. That is likely to be
+ * part of a field. A second line end after it, as in CR CR LF, does no harm. */
+static inline bool ends_in_stray_return(const struct csv_layout *layout, struct span text) {
+    return text.data[text.size - 1] == '\r' && layout->has_line_feeds &&
+           !ends_line(text.data[text.size]);
 }
 
 /* Where empty rows are kept, a delimiter or an empty pair of quotes is enough to make a row. */
@@ -156,10 +163,10 @@ static inline bool is_blank_record(const struct reader *reader, const struct csv
 }
 
 /* Adds or skips the record that has just been split from text. A failure ends the file. */
-static inline int handle_record(const struct reader *reader, struct row *row, struct span text,
+static inline int handle_record(const struct reader *reader, struct csv_row *row, struct span text,
                                 struct source_block *block, struct error *err) {
     const struct csv_layout *layout = reader->state;
-    const struct csv_record *record = row->record;
+    const struct csv_record *record = &row->record;
     /* This is never skipped as a bad row, since the quote may have swallowed many good ones. */
     if (record->quote_error == CSV_UNCLOSED_QUOTE || (record->quote_error && record->lines > 1))
         return error_set(err, -EINVAL,
@@ -174,23 +181,31 @@ static inline int handle_record(const struct reader *reader, struct row *row, st
                          "this is a second header, with the columns in another order; keep the "
                          "parts as separate files");
     if (record->lines > 1) warn_of_joined_rows(reader, record, text, block);
-    if (add_row(reader, row, block, err) < 0) return reader_bad_row(reader, block, err);
+    if (add_record(row, block, err) < 0) return reader_bad_row(reader, block, err);
     return 0;
 }
 
-static int parse_records(const struct reader *reader, struct chunk *chunk,
-                         struct csv_record *record, struct source_block *block, struct error *err) {
+static int parse_records(const struct reader *reader, struct chunk *chunk, struct csv_row *row,
+                         struct source_block *block, struct error *err) {
     const struct csv_layout *layout = reader->state;
-    struct row row = {.dialect = &layout->dialect,
-                      .record = record,
-                      .chunk_is_ascii = lines_are_ascii(&chunk->bytes)};
     char *at = chunk->bytes.data;
     char *end = at + chunk->bytes.size;
+    bool follows_stray_return = false;
     while (at < end) {
-        if (!row.chunk_is_ascii) at += lines_byte_order_mark_size(at);
-        char *next = csv_split(&layout->dialect, at, end, record);
-        TRY(handle_record(reader, &row, (struct span){at, (size_t)(next - at)}, block, err));
-        block->lines += record->lines;
+        if (!row->chunk_is_ascii) at += lines_byte_order_mark_size(at);
+        char *next = csv_split(&layout->dialect, at, end, &row->record);
+        struct span text = {at, (size_t)(next - at)};
+        bool has_stray_return = ends_in_stray_return(layout, text);
+        int rc = handle_record(reader, row, text, block, err);
+        if (rc == -EINVAL && (has_stray_return || follows_stray_return)) {
+            block->lines -= follows_stray_return;
+            block->failed_on_row = false;
+            return error_set(err, -EINVAL, STRAY_RETURN);
+        }
+        TRY(rc);
+        if (has_stray_return) block_warn(block, STRAY_RETURN);
+        follows_stray_return = has_stray_return;
+        block->lines += row->record.lines;
         at = next;
     }
     return 0;
@@ -200,12 +215,11 @@ static int parse(const struct reader *reader, struct chunk *chunk, struct source
                  struct error *err) {
     const struct csv_layout *layout = reader->state;
     assert(layout);
-    struct csv_record record = {.capacity = layout->field_count + 1};
-    record.fields = array_zeroed(record.capacity, sizeof *record.fields);
-    if (!record.fields) return error_memory(err);
     selection_start_block(&layout->selection, reader->request, block);
-    int rc = parse_records(reader, chunk, &record, block, err);
-    free(record.fields);
+    struct csv_row row;
+    int rc = csv_row_init(&row, reader, chunk, err);
+    if (!rc) rc = parse_records(reader, chunk, &row, block, err);
+    csv_row_free(&row);
     return rc;
 }
 

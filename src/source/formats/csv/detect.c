@@ -139,8 +139,10 @@ int csv_detect_layout(struct csv_layout *layout, const struct source_request *re
     if (request->with_label) return csv_use_unlabelled_columns(&search, err);
     if (request->settings->columns) return csv_use_listed_columns(&search, err);
     if (request->usual) return find_header_or_assume_usual(&search, err);
-    if (!selection_needs_names(request)) return csv_guess_header(&search, err);
-    TRY(source_settings_check_named(request->settings, err));
     size_t found;
+    int rc = selection_match(&layout->selection, request, NULL, &found, err);
+    bool needs_names = rc == -ENOENT; /* some column is not found by position or in a partition */
+    if (!needs_names) return rc < 0 ? rc : csv_guess_header(&search, err);
+    TRY(source_settings_check_named(request->settings, err));
     return find_named_header(&search, &found, err);
 }

@@ -10,8 +10,25 @@ enum {
     MAGIC_BYTES = 8,         /* a NUL this near the start marks a binary file */
 };
 
-static bool parse_feature(struct span text, bool decimal_comma, float *value) {
+/* Whether a field is a value of a table, rather than a word that could name a column. */
+static bool parse_feature(const struct csv_search *search, struct span text, bool decimal_comma,
+                          float *value) {
+    const struct source_request *request = search->request;
     struct cell cell = {.type = CELL_TEXT, .decimal_comma = decimal_comma, .text = text};
+    *value = NAN;
+    if (value_list_find(&request->rules->missing, &cell) != VALUE_ABSENT) return true;
+    *value = 0;
+    for (size_t i = 0; i < request->column_count; i++) {
+        const struct value_list *labels = request->columns[i].labels;
+        if (labels && value_list_find(labels, &cell) != VALUE_ABSENT) return true;
+    }
+    struct cell_spelling copy;
+    char separator = source_thousands_separator(request->settings);
+    if (separator && text.size <= sizeof copy.text) {
+        memcpy(copy.text, text.data, text.size);
+        cell.text =
+            (struct span){copy.text, decimal_marks_ungroup(copy.text, text.size, separator)};
+    }
     return cell_feature(&cell, value);
 }
 
@@ -37,13 +54,14 @@ int csv_summarise_record(const struct csv_search *search, char *start,
                                            .counts_from_zero = counts_from_zero(fields)};
     float value;
     for (size_t i = 0; i < summary->fields; i++) {
-        if (!parse_feature(names_at(fields, i), search->layout->dialect.decimal_comma, &value))
+        if (!parse_feature(search, names_at(fields, i), search->layout->dialect.decimal_comma,
+                           &value))
             summary->words++;
         else if (!isnan(value))
             summary->numbers++;
     }
     if (summary->numbers)
-        summary->word_then_numbers = !parse_feature(names_at(fields, 0), true, &value);
+        summary->word_then_numbers = !parse_feature(search, names_at(fields, 0), true, &value);
     json_decref(fields);
     return 0;
 }

@@ -15,6 +15,8 @@ struct csv_layout {
     struct selection selection;
     struct header_names header_names;
 
+    bool no_row_fits; /* none of the first records has the number of fields that 'columns' lists */
+    bool has_line_feeds;  /* the first line ends in LF or CRLF, so a lone CR is suspect */
     bool header_guessed;  /* a line was taken for the header by content alone, not by its names */
     bool title_like_data; /* a line of the title has as many fields as a row */
     size_t title_lines;   /* after a failure, the number of lines before the one at fault */

@@ -31,6 +31,7 @@ static int choose_delimiter(const struct csv_search *search, struct error *err) 
         }
     }
     if (best) {
+        search->layout->no_row_fits = !most_fitting;
         csv_search_use_delimiter(search, best);
         return 0;
     }

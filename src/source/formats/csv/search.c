@@ -14,6 +14,8 @@ void csv_search_use_delimiter(const struct csv_search *search, const char *name)
     const struct source_request *request = search->request;
     layout->delimiter_name = name;
     layout->dialect = csv_dialect_of(name, ESCAPE_QUOTE);
+    if (request->settings->decimal != DECIMAL_AUTO)
+        layout->dialect.decimal_comma = request->settings->decimal == DECIMAL_COMMA;
     if (request->settings->escape != OPTION_UNSET)
         layout->dialect.escape = (enum source_escape)request->settings->escape;
     else if (request->defaults.literal_tabs && layout->dialect.delimiter[0] == '\t')

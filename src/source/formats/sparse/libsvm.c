@@ -1,5 +1,6 @@
 /* libsvm: the text format whose lines are "label[:weight] [qid:n] index:value ... [# comment]". */
 #include <string.h>
+#include <strings.h>
 
 #include "base/number.h"
 #include "source/formats/lines.h"
@@ -17,27 +18,88 @@ static bool looks_like_entry(struct span token) {
            !memchr(value.data, ':', value.size);
 }
 
-/* The first line with more than a label decides. If all the lines are bare labels, they could be
- * one column of CSV, unless one of them has a weight. */
-static bool recognises_text(struct span text) {
-    bool has_weight = false;
+/* Whether a token is "field:index:value", as LIBFFM has it. */
+static bool looks_like_field_entry(struct span token) {
+    int64_t field;
+    return number_parse_int(span_take(&token, ":"), &field) && looks_like_entry(token);
+}
+
+/* Whether there are tokens, and all of them pass the test. */
+static bool all_tokens(struct span text, bool (*test)(struct span token)) {
+    bool has_tokens = false;
     while (text.size) {
+        struct span token = span_take(&text, " \t");
+        if (token.size && !test(token)) return false;
+        has_tokens |= token.size > 0;
+    }
+    return has_tokens;
+}
+
+/* Whether a token is a number, or two with a colon between them. */
+static bool looks_like_label(struct span token, bool *has_weight) {
+    double number;
+    if (!number_parse(span_take(&token, ":"), false, &number)) return false;
+    *has_weight |= token.size > 0;
+    return !token.size || number_parse(token, false, &number);
+}
+
+/* The first line that has more than a label must go on with an entry. That could still be a field
+ * such as 16:9, so some line must have nothing but entries. If all the lines are bare labels, they
+ * could be one column of CSV, unless one of them has a weight. */
+static bool recognises_text(const struct reader *reader) {
+    if (reader->request->defaults.never_libsvm) return false;
+    struct span text = reader_pending(reader);
+    bool has_weight = false;
+    size_t longer_lines = 0;
+    while (text.size && longer_lines < TOP_LINES) {
         struct span line_with_comment = span_take(&text, "\r\n");
         struct span line = span_take(&line_with_comment, "#");
         struct span first_token = span_take(&line, " \t");
         if (!first_token.size) continue;
-
-        struct span weight = first_token;
-        struct span label = span_take(&weight, ":");
-        double number;
-        if (!number_parse(label, false, &number)) return false;
-        if (weight.size && !number_parse(weight, false, &number)) return false;
-        if (weight.size) has_weight = true;
-
+        if (!longer_lines && !looks_like_label(first_token, &has_weight)) return false;
         line = span_trim(line);
-        if (line.size) return looks_like_entry(span_take(&line, " \t"));
+        if (!line.size) continue;
+        if (all_tokens(line, looks_like_entry)) return true;
+        if (!longer_lines && !looks_like_entry(span_take(&line, " \t"))) return false;
+        longer_lines++;
     }
-    return has_weight;
+    return has_weight && !longer_lines;
+}
+
+static const char *describe_near_miss(const struct reader *reader) {
+    if (!reader->request->features) return NULL;
+    struct span line =
+        span_trim((struct span){reader->pending.data, line_size(reader->pending.data)});
+    bool has_weight = false;
+    bool has_label = looks_like_label(span_take(&line, " \t"), &has_weight);
+    if (all_tokens(line, looks_like_field_entry))
+        return "LIBFFM's field:index:value, which feederd does not read; remove the fields to make "
+               "it LIBSVM";
+    if (!all_tokens(line, looks_like_entry)) {
+        bool starts_well = has_label && looks_like_entry(span_take(&line, " \t"));
+        return starts_well ? "LIBSVM in part; if it is, set format: libsvm to see what is wrong"
+                           : NULL;
+    }
+    return has_label ? NULL : "LIBSVM without a label; start each line with a number, such as 0";
+}
+
+/* With 'columns', tab-separated fields such as 0:30 would be misread as entries without an error.
+ */
+static void warn_if_delimited(const struct reader *reader) {
+    const struct source_settings *settings = reader->request->settings;
+    if (!settings->columns || strcasecmp(settings->format, "auto") != 0) return;
+    char *line = reader->pending.data;
+    if (*line_find(line, '\t') == '\t')
+        report_warn_once(
+            reader->request->report, "libsvm with tabs",
+            "%s: it is read as LIBSVM, though tabs separate its fields; set format: csv "
+            "if values such as 16:9 are text, and otherwise format: libsvm",
+            reader->file->path);
+}
+
+static int start(struct reader *reader, struct error *err) {
+    warn_if_delimited(reader);
+    return sparse_start(reader, err);
 }
 
 /* Takes the next token of a line. False at the line's end or at its comment. */
@@ -120,33 +182,31 @@ static inline int parse_entry(const struct reader *reader, struct span token,
     return sparse_set_index(reader, row, file_index, entry, err);
 }
 
-/* Adds the line at *at to the block, unless it is blank. *at advances, but stays on that line. */
-static int parse_line(const struct reader *reader, char **at, struct sparse_row *row,
-                      struct source_block *block, struct error *err) {
-    *at += lines_byte_order_mark_size(*at);
+struct parsing {
+    const struct reader *reader;
+    struct sparse_row row;
+};
+
+static int add_line(void *context, char *line, size_t size, struct source_block *block,
+                    struct error *err) {
+    (void)size;
+    struct parsing *parsing = context;
+    struct sparse_row *row = &parsing->row;
     struct span token;
-    if (!take_token(at, &token)) return 0;
+    if (!take_token(&line, &token)) return 0; /* a comment */
     TRY(parse_label(token, row, err));
     row->entries.size = 0;
-    while (take_token(at, &token)) TRY(parse_entry(reader, token, row, block, err));
-    return sparse_add_row(reader, row, block, err);
+    while (take_token(&line, &token)) TRY(parse_entry(parsing->reader, token, row, block, err));
+    return sparse_add_row(parsing->reader, row, block, err);
 }
 
 static int parse(const struct reader *reader, struct chunk *chunk, struct source_block *block,
                  struct error *err) {
     sparse_start_block(reader, block);
-    struct sparse_row row = {.index_base = reader->request->settings->index_base};
-    char *at = chunk->bytes.data;
-    char *end = at + chunk->bytes.size;
-    int rc = 0;
-    while (at < end) {
-        rc = parse_line(reader, &at, &row, block, err);
-        if (rc < 0) rc = reader_bad_row(reader, block, err);
-        if (rc < 0) break;
-        at = line_next(at, end);
-        block->lines++;
-    }
-    array_free(&row.entries);
+    struct parsing parsing = {.reader = reader,
+                              .row.index_base = reader->request->settings->index_base};
+    int rc = lines_parse(reader, chunk, add_line, &parsing, block, err);
+    array_free(&parsing.row.entries);
     return rc;
 }
 
@@ -154,7 +214,8 @@ const struct reader_format libsvm_format = {
     .name = "libsvm",
     .content_types = (const char *const[]){"text/libsvm", "text/x-libsvm", NULL},
     .recognises_text = recognises_text,
-    .start = sparse_start,
+    .describe_near_miss = describe_near_miss,
+    .start = start,
     .cut = lines_cut,
     .parse = parse,
     .finish = sparse_finish,

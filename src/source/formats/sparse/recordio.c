@@ -245,7 +245,7 @@ static int parse(const struct reader *reader, struct chunk *chunk, struct source
 const struct reader_format recordio_format = {
     .name = "recordio",
     .content_types = (const char *const[]){"application/x-recordio-protobuf", NULL},
-    .magic = MAGIC,
+    .magics = (const struct span[]){FORMAT_MAGIC(MAGIC), {0}},
     .record_noun = "record",
     .start = sparse_start,
     .cut = cut,

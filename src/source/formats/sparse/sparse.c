@@ -5,6 +5,9 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "source/rows/add_row.h"
+#include "source/rows/bad_value.h"
+
 enum { LABEL_FIELD = 0, FIRST_VALUE_FIELD = 1 };
 
 /* The reader's state if the setting 'columns' names the fields. Otherwise the state is NULL. */
@@ -34,7 +37,8 @@ static int name_fields(struct reader *reader, struct error *err) {
     named->feature_numbers = array_zeroed(field_count, sizeof *named->feature_numbers);
     if (!named->feature_numbers) return error_memory(err);
     for (uint32_t i = 0; i < selection->feature_count; i++)
-        named->feature_numbers[selection->feature_fields[i]] = i + 1;
+        if (selection->feature_fields[i] != COLUMN_ABSENT)
+            named->feature_numbers[selection->feature_fields[i]] = i + 1;
     return 0;
 }
 
@@ -62,8 +66,9 @@ void sparse_finish(struct reader *reader) {
 /* Whether a requested column is read from the row's roles, rather than from a named field. */
 static bool comes_from_role(const struct reader *reader, size_t column) {
     const struct selection *selection = selection_of(reader);
-    return reader->request->columns[column].role != ROLE_NONE &&
-           (!selection || selection->column_fields[column] == COLUMN_ABSENT);
+    if (reader->request->columns[column].role == ROLE_NONE) return false;
+    return !selection || (selection->column_fields[column] == COLUMN_ABSENT &&
+                          !selection_partition(selection, column));
 }
 
 void sparse_start_block(const struct reader *reader, struct source_block *block) {
@@ -153,12 +158,13 @@ static int put_roles(const struct reader *reader, const struct sparse_row *row,
 static int explain_bad_value(const struct sparse_entry *entry, struct error *err) {
     char where[32];
     snprintf(where, sizeof where, "index %" PRIu32, entry->file_index);
-    return block_explain_feature(&entry->value, where, err);
+    return bad_value_in_feature(&entry->value, where, err);
 }
 
 /* Appends the row's entries, which must be sorted, leaving out the missing values. */
-static int put_features(const struct sparse_row *row, struct block_features *features,
+static int put_features(const struct sparse_row *row, struct source_block *block,
                         struct error *err) {
+    struct block_features *features = &block->features;
     /* This is not -EINVAL, and so is never skipped, because either width could be the wrong one. */
     if (row->width && features->width && row->width != features->width)
         return error_set(
@@ -173,7 +179,7 @@ static int put_features(const struct sparse_row *row, struct block_features *fea
     float *values = features->values.data;
     uint32_t *indices = features->indices.data;
     for (size_t i = 0; i < count; i++) {
-        if (!cell_feature_inline(entries[i].value, &values[end]))
+        if (!block_feature(block, entries[i].value, &values[end]))
             return explain_bad_value(&entries[i], err);
         indices[end] = entries[i].index;
         end += !isnan(values[end]); /* so the next entry overwrites a missing value */
@@ -185,7 +191,7 @@ static int put_features(const struct sparse_row *row, struct block_features *fea
     return array_append(&features->ends, &end, sizeof end, err);
 }
 
-/* A selection_cell_fn for a row whose entries are sorted. */
+/* A row_cell_fn for a row whose entries are sorted. */
 static struct cell cell_at(void *context, size_t field) {
     const struct sparse_row *row = context;
     if (field == LABEL_FIELD) return row->roles[ROLE_LABEL];
@@ -197,8 +203,8 @@ static struct cell cell_at(void *context, size_t field) {
 }
 
 /* Leaves the row with only the fields that are features, sorted and indexed as features. */
-static int keep_only_features(const struct named_fields *named, struct sparse_row *row,
-                              struct error *err) {
+static int keep_only_features(const struct named_fields *named, size_t column_count,
+                              struct sparse_row *row, struct error *err) {
     struct sparse_entry *entries = row->entries.data;
     size_t count = entry_count(row);
     size_t kept = 0;
@@ -218,6 +224,13 @@ static int keep_only_features(const struct named_fields *named, struct sparse_ro
         struct sparse_entry entry = {.index = label_number - 1, .value = row->roles[ROLE_LABEL]};
         TRY(array_append(&row->entries, &entry, sizeof entry, err));
     }
+    const struct selection *selection = &named->selection;
+    for (uint32_t i = 0; selection->partition_cells && i < selection->feature_count; i++) {
+        if (selection->feature_fields[i] != COLUMN_ABSENT) continue;
+        struct sparse_entry entry = {.index = i,
+                                     .value = selection->partition_cells[column_count + i]};
+        TRY(array_append(&row->entries, &entry, sizeof entry, err));
+    }
     return sort_entries(row, err);
 }
 
@@ -233,10 +246,10 @@ int sparse_add_row(const struct reader *reader, struct sparse_row *row, struct s
     TRY(sort_entries(row, err));
     TRY(put_roles(reader, row, block, err));
     if (named) {
-        TRY(selection_put_columns(&named->selection, request, cell_at, row, block, err));
-        TRY(keep_only_features(named, row, err));
+        TRY(add_row_columns(&named->selection, request, cell_at, row, block, err));
+        TRY(keep_only_features(named, request->column_count, row, err));
     }
-    if (request->features) TRY(put_features(row, &block->features, err));
+    if (request->features) TRY(put_features(row, block, err));
     block->rows++;
     return 0;
 }

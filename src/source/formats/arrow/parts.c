@@ -1,0 +1,141 @@
+#include "source/formats/arrow/parts.h"
+
+#include <assert.h>
+#include <dlfcn.h>
+#include <string.h>
+
+#include "source/io/decompressor.h"
+#include "source/module_path.h"
+
+enum { SCAN_WINDOW_BYTES = 16 << 20 };
+
+/* The module is never unloaded. */
+static int load_module(struct arrow_parts *parts, struct error *err) {
+    const char *path = module_path_find();
+    if (!path) return error_system(err, "cannot find the Parquet module");
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (library) parts->module = dlsym(library, ARROW_MODULE_SYMBOL);
+    if (parts->module) return 0;
+    return error_set(err, -ENOTSUP,
+                     "reading Parquet and Arrow needs feederd's Parquet module (%s); to build it, "
+                     "run `pip install pyarrow` or install Arrow's development package, then run "
+                     "`make` again",
+                     dlerror());
+}
+
+int arrow_parts_init(struct arrow_parts *parts, struct reader *reader, bool is_parquet,
+                     struct error *err) {
+    *parts = (struct arrow_parts){.is_parquet = is_parquet};
+    TRY(load_module(parts, err));
+    return mapping_open(&parts->input, reader, err);
+}
+
+static void close_file(struct arrow_parts *parts) {
+    if (parts->file) parts->module->close(parts->file);
+    parts->file = NULL;
+}
+
+void arrow_parts_free(struct arrow_parts *parts) {
+    close_file(parts);
+    mapping_close(&parts->input);
+}
+
+int arrow_parts_explain_damage(const struct arrow_parts *parts, const char *cause,
+                               struct error *err) {
+    return error_set(err, -EBADMSG, "cannot read it as %s (%s); " DAMAGE_REMEDY,
+                     parts->is_parquet ? "Parquet" : "Arrow", cause ? cause : "no cause given");
+}
+
+static bool has_at(const struct mapping *input, size_t offset, const char *magic) {
+    return span_starts_with((struct span){input->data + offset, input->size - offset},
+                            span_of(magic));
+}
+
+/* The next offset after from at which two files may meet, where the magic comes twice, or else the
+ * input's size. It searches one window at a time, so that a large input does not stay in memory. */
+static size_t find_joint(const struct mapping *input, size_t from, const char *magic) {
+    char joint[16];
+    size_t joint_bytes = (size_t)snprintf(joint, sizeof joint, "%s%s", magic, magic);
+    for (size_t window = from; window < input->size; window += SCAN_WINDOW_BYTES) {
+        size_t size = MIN(input->size - window, SCAN_WINDOW_BYTES + joint_bytes);
+        const char *found = memmem(input->data + window, size, joint, joint_bytes);
+        if (found) return (size_t)(found - input->data) + strlen(magic);
+        mapping_drop_pages(input);
+    }
+    return input->size;
+}
+
+/* Opens the bytes from next_offset up to end. False, with the cause, if that fails. */
+static bool open_range(struct arrow_parts *parts, enum arrow_container container, size_t end,
+                       struct arrow_contents *contents, struct arrow_words *cause) {
+    size_t start = parts->next_offset;
+    parts->file =
+        parts->module->open(container, parts->input.data + start, end - start, contents, cause);
+    return parts->file != NULL;
+}
+
+/* Given joined files, Arrow would apply the last footer to the first one's data. The bytes of a
+ * joint may also occur within a file, so a joint counts only if what comes before it opens. */
+static int open_up_to_joint(struct arrow_parts *parts, enum arrow_container container,
+                            const char *magic, struct arrow_contents *contents, struct error *err) {
+    const struct mapping *input = &parts->input;
+    size_t start = parts->next_offset;
+    size_t end = start;
+    struct arrow_words cause;
+    do {
+        end = find_joint(input, end, magic);
+    } while (!open_range(parts, container, end, contents, &cause) && end < input->size);
+    if (!parts->file) return arrow_parts_explain_damage(parts, cause.text, err);
+    parts->next_offset = end;
+
+    /* If the footer's own file starts later than these bytes do, one that was cut short is first.
+     */
+    size_t described = contents->described_bytes;
+    bool starts_later =
+        described && described < end - start && has_at(input, end - described, magic);
+    if (!starts_later) return 0;
+    contents->schema.release(&contents->schema);
+    return arrow_parts_explain_damage(parts, "a whole file follows bytes that are not one", err);
+}
+
+/* One file is the usual case. If its footer accounts for every byte, there is no joint to seek. */
+static int open_parquet(struct arrow_parts *parts, struct arrow_contents *contents,
+                        struct error *err) {
+    if (parts->next_offset == 0) {
+        struct arrow_words cause;
+        if (!open_range(parts, CONTAINER_PARQUET, parts->input.size, contents, &cause))
+            return arrow_parts_explain_damage(parts, cause.text, err);
+        if (contents->described_bytes == parts->input.size) {
+            parts->next_offset = parts->input.size;
+            return 0;
+        }
+        contents->schema.release(&contents->schema);
+        close_file(parts);
+    }
+    return open_up_to_joint(parts, CONTAINER_PARQUET, PARQUET_MAGIC, contents, err);
+}
+
+static int open_stream(struct arrow_parts *parts, struct arrow_contents *contents,
+                       struct error *err) {
+    struct arrow_words cause;
+    if (!open_range(parts, CONTAINER_STREAM, parts->input.size, contents, &cause))
+        return arrow_parts_explain_damage(parts, cause.text, err);
+    assert(contents->described_bytes > 0); /* it had a schema */
+    parts->next_offset += contents->described_bytes;
+    return 0;
+}
+
+int arrow_parts_open_next(struct arrow_parts *parts, struct arrow_contents *contents,
+                          struct error *err) {
+    assert(arrow_parts_has_next(parts));
+    close_file(parts);
+    if (parts->is_parquet) return open_parquet(parts, contents, err);
+    if (has_at(&parts->input, parts->next_offset, ARROW_FILE_MAGIC))
+        return open_up_to_joint(parts, CONTAINER_FILE, ARROW_FILE_MAGIC, contents, err);
+    if (has_at(&parts->input, parts->next_offset, FEATHER_1_MAGIC))
+        return error_set(
+            err, -ENOTSUP,
+            "this is Feather version 1, which Arrow is giving up; save it again with a "
+            "current pandas or R, which write version 2");
+    return open_stream(parts, contents, err);
+}

@@ -1,0 +1,8 @@
+/* fixed_fields: the start and finish of a format whose records always have the same fields, such as
+ * the subject, predicate and object of N-Triples. The reader's state is its struct selection. */
+#pragma once
+#include "source/formats/reader.h"
+
+/* names is NULL-terminated. */
+int fixed_fields_start(struct reader *reader, const char *const *names, struct error *err);
+void fixed_fields_finish(struct reader *reader);

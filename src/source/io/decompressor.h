@@ -1,0 +1,25 @@
+/* decompressor: reads a file or pipe, and undoes any compression that it finds there.
+ * Every member must be whole, and only another member or NUL padding may follow one. So no rows are
+ * lost unnoticed. One thread at a time may use a decompressor. */
+#pragma once
+#include "base/array.h"
+
+enum { DECOMPRESSOR_READ_BYTES = 128 << 10 };
+
+typedef struct decompressor decompressor_t;
+
+/* Blocks until a pipe has a writer. Call decompressor_close even after a failure. */
+int decompressor_open(decompressor_t **decompressor, const char *path, struct error *err);
+
+/* Appends at most DECOMPRESSOR_READ_BYTES to out. Returns how many, which is 0 only at the end. */
+int decompressor_read(decompressor_t *decompressor, struct array *out, struct error *err);
+
+/* How much of the file itself has been read. */
+uint64_t decompressor_file_bytes(const decompressor_t *decompressor);
+
+bool decompressor_is_compressed(const decompressor_t *decompressor);
+
+/* Frees *decompressor, which may be NULL, and clears it. */
+void decompressor_close(decompressor_t **decompressor);
+
+#define DAMAGE_REMEDY "if it is damaged or cut short, copy it again"

@@ -1,0 +1,57 @@
+/* add_row: adds one record of a file to a block, by the file's selection.
+ * -EINVAL means that the record is bad, and leaves the block with the rows that it had. These
+ * functions may run on several threads at once, each with its own block. */
+#pragma once
+#include "source/rows/selection.h"
+
+/* Takes a record as an array of cells, by field. Only the selected ones need to be set. If a column
+ * has LISTS_AS_ROWS, one record may give any number of rows. */
+int add_row(const struct selection *selection, const struct source_request *request,
+            const struct cell *cells, struct source_block *block, struct error *err);
+
+/* The rest is for formats without lists. It is inline so that the compiler can inline the format's
+ * function for a cell as well, which saves storing the cells. */
+
+/* Gets one field of a row. The cell need only last until the next call. */
+typedef struct cell row_cell_fn(void *row, size_t field);
+
+/* Stores the columns of the row that is being added, for which the block must have capacity. */
+static inline int add_row_columns(const struct selection *selection,
+                                  const struct source_request *request, row_cell_fn *cell_at,
+                                  void *row, struct source_block *block, struct error *err) {
+    for (size_t i = 0; i < block->column_count; i++) {
+        size_t field = selection->column_fields[i];
+        if (field != COLUMN_ABSENT)
+            TRY(block_put_inline(block, i, &request->columns[i], cell_at(row, field), err));
+        else if (selection_partition(selection, i))
+            TRY(block_put(block, i, &request->columns[i], selection_partition(selection, i), err));
+    }
+    return 0;
+}
+
+/* Fails with the reason why a cell cannot be feature number index. */
+int add_row_explain_feature(const struct selection *selection, size_t index,
+                            const struct cell *cell, struct error *err);
+
+/* add_row for a selection without partitions. */
+static inline int add_row_inline(const struct selection *selection,
+                                 const struct source_request *request, row_cell_fn *cell_at,
+                                 void *row, struct source_block *block, struct error *err) {
+    if (block->rows == block->capacity_rows) TRY(block_grow(block, err));
+    TRY(add_row_columns(selection, request, cell_at, row, block, err));
+    if (selection->feature_count) {
+        struct array *all_values = &block->features.values;
+        size_t row_bytes = selection->feature_count * sizeof(float);
+        TRY(array_reserve(all_values, all_values->size + row_bytes, err));
+        float *values = (float *)((char *)all_values->data + all_values->size);
+        for (size_t i = 0; i < selection->feature_count; i++) {
+            size_t field = selection->feature_fields[i];
+            if (block_feature(block, cell_at(row, field), &values[i])) continue;
+            struct cell bad = cell_at(row, field);
+            return add_row_explain_feature(selection, i, &bad, err);
+        }
+        all_values->size += row_bytes;
+    }
+    block->rows++;
+    return 0;
+}

@@ -1,0 +1,25 @@
+/* survey: looks for what is wrong only when the files of a dataset are seen together, such as ids
+ * that one file spells 7 and another 7.0. It examines a sample of each block. Use one survey for
+ * all the splits of a dataset, from one thread at a time. */
+#pragma once
+#include "source/request.h"
+
+/* All zeros is a new survey. Each object has strings that say where something was first seen. */
+struct survey {
+    json_t *whole_ids, *float_ids; /* by id_noun */
+    json_t *time_units;            /* by the unit's name */
+    json_t *absent_fields, *present_fields;
+};
+
+/* Examines a block that is being committed, and adds any warning to the request's report. */
+void survey_add_block(struct survey *survey, const struct source_request *request,
+                      const struct source_block *block);
+
+/* For a format whose records may leave fields out: notes whether any record of a file had a field
+ * that the config names. */
+void survey_add_field(struct survey *survey, struct span name, bool is_present, const char *path);
+
+/* Fails if there is a field that no file had, since its name is then surely wrong. */
+int survey_check_fields(const struct survey *survey, struct error *err);
+
+void survey_free(struct survey *survey);
