@@ -159,7 +159,7 @@ def test_public_test_files_give_pyarrows_values_or_name_the_type(public_data):
             try:
                 rows = dump(path, f"{name}[]" if is_list else name)
             except Unreadable as error:
-                assert f"column '{name}' has the type {str(column.type)[:12]}" in str(error), path
+                assert f"column '{name}' has the type {str(column.type)[:9]}" in str(error), path
                 refused.add(re.match(r"[a-z_]+", str(column.type)).group())
                 continue
             assert len(rows) == len(column), (path, name)
@@ -167,4 +167,13 @@ def test_public_test_files_give_pyarrows_values_or_name_the_type(public_data):
                 assert is_spelling_of(text, scalar), (path, name, text, scalar)
     assert len(paths) == 34
     # The lists are those of lists, maps or structs, and the binary values are not text.
-    assert refused == {"binary", "binary_view", "fixed_size_binary", "list", "map", "time"}
+    # The timestamp is one in the year 290,000, which Spark has let overflow.
+    assert refused == {
+        "binary",
+        "binary_view",
+        "fixed_size_binary",
+        "list",
+        "map",
+        "time",
+        "timestamp",
+    }

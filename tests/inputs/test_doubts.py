@@ -1,5 +1,6 @@
 """Text that could be read in two ways, advice that names the cause, and warnings for trainers."""
 
+import gzip
 import warnings
 
 import pytest
@@ -124,6 +125,12 @@ def test_many_features_are_found_by_name(serve):
     content = f"y,{','.join(names)}\n1,{','.join(map(str, range(20_000)))}\n"
     features = read(serve(content, "table", features=names[::-1]), batch_size=1)["features"]
     assert features[0].tolist() == list(range(19_999, -1, -1))
+
+
+def test_a_header_has_a_limit(serve):
+    content = gzip.compress(b"name," * 7_000_000 + b"\n1,2\n", 1)
+    for kind in ("table", "interactions"):
+        assert "the limit for a header" in serve(content, kind).error()
 
 
 def test_each_warning_is_raised_once_at_the_trainers_line(serve):

@@ -47,7 +47,7 @@ static int put_list_feature(const struct selection *selection, size_t index,
                          "length, or leave it out by listing the others in 'features'",
                          place_of_feature(selection, index).text, length);
     for (size_t i = 0; i < length; i++)
-        if (!block_feature(block, cell->list.items[i], &values[i]))
+        if (!block_feature_inline(block, &cell->list.items[i], &values[i]))
             return add_row_explain_feature(selection, index, &cell->list.items[i], err);
     return 0;
 }
@@ -65,7 +65,7 @@ static int put_features(const struct selection *selection, const struct cell *ce
         size_t list_length = selection->list_lengths ? selection->list_lengths[i] : 0;
         if (list_length)
             TRY(put_list_feature(selection, i, cell, block, values, err));
-        else if (!block_feature(block, *cell, values))
+        else if (!block_feature_inline(block, cell, values))
             return add_row_explain_feature(selection, i, cell, err);
         values += MAX(list_length, 1);
     }

@@ -33,7 +33,7 @@ static inline int add_row_columns(const struct selection *selection,
 int add_row_explain_feature(const struct selection *selection, size_t index,
                             const struct cell *cell, struct error *err);
 
-/* add_row for a selection without partitions. */
+/* add_row for a selection without partitions, and a block without markers of missing values. */
 static inline int add_row_inline(const struct selection *selection,
                                  const struct source_request *request, row_cell_fn *cell_at,
                                  void *row, struct source_block *block, struct error *err) {
@@ -46,7 +46,7 @@ static inline int add_row_inline(const struct selection *selection,
         float *values = (float *)((char *)all_values->data + all_values->size);
         for (size_t i = 0; i < selection->feature_count; i++) {
             size_t field = selection->feature_fields[i];
-            if (block_feature(block, cell_at(row, field), &values[i])) continue;
+            if (cell_feature_inline(cell_at(row, field), &values[i])) continue;
             struct cell bad = cell_at(row, field);
             return add_row_explain_feature(selection, i, &bad, err);
         }

@@ -160,9 +160,14 @@ static int convert(struct source_block *block, const struct source_column *colum
     return converted ? 0 : bad_value_in_column(column, cell, err);
 }
 
-bool block_is_marked_missing(const struct source_block *block, const struct cell *cell) {
+static bool is_marked_missing(const struct source_block *block, const struct cell *cell) {
     return block->has_missing_markers &&
            value_list_find(&block->rules->missing, cell) != VALUE_ABSENT;
+}
+
+bool block_feature(const struct source_block *block, const struct cell *cell, float *value) {
+    *value = NAN;
+    return is_marked_missing(block, cell) || cell_feature(cell, value);
 }
 
 static int find_label(const struct source_column *column, const struct cell *cell,
@@ -183,7 +188,7 @@ static int put_value(struct source_block *block, const struct source_column *col
     if (!cell_is_single(cell)) return bad_value_in_column(column, cell, err);
     struct cell meant = {.type = CELL_MISSING};
     struct cell_spelling buffer;
-    if (block_is_marked_missing(block, cell)) {
+    if (is_marked_missing(block, cell)) {
         if (column->labels) return bad_value_in_column(column, &meant, err);
     } else if (column->labels) {
         TRY(find_label(column, cell, &meant, err));

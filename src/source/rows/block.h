@@ -124,16 +124,15 @@ static inline int block_put_inline(struct source_block *block, size_t index,
     return block_put(block, index, column, &copy, err);
 }
 
-/* Whether the setting 'missing' lists the cell's value. */
-bool block_is_marked_missing(const struct source_block *block, const struct cell *cell);
+/* cell_feature under the block's rules. */
+bool block_feature(const struct source_block *block, const struct cell *cell, float *value);
 
-/* cell_feature for inner loops, under the block's rules. */
-static inline bool block_feature(const struct source_block *block, struct cell cell, float *value) {
-    if (block->has_missing_markers) {
-        struct cell copy = cell;
-        if (block_is_marked_missing(block, &copy)) cell = (struct cell){.type = CELL_MISSING};
-    }
-    return cell_feature_inline(cell, value);
+/* block_feature for inner loops, with a shortcut for short decimal numbers. */
+static inline bool block_feature_inline(const struct source_block *block, const struct cell *cell,
+                                        float *value) {
+    if (cell->in_chunk && !block->has_missing_markers && number_parse_short(cell->text, value))
+        return true;
+    return block_feature(block, cell, value);
 }
 
 /* Records that the row at block->lines is skipped, for the reason that err holds on entry. */

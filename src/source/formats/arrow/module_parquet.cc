@@ -49,10 +49,12 @@ void append_leaves(const parquet::arrow::SchemaField &field, std::vector<int> &l
     for (const auto &child : field.children) append_leaves(child, leaves);
 }
 
-/* Whether an INT96 column has a day that 64 bits of nanoseconds cannot hold, such as 9999-12-31. */
+/* Whether an INT96 column has a day that 64 bits of nanoseconds cannot hold, such as 9999-12-31.
+ * It fails for a value that microseconds cannot hold either, which Arrow would wrap around. */
 bool exceeds_nanoseconds(parquet::ParquetFileReader &file, int leaf) {
     constexpr int64_t days_in_range = 106750; /* on either side of 1970 */
     constexpr int64_t piece = 4096;
+    bool exceeds = false;
     if (file.metadata()->schema()->Column(leaf)->physical_type() != parquet::Type::INT96)
         return false;
     std::vector<parquet::Int96> values(piece);
@@ -66,11 +68,15 @@ bool exceeds_nanoseconds(parquet::ParquetFileReader &file, int leaf) {
             column->ReadBatch(piece, definitions.data(), repetitions.data(), values.data(), &count);
             for (int64_t i = 0; i < count; i++) {
                 int64_t day = int64_t{values[i].value[2]} - parquet::kJulianToUnixEpochDays;
-                if (std::abs(day) > days_in_range) return true;
+                exceeds |= std::abs(day) > days_in_range;
+                if (std::abs(day) > 1000 * days_in_range)
+                    throw parquet::ParquetException(
+                        "column '", column->descr()->path()->ToDotString(),
+                        "' has the type timestamp as INT96, and a value out of all range");
             }
         }
     }
-    return false;
+    return exceeds;
 }
 
 class ParquetFile : public ModuleFile {

@@ -1,13 +1,14 @@
 #include "source/formats/csv/detect.h"
 
 #include <assert.h>
+#include <ctype.h>
 #include <string.h>
 #include <strings.h>
 
 #include "source/formats/csv/guess_header.h"
 #include "source/formats/csv/listed_columns.h"
 
-enum { NAMES_SHOWN = 4 };
+enum { NAMES_SHOWN = 4, MAX_HEADER_BYTES = 32 << 20 };
 
 static int explain_no_header(const struct csv_search *search, struct error *err) {
     const struct source_request *request = search->request;
@@ -126,6 +127,21 @@ static const char *const *default_delimiters(const struct text_defaults *default
     return defaults->delimiters ? defaults->delimiters : usual;
 }
 
+/* The search would take such a line apart under each delimiter, which is slow. A table's row of
+ * numbers may be longer. */
+static int check_header_size(const struct csv_search *search, struct error *err) {
+    const struct source_request *request = search->request;
+    struct span line = csv_search_first_line(search);
+    bool may_be_row = request->settings->header == HEADER_FALSE ||
+                      (!selection_needs_names(request) && !isalpha((unsigned char)*line.data) &&
+                       isascii(*line.data) && *line.data != '"');
+    if (line.size <= MAX_HEADER_BYTES || may_be_row) return 0;
+    return error_set(
+        err, -E2BIG,
+        "this line is longer than 32 MiB, the limit for a header; check the file's line "
+        "ends, or set header: false if it is a row");
+}
+
 int csv_detect_layout(struct csv_layout *layout, const struct source_request *request, char *text,
                       char *end, struct error *err) {
     assert(text <= end && *end == '\n');
@@ -136,6 +152,7 @@ int csv_detect_layout(struct csv_layout *layout, const struct source_request *re
     if (strcasecmp(request->settings->delimiter, "auto") == 0)
         search.delimiters = default_delimiters(&request->defaults, text);
 
+    TRY(check_header_size(&search, err));
     if (request->with_label) return csv_use_unlabelled_columns(&search, err);
     if (request->settings->columns) return csv_use_listed_columns(&search, err);
     if (request->usual) return find_header_or_assume_usual(&search, err);

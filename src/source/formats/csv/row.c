@@ -39,7 +39,8 @@ int csv_row_init(struct csv_row *row, const struct reader *reader, const struct 
     if (!row->record.fields) return error_memory(err);
     if (layout->dialect.decimal_comma || source_thousands_separator(row->request->settings))
         TRY(list_number_fields(row, err));
-    row->is_plain = !row->number_fields.size && !layout->selection.partition_cells;
+    row->is_plain = !row->number_fields.size && !layout->selection.partition_cells &&
+                    !json_array_size(row->request->settings->missing);
     for (size_t i = 0; i < row->request->column_count; i++)
         if (is_list_column(row, i)) row->is_plain = false;
     if (row->is_plain) return 0;

@@ -10,7 +10,7 @@ struct csv_row {
     struct csv_record record; /* the caller splits into this */
     bool chunk_is_ascii;
     /* The fields can go to the block as they are. Otherwise some need their decimal marks checked,
-     * or are lists, or come from partitions. */
+     * or may be marked as missing, or are lists, or come from partitions. */
     bool is_plain;
     struct array number_fields; /* size_t: the fields whose decimal marks matter */
     struct array cells;         /* struct cell, for each field */

@@ -34,8 +34,8 @@ std::string_view trim_end(std::string_view token) {
 }
 
 /* Passes on a value, unless it is a list or an object, of which it passes on only the bracket. */
-error_code visit_value(ondemand::value &value, int64_t member, bool is_item,
-                       const json_visitor &visitor) {
+inline error_code visit_value(ondemand::value &value, int64_t member, bool is_item,
+                              const json_visitor &visitor) {
     std::string_view text = trim_end(value.raw_json_token());
     json_token token = {TOKEN_WORD, is_item, true, nullptr, 0};
     char first = text.empty() ? '\0' : text.front();
@@ -58,9 +58,8 @@ error_code visit_items(ondemand::value &value, int64_t member, const json_visito
     ondemand::array items;
     CHECK(value.get_array().get(items));
     for (auto next : items) {
-        ondemand::value item;
-        CHECK(std::move(next).get(item));
-        CHECK(visit_value(item, member, true, visitor));
+        CHECK(next.error());
+        CHECK(visit_value(next.value_unsafe(), member, true, visitor));
     }
     return simdjson::SUCCESS;
 }
@@ -77,9 +76,9 @@ error_code read_key(ondemand::field &field, std::string_view &key) {
 
 error_code visit_members(ondemand::object &object, int64_t parent, const json_visitor &visitor) {
     for (auto next : object) {
-        ondemand::field field;
+        CHECK(next.error());
+        ondemand::field &field = next.value_unsafe(); /* a copy would cost a third of the time */
         std::string_view key;
-        CHECK(std::move(next).get(field));
         CHECK(read_key(field, key));
         ondemand::value &value = field.value();
         char first = *value.raw_json_token().data();

@@ -30,8 +30,11 @@ static bool is_likely_member(const struct json_record *record, int64_t parent, s
     if (record->likely_member >= schema->paths.count) return false;
     const struct json_member *member = json_schema_member(schema, record->likely_member);
     if (member->parent != parent || member->key_size != key.size) return false;
-    struct span path = strtab_get(&schema->paths, record->likely_member);
-    return memcmp(path.data + path.size - key.size, key.data, key.size) == 0;
+    /* Keys are too short to pay for a call of memcmp. */
+    const char *expected = (const char *)schema->paths.bytes.data + member->key_start;
+    for (size_t i = 0; i < key.size; i++)
+        if (expected[i] != key.data[i]) return false;
+    return true;
 }
 
 /* This is never skipped as a bad row, since it may well be the rows before that are at fault. */

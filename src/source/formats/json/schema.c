@@ -52,7 +52,10 @@ static int add_member(struct json_schema *schema, int64_t parent, struct span ke
     *number = found;
     if (parent != MEMBER_ROOT) json_schema_member(schema, (size_t)parent)->has_members = true;
     if (found < known) return 0;
-    struct json_member member = {.parent = parent, .key_size = key.size, .field = COLUMN_ABSENT};
+    struct json_member member = {.parent = parent,
+                                 .key_start = schema->paths.bytes.size - key.size,
+                                 .key_size = key.size,
+                                 .field = COLUMN_ABSENT};
     return array_append(&schema->members, &member, sizeof member, err);
 }
 

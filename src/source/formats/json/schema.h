@@ -14,10 +14,10 @@
 
 /* A key, or a path of keys, that records may have. */
 struct json_member {
-    int64_t parent;  /* the number of the member that holds it, or MEMBER_ROOT */
-    size_t key_size; /* its own key is that many bytes at the end of its path */
-    size_t field;    /* its number in the selection, or COLUMN_ABSENT if it only holds members */
-    bool has_value;  /* one of the first records has a value here that is no object or null */
+    int64_t parent;             /* the number of the member that holds it, or MEMBER_ROOT */
+    size_t key_start, key_size; /* of its own key, the end of its path, among the bytes of paths */
+    size_t field;   /* its number in the selection, or COLUMN_ABSENT if it only holds members */
+    bool has_value; /* one of the first records has a value here that is no object or null */
     bool has_members;
     bool is_wanted; /* its value is selected */
     bool has_wanted_members;

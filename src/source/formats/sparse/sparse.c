@@ -179,7 +179,7 @@ static int put_features(const struct sparse_row *row, struct source_block *block
     float *values = features->values.data;
     uint32_t *indices = features->indices.data;
     for (size_t i = 0; i < count; i++) {
-        if (!block_feature(block, entries[i].value, &values[end]))
+        if (!block_feature_inline(block, &entries[i].value, &values[end]))
             return explain_bad_value(&entries[i], err);
         indices[end] = entries[i].index;
         end += !isnan(values[end]); /* so the next entry overwrites a missing value */
