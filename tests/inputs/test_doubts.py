@@ -22,6 +22,12 @@ WARNINGS = {
     "id-first": ("table", "ID,x\n1,2\n", {}, "'ID', but it looks like an id"),
     "target-last": ("table", "a,b,Target\n1,2,3\n", {}, "column 3 is named 'Target'"),
     "ratio": ("clicks", "1\t0:30\n", RATIO, "set format: csv if"),
+    "totals": (
+        "table",
+        "n,y,x\na,1,2\nTotal,1,2\n,,\n",
+        {"label": "y", "features": "x"},
+        ":3: this last row",
+    ),
     "stray-return": ("pairs", "y,text\np,a\rq,b\n", PAIRS, ":2: a carriage return"),
 }
 SETTLED = {
@@ -32,6 +38,7 @@ SETTLED = {
 }
 CLEAN = {
     "numbers": ("interactions", "0,1\n2,3\n4,5\n", LISTED),
+    "total-as-a-name": ("interactions", "total,b\nc,d\n", LISTED),
     "words": ("interactions", "a,b\nc,d\ne,f\n", LISTED),
     "target-first": ("table", "target,id,y2\n1,2,3\n", {}),
     "doubled-return": ("interactions", "user,item\na,1\r\r\nb,2\r\r\n", {"holdout": "none"}),

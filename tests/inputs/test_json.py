@@ -66,6 +66,7 @@ FAULTS = {
     "deep-array": (f"[{DEEP}]", ":1: this record is nested more than 100 deep"),
     "endlessly-deep": ('{"a":' * 3_000_000, "nested more than 100 deep"),
     "columns": ('{"user": {"0": 1}, "item": {"0": 2}}', 'orient="records"'),
+    "comment": ("// exported\n" + GOOD, "a comment above JSON; remove it, or set skip_rows"),
     "python": (str(RECORDS[0]), "json.dumps"),
 }
 

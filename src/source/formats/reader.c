@@ -56,6 +56,7 @@ int reader_take(struct reader *reader, size_t size, struct chunk *chunk, struct 
     reader->pending = chunk->bytes;
     chunk->bytes = full;
     chunk->bytes.size = size;
+    chunk->is_last = reader->ended && !reader->pending.size;
     terminate(&chunk->bytes);
     terminate(&reader->pending);
     return 0;

@@ -40,6 +40,7 @@ struct reader {
 /* Whole records that one thread parses. */
 struct chunk {
     struct array bytes;
+    bool is_last;      /* it is known that no bytes follow these */
     size_t error_line; /* after a failure: the line at fault, from 0 at the start of the chunk */
 };
 

@@ -185,6 +185,21 @@ static inline int handle_record(const struct reader *reader, struct csv_row *row
     return 0;
 }
 
+/* A spreadsheet's sums pass for a row, if the word in front of them is in an unused column. */
+static bool is_row_of_totals(const struct csv_record *record) {
+    static const char *const words[] = {"total", "totals", "grand total", "sum"};
+    struct span first = {record->fields[0].text, record->fields[0].size};
+    if (first.size && first.data[first.size - 1] == ':') first.size--;
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (span_spells(first, words[i])) return true;
+    return false;
+}
+
+static bool only_blank_lines_follow(const struct reader *reader, char *at, const char *end) {
+    while (at < end && lines_is_blank(reader, at)) at = line_next(at, end);
+    return at >= end;
+}
+
 static int parse_records(const struct reader *reader, struct chunk *chunk, struct csv_row *row,
                          struct source_block *block, struct error *err) {
     const struct csv_layout *layout = reader->state;
@@ -204,6 +219,10 @@ static int parse_records(const struct reader *reader, struct chunk *chunk, struc
         }
         TRY(rc);
         if (has_stray_return) block_warn(block, STRAY_RETURN);
+        if (chunk->is_last && row->record.trimmed_count && is_row_of_totals(&row->record) &&
+            only_blank_lines_follow(reader, next, end))
+            block_warn(block,
+                       "this last row looks like a spreadsheet's totals; if it is, remove it");
         follows_stray_return = has_stray_return;
         block->lines += row->record.lines;
         at = next;

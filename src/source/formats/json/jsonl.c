@@ -44,8 +44,14 @@ static bool recognises_text(const struct reader *reader) {
 }
 
 static const char *describe_near_miss(const struct reader *reader) {
-    bool is_python = strncmp(reader->pending.data, "{'", 2) == 0;
-    return is_python ? "a Python dict; write it with json.dumps to make it JSON" : NULL;
+    struct span lines[TOP_LINES];
+    size_t count = lines_top(reader, lines);
+    if (count && span_starts_with(lines[0], span_of("{'")))
+        return "a Python dict; write it with json.dumps to make it JSON";
+    if (count < 2 || lines[0].data[0] == '{' || lines[0].data[0] == '[') return NULL;
+    bool is_object =
+        span_starts_with(lines[1], span_of("{\"")) && lines[1].data[lines[1].size - 1] == '}';
+    return is_object ? "a title or a comment above JSON; remove it, or set skip_rows" : NULL;
 }
 
 /* Finds the record that follows *at, and moves *at past it. Returns 1, or 0 if no whole record
