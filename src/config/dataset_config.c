@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "batch/plan.h"
+#include "source/settings_check.h"
 
 static const struct option_spec kind_setting[] = {
     {"kind", 0, OPTION_TEXT, .help = "what the rows are, such as interactions", .required = true},

@@ -46,11 +46,6 @@ struct source_settings {
 
 extern const struct option_spec source_setting_table[];
 
-/* Makes the checks that the table cannot express. On failure, *culprit is the config key at fault.
- */
-int source_settings_check(const struct source_settings *settings, const char **culprit,
-                          struct error *err);
-
 /* For a caller that finds its columns by name: refuses settings under which the columns of a text
  * file could have no names. */
 int source_settings_check_named(const struct source_settings *settings, struct error *err);

@@ -15,7 +15,8 @@
 #include <string.h>
 
 #include "base/parallel.h"
-#include "source/formats/lines.h"
+#include "source/formats/format_table.h"
+#include "source/formats/reader.h"
 #include "source/rows/names.h"
 #include "source/rows/survey.h"
 

@@ -1,7 +1,8 @@
-/* format: what an input format provides, and the table of formats.
+/* format: what an input format provides.
  *
  * To add a format, define a struct reader_format named NAME_format in a folder beside this file,
- * and add ROW(NAME) to the table in format.c. Formats are constant, so any thread may use them. */
+ * and add ROW(NAME) to the table in format_table.c. Formats are constant, so any thread may use
+ * them. */
 #pragma once
 #include "base/error.h"
 
@@ -53,12 +54,3 @@ struct reader_format {
 static inline bool format_is_text(const struct reader_format *format) {
     return !format->record_noun;
 }
-
-/* Finds a format by its name, or by a content type with optional parameters, such as
- * "text/csv; label_size=1". For "auto", *format is NULL. */
-int format_find(const char *text, const struct reader_format **format, struct error *err);
-
-/* Sets the format of a reader that has just been opened, by the setting 'format' or else by the
- * file's first bytes, and gets the pending text ready for that format's start. Text that no format
- * recognises is taken to be CSV. If the text resembles another format, reader->advice says so. */
-int format_choose(struct reader *reader, struct error *err);

@@ -97,7 +97,9 @@ static int find_places(const struct name_index *index, struct span name, struct 
     *places = (struct places){COLUMN_ABSENT, COLUMN_ABSENT};
     TRY(normalise(&name, scratch, err));
     uint32_t number = strtab_find_one(&index->normal_names, name);
-    if (number != STRTAB_ABSENT) *places = ((const struct places *)index->places.data)[number];
+    if (number == STRTAB_ABSENT) return 0;
+    assert(index->places.data);
+    *places = ((const struct places *)index->places.data)[number];
     return 0;
 }
 
@@ -129,7 +131,7 @@ static bool is_loose_match(struct span name, const char *spelling) {
     static const char separators[] = "_- ";
     if (name.size > MAX_NORMALISED_BYTES) return false;
     for (size_t i = 0; i < name.size; i++) {
-        if (memchr(separators, name.data[i], strlen(separators))) continue;
+        if (memchr(separators, name.data[i], sizeof separators - 1)) continue;
         spelling += strspn(spelling, separators);
         if (!*spelling || tolower((unsigned char)name.data[i]) != tolower(*spelling)) return false;
         spelling++;

@@ -1,5 +1,6 @@
 #include "source/rows/value_list.h"
 
+#include <assert.h>
 #include <math.h>
 
 /* The key of a number starts with a NUL, which no listed text has. */
@@ -51,7 +52,9 @@ void value_list_free(struct value_list *list) {
 
 static uint32_t find_key(const struct value_list *list, struct span key) {
     uint32_t number = strtab_find_one(&list->keys, key);
-    return number == STRTAB_ABSENT ? VALUE_ABSENT : ((const uint32_t *)list->indexes.data)[number];
+    if (number == STRTAB_ABSENT) return VALUE_ABSENT;
+    assert(list->indexes.data);
+    return ((const uint32_t *)list->indexes.data)[number];
 }
 
 uint32_t value_list_find(const struct value_list *list, const struct cell *cell) {

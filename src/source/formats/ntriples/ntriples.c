@@ -92,7 +92,7 @@ static int32_t read_escape(struct span text, size_t *size) {
     static const char letters[] = "tbnrf\"'\\";
     static const char meanings[] = "\t\b\n\r\f\"'\\";
     *size = 2;
-    const char *letter = memchr(letters, text.data[1], strlen(letters));
+    const char *letter = memchr(letters, text.data[1], sizeof letters - 1);
     if (letter) return meanings[letter - letters];
     if (text.data[1] != 'u' && text.data[1] != 'U') return -1;
     char digits[9] = "";

@@ -1,5 +1,6 @@
-#include "source/formats/format.h"
+#include "source/formats/format_table.h"
 
+#include <assert.h>
 #include <string.h>
 #include <strings.h>
 
@@ -64,6 +65,7 @@ int format_find(const char *text, const struct reader_format **format, struct er
 
 static const struct reader_format *detect_binary(struct span first_bytes) {
     for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        assert(formats[i]);
         for (const struct span *magic = formats[i]->magics; magic && magic->size; magic++)
             if (span_starts_with(first_bytes, *magic)) return formats[i];
     }
