@@ -115,12 +115,10 @@ build/generated/%.pb-c.c build/generated/%.pb-c.h: src/source/formats/sparse/%.p
 
 $(BUILD)/obj/src/source/formats/sparse/recordio.o: build/generated/record.pb-c.h
 
-# The programs are linked as C, and so lack the part of UBSan that checks virtual calls.
 $(JSON_PARSER): $(wildcard src/source/formats/json/parser.*) Makefile | $(BUILD)/modules.flags
 	@mkdir -p $(@D)
 	@echo "  CXX $<"
-	@$(CXX) $(JSON_FLAGS) $$(cat $(BUILD)/modules.flags) $(CFLAGS) $(SANITIZE_$(SANITIZE)) -fno-sanitize=vptr \
-		-c $(filter %.cc,$^) -o $@
+	@$(CXX) $(JSON_FLAGS) $$(cat $(BUILD)/modules.flags) $(CFLAGS) $(SANITIZE_$(SANITIZE)) -c $(filter %.cc,$^) -o $@
 
 $(PARQUET_OBJECTS): $(BUILD)/obj/%.o: %.cc $(addprefix src/source/formats/arrow/,module.h module_file.h abi.h) $(ARROW_FILES)
 	@mkdir -p $(@D)
@@ -182,7 +180,7 @@ $(BUILD)/tests/fail_each: private LDFLAGS += $(WRAPPED_FUNCTIONS:%=-Wl,--wrap=%)
 # The libFuzzer programs.
 $(BUILD)/targets/%: $(BUILD)/obj/tests/system/fuzz/%.o $(CORE) $(BASE) $(call objects,src/client)
 	@mkdir -p $(@D)
-	@$(LINK) -fsanitize=fuzzer $^ $(DAEMON_LIBRARIES) -o $@
+	@$(LINK) -fsanitize=fuzzer -fsanitize-link-c++-runtime $^ $(DAEMON_LIBRARIES) -o $@
 
 test-programs: all $(UNIT_TESTS) $(TEST_TOOLS) $(PRELOADS)
 

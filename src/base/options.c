@@ -244,6 +244,10 @@ static int refuse_value(const struct option_spec *spec, const json_t *value, str
     text_append(expected, sizeof expected, "%s", type_descriptions[spec->type]);
     if (spec->type == OPTION_FRACTION)
         text_append(expected, sizeof expected, spec->min ? " and above 0" : " and at least 0");
+    for (size_t i = 0; i < json_array_size(value); i++)
+        if (json_is_null(json_array_get(value, i)))
+            return error_set(err, -EINVAL, "%s has a null; if that is a word, put it in quotes",
+                             spec->name);
     if (spec->max) append_bounds(expected, sizeof expected, spec);
     if (spec->words) append_words(expected, sizeof expected, spec);
     return error_set(err, -EINVAL, "%s must be %s, not %s", spec->name, expected,

@@ -269,8 +269,20 @@ static int start_writing(struct indexer *indexer, struct error *err) {
     }
 }
 
+/* The notes so far are about files that the listing has left out. The index keeps them, so it is
+ * out of date when they change. */
+static void make_stamp(struct indexer *indexer) {
+    struct digest stamp = source_files_stamp(indexer->files);
+    const json_t *notes = indexer->report.notes;
+    for (size_t i = 0; i < json_array_size(notes); i++) {
+        const json_t *text = json_array_get(json_array_get(notes, i), 1);
+        digest_chain(&stamp, json_string_value(text), json_string_length(text));
+    }
+    indexer->stamp = digest_hex(stamp);
+}
+
 static int find_or_build(struct indexer *indexer, bool may_build, struct error *err) {
-    indexer->stamp = digest_hex(source_files_stamp(indexer->files));
+    make_stamp(indexer);
     TRY(name_index(indexer, err));
     indexer->cached = cache_is_current(indexer, may_build);
     indexer->postponed = !indexer->cached && !may_build;

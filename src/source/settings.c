@@ -2,7 +2,9 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <strings.h>
 
+#include "base/array.h"
 #include "base/number.h"
 
 enum { MAX_COLUMNS = 1 << 20 };
@@ -132,6 +134,16 @@ int source_expand_names(const json_t *names, json_t **expanded, struct error *er
     }
     *expanded = result;
     return 0;
+}
+
+const char *source_delimiter_text(const char *name) {
+    static const struct {
+        const char *name, *text;
+    } named[] = {{"tab", "\t"},      {"\\t", "\t"}, {"comma", ","},
+                 {"semicolon", ";"}, {"pipe", "|"}, {"space", " "}};
+    for (size_t i = 0; i < COUNT_OF(named); i++)
+        if (strcasecmp(name, named[i].name) == 0) return named[i].text;
+    return name;
 }
 
 int source_settings_check_named(const struct source_settings *settings, struct error *err) {

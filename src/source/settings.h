@@ -46,6 +46,9 @@ struct source_settings {
 
 extern const struct option_spec source_setting_table[];
 
+/* The characters of a delimiter that is given by a name, such as "tab", or as itself. */
+const char *source_delimiter_text(const char *name);
+
 /* For a caller that finds its columns by name: refuses settings under which the columns of a text
  * file could have no names. */
 int source_settings_check_named(const struct source_settings *settings, struct error *err);

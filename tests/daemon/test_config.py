@@ -195,6 +195,7 @@ datasets:
         ("x-a: &a\n  holdout: never\n" + DATASET + "    <<: *a\n", "c.yaml:2: dataset 'films'"),
         (DATASET + "    <<: &a {<<: *a}\n", "nested deeper than 16"),
         (DATASET + "    readers:\n", "c.yaml:5: dataset 'films': readers has no value"),
+        (DATASET + "    missing: [NULL]\n", "put it in quotes"),
         (DATASET + "    labels: [a, b]\n", "unknown key 'labels'"),
         (DATASET.replace("interactions", "table") + "    labels: [a, a]\n", "'a' twice"),
         (DATASET.replace("interactions", "clicks") + "    labels: [a]\n", "must have two names"),

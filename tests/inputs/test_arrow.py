@@ -36,6 +36,27 @@ def test_same_result_as_csv(serve, content):
     assert serve(content).info() == serve(to_csv(RECORDS)).info()
 
 
+@pytest.mark.parametrize("new_writer", [pa.ipc.new_file, pa.ipc.new_stream])
+def test_a_part_with_only_an_empty_batch_is_skipped(serve, new_writer):
+    out = pa.BufferOutputStream()
+    with new_writer(out, EMPTY.schema) as writer:
+        writer.write_batch(pa.record_batch([pa.nulls(0)] * 2, schema=EMPTY.schema))
+    assert serve({"0": out.getvalue().to_pybytes(), "1": FILE}).info() == serve(FILE).info()
+
+
+def test_markers_match_float32_dates_and_large_integers_exactly(serve):
+    columns = {
+        "f": pa.array([1e20, -3.4028235e38, np.inf, 1], pa.float32()),
+        "d": [datetime.date(9999, 12, 31)] * 3 + [datetime.date(1970, 1, 2)],
+        "i": [2**63 - 1, 2**63 - 1, 2**63 - 1, 2**63 - 2],
+    }
+    missing = ["1e20", "-3.4028235e38", "inf", "9999-12-31", str(2**63 - 1)]
+    features = read(serve(to_ipc(pa.table(columns)), "table", label="none", missing=missing))[
+        "features"
+    ]
+    assert np.isnan(features[:3]).all() and features[3].tolist() == [1, 86400, 2.0**63]
+
+
 def test_a_stream_from_before_arrow_had_a_magic_needs_its_format(serve):
     content = to_stream(TABLE, use_legacy_format=True)
     assert serve(content, format="arrow").info() == serve(STREAM).info()
@@ -86,6 +107,9 @@ def test_a_saved_dataset_is_the_files_that_its_state_lists(serve):
     assert serve(files, path="train").info() == serve(STREAM).info()
     assert serve(files, path="train/*.arrow").info() == serve(STREAM).info()
     assert "several splits of a saved DatasetDict" in serve(files).error()
+    assert serve(saved_dataset("fold=0", TABLE), path="fold=0").info() == serve(STREAM).info()
+    unrelated = {"state.json": "{}", "dataset_info.json": "{}", "a.arrow": STREAM}
+    assert serve(unrelated, path="*.arrow").info() == serve(STREAM).info()
     del files["train/data-00001-of-00002.arrow"]
     assert "data-00001-of-00002.arrow, which is missing" in serve(files, path="train").error()
 

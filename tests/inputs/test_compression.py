@@ -27,7 +27,7 @@ def numbers_in(tmp_path):
 
 @each_codec
 def test_members_and_padding_are_read_through(numbers_in, pack):
-    assert numbers_in(pack(FIRST) + pack(b"") + pack(SECOND) + bytes(200_000)) == NUMBERS
+    assert numbers_in(pack(FIRST) + pack(b"") + pack(SECOND) + bytes(200_000) + b"\n") == NUMBERS
     assert numbers_in(CODECS["gzip"](pack(tarred(TEXT)))) == NUMBERS
 
 
@@ -42,7 +42,7 @@ def test_a_file_that_is_cut_anywhere_is_refused(numbers_in, pack):
 @each_codec
 def test_whatever_else_follows_a_member_is_refused(numbers_in, pack):
     first, second = pack(FIRST), pack(SECOND)
-    for rest in (SECOND, b"x" + second[1:], bytes(9) + second[9:], b"\n"):
+    for rest in (SECOND, b"x" + second[1:], bytes(9) + second[9:], b"\n1"):
         with pytest.raises(Unreadable, match="other bytes follow"):
             numbers_in(first + rest)
 

@@ -20,6 +20,7 @@ WARNINGS = {
     "numbered-triples": ("triples", "\n0\t1\t2\n5\t1\t7\n", {}, ":2: '0\\t1\\t2' is read"),
     "header-of-triples": ("triples", "s,p,o\n1,2,3\n4,5,6\n", {}, "looks like a header"),
     "id-first": ("table", "ID,x\n1,2\n", {}, "'ID', but it looks like an id"),
+    "no-label": ("table", "y,x\n1,2\n", {"label": None}, "the column 'y' is a feature"),
     "target-last": ("table", "a,b,Target\n1,2,3\n", {}, "column 3 is named 'Target'"),
     "ratio": ("clicks", "1\t0:30\n", RATIO, "set format: csv if"),
     "totals": (
@@ -43,6 +44,7 @@ CLEAN = {
     "target-first": ("table", "target,id,y2\n1,2,3\n", {}),
     "doubled-return": ("interactions", "user,item\na,1\r\r\nb,2\r\r\n", {"holdout": "none"}),
     "ratio-and-more": ("clicks", "1\t16:9\tx\n", RATIO | {"columns": ["label", "ratio", "z"]}),
+    "json-title": ("interactions", '{"day": 1}\nuser,item\na,1\n', {"holdout": "none"}),
     "spaced-names": ("interactions", "User ID,movie-id\na,1\n", {"holdout": "none"}),
     "exact-name-wins": ("interactions", "user,movie_id,item_id\na,1,2\n", {"holdout": "none"}),
 }
@@ -59,6 +61,8 @@ ADVICE = {
     "word-label": ("table", "y,x\ncat,1\n", {}, "in 'labels'"),
     "word-click": ("clicks", "click,x\nyes,1\n", {"dense": "x"}, "in 'labels'"),
     "marker": ("table", "y,x\n1,?\n", {}, "list it in 'missing'"),
+    "other-mark": ("table", "y;x\n1;1.5\n", {"decimal": "comma"}, "'1.5' has another decimal mark"),
+    "marked-id": ("interactions", "?,1\n", LISTED | {"missing": "?"}, "'?' is listed in 'missing'"),
     "grouped": ("table", "y;x\n1;1.234,5\n", {}, "set the key 'decimal'"),
     "after-return": ("pairs", "y,text\np,a\np,b\rc\n", PAIRS, ":3: a carriage return"),
     "before-return": ("pairs", "text,y\na,p\nb\rc,p\n", PAIRS, ":3: a carriage return"),
@@ -109,7 +113,7 @@ def test_skipping_is_advised_once_a_row_has_been_good(serve):
     ("content", "decimal"),
     [
         ("1;-1.234.567,5\n0;1.234\n1;0,25\n", "comma"),
-        ("1\t-1.234.567,5\n0\t1234\n1\t0.25\n", "comma"),
+        ("1\t-1.234.567,5\n0\t1234\n1\t0,25\n", "comma"),
         ('1,"-1,234,567.5"\n0,"1,234"\n1,0.250\n', "point"),
         ("1;-1234567,5\n0;1234\n1;0.250\n", "auto"),
     ],
@@ -125,6 +129,15 @@ def test_the_marks_in_ids_are_left_alone(serve):
         assert serve(content, holdout="none", min_rating=1, decimal=decimal).lookup("user") == [
             "1.234"
         ]
+
+
+def test_decimal_marks_in_numeric_ids_and_in_markers(serve):
+    daemon = serve("user;item\n1.000;1\n1;1\n", holdout="none", decimal="comma", ids="numbers")
+    assert daemon.lookup("user") == ["1000", "1"]
+    daemon = serve(
+        "1;-9.999\n1;-99,90\n1;5\n", "table", decimal="comma", missing=["-9.999", "-99,9"]
+    )
+    assert daemon.info()["num_values"] == 1
 
 
 def test_many_features_are_found_by_name(serve):

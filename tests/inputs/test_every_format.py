@@ -306,6 +306,11 @@ def test_partitions_join_rows_without_names(serve):
     assert read(serve({"n=5/part": "1 1:2\n"}, "table", **keys))["features"].tolist() == [[5, 2]]
 
 
+def test_a_files_own_header_comes_before_a_partition(serve):
+    table = read(serve({"_p=1/y=5/part": "2020,2021,y\n1,2,3\n"}, "table", label="y"))
+    assert (table["label"].tolist(), table["features"].tolist()) == ([3], [[1, 2]])
+
+
 def test_a_folder_does_not_become_an_optional_column_by_chance(serve):
     parts = ["user,item\na,1\n", "user,item\na,2\n"]
     by_chance = serve({"time=b/part": parts[0], "time=c/part": parts[1]}, holdout="none")

@@ -38,6 +38,18 @@ def test_a_stray_file_is_skipped_with_a_warning_unless_it_is_meant(serve, name):
     assert labels_of(serve(parts(name), "table")) == [0]
 
 
+def test_warnings_about_a_folder_follow_it_through_the_cache(start, tmp_path):
+    (tmp_path / "a.csv").write_text("0,1\n")
+    daemon = start({"data": {"kind": "table", "path": tmp_path}})
+    assert daemon.warnings() == ""
+    (tmp_path / "b.partial").write_text("1,1\n")
+    daemon.reload()
+    assert "b.partial: not read" in daemon.warnings()
+    (tmp_path / "b.partial").unlink()
+    daemon.reload()
+    assert daemon.warnings() == ""
+
+
 def test_a_file_of_another_key_is_not_read_for_a_folder_too(serve):
     files = parts("a", "test", "valid/1")
     daemon = serve(files, "table", test_path="test", valid_path="valid")
@@ -68,6 +80,10 @@ def test_a_delta_table_is_its_current_files(serve):
     assert labels_of(serve(files, "table")) == [1, 2]
     assert labels_of(serve(files, "table", path="p=a b")) == [1]
     assert labels_of(serve(files, "table", path="*/*.parquet")) == [1, 2]
+    assert labels_of(serve({f"env=a/{n}": c for n, c in files.items()}, "table", path="env=a")) == [
+        1,
+        2,
+    ]
     assert labels_of(serve(delta_table(ADD, [REMOVE], ADD[:1]), "table")) == [0, 1, 2]
 
 
@@ -81,6 +97,9 @@ def test_tables_whose_current_rows_are_unknown_are_refused(serve):
     files = delta_table(ADD, [REMOVE])
     first = f"_delta_log/{0:020}.json"
     assert "damaged _delta_log" in error(files | {first: files[first][:-9]})
+    assert "no longer has all" in error(files | {f"_delta_log/{3:020}.checkpoint.parquet": ""})
+    mapping = {"metaData": {"configuration": {"delta.columnMapping.mode": "name"}}}
+    assert "maps its column names" in error(delta_table([mapping, *ADD]))
     del files[first]
     assert "no longer has all of its log" in error(files)
     assert "Hudi" in error(parts("a", ".hoodie/hoodie.properties"))

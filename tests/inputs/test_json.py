@@ -143,6 +143,23 @@ def test_a_rare_field_may_come_late_or_in_another_part(serve):
     assert "/0:1501: this record has a value under 'Rare'" in unlisted
 
 
+def test_a_field_that_a_whole_split_lacks_is_warned_of(serve):
+    files = {"train": '{"y": 1, "a": 2, "b": 3}', "test": '{"y": 1, "a": 2, "bb": 3}'}
+    daemon = serve(files, "table", path="train", test_path="test", features=["a", "b"])
+    assert "no record of the test split has a field named 'b'" in daemon.warnings()
+
+
+@pytest.mark.parametrize("value", ['[{"b": 1}]', '"text"', "5"])
+def test_members_are_not_missing_from_what_is_no_object(serve, value):
+    content = '{"y": 1, "a": {"b": 2}}\n{"y": 1, "a": null}\n{"y": 1, "a": ' + value + "}"
+    assert ":3: the value of 'a' is no object" in serve(content, "table", features="a.b").error()
+
+
+def test_lists_that_start_too_late_are_never_skipped(serve):
+    content = '{"y": 1, "v": null}\n' * 1100 + '{"y": 1, "v": [1, 2]}\n'
+    assert "gives their length" in serve(content, "table", bad_rows="skip").error()
+
+
 def test_parts_of_a_table_may_leave_out_nulls(serve):
     files = {"0": '{"label": 1, "a": 2, "b": 3}\n', "1": '{"b": 4, "label": 0}\n', "2": "[]\n"}
     np.testing.assert_array_equal(read(serve(files, "table"))["features"], [[2, 3], [np.nan, 4]])

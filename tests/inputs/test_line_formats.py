@@ -16,7 +16,8 @@ LISTS = "0 3 1 4\n1 1\n2\n3 0 3\n"
         (LISTS, {}),
         ("\ufeff" + LISTS.replace(" ", " \t").replace("\n", " \r\n\r\n"), {}),
         (LISTS.replace(" ", ",").replace("\n", ",,\n"), {"format": "lists"}),
-        ("user items\n" + LISTS, {"format": "lists", "skip_rows": 1}),
+        ("user items\n" + LISTS, {"format": "lists", "header": True}),
+        (LISTS.replace(" ", ";"), {"format": "lists", "delimiter": "semicolon"}),
     ],
 )
 def test_lists_are_their_pairs(serve, content, keys):
@@ -30,6 +31,7 @@ def test_lists_keep_the_order_of_their_items(serve):
 
 def test_lists_are_not_guessed_where_a_line_may_have_no_user(serve):
     assert "found no header" in serve("5 3 1\n2 4\n5 1 1 2\n", holdout="none").error()
+    assert "found no header" in serve("1 10 5\n2 11 3\n3 12\n4 13 1\n", holdout="none").error()
     error = serve(LISTS, holdout="none", columns=["user", "item"]).error()
     assert "format: lists" in error and "bad_rows" not in error
 
@@ -37,7 +39,11 @@ def test_lists_are_not_guessed_where_a_line_may_have_no_user(serve):
 def test_doubtful_lists_are_warned_of_or_refused(serve):
     keys = {"format": "lists", "holdout": "none"}
     assert ":1: 'user items' is read as a user" in serve("user items\n" + LISTS, **keys).warnings()
-    assert "separate the ids with blanks" in serve(LISTS.replace(" ", ";"), **keys).error()
+    assert "is read as a user" in serve("user,items\nann,x,y\n", **keys).warnings()
+    for line in ("1;10;11", "1\t10;11", '1,"10 11"', "1 [10, 11]"):
+        assert "separate the ids with blanks" in serve(line, **keys).error()
+    daemon = serve("1\tStar Wars\tAlien\n", delimiter="tab", **keys)
+    assert daemon.lookup("item") == ["Star Wars", "Alien"]
 
 
 def test_gowalla_equals_its_lines(public_data, start):

@@ -32,6 +32,7 @@ static int read_splits(const struct index_job *job, const struct source_request 
             TRY(source_read_unlabelled(request, files, &blocks, totals, err));
         else
             TRY(source_read(request, files, &blocks, totals, err));
+        survey_end_split(request->survey, job->report, split_names[split]);
         if (sink->end) TRY(sink->end(sink->context, split, err));
     }
     return 0;

@@ -89,8 +89,7 @@ static const struct reader_format *detect_text(const struct reader *reader, bool
 }
 
 static void write_advice(struct reader *reader, bool is_guessed) {
-    struct excerpt line =
-        excerpt((struct span){reader->pending.data, line_size(reader->pending.data)});
+    struct excerpt line = excerpt(lines_first(reader));
     char *out = reader->advice;
     for (size_t i = 0; i < COUNT_OF(formats) && !*out; i++) {
         const struct reader_format *other = formats[i];

@@ -53,6 +53,14 @@ int lines_read_top(struct reader *reader, struct error *err) {
     return 0;
 }
 
+void lines_drop_first(struct reader *reader) {
+    char *text = reader->pending.data;
+    char *end = reader_pending_end(reader);
+    char *next = line_next(text, end);
+    reader_drop(reader, (size_t)(MIN(next, end) - text));
+    reader->line++;
+}
+
 size_t lines_top(const struct reader *reader, struct span lines[TOP_LINES]) {
     char *end = reader_pending_end(reader);
     char *at = reader->pending.data;

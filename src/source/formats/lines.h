@@ -22,6 +22,14 @@ int lines_skip_top(struct reader *reader, struct error *err);
 /* Reads until pending holds TOP_LINES lines or the rest of the file. */
 int lines_read_top(struct reader *reader, struct error *err);
 
+/* The first pending line, without its line end. */
+static inline struct span lines_first(const struct reader *reader) {
+    return (struct span){reader->pending.data, line_size(reader->pending.data)};
+}
+
+/* Drops that line, and counts it. */
+void lines_drop_first(struct reader *reader);
+
 /* Fills lines with up to TOP_LINES pending lines that are not blank, trimmed. Returns how many. */
 size_t lines_top(const struct reader *reader, struct span lines[TOP_LINES]);
 

@@ -48,13 +48,12 @@ static int look_ahead(decompressor_t *decompressor, size_t level, size_t size, s
     return MIN(added, 0);
 }
 
-/* Tape blocks and the xz format both put NUL bytes after a member. */
 static int skip_padding(decompressor_t *decompressor, size_t level, struct error *err) {
     struct layer *layer = &decompressor->layers[level];
     for (;; layer->taken++) {
         TRY(look_ahead(decompressor, level, CODEC_MAGIC_BYTES, err));
         struct span unused = unused_bytes(layer);
-        if (!unused.size || unused.data[0]) return 0;
+        if (!unused.size || !is_padding(unused.data[0])) return 0;
     }
 }
 

@@ -1,10 +1,15 @@
 /* decompressor: reads a file or pipe, and undoes any compression that it finds there.
- * Every member must be whole, and only another member or NUL padding may follow one. So no rows are
+ * Every member must be whole, and only another member or padding may follow one. So no rows are
  * lost unnoticed. One thread at a time may use a decompressor. */
 #pragma once
 #include "base/array.h"
 
 enum { DECOMPRESSOR_READ_BYTES = 128 << 10 };
+
+/* Tape blocks and the xz format put NUL bytes after the data, and scripts a line end. */
+static inline bool is_padding(char byte) {
+    return byte == '\0' || byte == '\n' || byte == '\r';
+}
 
 typedef struct decompressor decompressor_t;
 

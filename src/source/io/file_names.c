@@ -21,6 +21,7 @@ static bool matches_any(const char *path, const char *const *patterns, size_t co
 
 bool file_name_is_hidden(const char *path) {
     static const char *const patterns[] = {".*", "_*", "dtrain*.cache*", "dval*.cache*"};
+    if (fnmatch("_*=*", file_name_of(path), 0) == 0) return false; /* a partition */
     return matches_any(path, patterns, COUNT_OF(patterns));
 }
 

@@ -1,9 +1,13 @@
 #include "source/io/manifest.h"
 
+#include <dirent.h>
 #include <glob.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/array.h"
+#include "base/number.h"
 #include "base/path.h"
 #include "source/io/file_names.h"
 #include "source/io/partitions.h"
@@ -16,26 +20,20 @@ static bool folder_has(const char *folder, const char *name) {
     return path_resolve(path, folder, name, &too_long) == 0 && access(path, F_OK) == 0;
 }
 
-/* Writes the folder of a file to out, going up past partitions. Returns the path below that. */
-static const char *find_table_folder(char out[PATH_MAX], const char *path) {
-    snprintf(out, PATH_MAX, "%s", path);
-    char *name = (char *)file_name_of(out);
-    while (name > out) {
-        name[-1] = '\0';
-        char *folder_name = (char *)file_name_of(out);
-        if (!strchr(folder_name, '=')) return path + (name - out);
-        name = folder_name;
-    }
-    snprintf(out, PATH_MAX, ".");
-    return path;
-}
-
 static int explain_delta(const char *folder, const char *problem, struct error *err) {
     return error_set(err, -EINVAL, "%s: this Delta table %s; " EXPORT_REMEDY, folder, problem);
 }
 
 /* Applies one line of the log. A file's value is its deletion vector, or null. */
-static int apply_delta_action(json_t *files, const json_t *action, struct error *err) {
+static int apply_delta_action(struct manifest *manifest, const json_t *action, struct error *err) {
+    const json_t *settings = json_object_get(json_object_get(action, "metaData"), "configuration");
+    const char *mapping = json_string_value(json_object_get(settings, "delta.columnMapping.mode"));
+    if (mapping && strcmp(mapping, "none") != 0)
+        return error_set(err, -EINVAL,
+                         "%s: this Delta table maps its column names, which feederd cannot undo; "
+                         "export the table as plain Parquet",
+                         manifest->folder);
+    json_t *files = manifest->data_files;
     const json_t *added = json_object_get(action, "add");
     const json_t *file = added ? added : json_object_get(action, "remove");
     const char *uri = json_string_value(json_object_get(file, "path"));
@@ -59,11 +57,24 @@ static int apply_delta_commit(struct manifest *manifest, FILE *commit, struct er
         ungetc(next, commit);
         json_t *action = json_loadf(commit, JSON_DISABLE_EOF_CHECK | JSON_DECODE_INT_AS_REAL, NULL);
         if (!action) return explain_delta(manifest->folder, "has a damaged _delta_log", err);
-        int rc = apply_delta_action(manifest->data_files, action, err);
+        int rc = apply_delta_action(manifest, action, err);
         json_decref(action);
         TRY(rc);
     }
     return 0;
+}
+
+/* Whether the log has a commit or a checkpoint with this number or a higher one. */
+static bool log_goes_on(const char *folder, size_t number) {
+    char path[PATH_MAX];
+    struct error too_long;
+    DIR *log = path_resolve(path, folder, "_delta_log", &too_long) == 0 ? opendir(path) : NULL;
+    if (!log) return false;
+    bool found = false;
+    for (const struct dirent *entry = readdir(log); entry && !found; entry = readdir(log))
+        found = is_digit(entry->d_name[0]) && strtoull(entry->d_name, NULL, 10) >= number;
+    closedir(log);
+    return found;
 }
 
 /* The log is a series of numbered commits. Old ones may have made way for a checkpoint. */
@@ -80,7 +91,8 @@ static int read_delta_log(struct manifest *manifest, struct error *err) {
         fclose(commit);
         TRY(rc);
     }
-    if (!commits) return explain_delta(manifest->folder, "no longer has all of its log", err);
+    if (!commits || log_goes_on(manifest->folder, commits))
+        return explain_delta(manifest->folder, "no longer has all of its log", err);
 
     const char *path;
     json_t *vector;
@@ -95,7 +107,7 @@ static int read_delta_log(struct manifest *manifest, struct error *err) {
 }
 
 /* state.json lists the Arrow files. Others beside them are the caches of map and filter. */
-static int read_saved_dataset(struct manifest *manifest, struct error *err) {
+static int take_saved_state(struct manifest *manifest, const json_t *state, struct error *err) {
     if (folder_has(manifest->folder, "../dataset_dict.json")) {
         if (manifest->has_split)
             return error_set(err, -EINVAL,
@@ -104,21 +116,28 @@ static int read_saved_dataset(struct manifest *manifest, struct error *err) {
                              manifest->folder);
         manifest->has_split = true;
     }
-    char path[PATH_MAX];
-    TRY(path_resolve(path, manifest->folder, "state.json", err));
-    json_t *state = json_load_file(path, 0, NULL);
+    if (json_array_size(json_object_get(state, "_indices_data_files")))
+        return error_set(err, -EINVAL,
+                         "%s: its rows are selected by indices; save the dataset again",
+                         manifest->folder);
     const json_t *files = json_object_get(state, "_data_files");
-    int rc = 0;
-    if (!files || json_array_size(json_object_get(state, "_indices_data_files")))
-        rc = error_set(err, -EINVAL,
-                       "%s: it does not simply list data files; save the dataset again", path);
-    for (size_t i = 0; !rc && i < json_array_size(files); i++) {
+    for (size_t i = 0; i < json_array_size(files); i++) {
         const char *name = json_string_value(json_object_get(json_array_get(files, i), "filename"));
-        if (name && json_object_set_new(manifest->data_files, name, json_false()) < 0)
-            rc = error_memory(err);
+        if (name && json_object_set_new(manifest->data_files, name, json_null()) < 0)
+            return error_memory(err);
     }
+    return 0;
+}
+
+/* The content of the folder's state.json, or NULL unless that is from datasets.save_to_disk. */
+static json_t *load_saved_state(const char *folder) {
+    char path[PATH_MAX];
+    struct error too_long;
+    if (path_resolve(path, folder, "state.json", &too_long) < 0) return NULL;
+    json_t *state = folder_has(folder, "dataset_info.json") ? json_load_file(path, 0, NULL) : NULL;
+    if (json_object_get(state, "_data_files")) return state;
     json_decref(state);
-    return rc;
+    return NULL;
 }
 
 static bool is_iceberg_data(const char *folder) {
@@ -132,42 +151,66 @@ static bool is_iceberg_data(const char *folder) {
     return found;
 }
 
-static int read_record(struct manifest *manifest, struct error *err) {
-    const char *folder = manifest->folder;
+static int check_files_exist(const struct manifest *manifest, const char *record,
+                             struct error *err) {
+    for (void *at = json_object_iter(manifest->data_files); at;
+         at = json_object_iter_next(manifest->data_files, at)) {
+        if (!folder_has(manifest->folder, json_object_iter_key(at)))
+            return error_set(err, -EINVAL, "%s: its %s lists %s, which is missing; copy it again",
+                             manifest->folder, record, json_object_iter_key(at));
+    }
+    return 0;
+}
+
+/* Makes the manifest that of a folder. Returns 1, or 0 if the folder has no record. */
+static int read_record(struct manifest *manifest, const char *folder, struct error *err) {
+    if (manifest->data_files && strcmp(folder, manifest->folder) == 0) return 1;
     if (folder_has(folder, ".hoodie") || is_iceberg_data(folder))
         return error_set(err, -EINVAL,
                          "%s: this is a Hudi or Iceberg table, whose folder keeps superseded "
                          "rows; " EXPORT_REMEDY,
                          folder);
-    bool is_delta = folder_has(folder, "_delta_log");
-    bool is_saved = folder_has(folder, "state.json") && folder_has(folder, "dataset_info.json");
-    if (!is_delta && !is_saved) return 0;
-    manifest->data_files = json_object();
-    if (!manifest->data_files) return error_memory(err);
-    TRY(is_delta ? read_delta_log(manifest, err) : read_saved_dataset(manifest, err));
+    json_t *state = load_saved_state(folder);
+    if (!state && !folder_has(folder, "_delta_log")) return 0;
 
-    for (void *at = json_object_iter(manifest->data_files); at;
-         at = json_object_iter_next(manifest->data_files, at)) {
-        if (!folder_has(folder, json_object_iter_key(at)))
-            return error_set(err, -EINVAL, "%s: its %s lists %s, which is missing; copy it again",
-                             folder, is_delta ? "Delta log" : "state.json",
-                             json_object_iter_key(at));
+    manifest_free(manifest);
+    snprintf(manifest->folder, sizeof manifest->folder, "%s", folder);
+    manifest->data_files = json_object();
+    int rc = manifest->data_files ? 0 : error_memory(err);
+    if (!rc) rc = state ? take_saved_state(manifest, state, err) : read_delta_log(manifest, err);
+    if (!rc) rc = check_files_exist(manifest, state ? "state.json" : "Delta log", err);
+    json_decref(state);
+    return rc < 0 ? rc : 1;
+}
+
+/* Finds the nearest record in the folders of a path, and notes how much of the path leads there. */
+static int find_record(struct manifest *manifest, const char *path, struct error *err) {
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%s", path);
+    for (char *slash = strrchr(folder, '/'); slash && slash > folder;
+         slash = strrchr(folder, '/')) {
+        *slash = '\0';
+        manifest->folder_bytes = (size_t)(slash - folder) + 1;
+        int found = read_record(manifest, folder, err);
+        if (found != 0) return MIN(found, 0);
     }
-    return 0;
+    manifest->folder_bytes = 0;
+    int found = path[0] == '/' || path[0] == '.' ? 0 : read_record(manifest, ".", err);
+    if (found == 0) manifest_free(manifest);
+    return MIN(found, 0);
 }
 
 int manifest_check(struct manifest *manifest, const char *path, bool *is_data, struct error *err) {
-    char folder[PATH_MAX];
-    const char *below = find_table_folder(folder, path);
-    if (strcmp(folder, manifest->folder) != 0) {
-        manifest_free(manifest);
-        memcpy(manifest->folder, folder, sizeof folder);
-        TRY(read_record(manifest, err));
-    }
+    size_t size = (size_t)(file_name_of(path) - path);
+    const char *last = manifest->last_path;
+    bool is_beside_last =
+        last && (size_t)(file_name_of(last) - last) == size && memcmp(last, path, size) == 0;
+    manifest->last_path = path;
+    if (!is_beside_last) TRY(find_record(manifest, path, err));
     if (manifest->data_files)
-        *is_data = json_object_get(manifest->data_files, below) != NULL;
+        *is_data = json_object_get(manifest->data_files, path + manifest->folder_bytes) != NULL;
     else
-        *is_data = strcmp(below, "dataset_dict.json") != 0;
+        *is_data = strcmp(file_name_of(path), "dataset_dict.json") != 0;
     return 0;
 }
 

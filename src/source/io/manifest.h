@@ -9,13 +9,15 @@
 
 /* The record for the files that were asked about last. All zeros is a new one. */
 struct manifest {
-    char folder[PATH_MAX];
-    json_t *data_files; /* an object whose keys are paths below folder; NULL without a record */
-    bool has_split;     /* an earlier folder was one split of a saved DatasetDict */
+    const char *last_path; /* borrowed */
+    char folder[PATH_MAX]; /* that has the record */
+    size_t folder_bytes;   /* of last_path, which lead to that folder */
+    json_t *data_files;    /* an object whose keys are paths below folder; NULL without a record */
+    bool has_split;        /* an earlier folder was one split of a saved DatasetDict */
 };
 
-/* Sets *is_data, which is true unless a record in the file's folder leaves the file out. The files
- * of one path in the config should come in order, as the record is read again for each folder. */
+/* Sets *is_data, which is true unless a record in a folder of the path leaves the file out. The
+ * files of one path in the config should come in order, as only the latest record is kept. */
 int manifest_check(struct manifest *manifest, const char *path, bool *is_data, struct error *err);
 
 void manifest_free(struct manifest *manifest);

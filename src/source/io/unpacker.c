@@ -107,7 +107,7 @@ static int check_only_padding_follows(unpacker_t *unpacker, struct error *err) {
     int added;
     do {
         for (size_t i = 0; i < rest->size; i++)
-            if (((const char *)rest->data)[i])
+            if (!is_padding(((const char *)rest->data)[i]))
                 return error_set(err, -EIO,
                                  "other bytes follow the end of the archive; if archives were "
                                  "joined, keep them as separate files");

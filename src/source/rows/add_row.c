@@ -22,6 +22,13 @@ static struct place place_of_feature(const struct selection *selection, size_t i
 
 int add_row_explain_feature(const struct selection *selection, size_t index,
                             const struct cell *cell, struct error *err) {
+    /* This is never skipped as a bad row, since it may be all the rows with a list that would go.
+     */
+    if (cell->type == CELL_LIST)
+        return error_set(err, -EBADMSG,
+                         "%s has a list, but no list in the dataset's first rows gives their "
+                         "length; put such a row first, or leave the column out of 'features'",
+                         place_of_feature(selection, index).text);
     return bad_value_in_feature(cell, place_of_feature(selection, index).text, err);
 }
 

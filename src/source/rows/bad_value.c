@@ -82,6 +82,14 @@ int bad_value_in_column(const struct source_column *column, const struct cell *c
     return rc;
 }
 
+int bad_value_marked_missing(const struct source_column *column, const struct cell *cell,
+                             struct error *err) {
+    struct cell_spelling buffer;
+    return error_set(err, -EINVAL,
+                     "the %s '%s' is listed in 'missing', but a row needs one; fill it in",
+                     column->key, excerpt(cell_text(cell, &buffer)).text);
+}
+
 int bad_value_in_feature(const struct cell *cell, const char *where, struct error *err) {
     if (!cell_is_single(cell))
         return error_set(err, -EINVAL, "%s holds %s; list the numeric columns in 'features'", where,

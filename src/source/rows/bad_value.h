@@ -6,6 +6,10 @@
 int bad_value_in_column(const struct source_column *column, const struct cell *cell,
                         struct error *err);
 
+/* For a cell that the setting 'missing' lists, in a column that needs a value. */
+int bad_value_marked_missing(const struct source_column *column, const struct cell *cell,
+                             struct error *err);
+
 /* For a cell that cell_feature has refused. where is such as "column 3". */
 int bad_value_in_feature(const struct cell *cell, const char *where, struct error *err);
 

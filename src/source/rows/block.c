@@ -116,10 +116,11 @@ static void warn_of_null_word(struct source_block *block, const struct source_co
     if (block->rules->missing.values || id.size > 4) return;
     for (size_t i = 0; i < COUNT_OF(words); i++)
         if (id.size == strlen(words[i]) && memcmp(id.data, words[i], id.size) == 0)
-            block_warn(block,
-                       "the %s '%s' is read as an id; if it stands for no value, list it in "
-                       "'missing' and set bad_rows: skip, and otherwise set missing: []",
-                       column->key, words[i]);
+            block_warn(
+                block,
+                "the %s '%s' is read as an id; if it stands for no value, list it in "
+                "'missing', in quotes, and set bad_rows: skip, and otherwise set missing: []",
+                column->key, words[i]);
 }
 
 static int put_text(struct source_block *block, const struct source_column *column,
@@ -189,7 +190,8 @@ static int put_value(struct source_block *block, const struct source_column *col
     struct cell meant = {.type = CELL_MISSING};
     struct cell_spelling buffer;
     if (is_marked_missing(block, cell)) {
-        if (column->labels) return bad_value_in_column(column, &meant, err);
+        if (column->type != COLUMN_TEXT && column->type != COLUMN_MEASURE)
+            return bad_value_marked_missing(column, cell, err);
     } else if (column->labels) {
         TRY(find_label(column, cell, &meant, err));
     } else if (column->id_noun && block->rules->numeric_ids) {

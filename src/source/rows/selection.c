@@ -115,11 +115,27 @@ static int check_label_field(const json_t *names, size_t field, struct error *er
                      excerpt(names_at(names, named_field)).text);
 }
 
+static const char *const label_names[] = {"label", "labels", "target", "class", "y", NULL};
+
+/* An empty 'label:' in YAML is null, and so means none, which is easily not meant. */
+static int warn_of_label_as_feature(const struct source_request *request, const char *path,
+                                    const json_t *names, struct error *err) {
+    const struct source_column label = {.key = "label", .usual_names = label_names};
+    size_t field, found;
+    if (names_match(names, &label, 1, &field, &found, err) == -ENOMEM) return -ENOMEM;
+    if (found)
+        report_warn_once(
+            request->report, "doubtful label",
+            "%s: there is no label, so the column '%s' is a feature; name it in 'label', "
+            "or list the features in 'features'",
+            path, excerpt(names_at(names, field)).text);
+    return 0;
+}
+
 /* Exports often start with an id and end with the target, under a name that does not settle it. */
 static int warn_of_doubtful_label(const struct source_request *request, const char *path,
                                   const json_t *names, size_t field, struct error *err) {
     static const char *const id_names[] = {"id", "index", "row_id", "rowid", "key", NULL};
-    static const char *const label_names[] = {"label", "labels", "target", "class", "y", NULL};
     const struct source_column columns[] = {{.key = "id", .usual_names = id_names},
                                             {.key = "label", .usual_names = label_names}};
     size_t fields[COUNT_OF(columns)], found;
@@ -224,6 +240,8 @@ static int select_from_data_fields(struct selection *selection,
         TRY(check_listed_features(selection, request, err));
     else
         select_unused_as_features(selection, request, data);
+    if (request->unlabelled && !request->features->listed)
+        TRY(warn_of_label_as_feature(request, path, selection->names, err));
     if (!selection->feature_count)
         return error_set(err, -EINVAL,
                          "it has no column left to be a feature; check 'delimiter' and 'label', or "

@@ -48,7 +48,8 @@ static void examine_id(struct survey *survey, const struct source_request *reque
     examine_spelling(survey, request->report, column->id_noun, path, id);
     if (column->lists == LISTS_AS_ROWS && looks_like_list(id))
         report_warn_once(request->report, "list as id",
-                         "%s: the %s '%s' looks like a list, but is read as one id; save lists as "
+                         "%s: the %s '%s' looks like a list, but is read as one id; save it as a "
+                         "list, not as text, in "
                          "JSON Lines or Parquet, or set ids: text if it is one",
                          path, column->key, excerpt(id).text);
 }
@@ -100,9 +101,25 @@ void survey_add_block(struct survey *survey, const struct source_request *reques
 void survey_add_field(struct survey *survey, struct span name, bool is_present, const char *path) {
     /* A file spells a field that it has in its own case, and one that it lacks as the config does.
      */
-    struct excerpt key = excerpt(name);
-    for (char *at = key.text; *at; at++) *at = (char)tolower((unsigned char)*at);
-    remember(is_present ? &survey->present_fields : &survey->absent_fields, key.text, path, "");
+    char key[2048];
+    snprintf(key, sizeof key, "%.*s", (int)name.size, name.data);
+    for (char *at = key; *at; at++) *at = (char)tolower((unsigned char)*at);
+    remember(is_present ? &survey->split_has : &survey->split_lacks, key, path, "");
+    remember(is_present ? &survey->present_fields : &survey->absent_fields, key, path, "");
+}
+
+void survey_end_split(struct survey *survey, struct report *report, const char *split) {
+    const char *name;
+    json_t *path;
+    json_object_foreach (survey->split_lacks, name, path) {
+        if (!json_object_get(survey->split_has, name))
+            report_note(report, LOG_WARNING,
+                        "%s: no record of the %s split has a field named '%s', so it is missing in "
+                        "all of them; if that is right, write it as null in one",
+                        json_string_value(path), split, excerpt(span_of(name)).text);
+    }
+    json_object_clear(survey->split_has);
+    json_object_clear(survey->split_lacks);
 }
 
 int survey_check_fields(const struct survey *survey, struct error *err) {
@@ -122,6 +139,8 @@ void survey_free(struct survey *survey) {
     json_decref(survey->whole_ids);
     json_decref(survey->float_ids);
     json_decref(survey->time_units);
+    json_decref(survey->split_has);
+    json_decref(survey->split_lacks);
     json_decref(survey->absent_fields);
     json_decref(survey->present_fields);
 }

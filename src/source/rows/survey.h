@@ -9,6 +9,7 @@ struct survey {
     json_t *whole_ids, *float_ids; /* by id_noun */
     json_t *time_units;            /* by the unit's name */
     json_t *absent_fields, *present_fields;
+    json_t *split_lacks, *split_has; /* the same for the split that is being read */
 };
 
 /* Examines a block that is being committed, and adds any warning to the request's report. */
@@ -18,6 +19,9 @@ void survey_add_block(struct survey *survey, const struct source_request *reques
 /* For a format whose records may leave fields out: notes whether any record of a file had a field
  * that the config names. */
 void survey_add_field(struct survey *survey, struct span name, bool is_present, const char *path);
+
+/* Warns of each such field that no file of the split has had. */
+void survey_end_split(struct survey *survey, struct report *report, const char *split);
 
 /* Fails if there is a field that no file had, since its name is then surely wrong. */
 int survey_check_fields(const struct survey *survey, struct error *err);

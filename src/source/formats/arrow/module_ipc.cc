@@ -108,7 +108,6 @@ class IpcFile : public ModuleFile {
 /* Steps from message to message, without reading their data. */
 void measure_stream(const std::shared_ptr<arrow::Buffer> &bytes, arrow_contents &contents) {
     arrow::io::BufferReader input(bytes);
-    contents.is_empty = true;
     for (;;) {
         PARQUET_ASSIGN_OR_THROW(int64_t start, input.Tell());
         PARQUET_ASSIGN_OR_THROW(auto message, arrow::ipc::ReadMessage(&input));
@@ -118,7 +117,6 @@ void measure_stream(const std::shared_ptr<arrow::Buffer> &bytes, arrow_contents 
             contents.is_unfinished = end == start;
             return;
         }
-        if (message->type() == arrow::ipc::MessageType::RECORD_BATCH) contents.is_empty = false;
     }
 }
 
@@ -129,5 +127,9 @@ std::unique_ptr<ModuleFile> open_ipc(arrow_container container,
                                      arrow_contents &contents) {
     auto file = std::make_unique<IpcFile>(container, bytes);
     if (container == CONTAINER_STREAM) measure_stream(bytes, contents);
+    std::shared_ptr<RecordBatch> first;
+    if (file->schema()->num_fields() > 0)
+        PARQUET_THROW_NOT_OK(file->read({0}, false)->ReadNext(&first));
+    contents.is_empty = !first;
     return file;
 }

@@ -17,12 +17,7 @@
 static void run_first_line_hook(struct reader *reader) {
     const struct first_line_hook *hook = &reader->request->first_line;
     if (!hook->take || !reader->pending.size) return;
-    char *text = reader->pending.data;
-    if (!hook->take(hook->context, (struct span){text, line_size(text)})) return;
-    char *end = reader_pending_end(reader);
-    char *next = line_next(text, end);
-    reader_drop(reader, (size_t)(MIN(next, end) - text));
-    reader->line++;
+    if (hook->take(hook->context, lines_first(reader))) lines_drop_first(reader);
 }
 
 /* NumPy's savetxt puts "# " in front of the header. */
@@ -31,10 +26,26 @@ static void uncomment_header(struct reader *reader) {
     if (strncmp(text, "# ", 2) == 0 && isalpha((unsigned char)text[2])) reader_drop(reader, 2);
 }
 
+/* Partitions make fewer names necessary, and so could let a wrong line pass for the header. So they
+ * take part in the search only if it fails without them. */
+static int find_columns(const struct reader *reader, struct csv_layout *layout, struct error *err) {
+    char *text = reader->pending.data;
+    char *end = reader_pending_end(reader);
+    struct source_request file_alone = *reader->request;
+    file_alone.partitions = (struct partitions){0};
+    int rc = csv_detect_layout(layout, &file_alone, text, end, err);
+    if (rc == -ENOMEM || !reader->request->partitions.names) return rc;
+    size_t found;
+    if (rc == 0)
+        return selection_match(&layout->selection, reader->request, layout->selection.names, &found,
+                               err);
+    csv_layout_free(layout);
+    return csv_detect_layout(layout, reader->request, text, end, err);
+}
+
 static int detect_layout(const struct reader *reader, struct csv_layout *layout,
                          struct error *err) {
-    TRY(csv_detect_layout(layout, reader->request, reader->pending.data, reader_pending_end(reader),
-                          err));
+    TRY(find_columns(reader, layout, err));
     TRY(selection_complete(&layout->selection, reader->request, reader->file->path,
                            layout->field_count, NULL, err));
     char *line_end = line_find(reader->pending.data, '\n');

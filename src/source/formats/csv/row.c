@@ -10,9 +10,11 @@ static bool is_list_column(const struct csv_row *row, size_t column) {
            names_declares_list(names_at(selection->names, field));
 }
 
-static bool holds_numbers(const struct source_column *column) {
-    return !column_holds_text(column) && column->type != COLUMN_CODE && !column->time_format &&
-           !column->labels;
+static bool holds_numbers(const struct source_request *request, size_t index) {
+    const struct source_column *column = &request->columns[index];
+    if (column->labels || column->time_format) return false;
+    if (column->id_noun) return request->rules->numeric_ids;
+    return !column_holds_text(column) && column->type != COLUMN_CODE;
 }
 
 static int list_number_fields(struct csv_row *row, struct error *err) {
@@ -21,8 +23,7 @@ static int list_number_fields(struct csv_row *row, struct error *err) {
     /* This takes in the features too, since their fields follow those of the columns. */
     for (size_t i = 0; i < column_count + selection->feature_count; i++) {
         size_t field = selection->column_fields[i];
-        if (field != COLUMN_ABSENT &&
-            (i >= column_count || holds_numbers(&row->request->columns[i])))
+        if (field != COLUMN_ABSENT && (i >= column_count || holds_numbers(row->request, i)))
             TRY(array_append(&row->number_fields, &field, sizeof field, err));
     }
     return 0;
@@ -54,18 +55,32 @@ void csv_row_free(struct csv_row *row) {
     array_free(&row->list_items);
 }
 
+static int remove_separators(struct csv_field *field, char separator, struct error *err) {
+    field->size = (uint32_t)decimal_marks_ungroup(field->text, field->size, separator);
+    struct span text = {field->text, field->size};
+    struct decimal decimal;
+    if (!memchr(text.data, separator, text.size) || !decimal_scan(text, true, &decimal)) return 0;
+    return error_set(
+        err, -EINVAL,
+        "'%s' has another decimal mark than the key 'decimal' gives; correct one of them",
+        excerpt(text).text);
+}
+
 /* Removes the separators of thousands if the settings name them, and otherwise watches for them. */
-static void handle_decimal_marks(struct csv_row *row, struct source_block *block) {
+static int handle_decimal_marks(struct csv_row *row, struct source_block *block,
+                                struct error *err) {
     char separator = source_thousands_separator(row->request->settings);
     const size_t *numbers = row->number_fields.data;
     for (size_t i = 0; i < row->number_fields.size / sizeof *numbers; i++) {
         struct csv_field *field = &row->record.fields[numbers[i]];
+        struct span text = {field->text, field->size};
+        if (value_list_find_text(&block->rules->missing, text) != VALUE_ABSENT) continue;
         if (separator)
-            field->size = (uint32_t)decimal_marks_ungroup(field->text, field->size, separator);
+            TRY(remove_separators(field, separator, err));
         else
-            decimal_marks_observe(&block->decimal_marks, (struct span){field->text, field->size},
-                                  block->lines);
+            decimal_marks_observe(&block->decimal_marks, text, block->lines);
     }
+    return 0;
 }
 
 static int split_lists(struct csv_row *row, struct error *err) {
@@ -93,7 +108,7 @@ static int split_lists(struct csv_row *row, struct error *err) {
 }
 
 int csv_row_add_slowly(struct csv_row *row, struct source_block *block, struct error *err) {
-    handle_decimal_marks(row, block);
+    TRY(handle_decimal_marks(row, block, err));
     struct cell *cells = row->cells.data;
     for (size_t field = 0; field < row->layout->field_count; field++)
         cells[field] = csv_row_cell(row, field);

@@ -3,19 +3,9 @@
 #include <string.h>
 #include <strings.h>
 
-static const char *delimiter_text(const char *name) {
-    static const struct {
-        const char *name, *text;
-    } named[] = {{"tab", "\t"},      {"\\t", "\t"}, {"comma", ","},
-                 {"semicolon", ";"}, {"pipe", "|"}, {"space", " "}};
-    for (size_t i = 0; i < COUNT_OF(named); i++)
-        if (strcasecmp(name, named[i].name) == 0) return named[i].text;
-    return name;
-}
-
 struct csv_dialect csv_dialect_of(const char *delimiter, enum source_escape escape) {
     struct csv_dialect dialect = {.escape = escape};
-    snprintf(dialect.delimiter, sizeof dialect.delimiter, "%s", delimiter_text(delimiter));
+    snprintf(dialect.delimiter, sizeof dialect.delimiter, "%s", source_delimiter_text(delimiter));
     dialect.delimiter_size = strlen(dialect.delimiter);
     dialect.splits_on_blanks = strcasecmp(delimiter, "space") == 0;
     /* Spreadsheets use semicolons in the locales that write numbers with a comma. */

@@ -23,6 +23,18 @@ struct jsonl {
     bool in_array; /* at the start of the pending text; only the thread that cuts uses this */
 };
 
+/* Whether the lines after the first, if there are any, include one that starts a record. A title
+ * above delimited text may be JSON too. */
+static bool goes_on_as_json(const struct reader *reader) {
+    struct span lines[TOP_LINES];
+    size_t count = lines_top(reader, lines);
+    for (size_t i = 1; i < count; i++)
+        if (lines[i].data[lines_byte_order_mark_size(lines[i].data)] == '{' ||
+            lines[i].data[0] == '[')
+            return true;
+    return count < 2;
+}
+
 /* The text starts like an object or an array of them. If that ends on its first line, nothing may
  * follow there, or it would rather be the first field of delimited text. */
 static bool recognises_text(const struct reader *reader) {
@@ -38,6 +50,8 @@ static bool recognises_text(const struct reader *reader) {
     char *value_end;
     struct error too_deep;
     if (json_scan_value(start, line_find(start, '\n'), &value_end, &too_deep) < 0) return true;
+    bool is_spread = *start == '[' || span_trim(lines_first(reader)).size == 1;
+    if (!is_spread && !goes_on_as_json(reader)) return false;
     if (!value_end) return true;
     while (*value_end == ' ') value_end++;
     return *value_end == '{' || json_skip_space(value_end, end) >= line_find(value_end, '\n');
@@ -157,7 +171,8 @@ static int build_schema(struct reader *reader, const struct span *records, size_
     /* By default pandas writes one object that has an object or a list for each column. */
     bool may_be_columns = count == 1 && is_all_there_is(reader, records[0]) &&
                           schema->paths.count && !schema->has_plain_value;
-    if (may_be_columns && request->features && !request->features->listed)
+    bool has_only_lists = may_be_columns && !schema->has_objects;
+    if (request->features && (has_only_lists || (may_be_columns && !request->features->listed)))
         return error_set(err, -EINVAL, COLUMNS_REMEDY);
     if (may_be_columns) snprintf(reader->advice, sizeof reader->advice, COLUMNS_REMEDY);
 
@@ -175,8 +190,7 @@ static int start(struct reader *reader, struct error *err) {
     reader->state = jsonl;
     while (!reader->ended && reader->pending.size <= SCHEMA_BYTES)
         TRY(reader_read_more(reader, &reader->line, err));
-    char *text = reader->pending.data;
-    struct span first_line = span_trim((struct span){text, line_size(text)});
+    struct span first_line = span_trim(lines_first(reader));
     jsonl->has_lines = first_line.size > 1 && first_line.data[0] != '[';
 
     struct span records[SCHEMA_RECORDS];

@@ -6,6 +6,8 @@
 
 /* The number that the visitor gives to a key that is no field, where every field is wanted. */
 #define STRAY_MEMBER INT64_MAX
+/* The number for a key whose value should be an object, as members of that are wanted. */
+#define NO_OBJECT_MEMBER (INT64_MAX - 1)
 
 int json_record_init(struct json_record *record, const struct json_schema *schema, bool is_ascii,
                      struct error *err) {
@@ -42,6 +44,13 @@ static bool refuse_stray_key(const struct json_record *record) {
     error_format(record->err, -EBADMSG,
                  "this record has a value under '%s', unlike the first records of the dataset; "
                  "list the fields to use in 'features'",
+                 excerpt(record->stray_key).text);
+    return false;
+}
+
+static bool refuse_no_object(const struct json_record *record) {
+    error_format(record->err, -EINVAL,
+                 "the value of '%s' is no object, so it has no members to read; correct it",
                  excerpt(record->stray_key).text);
     return false;
 }
@@ -89,6 +98,8 @@ static int64_t visit_member(void *context, int64_t parent, const char *data, siz
             atomic_store(&member->was_seen, true);
         if (is_object) return visit_object(record, (size_t)number);
         if (member->is_wanted) return number;
+        record->stray_key = key;
+        if (member->has_members && member->has_wanted_members) return NO_OBJECT_MEMBER;
         if (member->field != COLUMN_ABSENT) return MEMBER_SKIP;
     }
     record->stray_key = key;
@@ -145,6 +156,7 @@ static bool visit_value(void *context, int64_t number, const struct json_token *
         return false;
     }
     if (number == STRAY_MEMBER) return !has_value || refuse_stray_key(record);
+    if (number == NO_OBJECT_MEMBER) return !has_value || refuse_no_object(record);
     if (token->is_item) return add_item(record, (size_t)number, token);
     if (!has_value) return true;
     struct cell *cell = claim_cell(record, (size_t)number);

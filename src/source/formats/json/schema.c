@@ -71,6 +71,7 @@ static int64_t collect_member(void *context, int64_t parent, const char *key, si
     if (add_member(collecting->schema, parent, (struct span){key, size}, &number, collecting->err) <
         0)
         return MEMBER_STOP;
+    collecting->schema->has_objects |= is_object;
     if (number >= 0 && is_object)
         json_schema_member(collecting->schema, (size_t)number)->has_members = true;
     return number;

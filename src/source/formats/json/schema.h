@@ -32,6 +32,7 @@ struct json_schema {
     struct selection selection;
     size_t field_count;
     bool wants_all;       /* every field is a feature, so none may be passed over */
+    bool has_objects;     /* within its records */
     bool has_plain_value; /* an outermost member is neither an object nor a list */
     struct array path;    /* scratch, while the schema is built */
 };

@@ -68,8 +68,7 @@ static bool recognises_text(const struct reader *reader) {
 
 static const char *describe_near_miss(const struct reader *reader) {
     if (!reader->request->features) return NULL;
-    struct span line =
-        span_trim((struct span){reader->pending.data, line_size(reader->pending.data)});
+    struct span line = span_trim(lines_first(reader));
     bool has_weight = false;
     bool has_label = looks_like_label(span_take(&line, " \t"), &has_weight);
     if (all_tokens(line, looks_like_field_entry))
