@@ -61,6 +61,18 @@ static inline bool number_parse_digits(struct span text, uint32_t *value) {
     return text.size >= 1 && text.size <= 8 && number_of_word(word, text.size, value);
 }
 
+/* The same for up to 16 digits, as a time has. */
+static inline bool number_parse_many_digits(struct span text, int64_t *value) {
+    uint32_t high = 0;
+    uint32_t low;
+    size_t high_size = text.size > 8 ? text.size - 8 : 0;
+    if (high_size && !number_parse_digits((struct span){text.data, high_size}, &high)) return false;
+    if (!number_parse_digits((struct span){text.data + high_size, text.size - high_size}, &low))
+        return false;
+    *value = high * INT64_C(100000000) + low;
+    return true;
+}
+
 /* number_parse_float for the commonest case: an optional minus sign, then up to eight characters
  * that are digits and at most one point. After false, try number_parse_float. No branch depends on
  * the sign or on where the point is. Nine bytes must be readable at text.data. */

@@ -19,12 +19,15 @@ typedef struct cell row_cell_fn(void *row, size_t field);
 static inline int add_row_columns(const struct selection *selection,
                                   const struct source_request *request, row_cell_fn *cell_at,
                                   void *row, struct source_block *block, struct error *err) {
-    for (size_t i = 0; i < block->column_count; i++) {
-        size_t field = selection->column_fields[i];
-        if (field != COLUMN_ABSENT)
-            TRY(block_put_inline(block, i, &request->columns[i], cell_at(row, field), err));
+    /* With these as locals, a store to the block does not make the compiler load them again. */
+    const size_t *fields = selection->column_fields;
+    const struct source_column *columns = request->columns;
+    size_t count = block->column_count;
+    for (size_t i = 0; i < count; i++) {
+        if (fields[i] != COLUMN_ABSENT)
+            TRY(block_put_inline(block, i, &columns[i], cell_at(row, fields[i]), err));
         else if (selection_partition(selection, i))
-            TRY(block_put(block, i, &request->columns[i], selection_partition(selection, i), err));
+            TRY(block_put(block, i, &columns[i], selection_partition(selection, i), err));
     }
     return 0;
 }
@@ -39,13 +42,15 @@ static inline int add_row_inline(const struct selection *selection,
                                  void *row, struct source_block *block, struct error *err) {
     if (block->rows == block->capacity_rows) TRY(block_grow(block, err));
     TRY(add_row_columns(selection, request, cell_at, row, block, err));
-    if (selection->feature_count) {
+    const size_t *fields = selection->feature_fields;
+    size_t count = selection->feature_count;
+    if (count) {
         struct array *all_values = &block->features.values;
-        size_t row_bytes = selection->feature_count * sizeof(float);
+        size_t row_bytes = count * sizeof(float);
         TRY(array_reserve(all_values, all_values->size + row_bytes, err));
         float *values = (float *)((char *)all_values->data + all_values->size);
-        for (size_t i = 0; i < selection->feature_count; i++) {
-            size_t field = selection->feature_fields[i];
+        for (size_t i = 0; i < count; i++) {
+            size_t field = fields[i];
             if (cell_feature_inline(cell_at(row, field), &values[i])) continue;
             struct cell bad = cell_at(row, field);
             return add_row_explain_feature(selection, i, &bad, err);

@@ -21,10 +21,9 @@ static size_t page_count(const struct source_block *block) {
     return block->text_pages.size / sizeof(char *);
 }
 
-static bool takes_plain_text(const struct source_block *block, const struct source_column *column) {
+static bool is_plain(const struct source_block *block, const struct source_column *column) {
     bool is_respelt = column->labels || (column->id_noun && block->rules->numeric_ids);
-    return column_holds_text(column) && column->lists != LISTS_KEPT && !is_respelt &&
-           !block->has_missing_markers;
+    return column->lists != LISTS_KEPT && !is_respelt && !block->has_missing_markers;
 }
 
 int block_init(struct source_block *block, const struct source_column *columns, size_t column_count,
@@ -35,7 +34,7 @@ int block_init(struct source_block *block, const struct source_column *columns, 
     if (!block->columns) return error_memory(err);
     block->column_count = column_count;
     for (size_t i = 0; i < column_count; i++)
-        block->columns[i].takes_plain_text = takes_plain_text(block, &columns[i]);
+        block->columns[i].is_plain = is_plain(block, &columns[i]);
     return 0;
 }
 
@@ -144,8 +143,8 @@ static bool to_finite_float(const struct cell *cell, float *value) {
 }
 
 /* Stores the cell as value number at among the values. */
-static int convert(struct source_block *block, const struct source_column *column,
-                   const struct cell *cell, void *values, size_t at, struct error *err) {
+static inline int convert(struct source_block *block, const struct source_column *column,
+                          const struct cell *cell, void *values, size_t at, struct error *err) {
     bool converted;
     switch (column->type) {
     case COLUMN_NUMBER: converted = cell_number(cell, (double *)values + at); break;
@@ -183,9 +182,12 @@ static int find_label(const struct source_column *column, const struct cell *cel
     return 0;
 }
 
-/* Applies the rules and the column's labels to a cell, and converts the result. */
-static int put_value(struct source_block *block, const struct source_column *column,
-                     const struct cell *cell, void *values, size_t at, struct error *err) {
+/* Applies the rules and the column's labels to a cell, and converts the result. This and put_list
+ * stay out of line, so that block_put is quick for plain columns. */
+__attribute__((noinline)) static int put_value(struct source_block *block,
+                                               const struct source_column *column,
+                                               const struct cell *cell, void *values, size_t at,
+                                               struct error *err) {
     if (!cell_is_single(cell)) return bad_value_in_column(column, cell, err);
     struct cell meant = {.type = CELL_MISSING};
     struct cell_spelling buffer;
@@ -204,9 +206,9 @@ static int put_value(struct source_block *block, const struct source_column *col
     return convert(block, column, &meant, values, at, err);
 }
 
-static int put_list(struct source_block *block, struct block_column *out,
-                    const struct source_column *column, const struct cell *cell,
-                    struct error *err) {
+__attribute__((noinline)) static int put_list(struct source_block *block, struct block_column *out,
+                                              const struct source_column *column,
+                                              const struct cell *cell, struct error *err) {
     struct cell_list list = {.items = cell, .count = cell->type == CELL_MISSING ? 0 : 1};
     if (cell->type == CELL_LIST) list = cell->list;
     TRY(array_reserve(&out->list_ends, (block->rows + 1) * sizeof(size_t), err));
@@ -222,6 +224,8 @@ static int put_list(struct source_block *block, struct block_column *out,
 int block_put(struct source_block *block, size_t index, const struct source_column *column,
               const struct cell *cell, struct error *err) {
     struct block_column *out = &block->columns[index];
+    if (out->is_plain && cell_is_single(cell))
+        return convert(block, column, cell, out->values.data, block->rows, err);
     if (column->lists == LISTS_KEPT) return put_list(block, out, column, cell, err);
     return put_value(block, column, cell, out->values.data, block->rows, err);
 }

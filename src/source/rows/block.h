@@ -17,9 +17,9 @@ struct block_column {
      * not kept up to date. */
     struct array values;
     struct array
-        list_ends;         /* LISTS_KEPT: size_t for each row, the number of values up to its end */
-    bool present;          /* false if the file lacks this column */
-    bool takes_plain_text; /* it holds texts, and no rule or label changes them */
+        list_ends; /* LISTS_KEPT: size_t for each row, the number of values up to its end */
+    bool present;  /* false if the file lacks this column */
+    bool is_plain; /* it has single values, and no rule or label changes them */
 };
 
 /* The features of all the rows. A dense row has width values, with NaN for those that are missing.
@@ -112,9 +112,11 @@ static inline bool block_may_be_null_word(struct span text) {
 static inline int block_put_inline(struct source_block *block, size_t index,
                                    const struct source_column *column, struct cell cell,
                                    struct error *err) {
-    if (cell.in_chunk && cell.known_ascii && block->columns[index].takes_plain_text &&
-        (column->type == COLUMN_TEXT || (cell.text.size && !block_may_be_null_word(cell.text)))) {
-        struct span *text = (struct span *)block->columns[index].values.data + block->rows;
+    const struct block_column *out = &block->columns[index];
+    if (cell.in_chunk && cell.known_ascii && out->is_plain &&
+        (column->type == COLUMN_TEXT ||
+         (column->type == COLUMN_ID && cell.text.size && !block_may_be_null_word(cell.text)))) {
+        struct span *text = (struct span *)out->values.data + block->rows;
         text->data = cell.text.data;
         text->size = cell.text.size;
         return 0;

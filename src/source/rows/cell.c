@@ -197,6 +197,9 @@ bool cell_timestamp(const struct cell *cell, const char *format, struct timestam
         *value = (struct timestamp){.whole = cell->whole};
         return true;
     }
+    *value = (struct timestamp){0};
+    if (cell->in_chunk && !format && number_parse_many_digits(cell->text, &value->whole))
+        return true;
     struct cell_spelling buffer;
     return timestamp_parse(span_trim(cell_text(cell, &buffer)), format, cell->decimal_comma, value);
 }

@@ -110,8 +110,9 @@ static int split_lists(struct csv_row *row, struct error *err) {
 int csv_row_add_slowly(struct csv_row *row, struct source_block *block, struct error *err) {
     TRY(handle_decimal_marks(row, block, err));
     struct cell *cells = row->cells.data;
+    struct csv_cells source = csv_row_cells(row);
     for (size_t field = 0; field < row->layout->field_count; field++)
-        cells[field] = csv_row_cell(row, field);
+        cells[field] = csv_cell_at(&source, field);
     TRY(split_lists(row, err));
     return add_row(&row->layout->selection, row->request, cells, block, err);
 }

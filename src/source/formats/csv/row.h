@@ -25,18 +25,31 @@ void csv_row_free(struct csv_row *row);
 /* The parts of csv_row_add. */
 int csv_row_add_slowly(struct csv_row *row, struct source_block *block, struct error *err);
 
-static inline struct cell csv_row_cell(void *context, size_t field) {
-    struct csv_row *row = context;
+/* What csv_cell_at needs of a row. It is small, so that it can stay in registers. */
+struct csv_cells {
+    const struct csv_dialect *dialect;
+    struct csv_field *fields;
+    bool are_ascii, decimal_comma;
+};
+
+static inline struct csv_cells csv_row_cells(const struct csv_row *row) {
     const struct csv_dialect *dialect = &row->layout->dialect;
+    return (struct csv_cells){dialect, row->record.fields, row->chunk_is_ascii,
+                              dialect->decimal_comma};
+}
+
+static inline struct cell csv_cell_at(void *context, size_t field) {
+    const struct csv_cells *cells = context;
     return (struct cell){.type = CELL_TEXT,
-                         .known_ascii = row->chunk_is_ascii,
-                         .decimal_comma = dialect->decimal_comma,
+                         .known_ascii = cells->are_ascii,
+                         .decimal_comma = cells->decimal_comma,
                          .in_chunk = true,
-                         .text = csv_unescape(dialect, &row->record.fields[field])};
+                         .text = csv_unescape(cells->dialect, &cells->fields[field])};
 }
 
 /* The record must fit the layout. -EINVAL means that it is a bad row. */
 static inline int csv_row_add(struct csv_row *row, struct source_block *block, struct error *err) {
     if (!row->is_plain) return csv_row_add_slowly(row, block, err);
-    return add_row_inline(&row->layout->selection, row->request, csv_row_cell, row, block, err);
+    struct csv_cells cells = csv_row_cells(row);
+    return add_row_inline(&row->layout->selection, row->request, csv_cell_at, &cells, block, err);
 }
