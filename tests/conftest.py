@@ -10,7 +10,6 @@ from support.clients import DRIVERS, Driver
 from support.daemons import Client, Daemon
 from support.programs import ROOT
 from support.ratings import keys_for, write_ratings
-from support.saving import write_files
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -102,7 +101,9 @@ def serve(start, tmp_path_factory):
 
     def serve(files, kind="interactions", threads=2, **keys):
         folder = tmp_path_factory.mktemp("served")
-        write_files(folder, files if isinstance(files, dict) else {"file": files})
+        for name, content in (files if isinstance(files, dict) else {"file": files}).items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
         for key, value in keys.items():
             if key.endswith(("path", "_map")):
                 keys[key] = [folder / v for v in value] if type(value) is list else folder / value

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 from models.table import read
-from support.saving import FORMATS, NESTING_FORMATS, dump, to_csv, to_parquet, write_files
+from support.saving import FORMATS, NESTING_FORMATS, dump, to_csv, to_parquet
 
 every_format = pytest.mark.parametrize("save", FORMATS.values(), ids=FORMATS)
 nesting_format = pytest.mark.parametrize("save", NESTING_FORMATS.values(), ids=NESTING_FORMATS)
@@ -266,7 +266,8 @@ def test_nested_fields_and_lists_of_any_length(tmp_path, save):
     records = [
         {"a": None if i % 7 == 3 else {"b": {"c": i}, "d": items}} for i, items in enumerate(lists)
     ]
-    write_files(tmp_path, {"file": save(records)})
+    content = save(records)
+    (tmp_path / "file").write_bytes(content.encode() if isinstance(content, str) else content)
     expected = [["", []] if i % 7 == 3 else [str(i), items] for i, items in enumerate(lists)]
     assert dump(tmp_path / "file", "A.b.c", "a.d[]") == expected
 

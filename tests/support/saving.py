@@ -53,12 +53,6 @@ NESTING_FORMATS = {
 FORMATS = {"csv": to_csv} | NESTING_FORMATS
 
 
-def write_files(folder, files):
-    for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
-
-
 class Unreadable(Exception):
     pass
 
