@@ -14,6 +14,7 @@ from models.pairs import synthetic_texts, write_texts
 from models.table import as_csv, synthetic_table
 from models.triples import as_tsv, synthetic_graph
 from support.programs import FEEDERD, ROOT, SANITIZED, blocks, run
+from support.ratings import write_ratings
 
 EXAMPLES = ROOT / "docs/examples"
 
@@ -90,7 +91,7 @@ def test_the_readmes_example_runs_in_an_empty_folder(tmp_path):
 
 
 def test_the_docs_commands_run_against_the_docs_config(ratings, tmp_path):
-    (config,) = blocks("docs/configuration.md", "yaml")
+    config, _ = blocks("docs/configuration.md", "yaml")
     (tmp_path / "config.yaml").write_text(config)
     (tmp_path / "ratings.csv").symlink_to(ratings)
     commands = []
@@ -135,3 +136,14 @@ def test_a_kinds_docs_example_runs(tmp_path, kind, write, printed):
         for commands in blocks(f"docs/{kind}.md", "sh"):
             result = run("sh", "-ec", commands, env=env, cwd=tmp_path)
             assert result.returncode == 0, result.stderr
+
+
+def test_the_docs_config_with_anchors_loads(tmp_path):
+    _, config = blocks("docs/configuration.md", "yaml")
+    (tmp_path / "c.yaml").write_text(config)
+    write_ratings(tmp_path / "ratings.csv", [(u, i, 1, i) for u in (2, 30) for i in range(u)])
+    with feederd.serve(tmp_path / "c.yaml", cache_dir=tmp_path / "cache") as daemon:
+        users = [
+            feederd.lookup(name, "user", endpoint=daemon.endpoint) for name in ("all", "active")
+        ]
+    assert users == [["2", "30"], ["30"]]
