@@ -216,7 +216,7 @@ $(TORCH_ENV)/ready: pyproject.toml
 	if command -v micromamba >/dev/null; \
 	then micromamba create -y -q -p $(abspath $(TORCH_ENV)) -c conda-forge python=3.11 pip pytorch-cpu numpy; \
 	else $(PYTHON) -m venv $(TORCH_ENV); fi
-	FEEDERD_CLIENT_ONLY=1 $(TORCH_ENV)/bin/python -m pip install -q --root-user-action ignore -e '.[torch]' pytest lightning
+	FEEDERD_CLIENT_ONLY=1 $(TORCH_ENV)/bin/python -m pip install -q --root-user-action ignore -e '.[torch,jax,lightning,transformers]' pytest
 	@touch $@
 
 demo: setup ## train a small model on two ranks; DATA=ratings.csv takes your file
@@ -224,7 +224,8 @@ demo: setup ## train a small model on two ranks; DATA=ratings.csv takes your fil
 
 # `make test` leaves out test_NAME.py for each NAME here. These files need more than it installs or
 # builds, so other targets run them.
-OWN_TARGETS = torch gpu aarch64 systemd packages cluster soak fuzz release
+FRAMEWORK_TESTS = torch gpu lightning transformers jax
+OWN_TARGETS = $(FRAMEWORK_TESTS) aarch64 systemd packages cluster soak fuzz release
 
 test: setup ## run the C and Python tests; T=WORD runs those with that in their name
 	$(call need,$(TEST_PACKAGES))
@@ -233,8 +234,8 @@ test: setup ## run the C and Python tests; T=WORD runs those with that in their 
 		--numprocesses auto --maxprocesses 4 --dist loadfile \
 		$(if $(T),-k '$(T)') $(PYTEST_FLAGS)
 
-test-torch: setup $(TORCH_ENV)/ready ## test feederd.torch; downloads PyTorch
-	$(WITH_DAEMON) $(TORCH_ENV)/bin/python -m pytest tests/clients/test_torch.py tests/clients/test_gpu.py $(PYTEST_FLAGS)
+test-torch: setup $(TORCH_ENV)/ready ## test PyTorch, Lightning, Transformers and JAX, and download them
+	$(WITH_DAEMON) $(TORCH_ENV)/bin/python -m pytest $(FRAMEWORK_TESTS:%=tests/clients/test_%.py) $(PYTEST_FLAGS)
 
 # promtool is unpacked by hand, because installing its package would start a Prometheus server.
 build/tools/promtool:

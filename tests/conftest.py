@@ -7,6 +7,7 @@ import pytest
 import feederd
 from models.interactions import synthetic_rows
 from support.clients import DRIVERS, Driver
+from support.counting import write_numbered
 from support.daemons import Client, Daemon
 from support.programs import ROOT
 from support.ratings import keys_for, write_ratings
@@ -171,3 +172,8 @@ def client(request):
     """The C client and then the Python client, in a process of its own."""
     with Driver(request.param) as driver:
         yield driver
+
+
+@pytest.fixture(scope="module")
+def numbered(start_for_module, tmp_path_factory):
+    return start_for_module(write_numbered(tmp_path_factory.mktemp("numbered")))

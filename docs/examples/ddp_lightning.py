@@ -12,6 +12,7 @@ from lightning.pytorch.callbacks import ModelCheckpoint
 
 import ddp
 import feederd
+from feederd.lightning import Resume
 from feederd.torch import Batch, Stream
 
 
@@ -55,12 +56,13 @@ def main(dataset: str, folder: Path, epochs: int = 3, processes: int = 2) -> Non
         max_epochs=epochs,
         use_distributed_sampler=False,  # the stream shards itself
         callbacks=[
+            Resume(),
             ModelCheckpoint(
                 folder,
                 "last",
                 every_n_train_steps=ddp.CHECKPOINT_STEPS,
                 enable_version_counter=False,
-            )
+            ),
         ],
         logger=False,
         enable_progress_bar=False,

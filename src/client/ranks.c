@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/array.h"
 #include "base/number.h"
 #include "base/options.h"
 #include "wire/message.h"
@@ -57,11 +58,30 @@ static int default_from_environment(json_t *options, const char *name, const cha
     return 0;
 }
 
-static int complete_from_environment(json_t *options, struct error *err) {
+/* Slurm comes last, as it may have started only MPI's own daemons. A batch script has SLURM_PROCID
+ * and SLURM_NTASKS too, but it is one process, and no step. */
+static int complete_from_launcher(json_t *options, struct error *err) {
+    static const struct {
+        const char *rank, *world_size;
+    } launchers[] = {{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+                     {"PMI_RANK", "PMI_SIZE"},
+                     {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}};
+    for (size_t i = 0; i < COUNT_OF(launchers) && !json_object_get(options, "rank"); i++) {
+        const char *world_size = getenv(launchers[i].world_size);
+        if (!world_size || !*world_size) continue;
+        TRY(default_from_environment(options, "rank", launchers[i].rank, err));
+        if (json_object_get(options, "rank"))
+            TRY(default_from_environment(options, "world_size", launchers[i].world_size, err));
+    }
+    return 0;
+}
+
+static int complete_from_environment(json_t *options, bool is_auto, struct error *err) {
     /* A user who asks for a world of one means rank 0, whatever RANK says. */
     if (number_option(options, "world_size", 0) == 1) return 0;
     TRY(default_from_environment(options, "rank", "RANK", err));
     TRY(default_from_environment(options, "world_size", "WORLD_SIZE", err));
+    if (is_auto) TRY(complete_from_launcher(options, err));
     int64_t world_size = number_option(options, "world_size", 1);
     if (world_size != 1 && !json_object_get(options, "rank"))
         return error_set(err, -EINVAL,
@@ -72,10 +92,12 @@ static int complete_from_environment(json_t *options, struct error *err) {
 }
 
 int ranks_resolve(json_t *options, size_t *rank, struct error *err) {
+    bool is_auto = strcmp(wire_text(options, "rank"), "auto") == 0;
+    if (is_auto) json_object_del(options, "rank");
     bool shard;
     TRY(take_shard_option(options, &shard, err));
     if (shard) {
-        TRY(complete_from_environment(options, err));
+        TRY(complete_from_environment(options, is_auto, err));
     } else {
         json_object_del(options, "rank");
         json_object_del(options, "world_size");

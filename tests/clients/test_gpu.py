@@ -11,7 +11,7 @@ import pytest
 import torch
 
 import feederd.torch
-from feederd import _gpu_copies
+from feederd._bundles import gpu_copies
 from support.late_cuda import LateCuda
 from support.programs import wait_for
 
@@ -24,7 +24,7 @@ def stand_in(monkeypatch):
     class Cuda(LateCuda):
         pass
 
-    monkeypatch.setattr(_gpu_copies, "Cuda", Cuda)
+    monkeypatch.setattr(gpu_copies, "Cuda", Cuda)
     monkeypatch.setattr(feederd.torch, "Cuda", Cuda)
     return Cuda
 
@@ -169,8 +169,8 @@ def test_pages_that_the_daemon_replaces_are_pinned_afresh(start, datasets, daemo
     batches += stream.steps(16)
     synchronize()
     assert_equal(batches, daemon.stream(**BIG).steps())
-    if issubclass(_gpu_copies.Cuda, LateCuda):
-        assert _gpu_copies.Cuda.pin_calls > 1
+    if issubclass(gpu_copies.Cuda, LateCuda):
+        assert gpu_copies.Cuda.pin_calls > 1
 
 
 def test_a_bundle_takes_one_copy_which_starts_a_bundle_ahead(start, datasets, stand_in):

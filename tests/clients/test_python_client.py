@@ -372,3 +372,24 @@ def test_a_private_daemon_outlives_its_thread_and_dies_with_its_parent(daemon):
 def test_importing_feederd_does_not_import_torch():
     code = "import sys, feederd; print('torch' in sys.modules)"
     assert run(sys.executable, "-c", code).stdout == "False\n"
+
+
+def test_a_batch_that_is_rebuilt_from_its_items_keeps_its_own_attributes(daemon):
+    batches = list(daemon.stream(batch_size=8).steps(3))
+    items = [[(name, column + 0) for name, column in batch.items()] for batch in batches]
+    for batch, own in zip(batches, items, strict=True):
+        copies = [feederd.Batch(own), feederd.Batch(dict(own)), feederd.Batch(batch)]
+        for rebuilt in [*copies, pickle.loads(pickle.dumps(copies[0]))]:
+            assert rebuilt.attributes() == {"epoch": 0, "step": batch.step, "global_valid": 8}
+            assert [(name, type(name)) for name in rebuilt] == [(name, str) for name in batch]
+    assert not hasattr(feederd.Batch(valid=batches[0]["valid"]), "step")
+
+
+@pytest.mark.parametrize("drop_last", [False, True])
+def test_steps_left_counts_the_rest_of_the_epoch(daemon, drop_last):
+    first = daemon.stream(batch_size=7, drop_last=drop_last)
+    list(first.steps(5))
+    for size in (1, 100, 333):
+        stream = daemon.stream(batch_size=size, rank=1, world_size=3, drop_last=drop_last)
+        stream.load_state_dict(first.state_dict())
+        assert stream.steps_left == len(list(stream)) and stream.steps_left == len(stream)

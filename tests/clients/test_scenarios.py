@@ -8,6 +8,7 @@ import json
 import os
 import shutil
 import signal
+import sys
 import threading
 import time
 from collections import Counter
@@ -19,7 +20,7 @@ from models.interactions import synthetic_rows
 from models.pairs import pairs_keys, synthetic_texts, write_texts
 from support.clients import Driver, fails, relay
 from support.daemons import Client, keygen
-from support.programs import SANITIZED, free_port, wait_for
+from support.programs import SANITIZED, free_port, run, wait_for
 from support.ratings import keys_for, write_ratings
 from support.tools.drive_client import describe_batch
 
@@ -124,6 +125,42 @@ def test_ranks_from_the_environment(client, daemon):
     ):
         expected = daemon.stream(batch_size=4, **options, **ranks)
         client.open(daemon, batch_size=4, **options).assert_follows(expected, 2)
+
+
+def test_the_rank_auto_comes_from_the_innermost_launcher(client, daemon):
+    def assert_is(rank, world_size, **options):
+        expected = daemon.stream(batch_size=4, rank=rank, world_size=world_size, **options)
+        client.open(daemon, batch_size=4, rank="auto", **options).assert_follows(expected, 2)
+
+    client.setenv("SLURM_PROCID", "0")
+    client.setenv("SLURM_NTASKS", "7")
+    assert_is(0, 1)  # a batch script
+    for world_size, names in enumerate(
+        [
+            ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
+            ("PMI_RANK", "PMI_SIZE"),
+            ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
+            ("RANK", "WORLD_SIZE"),
+        ],
+        start=2,
+    ):
+        client.setenv(names[0], str(world_size - 1))
+        client.setenv(names[1], str(world_size))
+        assert_is(world_size - 1, world_size)
+    assert_is(0, 1, split="test")
+
+
+def test_a_launcher_without_the_rank_auto_gives_one_warning(daemon):
+    code = """
+import sys, feederd
+for options in ({"world_size": 1}, {"split": "test"}, {"rank": "auto"}, {}, {}):
+    print(feederd.Stream("data", batch_size=4, endpoint=sys.argv[1], **options).rank)
+"""
+    env = os.environ | {"SLURM_PROCID": "1", "SLURM_STEP_NUM_TASKS": "2"}
+    result = run(sys.executable, "-W", "always::UserWarning", "-c", code, daemon.endpoint, env=env)
+    assert result.stdout.split() == ["0", "0", "1", "0", "0"]
+    assert result.stderr.count('pass rank="auto"') == 1
+    assert result.stderr.startswith("<string>:4: UserWarning: SLURM_STEP_NUM_TASKS is 2")
 
 
 def test_the_default_endpoint(client, daemon):

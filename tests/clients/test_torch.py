@@ -1,19 +1,23 @@
 """feederd.torch. Run by `make test-torch`."""
 
+import copy
 import os
+import pickle
 import re
 import sys
 
-import lightning
 import pytest
 import torch
+from accelerate.utils import recursively_apply, send_to_device
+from lightning_utilities import apply_to_collection
+from torch.distributed.utils import _to_kwargs
+from torch.utils import _pytree as pytree
 
 import feederd
 import feederd.torch
-from models.interactions import synthetic_rows
 from support.batches import all_rows
 from support.programs import ROOT, free_port, python, run
-from support.ratings import keys_for, write_published, write_ratings
+from support.ratings import write_published
 
 
 def open_stream(daemon, **options):
@@ -76,6 +80,50 @@ def test_a_model_trains_and_resumes_from_a_checkpoint(daemon, tmp_path):
     assert not again.weight.equal(table.weight)
     train(stream, again, 150)
     assert again.weight.equal(table.weight)
+
+
+def rebuilt_by_ddp(batch):
+    ((moved,),), _ = _to_kwargs((batch,), {}, torch.device("meta"), False)
+    return moved
+
+
+@pytest.mark.parametrize(
+    "rebuild",
+    [
+        rebuilt_by_ddp,
+        lambda batch: pytree.tree_map(torch.clone, batch),
+        lambda batch: pytree.tree_map_with_path(lambda _, column: column, batch),
+        lambda batch: apply_to_collection(batch, torch.Tensor, torch.clone),
+        lambda batch: send_to_device({"batch": batch}, "meta")["batch"],
+        lambda batch: recursively_apply(torch.clone, batch),
+        lambda batch: pickle.loads(pickle.dumps(batch)),
+        copy.deepcopy,
+    ],
+)
+def test_the_attributes_survive_what_frameworks_do_to_a_dict(daemon, rebuild):
+    for step, batch in enumerate(list(open_stream(daemon).steps(3))):
+        rebuilt = rebuild(rebuild(batch))
+        assert type(rebuilt) is feederd.torch.Batch and list(rebuilt) == list(batch)
+        assert (rebuilt.epoch, rebuilt.step, rebuilt.global_valid) == (0, step, 32)
+
+
+@pytest.mark.parametrize("rebuild", [lambda batch: batch, lambda batch: type(batch)(batch.items())])
+def test_compiled_code_that_reads_the_attributes_has_at_most_two_graphs(daemon, rebuild):
+    graphs = []
+
+    def loss(batch):
+        columns = {name: column.float() for name, column in batch.items()}
+        return (columns["label"] * batch["valid"]).sum() / batch.global_valid
+
+    torch.compiler.reset()
+    compiled = torch.compile(
+        loss, backend=lambda graph, _: graphs.append(graph) or graph, fullgraph=True
+    )
+    stream = open_stream(daemon, batch_size=97)
+    batches = list(stream.steps(2 * len(stream)))
+    assert len({batch.global_valid for batch in batches}) == 2
+    assert all(compiled(rebuild(batch)) == loss(batch) for batch in batches)
+    assert len(graphs) <= 2
 
 
 def test_the_sampler_is_the_stream(daemon):
@@ -147,55 +195,3 @@ def test_neumf_runs_on_a_published_test_set(ratings, tmp_path):
     result = run(sys.executable, ROOT / "docs/examples/neumf.py", ratings, *keys)
     assert result.returncode == 0, result.stderr
     assert set(re.findall(r"HR@10 ([\d.]+)", result.stdout)) == {"1.0000"}  # of 8 candidates
-
-
-def test_lightning_sees_new_batches_each_epoch_under_limit_train_batches(daemon):
-    seen = []
-
-    class Recorder(lightning.LightningModule):
-        def __init__(self):
-            super().__init__()
-            self.weight = torch.nn.Parameter(torch.ones(1))
-
-        def training_step(self, batch):
-            seen.append((batch.epoch, batch.step, batch["item"].tolist()))
-            return self.weight * batch["label"].sum()
-
-        def configure_optimizers(self):
-            return torch.optim.SGD(self.parameters(), 0.1)
-
-    quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
-    lightning.Trainer(max_epochs=3, limit_train_batches=4, accelerator="cpu", **quiet).fit(
-        Recorder(), open_stream(daemon)
-    )
-    stream, expected = daemon.stream(batch_size=32), []
-    for epoch in range(3):
-        stream.set_epoch(epoch)
-        expected += [(epoch, batch.step, batch["item"].tolist()) for batch in stream.steps(4)]
-    assert seen == expected
-
-
-def test_the_lightning_example_resumes_in_mid_epoch_on_fewer_ranks(start, tmp_path):
-    daemon = start({"data": keys_for(write_ratings(tmp_path / "r", synthetic_rows(500, 300)))})
-
-    def train(folder, epochs, processes):
-        script = [
-            ROOT / "docs/examples/ddp_lightning.py",
-            "data",
-            tmp_path / folder,
-            epochs,
-            processes,
-        ]
-        result = run(
-            sys.executable, *script, env=os.environ | {"FEEDERD_ENDPOINT": daemon.endpoint}
-        )
-        assert result.returncode == 0, result.stderr
-        return torch.load(tmp_path / folder / "final.ckpt")["state_dict"], result.stdout.split()[-1]
-
-    assert (
-        len(daemon.stream(batch_size=960)) % 20
-    )  # so the last checkpoint is within the first epoch
-    train("resumed", 1, 2)
-    (weights, hit_rate), expected = train("resumed", 2, 1), train("straight", 2, 2)
-    torch.testing.assert_close(weights, expected[0], rtol=0, atol=1e-4)
-    assert abs(float(hit_rate) - float(expected[1])) < 0.005

@@ -1,4 +1,4 @@
-"""A stand-in for feederd._cuda.Cuda that needs no GPU, and finishes each copy as late as it may."""
+"""A stand-in for the class Cuda that needs no GPU, and finishes each copy as late as it may."""
 
 import numpy as np
 import torch

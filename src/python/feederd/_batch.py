@@ -1,29 +1,40 @@
-"""Batches, and how they are cut from a bundle.
-
-A bundle is one reply with one or more consecutive batches; docs/protocol.md gives its layout.
-"""
+"""Batches: dicts of columns that also have the attributes of their step."""
 
 import itertools
-import math
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeVar
+import operator
+from collections import deque
+from collections.abc import ItemsView, Iterable, Iterator
+from typing import Any, TypeVar
 
-import numpy as np
 from numpy.typing import NDArray
 
-from feederd._connection.reply import Message
-from feederd._copies import WIRE_ALIGNMENT, Copy, Stack
-from feederd._errors import Error
-
-BATCH_LIMIT = 256 << 20  # in bytes
-DTYPES = ("bool", "int32", "int64", "float32")
-VARYING_SIZE = -1
-"""In a column's description, a size that each batch takes from the bundle's "extents"."""
+from feederd._bundles.layout import NamedColumns
 
 Array = NDArray[Any]
 Column = TypeVar("Column")
-NamedColumns = Iterable[tuple[str, Any]]
-"""The name and the array or tensor of each column of one batch."""
+AnyBatch = TypeVar("AnyBatch", bound="BaseBatch[Any]")
+
+# Frameworks rebuild a batch as type(batch)(items), with other values under the same keys. So
+# items() hands out one key as a new string, and the constructor knows that very object again. To
+# all other code it is an ordinary string.
+_marked_keys: deque[tuple[str, dict[str, Any]]] = deque(maxlen=256)
+"""The latest such keys, each with the attributes of its batch."""
+_MARKED_NAME = "valid"
+
+
+class _MarkingItems(ItemsView[str, Column]):
+    _mapping: "BaseBatch[Column]"
+
+    def __iter__(self) -> Iterator[tuple[str, Column]]:
+        batch = self._mapping
+        for name, column in dict.items(batch):
+            if name == _MARKED_NAME:
+                name = "".join(name)
+                _marked_keys.append((name, batch.attributes()))
+            yield name, column
+
+    def __reversed__(self) -> Iterator[tuple[str, Column]]:
+        return reversed(list(self))
 
 
 class BaseBatch(dict[str, Column]):
@@ -42,11 +53,47 @@ class BaseBatch(dict[str, Column]):
     side: str
     """Of triples only: "head" or "tail", whichever the negatives replace."""
 
+    def __init__(self, /, *columns: Any, **named_columns: Column) -> None:
+        """Takes what dict does. If that came from a batch's items(), its attributes come along."""
+        super().__init__(*columns, **named_columns)
+        attributes: dict[str, Any] = {}
+        if columns and isinstance(columns[0], BaseBatch):
+            attributes = columns[0].attributes()
+        elif _MARKED_NAME in self:
+            key = next(name for name in self if name == _MARKED_NAME)
+            marks = reversed(_marked_keys.copy())  # another thread may add to them
+            attributes = next((found for marked, found in marks if marked is key), {})
+        self._set_attributes(attributes)
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name not in self._attributes:
             hint = f"; the column is batch[{name!r}]" if name in self else ""
             raise AttributeError(f"this batch has no attribute {name!r}{hint}")
         return self._attributes[name][self._index]
+
+    def items(self) -> ItemsView[str, Column]:  # type: ignore[override]
+        return _MarkingItems(self)
+
+    def attributes(self) -> dict[str, Any]:
+        """`epoch`, `step`, `global_valid` and any others, as a new dict."""
+        return {name: values[self._index] for name, values in self._attributes.items()}
+
+    def _set_attributes(self, attributes: dict[str, Any]) -> None:
+        self._attributes = {name: [value] for name, value in attributes.items()}
+        self._index = 0
+
+
+def rebuild(kind: type[AnyBatch], columns: Iterable[Any], attributes: dict[str, Any]) -> AnyBatch:
+    """A batch of these columns and attributes."""
+    batch = dict.__new__(kind)
+    dict.update(batch, columns)
+    batch._set_attributes(attributes)
+    return batch
+
+
+def without_attributes(kind: type[AnyBatch], columns: Iterable[NamedColumns]) -> Iterator[AnyBatch]:
+    """A batch for each entry. This runs no Python for each, as the constructor would."""
+    return map(operator.ior, map(dict.__new__, itertools.repeat(kind)), columns)
 
 
 class Batch(BaseBatch[Array]):
@@ -57,134 +104,3 @@ class Batch(BaseBatch[Array]):
     """
 
     __slots__ = ()
-
-
-class Bundle(NamedTuple):
-    header: Message
-    """Of its "data" reply."""
-    size: int
-    """In bytes."""
-    copy: Copy
-
-
-class ColumnType(NamedTuple):
-    dtype: np.dtype[Any]
-    shape: tuple[int, ...]
-    """It may have VARYING_SIZE in it."""
-
-
-class FixedColumn(NamedTuple):
-    """Where a column is, in a batch with no varying size."""
-
-    dtype: np.dtype[Any]
-    shape: tuple[int, ...]
-    offset: int
-    """In bytes, from the start of the batch."""
-    strides: tuple[int, ...]
-
-
-def _malformed_columns() -> Error:
-    return Error("the daemon described a column that this client cannot read", "protocol")
-
-
-def _malformed_bundle() -> Error:
-    return Error("the daemon sent a bundle that does not match its description", "protocol")
-
-
-def _is_description(column: Any) -> bool:
-    if not isinstance(column, dict) or not isinstance(column.get("name"), str):
-        return False
-    shape = column.get("shape")
-    if column.get("dtype") not in DTYPES or not isinstance(shape, list) or not shape:
-        return False
-    return all(isinstance(size, int) and VARYING_SIZE <= size <= BATCH_LIMIT for size in shape)
-
-
-class Layout:
-    """The columns of a stream's batches, as the daemon described them.
-
-    There may be any number of columns, and any of their sizes may vary from batch to batch.
-    """
-
-    def __init__(self, columns: list[Message]) -> None:
-        if not columns or not all(map(_is_description, columns)):
-            raise _malformed_columns()
-        self.names: list[str] = [column["name"] for column in columns]
-        self._types = [
-            ColumnType(np.dtype(column["dtype"]), tuple(column["shape"])) for column in columns
-        ]
-        self._extents_per_batch = sum(shape.count(VARYING_SIZE) for _, shape in self._types)
-        # These three are only for batches with no varying size.
-        self._fixed_columns: list[FixedColumn] = []
-        self._fixed_batch_bytes = 0
-        self._stacks: list[Stack] = []
-        """For the last bundle. Most have as many batches as the one before."""
-        if not self._extents_per_batch:
-            self._locate_fixed_columns()
-
-    def _locate_fixed_columns(self) -> None:
-        offset = 0
-        for dtype, shape in self._types:
-            strides = [dtype.itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
-            self._fixed_columns.append(FixedColumn(dtype, shape, offset, tuple(strides)))
-            offset += dtype.itemsize * math.prod(shape)
-            offset += -offset % WIRE_ALIGNMENT
-        self._fixed_batch_bytes = offset
-
-    def cut(self, bundle: Bundle) -> Iterable[NamedColumns]:
-        """The columns of each batch, as views of the bundle's copy."""
-        count = bundle.header["count"]
-        extents = bundle.header["extents"]
-        # Every batch has the column "valid", so it takes at least one aligned block.
-        if not 0 < count <= bundle.size // WIRE_ALIGNMENT:
-            raise _malformed_bundle()
-        if len(extents) != count * self._extents_per_batch:
-            raise _malformed_bundle()
-        for values in bundle.header["attributes"].values():
-            if not isinstance(values, list) or len(values) != count:
-                raise _malformed_bundle()
-        bundle.copy.start_using()
-        if extents:
-            return self._cut_varying(bundle, count, extents)
-        return self._cut_fixed(bundle, count)
-
-    def _cut_fixed(self, bundle: Bundle, count: int) -> Iterator[NamedColumns]:
-        batch_bytes = self._fixed_batch_bytes
-        if bundle.size != count * batch_bytes:
-            raise _malformed_bundle()
-        if not self._stacks or self._stacks[0].shape[0] != count:
-            self._stacks = [
-                Stack(dtype, (count, *shape), offset, (batch_bytes, *strides))
-                for dtype, shape, offset, strides in self._fixed_columns
-            ]
-        # These iterators run no Python for each batch. They are cut off after the last batch, since
-        # an array that is asked for one more takes a while to say no.
-        columns = [
-            zip(itertools.repeat(name), bundle.copy.views(stack))
-            for name, stack in zip(self.names, self._stacks, strict=True)
-        ]
-        return itertools.islice(zip(*columns, strict=False), count)
-
-    def _cut_varying(self, bundle: Bundle, count: int, extents: list[int]) -> list[NamedColumns]:
-        """Cuts all batches at once, so that none of a malformed bundle is handed out."""
-        if not all(type(extent) is int and 0 <= extent <= BATCH_LIMIT for extent in extents):
-            raise _malformed_bundle()
-        unused_extents = iter(extents)
-        view = bundle.copy.view
-        offset = 0
-        batches: list[NamedColumns] = []
-        for _ in range(count):
-            columns = []
-            for dtype, shape in self._types:
-                sizes: Sequence[int] = shape
-                if VARYING_SIZE in shape:
-                    sizes = [next(unused_extents) if n == VARYING_SIZE else n for n in shape]
-                end = offset + dtype.itemsize * math.prod(sizes)
-                if end > bundle.size:
-                    raise _malformed_bundle()
-                columns.append(view(dtype, sizes, offset))
-                offset = end + -end % WIRE_ALIGNMENT
-            batches.append(zip(self.names, columns, strict=True))
-        if offset != bundle.size:
-            raise _malformed_bundle()
-        return batches

@@ -14,12 +14,12 @@ from typing import Any
 
 import numpy as np
 
-from feederd._batch import Bundle, Layout
+from feederd._bundles.copies import Copier, HostCopier
+from feederd._bundles.layout import Bundle, Layout
 from feederd._connection import backoff
 from feederd._connection.link import Link, Reminder
 from feederd._connection.replicas import was_silent
 from feederd._connection.reply import Message, Reply
-from feederd._copies import Copier, HostCopier
 from feederd._errors import Error
 from feederd._transport import Transport, TransportChoice
 

@@ -13,7 +13,8 @@ from functools import partial
 from typing import Any, Generic, Literal, TypeVar
 
 from feederd import _data_warnings, _pins, _ranks
-from feederd._batch import BaseBatch, Batch, NamedColumns
+from feederd._batch import AnyBatch, Batch, without_attributes
+from feederd._bundles.layout import NamedColumns
 from feederd._connection.handshake import KeySource
 from feederd._connection.link import Link
 from feederd._connection.replicas import Endpoints
@@ -26,7 +27,6 @@ from feederd._usage import Usage
 PEEK_STEPS = 2
 """Restarting an epoch after this many steps gives no warning. Lightning's sanity check does so."""
 
-AnyBatch = TypeVar("AnyBatch", bound=BaseBatch[Any])
 AnyStream = TypeVar("AnyStream", bound="BaseStream[Any]")
 
 
@@ -54,7 +54,7 @@ class BaseStream(Generic[AnyBatch]):
         eval_seed: int = 0,
         shuffle: bool | None = None,
         shard: bool | None = None,
-        rank: int | None = None,
+        rank: int | Literal["auto"] | None = None,
         world_size: int | None = None,
         drop_last: bool = False,
         job: str | None = None,
@@ -69,11 +69,12 @@ class BaseStream(Generic[AnyBatch]):
     ) -> None:
         _ranks.refuse_loader_worker()
         if shard is None:
-            shard = split == "train" or rank is not None or world_size is not None
+            shard = split == "train" or rank not in (None, "auto") or world_size is not None
         self.rank, self.world_size = _ranks.resolve(rank, world_size) if shard else (0, 1)
         self.dataset = dataset
         self.split = split
         self.batch_size = batch_size
+        self._drops_last = bool(drop_last)
         options |= {
             "split": split,
             "batch_size": batch_size,
@@ -123,6 +124,21 @@ class BaseStream(Generic[AnyBatch]):
         return self._cursor[0]
 
     @property
+    def steps_left(self) -> int:
+        """The steps that remain in the current epoch."""
+        position = self._cursor[1]
+        if not position:
+            return len(self)
+        steps, rest = divmod(
+            self.num_samples - position, int(self.batch_size) * int(self.world_size)
+        )
+        return steps + (rest > 0 and not self._drops_last)
+
+    @property
+    def _is_at_loaded_state(self) -> bool:
+        return self._cursor is self._loaded_cursor
+
+    @property
     def transport(self) -> Literal["shm", "socket"]:
         """How the batches come. With "auto", that may change when the stream reopens."""
         return "shm" if self._feed.opened.get("shared_memory") else "socket"
@@ -162,7 +178,7 @@ class BaseStream(Generic[AnyBatch]):
         if epoch == self.epoch:
             return
         self._check_usable()
-        if self._cursor is self._loaded_cursor:
+        if self._is_at_loaded_state:
             warnings.warn(
                 f"set_epoch({epoch}) discards the state that was just loaded, which is at position"
                 f" {self._cursor[1]} of epoch {self.epoch}; to resume there, start the loop at"
@@ -276,9 +292,10 @@ class BaseStream(Generic[AnyBatch]):
         """Refills _ready from the bundle at the cursor, and takes the first entry."""
         self._check_usable()
         bundle = self._feed.bundle_at(self._cursor)
-        batches = self._batches(self._feed.layout.cut(bundle))
+        columns = self._feed.layout.cut(bundle)
         self._attributes = bundle.header["attributes"]
         self._attributes["epoch"] = [self.epoch] * bundle.header["count"]
+        batches = self._batches(columns)
         cursors = _cursors_after_batches(bundle.header)
         self._ready = zip(batches, itertools.count(), cursors)
         self._next_bundle = cursors[-1]
@@ -292,7 +309,8 @@ class Stream(BaseStream[Batch]):
     It opens at once, waiting for a dataset that is still loading; `timeout` counts silence only.
     `batch_size` is for one rank. `shuffle` and `shard` default to true for "train" only, and giving
     `rank` and `world_size` shards any split. A sharded stream otherwise takes them from
-    torch.distributed, else from RANK and WORLD_SIZE. `options` are those of the dataset's kind.
+    torch.distributed, else from RANK and WORLD_SIZE, and with rank="auto" else from MPI or Slurm.
+    `options` are those of the dataset's kind.
     `endpoint` may be a list of replicas. With `job`, ranks that disagree are refused. `select`
     names the columns to fill and send. `transport` is "shm" for shared memory, "socket", or "auto"
     for shared memory wherever it can be had.
@@ -302,4 +320,4 @@ class Stream(BaseStream[Batch]):
     """
 
     def _batches(self, columns: Iterable[NamedColumns]) -> Iterator[Batch]:
-        return map(Batch, columns)
+        return without_attributes(Batch, columns)

@@ -2,11 +2,11 @@
 
 from typing import Any, Literal, get_args
 
+from feederd._bundles.mapping import Mapping
 from feederd._connection.link import Link
 from feederd._connection.reply import Message
 from feederd._connection.timers import FAILOVER_SECONDS
 from feederd._errors import Error
-from feederd._mapping import Mapping
 
 TransportChoice = Literal["auto", "shm", "socket"]
 

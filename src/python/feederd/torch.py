@@ -1,16 +1,19 @@
 """Streams of PyTorch tensors, to use in place of a DataLoader."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, ItemsView, Iterable, Iterator
 from typing import Any, NoReturn, SupportsIndex
 
 import torch
+import torch.utils._pytree
 
-from feederd._batch import BaseBatch, NamedColumns
-from feederd._copies import HostCopier
-from feederd._cuda import Cuda
+from feederd._batch import BaseBatch, rebuild, without_attributes
+from feederd._bundles.copies import HostCopier
+from feederd._bundles.cuda import Cuda
+from feederd._bundles.gpu_copies import GpuCopier
+from feederd._bundles.layout import NamedColumns
 from feederd._errors import Error
 from feederd._feed import Cursor
-from feederd._gpu_copies import GpuCopier
+from feederd._pytree import Structure
 from feederd._stream import BaseStream
 
 __all__ = ["Batch", "Stream"]
@@ -25,7 +28,15 @@ def _is_part_of_storage(column: object) -> bool:
 class Batch(BaseBatch[torch.Tensor]):
     """A dict from column name to tensor, plus `epoch`, `step` and `global_valid`."""
 
-    __slots__ = ()
+    # With a __dict__, the attributes are plain ones. torch.compile can then treat a number that
+    # changes as a variable, whereas it would compile again for each index into a bundle's lists.
+
+    def _set_attributes(self, attributes: dict[str, Any]) -> None:
+        super()._set_attributes(attributes)
+        vars(self).update(attributes)
+
+    def items(self) -> ItemsView[str, torch.Tensor]:  # type: ignore[override]
+        return dict.items(self) if torch.compiler.is_compiling() else super().items()
 
     def to(self, device: torch.device | str | int, non_blocking: bool = False) -> "Batch":
         """The batch on a device, with the same attributes."""
@@ -45,10 +56,26 @@ class Batch(BaseBatch[torch.Tensor]):
         return *make_arguments_and_attributes, None, iter(columns)
 
     def _with_each_column(self, change: Callable[[torch.Tensor], torch.Tensor]) -> "Batch":
-        changed = Batch((name, change(column)) for name, column in self.items())
-        changed._attributes = self._attributes
-        changed._index = self._index
-        return changed
+        columns = {name: change(self[name]) for name in self}
+        return rebuild(Batch, columns, self.attributes())
+
+
+def _flatten(batch: BaseBatch[Any]) -> tuple[list[Any], Structure]:
+    return list(batch.values()), Structure(batch, compared=())
+
+
+def _unflatten(columns: Iterable[Any], structure: Structure) -> BaseBatch[Any]:
+    return structure.make_batch(columns)
+
+
+def _flatten_with_keys(batch: BaseBatch[Any]) -> tuple[list[Any], Structure]:
+    columns = [(torch.utils._pytree.MappingKey(name), batch[name]) for name in batch]
+    return columns, Structure(batch, compared=())
+
+
+torch.utils._pytree.register_pytree_node(
+    Batch, _flatten, _unflatten, flatten_with_keys_fn=_flatten_with_keys
+)
 
 
 class Stream(BaseStream[Batch]):
@@ -91,15 +118,17 @@ class Stream(BaseStream[Batch]):
         return super()._fetch()
 
     def _batches(self, columns: Iterable[NamedColumns]) -> Iterator[Batch]:
-        if self._gpu:
-            return map(Batch, columns)
-        return map(self._batch_from_arrays, columns)
+        tensors = columns if self._gpu else map(self._tensors_of, columns)
+        names = list(self._attributes)
+        values = zip(*self._attributes.values(), strict=True)
+        for batch, own_values in zip(without_attributes(Batch, tensors), values, strict=True):
+            vars(batch).update(zip(names, own_values, strict=True))
+            yield batch
 
-    def _batch_from_arrays(self, arrays: NamedColumns) -> Batch:
+    def _tensors_of(self, arrays: NamedColumns) -> NamedColumns:
         # A tensor for each array, not views of one tensor: views share a version counter, so a
         # change to one column in place would make autograd reject all the others.
-        batch = Batch()
-        for name, array in arrays:
-            tensor = torch.from_numpy(array)
-            batch[name] = tensor if self.device is None else tensor.to(self.device)
-        return batch
+        tensors = [(name, torch.from_numpy(array)) for name, array in arrays]
+        if self.device is None:
+            return tensors
+        return [(name, tensor.to(self.device)) for name, tensor in tensors]

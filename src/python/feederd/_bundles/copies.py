@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from feederd._mapping import Mapping
+from feederd._bundles.mapping import Mapping
 
 WIRE_ALIGNMENT = 64  # in bytes, of each column
 KEPT_BUFFERS = 3

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from feederd._copies import Bytes
+from feederd._bundles.copies import Bytes
 
 REGISTER_PORTABLE = 1
 """cudaHostRegisterPortable: the memory counts as pinned on every GPU."""

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from feederd._copies import Bytes, HostCopier, Stack
-from feederd._cuda import Cuda
-from feederd._mapping import Mapping
+from feederd._bundles.copies import Bytes, HostCopier, Stack
+from feederd._bundles.cuda import Cuda
+from feederd._bundles.mapping import Mapping
 
 TORCH_DTYPES = {
     np.dtype(np.bool_): torch.bool,

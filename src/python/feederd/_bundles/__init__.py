@@ -1,0 +1,1 @@
+"""How the bytes of a bundle become the columns of batches, on the host or on a GPU."""

@@ -1,0 +1,203 @@
+"""Hugging Face's Trainer on a stream, with exact resume."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+
+from feederd._errors import Error
+from feederd.torch import Batch, Stream
+
+__all__ = ["StreamMixin", "Trainer"]
+
+STATE_KEY = "feederd"
+"""Where trainer_state.json has the stream's state, among those of the callbacks."""
+IGNORED_LABEL = -100
+
+Transform = Callable[[Batch], Mapping[str, Any]]
+
+
+class _Inputs(dict[str, Any]):
+    """The model's arguments for one batch."""
+
+    loss_scale = 1.0
+
+
+class _Loader:
+    """What the Trainer needs of a DataLoader."""
+
+    def __init__(self, stream: Stream, make_inputs: Callable[[Batch], _Inputs]) -> None:
+        self._stream = stream
+        self._make_inputs = make_inputs
+        self.dataset = range(stream.num_samples)
+        """The Trainer logs its length."""
+
+    def __len__(self) -> int:
+        return len(self._stream)
+
+    def __iter__(self) -> Iterator[_Inputs]:
+        return map(self._make_inputs, self._stream)
+
+    def set_epoch(self, epoch: int) -> None:
+        self._stream.set_epoch(epoch)
+
+
+def _scaled(compute_loss: Callable[..., Any], scale: float, *args: Any, **kwargs: Any) -> Any:
+    return compute_loss(*args, **kwargs) * scale
+
+
+class StreamMixin:
+    """Lets a subclass of transformers.Trainer take a feederd.torch.Stream as `train_dataset`.
+
+    Put it first among the bases. `transform` turns a batch into the model's arguments, of which the
+    model gets those that it takes. Padding rows are removed, unless the model takes `valid`.
+    """
+
+    def __init__(self, *args: Any, transform: Transform | None = None, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._transform = transform
+
+    @property
+    def _trainer(self) -> Any:
+        """This object, as the Trainer that it also is."""
+        return self
+
+    @property
+    def _base(self) -> Any:
+        return super()
+
+    @property
+    def _stream(self) -> Stream:
+        stream = self._trainer.train_dataset
+        if not isinstance(stream, Stream):
+            raise Error(
+                f"train_dataset must be a feederd.torch.Stream, not {type(stream).__name__}"
+            )
+        return stream
+
+    # The batches
+
+    def get_train_dataloader(self) -> _Loader:
+        trainer = self._trainer
+        model_ranks = trainer.get_tp_size() * trainer.get_cp_size() * trainer.get_sp_size()
+        data_ranks = trainer.args.world_size // model_ranks
+        if self._stream.world_size != data_ranks:
+            raise Error(
+                f"the stream has a world_size of {self._stream.world_size}, but the job has"
+                f" {data_ranks} data-parallel ranks; open it after making the TrainingArguments"
+            )
+        return _Loader(self._stream, self._make_inputs)
+
+    def get_total_train_batch_size(self, args: Any) -> int:
+        accumulation: int = args.gradient_accumulation_steps
+        return self._stream.batch_size * self._stream.world_size * accumulation
+
+    def _make_inputs(self, batch: Batch) -> _Inputs:
+        inputs = _Inputs(self._transform(batch) if self._transform else batch)
+        if "label" in inputs and "labels" not in inputs and "labels" in self._trainer.label_names:
+            inputs["labels"] = inputs.pop("label")  # as the Trainer's own collators do
+        if self._trainer.args.remove_unused_columns:
+            inputs = _Inputs({name: inputs[name] for name in self._taken_names() if name in inputs})
+        has_padding = batch.global_valid < self._stream.batch_size * self._stream.world_size
+        if has_padding and "valid" not in inputs:
+            self._remove_padding(inputs, batch)
+        return inputs
+
+    def _taken_names(self) -> list[str]:
+        """The Trainer lists "label" and "label_ids" for its collators, whatever the model takes."""
+        self._trainer._set_signature_columns_if_needed()
+        names: list[str] = list(self._trainer._signature_columns)
+        for added in {"label", "label_ids"} - set(self._trainer.label_names):
+            names.remove(added)
+        return names
+
+    def _remove_padding(self, inputs: _Inputs, batch: Batch) -> None:
+        """Every rank must take the step, so one without real rows keeps a row that counts for 0."""
+        rows = int(batch["valid"].sum())
+        for name, column in inputs.items():
+            if not isinstance(column, torch.Tensor) or not column.dim():
+                continue
+            if len(column) != self._stream.batch_size:
+                raise Error(
+                    f"the padding rows cannot be removed from {name!r}; let the model take `valid`,"
+                    " or open the stream with drop_last=True"
+                )
+            inputs[name] = column[: max(rows, 1)]
+        trainer = self._trainer
+        counts_labels = trainer.model_accepts_loss_kwargs or trainer.compute_loss_func
+        if not counts_labels or "labels" not in inputs:
+            # The loss is a mean over this rank's rows, and DDP takes the mean of the ranks.
+            inputs.loss_scale = rows * self._stream.world_size / batch.global_valid
+        elif not rows:
+            inputs.loss_scale = 0
+            if (
+                trainer.args.average_tokens_across_devices
+                and not inputs["labels"].is_floating_point()
+            ):
+                inputs["labels"] = torch.full_like(inputs["labels"], IGNORED_LABEL)
+
+    def training_step(self, model: Any, inputs: _Inputs, *args: Any, **kwargs: Any) -> Any:
+        trainer = self._trainer
+        compute_loss = trainer.compute_loss
+        if inputs.loss_scale != 1:
+            trainer.compute_loss = partial(_scaled, compute_loss, inputs.loss_scale)
+        try:
+            return self._base.training_step(model, dict(inputs), *args, **kwargs)
+        finally:
+            if inputs.loss_scale != 1:
+                del trainer.compute_loss
+
+    # Saving and resuming. The Trainer would work out its place from its step count, which is wrong
+    # once the global batch size has changed, and would get there by reading batches.
+
+    def _save_checkpoint(self, *args: Any, **kwargs: Any) -> None:
+        self._trainer.state.stateful_callbacks[STATE_KEY] = self._stream.state_dict()
+        self._base._save_checkpoint(*args, **kwargs)
+
+    def _inner_training_loop(
+        self, *args: Any, resume_from_checkpoint: str | None = None, **kwargs: Any
+    ) -> Any:
+        self._earlier_updates = 0
+        if resume_from_checkpoint:
+            path = Path(resume_from_checkpoint, "trainer_state.json")
+            saved = transformers.TrainerState.load_from_json(str(path))
+            callbacks: dict[str, Any] = vars(saved)["stateful_callbacks"]
+            if STATE_KEY not in callbacks:
+                raise Error(f"{path} has no stream's state, so it is from another sort of Trainer")
+            self._stream.load_state_dict(callbacks[STATE_KEY])
+            self._earlier_updates = saved.global_step
+        elif not self._stream._is_at_loaded_state:
+            self._stream.load_state_dict(self._stream.state_dict() | {"epoch": 0, "position": 0})
+        return self._base._inner_training_loop(
+            *args, resume_from_checkpoint=resume_from_checkpoint, **kwargs
+        )
+
+    def set_initial_training_values(self, args: Any, *more: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """Counts the epochs and the optimizer's steps that the run will have had at its end."""
+        values = self._base.set_initial_training_values(args, *more, **kwargs)
+        epochs, updates_per_epoch, *others, max_steps = values
+        updates_left = math.ceil(self._stream.steps_left / args.gradient_accumulation_steps)
+        if args.max_steps > 0:
+            in_later_epochs = max(max_steps - self._earlier_updates - updates_left, 0)
+            epochs = self._stream.epoch + 1 + math.ceil(in_later_epochs / updates_per_epoch)
+        else:
+            done = (self._stream.epoch + 1) * updates_per_epoch - updates_left
+            max_steps = self._earlier_updates + max(max_steps - done, 0)
+        return epochs, updates_per_epoch, *others, max_steps
+
+    def _init_training_state(self, *args: Any, **kwargs: Any) -> tuple[int, int]:
+        """Returns the epoch, and the batches of it that are done, in whole optimizer steps."""
+        self._base._init_training_state(*args, **kwargs)
+        done = len(self._stream) - self._stream.steps_left
+        return self._stream.epoch, done - done % self._trainer.args.gradient_accumulation_steps
+
+    def get_resumed_dataloader(self, dataloader: _Loader, *args: Any, **kwargs: Any) -> _Loader:
+        return dataloader  # its stream is at the place already
+
+
+class Trainer(StreamMixin, transformers.Trainer):  # type: ignore[misc,unused-ignore]
+    """transformers.Trainer with a feederd.torch.Stream as `train_dataset`."""
