@@ -18,6 +18,9 @@ from feederd._stream import BaseStream
 
 __all__ = ["Batch", "Stream"]
 
+_IS_RECENT = torch.__version__ >= "2.3"
+"""Earlier releases lack torch.compiler.is_compiling, and pytrees with keys."""
+
 
 def _is_part_of_storage(column: object) -> bool:
     if not isinstance(column, torch.Tensor) or column.layout != torch.strided:
@@ -36,7 +39,8 @@ class Batch(BaseBatch[torch.Tensor]):
         vars(self).update(attributes)
 
     def items(self) -> ItemsView[str, torch.Tensor]:  # type: ignore[override]
-        return dict.items(self) if torch.compiler.is_compiling() else super().items()
+        is_compiling = _IS_RECENT and torch.compiler.is_compiling()
+        return dict.items(self) if is_compiling else super().items()
 
     def to(self, device: torch.device | str | int, non_blocking: bool = False) -> "Batch":
         """The batch on a device, with the same attributes."""
@@ -73,9 +77,10 @@ def _flatten_with_keys(batch: BaseBatch[Any]) -> tuple[list[Any], Structure]:
     return columns, Structure(batch, compared=())
 
 
-torch.utils._pytree.register_pytree_node(
-    Batch, _flatten, _unflatten, flatten_with_keys_fn=_flatten_with_keys
-)
+if _IS_RECENT:
+    torch.utils._pytree.register_pytree_node(
+        Batch, _flatten, _unflatten, flatten_with_keys_fn=_flatten_with_keys
+    )
 
 
 class Stream(BaseStream[Batch]):
