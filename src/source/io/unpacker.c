@@ -126,15 +126,19 @@ int unpacker_open(unpacker_t **handle, decompressor_t *input, struct error *err)
     struct archive *archive = archive_read_new();
     if (!archive) return error_memory(err);
     unpacker->archive = archive;
-    archive_read_support_format_zip(archive);
-    archive_read_support_format_tar(archive);
-    archive_read_support_format_empty(archive);
-    archive_read_support_format_raw(archive);
+    if (archive_read_support_format_zip(archive) != ARCHIVE_OK ||
+        archive_read_support_format_tar(archive) != ARCHIVE_OK ||
+        archive_read_support_format_empty(archive) != ARCHIVE_OK ||
+        archive_read_support_format_raw(archive) != ARCHIVE_OK)
+        return error_memory(err);
     if (archive_read_open(archive, unpacker, NULL, feed_archive, NULL) != ARCHIVE_OK)
         return explain_unreadable(unpacker, err);
 
     int found = next_member(unpacker, err);
     if (found < 0) return found;
+    /* libarchive takes the input for empty if it cannot read ahead in it. */
+    if (archive_format(archive) == ARCHIVE_FORMAT_EMPTY && unpacker->input_bytes)
+        return unpacker->input_error.code ? explain_unreadable(unpacker, err) : error_memory(err);
     /* A run of NUL bytes passes for a tar file without members. */
     if (!found && unpacker->input_bytes)
         return error_set(err, -EINVAL,
