@@ -35,6 +35,7 @@ def main(dataset: str, folder: Path, epochs: int, batch_size: int) -> None:
         num_attention_heads=2,
         intermediate_size=128,
     )
+    transformers.set_seed(arguments.seed)
     model = transformers.BertForSequenceClassification(config)
     trainer = Trainer(model, arguments, train_dataset=train, transform=model_inputs)
     trainer.train(resume_from_checkpoint=any(folder.glob("checkpoint-*")))

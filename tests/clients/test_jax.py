@@ -47,6 +47,26 @@ def test_batches_are_global_arrays_and_the_state_ignores_the_one_ahead(numbered,
             assert_same(batch, expected)
 
 
+def test_auto_takes_the_rank_from_jax(numbered, monkeypatch):
+    monkeypatch.setattr(jax, "process_index", lambda: 1)
+    monkeypatch.setattr(jax, "process_count", lambda: 2)
+    stream = open_stream(numbered, rank="auto")
+    assert (stream.rank, stream.world_size) == (1, 2)
+
+
+def test_ctrl_c_while_the_batch_ahead_is_sent_loses_none(numbered, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    ours, theirs = open_stream(numbered), numbered.stream(batch_size=32)
+    list(ours.steps(2)), list(theirs.steps(2))
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(jax, "device_put", interrupt)
+        next(ours.steps(1))
+    assert ours.state_dict() == theirs.state_dict()
+    assert_same(next(ours.steps(1)), next(theirs.steps(1)))
+
+
 def test_a_pickled_stream_goes_on(numbered):
     ours, theirs = open_stream(numbered), numbered.stream(batch_size=32)
     list(ours.steps(2))

@@ -7,7 +7,7 @@ from functools import partial
 import lightning
 import pytest
 import torch
-from lightning.pytorch.callbacks import ModelCheckpoint
+from lightning.pytorch.callbacks import Callback, ModelCheckpoint, OnExceptionCheckpoint
 
 import feederd.torch
 from feederd.lightning import Resume
@@ -20,8 +20,8 @@ from support.ratings import keys_for, write_ratings
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:lightning")
 
 
-def open_stream(daemon, batch_size=32):
-    return feederd.torch.Stream("data", endpoint=daemon.endpoint, batch_size=batch_size)
+def open_stream(daemon, batch_size=32, **options):
+    return feederd.torch.Stream("data", endpoint=daemon.endpoint, batch_size=batch_size, **options)
 
 
 def fit(model, *callbacks, checkpoint=None, **options):
@@ -74,6 +74,54 @@ def test_limited_epochs_resume_as_they_would_have_gone_on(numbered, tmp_path):
     assert sum(straight) == 9 * 32
     for checkpoint in tmp_path.glob("*.ckpt"):
         assert train(checkpoint=checkpoint) == straight, checkpoint.name
+
+
+def assert_each_checkpoint_resumes(daemon, folder, **options):
+    checkpoints = sorted(folder.glob("*.ckpt"))
+    assert checkpoints
+    for checkpoint in checkpoints:
+        for size, epochs in ((20, 1), (70, 2)):
+            model = Counter(partial(open_stream, daemon, size))
+            weights = fit(model, checkpoint=checkpoint, max_epochs=epochs, **options)
+            assert weights == [epochs] * ROWS, (checkpoint.name, size)
+
+
+def test_an_epoch_that_max_steps_cut_short_is_finished(numbered, tmp_path):
+    class SaveAtEnd(Callback):
+        def on_train_end(self, trainer, model):
+            trainer.save_checkpoint(tmp_path / "end.ckpt")
+
+    model = Counter(partial(open_stream, numbered, 20))
+    fit(model, ModelCheckpoint(tmp_path), SaveAtEnd(), max_steps=4)
+    assert_each_checkpoint_resumes(numbered, tmp_path)
+
+
+def test_batches_whose_gradients_were_not_applied_come_again(numbered, tmp_path):
+    model = Counter(partial(open_stream, numbered, 20))
+    saver = ModelCheckpoint(tmp_path, save_top_k=-1)
+    fit(model, saver, max_epochs=1, val_check_interval=5, accumulate_grad_batches=3)
+    assert_each_checkpoint_resumes(numbered, tmp_path, accumulate_grad_batches=3)
+
+
+@pytest.mark.parametrize("step", [3, 10])
+def test_the_batch_in_which_an_exception_came_comes_again(numbered, tmp_path, step):
+    class Fail(Callback):
+        def on_before_backward(self, trainer, model, loss):
+            if trainer.global_step == step:
+                raise ZeroDivisionError
+
+    with pytest.raises(ZeroDivisionError):
+        fit(Counter(partial(open_stream, numbered, 20)), Fail(), OnExceptionCheckpoint(tmp_path))
+    assert_each_checkpoint_resumes(numbered, tmp_path)
+
+
+def test_an_epoch_is_over_if_drop_last_leaves_no_batch_of_the_new_size(numbered, tmp_path):
+    saver = ModelCheckpoint(tmp_path, "last", every_n_train_steps=9)
+    fit(Counter(partial(open_stream, numbered, 20, drop_last=True)), saver, max_epochs=1)
+    for epochs in (1, 2):
+        model = Counter(partial(open_stream, numbered, 50, drop_last=True))
+        weights = fit(model, checkpoint=tmp_path / "last.ckpt", max_epochs=epochs)
+        assert sum(weights) == 180 + 200 * (epochs - 1) and max(weights) == epochs
 
 
 def test_the_attributes_survive_a_change_of_precision(numbered):

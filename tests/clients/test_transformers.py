@@ -80,6 +80,44 @@ def test_max_steps_counts_the_steps_before_the_checkpoint(numbered, tmp_path):
     assert trainer.state.global_step == 14 and rest == rows[160 : 2 * ROWS + 200]
 
 
+def test_a_run_that_has_reached_max_steps_takes_no_more(numbered, tmp_path):
+    train(numbered, tmp_path, 60, max_steps=4)
+    rest, trainer = train(numbered, tmp_path, 60, True, max_steps=4)
+    assert trainer.state.global_step == 4 and rest == []
+
+
+def test_the_step_in_which_sigterm_came_comes_again(numbered, tmp_path):
+    rows, _ = train(numbered, tmp_path, 20, save_strategy="no")
+    model = Counter()
+    arguments = make_arguments(tmp_path, save_strategy="no")
+    trainer = Trainer(model, arguments, train_dataset=open_stream(numbered, 20))
+
+    class SaveAsOnSigterm(transformers.TrainerCallback):
+        def on_pre_optimizer_step(self, args, state, control, **_):
+            if state.global_step == 2:
+                trainer._save_checkpoint(model, trial=None)
+
+    trainer.add_callback(SaveAsOnSigterm)
+    trainer.train()
+    assert train(numbered, tmp_path, 20, True, save_strategy="no")[0] == rows[40:]
+
+
+class Classifier(Counter):
+    """Like BERT's, it accepts any argument, and its loss is a mean of the rows all the same."""
+
+    def forward(self, row, labels, **_):
+        return super().forward(row, labels)
+
+
+@pytest.mark.parametrize("kind", [Counter, Classifier])
+def test_the_rows_of_accumulated_batches_count_alike(numbered, tmp_path, kind):
+    model = kind()
+    options = {"gradient_accumulation_steps": 3, "remove_unused_columns": kind is Counter}
+    arguments = make_arguments(tmp_path, save_strategy="no", **options)
+    Trainer(model, arguments, train_dataset=open_stream(numbered, 100)).train()
+    np.testing.assert_allclose(model.weights.detach(), 2 / ROWS, rtol=1e-5)
+
+
 def test_a_causal_model_learns_nothing_from_padding(numbered, tmp_path):
     def weights_after(**options):
         torch.manual_seed(0)

@@ -86,6 +86,8 @@ class Stream(BaseStream[Batch]):
         self.sharding = sharding
         self._ahead: _Ahead | None = None
         is_global = sharding is not None and not sharding.is_fully_addressable
+        if options.get("rank") == "auto" and jax.process_count() > 1:
+            options["rank"] = None
         shards = options.get("shard")
         if shards is None:
             shards = is_global or options.get("split", "train") == "train"
@@ -107,8 +109,9 @@ class Stream(BaseStream[Batch]):
         super()._release()
 
     def _take(self) -> Batch:
+        before = self._cursor
         ahead, self._ahead = self._ahead, None
-        if ahead and ahead.before is self._cursor:  # any move makes a new object
+        if ahead and ahead.before is before:  # any move makes a new object
             batch, self._cursor = ahead.batch, ahead.after
         else:
             batch = super()._take()
@@ -117,8 +120,10 @@ class Stream(BaseStream[Batch]):
             with contextlib.suppress(Error):  # it comes again when that batch's turn does
                 next_batch = super()._take()
                 self._ahead = _Ahead(cursor, next_batch, self._cursor)
-        finally:
-            self._cursor = cursor
+        except BaseException:
+            self._rewind(before)  # after Ctrl-C, the caller does not get this batch either
+            raise
+        self._cursor = cursor
         return batch
 
     def _batches(self, columns: Iterable[NamedColumns]) -> Iterator[Batch]:

@@ -20,6 +20,10 @@ class Resume(Callback):  # type: ignore[misc,unused-ignore]
     def __init__(self) -> None:
         self._saved_states: list[dict[str, Any]] | None = None
         """Those of the training loaders, while a fit is resuming from a checkpoint."""
+        self._stream: Stream | None = None
+        self._learnt_state: dict[str, Any] = {}
+        """The stream's state after the last batch whose gradients have been applied."""
+        self._learnt_step = 0
 
     def on_load_checkpoint(
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
@@ -39,14 +43,55 @@ class Resume(Callback):  # type: ignore[misc,unused-ignore]
         if saved_states and not stream._is_at_loaded_state:
             # Lightning skips this if the model has asked for estimated_stepping_batches.
             stream.load_state_dict(saved_states[0])
+        self._stream = stream
+        self._note_state(trainer)
         if not stream._is_at_loaded_state:
             return
-        if saved_states is None:
+        # With drop_last, a larger batch may not fit into what is left of the checkpoint's epoch.
+        has_moved_on = (
+            trainer.fit_loop.epoch_loop.restarted_on_train_batch_end
+            and stream.epoch > trainer.fit_loop.epoch_progress.current.processed
+        )
+        if saved_states is None or has_moved_on:
             _set_epoch(trainer, stream.epoch)
         _set_batch(trainer, stream)
 
+    def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._note_state(trainer)
+
+    def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
+        if trainer.global_step != self._learnt_step:
+            self._note_state(trainer)
+
+    def on_save_checkpoint(
+        self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
+    ) -> None:
+        """A checkpoint has no gradients, so the batches that only added to them must come again."""
+        if self._stream is None or "loops" not in checkpoint:
+            return
+        if trainer.global_step != self._learnt_step:
+            self._note_state(trainer)
+        saved_loop = checkpoint["loops"]["fit_loop"]
+        saved_loop["state_dict"]["combined_loader"] = [self._learnt_state]
+
+        # Lightning counts an epoch as done even if max_steps or a callback has cut it short.
+        epoch = self._learnt_state["epoch"]
+        batches = trainer.fit_loop.epoch_loop.batch_progress
+        reached_end = batches.is_last_batch or batches.current.ready >= trainer.num_training_batches
+        if not reached_end and epoch < trainer.fit_loop.epoch_progress.current.processed:
+            checkpoint["epoch"] = epoch
+            for counts in saved_loop["epoch_progress"].values():
+                counts.update(ready=epoch + 1, started=epoch + 1, processed=epoch, completed=epoch)
+
+    def _note_state(self, trainer: Trainer) -> None:
+        assert self._stream is not None
+        self._learnt_state = self._stream.state_dict()
+        self._learnt_step = trainer.global_step
+
 
 def _set_epoch(trainer: Trainer, epoch: int) -> None:
+    """Makes Lightning begin that epoch."""
+    trainer.fit_loop.reset_restart_stage()
     progress = trainer.fit_loop.epoch_progress
     for counts in (progress.current, progress.total):
         counts.ready = counts.started = counts.processed = counts.completed = epoch

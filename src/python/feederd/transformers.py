@@ -24,6 +24,9 @@ Transform = Callable[[Batch], Mapping[str, Any]]
 class _Inputs(dict[str, Any]):
     """The model's arguments for one batch."""
 
+    real_rows: int | None = None
+    """On this rank, or None if the model takes `valid` and so weights the rows itself."""
+    global_rows = 0
     loss_scale = 1.0
 
 
@@ -60,6 +63,8 @@ class StreamMixin:
     def __init__(self, *args: Any, transform: Transform | None = None, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._transform = transform
+        self._state_before_step: dict[int, dict[str, Any]] = {}
+        """The stream's state before the latest step's batches, under the count of earlier steps."""
 
     @property
     def _trainer(self) -> Any:
@@ -102,9 +107,13 @@ class StreamMixin:
             inputs["labels"] = inputs.pop("label")  # as the Trainer's own collators do
         if self._trainer.args.remove_unused_columns:
             inputs = _Inputs({name: inputs[name] for name in self._taken_names() if name in inputs})
-        has_padding = batch.global_valid < self._stream.batch_size * self._stream.world_size
-        if has_padding and "valid" not in inputs:
-            self._remove_padding(inputs, batch)
+        inputs.global_rows = batch.global_valid
+        if "valid" in inputs and "valid" in self._taken_names():
+            return inputs
+        inputs.real_rows = self._stream.batch_size
+        if batch.global_valid < self._stream.batch_size * self._stream.world_size:
+            inputs.real_rows = int(batch["valid"].sum())
+            self._remove_padding(inputs, inputs.real_rows)
         return inputs
 
     def _taken_names(self) -> list[str]:
@@ -115,9 +124,8 @@ class StreamMixin:
             names.remove(added)
         return names
 
-    def _remove_padding(self, inputs: _Inputs, batch: Batch) -> None:
+    def _remove_padding(self, inputs: _Inputs, rows: int) -> None:
         """Every rank must take the step, so one without real rows keeps a row that counts for 0."""
-        rows = int(batch["valid"].sum())
         for name, column in inputs.items():
             if not isinstance(column, torch.Tensor) or not column.dim():
                 continue
@@ -127,18 +135,36 @@ class StreamMixin:
                     " or open the stream with drop_last=True"
                 )
             inputs[name] = column[: max(rows, 1)]
-        trainer = self._trainer
-        counts_labels = trainer.model_accepts_loss_kwargs or trainer.compute_loss_func
-        if not counts_labels or "labels" not in inputs:
-            # The loss is a mean over this rank's rows, and DDP takes the mean of the ranks.
-            inputs.loss_scale = rows * self._stream.world_size / batch.global_valid
-        elif not rows:
+        if not rows:
             inputs.loss_scale = 0
-            if (
-                trainer.args.average_tokens_across_devices
-                and not inputs["labels"].is_floating_point()
-            ):
+            is_counted = self._trainer.args.average_tokens_across_devices
+            if is_counted and self._divides_by_labels(inputs):
                 inputs["labels"] = torch.full_like(inputs["labels"], IGNORED_LABEL)
+
+    def _divides_by_labels(self, inputs: _Inputs) -> bool:
+        """Whether the loss is a sum over the Trainer's count of labels, and not a mean of rows.
+
+        Classifiers, which have one label for each row, accept that count but do not use it.
+        """
+        labels = inputs.get("labels")
+        if not isinstance(labels, torch.Tensor):
+            return False
+        are_tokens = labels.dim() > 1 and not labels.is_floating_point()
+        trainer = self._trainer
+        return bool(trainer.compute_loss_func or (trainer.model_accepts_loss_kwargs and are_tokens))
+
+    def get_batch_samples(self, *args: Any, **kwargs: Any) -> tuple[list[_Inputs], Any]:
+        """Takes the batches of one optimizer step, and returns them with their count of labels."""
+        self._state_before_step = {self._trainer.state.global_step: self._stream.state_dict()}
+        batches, label_count = self._base.get_batch_samples(*args, **kwargs)
+        if not batches or batches[0].real_rows is None or self._divides_by_labels(batches[0]):
+            return batches, label_count
+        # The Trainer takes the mean of the batches' losses, and DDP the mean of the ranks'.
+        losses = len(batches) * self._stream.world_size
+        step_rows = sum(inputs.global_rows for inputs in batches)
+        for inputs in batches:
+            inputs.loss_scale = inputs.real_rows * losses / step_rows
+        return batches, None
 
     def training_step(self, model: Any, inputs: _Inputs, *args: Any, **kwargs: Any) -> Any:
         trainer = self._trainer
@@ -155,13 +181,17 @@ class StreamMixin:
     # once the global batch size has changed, and would get there by reading batches.
 
     def _save_checkpoint(self, *args: Any, **kwargs: Any) -> None:
-        self._trainer.state.stateful_callbacks[STATE_KEY] = self._stream.state_dict()
+        """On SIGTERM, the Trainer saves after it has taken a step's batches but before the step."""
+        progress = self._trainer.state
+        state = self._state_before_step.get(progress.global_step) or self._stream.state_dict()
+        progress.stateful_callbacks[STATE_KEY] = state
         self._base._save_checkpoint(*args, **kwargs)
 
     def _inner_training_loop(
         self, *args: Any, resume_from_checkpoint: str | None = None, **kwargs: Any
     ) -> Any:
         self._earlier_updates = 0
+        self._state_before_step = {}
         if resume_from_checkpoint:
             path = Path(resume_from_checkpoint, "trainer_state.json")
             saved = transformers.TrainerState.load_from_json(str(path))
@@ -181,7 +211,9 @@ class StreamMixin:
         values = self._base.set_initial_training_values(args, *more, **kwargs)
         epochs, updates_per_epoch, *others, max_steps = values
         updates_left = math.ceil(self._stream.steps_left / args.gradient_accumulation_steps)
-        if args.max_steps > 0:
+        if 0 < args.max_steps <= self._earlier_updates:
+            epochs = self._stream.epoch
+        elif args.max_steps > 0:
             in_later_epochs = max(max_steps - self._earlier_updates - updates_left, 0)
             epochs = self._stream.epoch + 1 + math.ceil(in_later_epochs / updates_per_epoch)
         else:
