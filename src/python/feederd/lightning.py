@@ -60,8 +60,7 @@ class Resume(Callback):  # type: ignore[misc,unused-ignore]
         self._note_state(trainer)
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
-        if trainer.global_step != self._learnt_step:
-            self._note_state(trainer)
+        self._note_state_if_stepped(trainer)
 
     def on_save_checkpoint(
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
@@ -69,8 +68,7 @@ class Resume(Callback):  # type: ignore[misc,unused-ignore]
         """A checkpoint has no gradients, so the batches that only added to them must come again."""
         if self._stream is None or "loops" not in checkpoint:
             return
-        if trainer.global_step != self._learnt_step:
-            self._note_state(trainer)
+        self._note_state_if_stepped(trainer)
         saved_loop = checkpoint["loops"]["fit_loop"]
         saved_loop["state_dict"]["combined_loader"] = [self._learnt_state]
 
@@ -82,6 +80,10 @@ class Resume(Callback):  # type: ignore[misc,unused-ignore]
             checkpoint["epoch"] = epoch
             for counts in saved_loop["epoch_progress"].values():
                 counts.update(ready=epoch + 1, started=epoch + 1, processed=epoch, completed=epoch)
+
+    def _note_state_if_stepped(self, trainer: Trainer) -> None:
+        if trainer.global_step != self._learnt_step:
+            self._note_state(trainer)
 
     def _note_state(self, trainer: Trainer) -> None:
         assert self._stream is not None

@@ -63,8 +63,9 @@ class StreamMixin:
     def __init__(self, *args: Any, transform: Transform | None = None, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._transform = transform
-        self._state_before_step: dict[int, dict[str, Any]] = {}
-        """The stream's state before the latest step's batches, under the count of earlier steps."""
+        self._begun_step: int | None = None
+        """The Trainer's global_step when it last took batches."""
+        self._state_before_step: dict[str, Any] = {}
 
     @property
     def _trainer(self) -> Any:
@@ -155,7 +156,8 @@ class StreamMixin:
 
     def get_batch_samples(self, *args: Any, **kwargs: Any) -> tuple[list[_Inputs], Any]:
         """Takes the batches of one optimizer step, and returns them with their count of labels."""
-        self._state_before_step = {self._trainer.state.global_step: self._stream.state_dict()}
+        self._begun_step = self._trainer.state.global_step
+        self._state_before_step = self._stream.state_dict()
         batches, label_count = self._base.get_batch_samples(*args, **kwargs)
         if not batches or batches[0].real_rows is None or self._divides_by_labels(batches[0]):
             return batches, label_count
@@ -183,7 +185,8 @@ class StreamMixin:
     def _save_checkpoint(self, *args: Any, **kwargs: Any) -> None:
         """On SIGTERM, the Trainer saves after it has taken a step's batches but before the step."""
         progress = self._trainer.state
-        state = self._state_before_step.get(progress.global_step) or self._stream.state_dict()
+        is_in_step = progress.global_step == self._begun_step
+        state = self._state_before_step if is_in_step else self._stream.state_dict()
         progress.stateful_callbacks[STATE_KEY] = state
         self._base._save_checkpoint(*args, **kwargs)
 
@@ -191,7 +194,7 @@ class StreamMixin:
         self, *args: Any, resume_from_checkpoint: str | None = None, **kwargs: Any
     ) -> Any:
         self._earlier_updates = 0
-        self._state_before_step = {}
+        self._begun_step = None
         if resume_from_checkpoint:
             path = Path(resume_from_checkpoint, "trainer_state.json")
             saved = transformers.TrainerState.load_from_json(str(path))
