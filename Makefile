@@ -8,6 +8,9 @@ CFLAGS ?= -O3 -g
 PYTHON ?= python3
 PKG_CONFIG ?= pkg-config
 OBJCOPY ?= objcopy
+PROTOC ?= protoc-c
+# Where the sources that PROTOC writes go.
+GENERATED ?= build/generated
 # A literal comma would end an argument of $(if ...).
 comma := ,
 JOBS := $(shell nproc)
@@ -28,8 +31,10 @@ TEST_PACKAGES = libcmocka-dev zstd
 SERVICE_PACKAGES = systemd util-linux mount git man-db python3-msgpack python3-numpy python3-zmq
 RELEASE_PACKAGES = git
 CLUSTER_PACKAGES = iproute2 nftables
-FUZZ_PACKAGES = $(TEST_PACKAGES) clang-14 libclang-rt-14-dev
-LINT_PACKAGES = clang-format-14 clang-tidy-14
+FUZZ_PACKAGES = $(TEST_PACKAGES) clang
+# libFuzzer has a package of its own, except on Ubuntu 22.04. The shell expands this.
+LIBFUZZER_PACKAGE = $$(apt-cache pkgnames libclang-rt-dev | grep -x libclang-rt-dev)
+LINT_PACKAGES = clang-format clang-tidy
 CROSS_PACKAGES = gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 
 SANITIZE_asan = -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
@@ -38,13 +43,14 @@ SANITIZE_tsan = -O1 -fsanitize=thread
 WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
 # A batch must have the same bytes on every CPU. So no fused multiply-add, and no SLP vectorizer:
 # for aarch64, that of GCC 12 gets the sign of a sum of comparisons wrong.
-C_FLAGS = -std=gnu11 -D_GNU_SOURCE -DFEEDERD_VERSION=\"$(VERSION)\" -Isrc -Iinclude -Ibuild/generated -pthread -fPIC \
+C_FLAGS = -std=gnu11 -D_GNU_SOURCE -DFEEDERD_VERSION=\"$(VERSION)\" -Isrc -Iinclude -I$(GENERATED) -pthread -fPIC \
 	-fvisibility=hidden -ffp-contract=off -fno-tree-slp-vectorize -fstack-protector-strong $(WARNINGS) $(CPPFLAGS)
 LINK = $(CC) $(CFLAGS) $(SANITIZE_$(SANITIZE)) -pthread -Wl,--as-needed $(LDFLAGS)
 # $(call libraries,NAMES) gives the linker flags for those pkg-config names.
 libraries = $(shell $(PKG_CONFIG) --libs $(1)) -lm
-# bzip2 has no pkg-config file on Debian, and simdjson is called from C++.
-DAEMON_LIBRARIES = $(call libraries,$(DAEMON_DEPENDENCIES)) -lbz2 -lstdc++
+# bzip2 has no pkg-config file on Debian, simdjson is called from C++, and glibc has dlopen in a
+# library of its own before 2.34.
+DAEMON_LIBRARIES = $(call libraries,$(DAEMON_DEPENDENCIES)) -lbz2 -lstdc++ -ldl
 # The sanitizers must see every allocation, so those builds go without jemalloc.
 ALLOCATOR = $(if $(SANITIZE),,$(call libraries,jemalloc))
 
@@ -55,13 +61,13 @@ CORE_FOLDERS = sample store wire source kinds batch config catalog net stream mo
 JSON_PARSER = $(BUILD)/obj/src/source/formats/json/parser.o
 # The daemon without its main(), so that tests and benchmark tools can link with it too.
 CORE := $(filter-out %/main.o,$(call objects,$(CORE_FOLDERS:%=src/%))) \
-	$(BUILD)/obj/build/generated/record.pb-c.o $(JSON_PARSER)
+	$(BUILD)/obj/$(GENERATED)/record.pb-c.o $(JSON_PARSER)
 # libfeeder takes only the parts of base/ that it uses, to keep its dependencies few.
 CLIENT := $(call objects,src/client src/wire) $(patsubst %,$(BUILD)/obj/src/base/%.o,array error number options fraction text)
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/*.c))
 TEST_TOOLS := $(patsubst tests/support/tools/%.c,$(BUILD)/tests/%,$(wildcard tests/support/tools/*.c))
 PRELOADS := $(patsubst tests/support/preload/%.c,$(BUILD)/tests/%.so,$(wildcard tests/support/preload/*.c))
-C_FILES := $(shell find src include tests bench docs -name '*.[ch]' -o -name '*.cc')
+C_FILES := $(shell find $(wildcard src include tests bench docs) -name '*.[ch]' -o -name '*.cc')
 
 VENV = build/venv
 TORCH_ENV = build/torch
@@ -106,14 +112,14 @@ $(BUILD)/obj/%.o: %.c Makefile pyproject.toml | $(BUILD)/modules.flags
 # The compiler flags of the libraries. Making this file also checks that they are all installed.
 $(BUILD)/modules.flags: Makefile
 	@mkdir -p $(@D)
-	@$(PKG_CONFIG) --cflags $(DAEMON_DEPENDENCIES) jemalloc >$@ && command -v protoc-c >/dev/null || \
+	@$(PKG_CONFIG) --cflags $(DAEMON_DEPENDENCIES) jemalloc >$@ && $(PROTOC) --version >/dev/null || \
 		{ echo 'Libraries or protoc-c are missing. On Debian or Ubuntu, `make setup` installs them.' >&2; exit 1; }
 
-build/generated/%.pb-c.c build/generated/%.pb-c.h: src/source/formats/sparse/%.proto | $(BUILD)/modules.flags
+$(GENERATED)/%.pb-c.c $(GENERATED)/%.pb-c.h: src/source/formats/sparse/%.proto | $(BUILD)/modules.flags
 	@mkdir -p $(@D)
-	@protoc-c -I$(<D) --c_out=$(@D) $<
+	@$(PROTOC) -I$(<D) --c_out=$(@D) $<
 
-$(BUILD)/obj/src/source/formats/sparse/recordio.o: build/generated/record.pb-c.h
+$(BUILD)/obj/src/source/formats/sparse/recordio.o: $(GENERATED)/record.pb-c.h
 
 $(JSON_PARSER): $(wildcard src/source/formats/json/parser.*) Makefile | $(BUILD)/modules.flags
 	@mkdir -p $(@D)
@@ -225,7 +231,7 @@ demo: setup ## train a small model on two ranks; DATA=ratings.csv takes your fil
 # `make test` leaves out test_NAME.py for each NAME here. These files need more than it installs or
 # builds, so other targets run them.
 FRAMEWORK_TESTS = torch gpu lightning transformers jax
-OWN_TARGETS = $(FRAMEWORK_TESTS) aarch64 systemd packages cluster soak fuzz release
+OWN_TARGETS = $(FRAMEWORK_TESTS) aarch64 systemd packages deployment cluster soak fuzz release
 
 test: setup ## run the C and Python tests; T=WORD runs those with that in their name
 	$(call need,$(TEST_PACKAGES))
@@ -242,15 +248,16 @@ build/tools/promtool:
 	mkdir -p $(@D) && cd $(@D) && apt-get download -qq prometheus && \
 		dpkg-deb --fsys-tarfile prometheus_*.deb | tar -x --strip-components 3 ./usr/bin/promtool && rm *.deb
 
-test-service: deb wheel build/tools/promtool ## test the packages, the metrics and, as root, the units
-	$(call need,$(SERVICE_PACKAGES))
-	$(WITH_DAEMON) $(VENV)/bin/pytest tests/system/test_systemd.py tests/system/test_packages.py $(PYTEST_FLAGS)
+test-service: deb wheel build/tools/promtool $(VENV)/service-ready ## test the packages, the alerts and, as root, the units
+	$(call need,$(SERVICE_PACKAGES) $(TEST_PACKAGES))
+	@$(MAKE) -s -j$(JOBS) test-programs
+	$(WITH_DAEMON) $(VENV)/bin/pytest $(patsubst %,tests/system/test_%.py,systemd packages deployment) $(PYTEST_FLAGS)
 
 test-cluster: setup $(TORCH_ENV)/ready ## as root, test jobs and faults across network namespaces; FAULTS=200
 	$(call need,$(CLUSTER_PACKAGES))
 	$(WITH_DAEMON) $(TORCH_ENV)/bin/python -m pytest -s tests/system/test_cluster.py $(PYTEST_FLAGS)
 
-RELEASES := $(shell sed '/^\#/d' tests/system/releases.txt)
+RELEASES = $(shell sed '/^\#/d' tests/system/releases.txt)
 
 # A released commit, with its sources, built by its own Makefile. The variables that change a build
 # are cleared, so that it is the normal one whatever this make was given. Make it after `setup`, as
@@ -278,7 +285,8 @@ soak: setup ## open and abandon streams for DURATION=60 seconds or more, and try
 
 fuzz: setup ## run the libFuzzer targets, all at once, for DURATION=60 seconds
 	$(call need,$(FUZZ_PACKAGES))
-	@$(MAKE) -s -j$(JOBS) SANITIZE=fuzz CC=clang-14 CXX=clang++-14 WARNINGS= \
+	$(call need,$(LIBFUZZER_PACKAGE))
+	@$(MAKE) -s -j$(JOBS) SANITIZE=fuzz CC=clang CXX=clang++ WARNINGS= \
 		$(patsubst tests/system/fuzz/%.c,build/fuzz/targets/%,$(wildcard tests/system/fuzz/*.c))
 	$(WITH_DAEMON) $(VENV)/bin/pytest -s tests/system/test_fuzz.py $(PYTEST_FLAGS)
 
@@ -332,20 +340,20 @@ lint: setup ## check includes, layout, static analysis and types
 	$(VENV)/bin/python tests/system/check_includes.py
 	$(call need,$(LINT_PACKAGES) $(TEST_PACKAGES))
 	@$(MAKE) --no-print-directory $(VENV)/lint-ready
-	@clang-format-14 --dry-run --Werror $(C_FILES)
+	@clang-format --dry-run --Werror $(C_FILES)
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/mypy
 	@echo clang-tidy
-	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -I{} clang-tidy-14 --quiet {} -- \
+	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -I{} clang-tidy --quiet {} -- \
 		$(C_FLAGS) -fno-caret-diagnostics $$(cat $(BUILD)/modules.flags)
-	printf '%s\n' $(filter %.cc,$(C_FILES)) | xargs -P $(JOBS) -I{} clang-tidy-14 --quiet {} -- \
+	printf '%s\n' $(filter %.cc,$(C_FILES)) | xargs -P $(JOBS) -I{} clang-tidy --quiet {} -- \
 		$(PARQUET_FLAGS) -fno-caret-diagnostics
 
 format: setup ## settle the layout of all code
 	$(call need,$(LINT_PACKAGES))
 	@$(MAKE) --no-print-directory $(VENV)/lint-ready
-	@clang-format-14 -i $(C_FILES)
+	@clang-format -i $(C_FILES)
 	$(VENV)/bin/ruff check -q --select I --fix .
 	$(VENV)/bin/ruff format .
 

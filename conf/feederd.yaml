@@ -1,5 +1,5 @@
 # The config of the system service. feederd.yaml(5) describes every key. After you change this file, or
-# when new data has arrived, run `systemctl reload feederd`.
+# when new data has arrived, run `feederctl reload`, as root.
 server:
   cache_dir: /var/cache/feederd
   listen:

@@ -149,6 +149,11 @@ FEEDER_API int feeder_lookup(const char *dataset, const char *name, const char *
 /* Sets *json to the daemon's datasets and streams. Release the text with free. */
 FEEDER_API int feeder_status(const char *const *options, char **json, struct feeder_error *error);
 
+/* Sets *pid to the daemon's process id as this process sees it, for sending it a signal. It needs
+ * one ipc endpoint, and returns -ESRCH if the daemon is outside this process's PID namespace. */
+FEEDER_API int feeder_daemon_pid(const char *const *options, int64_t *pid,
+                                 struct feeder_error *error);
+
 #ifdef __cplusplus
 }
 #endif

@@ -6,9 +6,9 @@
 
 /* Sets the message to the formatted text, separator and suffix. Any of them may be the old message.
  */
-PRINTF(2, 0)
-static void set_message(struct error *err, const char *format, va_list args, const char *separator,
-                        const char *suffix) {
+__attribute__((format(printf, 2, 0))) static void set_message(struct error *err, const char *format,
+                                                              va_list args, const char *separator,
+                                                              const char *suffix) {
     char raw[sizeof err->message];
     vsnprintf(raw, sizeof raw, format, args);
     text_append(raw, sizeof raw, "%s%s", separator, suffix);

@@ -337,6 +337,7 @@ int options_read(struct option_reading *reading, const struct option_group *grou
 
 void options_print(FILE *out, const struct option_spec *table) {
     for (const struct option_spec *spec = table; spec->name; spec++) {
+        if (!spec->help) continue;
         fprintf(out, "  %-16s %s", spec->name, spec->help);
         if (spec->initial) fprintf(out, " [%s]", spec->initial);
         fputc('\n', out);

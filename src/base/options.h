@@ -37,13 +37,15 @@ struct option_spec {
     size_t offset; /* of the field in the target struct */
     enum option_type type;
     const char *initial; /* the default, as a user would write it, or NULL */
-    const char *help;
-    int64_t min, max; /* inclusive, for INT, SIZE, DURATION and SIZES; min also for FRACTION */
+    const char *help;    /* NULL leaves it out of the help */
+    int64_t min, max;    /* inclusive, for INT, SIZE, DURATION and SIZES; min also for FRACTION */
     const char *const *words; /* the choices, or words that may replace a number; in either case */
     const char *if_null;      /* the value that an explicit null stands for; NULL for the default */
     bool required;
     bool may_be_empty; /* for a LIST: [] is accepted */
-    bool paths;        /* for a LIST: it names files that indexing reads besides the splits */
+    /* For a TEXT or a LIST in the config: it holds paths or endpoints, in which ${NAME} is
+     * expanded. In a kind's table, they are files that indexing reads besides the splits. */
+    bool paths;
 };
 
 /* Starts the row of an option that is named after its field in the struct type owner. */
@@ -76,7 +78,7 @@ struct option_reading {
 int options_read(struct option_reading *reading, const struct option_group *groups, size_t count,
                  struct error *err);
 
-/* Prints one line of help for each row, with the default in brackets. */
+/* Prints one line of help for each row that has any, with the default in brackets. */
 void options_print(FILE *out, const struct option_spec *table);
 
 /* Splits "name=value" and sets that member of the object given. The value stays text. */

@@ -51,7 +51,7 @@ struct pool_account {
 };
 
 /* The struct of this type whose member lies at pointer. */
-#define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+#define CONTAINER_OF(pointer, type, member) ((type *)(((char *)(pointer)) - offsetof(type, member)))
 
 /* The stack of each worker, whatever ulimit says. */
 enum { POOL_STACK_BYTES = 4 << 20 };

@@ -22,8 +22,8 @@ void report_free(struct report *report);
 PRINTF(3, 4) void report_note(struct report *report, enum log_level level, const char *format, ...);
 
 /* Adds a warning, unless there has been one on this topic. */
-PRINTF(3, 4)
-void report_warn_once(struct report *report, const char *topic, const char *format, ...);
+void report_warn_once(struct report *report, const char *topic, const char *format, ...)
+    PRINTF(3, 4);
 
 /* Names the current stage, and the fraction of it that is done, from 0 to 1. Such calls are dropped
  * if they come too often. A negative fraction names only the stage, and is never dropped. */

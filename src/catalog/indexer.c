@@ -334,7 +334,7 @@ static void lower_priority(void) {
     fclose(score);
 }
 
-int indexer_main(const char *cache_dir) {
+int indexer_main(const char *cache_dir, const char *folder) {
     prctl(PR_SET_NAME, "feederd-index");
     handle_signals();
     json_set_alloc_funcs(allocate_json, free);
@@ -348,7 +348,8 @@ int indexer_main(const char *cache_dir) {
                               .threads = (size_t)wire_int(task, "threads")};
     struct error err;
     report_init(&indexer.report, send_progress);
-    int rc = run(&indexer, task, &err);
+    int rc = chdir(folder) == 0 ? run(&indexer, task, &err)
+                                : error_system(&err, "cannot enter %s", folder);
     store_writer_destroy(&indexer.writer);
     if (rc < 0)
         send_message(json_pack("{ss}", "error", err.message));

@@ -1,7 +1,7 @@
 /* indexer: the child process that makes sure that one dataset has a sound, current index file.
  *
- * It runs as "feederd --indexer CACHE_DIR" in the config's folder, and reads a task, which is a
- * JSON object, from standard input:
+ * It runs as "feederd --indexer CACHE_DIR FOLDER", where relative paths start at FOLDER. It reads a
+ * task, which is a JSON object, from standard input:
  *
  * - "name": of the dataset.
  * - "threads": how many to use.
@@ -29,4 +29,4 @@
 #define INDEXER_FLAG "--indexer"
 
 /* Returns the exit status. */
-int indexer_main(const char *cache_dir);
+int indexer_main(const char *cache_dir, const char *folder);

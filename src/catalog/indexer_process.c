@@ -129,12 +129,11 @@ static void on_child_ended(uv_signal_t *handle, int signal_number) {
 /* uv_spawn would fork, and the loop would stand still while the page tables of all rings are
  * copied. Returns 0, or a positive errno. */
 static int spawn(pid_t *child, const char *folder, const char *cache_dir, int input, int output) {
-    char *args[] = {"feederd", INDEXER_FLAG, (char *)cache_dir, NULL};
+    char *args[] = {"feederd", INDEXER_FLAG, (char *)cache_dir, (char *)folder, NULL};
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     int failure = posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
     if (!failure) failure = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-    if (!failure) failure = posix_spawn_file_actions_addchdir_np(&actions, folder);
     if (!failure) failure = posix_spawn(child, "/proc/self/exe", &actions, NULL, args, environ);
     posix_spawn_file_actions_destroy(&actions);
     return failure;

@@ -1,6 +1,7 @@
 #include "client/batch.h"
 
 #include <assert.h>
+#include <malloc.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -132,7 +133,7 @@ static int unpack(received_bundle_t *bundle, const void *payload, struct error *
         bundle->size % WIRE_ALIGNMENT != 0 || !has_attributes_for_each_batch(bundle))
         return malformed_bundle(err);
 
-    bundle->data = aligned_alloc(WIRE_ALIGNMENT, bundle->size);
+    bundle->data = memalign(WIRE_ALIGNMENT, bundle->size);
     bundle->batches = array_zeroed(bundle->batch_count, sizeof *bundle->batches);
     bundle->columns =
         array_zeroed(bundle->batch_count * bundle->column_count, sizeof *bundle->columns);

@@ -1,5 +1,6 @@
 /* queries: the functions of feeder.h that need no stream. Each call has a link of its own, so any
  * thread may make one at any time. */
+#include "client/daemon_pid.h"
 #include "client/link.h"
 #include "client/results.h"
 
@@ -101,6 +102,21 @@ int feeder_lookup(const char *dataset, const char *name, const char *const *opti
 
 int feeder_status(const char *const *options, char **json, struct feeder_error *error) {
     return run_query(query_status, json_object(), options, json, error);
+}
+
+int feeder_daemon_pid(const char *const *options, int64_t *pid, struct feeder_error *error) {
+    struct error err;
+    struct link link;
+    pid_t found = 0;
+    int rc = init_query_link(&link, options, &err);
+    if (!rc && replicas_count(&link.replicas) > 1)
+        rc = error_set(&err, -EINVAL, "each replica is a process of its own; give one endpoint");
+    if (!rc)
+        rc = daemon_pid_find(replicas_current(&link.replicas), link.timers.timeout_seconds, &found,
+                             &err);
+    *pid = found;
+    link_free(&link);
+    return results_export_error(rc, &err, error);
 }
 
 const char *feeder_version(void) {

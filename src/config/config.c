@@ -4,10 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-#include <uv.h>
 
+#include "base/cpus.h"
 #include "base/parallel.h"
 #include "config/listen_address.h"
+#include "config/variables.h"
 
 enum { NAME_LIMIT = 100 };
 
@@ -15,7 +16,8 @@ enum { NAME_LIMIT = 100 };
 
 const struct option_spec server_setting_table[] = {
     {KEY(listen), OPTION_LIST,
-     .help = "ipc://PATH or tcp://HOST:PORT, or a list [a socket in the runtime folder]"},
+     .help = "ipc://PATH or tcp://HOST:PORT, or a list [a socket in the runtime folder]",
+     .paths = true},
     {KEY(threads), OPTION_INT, .help = "threads that index and fill batches [the CPUs available]",
      .min = 1, .max = THREAD_LIMIT},
     {KEY(io_threads), OPTION_INT,
@@ -23,7 +25,8 @@ const struct option_spec server_setting_table[] = {
      .max = THREAD_LIMIT},
     {KEY(indexers), OPTION_INT, "4", .help = "datasets that are loaded at once", .min = 1,
      .max = THREAD_LIMIT},
-    {KEY(cache_dir), OPTION_TEXT, .help = "where indexes are kept [$XDG_CACHE_HOME/feederd]"},
+    {KEY(cache_dir), OPTION_TEXT, .help = "where indexes are kept [$XDG_CACHE_HOME/feederd]",
+     .paths = true},
     {KEY(ring_memory), OPTION_SIZE, "1G", .help = "memory for all streams' batches together",
      .min = 1 << 20, .max = INT64_MAX},
     {KEY(max_streams), OPTION_INT, "1024", .help = "streams open at once", .min = 1,
@@ -37,11 +40,12 @@ const struct option_spec server_setting_table[] = {
      .help = "when a silent stream's ring is released", .min = 100, .max = INT64_MAX},
     {"keep_versions", offsetof(struct server_settings, keep_versions_ms), OPTION_DURATION, "48h",
      .help = "how long unused versions and indexes are kept", .max = INT64_MAX},
-    {KEY(metrics), OPTION_TEXT, .help = "HOST:PORT for /metrics and /healthz"},
+    {KEY(metrics), OPTION_TEXT, .help = "HOST:PORT for /metrics and the health checks",
+     .paths = true},
     {KEY(secret_key_file), OPTION_TEXT,
-     .help = "the daemon's key, which makes TCP endpoints use CURVE"},
+     .help = "the daemon's key, which makes TCP endpoints use CURVE", .paths = true},
     {KEY(authorized_keys), OPTION_TEXT,
-     .help = "a folder of the public keys that may connect to them"},
+     .help = "a folder of the public keys that may connect to them", .paths = true},
     {KEY(allow_insecure), OPTION_BOOL, "false",
      .help = "allow TCP beyond loopback without keys, open to anyone"},
     {KEY(socket_mode), OPTION_MODE, "0660", .help = "permissions of ipc sockets"},
@@ -132,35 +136,30 @@ static int check_metrics(const char *address, struct error *err) {
                      excerpt(span_of(address)).text);
 }
 
-/* Reads the server keys, of which those from the command line win. */
-static int read_server_keys(const struct loading *loading, json_t *section, struct error *err) {
+/* Fills the server's settings from the file's keys, which it changes, and the command line's. */
+static int read_server_keys(const struct loading *loading, json_t *given, const char **culprit,
+                            struct error *err) {
     struct config *config = loading->config;
-    bool empty = !section || json_is_null(section) ||
-                 (json_is_string(section) && !json_string_length(section));
-    if (!empty && !json_is_object(section)) {
-        int rc = error_set(err, -EINVAL, "'server' is a map of keys, indented under it");
-        return add_server_line(loading, "", rc, err);
-    }
-    json_t *given = empty ? json_object() : json_incref(section);
-    if (json_object_update(given, (json_t *)loading->overrides) < 0) {
-        json_decref(given);
-        return error_memory(err);
-    }
+    const char *key;
+    json_t *value;
+    json_object_foreach ((json_t *)loading->overrides, key, value) json_object_del(given, key);
+    TRY(variables_expand(given, server_setting_table, config->folder, culprit, err));
+    if (json_object_update(given, (json_t *)loading->overrides) < 0) return error_memory(err);
+    config->has_socket_mode = json_is_string(json_object_get(given, "socket_mode"));
 
     struct option_reading reading = {.noun = "key", .given = given};
     struct option_group group = {server_setting_table, &config->server};
     int rc = options_read(&reading, &group, 1, err);
-    if (rc < 0) add_server_line(loading, reading.culprit ? reading.culprit : "", rc, err);
     config->resolved = reading.resolved;
-    json_decref(given);
+    if (reading.culprit) *culprit = reading.culprit;
     return rc;
 }
 
 /* Works out what follows from the server keys. On failure *culprit is the key at fault. */
 static int resolve_server(const struct loading *loading, const char **culprit, struct error *err) {
     struct server_settings *server = &loading->config->server;
-    if (server->threads == OPTION_UNSET)
-        server->threads = MIN(uv_available_parallelism(), THREAD_LIMIT);
+    if (server->threads == OPTION_UNSET) server->threads = cpus_available();
+    server->threads = MIN(server->threads, THREAD_LIMIT);
     if (server->io_threads == OPTION_UNSET) server->io_threads = MAX(server->threads / 4, 1);
     *culprit = "metrics";
     if (server->metrics) TRY(check_metrics(server->metrics, err));
@@ -173,10 +172,21 @@ static int resolve_server(const struct loading *loading, const char **culprit, s
 }
 
 static int read_server(const struct loading *loading, json_t *section, struct error *err) {
-    TRY(read_server_keys(loading, section, err));
-    const char *culprit;
-    int rc = resolve_server(loading, &culprit, err);
-    return rc < 0 ? add_server_line(loading, culprit, rc, err) : 0;
+    bool empty = !section || json_is_null(section) ||
+                 (json_is_string(section) && !json_string_length(section));
+    if (!empty && !json_is_object(section)) {
+        int rc = error_set(err, -EINVAL, "'server' is a map of keys, indented under it");
+        return add_server_line(loading, "", rc, err);
+    }
+    json_t *given = empty ? json_object() : json_incref(section);
+    if (!given) return error_memory(err);
+
+    const char *culprit = "";
+    int rc = read_server_keys(loading, given, &culprit, err);
+    if (!rc) rc = resolve_server(loading, &culprit, err);
+    if (rc < 0) add_server_line(loading, culprit, rc, err);
+    json_decref(given);
+    return rc;
 }
 
 static int check_name(const char *name, struct error *err) {
@@ -188,10 +198,11 @@ static int check_name(const char *name, struct error *err) {
         shown.text, NAME_LIMIT);
 }
 
-static int read_dataset(struct config_dataset *dataset, json_t *settings, const char **culprit,
-                        struct error *err) {
+static int read_dataset(struct config_dataset *dataset, json_t *settings, const char *folder,
+                        const char **culprit, struct error *err) {
     TRY(check_name(dataset->name, err));
-    int rc = dataset_config_read(&dataset->dataset_config, settings, culprit, err);
+    int rc = dataset_config_expand(settings, folder, culprit, err);
+    if (!rc) rc = dataset_config_read(&dataset->dataset_config, settings, culprit, err);
     if (rc < 0) error_prefix(err, "dataset '%s': ", dataset->name);
     return rc;
 }
@@ -213,7 +224,7 @@ static int read_datasets(const struct loading *loading, json_t *section, struct 
         struct config_dataset *dataset = &config->datasets[config->dataset_count++];
         dataset->name = name;
         const char *culprit = NULL;
-        int rc = read_dataset(dataset, settings, &culprit, err);
+        int rc = read_dataset(dataset, settings, config->folder, &culprit, err);
         if (rc < 0)
             return add_line(loading, (const char *[]){"datasets", name, culprit, NULL}, rc, err);
     }

@@ -17,21 +17,24 @@ struct server_settings {
 
 extern const struct option_spec server_setting_table[];
 
+struct config_dataset {
+    const char *name;
+    struct dataset_config dataset_config;
+};
+
 struct config {
     /* The arguments of config_load, which its caller owns. */
     const char *path;
     const json_t *overrides;
 
     struct server_settings server;
+    bool has_socket_mode;  /* the user gave that key */
     char folder[PATH_MAX]; /* where the datasets' relative paths start */
     char cache_dir[PATH_MAX], authorized_keys[PATH_MAX]; /* absolute */
     struct curve_key_pair identity;                      /* from secret_key_file */
     struct endpoint *endpoints;
     size_t endpoint_count;
-    struct config_dataset {
-        const char *name;
-        struct dataset_config dataset_config;
-    } * datasets;
+    struct config_dataset *datasets;
     size_t dataset_count;
     struct yaml_file file;
     json_t *resolved; /* the server keys with their defaults, which server points into */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "batch/plan.h"
+#include "config/variables.h"
 #include "source/settings_check.h"
 
 static const struct option_spec kind_setting[] = {
@@ -18,14 +19,27 @@ const struct option_spec access_setting_table[] = {
     {0},
 };
 
-static int find_kind(struct dataset_config *dataset_config, struct error *err) {
+static int find_kind(const json_t *given, const struct kind **kind, const char **culprit,
+                     struct error *err) {
+    *culprit = "kind";
+    if (!json_is_object(given))
+        return error_set(
+            err, -EINVAL,
+            "a dataset is a map of keys, such as 'kind' and 'path', indented under its name");
     const char *name = NULL;
-    struct option_reading reading = {
-        .noun = "key", .given = dataset_config->given, .partial = true};
+    struct option_reading reading = {.noun = "key", .given = given, .partial = true};
     int rc = options_read(&reading, &(struct option_group){kind_setting, &name}, 1, err);
-    if (!rc) rc = kind_find(name, &dataset_config->kind, err);
+    if (!rc) rc = kind_find(name, kind, err);
     json_decref(reading.resolved);
     return rc;
+}
+
+int dataset_config_expand(json_t *given, const char *folder, const char **culprit,
+                          struct error *err) {
+    const struct kind *kind;
+    TRY(find_kind(given, &kind, culprit, err));
+    TRY(variables_expand(given, source_setting_table, folder, culprit, err));
+    return variables_expand(given, kind->settings, folder, culprit, err);
 }
 
 static int refuse_stream_options(const struct dataset_config *dataset_config, const char **culprit,
@@ -94,12 +108,7 @@ static int take_readers(struct dataset_config *dataset_config, struct error *err
 int dataset_config_read(struct dataset_config *dataset_config, json_t *given, const char **culprit,
                         struct error *err) {
     *dataset_config = (struct dataset_config){.given = json_incref(given)};
-    *culprit = "kind";
-    if (!json_is_object(given))
-        return error_set(
-            err, -EINVAL,
-            "a dataset is a map of keys, such as 'kind' and 'path', indented under its name");
-    TRY(find_kind(dataset_config, err));
+    TRY(find_kind(given, &dataset_config->kind, culprit, err));
     TRY(refuse_stream_options(dataset_config, culprit, err));
     dataset_config->settings = calloc(1, dataset_config->kind->settings_size);
     if (!dataset_config->settings) return error_memory(err);

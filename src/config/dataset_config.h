@@ -15,6 +15,11 @@ struct dataset_config {
 
 extern const struct option_spec access_setting_table[];
 
+/* Expands the environment variables in the paths of a dataset's keys, in place. Do so only once,
+ * before dataset_config_read. On failure *culprit is the key at fault. */
+int dataset_config_expand(json_t *given, const char *folder, const char **culprit,
+                          struct error *err);
+
 /* On failure *culprit is the key at fault. Call dataset_config_free after success or failure. */
 int dataset_config_read(struct dataset_config *dataset_config, json_t *given, const char **culprit,
                         struct error *err);

@@ -9,6 +9,17 @@ const char *command_text_in(const json_t *object, const char *name) {
     return text ? text : "";
 }
 
+double command_number_in(const json_t *object, const char *name) {
+    return json_number_value(json_object_get(object, name));
+}
+
+int command_get_status(const struct invocation *call, json_t **status, struct error *err) {
+    struct feeder_error failure;
+    char *text;
+    if (feeder_status(call->options, &text, &failure) < 0) return command_failed(&failure, err);
+    return command_parse_reply(text, status, err);
+}
+
 bool command_same_option(const char *option, const char *other) {
     size_t name_length = strcspn(other, "=");
     assert(other[name_length] == '=');

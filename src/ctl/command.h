@@ -24,6 +24,7 @@ struct invocation {
 /* Each command prints its result to standard output, and leaves a failure for main to print. */
 int command_status(const struct invocation *call, struct error *err);
 int command_top(const struct invocation *call, struct error *err);
+int command_reload(const struct invocation *call, struct error *err);
 int command_keygen(const struct invocation *call, struct error *err);
 int command_info(const struct invocation *call, struct error *err);
 int command_lookup(const struct invocation *call, struct error *err);
@@ -38,6 +39,12 @@ static inline int command_failed(const struct feeder_error *failure, struct erro
 
 /* A member of an object, or "" if it is missing or not a string. */
 const char *command_text_in(const json_t *object, const char *name);
+
+/* A member of an object, or 0 if it is missing or not a number. */
+double command_number_in(const json_t *object, const char *name);
+
+/* Asks for the daemon's status, which the caller releases. */
+int command_get_status(const struct invocation *call, json_t **status, struct error *err);
 
 /* Whether a "name=value" option has the same name as other, which is "name=value" or "name=". */
 bool command_same_option(const char *option, const char *other);

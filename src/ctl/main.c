@@ -15,7 +15,8 @@ enum { EXIT_USAGE = 2 };
 static const char usage[] =
     "usage: feederctl [-e ENDPOINT] [--server-key KEY --secret-key-file FILE] [--json] COMMAND\n"
     "  status                             datasets and streams: rates, and who waits for whom\n"
-    "  top [frames=N]                     the same, once a second\n"
+    "  top [frames=N]                     the same, once a second, until q\n"
+    "  reload                             reread the config, keys and data; report the result\n"
     "  info DATASET                       counts and sizes\n"
     "  lookup DATASET NAME                an id map, such as user or item\n"
     "  peek DATASET [option=value ...]    show a batch [batch_size=8]\n"
@@ -51,6 +52,7 @@ struct command {
 static const struct command commands[] = {
     {"status", .run = command_status},
     {"top", .run = command_top, .command_option = "frames="},
+    {"reload", .run = command_reload},
     {"keygen", .run = command_keygen, .takes_name = true, .operands_missing = "a name"},
     {"info", .run = command_info, TAKES_DATASET},
     {"lookup", .run = command_lookup, .takes_dataset = true, .takes_name = true,

@@ -1,32 +1,17 @@
-/* status: prints the daemon's datasets, and its streams by job and rank. The command status does so
- * once, and top does so every second. */
+#include "ctl/status.h"
+
 #include <assert.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
 #include "base/array.h"
-#include "base/clock.h"
-#include "ctl/command.h"
+#include "ctl/stream_table.h"
 
 /* A trainer that waits for batches for less than this fraction of its time is not being held up. */
 #define NOTABLE_TRAINER_WAIT 0.05
 
 /* A ring that is full for at least this fraction of the time has workers that keep up with it. */
 #define NOTABLE_RING_WAIT 0.25
-
-/* ANSI escape sequences, for top. */
-#define CURSOR_HOME "\033[H"
-#define WRAPPING_OFF "\033[?7l"
-#define WRAPPING_ON "\033[?7h"
-#define CLEAR_LINE "\033[K"
-#define CLEAR_BELOW "\033[J"
-
-/* A member of an object, or 0 if it is missing or not a number. */
-static double number_in(const json_t *object, const char *name) {
-    return json_number_value(json_object_get(object, name));
-}
 
 /* A text member of an object, escaped and shortened. */
 static struct excerpt excerpt_in(const json_t *object, const char *name) {
@@ -79,7 +64,7 @@ static int compare_groups(const json_t *a, const json_t *b) {
         int order = strcmp(command_text_in(a, names[i]), command_text_in(b, names[i]));
         if (order != 0) return order;
     }
-    return (int)(number_in(a, "world_size") - number_in(b, "world_size"));
+    return (int)(command_number_in(a, "world_size") - command_number_in(b, "world_size"));
 }
 
 static int compare_streams(const void *left, const void *right) {
@@ -87,14 +72,14 @@ static int compare_streams(const void *left, const void *right) {
     const json_t *b = *(const json_t *const *)right;
     int order = compare_groups(a, b);
     if (order != 0) return order;
-    return (int)(number_in(a, "rank") - number_in(b, "rank"));
+    return (int)(command_number_in(a, "rank") - command_number_in(b, "rank"));
 }
 
 /* If the trainer waits although its ring is often full, the batches are ready but slow to arrive.
  */
 static const char *bottleneck_of(const json_t *stream) {
-    if (number_in(stream, "trainer_wait_share") < NOTABLE_TRAINER_WAIT) return "trainer";
-    if (number_in(stream, "ring_wait_share") < NOTABLE_RING_WAIT) return "feeder (workers)";
+    if (command_number_in(stream, "trainer_wait_share") < NOTABLE_TRAINER_WAIT) return "trainer";
+    if (command_number_in(stream, "ring_wait_share") < NOTABLE_RING_WAIT) return "feeder (workers)";
     return "feeder (transport)";
 }
 
@@ -104,37 +89,15 @@ static void print_group_heading(FILE *out, const json_t *const *streams, size_t 
     const json_t *worst = streams[0];
     double samples_per_second = 0;
     for (size_t i = 0; i < count; i++) {
-        samples_per_second += number_in(streams[i], "samples_per_second");
-        if (number_in(streams[i], "trainer_wait_share") > number_in(worst, "trainer_wait_share"))
+        samples_per_second += command_number_in(streams[i], "samples_per_second");
+        if (command_number_in(streams[i], "trainer_wait_share") >
+            command_number_in(worst, "trainer_wait_share"))
             worst = streams[i];
     }
     fputc('\n', out);
     if (*command_text_in(worst, "job")) fprintf(out, "job %s, ", excerpt_in(worst, "job").text);
     fprintf(out, "%s %s: %.0f samples/s; bottleneck: %s\n", excerpt_in(worst, "dataset").text,
             excerpt_in(worst, "split").text, samples_per_second, bottleneck_of(worst));
-    fprintf(
-        out,
-        "%9s  %6s  %5s  %11s  %10s  %5s  TRAINER WAITS  RING WAITS  TRANSPORT     MEMORY  CLIENT\n",
-        "RANK", "BATCH", "EPOCH", "POSITION", "SAMPLES/S", "RING");
-}
-
-static void print_stream(FILE *out, const json_t *stream) {
-    fprintf(out, "%4.0f/%-4.0f", number_in(stream, "rank"), number_in(stream, "world_size"));
-    fprintf(out, "  %6.0f", number_in(stream, "batch_size"));
-    fprintf(out, "  %5.0f", number_in(stream, "epoch"));
-    fprintf(out, "  %11.0f", number_in(stream, "position"));
-    fprintf(out, "  %10.0f", number_in(stream, "samples_per_second"));
-    fprintf(out, "  %2.0f/%-2.0f", number_in(stream, "ring_ready"),
-            number_in(stream, "ring_slots"));
-    fprintf(out, "  %12.0f%%", 100 * number_in(stream, "trainer_wait_share"));
-    fprintf(out, "  %9.0f%%", 100 * number_in(stream, "ring_wait_share"));
-    /* A daemon that does not say has only the socket. */
-    const char *transport = command_text_in(stream, "transport");
-    fprintf(out, "  %-9s", strcmp(transport, "shm") == 0 ? "shm" : "socket");
-    if (json_object_get(stream, "client"))
-        fprintf(out, "  %5.1f MiB  %s", number_in(stream, "memory_bytes") / (1 << 20),
-                excerpt_in(stream, "client").text);
-    fputc('\n', out);
 }
 
 static void print_groups(FILE *out, const json_t **streams, size_t count) {
@@ -143,7 +106,7 @@ static void print_groups(FILE *out, const json_t **streams, size_t count) {
         size_t end = start + 1;
         while (end < count && compare_groups(streams[start], streams[end]) == 0) end++;
         print_group_heading(out, streams + start, end - start);
-        for (size_t i = start; i < end; i++) print_stream(out, streams[i]);
+        stream_table_print(out, streams + start, end - start);
         start = end;
     }
 }
@@ -162,7 +125,7 @@ static void print_clients(FILE *out, const json_t **streams, size_t count) {
         size_t end = start;
         double bytes = 0;
         for (; end < count && compare_clients(&streams[start], &streams[end]) == 0; end++)
-            bytes += number_in(streams[end], "memory_bytes");
+            bytes += command_number_in(streams[end], "memory_bytes");
         fprintf(out, "%7zu  %7.1f MiB  %s\n", end - start, bytes / (1 << 20),
                 excerpt_in(streams[start], "client").text);
         start = end;
@@ -179,51 +142,21 @@ static void print_streams(FILE *out, const json_t *streams) {
     free(list);
 }
 
-static void print_status(FILE *out, const json_t *status) {
+void status_print(FILE *out, const json_t *status) {
     const json_t *memory = json_object_get(status, "ring_memory");
-    double used_bytes = number_in(memory, "reserved") + number_in(memory, "lent");
+    double used_bytes = command_number_in(memory, "reserved") + command_number_in(memory, "lent");
     fprintf(out, "feederd %s, pid %.0f, up %.0f s, %.0f threads (%s), rings %.1f of %.0f MiB",
-            excerpt_in(status, "version").text, number_in(status, "pid"),
-            number_in(status, "uptime_seconds"), number_in(status, "threads"),
+            excerpt_in(status, "version").text, command_number_in(status, "pid"),
+            command_number_in(status, "uptime_seconds"), command_number_in(status, "threads"),
             excerpt_in(status, "simd").text, used_bytes / (1 << 20),
-            number_in(memory, "limit") / (1 << 20));
+            command_number_in(memory, "limit") / (1 << 20));
     print_if_present(out, "\nreload failed: ", status, "config_error");
     fputc('\n', out);
     print_datasets(out, json_object_get(status, "datasets"));
     print_streams(out, json_object_get(status, "streams"));
 }
 
-/* The lines that fit on the terminal, leaving one for the cursor. SIZE_MAX if that is unknown. */
-static size_t usable_lines(FILE *terminal) {
-    struct winsize window = {0};
-    ioctl(fileno(terminal), TIOCGWINSZ, &window);
-    return window.ws_row > 1 ? window.ws_row - 1U : SIZE_MAX;
-}
-
-/* Prints the status over the previous frame, cut to the terminal's size. Clearing each line just
- * before it is written, and not the whole screen, avoids flicker. */
-static void print_frame(FILE *out, const json_t *status) {
-    char *text = NULL;
-    size_t size = 0;
-    FILE *frame = open_memstream(&text, &size);
-    if (!frame) return;
-    print_status(frame, status);
-    fclose(frame);
-
-    fputs(CURSOR_HOME WRAPPING_OFF, out);
-    const char *line = text ? text : "";
-    for (size_t lines_left = usable_lines(out); lines_left > 0; lines_left--) {
-        const char *end = strchr(line, '\n');
-        if (!end) break;
-        fprintf(out, CLEAR_LINE "%.*s\n", (int)(end - line), line);
-        line = end + 1;
-    }
-    fputs(WRAPPING_ON CLEAR_BELOW, out);
-    if (*line) fputs("(feederctl status shows the rest)\r", out);
-    free(text);
-}
-
-static int show_status(const struct invocation *call, command_print_fn *print, struct error *err) {
+int status_show(const struct invocation *call, command_print_fn *print, struct error *err) {
     struct feeder_error failure;
     char *text;
     if (feeder_status(call->options, &text, &failure) < 0) return command_failed(&failure, err);
@@ -231,21 +164,5 @@ static int show_status(const struct invocation *call, command_print_fn *print, s
 }
 
 int command_status(const struct invocation *call, struct error *err) {
-    return show_status(call, print_status, err);
-}
-
-int command_top(const struct invocation *call, struct error *err) {
-    static const struct option_spec frames_option = {
-        .name = "frames", .type = OPTION_INT, .min = 1, .max = INT64_MAX};
-    int64_t frames_left = 0;
-    TRY(command_read_option(call, frames_option, &frames_left, err));
-    bool terminal = isatty(STDOUT_FILENO);
-    if (frames_left == OPTION_UNSET) frames_left = terminal ? INT64_MAX : 1;
-    for (;;) {
-        TRY(show_status(call, terminal ? print_frame : print_status, err));
-        frames_left--;
-        if (frames_left == 0) return 0;
-        if (fflush(stdout) != 0) return 0; /* main reports the failed write */
-        clock_sleep_ms(1000);
-    }
+    return status_show(call, status_print, err);
 }

@@ -47,6 +47,7 @@ void arguments_print_usage(void) {
 static void print_kind(const struct kind *kind) {
     printf("\nKeys of kind %s:\n", kind->name);
     options_print(stdout, kind->settings);
+    if (!kind->options[SPLIT_INFER]) puts("It has no infer split, and takes no infer_path.");
 
     size_t split = 0;
     while (split < SPLIT_COUNT) {
@@ -77,7 +78,9 @@ void arguments_print_help(void) {
     puts("\nKeys of every dataset, beside 'kind':");
     options_print(stdout, source_setting_table);
     options_print(stdout, access_setting_table);
-    puts("\nOptions of every stream:");
+    puts("\nA trainer gives options when it opens a stream. They go in no config, and are no "
+         "flags.");
+    puts("Options of every stream:");
     options_print(stdout, stream_option_table);
     for (size_t i = 0; kind_table[i]; i++) print_kind(kind_table[i]);
 }

@@ -44,7 +44,7 @@ static int run(const struct arguments *arguments, struct error *err) {
 int main(int argc, char **argv) {
     kernels_choose();
     module_path_find(); /* now, while the program's file is where it was installed */
-    if (argc == 3 && strcmp(argv[1], INDEXER_FLAG) == 0) return indexer_main(argv[2]);
+    if (argc == 4 && strcmp(argv[1], INDEXER_FLAG) == 0) return indexer_main(argv[2], argv[3]);
 
     struct arguments arguments;
     struct error err;

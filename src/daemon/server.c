@@ -8,6 +8,7 @@
 #include "catalog/load_log.h"
 #include "daemon/reload.h"
 #include "daemon/requests.h"
+#include "monitor/health.h"
 #include "monitor/http.h"
 #include "monitor/notify.h"
 #include "stream/fd_limit.h"
@@ -77,6 +78,7 @@ static void on_signal(uv_signal_t *handle, int signal_number) {
     }
     if (signal_number == SIGHUP) {
         if (!serving) return;
+        health_note_start(&server->service);
         notify_reloading(&server->notify);
         reload_run(&server->reload, &server->service);
         return;
@@ -104,6 +106,7 @@ static void on_tick(uv_timer_t *timer) {
     router_tick(server->streams.router);
     upkeep_tick(&server->streams);
     catalog_tick(&server->catalog, server->streams.pool);
+    health_note_start(&server->service);
     http_tick(server->http);
     notify_tick(&server->notify, &server->service);
     if (watched_process_has_ended(server)) kill(getpid(), SIGTERM);

@@ -7,7 +7,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "monitor/health.h"
 #include "monitor/metrics.h"
+
+#define DATASET_READY_PREFIX "/readyz/"
 
 enum {
     CONNECTION_LIMIT = 16,
@@ -21,15 +24,8 @@ struct http {
     uv_poll_t poll;
 };
 
-/* The daemon is healthy if any dataset is ready, so that one that fails does not take the others
- * out of a load balancer. Returns the HTTP status. */
-static unsigned write_health(FILE *out, const struct catalog *catalog) {
-    bool serving = catalog_count(catalog).ready > 0;
-    fputs(serving ? "ok\n" : "no dataset is ready\n", out);
-    for (const struct dataset *dataset = catalog_first(catalog); dataset;
-         dataset = catalog_next(dataset))
-        if (!dataset->current) fprintf(out, "%s: %s\n", dataset->name, dataset_state(dataset));
-    return serving ? MHD_HTTP_OK : MHD_HTTP_SERVICE_UNAVAILABLE;
+static unsigned status_of_check(bool passes) {
+    return passes ? MHD_HTTP_OK : MHD_HTTP_SERVICE_UNAVAILABLE;
 }
 
 /* Returns the HTTP status. */
@@ -37,12 +33,20 @@ static unsigned write_page(FILE *out, const struct service *service, const char 
                            const char *url) {
     if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
         return MHD_HTTP_METHOD_NOT_ALLOWED;
-    if (strcmp(url, "/healthz") == 0) return write_health(out, service->catalog);
+    if (strcmp(url, "/healthz") == 0) return status_of_check(health_write_serving(out, service));
+    if (strcmp(url, "/readyz") == 0) return status_of_check(health_write_ready(out, service));
+    if (span_starts_with(span_of(url), span_of(DATASET_READY_PREFIX)))
+        return status_of_check(
+            health_write_dataset(out, service, url + strlen(DATASET_READY_PREFIX)));
+    if (strcmp(url, "/livez") == 0) { /* an answer shows that the loop runs */
+        fputs("ok\n", out);
+        return MHD_HTTP_OK;
+    }
     if (strcmp(url, "/metrics") == 0) {
         metrics_write(out, service);
         return MHD_HTTP_OK;
     }
-    fputs("there are /metrics and /healthz\n", out);
+    fputs("there are /metrics, /livez, /readyz, /readyz/DATASET and /healthz\n", out);
     return MHD_HTTP_NOT_FOUND;
 }
 

@@ -1,4 +1,5 @@
-/* http: serves /metrics and /healthz, with libmicrohttpd on the daemon's loop. Loop thread only. */
+/* http: serves /metrics and the health checks, with libmicrohttpd on the daemon's loop. Loop thread
+ * only. */
 #pragma once
 #include "monitor/service.h"
 

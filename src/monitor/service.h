@@ -8,6 +8,7 @@ struct service {
     struct catalog *catalog;
     struct streams *streams;
     double started_at;         /* by clock_seconds */
+    bool has_started;          /* each dataset of the first config has loaded or failed */
     uint64_t reloads;          /* asked for so far, including those that failed */
     struct error config_error; /* of the last reload; its code is 0 after success */
 };

@@ -103,6 +103,14 @@ static json_t *budget_status(const struct ring_budget *budget) {
     return status;
 }
 
+/* This covers the datasets that the client may not know of, so that whoever reloads the daemon is
+ * not told of a success too soon, or wrongly. */
+static const char *last_load_of(const struct catalog *catalog) {
+    struct catalog_counts counts = catalog_count(catalog);
+    if (counts.loading) return "running";
+    return counts.failed ? "failed" : "ok";
+}
+
 json_t *status_of(const struct service *service, const struct address *asker) {
     struct view view = {.client_names = router_client_names(service->streams->router, asker),
                         .datasets = json_array(),
@@ -122,6 +130,7 @@ json_t *status_of(const struct service *service, const struct address *asker) {
     put(&status, "datasets", view.datasets);
     put(&status, "streams", view.streams);
     put(&status, "reloads", json_integer((json_int_t)service->reloads));
+    put(&status, "last_load", json_string(last_load_of(service->catalog)));
     /* The message may name any dataset. */
     const char *config_error =
         view.hides_datasets ? "see the daemon's log" : service->config_error.message;

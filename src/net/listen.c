@@ -166,6 +166,20 @@ static struct listener *owner_of_handover(listeners_t *listeners, const struct e
     return NULL;
 }
 
+/* systemd has made the socket, and has let clients in already. */
+static void warn_of_other_mode(const struct endpoint *endpoint, const struct config *config) {
+    const char *path = endpoint_path(endpoint->text);
+    struct stat status;
+    if (!config->has_socket_mode || !path || stat(path, &status) < 0) return;
+    unsigned actual = status.st_mode & 0777;
+    unsigned wanted = (unsigned)config->server.socket_mode;
+    if (actual == wanted) return;
+    log_write(LOG_WARNING,
+              "%s: socket_mode does not apply to a socket from systemd, and this one has mode "
+              "%04o; run `systemctl edit feederd.socket`, and set SocketMode=%04o under [Socket]",
+              path, actual, wanted);
+}
+
 /* systemd passes its sockets in the order of the unit file, so an endpoint comes before its
  * handover socket. */
 static int add_systemd_socket(listeners_t *listeners, void *socket, handover_t *handover, int fd,
@@ -173,7 +187,10 @@ static int add_systemd_socket(listeners_t *listeners, void *socket, handover_t *
     struct endpoint endpoint;
     TRY(adopt_systemd_socket(fd, &endpoint, config, err));
     struct listener *owner = owner_of_handover(listeners, &endpoint);
-    if (!owner) return add_listener(listeners, socket, &endpoint, fd, config, err);
+    if (!owner) {
+        warn_of_other_mode(&endpoint, config);
+        return add_listener(listeners, socket, &endpoint, fd, config, err);
+    }
     owner->has_handover = true;
     return handover_listen(handover, fd, err);
 }

@@ -48,7 +48,8 @@ install-service: all $(patsubst docs/%,$(BUILD)/%,$(wildcard docs/man/*))
 	install -D -m 644 -t $(ROOT)/share/doc/feederd README.md LICENSE
 	install -D -m 644 -t $(ROOT)/share/doc/feederd/docs $(wildcard docs/*.md docs/*.svg)
 	install -D -m 644 -t $(ROOT)/share/doc/feederd/docs/examples $(wildcard docs/examples/*.*)
-	install -D -m 644 -t $(ROOT)/share/doc/feederd/conf $(wildcard conf/*)
+	install -D -m 644 -t $(ROOT)/share/doc/feederd/conf $(wildcard conf/*.yaml)
+	install -D -m 644 -t $(ROOT)/share/doc/feederd/conf/monitoring $(wildcard conf/monitoring/*)
 	install -D -m 644 -t $(ROOT)/share/doc/feederd/systemd systemd/home-data.conf
 	install -D -m 644 systemd/feederd.sysusers $(ROOT)/lib/sysusers.d/feederd.conf
 	install -D -m 644 -t $(DESTDIR)$(UNITDIR) systemd/feederd.socket
@@ -65,6 +66,22 @@ deb: setup ## build the packages feederd and feederd-parquet, in build/dist
 	$(MAKE) -s PREFIX=/usr INSTALL_PROGRAM='install -s' DESTDIR=build/deb/feederd-parquet install-parquet
 	sh src/packaging/deb.sh $(VERSION) build/deb $(DIST)
 
-wheel: setup ## build a wheel that carries the programs and their libraries, in build/dist
-	$(VENV)/bin/pip wheel -q --no-deps --wheel-dir $(DIST) .
+MANYLINUX = $(abspath build/manylinux)
+
+# conda-forge's compilers and libraries, for glibc 2.28. It has libsystemd without its headers, so
+# those come from the system. libiconv's header goes, as it would hide the iconv of glibc.
+$(MANYLINUX)/ready: src/packaging/manylinux.txt
+	rm -rf $(@D) build/wheel-manylinux
+	micromamba create -y -q -p $(@D) -c conda-forge --file $<
+	rm $(@D)/include/iconv.h
+	ln -s /usr/include/systemd $(@D)/include/systemd
+	printf 'Name: libsystemd\nDescription: systemd\nVersion: 0\nLibs: -l:libsystemd.so.0\n' >$(@D)/lib/pkgconfig/libsystemd.pc
+	@touch $@
+
+HAS_MANYLINUX := $(and $(shell command -v micromamba),$(filter x86_64,$(shell uname -m)))
+
+wheel: setup $(if $(HAS_MANYLINUX),$(MANYLINUX)/ready) ## build a wheel that carries the programs and their libraries, in build/dist
+	$(if $(HAS_MANYLINUX),,@echo 'This wheel will need the glibc of this machine. With micromamba, on x86-64, it needs only 2.28.')
+	rm -f $(DIST)/*.whl
+	FEEDERD_TOOLCHAIN=$(if $(HAS_MANYLINUX),$(MANYLINUX)) $(VENV)/bin/pip wheel -q --no-deps --wheel-dir $(DIST) .
 	@ls $(DIST)/feederd-$(VERSION)-*.whl

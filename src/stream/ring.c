@@ -1,6 +1,7 @@
 #include "stream/ring.h"
 
 #include <assert.h>
+#include <malloc.h>
 #include <stdlib.h>
 
 #include "wire/message.h"
@@ -41,7 +42,8 @@ static bool add_slot(struct ring *ring) {
     size_t header_size = align_up(sizeof(struct slot), WIRE_ALIGNMENT);
     size_t private_size =
         header_size + shape->scratch_size + (shape->shared ? 0 : shape->data_size);
-    struct slot *slot = aligned_alloc(WIRE_ALIGNMENT, private_size);
+    /* conda-forge's jemalloc, which the wheel has, replaces free but not aligned_alloc. */
+    struct slot *slot = memalign(WIRE_ALIGNMENT, private_size);
     if (!slot) return false;
     char *scratch = (char *)slot + header_size;
     char *data = shape->shared ? shared_ring_take(shape->shared) : scratch + shape->scratch_size;

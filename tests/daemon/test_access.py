@@ -67,7 +67,9 @@ def test_status_and_top_show_each_streams_client_and_memory(shared):
         assert held == status["ring_memory"]["reserved"] + status["ring_memory"]["lent"] > 0
         lines = [line.split() for line in daemon.ctl("top").stdout.splitlines()]
     assert [line[0] for line in lines if line[2:] == ["MiB", "key:ann"]] == ["2"]
-    assert sum(line[-2:] == ["MiB", "key:ann"] for line in lines) == 3
+    rows = [line for line in lines if line[:1] == ["0/1"]]
+    assert sorted(row[-1] for row in rows) == ["key:ann", "key:ann", ME]
+    assert all(float(row[-2]) > 0 for row in rows)
 
 
 def test_a_client_without_a_key_or_a_user_is_named_by_its_host(start, datasets):

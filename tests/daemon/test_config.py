@@ -1,13 +1,13 @@
 """The config file and the daemon's command line."""
 
 import json
-import os
 import re
 
 import pytest
 
 from support.programs import FEEDERD, ROOT, run
 from support.ratings import HEADER
+from support.terminal import Terminal
 
 DATASET = "datasets:\n  films:\n    kind: interactions\n    path: r.csv\n"
 
@@ -143,19 +143,8 @@ def test_index_prints_guesses_and_counts_and_goes_on_past_a_failure(feederd):
 
 def test_index_shows_progress_on_a_terminal(feederd, tmp_path):
     feederd(DATASET, "--check")
-    ours, theirs = os.openpty()
-    run(
-        FEEDERD,
-        "-c",
-        tmp_path / "c.yaml",
-        "--index",
-        capture_output=False,
-        stdout=theirs,
-        stderr=theirs,
-    )
-    os.close(theirs)
-    with open(ours, "rb", buffering=0) as terminal:
-        assert re.search(rb"films: reading \d+%\r", terminal.read(4096))
+    with Terminal(FEEDERD, "-c", tmp_path / "c.yaml", "--index") as terminal:
+        assert re.search(rb"films: reading \d+%\r", terminal.finish())
 
 
 @pytest.mark.parametrize("example", sorted((ROOT / "conf").glob("*.yaml")), ids=lambda p: p.name)

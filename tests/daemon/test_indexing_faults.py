@@ -82,7 +82,9 @@ def test_sigterm_while_a_failed_run_tidies_up_leaves_no_file(tmp_path):
 
 def test_an_indexer_whose_daemon_died_before_it_started_does_nothing(tmp_path, ratings):
     task = {"name": "data", "keys": keys_for(ratings), "threads": 1, "daemon": os.getppid()}
-    result = run(FEEDERD, "--indexer", tmp_path / "cache", input=json.dumps(task, default=str))
+    result = run(
+        FEEDERD, "--indexer", tmp_path / "cache", tmp_path, input=json.dumps(task, default=str)
+    )
     assert json.loads(result.stdout) == {"error": "the daemon has ended"}
     assert not (tmp_path / "cache").exists()
 

@@ -1,8 +1,8 @@
 """Metrics, health, top and the journal."""
 
 import os
-import pty
 import re
+import signal
 import socket
 import subprocess
 import threading
@@ -12,8 +12,9 @@ import pytest
 
 import feederd
 from support.daemons import ODD_NAME, fetch, start_watched
-from support.programs import BUILD, FEEDERD, ROOT, SANITIZED, run, wait_for
+from support.programs import BUILD, FEEDERD, ROOT, SANITIZED, free_port, run, wait_for
 from support.ratings import keys_for
+from support.terminal import Terminal
 
 
 def scrape(address):
@@ -73,6 +74,38 @@ def test_health_and_rude_clients(start, ratings, tmp_path):
     assert fetch(address, "/healthz")[0] == 503
 
 
+def test_probes_through_a_start_and_a_reload(start, ratings, tmp_path):
+    def statuses():
+        paths = ["/livez", "/readyz", "/healthz", "/readyz/data", "/readyz/slow%20one"]
+        return [fetch(address, path)[0] for path in paths]
+
+    address = f"127.0.0.1:{free_port()}"
+    for name in ("pipe", "later"):
+        os.mkfifo(tmp_path / name)
+    datasets = {"data": keys_for(ratings), "slow one": keys_for(tmp_path / "pipe")}
+    daemon = start(datasets, metrics=address)
+    daemon.info()
+    assert statuses() == [200, 503, 200, 200, 503]
+    assert fetch(address, "/readyz")[1] == "starting\nslow one: loading\n"
+
+    (tmp_path / "pipe").write_bytes(ratings.read_bytes())
+    daemon.info("slow one")
+    assert statuses() == [200] * 5
+
+    daemon.configure(datasets | {"new": keys_for(tmp_path / "later")})
+    daemon.process.send_signal(signal.SIGHUP)
+    wait_for(lambda: fetch(address, "/readyz/new")[1] == "loading\n")
+    assert statuses() == [200] * 5
+    assert fetch(address, "/readyz/other") == (503, "unknown dataset\n")
+
+
+def test_a_daemon_with_nothing_to_serve_is_alive_but_not_ready(start, tmp_path):
+    address = f"127.0.0.1:{free_port()}"
+    start({"data": keys_for(tmp_path / "nothing")}, metrics=address).error()
+    assert fetch(address, "/livez") == (200, "ok\n")
+    assert fetch(address, "/readyz") == (503, "no dataset is ready\ndata: failed\n")
+
+
 def test_a_name_with_a_line_end_is_refused():
     result = run(FEEDERD, "-c", "-", "--check", input='datasets: {"a\\"\\nb": {kind: table}}')
     assert result.returncode == 1 and "no control or invisible characters" in result.stderr
@@ -113,15 +146,55 @@ def test_top_tells_a_slow_trainer_from_a_slow_feeder(load):
             thread.join()
 
 
+def top(daemon, *options, **size):
+    return Terminal(BUILD / "bin/feederctl", "-e", daemon.endpoint, "top", *options, **size)
+
+
+def rows_of_frame(shown):
+    return re.sub(r"\x1b\[[?\d]*[A-Za-z]", "", shown.decode()).split("\r\n")
+
+
 def test_top_redraws_on_a_terminal(daemon):
-    ours, theirs = pty.openpty()
-    subprocess.run(
-        [BUILD / "bin/feederctl", "-e", daemon.endpoint, "top", "frames=2"],
-        stdout=theirs,
-        check=True,
-    )
-    assert os.read(ours, 65536).count(b"\x1b[H") == 2
-    os.close(ours), os.close(theirs)
+    with top(daemon, "frames=2") as terminal:
+        assert terminal.finish().count(b"\x1b[H") == 2
+        assert terminal.process.returncode == 0
+
+
+def test_a_stream_takes_one_row_of_80_columns_in_top(daemon):
+    options = {"batch_size": 65536, "rank": 100, "world_size": 128, "transport": "socket"}
+    with daemon.stream(**options), top(daemon, "frames=1") as terminal:
+        rows = rows_of_frame(terminal.finish())
+    (row,) = (row.split() for row in rows if "100/128" in row)
+    assert len(row) == 11 and row[-3] == "socket" and row[-1] == daemon.status()["client"]
+
+
+@pytest.mark.parametrize("columns", [80, 33])
+def test_top_wraps_what_is_too_wide_and_loses_nothing(start, tmp_path, columns):
+    name = "数据" * 10  # two columns for each character
+    daemon = start({name: keys_for(tmp_path / ("long" * 20))})
+    daemon.error(name)
+    error = daemon.status()["datasets"][0]["error"]
+    with top(daemon, "frames=1", columns=columns) as terminal:
+        rows = rows_of_frame(terminal.finish())
+    assert max(len(row) + row.count("数") + row.count("据") for row in rows) == columns
+    assert name in "".join(rows) and error in "".join(rows)
+
+    with top(daemon, "frames=1", columns=columns, rows=4) as terminal:
+        rows = rows_of_frame(terminal.finish())
+    assert len(rows) == 4 and "shows the rest" in rows[-1]
+
+
+@pytest.mark.parametrize("ending", [b"xq", signal.SIGINT, signal.SIGTERM])
+def test_top_ends_on_q_or_a_signal_and_restores_the_terminal(daemon, ending):
+    with top(daemon) as terminal:
+        wait_for(lambda: terminal.settings != terminal.original_settings)
+        if isinstance(ending, bytes):
+            terminal.press(ending)
+        else:
+            terminal.process.send_signal(ending)
+        assert b"xq" not in terminal.finish()
+        assert terminal.process.returncode == (0 if isinstance(ending, bytes) else -ending)
+        assert terminal.settings == terminal.original_settings
 
 
 def test_the_journal_gets_priorities_in_place_of_words(tmp_path):

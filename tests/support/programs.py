@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 ROOT = Path(__file__).parents[2]
 FEEDERD = Path(os.environ.setdefault("FEEDERD_BIN", str(ROOT / "build/bin/feederd")))
@@ -20,6 +21,13 @@ DURATION = int(os.environ.get("DURATION") or 60)
 def run(*command, **options):
     options = {"capture_output": True, "text": True, "timeout": 120} | options
     return subprocess.run(list(map(str, command)), **options)
+
+
+def succeed(*command, **options):
+    """Runs a command that may take minutes, and gives its output."""
+    result = run(*command, **{"timeout": 900} | options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
 
 
 def peak_memory_of(*command):
@@ -81,3 +89,26 @@ def free_port():
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+class HelpEntry(NamedTuple):
+    heading: str
+    split: str | None
+    """None except for the stream options that are listed under a kind."""
+    name: str
+
+
+def help_entries(program):
+    """The config keys and stream options that a daemon's --help lists."""
+    entries = set()
+    heading = None
+    splits = []
+    for line in run(program, "--help").stdout.splitlines():
+        if line.startswith(("Keys of ", "Options of ")):
+            heading = line
+            splits = [None]
+        elif line.startswith("Its options for "):
+            splits = line.removeprefix("Its options for ").removesuffix(":").split(", ")
+        elif entry := re.match(r"  (\w+) ", line):
+            entries |= {HelpEntry(heading, split, entry[1]) for split in splits}
+    return entries

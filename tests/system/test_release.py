@@ -4,6 +4,7 @@
 never stored here: they are what the release's own daemon gives to the release's own clients.
 """
 
+import itertools
 import json
 import os
 import re
@@ -20,7 +21,7 @@ from models.pairs import pairs_keys, synthetic_texts, write_texts
 from models.table import as_csv, as_libsvm, synthetic_table, table_keys
 from models.triples import synthetic_graph, write_graph
 from support.daemons import fetch
-from support.programs import free_port
+from support.programs import free_port, help_entries
 from support.ratings import keys_for, write_published, write_ratings
 from support.releases import (
     TODAY,
@@ -498,30 +499,17 @@ def test_old_curve_keys_admit_old_and_new_clients(
 # Names that configs, scripts and dashboards depend on.
 
 
-def settings_and_options(build):
-    """The entries of `feederd --help`, each as (heading, split, name).
-
-    The split is None except for the stream options that are listed under a kind.
-    """
-    entries = set()
-    heading = None
-    splits = []
-    for line in output_of(build.outputs / "bin/feederd", "--help").splitlines():
-        if line.startswith(("Keys of ", "Options of ")):
-            heading = line
-            splits = [None]
-        elif line.startswith("Its options for "):
-            splits = line.removeprefix("Its options for ").removesuffix(":").split(", ")
-        elif entry := re.match(r"  (\w+) ", line):
-            entries |= {(heading, split, entry[1]) for split in splits}
-    return entries
-
-
 def test_every_setting_and_stream_option_still_exists(release):
-    old = settings_and_options(release)
+    old = help_entries(release.outputs / "bin/feederd")
     assert ("Keys of 'server':", None, "cache_dir") in old
     assert ("Keys of kind clicks:", "infer", "offsets") in old
-    assert old - settings_and_options(TODAY) == set()
+    today = help_entries(TODAY.outputs / "bin/feederd")
+    unlisted = {(entry.split, entry.name) for entry in old - today}
+    # A split that takes an option only at its default does not list it. Saved states show that it
+    # is still taken.
+    only_default = itertools.product(["valid", "test"], ["shape", "logq", "seen", "keep_negatives"])
+    for_infer = itertools.product(["infer"], ["shape", "pairs", "positive_share", "keep_negatives"])
+    assert unlisted <= {*only_default, *for_infer}
 
 
 @pytest.mark.parametrize("program", ["feederd", "feederctl"])

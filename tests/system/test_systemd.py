@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pyarrow as pa
@@ -52,7 +53,7 @@ def test_the_units_verify_and_are_well_confined(tmp_path):
     result = run("systemd-analyze", "verify", "--recursive-errors=no", *units, env=env)
     assert (result.returncode, result.stdout + result.stderr) == (0, "")
     report = run("systemd-analyze", "security", "--offline=true", units[0]).stdout
-    assert float(re.search(r"exposure level for feederd.service: ([\d.]+)", report)[1]) <= 2.0
+    assert float(re.search(r"exposure level for feederd.service: ([\d.]+)", report)[1]) < 1.5
 
 
 class Machine(Client):
@@ -197,3 +198,24 @@ def test_it_gets_more_time_while_it_is_indexing(machine):
     late.start()
     machine.systemctl("start", "feederd")  # which would have timed out after 2 s
     assert machine.status()["datasets"][0]["state"] == "ready" and machine.show("NRestarts") == "0"
+
+
+def test_feederctl_reloads_at_once_while_systemd_waits_for_an_indexing(machine):
+    shutil.move(machine.shared / "ratings.csv", machine.shared / "later.csv")
+    os.mkfifo(machine.shared / "ratings.csv")
+    config = machine.root / "etc/feederd/feederd.yaml"
+    config.write_text(CONFIG.replace("/home/alice/data/ratings.csv", "/shared/later.csv"))
+    machine.systemctl("start", "--no-block", "feederd")
+    assert machine.info("home") and machine.show("ActiveState") == "activating"
+
+    command = ["/opt/bin/feederctl", "-e", "ipc:///run/feederd/feederd.sock", "reload"]
+    with ThreadPoolExecutor() as background:
+        reload = background.submit(machine.run, *command)
+        try:
+            wait_for(lambda: machine.status()["reloads"] == 1)
+            assert machine.show("ActiveState") == "activating" and not reload.done()
+        finally:
+            (machine.shared / "ratings.csv").write_bytes(
+                (machine.shared / "later.csv").read_bytes()
+            )
+    assert reload.result().returncode == 0 and "data: new version" in reload.result().stdout

@@ -20,13 +20,20 @@ static const struct option_spec setting_table[] = {
     {0},
 };
 
-static const struct option_spec options[] = {
-    {OPTION(struct clicks_plan, offsets), OPTION_BOOL, "true",
-     .help = "offset each field's ids by the sizes of those before it"},
-    {OPTION(struct clicks_plan, keep_negatives), OPTION_FRACTION,
-     .help = "in train, the share of the non-clicks to keep in each epoch", .min = 1},
-    {0},
-};
+/* Every split has keep_negatives, since a saved state holds it, but only train takes a value. */
+/* clang-format off */
+#define OPTIONS(keep_negatives_help) {                                                             \
+    {OPTION(struct clicks_plan, offsets), OPTION_BOOL, "true",                                     \
+     .help = "offset each field's ids by the sizes of those before it"},                           \
+    {OPTION(struct clicks_plan, keep_negatives), OPTION_FRACTION, .help = (keep_negatives_help),   \
+     .min = 1},                                                                                    \
+    {0},                                                                                           \
+}
+/* clang-format on */
+
+static const struct option_spec train_options[] =
+    OPTIONS("the share of the non-clicks to keep in each epoch");
+static const struct option_spec other_options[] = OPTIONS(NULL);
 
 static int check(const void *kind_settings, const struct source_settings *source,
                  const char **culprit, struct error *err) {
@@ -59,7 +66,7 @@ const struct kind clicks_kind = {
     .check = check,
     .index = clicks_index,
     .layout = 0,
-    .options = {options, options, options, options},
+    .options = {train_options, other_options, other_options, other_options},
     .context_size = sizeof(struct clicks_plan),
     .plan = clicks_plan,
     .fill = clicks_fill,

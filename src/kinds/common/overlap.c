@@ -7,12 +7,14 @@
 
 enum { GROUP = 1024 }; /* hashes that are read from the scratch file at a time */
 
+struct entry {
+    uint64_t hash;      /* with its lowest bit set, so that 0 can mean a free entry */
+    uint64_t uncounted; /* the held-out rows with this hash that train has not matched yet */
+};
+
 /* An open-addressed table of the held-out hashes. */
 struct table {
-    struct entry {
-        uint64_t hash;      /* with its lowest bit set, so that 0 can mean a free entry */
-        uint64_t uncounted; /* the held-out rows with this hash that train has not matched yet */
-    } * entries;
+    struct entry *entries;
     size_t size;
 };
 

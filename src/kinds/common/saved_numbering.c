@@ -22,7 +22,7 @@ static int guess_form(const char *path, enum likely_form *form, struct error *er
 
     int first = getc(file);
     while (first > 0 && strchr(BYTE_ORDER_MARK " \t\r\n", first)) first = getc(file);
-    int second = getc(file);
+    int second = first == EOF ? EOF : getc(file);
     bool is_letter = (second >= 'a' && second <= 'z') || (second >= 'A' && second <= 'Z');
     if (first == '[' || first == '{') {
         *form = is_letter ? LIKELY_TEXT : LIKELY_JSON;

@@ -40,31 +40,38 @@ static const struct option_spec setting_table[] = {
 
 #define STREAM_OPTION(field) OPTION(struct interactions_plan, field)
 
-/* The splits differ only in what negatives means. */
-#define OPTIONS(...)                                                                               \
-    {                                                                                              \
-        {STREAM_OPTION(negatives), OPTION_INT, __VA_ARGS__},                                       \
-            {STREAM_OPTION(shape), OPTION_CHOICE, "pointwise",                                     \
-             .help = "pointwise or, in train, pairwise", OPTION_WORDS("pointwise", "pairwise")},   \
-            {STREAM_OPTION(sampler), OPTION_CHOICE, "uniform",                                     \
-             .help = "for negatives: uniform or popularity",                                       \
-             OPTION_WORDS("uniform", "popularity")},                                               \
-            {STREAM_OPTION(alpha), OPTION_NUMBER, "0.75",                                          \
-             .help = "popularity is the training count to this power"},                            \
-            {STREAM_OPTION(logq), OPTION_BOOL, "false",                                            \
-             .help = "pairwise: add the logs of sampling probabilities"},                          \
-            {STREAM_OPTION(seen), OPTION_BOOL, "false",                                            \
-             .help = "pairwise: add the user's training items"},                                   \
-            {STREAM_OPTION(history), OPTION_INT, "0",                                              \
-             .help = "add so many of the user's earlier items", .max = INT32_MAX},                 \
-            {0},                                                                                   \
-    }
+/* Every split has every option, since a saved state holds them all. Those that a split takes only
+ * at their default have no help there. */
+/* clang-format off */
+#define SHARED_OPTIONS(shape_help, logq_help, seen_help)                                           \
+    {STREAM_OPTION(shape), OPTION_CHOICE, "pointwise", .help = (shape_help),                       \
+     OPTION_WORDS("pointwise", "pairwise")},                                                       \
+    {STREAM_OPTION(sampler), OPTION_CHOICE, "uniform",                                             \
+     .help = "for negatives: uniform or popularity", OPTION_WORDS("uniform", "popularity")},       \
+    {STREAM_OPTION(alpha), OPTION_NUMBER, "0.75",                                                  \
+     .help = "with sampler=popularity: the power of the training count"},                          \
+    {STREAM_OPTION(logq), OPTION_BOOL, "false", .help = (logq_help)},                              \
+    {STREAM_OPTION(seen), OPTION_BOOL, "false", .help = (seen_help)},                              \
+    {STREAM_OPTION(history), OPTION_INT, "0", .help = "add so many of the user's earlier items",   \
+     .max = INT32_MAX}
+/* clang-format on */
 
-static const struct option_spec train_options[] =
-    OPTIONS("4", .help = "fresh negatives for each training pair", .max = 10000);
-static const struct option_spec evaluation_options[] =
-    OPTIONS(.help = "beside each held-out pair, or all [99, or those of test_negatives_path]",
-            .max = INT32_MAX, OPTION_WORDS("all"));
+static const struct option_spec train_options[] = {
+    {STREAM_OPTION(negatives), OPTION_INT, "4", .help = "fresh negatives for each training pair",
+     .max = 10000},
+    SHARED_OPTIONS("pointwise or pairwise",
+                   "with shape=pairwise: add the logs of sampling probabilities",
+                   "with shape=pairwise: add the user's training items"),
+    {0},
+};
+
+static const struct option_spec evaluation_options[] = {
+    {STREAM_OPTION(negatives), OPTION_INT,
+     .help = "beside each held-out pair, or all [99, or those of test_negatives_path]",
+     .max = INT32_MAX, OPTION_WORDS("all")},
+    SHARED_OPTIONS(NULL, NULL, NULL),
+    {0},
+};
 
 /* The config key that gives a split files of its own, or NULL. */
 static const char *key_with_files(const struct interactions_settings *settings,

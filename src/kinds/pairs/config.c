@@ -30,30 +30,28 @@ static const struct option_spec setting_table[] = {
 
 #define STREAM_OPTION(field) OPTION(struct pairs_plan, field)
 
-/* Infer has no categories, and so another default shape. */
-#define OPTIONS(default_shape)                                                                     \
-    {                                                                                              \
-        {STREAM_OPTION(shape), OPTION_CHOICE, default_shape,                                       \
-         .help = "pairs, or items for each text once", OPTION_WORDS("pairs", "items")},            \
-            {STREAM_OPTION(pairs), OPTION_INT, .help = "the pairs in an epoch [10 for each item]", \
-             .min = 1, .max = PERMUTATION_LIMIT},                                                  \
-            {STREAM_OPTION(positive_share), OPTION_FRACTION, "0.5",                                \
-             .help = "of pairs that share a category"},                                            \
-            {STREAM_OPTION(max_length),                                                            \
-             OPTION_INT,                                                                           \
-             "128",                                                                                \
-             .help = "the tokens that a text is cut to",                                           \
-             .min = 1,                                                                             \
-             .max = INT32_MAX},                                                                    \
-            {STREAM_OPTION(pad), OPTION_CHOICE, "max_length",                                      \
-             .help = "to max_length, or to the batch's longest",                                   \
-             OPTION_WORDS("max_length", "longest")},                                               \
-            {STREAM_OPTION(unknown), OPTION_CHOICE, "unk",                                         \
-             .help = "unknown words become unk, or drop them", OPTION_WORDS("unk", "drop")},       \
-            {0},                                                                                   \
-    }
+/* Infer has no categories, and so only the shape items. It still has the options of pairs, without
+ * help, since a saved state holds them. */
+/* clang-format off */
+#define OPTIONS(default_shape, shape_help, pairs_help, share_help) {                               \
+    {STREAM_OPTION(shape), OPTION_CHOICE, default_shape, .help = (shape_help),                     \
+     OPTION_WORDS("pairs", "items")},                                                              \
+    {STREAM_OPTION(pairs), OPTION_INT, .help = (pairs_help), .min = 1, .max = PERMUTATION_LIMIT},  \
+    {STREAM_OPTION(positive_share), OPTION_FRACTION, "0.5", .help = (share_help)},                 \
+    {STREAM_OPTION(max_length), OPTION_INT, "128", .help = "the tokens that a text is cut to",     \
+     .min = 1, .max = INT32_MAX},                                                                  \
+    {STREAM_OPTION(pad), OPTION_CHOICE, "max_length",                                              \
+     .help = "to max_length, or to the batch's longest", OPTION_WORDS("max_length", "longest")},   \
+    {STREAM_OPTION(unknown), OPTION_CHOICE, "unk",                                                 \
+     .help = "unknown words become unk, or drop them", OPTION_WORDS("unk", "drop")},               \
+    {0},                                                                                           \
+}
+/* clang-format on */
 
-static const struct option_spec options[] = OPTIONS("pairs"), infer_options[] = OPTIONS("items");
+static const struct option_spec options[] =
+    OPTIONS("pairs", "pairs, or items for each text once",
+            "the pairs in an epoch [10 for each item]", "of pairs that share a category");
+static const struct option_spec infer_options[] = OPTIONS("items", NULL, NULL, NULL);
 
 static int check(const void *given, const struct source_settings *source, const char **culprit,
                  struct error *err) {

@@ -19,13 +19,13 @@ static const struct option_spec setting_table[] = {
 
 #define STREAM_OPTION(field) OPTION(struct triples_plan, field)
 
-/* The splits differ only in their defaults. */
+/* The splits differ only in their defaults, and in the sides that they take. */
 /* clang-format off */
-#define OPTIONS(negatives_default, side_default, mask_default) {                                   \
+#define OPTIONS(negatives_default, side_default, side_help, mask_default) {                        \
     {STREAM_OPTION(negatives), OPTION_INT, negatives_default,                                      \
      .help = "entities that replace one side, or all", .max = INT32_MAX, OPTION_WORDS("all")},     \
     {STREAM_OPTION(side), OPTION_CHOICE, side_default,                                             \
-     .help = "which is replaced: head, tail or, in train, both in turn", .words = side_names},     \
+     .help = (side_help), .words = side_names},                                                    \
     {STREAM_OPTION(chunk_size), OPTION_INT, "1",                                                   \
      .help = "neighbouring rows that share their negatives", .min = 1, .max = INT32_MAX},          \
     {STREAM_OPTION(exclude), OPTION_CHOICE, "none",                                                \
@@ -43,8 +43,10 @@ static const struct option_spec setting_table[] = {
 }
 /* clang-format on */
 
-static const struct option_spec train_options[] = OPTIONS("64", "both", "false");
-static const struct option_spec evaluation_options[] = OPTIONS("all", NULL, "true");
+static const struct option_spec train_options[] =
+    OPTIONS("64", "both", "which is replaced: head, tail or both in turn", "false");
+static const struct option_spec evaluation_options[] =
+    OPTIONS("all", NULL, "which is replaced: head or tail; required", "true");
 
 static int check(const void *given, const struct source_settings *source, const char **culprit,
                  struct error *err) {

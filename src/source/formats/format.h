@@ -48,8 +48,9 @@ struct reader_format {
 };
 
 /* An entry of magics, from a string literal that may hold NUL. */
-#define FORMAT_MAGIC(literal)                                                                      \
-    { literal, sizeof(literal) - 1 }
+/* clang-format off */
+#define FORMAT_MAGIC(literal) {literal, sizeof(literal) - 1}
+/* clang-format on */
 
 static inline bool format_is_text(const struct reader_format *format) {
     return !format->record_noun;

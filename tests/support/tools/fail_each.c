@@ -126,7 +126,7 @@ int main(int argc, char **argv) {
         if (fork() == 0) {
             dup2(open(task_file, O_RDONLY), STDIN_FILENO);
             tested_fault = fault_named(argv[1]);
-            exit(indexer_main(cache_dir));
+            exit(indexer_main(cache_dir, "."));
         }
         int status;
         wait(&status);

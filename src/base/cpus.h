@@ -1,0 +1,7 @@
+/* cpus: how many CPUs this process can keep busy. */
+#pragma once
+#include <stdint.h>
+
+/* The CPUs that it may run on, or fewer if a cgroup has a quota of CPU time, as in a container. A
+ * quota is rounded up to whole CPUs. The result is at least 1. */
+int64_t cpus_available(void);

@@ -1,0 +1,150 @@
+/* reload: sends the daemon SIGHUP, waits for its datasets to load, and reports how that went.
+ * It is a signal and not a request, so the kernel decides who may, and no client can. */
+#include <inttypes.h>
+#include <signal.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "ctl/command.h"
+
+enum { POLL_MS = 50 };
+
+struct reloading {
+    const struct invocation *call;
+    json_t *before; /* the status from before the signal */
+    json_t *status; /* the latest one */
+};
+
+static int send_signal(int64_t pid, struct error *err) {
+    if (kill((pid_t)pid, SIGHUP) == 0) return 0;
+    return error_system(err,
+                        "only the daemon's own user and root may reload it (try sudo), and "
+                        "signalling its process %" PRId64 " failed",
+                        pid);
+}
+
+static bool has_restarted(const json_t *earlier, const json_t *later) {
+    return command_number_in(later, "pid") != command_number_in(earlier, "pid") ||
+           command_number_in(later, "uptime_seconds") <
+               command_number_in(earlier, "uptime_seconds");
+}
+
+static int refresh(struct reloading *reloading, struct error *err) {
+    json_t *status;
+    TRY(command_get_status(reloading->call, &status, err));
+    bool restarted = has_restarted(reloading->status, status);
+    json_decref(reloading->status);
+    reloading->status = status;
+    if (!restarted) return 0;
+    return error_set(err, -EIO, "the daemon restarted during the reload; see its log");
+}
+
+/* The daemon reads the config and the keys in the same step as it counts the reload. */
+static bool has_read_config(const struct reloading *reloading) {
+    return command_number_in(reloading->status, "reloads") >
+           command_number_in(reloading->before, "reloads");
+}
+
+/* Whether any dataset in the status has this member. */
+static bool any_dataset_has(const json_t *status, const char *member) {
+    size_t i;
+    json_t *dataset;
+    json_array_foreach (json_object_get(status, "datasets"), i, dataset) {
+        if (json_object_get(dataset, member)) return true;
+    }
+    return false;
+}
+
+/* last_load also covers the datasets that are for other readers, but an older daemon lacks it. */
+static bool has_loaded(const struct reloading *reloading) {
+    return strcmp(command_text_in(reloading->status, "last_load"), "running") != 0 &&
+           !any_dataset_has(reloading->status, "progress");
+}
+
+static int wait_until(struct reloading *reloading, bool (*condition)(const struct reloading *),
+                      struct error *err) {
+    while (!condition(reloading)) {
+        clock_sleep_ms(POLL_MS);
+        TRY(refresh(reloading, err));
+    }
+    return 0;
+}
+
+/* "" if the dataset was not being served. */
+static const char *fingerprint_before(const struct reloading *reloading, const char *name) {
+    size_t i;
+    json_t *dataset;
+    json_array_foreach (json_object_get(reloading->before, "datasets"), i, dataset) {
+        if (strcmp(command_text_in(dataset, "name"), name) == 0)
+            return command_text_in(dataset, "fingerprint");
+    }
+    return "";
+}
+
+static void print_dataset(const struct reloading *reloading, const json_t *dataset) {
+    const char *name = command_text_in(dataset, "name");
+    const char *fingerprint = command_text_in(dataset, "fingerprint");
+    text_print(stdout, span_of(name));
+    if (json_object_get(dataset, "error")) {
+        fputs(*fingerprint ? ": failed, so the previous version is served: " : ": failed: ",
+              stdout);
+        text_print(stdout, span_of(command_text_in(dataset, "error")));
+    } else if (strcmp(fingerprint, fingerprint_before(reloading, name)) == 0) {
+        fputs(": unchanged", stdout);
+    } else {
+        printf(": new version %s, rows %s", excerpt(span_of(fingerprint)).text,
+               options_show(json_object_get(dataset, "rows")).text);
+    }
+    putchar('\n');
+}
+
+static int print_result(const struct reloading *reloading, struct error *err) {
+    if (reloading->call->json) return command_print_json(json_incref(reloading->status), err);
+    size_t i;
+    json_t *dataset;
+    json_array_foreach (json_object_get(reloading->status, "datasets"), i, dataset) {
+        print_dataset(reloading, dataset);
+    }
+    return 0;
+}
+
+static int check_result(const json_t *status, struct error *err) {
+    if (json_object_get(status, "config_error"))
+        return error_set(err, -EIO, "reload failed: %s", command_text_in(status, "config_error"));
+    if (any_dataset_has(status, "error")) return error_set(err, -EIO, "a dataset failed to load");
+    if (strcmp(command_text_in(status, "last_load"), "failed") != 0) return 0;
+    return error_set(err, -EIO,
+                     "a dataset that is for other readers failed to load; see the daemon's log");
+}
+
+/* Whoever revokes a key need not stay for the indexing. */
+static void announce_wait(const struct reloading *reloading) {
+    if (json_object_get(reloading->status, "config_error"))
+        log_write(LOG_WARNING, "reload failed: %s",
+                  command_text_in(reloading->status, "config_error"));
+    else
+        log_write(LOG_INFO, "the config and the keys are in force");
+    log_write(LOG_INFO, "waiting for the datasets; Ctrl-C ends only the wait");
+}
+
+static int reload_and_report(struct reloading *reloading, int64_t pid, struct error *err) {
+    TRY(send_signal(pid, err));
+    TRY(wait_until(reloading, has_read_config, err));
+    if (!has_loaded(reloading)) announce_wait(reloading);
+    TRY(wait_until(reloading, has_loaded, err));
+    TRY(print_result(reloading, err));
+    return check_result(reloading->status, err);
+}
+
+int command_reload(const struct invocation *call, struct error *err) {
+    struct feeder_error failure;
+    int64_t pid;
+    if (feeder_daemon_pid(call->options, &pid, &failure) < 0) return command_failed(&failure, err);
+    struct reloading reloading = {.call = call};
+    TRY(command_get_status(call, &reloading.before, err));
+    reloading.status = json_incref(reloading.before);
+    int rc = reload_and_report(&reloading, pid, err);
+    json_decref(reloading.before);
+    json_decref(reloading.status);
+    return rc;
+}

@@ -1,0 +1,70 @@
+"""Every stream option that `feederd --help` lists for a split is of use there."""
+
+import pytest
+
+from models.clicks import ALL_FIELDS, clicks_keys, synthetic_log, write_log
+from models.pairs import pairs_keys, synthetic_texts, write_texts
+from models.table import as_libsvm, synthetic_table, table_keys
+from models.triples import synthetic_graph, write_graph
+from support.programs import FEEDERD, help_entries
+from support.ratings import keys_for
+
+# A value other than the default for each option, with the options that its help says it needs.
+USES = {
+    "interactions": {
+        "negatives": {"negatives": 2},
+        "shape": {"shape": "pairwise"},
+        "sampler": {"sampler": "popularity"},
+        "alpha": {"alpha": 0.5, "sampler": "popularity"},
+        "logq": {"logq": True, "shape": "pairwise"},
+        "seen": {"seen": True, "shape": "pairwise"},
+        "history": {"history": 2},
+    },
+    "triples": {
+        "negatives": {"negatives": 2},
+        "side": {"side": "tail"},
+        "chunk_size": {"chunk_size": 2},
+        "exclude": {"exclude": "known"},
+        "mask_known": {"mask_known": True},
+        "weights": {"weights": True},
+        "partition": {"partition": "relation"},
+        "fraction": {"fraction": 0.5},
+    },
+    "clicks": {"offsets": {"offsets": False}, "keep_negatives": {"keep_negatives": 0.5}},
+    "pairs": {
+        "shape": {"shape": "items"},
+        "pairs": {"pairs": 7},
+        "positive_share": {"positive_share": 0.1},
+        "max_length": {"max_length": 3},
+        "pad": {"pad": "longest"},
+        "unknown": {"unknown": "drop"},
+    },
+    "table": {"layout": {"layout": "sparse"}},
+}
+REQUIRED = {"triples": {"side": "head"}}
+
+
+@pytest.fixture(scope="module")
+def datasets(tmp_path_factory, ratings):
+    folder = tmp_path_factory.mktemp("help")
+    table = folder / "table"
+    table.write_bytes(as_libsvm(synthetic_table(), None, None))
+    log = write_log(folder / "log", synthetic_log())
+    texts = write_texts(folder / "texts", synthetic_texts())
+    return {
+        "interactions": keys_for(ratings, holdout="last2"),
+        "triples": write_graph(folder / "graph", synthetic_graph()),
+        "clicks": clicks_keys(log, **ALL_FIELDS, valid_rows=9, test_rows=9, infer_path=log),
+        "pairs": pairs_keys(texts, valid_fraction=0.3, test_fraction=0.3, infer_path=texts),
+        "table": table_keys(table, valid_path=table, test_path=table),
+    }
+
+
+def test_no_listed_option_is_refused(daemon):
+    listed = [entry for entry in help_entries(FEEDERD) if entry.split]
+    assert len(listed) > 50
+    for entry in listed:
+        kind = entry.heading.removeprefix("Keys of kind ").removesuffix(":")
+        options = REQUIRED.get(kind, {}) | USES[kind][entry.name]
+        with daemon.stream(kind, split=entry.split, batch_size=4, **options) as stream:
+            assert next(stream.steps(1))["valid"].any()
