@@ -42,6 +42,10 @@ struct option_spec {
     const char *const *words; /* the choices, or words that may replace a number; in either case */
     const char *if_null;      /* the value that an explicit null stands for; NULL for the default */
     bool required;
+    /* For a stream option: saved states leave it out while it has its default. Every option that
+     * the first release lacks sets this, so that an older daemon can load the states of other
+     * streams. */
+    bool omit_default;
     bool may_be_empty; /* for a LIST: [] is accepted */
     /* For a TEXT or a LIST in the config: it holds paths or endpoints, in which ${NAME} is
      * expanded. In a kind's table, they are files that indexing reads besides the splits. */

@@ -10,12 +10,25 @@ static const struct option_spec *kind_options(const struct plan *plan) {
     return plan->version->kind->options[plan->kind_plan.split];
 }
 
+static bool has_default(const struct option_spec *spec, const json_t *value) {
+    const struct option_spec table[] = {*spec, {0}};
+    struct option_reading reading = {.noun = "option"};
+    struct error err;
+    bool is_default = options_read(&reading, &(struct option_group){table, NULL}, 1, &err) == 0 &&
+                      json_equal(json_object_get(reading.resolved, spec->name), value);
+    json_decref(reading.resolved);
+    return is_default;
+}
+
 /* The fields that every state has. */
 static json_t *common_fields(const struct plan *plan, struct cursor cursor) {
     const struct stream_options *options = &plan->options;
     json_t *kind_values = json_object();
-    for (const struct option_spec *spec = kind_options(plan); spec->name; spec++)
-        json_object_set(kind_values, spec->name, json_object_get(plan->resolved, spec->name));
+    for (const struct option_spec *spec = kind_options(plan); spec->name; spec++) {
+        json_t *value = json_object_get(plan->resolved, spec->name);
+        if (spec->omit_default && has_default(spec, value)) continue;
+        json_object_set(kind_values, spec->name, value);
+    }
     // clang-format off
     return json_pack("{si ss ss sI sI sb sb so sI sI}",
                      "version", ORDER_VERSION,
