@@ -10,7 +10,7 @@ import urllib.request
 from pathlib import Path
 
 import feederd
-from support.programs import BUILD, FEEDERD, free_port, open_files_of, run, wait_for
+from support.programs import BUILD, FEEDERD, catches, free_port, open_files_of, run, wait_for
 from support.ratings import keys_for
 
 ODD_NAME = 'a "b" \\ é'
@@ -112,9 +112,12 @@ class Daemon(Client):
         self.process.wait()
 
     def stop(self):
-        self.process.send_signal(signal.SIGCONT)
-        self.process.terminate()
-        assert self.process.wait(20) == 0, self.log
+        """SIGTERM would kill a daemon that has only just started, so this awaits its handler."""
+        process = self.process
+        process.send_signal(signal.SIGCONT)
+        wait_for(lambda: process.poll() is not None or catches(process.pid, signal.SIGTERM))
+        process.terminate()
+        assert process.wait(20) == 0, self.log
 
     def restart(self):
         self.stop()

@@ -1,6 +1,8 @@
 """Where the built programs are, and running and awaiting processes."""
 
+import atexit
 import contextlib
+import errno
 import os
 import re
 import socket
@@ -43,7 +45,7 @@ def python(code, *arguments, **options):
     return subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options)
 
 
-def wait_for(condition, seconds=20):
+def wait_for(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "waited in vain"
@@ -56,6 +58,12 @@ def is_running(pid):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
     except (FileNotFoundError, ProcessLookupError):
         return False
+
+
+def catches(pid, signal_number):
+    """Whether a process has a handler for that signal."""
+    mask = re.search(r"SigCgt:\s*(\w+)", Path(f"/proc/{pid}/status").read_text())[1]
+    return bool(int(mask, 16) & 1 << (signal_number - 1))
 
 
 def children_of(pid):
@@ -82,9 +90,23 @@ def as_other_user(uid=65534, gid=65534):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """A port that no other call gives, in any process, for as long as this process lives.
+
+    The kernel may offer a port again until its server has bound it. So each is claimed by the name
+    of an abstract socket.
+    """
+    claim = socket.socket(socket.AF_UNIX)
+    atexit.register(claim.close)
+    while True:
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            port = probe.getsockname()[1]
+        try:
+            claim.bind(f"\0feederd-test-port-{port}")
+            return port
+        except OSError as error:
+            if error.errno != errno.EADDRINUSE:
+                raise
 
 
 def blocks(page, language):

@@ -38,7 +38,7 @@ class Terminal:
 
     def finish(self):
         """Waits for the program to end, and gives all that it wrote."""
-        wait_for(lambda: self._read() is not None and self.process.poll() is not None, 60)
+        wait_for(lambda: self._read() is not None and self.process.poll() is not None)
         end = b"<the program has ended>"
         os.write(self._theirs, end)
         self.wait_until_shown(end)
