@@ -61,8 +61,9 @@ def test_ctl_json_equals_python(daemon):
 
 def test_ctl_text(daemon):
     with daemon.stream(batch_size=33, rank=1, world_size=2):
-        (line,) = [line for line in daemon.ctl("status").stdout.splitlines() if " 33 " in line]
-    assert line.split()[:3] == ["1/2", "33", "0"]
+        rows = [line.split() for line in daemon.ctl("status").stdout.splitlines()]
+    (row,) = [row for row in rows if row[:1] == ["1/2"]]
+    assert row[1:3] == ["33", "0"]
     assert "num_items: 47\n" in daemon.ctl("info", "data").stdout
     assert "user int32[8]: " in daemon.ctl("peek", "data").stdout
     assert "items int32[8, 100]:\n" in daemon.ctl("peek", "data", "split=test").stdout

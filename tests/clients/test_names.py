@@ -1,13 +1,12 @@
 """Host names and replicas that are down, for both clients. The resolver is a mock."""
 
 import socket
-import time
 
 import pytest
 
 from support.clients import DRIVERS, Driver, Failure, mock_daemon
 from support.daemons import Client
-from support.programs import BUILD, free_port
+from support.programs import BUILD, free_port, wait_for
 
 BIG = {"batch_size": 20_000, "negatives": 200}
 
@@ -94,11 +93,10 @@ def test_only_the_first_stream_waits_for_a_dead_replica(client, daemon, tmp_path
     silent = f"ipc://{tmp_path_factory.mktemp('mock')}/silent"
     with mock_daemon(silent, lambda _: []) as dead:
         both = Client(f"{silent},{daemon.endpoint}")
-        options = {"batch_size": 8, "job": "j", "world_size": 4, "timeout": 1}
-        client.open(both, **options, rank=0)
-        time.sleep(0.05)
-        asked = len(dead.requests)
+        options = {"batch_size": 8, "job": "j", "world_size": 4}
+        client.open(both, **options, rank=0, timeout=1)
+        wait_for(lambda: dead.requests)
         for rank in (1, 2, 3):
             client.open(both, **options, rank=rank)
-        client.info(both, timeout=1)
-        assert len(dead.requests) == asked > 0
+        client.info(both)
+        assert len({request["token"] for request in dead.requests}) == 1  # reminders share it

@@ -181,7 +181,7 @@ def test_key_files_in_the_home_folder(client, start, datasets, tmp_path):
     options = {"endpoint": daemon.tcp, "server_key": "~/server.pub"}
     assert client.info(daemon, **options, secret_key_file="~/ann.key") == expected
     with fails("denied", "is not authorized"):
-        client.info(daemon, **options, secret_key_file="~/eve.key", timeout=1)
+        client.info(daemon, **options, secret_key_file="~/eve.key")
 
 
 def test_refusals_and_their_codes(client, start, datasets, tmp_path):
@@ -498,7 +498,7 @@ def test_a_full_replica_is_passed_over_and_the_last_refusal_is_told(client, repl
 def test_the_ranks_of_a_job_are_checked_across_replicas(client, replicas):
     first, second = replicas(2)
     all_three = together(first, second, Client(f"ipc://{first.folder}/nobody"))
-    job = {"job": "j", "world_size": 2, "batch_size": 8, "timeout": 0.3}
+    job = {"job": "j", "world_size": 2, "batch_size": 8}
     client.open(all_three, **job, rank=0)
     client.open(all_three, **job, rank=1).close()
     with fails("conflict", "rank 0 has seed 0, not 1"):

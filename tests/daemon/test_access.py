@@ -257,7 +257,9 @@ def test_a_reload_ends_the_newest_streams_above_a_limit_which_then_wait(shared, 
     daemon = shared()
     with daemon.stream(**BIG) as undisturbed:
         expected = digest(undisturbed.steps(20))
-    older, newer = (daemon.ann.stream(**BIG, job=job, timeout=0.5) for job in ("older", "newer"))
+    wait_for(lambda: not daemon.status()["streams"])
+    older = daemon.ann.stream(**BIG, job="older")
+    newer = daemon.ann.stream(**BIG, job="newer", timeout=0.5)
     with daemon.bob.stream(**BIG, job="other"), ThreadPoolExecutor() as pool:
         daemon.change(**limit)
         assert {stream["job"] for stream in daemon.status()["streams"]} == {"older", "other"}

@@ -248,18 +248,19 @@ def test_open_versions_count_against_the_limit_on_descriptors(start, ratings):
         daemon.info(name)
     streams = []
     with pytest.raises(feederd.Error, match="50 indexes open, all that its limit of 100"):
-        streams.extend(daemon.stream("data0", batch_size=1, timeout=3) for _ in range(40))
+        streams.extend(daemon.stream("data0", batch_size=1) for _ in range(40))
     assert streams
     assert not any("error" in dataset for dataset in daemon.reload()["datasets"])
 
 
 def test_an_indexer_says_that_it_waits_for_another_and_holds_up_no_other(serve, tmp_path, ratings):
     daemon = serve(indexers=1)
+    daemon.stop()  # or its sweep could take the file before it is locked
     with open(f"{daemon.index}.tmp", "w") as held:
         fcntl.flock(held, fcntl.LOCK_EX)
         datasets = {"data": keys_for(write_ratings(tmp_path / "r.csv", ROWS[100:]))}
         daemon.configure(datasets | {"other": keys_for(ratings)})
-        daemon.restart()
+        daemon.start()
         wait_for(lambda: "waiting for another" in daemon.status()["datasets"][0]["progress"])
         daemon.info("other")
     assert daemon.info()["fingerprint"] != daemon.first

@@ -1,5 +1,6 @@
 """Costly streams, ragged streams and many datasets take no more than their share."""
 
+import fcntl
 import json
 import os
 import signal
@@ -72,7 +73,8 @@ def test_a_batch_that_several_threads_fill_has_the_rows_of_small_ones(start, man
 
 def test_64_ranks_that_rank_against_all_of_fb15k_237_fit_ring_memory(start, public_data):
     folder = public_data / "triples/fb15k-237"
-    daemon = start({"data": split_keys({split: folder / f"{split}.txt" for split in SPLITS})})
+    keys = split_keys({split: folder / f"{split}.txt" for split in SPLITS})
+    daemon = start({"data": keys}, idle_timeout="1h")
     options = {"negatives": "all", "batch_size": 4096, "world_size": 64}
     streams = [daemon.stream(rank=rank, **options) for rank in range(64)]
     rows = sum(int(batch["valid"].sum()) for stream in streams for batch in stream)
@@ -130,6 +132,7 @@ def test_each_client_goes_through_a_change_of_slots(skewed, language, transport)
 
 
 def test_a_client_that_cannot_follow_a_change_of_slots_is_asked_to_reopen(skewed):
+    skewed.info()
     peer = Peer(skewed.endpoint)
     opened = peer.open(900, batch_size=500, layout="sparse", shuffle=False)
     while (reply := peer.receive())["type"] == "data":
@@ -200,21 +203,18 @@ def test_an_indexer_that_waits_for_a_pipe_holds_up_no_other(start, ratings, tmp_
 def test_a_cached_dataset_does_not_wait_for_builds(start, ratings, tmp_path):
     daemon = start({"data": keys_for(ratings)}, indexers=2)
     daemon.info()
-    large = tmp_path / "large.csv"
-    large.write_text("user,item,timestamp\n" + "1,2,3\n" * 3_000_000)
-    builds = {f"large{n}": keys_for(large, min_user_items=n) for n in range(2)}
+    slow = write_ratings(tmp_path / "slow.csv", synthetic_rows())
+    builds = {f"slow{n}": keys_for(slow, min_user_items=n) for n in range(2)}
     daemon.configure(builds | {"again": keys_for(ratings)})
-    daemon.process.send_signal(signal.SIGHUP)
-    builder = wait_for(lambda: children_of(daemon.process.pid))[0]
-    os.kill(builder, signal.SIGSTOP)
-    try:
+    with slow.open() as held:  # whoever else opens it waits for this lease to end
+        fcntl.fcntl(held, fcntl.F_SETSIG, signal.SIGURG)  # which is ignored, unlike SIGIO
+        fcntl.fcntl(held, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        daemon.process.send_signal(signal.SIGHUP)
+        wait_for(lambda: fcntl.fcntl(held, fcntl.F_GETLEASE) != fcntl.F_WRLCK)
         daemon.info("again")
-        datasets = {dataset["name"]: dataset for dataset in daemon.status()["datasets"]}
         wait_for(lambda: "waiting for its turn" in daemon.status()["datasets"][1]["progress"])
-        assert datasets["large0"]["state"] == "loading"
-    finally:
-        os.kill(builder, signal.SIGCONT)
-    daemon.info("large1")
+        assert daemon.status()["datasets"][0]["state"] == "loading"
+    daemon.info("slow1")
 
 
 def test_a_dataset_that_a_client_waits_for_goes_first_and_a_stop_ends_the_queue(start, ratings):

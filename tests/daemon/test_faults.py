@@ -13,7 +13,7 @@ import pytest
 
 import feederd
 from support.batches import digest
-from support.programs import is_running, python, wait_for
+from support.programs import SANITIZED, is_running, python, wait_for
 from support.ratings import keys_for, write_ratings
 
 TRAINER = """
@@ -196,7 +196,7 @@ def test_a_stuck_indexing_child_does_not_hold_up_sigterm(loading):
     child = indexer_of(loading)
     os.kill(child, signal.SIGSTOP)
     loading.stop()
-    assert not is_running(child)
+    wait_for(lambda: not is_running(child))
 
 
 def test_sigterm_is_clean_whatever_trainers_do(start, datasets, transport):
@@ -215,7 +215,7 @@ def test_sigterm_does_not_wait_for_a_batch_that_takes_minutes(load):
     options = {"split": "test", "sampler": "popularity", "negatives": 1000, "batch_size": 50_000}
     with daemon.stream(**options):
         daemon.process.terminate()
-        assert daemon.process.wait(2) == 0
+        assert daemon.process.wait(10 if SANITIZED else 2) == 0  # a leak check takes its time
     assert not list(daemon.folder.glob("feederd.sock*"))
 
 

@@ -13,7 +13,7 @@ import feederd
 from support.batches import digest
 from support.clients import Peer, assert_same, c_stream
 from support.daemons import Client, keygen
-from support.programs import BUILD, FEEDERD, run
+from support.programs import BUILD, FEEDERD, run, wait_for
 
 
 @pytest.fixture
@@ -94,9 +94,10 @@ def test_a_client_that_ignores_the_refusal_gets_no_reply(guarded, tmp_path):
     ):
         peer = Peer(daemon.tcp, **keys)
         peer.send("info", dataset="data")
+        if keys:
+            wait_for(lambda: f"its key {public.decode()} is not in authorized_keys" in daemon.log)
         assert not peer.socket.poll(300)
         peer.socket.close()
-    assert f"its key {public.decode()} is not in authorized_keys" in daemon.log
 
 
 def test_keys_for_a_daemon_without_any_are_an_error(start, datasets, guarded):

@@ -27,10 +27,17 @@ def scrape(address):
 def test_metrics_count_what_was_served_and_refused(start, ratings, tmp_path):
     daemon, address = start_watched(start, ratings, tmp_path)
     train = '{dataset="data",split="train"}'
+
+    def is_at_rest():
+        now = scrape(address)
+        is_full = now["ring_ready_slots" + train] == now["ring_slots" + train]
+        return is_full and now["ring_wait_seconds_total" + train] > waited + 0.2
+
     before = scrape(address)
     with daemon.stream(batch_size=1000) as stream:
         received = sum(batch.global_valid for batch in stream.steps(50))
-        wait_for(lambda: scrape(address)["ring_wait_seconds_total" + train] > 0.2)
+        waited = scrape(address)["ring_wait_seconds_total" + train]
+        wait_for(is_at_rest)
         during, (listed,) = scrape(address), daemon.status()["streams"]
     assert during["samples_total" + train] == listed["samples_sent"] >= received
     assert during["sent_bytes_total" + train] >= 13 * received

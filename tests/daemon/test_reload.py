@@ -123,14 +123,17 @@ def test_a_burst_of_reloads_ends_on_the_last_data(nightly, start, tmp_path):
     wait_for(lambda: daemon.info() == last)
 
 
-def test_a_version_goes_when_its_time_is_up_and_not_while_it_is_in_use(nightly, start, ratings):
+def test_a_version_goes_when_its_time_is_up_and_not_while_it_is_in_use(
+    nightly, start, ratings, tmp_path
+):
     daemon = nightly(keep_versions="1s")
     other = start({"other": keys_for(ratings, min_rating=2)}, cache_dir=daemon.cache)
     other.info("other")
     strays = [daemon.cache / name for name in ("notes.index", f"{'a' * 32}-v1.index.tmp")]
-    for stray in strays:
-        stray.touch()
-        os.utime(stray, (0, 0))
+    for stray in strays:  # a sweep may take one as soon as it is there
+        (tmp_path / "stray").touch()
+        os.utime(tmp_path / "stray", (0, 0))
+        os.replace(tmp_path / "stray", stray)
     stream = daemon.stream(**BIG)
     daemon.refresh(0)  # the same version, in another file
     daemon.reload()
@@ -142,11 +145,17 @@ def test_a_version_goes_when_its_time_is_up_and_not_while_it_is_in_use(nightly, 
     wait_for(lambda: not list(daemon.cache.glob(f"*{unused}*")))
     with pytest.raises(feederd.DataChanged, match="see keep_versions"):
         daemon.info(fingerprint=unused)
+    (in_use,) = daemon.cache.glob(f"*{daemon.first}*")
+    os.utime(in_use, (0, 0))
+    wait_for(lambda: in_use.stat().st_mtime > 0)  # which tells the next daemon of its use
     daemon.kill()
-    daemon.configure({"data": keys_for(ratings, min_rating=4)}, keep_versions="3s")
+    datasets = {"data": keys_for(ratings, min_rating=4)}
+    daemon.configure(datasets, keep_versions="1h")
     daemon.start()
     assert len(list(stream.steps(60))) == 60
     stream.close()
+    daemon.configure(datasets, keep_versions="1s")
+    daemon.reload()
     wait_for(lambda: len(list(daemon.cache.iterdir())) == 5)  # two names for each daemon's index
     assert strays[0].exists() and not list(daemon.cache.glob(f"*{daemon.first}*"))
 

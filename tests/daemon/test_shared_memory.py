@@ -150,6 +150,7 @@ def test_the_handover_socket_has_the_permissions_of_the_endpoint(start, datasets
 
 
 def test_only_the_secret_fetches_the_memory_and_only_once(daemon):
+    daemon.info()
     peer = Peer(daemon.endpoint)
     with peer.socket:
         peer.send("open", dataset="data", options={"batch_size": 1}, credit=0, transport="shm")
@@ -191,9 +192,11 @@ def test_returning_slots_that_were_never_lent_does_no_harm(daemon):
 
 
 def test_a_closed_stream_frees_its_pages_though_the_trainer_still_maps_them(start, datasets):
-    daemon = start(datasets, idle_timeout="1s")
+    daemon = start(datasets)
     with SharingPeer(daemon, **BIG) as peer:
         wait_for(lambda: peer.allocated_bytes > 4 * BIG_BYTES)
+        daemon.configure(datasets, idle_timeout="100ms")
+        daemon.reload()
         wait_for(lambda: peer.allocated_bytes < BIG_BYTES / 4)
         assert peer.generation == 0
         wait_for(lambda: mapped_rings(daemon.process.pid) == 0)
@@ -224,7 +227,7 @@ def test_a_client_reads_on_through_a_recall_without_reopening(client, start, dat
         stream.assert_follows(expected, 3)
         wait_for(lambda: tight.status()["streams"][0]["ring_ready"] == 6)
         with tight.stream(**BIG), tight.stream(**BIG):
-            assert tight.status()["ring_memory"]["lent"] == 0
+            wait_for(lambda: tight.status()["ring_memory"]["lent"] == 0)
             stream.assert_follows(expected, 3)
         wait_for(lambda: len(tight.status()["streams"]) == 1)
     assert tight.log.count("opened a stream") == 5
@@ -307,7 +310,7 @@ def test_a_thousand_opens_leave_descriptors_and_memory_flat(client, start, datas
     def usage_after(opens):
         trainer = client.call_at(daemon, "open_and_read", options, dataset="data", count=opens)
         pids = [trainer, daemon.process.pid]
-        wait_for(lambda: not any(map(mapped_rings, pids)), 5)
+        wait_for(lambda: not any(map(mapped_rings, pids)))
         return pids, [descriptor_count(pid) for pid in pids], [resident_bytes(pid) for pid in pids]
 
     _, descriptors, memory = usage_after(100)
@@ -336,8 +339,9 @@ def test_a_batch_that_is_kept_is_not_overwritten_by_later_bundles(daemon):
 def test_io_threads(start, datasets, daemon, server, expected):
     tested = start(datasets, tcp=True, **server)
     assert tested.status()["io_threads"] == expected
-    names = [path.read_text() for path in Path(f"/proc/{tested.process.pid}/task").glob("*/comm")]
-    assert sum(name.startswith("ZMQbg/IO/") for name in names) == expected
+    names = list(Path(f"/proc/{tested.process.pid}/task").glob("*/comm"))
+    # Each thread names itself, once it runs.
+    wait_for(lambda: sum(name.read_text().startswith("ZMQbg/IO/") for name in names) == expected)
     streams = [tested.stream(endpoint=tested.tcp, **BIG) for _ in range(4)]
     assert {digest(stream.steps(5)) for stream in streams} == {
         digest(daemon.stream(**BIG).steps(5))

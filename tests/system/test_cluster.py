@@ -182,17 +182,16 @@ class Job:
             )
 
         before = self.saved()
-        wait_for(done, 60)
+        wait_for(done)
 
     def daemon(self):
         """One that has ranks."""
-        return self.rng.choice(
-            [
-                daemon
-                for daemon in self.cluster.daemons
-                if "chaos" in str(daemon.status()["streams"])
-            ]
-        )
+
+        def with_ranks():
+            daemons = self.cluster.daemons
+            return [daemon for daemon in daemons if "chaos" in str(daemon.status()["streams"])]
+
+        return self.rng.choice(wait_for(with_ranks))
 
     def pause(self):
         """Now and then for so long that the ranks go to the other replica."""

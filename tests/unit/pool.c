@@ -4,6 +4,7 @@
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 #include "unit.h"
@@ -13,6 +14,7 @@ struct test_job {
     struct pool_account account;
     int64_t slice_ms;
     atomic_int slices;
+    double seconds; /* in its slices; to be read once the pool is gone */
     atomic_int running;
     atomic_bool *stop;
     sem_t *gate; /* that each slice waits at, or NULL */
@@ -49,7 +51,10 @@ static void await_at_least(const atomic_int *value, int least) {
 
 static enum pool_progress sleep_until_stopped(struct pool_job *pool_job) {
     struct test_job *job = test_job_of(pool_job);
+    double started_at = clock_seconds();
     if (job->slice_ms) clock_sleep_ms(job->slice_ms);
+    /* A busy machine stretches a sleep, and the pool charges a slice only until it overruns. */
+    job->seconds += MIN(clock_seconds() - started_at, 10 * POOL_SLICE_SECONDS);
     job->slices++;
     return *job->stop ? POOL_FINISHED : POOL_MORE;
 }
@@ -62,14 +67,15 @@ UNIT(an_account_with_short_slices_gets_more_of_them) {
     pool_t *pool = new_pool(1);
     submit(pool, &costly, sleep_until_stopped);
     submit(pool, &light, sleep_until_stopped);
-    await_at_least(&costly.slices, 20);
+    int head_start = costly.slices;
+    await_at_least(&costly.slices, head_start + 20);
     stop = true;
     pool_destroy(&pool);
-    assert_true(light.slices > 10 * costly.slices);
+    assert_true(light.slices > 10 * (costly.slices - head_start));
     assert_int_equal(light.done_count + costly.done_count, 2);
 }
 
-/* If time went by account, the lone one would have had a ninth of the slices. */
+/* If time went by account, the lone one would have had an eighth as much as the group. */
 UNIT(a_group_gets_no_more_time_for_having_more_members) {
     atomic_bool stop = false;
     struct pool_account group = {0};
@@ -84,7 +90,9 @@ UNIT(a_group_gets_no_more_time_for_having_more_members) {
     for (size_t i = 0; i < 8; i++) await_at_least(&members[i].slices, 10);
     stop = true;
     pool_destroy(&pool);
-    assert_true(lone.slices > 30);
+    double group_seconds = 0;
+    for (size_t i = 0; i < 8; i++) group_seconds += members[i].seconds;
+    assert_true(lone.seconds > group_seconds * 3 / 8);
 }
 
 static enum pool_progress wait_at_gate(struct pool_job *pool_job) {
