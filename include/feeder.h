@@ -56,7 +56,8 @@ typedef struct feeder_batch feeder_batch_t;
 
 enum feeder_dtype { FEEDER_BOOL, FEEDER_INT32, FEEDER_INT64, FEEDER_FLOAT32 };
 
-/* One array of a batch. Its shape may differ from batch to batch. */
+/* One array of a batch. Its shape may differ from batch to batch. A column of three dimensions,
+ * [B, width, depth], appears here as [B, width * depth]. feeder_batch_shape gives all three. */
 struct feeder_column {
     const char *name;
     enum feeder_dtype dtype; /* FEEDER_BOOL is one byte, 0 or 1 */
@@ -125,6 +126,11 @@ FEEDER_API const struct feeder_column *feeder_batch_column(const feeder_batch_t 
                                                            const char *name);
 FEEDER_API const struct feeder_column *feeder_batch_column_at(const feeder_batch_t *batch,
                                                               size_t index);
+
+/* Returns the number of dimensions that a column really has, which is from 1 to 3, or 0 if there is
+ * no such column. It writes their sizes to shape, but no more than capacity of them. */
+FEEDER_API size_t feeder_batch_shape(const feeder_batch_t *batch, const char *name, size_t *shape,
+                                     size_t capacity);
 
 /* Every batch has the attributes "epoch", "step" and "global_valid", and a kind may add its own,
  * such as "side". Returns 0, or -ENOENT. A text lives until the batch is released. */

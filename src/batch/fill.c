@@ -143,7 +143,9 @@ static void start_column(struct filling *filling, const struct batch_array *arra
     const struct batch_layout *layout = &filling->plan->layout;
     const struct batch_column *column = &layout->columns[array->column];
     const struct column_shape *shape = &column->shape;
-    uint64_t width = shape->type == SHAPE_TRIMMED ? filling->extents[array->group] : shape->width;
+    uint64_t width = shape->width;
+    if (shape->type == SHAPE_TRIMMED) width = filling->extents[array->group];
+    if (shape->type == SHAPE_CUBE) width *= shape->depth;
     filling->starts[array->column] = start;
     filling->widths[array->column] = width;
     uint64_t real_rows = filling->request->order.rows;

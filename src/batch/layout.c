@@ -17,7 +17,7 @@ static size_t limited_product(uint64_t a, uint64_t b) {
     return wraps || product > BATCH_LIMIT ? BATCH_LIMIT + 1 : product;
 }
 
-/* An array's shape as the protocol has it. */
+/* An array's shape as the protocol has it, which joins the last two dimensions of a cube. */
 struct dimensions {
     size_t count;
     int64_t sizes[2];
@@ -34,6 +34,8 @@ static struct dimensions dimensions_of(const struct batch_layout *layout,
     case SHAPE_VECTOR: return (struct dimensions){1, {rows}};
     case SHAPE_MATRIX:
     case SHAPE_CHUNKED: return (struct dimensions){2, {entries, (int64_t)shape->width}};
+    case SHAPE_CUBE:
+        return (struct dimensions){2, {rows, (int64_t)limited_product(shape->width, shape->depth)}};
     case SHAPE_TRIMMED: return (struct dimensions){2, {rows, VARYING_DIMENSION}};
     case SHAPE_RAGGED: return (struct dimensions){1, {VARYING_DIMENSION}};
     }
@@ -208,16 +210,28 @@ void layout_free(struct batch_layout *layout) {
     *layout = (struct batch_layout){0};
 }
 
+/* NULL if out of memory. */
+static json_t *describe_array(const struct batch_layout *layout, const struct batch_array *array) {
+    struct dimensions dimensions = dimensions_of(layout, array);
+    json_t *sizes = json_pack(dimensions.count == 1 ? "[I]" : "[II]",
+                              (json_int_t)dimensions.sizes[0], (json_int_t)dimensions.sizes[1]);
+    json_t *entry = json_pack("{ssssso}", "name", name_of(layout, array).text, "dtype",
+                              dtype_name(array->dtype), "shape", sizes);
+    if (array->role != ARRAY_VALUES) return entry;
+    const struct column_shape *shape = &layout->columns[array->column].shape;
+    if (shape->type != SHAPE_CUBE) return entry;
+    json_t *row_shape = json_pack("[II]", (json_int_t)shape->width, (json_int_t)shape->depth);
+    if (json_object_set_new(entry, "row_shape", row_shape) < 0) {
+        json_decref(entry);
+        return NULL;
+    }
+    return entry;
+}
+
 json_t *layout_describe(const struct batch_layout *layout) {
     json_t *list = json_array();
     for (size_t i = 0; i < layout->array_count; i++) {
-        const struct batch_array *array = &layout->arrays[i];
-        struct dimensions dimensions = dimensions_of(layout, array);
-        json_t *shape = json_pack(dimensions.count == 1 ? "[I]" : "[II]",
-                                  (json_int_t)dimensions.sizes[0], (json_int_t)dimensions.sizes[1]);
-        json_t *entry = json_pack("{ssssso}", "name", name_of(layout, array).text, "dtype",
-                                  dtype_name(array->dtype), "shape", shape);
-        if (json_array_append_new(list, entry) < 0) {
+        if (json_array_append_new(list, describe_array(layout, &layout->arrays[i])) < 0) {
             json_decref(list);
             return NULL;
         }

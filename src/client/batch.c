@@ -58,6 +58,15 @@ static bool read_size(const json_t *value, size_t *size) {
     return json_is_integer(value) && *size <= BATCH_LIMIT;
 }
 
+/* Reads the width and the depth of a column of three dimensions. They must make up its rows. */
+static bool read_row_shape(const json_t *row_shape, const struct feeder_column *column,
+                           size_t *width, size_t *depth) {
+    if (column->dimensions != 2 || json_array_size(row_shape) != 2) return false;
+    if (!read_size(json_array_get(row_shape, 0), width)) return false;
+    if (!read_size(json_array_get(row_shape, 1), depth)) return false;
+    return *width * *depth == column->shape[1];
+}
+
 /* Fills in the name, the dtype and the shape, which may have VARYING_SIZE in it. */
 static bool read_description(const json_t *description, struct feeder_column *column) {
     const json_t *shape = json_object_get(description, "shape");
@@ -72,6 +81,9 @@ static bool read_description(const json_t *description, struct feeder_column *co
         bool is_fixed = read_size(json_array_get(shape, axis), &column->shape[axis]);
         if (!is_fixed && column->shape[axis] != VARYING_SIZE) return false;
     }
+    const json_t *row_shape = json_object_get(description, "row_shape");
+    size_t width, depth;
+    if (row_shape && !read_row_shape(row_shape, column, &width, &depth)) return false;
     return read_dtype(wire_text(description, "dtype"), &column->dtype);
 }
 
@@ -198,12 +210,30 @@ const struct feeder_column *feeder_batch_column_at(const feeder_batch_t *batch, 
     return &bundle->columns[batch->index * bundle->column_count + index];
 }
 
+/* The index of the column with this name, or the number of columns if there is none. */
+static size_t find_column(const feeder_batch_t *batch, const char *name) {
+    size_t count = batch->bundle->column_count;
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(feeder_batch_column_at(batch, i)->name, name) == 0) return i;
+    return count;
+}
+
 const struct feeder_column *feeder_batch_column(const feeder_batch_t *batch, const char *name) {
-    for (size_t i = 0; i < batch->bundle->column_count; i++) {
-        const struct feeder_column *column = feeder_batch_column_at(batch, i);
-        if (strcmp(column->name, name) == 0) return column;
-    }
-    return NULL;
+    return feeder_batch_column_at(batch, find_column(batch, name));
+}
+
+size_t feeder_batch_shape(const feeder_batch_t *batch, const char *name, size_t *shape,
+                          size_t capacity) {
+    size_t index = find_column(batch, name);
+    const struct feeder_column *column = feeder_batch_column_at(batch, index);
+    if (!column) return 0;
+    const json_t *description = json_array_get(batch->bundle->descriptions, index);
+    const json_t *row_shape = json_object_get(description, "row_shape");
+    size_t sizes[3] = {column->shape[0], column->shape[1]};
+    bool is_cube = read_row_shape(row_shape, column, &sizes[1], &sizes[2]);
+    size_t dimensions = is_cube ? 3 : column->dimensions;
+    for (size_t axis = 0; axis < MIN(dimensions, capacity); axis++) shape[axis] = sizes[axis];
+    return dimensions;
 }
 
 /* The epoch is one field for the whole bundle. Any other attribute has a value for each batch. */

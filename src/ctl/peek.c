@@ -26,11 +26,23 @@ static json_t *list_of(const struct feeder_column *column, size_t first, size_t 
     return list;
 }
 
-static json_t *column_json(const struct feeder_column *column) {
-    if (column->dimensions == 1) return list_of(column, 0, column->shape[0]);
+/* count lists of width values each, starting at value number first. */
+static json_t *lists_of(const struct feeder_column *column, size_t first, size_t count,
+                        size_t width) {
+    json_t *lists = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(lists, list_of(column, first + i * width, width));
+    return lists;
+}
+
+static json_t *column_json(const feeder_batch_t *batch, const struct feeder_column *column) {
+    size_t shape[3];
+    size_t dimensions = feeder_batch_shape(batch, column->name, shape, COUNT_OF(shape));
+    if (dimensions == 1) return list_of(column, 0, shape[0]);
+    if (dimensions == 2) return lists_of(column, 0, shape[0], shape[1]);
     json_t *rows = json_array();
-    for (size_t row = 0; row < column->shape[0]; row++)
-        json_array_append_new(rows, list_of(column, row * column->shape[1], column->shape[1]));
+    for (size_t row = 0; row < shape[0]; row++)
+        json_array_append_new(rows, lists_of(column, row * column->shape[1], shape[1], shape[2]));
     return rows;
 }
 
@@ -58,7 +70,10 @@ static void print_values(const struct feeder_column *column, size_t first, size_
     putchar('\n');
 }
 
-static void print_column(const struct feeder_column *column) {
+/* A row of a column of three dimensions takes one line, like any other row. */
+static void print_column(const feeder_batch_t *batch, const struct feeder_column *column) {
+    size_t shape[3];
+    size_t dimensions = feeder_batch_shape(batch, column->name, shape, COUNT_OF(shape));
     printf("%s %s[%zu", excerpt(span_of(column->name)).text, dtype_name((enum dtype)column->dtype),
            column->shape[0]);
     if (column->dimensions == 1) {
@@ -66,7 +81,8 @@ static void print_column(const struct feeder_column *column) {
         print_values(column, 0, column->shape[0], SHOWN_ROWS);
         return;
     }
-    printf(", %zu]:\n", column->shape[1]);
+    for (size_t axis = 1; axis < dimensions; axis++) printf(", %zu", shape[axis]);
+    puts("]:");
     for (size_t row = 0; row < MIN(column->shape[0], SHOWN_ROWS); row++) {
         putchar(' ');
         print_values(column, row * column->shape[1], column->shape[1], SHOWN_PER_ROW);
@@ -91,7 +107,7 @@ static json_t *batch_json(const feeder_batch_t *batch) {
     json_t *columns = json_object();
     const struct feeder_column *column;
     for (size_t i = 0; (column = feeder_batch_column_at(batch, i)); i++)
-        json_object_set_new(columns, column->name, column_json(column));
+        json_object_set_new(columns, column->name, column_json(batch, column));
     json_t *result = attributes_json(batch);
     json_object_set_new(result, "columns", columns);
     return result;
@@ -102,7 +118,8 @@ static void print_batch(const feeder_batch_t *batch) {
     options_print_values(stdout, "", attributes);
     json_decref(attributes);
     const struct feeder_column *column;
-    for (size_t i = 0; (column = feeder_batch_column_at(batch, i)); i++) print_column(column);
+    for (size_t i = 0; (column = feeder_batch_column_at(batch, i)); i++)
+        print_column(batch, column);
 }
 
 int command_peek(const struct invocation *call, struct error *err) {

@@ -11,6 +11,7 @@ enum { COLUMN_LIMIT = 1024 }; /* that a kind may declare for one stream */
 enum shape_type {
     SHAPE_VECTOR,  /* [B] */
     SHAPE_MATRIX,  /* [B, width] */
+    SHAPE_CUBE,    /* [B, width, depth]: a kind fills it as rows of width x depth values */
     SHAPE_CHUNKED, /* [B / chunk_size, width]: each chunk of neighbouring rows shares one entry */
     SHAPE_TRIMMED, /* [B, length of the batch's longest row], which is from 1 to width */
     SHAPE_RAGGED,  /* [sum of the rows' lengths], and a column "<name>_offsets" of [B + 1] */
@@ -20,6 +21,7 @@ enum shape_type {
 struct column_shape {
     enum shape_type type;
     uint64_t width;
+    uint64_t depth;      /* only for SHAPE_CUBE */
     uint64_t chunk_size; /* 1 unless the type is SHAPE_CHUNKED */
     /* For trimmed and ragged columns, the number that the kind's row_lengths is called with.
      * Columns with the same number have rows of the same lengths. So they are trimmed to one width,
@@ -40,6 +42,11 @@ static inline struct column_shape shape_vector(void) {
 
 static inline struct column_shape shape_matrix(uint64_t width) {
     return (struct column_shape){.type = SHAPE_MATRIX, .width = width, .chunk_size = 1};
+}
+
+static inline struct column_shape shape_cube(uint64_t width, uint64_t depth) {
+    return (struct column_shape){
+        .type = SHAPE_CUBE, .width = width, .depth = depth, .chunk_size = 1};
 }
 
 static inline struct column_shape shape_chunked(uint64_t width, uint64_t chunk_size) {

@@ -107,6 +107,27 @@ def test_any_number_of_columns_each_with_its_own_extents(client, mock, shapes):
         ]
 
 
+@pytest.mark.parametrize("varies", [False, True])
+def test_row_shape_gives_a_column_three_dimensions(client, mock, varies):
+    shapes = [(2, 3, 5), (2, 1, 1), (2, 4, 0), (2, 0, 4)]
+    arrays = [np.arange(np.prod(shape), dtype=np.int32).reshape(shape) for shape in shapes]
+    columns = [
+        {
+            "name": f"c{i}",
+            "dtype": "int32",
+            "shape": [-1 if varies else rows, width * depth],
+            "row_shape": [width, depth],
+        }
+        for i, (rows, width, depth) in enumerate(shapes)
+    ]
+    extents = [2] * len(shapes) if varies else []
+    stream = client.open(mock(on_open(opened(columns), bundle([arrays], extents))), batch_size=2)
+    assert stream.next()["columns"] == [
+        [f"c{i}", "int32", list(array.shape), array.tobytes().hex()]
+        for i, array in enumerate(arrays)
+    ]
+
+
 def test_attempts_back_off(client, mock):
     """The pauses are 5 ms, 10 ms and so on. A slow machine only makes them longer."""
     answers = iter([refusal("loading")] * 10)
@@ -192,6 +213,10 @@ def test_malformed_replies(client, mock):
         opened([VALID | {"dtype": "float16"}]),
         opened([VALID | {"shape": []}]),
         opened([VALID | {"shape": [-2]}]),
+        opened([VALID | {"row_shape": [1, 1]}]),
+        opened([VALID | {"shape": [2, 6], "row_shape": [6]}]),
+        opened([VALID | {"shape": [2, 6], "row_shape": [2, 2]}]),
+        opened([VALID | {"shape": [2, -1], "row_shape": [-1, 1]}]),
     ):
         with fails("protocol"):
             client.open(mock(on_open(reply)), batch_size=2)

@@ -50,6 +50,7 @@ static int plan_columns(struct kind_plan *plan, struct error *err) {
     kind_add_padded_column(plan, "real", DTYPE_FLOAT32, shape_matrix(2), NAN);
     kind_add_padded_column(plan, "shared", DTYPE_INT32, shape_chunked(2, CHUNK_SIZE), -5);
     kind_add_column(plan, "empty", DTYPE_INT32, shape_matrix(0));
+    kind_add_padded_column(plan, "cube", DTYPE_INT32, shape_cube(3, 2), -1);
     for (size_t i = 0; i < VECTORS; i++)
         kind_add_padded_column(plan, "vector", DTYPE_FLOAT32, shape_vector(), 0.5);
     return 0;
@@ -142,6 +143,7 @@ static void expect_column(struct expected *expected, size_t index) {
     const struct batch_column *column = &expected->plan->columns[index];
     const struct column_shape *shape = &column->shape;
     uint64_t width = shape->width;
+    if (shape->type == SHAPE_CUBE) width *= shape->depth;
     if (shape->type == SHAPE_TRIMMED) width = expected->first_sample ? 3 : GREATEST_WIDTH - 1;
     size_t count = 0;
     for (uint64_t row = 0; row < BATCH_SIZE; row += shape->chunk_size) {
@@ -263,12 +265,14 @@ UNIT(columns_are_described_in_the_order_sent) {
     struct plan plan;
     prepare(&plan, &version);
     json_t *columns = layout_describe(&plan.layout);
-    size_t valid = 7 + VECTORS;
+    size_t valid = 8 + VECTORS;
     assert_int_equal(json_array_size(columns), valid + 5);
     assert_described(columns, 0, "{'name':'first_offsets','dtype':'int64','shape':[1201]}");
     assert_described(columns, 1, "{'name':'flags','dtype':'bool','shape':[1200,3]}");
     assert_described(columns, 2, "{'name':'second_offsets','dtype':'int64','shape':[1201]}");
     assert_described(columns, 5, "{'name':'shared','dtype':'int32','shape':[400,2]}");
+    assert_described(columns, 7,
+                     "{'name':'cube','dtype':'int32','shape':[1200,6],'row_shape':[3,2]}");
     assert_described(columns, valid, "{'name':'valid','dtype':'bool','shape':[1200]}");
     assert_described(columns, valid + 1, "{'name':'first','dtype':'int32','shape':[-1]}");
     assert_described(columns, valid + 2, "{'name':'text','dtype':'int32','shape':[1200,-1]}");
@@ -283,6 +287,9 @@ UNIT(a_size_that_would_wrap_is_refused) {
         .name = "wide", .dtype = DTYPE_INT64, .shape = shape_matrix(UINT64_C(1) << 60)};
     struct batch_layout layout;
     struct error err;
+    assert_int_equal(layout_init(&layout, &column, 1, 16, NULL, &err), -E2BIG);
+    layout_free(&layout);
+    column.shape = shape_cube(UINT64_C(1) << 32, UINT64_C(1) << 32);
     assert_int_equal(layout_init(&layout, &column, 1, 16, NULL, &err), -E2BIG);
     layout_free(&layout);
 }

@@ -83,14 +83,19 @@ static json_t *hex_of(const unsigned char *bytes, size_t size) {
     return text;
 }
 
-static json_t *describe_column(const struct feeder_column *column) {
+static json_t *describe_column(const feeder_batch_t *batch, const char *name) {
     static const char *const dtypes[] = {[FEEDER_BOOL] = "bool",
                                          [FEEDER_INT32] = "int32",
                                          [FEEDER_INT64] = "int64",
                                          [FEEDER_FLOAT32] = "float32"};
+    const struct feeder_column *column = feeder_batch_column(batch, name);
+    size_t sizes[3] = {1, 1, 1};
+    size_t dimensions = feeder_batch_shape(batch, name, sizes, 3);
+    if (column->dimensions != (dimensions == 1 ? 1 : 2)) abort();
+    if (column->shape[0] != sizes[0] || column->shape[1] != sizes[1] * sizes[2]) abort();
     json_t *shape = json_array();
-    for (size_t axis = 0; axis < column->dimensions; axis++)
-        json_array_append_new(shape, json_integer((json_int_t)column->shape[axis]));
+    for (size_t axis = 0; axis < dimensions; axis++)
+        json_array_append_new(shape, json_integer((json_int_t)sizes[axis]));
     bool aligned = (uintptr_t)column->data % 64 == 0;
     return json_pack("[s, s, o, o]", column->name, dtypes[column->dtype], shape,
                      aligned ? hex_of(column->data, column->size) : json_null());
@@ -100,7 +105,7 @@ static json_t *describe_batch(const feeder_batch_t *batch) {
     json_t *columns = json_array();
     for (size_t i = 0; feeder_batch_column_at(batch, i); i++) {
         const char *name = feeder_batch_column_at(batch, i)->name;
-        json_array_append_new(columns, describe_column(feeder_batch_column(batch, name)));
+        json_array_append_new(columns, describe_column(batch, name));
     }
     json_t *described = json_pack("{s:o}", "columns", columns);
     for (size_t i = 0; feeder_batch_attribute_name(batch, i); i++) {

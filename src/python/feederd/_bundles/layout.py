@@ -55,13 +55,30 @@ def _malformed_bundle() -> Error:
     return Error("the daemon sent a bundle that does not match its description", "protocol")
 
 
+def _are_sizes(sizes: list[Any], least: int) -> bool:
+    return all(isinstance(size, int) and least <= size <= BATCH_LIMIT for size in sizes)
+
+
 def _is_description(column: Any) -> bool:
     if not isinstance(column, dict) or not isinstance(column.get("name"), str):
         return False
     shape = column.get("shape")
     if column.get("dtype") not in DTYPES or not isinstance(shape, list) or not shape:
         return False
-    return all(isinstance(size, int) and VARYING_SIZE <= size <= BATCH_LIMIT for size in shape)
+    if not _are_sizes(shape, least=VARYING_SIZE):
+        return False
+    if "row_shape" not in column:
+        return True
+    row_shape = column["row_shape"]
+    if not isinstance(row_shape, list) or len(row_shape) != 2:
+        return False
+    return _are_sizes(row_shape, least=0) and shape[1:] == [math.prod(row_shape)]
+
+
+def _type_of(column: Message) -> ColumnType:
+    """The protocol's "shape" joins the last two of three dimensions, and "row_shape" parts them."""
+    rows, *row_shape = column["shape"]
+    return ColumnType(np.dtype(column["dtype"]), (rows, *column.get("row_shape", row_shape)))
 
 
 class Layout:
@@ -74,9 +91,7 @@ class Layout:
         if not columns or not all(map(_is_description, columns)):
             raise _malformed_columns()
         self.names: list[str] = [column["name"] for column in columns]
-        self._types = [
-            ColumnType(np.dtype(column["dtype"]), tuple(column["shape"])) for column in columns
-        ]
+        self._types = [_type_of(column) for column in columns]
         self._extents_per_batch = sum(shape.count(VARYING_SIZE) for _, shape in self._types)
         # These three are only for batches with no varying size.
         self._fixed_columns: list[FixedColumn] = []
