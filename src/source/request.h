@@ -12,6 +12,7 @@
 struct source_features {
     json_t *listed; /* the feature columns' names; NULL for every column that has no other use */
     size_t most;    /* the largest number of features that a sparse row may index; 0 for no limit */
+    bool warns_of_rounding; /* of a whole number that float32 cannot hold */
 
     /* Outputs, from the first file that has column names: */
     json_t *names;          /* the features' names */

@@ -195,6 +195,10 @@ static void report_row_problems(struct pipeline *pipeline, const struct reader *
         report_note(report, LOG_WARNING, "%s: skipped: %s", locate(reader, bad_row->line).text,
                     bad_row->cause.message);
     }
+    if (block->has_rounded_integer && pipeline->request->features->warns_of_rounding)
+        report_warn_once(report, "rounded integer", "%s: %s",
+                         locate(reader, block->rounded_integer.line).text,
+                         block->rounded_integer.cause.message);
     if (!block->has_warning) return;
     pipeline->warning_count++;
     if (pipeline->warning_count <= BAD_ROWS_SHOWN)

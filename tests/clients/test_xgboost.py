@@ -3,6 +3,7 @@
 import sys
 
 import numpy as np
+import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 import xgboost
@@ -204,6 +205,42 @@ def test_matrices_carry_the_names_that_xgboost_allows(serve_files):
     daemon = serve_files({"good": ("y,a,b\n1,2,3", {}), "odd": ("y,a,b<1\n1,2,3", {})}, table_keys)
     assert [matrix.feature_names for matrix in matrices(daemon, "good")] == [["a", "b"]] * 2
     assert [matrix.feature_names for matrix in matrices(daemon, "odd")] == [None] * 2
+
+
+@pytest.mark.parametrize("empty_columns", [0, 9], ids=["dense", "sparse"])
+def test_matrices_mark_the_categories(serve_files, empty_columns):
+    """No threshold separates the classes, so a stump needs a split by category."""
+    header = "y,x,colour" + "".join(f",e{i}" for i in range(empty_columns))
+    rows = [f"{i % 2},1,c{i % 6}" + "," * empty_columns for i in range(60)]
+    daemon = serve_files(
+        {"data": ("\n".join([header, *rows]), {"categorical": "colour"})}, table_keys
+    )
+    for matrix in matrices(daemon, "data", batch_size=7):
+        assert matrix.feature_types == ["q", "c"] + ["q"] * empty_columns
+        model = xgboost.train({"max_depth": 1, "eta": 1}, matrix, 1)
+        assert np.array_equal(model.predict(matrix) > 0.5, matrix.get_label())
+
+
+def test_adult_gives_the_model_that_its_data_frame_does(start, public_data):
+    paths = [public_data / "recsys/adult" / name for name in ("adult.data.gz", "adult.test.gz")]
+    frames = [pd.read_csv(path, skipinitialspace=True, na_values="?") for path in paths]
+    labels = [frame.pop("target").str.startswith(">") for frame in frames]
+    categorical = list(frames[0].select_dtypes(exclude="number"))
+    types = {name: pd.CategoricalDtype(frames[0][name].dropna().unique()) for name in categorical}
+    theirs = [
+        xgboost.DMatrix(frame.astype(types), label, enable_categorical=True)
+        for frame, label in zip(frames, labels, strict=True)
+    ]
+
+    classes = ["<=50K", ">50K", "<=50K.", ">50K."]
+    keys = {"label": "target", "labels": classes, "missing": "?", "categorical": categorical}
+    daemon = start({"adult": table_keys(paths[0], test_path=paths[1], **keys)})
+    test = dmatrix("adult", "test", endpoint=daemon.endpoint)
+    assert np.array_equal(test.get_label() % 2, labels[1])
+    parameters = {"objective": "binary:logistic", "nthread": 1}
+    expected = xgboost.train(parameters, theirs[0], 10).predict(theirs[1])
+    for train in matrices(daemon, "adult"):
+        assert np.array_equal(xgboost.train(parameters, train, 10).predict(test), expected)
 
 
 def test_another_kind_is_refused(daemon):

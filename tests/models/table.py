@@ -43,6 +43,30 @@ class Table:
         assert sorted(rows, key=lambda row: row[layout == "dense"]) == expected
 
 
+class Categories:
+    """The dictionaries of some columns, fitted on rows that are dicts with None for missing."""
+
+    def __init__(self, train, categorical):
+        self.lookups = {
+            name: list(dict.fromkeys(str(row[name]) for row in train if row[name] is not None))
+            for name in categorical
+        }
+        self._numbers = {
+            name: {value: number for number, value in enumerate(values)}
+            for name, values in self.lookups.items()
+        }
+
+    def encode(self, rows, columns):
+        """A number for each of these columns in each row, with NaN for missing."""
+
+        def number(name, value):
+            if value is None:
+                return math.nan
+            return self._numbers[name].get(str(value), math.nan) if name in self.lookups else value
+
+        return np.array([[number(name, row[name]) for name in columns] for row in rows])
+
+
 def read(daemon, dataset="data", split="train", batch_size=1000):
     """A whole split by column, once it has been checked that both layouts say the same."""
     options = {"split": split, "batch_size": batch_size, "shuffle": False}

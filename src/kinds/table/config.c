@@ -1,4 +1,5 @@
 /* config: the config keys and stream options of table. */
+#include "kinds/table/categories.h"
 #include "kinds/table/table.h"
 
 #define KEY(field) OPTION(struct table_settings, field)
@@ -11,6 +12,8 @@ static const struct option_spec setting_table[] = {
     {KEY(csv_weights), OPTION_BOOL, "false", .help = "the second column holds weights"},
     {KEY(qid), OPTION_TEXT, .help = "a column of query numbers, for ranking"},
     {KEY(features), OPTION_LIST, .help = "the feature columns, if not all the rest"},
+    {KEY(categorical), OPTION_LIST, .may_be_empty = true,
+     .help = "the features that are names or ids, and get a dictionary"},
     {KEY(num_features), OPTION_INT, .help = "the width, if more than the data shows", .min = 1,
      .max = INT32_MAX},
     {0},
@@ -21,6 +24,13 @@ static const struct option_spec options[] = {
      OPTION_WORDS("dense", "sparse")},
     {0},
 };
+
+static int check_categorical(const struct table_settings *settings, struct error *err) {
+    struct categories categories;
+    int rc = categories_init(&categories, settings->categorical, err);
+    categories_free(&categories);
+    return rc;
+}
 
 static int check(const void *given, const struct source_settings *source, const char **culprit,
                  struct error *err) {
@@ -33,6 +43,8 @@ static int check(const void *given, const struct source_settings *source, const 
     if (settings->labels && !table_has_label(settings))
         return error_set(err, -EINVAL, "labels needs a label column, not label: none");
     TRY(value_list_check_labels(settings->labels, err));
+    *culprit = "categorical";
+    TRY(check_categorical(settings, err));
     *culprit = "features";
     json_t *features;
     TRY(source_expand_names(settings->features, &features, err));

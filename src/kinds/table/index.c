@@ -1,18 +1,25 @@
-/* index: streams a table's rows from its files to its index. Memory does not grow with them. */
+/* index: streams a table's rows from its files to its index. Memory grows only with the
+ * dictionaries. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/parallel.h"
 #include "base/temporary.h"
 #include "kinds/common/indexing.h"
 #include "kinds/common/overlap.h"
+#include "kinds/table/categories.h"
 #include "kinds/table/records.h"
 
 enum { NAMES_SHOWN = 1000 };
+
+/* The columns that a table asks a source for, after the categorical ones. */
+enum { TABLE_LABEL, TABLE_WEIGHT, TABLE_QID, TABLE_COLUMNS };
 
 struct index {
     const struct index_job *job;
     struct source_features features;
     struct value_list labels;
+    struct categories categories;
     struct source_totals totals;
     struct table_shape shape;
     struct overlap overlap;
@@ -30,10 +37,33 @@ struct index {
     struct records records[THREAD_LIMIT];
 };
 
+static struct table_rows rows_of(const struct index *index, const struct source_block *block) {
+    size_t first = index->categories.encoder.count;
+    return (struct table_rows){.count = block->rows,
+                               .labels = block_values(block, first + TABLE_LABEL),
+                               .weights = block_values(block, first + TABLE_WEIGHT),
+                               .qids = block_values(block, first + TABLE_QID),
+                               .features = block->features};
+}
+
+/* Values are numbered in file order, so the records of rows that have any wait for their commit. */
+static bool numbers_values(const struct index *index) {
+    return index->categories.encoder.count > 0;
+}
+
 static int prepare(void *context, size_t worker, const struct source_block *block,
                    struct error *err) {
     struct index *index = context;
-    return records_encode(&index->records[worker], block, index->compares, err);
+    if (numbers_values(index)) return categories_prepare(&index->categories, worker, block, err);
+    struct table_rows rows = rows_of(index, block);
+    return records_encode(&index->records[worker], &rows, index->compares, err);
+}
+
+static int number_and_encode(struct index *index, size_t worker, const struct source_block *block,
+                             struct error *err) {
+    struct table_rows rows = rows_of(index, block);
+    TRY(categories_commit(&index->categories, worker, block, &rows.features, err));
+    return records_encode(&index->records[worker], &rows, index->compares, err);
 }
 
 static int check_width(struct index *index, const struct source_block *block, struct error *err) {
@@ -72,6 +102,7 @@ static int commit(void *context, size_t worker, const struct source_block *block
     struct index *index = context;
     struct records *records = &index->records[worker];
     TRY(check_width(index, block, err));
+    if (numbers_values(index)) TRY(number_and_encode(index, worker, block, err));
     TRY(check_qids(index, block, records->with_qid, err));
     index->shape.has_weight |= records->with_weight > 0;
     for (size_t i = 0; i < block->rows; i++) ((uint64_t *)records->starts.data)[i] += index->words;
@@ -112,6 +143,7 @@ static int end_split(void *context, enum split split, struct error *err) {
     const char *name = split_names[split];
     if (!index->rows && split == SPLIT_TRAIN)
         return kind_explain_no_rows(job, index->totals.bad_rows, err);
+    if (split == SPLIT_TRAIN) TRY(categories_finish_fit(&index->categories, err));
     TRY(kind_add_split(job, split, index->rows, err));
     TRY(store_writer_end(job->writer, name, "records", STORE_CANONICAL, err));
     TRY(store_writer_add_file(job->writer, name, "starts", STORE_DERIVED, index->starts, err));
@@ -124,7 +156,7 @@ static int read_splits(struct index *index, struct error *err) {
     const struct index_job *job = index->job;
     const struct table_settings *settings = job->settings;
     bool labelled = index->shape.has_label;
-    const struct source_column columns[TABLE_COLUMNS] = {
+    const struct source_column own_columns[TABLE_COLUMNS] = {
         {"label", labelled ? settings->label : NULL, .type = COLUMN_FLOAT,
          .remedy = "set label: none", .position = labelled,
          .value_remedy = "list the names of the classes in 'labels'",
@@ -133,7 +165,14 @@ static int read_splits(struct index *index, struct error *err) {
         {"weight", settings->weight, .type = COLUMN_FLOAT,
          .position = settings->csv_weights ? 2 : 0, .role = ROLE_WEIGHT},
         {"qid", settings->qid, .type = COLUMN_INTEGER, .role = ROLE_QID}};
-    struct source_request request = kind_request(job, columns, TABLE_COLUMNS, "[label, f1..f10]");
+    const struct row_format *categorical = &index->categories.format;
+    size_t count = categorical->column_count + TABLE_COLUMNS;
+    struct source_column *columns = array_zeroed(count, sizeof *columns);
+    if (!columns) return error_memory(err);
+    memcpy(columns, categorical->columns, categorical->column_count * sizeof *columns);
+    memcpy(columns + categorical->column_count, own_columns, sizeof own_columns);
+
+    struct source_request request = kind_request(job, columns, count, "[label, f1..f10]");
     request.features = &index->features;
     request.unlabelled = !labelled;
     struct split_sink sink = {.context = index,
@@ -141,7 +180,9 @@ static int read_splits(struct index *index, struct error *err) {
                               .prepare = prepare,
                               .commit = commit,
                               .end = end_split};
-    return kind_read_splits(job, &request, &sink, &index->totals, err);
+    int rc = kind_read_splits(job, &request, &sink, &index->totals, err);
+    free(columns);
+    return rc;
 }
 
 static int describe(struct index *index, struct error *err) {
@@ -182,10 +223,13 @@ static int build(struct index *index, struct error *err) {
         TRY(source_expand_names(settings->features, &index->features.listed, err));
     if (!settings->label) warn_of_partitions(job);
     index->features.most = (size_t)MAX(settings->num_features, 0);
+    bool accepts_rounding = settings->categorical && !json_array_size(settings->categorical);
+    index->features.warns_of_rounding = !accepts_rounding;
     index->shape.features = (uint32_t)index->features.most;
     index->shape.has_label = table_has_label(settings);
     index->compares = job->files[SPLIT_VALID].count || job->files[SPLIT_TEST].count;
     TRY(value_list_init(&index->labels, settings->labels, err));
+    TRY(categories_init(&index->categories, settings->categorical, err));
     TRY(read_splits(index, err));
     if (!index->shape.features)
         return error_set(
@@ -195,6 +239,7 @@ static int build(struct index *index, struct error *err) {
     index->shape.has_qid = index->with_qid != NULL;
     TRY(store_writer_add(job->writer, "table", "shape", STORE_CANONICAL, &index->shape,
                          sizeof index->shape, err));
+    TRY(categories_write(&index->categories, job, err));
     return describe(index, err);
 }
 
@@ -204,6 +249,7 @@ int table_index(const struct index_job *job, struct error *err) {
     for (size_t i = 0; i < THREAD_LIMIT; i++) records_free(&index.records[i]);
     close_scratch_files(&index);
     source_features_free(&index.features);
+    categories_free(&index.categories);
     value_list_free(&index.labels);
     overlap_free(&index.overlap);
     return rc;

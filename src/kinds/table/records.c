@@ -5,7 +5,7 @@
 
 enum { MOST_HEAD_WORDS = 5 };
 
-/* The present values of a row, or a dense run with gaps. */
+/* The values of a row, up to the last one that is present. */
 struct features {
     const float *values;
     const uint32_t *indices; /* NULL for a run */
@@ -15,27 +15,23 @@ struct features {
 };
 
 static struct features features_at(const struct block_features *all, size_t row) {
+    size_t first = row * all->width;
+    struct features features = {.count = all->width};
     if (all->sparse) {
         const size_t *ends = all->ends.data;
-        size_t first = row ? ends[row - 1] : 0;
-        size_t count = ends[row] - first;
-        const uint32_t *indices = (const uint32_t *)all->indices.data + first;
-        return (struct features){
-            .values = (const float *)all->values.data + first,
-            .indices = indices,
-            .count = count,
-            .present = count,
-            .reach = count ? (size_t)indices[count - 1] + 1 : 0,
-        };
+        first = row ? ends[row - 1] : 0;
+        features.count = ends[row] - first;
+        features.indices = (const uint32_t *)all->indices.data + first;
     }
-    struct features run = {.values = (const float *)all->values.data + row * all->width,
-                           .count = all->width};
-    while (run.count && isnan(run.values[run.count - 1])) run.count--;
+    features.values = (const float *)all->values.data + first;
+    while (features.count && isnan(features.values[features.count - 1])) features.count--;
     uint32_t present = 0;
-    for (size_t i = 0; i < run.count; i++) present += !isnan(run.values[i]);
-    run.present = present;
-    run.reach = run.count;
-    return run;
+    for (size_t i = 0; i < features.count; i++) present += !isnan(features.values[i]);
+    features.present = present;
+    features.reach = features.count;
+    if (all->sparse && features.count)
+        features.reach = (size_t)features.indices[features.count - 1] + 1;
+    return features;
 }
 
 static uint32_t bits_of(float value) {
@@ -70,11 +66,11 @@ static uint32_t *put_features(const struct features *features, uint32_t *head, u
 }
 
 /* Writes all of a record that comes before its features, and returns where those go. */
-static uint32_t *put_head(struct records *records, const struct source_block *block, size_t row,
+static uint32_t *put_head(struct records *records, const struct table_rows *rows, size_t row,
                           uint32_t *head) {
-    const float *labels = block_values(block, TABLE_LABEL);
-    const float *weights = block_values(block, TABLE_WEIGHT);
-    const int64_t *qids = block_values(block, TABLE_QID);
+    const float *labels = rows->labels;
+    const float *weights = rows->weights;
+    const int64_t *qids = rows->qids;
     uint32_t *out = head;
     *out++ = 0;
     *out++ = bits_of(labels ? labels[row] : 0);
@@ -94,15 +90,15 @@ static uint32_t *put_head(struct records *records, const struct source_block *bl
     return out;
 }
 
-int records_encode(struct records *records, const struct source_block *block, bool hashed,
+int records_encode(struct records *records, const struct table_rows *rows, bool hashed,
                    struct error *err) {
     /* No record takes more than two words for each value that it has in the block. */
     TRY(array_reserve(
         &records->words,
-        block->rows * MOST_HEAD_WORDS * sizeof(uint32_t) + 2 * block->features.values.size, err));
-    TRY(array_resize(&records->starts, block->rows * sizeof(uint64_t), err));
-    TRY(array_resize(&records->sizes, block->rows * sizeof(uint32_t), err));
-    TRY(array_resize(&records->hashes, hashed ? block->rows * sizeof(uint64_t) : 0, err));
+        rows->count * MOST_HEAD_WORDS * sizeof(uint32_t) + 2 * rows->features.values.size, err));
+    TRY(array_resize(&records->starts, rows->count * sizeof(uint64_t), err));
+    TRY(array_resize(&records->sizes, rows->count * sizeof(uint32_t), err));
+    TRY(array_resize(&records->hashes, hashed ? rows->count * sizeof(uint64_t) : 0, err));
     records->values = 0;
     records->reach = 0;
     records->with_weight = 0;
@@ -110,9 +106,9 @@ int records_encode(struct records *records, const struct source_block *block, bo
 
     uint32_t *first = records->words.data;
     uint32_t *head = first;
-    for (size_t row = 0; row < block->rows; row++) {
-        struct features features = features_at(&block->features, row);
-        uint32_t *end = put_features(&features, head, put_head(records, block, row, head));
+    for (size_t row = 0; row < rows->count; row++) {
+        struct features features = features_at(&rows->features, row);
+        uint32_t *end = put_features(&features, head, put_head(records, rows, row, head));
         ((uint64_t *)records->starts.data)[row] = (uint64_t)(head - first);
         ((uint32_t *)records->sizes.data)[row] = (uint32_t)features.present;
         if (hashed)

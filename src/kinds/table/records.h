@@ -2,8 +2,14 @@
 #pragma once
 #include "kinds/table/table.h"
 
-/* The columns that a table asks a source for. */
-enum { TABLE_LABEL, TABLE_WEIGHT, TABLE_QID, TABLE_COLUMNS };
+/* A view of a block's rows. Each array has an entry for each row, or is NULL if there are none. */
+struct table_rows {
+    size_t count;
+    const float *labels;
+    const float *weights; /* NaN where a row has none */
+    const int64_t *qids;  /* COLUMN_NO_INTEGER where a row has none */
+    struct block_features features;
+};
 
 /* All zeros is empty. It keeps its memory from one block to the next. */
 struct records {
@@ -16,6 +22,6 @@ struct records {
     size_t with_weight, with_qid;    /* rows */
 };
 
-int records_encode(struct records *records, const struct source_block *block, bool hashed,
+int records_encode(struct records *records, const struct table_rows *rows, bool hashed,
                    struct error *err);
 void records_free(struct records *records);

@@ -5,6 +5,9 @@
  *   <split>.starts   uint64_t: where each record starts, in 32-bit words
  *   <split>.sizes    uint32_t: the number of values in each row that are not missing
  *
+ * If some features are categorical, "table.categorical" (uint32_t) has their places in a row, and
+ * each has a lookup.
+ *
  * A record is made of 32-bit words:
  *   the head      the flags below, and the number of values stored
  *   the label
@@ -35,7 +38,7 @@ struct table_shape {
 
 struct table_settings {
     const char *label, *weight, *qid;
-    const json_t *features, *labels;
+    const json_t *features, *labels, *categorical;
     int64_t num_features;
     bool csv_weights;
 };

@@ -103,6 +103,16 @@ def _usable_names(names: list[str], width: int) -> list[str] | None:
     return names
 
 
+def _about_features(about: dict[str, Any]) -> dict[str, Any]:
+    """XGBoost's keywords for the names and the types of the features, from the dataset's info."""
+    width = about["num_features"]
+    keywords = {"feature_names": _usable_names(about.get("feature_names", []), width)}
+    if "categorical" in about:
+        categorical = {field["feature"] for field in about["categorical"]}
+        keywords["feature_types"] = ["c" if i in categorical else "q" for i in range(width)]
+    return keywords
+
+
 class _Split:
     """One version of one split, whole and in file order on every pass, whatever the rank."""
 
@@ -120,7 +130,7 @@ class _Split:
             row_size = self._width if dense else 2 * int(values_per_row)
             rows_that_fit = BATCH_VALUES // (row_size + ROW_OVERHEAD_VALUES)
             batch_size = max(min(rows_that_fit, about["rows"].get(split, 1)), 1)
-        self.feature_names = _usable_names(about.get("feature_names", []), self._width)
+        self.about_features = _about_features(about)
         self._dataset = dataset
         self._options: dict[str, Any] = connection | {
             "split": split,
@@ -142,13 +152,13 @@ def dmatrix(
     batch_size: int | None = None,
     **connection: Any,
 ) -> xgboost.DMatrix:
-    """The whole split as a DMatrix, with its labels, weights and queries.
+    """The whole split as a DMatrix, with its labels, weights, queries and categories.
 
     `connection` has the keywords of `feederd.info`, such as `endpoint`.
     """
     parts = _Split(dataset, split, batch_size, **connection)
     rows = _with_groups(_join(list(parts)), seen=set())
-    return xgboost.DMatrix(**rows, feature_names=parts.feature_names)
+    return xgboost.DMatrix(**rows, **parts.about_features, enable_categorical=True)
 
 
 class DataIter(xgboost.DataIter):
@@ -178,5 +188,5 @@ class DataIter(xgboost.DataIter):
         rows = next(self._parts, None)
         if rows is None:
             return False
-        input_data(**rows, feature_names=self._split.feature_names)
+        input_data(**rows, **self._split.about_features)
         return True

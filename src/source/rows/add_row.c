@@ -32,6 +32,11 @@ int add_row_explain_feature(const struct selection *selection, size_t index,
     return bad_value_in_feature(cell, place_of_feature(selection, index).text, err);
 }
 
+void add_row_check_rounding(const struct selection *selection, size_t index,
+                            const struct cell *cell, struct source_block *block) {
+    if (rounding_changes(cell)) rounding_note(block, cell, place_of_feature(selection, index).text);
+}
+
 /* The cell of a column or, counting on after those, of a feature. NULL if the file lacks it. */
 static inline const struct cell *wanted_cell(const struct selection *selection,
                                              const struct cell *cells, size_t wanted) {
@@ -72,8 +77,12 @@ static int put_features(const struct selection *selection, const struct cell *ce
         size_t list_length = selection->list_lengths ? selection->list_lengths[i] : 0;
         if (list_length)
             TRY(put_list_feature(selection, i, cell, block, values, err));
+        else if (selection_is_placeholder(selection, i))
+            *values = 0;
         else if (!block_feature_inline(block, cell, values))
             return add_row_explain_feature(selection, i, cell, err);
+        else if (rounding_is_possible(block, *values))
+            add_row_check_rounding(selection, i, cell, block);
         values += MAX(list_length, 1);
     }
     all_values->size += row_bytes;

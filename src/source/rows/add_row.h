@@ -2,6 +2,7 @@
  * -EINVAL means that the record is bad, and leaves the block with the rows that it had. These
  * functions may run on several threads at once, each with its own block. */
 #pragma once
+#include "source/rows/rounding.h"
 #include "source/rows/selection.h"
 
 /* Takes a record as an array of cells, by field. Only the selected ones need to be set. If a column
@@ -36,7 +37,12 @@ static inline int add_row_columns(const struct selection *selection,
 int add_row_explain_feature(const struct selection *selection, size_t index,
                             const struct cell *cell, struct error *err);
 
-/* add_row for a selection without partitions, and a block without markers of missing values. */
+/* Notes in the block if a cell is a whole number that feature number index does not hold. */
+void add_row_check_rounding(const struct selection *selection, size_t index,
+                            const struct cell *cell, struct source_block *block);
+
+/* add_row for a selection without partitions or placeholders, and a block without markers of
+ * missing values. */
 static inline int add_row_inline(const struct selection *selection,
                                  const struct source_request *request, row_cell_fn *cell_at,
                                  void *row, struct source_block *block, struct error *err) {
@@ -51,9 +57,11 @@ static inline int add_row_inline(const struct selection *selection,
         float *values = (float *)((char *)all_values->data + all_values->size);
         for (size_t i = 0; i < count; i++) {
             size_t field = fields[i];
-            if (cell_feature_inline(cell_at(row, field), &values[i])) continue;
-            struct cell bad = cell_at(row, field);
-            return add_row_explain_feature(selection, i, &bad, err);
+            bool is_number = cell_feature_inline(cell_at(row, field), &values[i]);
+            if (is_number && !rounding_is_possible(block, values[i])) continue;
+            struct cell cell = cell_at(row, field);
+            if (!is_number) return add_row_explain_feature(selection, i, &cell, err);
+            add_row_check_rounding(selection, i, &cell, block);
         }
         all_values->size += row_bytes;
     }

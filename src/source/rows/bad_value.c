@@ -102,7 +102,8 @@ int bad_value_in_feature(const struct cell *cell, const char *where, struct erro
                          excerpt(text).text, where);
     return error_set(err, -EINVAL,
                      "'%s' in %s is not a number; %s, or " MISSING_REMEDY
-                     ", or list the numeric columns in 'features'",
+                     ", or name the column in 'categorical', or list the numeric columns in "
+                     "'features'",
                      excerpt(text).text, where, number_remedy(text));
 }
 

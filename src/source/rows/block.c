@@ -60,6 +60,7 @@ void block_clear(struct source_block *block) {
     block->failed_on_row = false;
     block->decimal_marks = (struct decimal_marks){0};
     block->has_warning = false;
+    block->has_rounded_integer = false;
 }
 
 void block_free(struct source_block *block) {

@@ -17,9 +17,10 @@ struct block_column {
      * not kept up to date. */
     struct array values;
     struct array
-        list_ends; /* LISTS_KEPT: size_t for each row, the number of values up to its end */
-    bool present;  /* false if the file lacks this column */
-    bool is_plain; /* it has single values, and no rule or label changes them */
+        list_ends;        /* LISTS_KEPT: size_t for each row, the number of values up to its end */
+    bool present;         /* false if the file lacks this column */
+    bool is_plain;        /* it has single values, and no rule or label changes them */
+    size_t feature_index; /* for a column with is_feature: its place in a row of features */
 };
 
 /* The features of all the rows. A dense row has width values, with NaN for those that are missing.
@@ -67,6 +68,8 @@ struct source_block {
     struct decimal_marks decimal_marks;
     bool has_warning;
     struct row_problem warning; /* about the first row that was read, but perhaps not as meant */
+    bool has_rounded_integer;
+    struct row_problem rounded_integer; /* the first whole number that became another feature */
 };
 
 /* A column's array, of the type that enum column_type gives, or NULL if the file lacks the column.

@@ -43,6 +43,9 @@ struct source_column {
     const char *remedy;       /* further advice for when the column is missing, or NULL */
     const char *value_remedy; /* further advice for a value of the wrong type, or NULL */
     enum column_lists lists;
+    /* The column is also one of the features, whose values the caller works out from it. Blocks
+     * have a placeholder for that feature. */
+    bool is_feature;
     /* For a column of ids, what they are ids of, such as "user". The setting 'ids' applies to such
      * columns, and those with the same noun should spell their ids alike. Otherwise NULL. */
     const char *id_noun;

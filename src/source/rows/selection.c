@@ -94,12 +94,16 @@ int selection_match_listed(struct selection *selection, const struct source_requ
     return rc;
 }
 
-/* The requested column that a field holds, or NULL. */
+/* The requested column that a field holds, or NULL. One that is no feature takes precedence. */
 static const struct source_column *column_in(const struct selection *selection,
                                              const struct source_request *request, size_t field) {
-    for (size_t i = 0; i < request->column_count; i++)
-        if (selection->column_fields[i] == field) return &request->columns[i];
-    return NULL;
+    const struct source_column *found = NULL;
+    for (size_t i = 0; i < request->column_count; i++) {
+        if (selection->column_fields[i] != field) continue;
+        found = &request->columns[i];
+        if (!found->is_feature) break;
+    }
+    return found;
 }
 
 static int select_columns_by_position(struct selection *selection,
@@ -133,7 +137,7 @@ static int check_listed_features(const struct selection *selection,
         size_t field = selection->feature_fields[i];
         if (field == COLUMN_ABSENT) continue;
         const struct source_column *column = column_in(selection, request, field);
-        if (column)
+        if (column && !column->is_feature)
             return error_set(err, -EINVAL,
                              "the feature '%s' is also the %s; leave it out of 'features', or "
                              "change the key '%s'",
@@ -148,9 +152,50 @@ static void select_unused_as_features(struct selection *selection,
     assert(selection->feature_count == 0);
     for (size_t i = 0; i < data->count; i++) {
         size_t field = data->items[i];
-        if (!column_in(selection, request, field))
+        const struct source_column *column = column_in(selection, request, field);
+        if (!column || column->is_feature)
             selection->feature_fields[selection->feature_count++] = field;
     }
+}
+
+/* Sets *feature to the one that a requested column is, or to COLUMN_ABSENT. */
+static int find_feature(const struct selection *selection, const struct source_request *request,
+                        size_t column, size_t *feature, struct error *err) {
+    *feature = COLUMN_ABSENT;
+    size_t field = selection->column_fields[column];
+    if (field != COLUMN_ABSENT) {
+        for (size_t i = 0; i < selection->feature_count; i++)
+            if (selection->feature_fields[i] == field) *feature = i;
+        return 0;
+    }
+    /* A partition is a feature only if it is listed as one. */
+    const json_t *listed = listed_features(request);
+    size_t found;
+    int rc = names_match(listed, &request->columns[column], 1, feature, &found, err);
+    return rc == -ENOENT ? 0 : rc;
+}
+
+static int match_feature_column(struct selection *selection, const struct source_request *request,
+                                size_t index, struct error *err) {
+    const struct source_column *column = &request->columns[index];
+    size_t feature;
+    TRY(find_feature(selection, request, index, &feature, err));
+    if (feature == COLUMN_ABSENT)
+        return error_set(err, -EINVAL,
+                         "'%s' is in the key '%s', but is not a feature; list it in 'features', "
+                         "and give it no other use, or take it out of '%s'",
+                         column->name, column->key, column->key);
+    if (!selection->feature_columns) {
+        size_t count = selection->feature_count;
+        selection->feature_columns = array_zeroed(count, sizeof *selection->feature_columns);
+        if (!selection->feature_columns) return error_memory(err);
+        for (size_t i = 0; i < count; i++) selection->feature_columns[i] = COLUMN_ABSENT;
+    }
+    if (selection_is_placeholder(selection, feature))
+        return error_set(err, -EINVAL, "'%s' is listed twice under %s; keep one", column->name,
+                         column->key);
+    selection->feature_columns[feature] = index;
+    return 0;
 }
 
 /* Appends the name of a feature column, or "name[0]" and so on for each item of its lists. */
@@ -193,6 +238,9 @@ static int select_from_data_fields(struct selection *selection,
         return error_set(err, -EINVAL,
                          "it has no column left to be a feature; check 'delimiter' and 'label', or "
                          "set format: libsvm if these are rows without features");
+    assert(!selection->feature_columns);
+    for (size_t i = 0; i < request->column_count; i++)
+        if (request->columns[i].is_feature) TRY(match_feature_column(selection, request, i, err));
     selection->width = selection->feature_count;
     /* The first file that has names gives the features theirs. */
     if (!selection->names || request->features->names) return 0;
@@ -286,6 +334,7 @@ void selection_free(struct selection *selection) {
     free(selection->column_fields);
     free(selection->partition_cells);
     free(selection->list_lengths);
+    free(selection->feature_columns);
     *selection = (struct selection){0};
 }
 
@@ -296,4 +345,10 @@ void selection_start_block(const struct selection *selection, const struct sourc
         block->columns[i].present =
             selection->column_fields[i] != COLUMN_ABSENT || selection_partition(selection, i);
     block->features.width = selection->width;
+    size_t place = 0;
+    for (size_t i = 0; selection->feature_columns && i < selection->feature_count; i++) {
+        if (selection_is_placeholder(selection, i))
+            block->columns[selection->feature_columns[i]].feature_index = place;
+        place += selection->list_lengths ? MAX(selection->list_lengths[i], 1) : 1;
+    }
 }

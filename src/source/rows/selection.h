@@ -20,6 +20,9 @@ struct selection {
     struct cell *partition_cells;
     /* For each feature: the length of its lists, or 0 for single values. NULL without any lists. */
     size_t *list_lengths;
+    /* For each feature: the requested column with is_feature that it is, or COLUMN_ABSENT. NULL if
+     * the request has no such columns. */
+    size_t *feature_columns;
     size_t width; /* the number of features in a row, with each item of a list as one */
 };
 
@@ -29,6 +32,11 @@ static inline const struct cell *selection_partition(const struct selection *sel
                                                      size_t wanted) {
     const struct cell *cells = selection->partition_cells;
     return cells && cells[wanted].type != CELL_MISSING ? &cells[wanted] : NULL;
+}
+
+/* Whether blocks get a placeholder for a feature, since the caller reads it as a column. */
+static inline bool selection_is_placeholder(const struct selection *selection, size_t feature) {
+    return selection->feature_columns && selection->feature_columns[feature] != COLUMN_ABSENT;
 }
 
 /* Whether the request finds any column or feature by name. */

@@ -23,7 +23,9 @@ static int list_number_fields(struct csv_row *row, struct error *err) {
     /* This takes in the features too, since their fields follow those of the columns. */
     for (size_t i = 0; i < column_count + selection->feature_count; i++) {
         size_t field = selection->column_fields[i];
-        if (field != COLUMN_ABSENT && (i >= column_count || holds_numbers(row->request, i)))
+        bool is_numeric = i < column_count ? holds_numbers(row->request, i)
+                                           : !selection_is_placeholder(selection, i - column_count);
+        if (field != COLUMN_ABSENT && is_numeric)
             TRY(array_append(&row->number_fields, &field, sizeof field, err));
     }
     return 0;
@@ -41,6 +43,7 @@ int csv_row_init(struct csv_row *row, const struct reader *reader, const struct 
     if (layout->dialect.decimal_comma || source_thousands_separator(row->request->settings))
         TRY(list_number_fields(row, err));
     row->is_plain = !row->number_fields.size && !layout->selection.partition_cells &&
+                    !layout->selection.feature_columns &&
                     !json_array_size(row->request->settings->missing);
     for (size_t i = 0; i < row->request->column_count; i++)
         if (is_list_column(row, i)) row->is_plain = false;

@@ -155,15 +155,19 @@ static int put_roles(const struct reader *reader, const struct sparse_row *row,
     return 0;
 }
 
-static int explain_bad_value(const struct sparse_entry *entry, struct error *err) {
-    char where[32];
-    snprintf(where, sizeof where, "index %" PRIu32, entry->file_index);
-    return bad_value_in_feature(&entry->value, where, err);
+struct place {
+    char text[32];
+};
+
+static struct place place_of(const struct sparse_entry *entry) {
+    struct place place;
+    snprintf(place.text, sizeof place.text, "index %" PRIu32, entry->file_index);
+    return place;
 }
 
 /* Appends the row's entries, which must be sorted, leaving out the missing values. */
-static int put_features(const struct sparse_row *row, struct source_block *block,
-                        struct error *err) {
+static int put_features(const struct selection *selection, const struct sparse_row *row,
+                        struct source_block *block, struct error *err) {
     struct block_features *features = &block->features;
     /* This is not -EINVAL, and so is never skipped, because either width could be the wrong one. */
     if (row->width && features->width && row->width != features->width)
@@ -179,8 +183,13 @@ static int put_features(const struct sparse_row *row, struct source_block *block
     float *values = features->values.data;
     uint32_t *indices = features->indices.data;
     for (size_t i = 0; i < count; i++) {
-        if (!block_feature_inline(block, &entries[i].value, &values[end]))
-            return explain_bad_value(&entries[i], err);
+        const struct cell *cell = &entries[i].value;
+        if (selection && selection_is_placeholder(selection, entries[i].index))
+            values[end] = 0;
+        else if (!block_feature_inline(block, cell, &values[end]))
+            return bad_value_in_feature(cell, place_of(&entries[i]).text, err);
+        else if (rounding_is_possible(block, values[end]) && rounding_changes(cell))
+            rounding_note(block, cell, place_of(&entries[i]).text);
         indices[end] = entries[i].index;
         end += !isnan(values[end]); /* so the next entry overwrites a missing value */
     }
@@ -249,7 +258,7 @@ int sparse_add_row(const struct reader *reader, struct sparse_row *row, struct s
         TRY(add_row_columns(&named->selection, request, cell_at, row, block, err));
         TRY(keep_only_features(named, request->column_count, row, err));
     }
-    if (request->features) TRY(put_features(row, block, err));
+    if (request->features) TRY(put_features(selection_of(reader), row, block, err));
     block->rows++;
     return 0;
 }
