@@ -3,7 +3,7 @@
 usage: serving_encoder.py encoder.json < rows.csv
 
 The CSV header must spell the column names as the config does, and no cell may have blanks around
-it.
+it. A list that has no separator in the config is given as a JSON array.
 """
 
 import csv
@@ -39,6 +39,21 @@ class Encoder:
         for field in self.saved["fields"]:
             field["ids"] = {value: i for i, value in enumerate(field.get("values", []), 1)}
 
+    def ids_of_list(self, field: dict[str, Any], text: str) -> list[float]:
+        parts = text.split(field["separator"]) if "separator" in field else json.loads(text or "[]")
+        values = [str(part).strip(" \t") for part in parts if part is not None]
+        kept = [value for value in values if value][-field["max_length"] :]
+        while "share" in field:
+            field = next(
+                other
+                for other in self.saved["fields"]
+                if other["name"] == field["share"]
+                and other["type"] in ("categorical", "hashed", "lists")
+            )
+        if "values" in field:
+            return [field["ids"].get(value, 0) for value in kept]
+        return [xxh3_64_intdigest(value.encode()) % field["size"] for value in kept]
+
     def id_within_field(self, field: dict[str, Any], row: Row) -> int:
         size: int = field["size"]
         if field["type"] == "crossed":
@@ -63,10 +78,13 @@ class Encoder:
         return min(int((value - low) * buckets / (high - low) + 1e-9), buckets - 1)
 
     def encode(self, row: Row) -> dict[str, list[float]]:
-        """Returns a row's `deep`, `wide` and `dense` values, given its cells as text."""
+        """Returns a row's `deep`, `wide`, `dense` and `list_` values, given its cells as text."""
         encoded: dict[str, list[float]] = {"deep": [], "wide": [], "dense": []}
         for field in self.saved["fields"]:
-            encoded[field["group"]].append(field["offset"] + self.id_within_field(field, row))
+            if field["type"] == "lists":
+                encoded["list_" + field["name"]] = self.ids_of_list(field, row[field["name"]])
+            else:
+                encoded[field["group"]].append(field["offset"] + self.id_within_field(field, row))
         for name in self.saved["dense"]:
             value = 0 if math.isnan(parse_number(row[name])) else parse_number(row[name])
             log1p = self.saved["dense_transform"] == "log1p"

@@ -160,6 +160,16 @@ static json_t *resolve_sizes(const struct option_spec *spec, json_t *map) {
     return list;
 }
 
+/* Resolved values are compared and hashed without regard to the order of an object's members. So
+ * the map is paired with its text, which has that order. */
+static json_t *resolve_map(json_t *map) {
+    if (!json_is_object(map)) return NULL;
+    char *text = json_dumps(map, JSON_COMPACT);
+    json_t *pair = text ? json_pack("[Os]", map, text) : NULL;
+    free(text);
+    return pair;
+}
+
 /* Also sets *field, whose pointer, if it is one, borrows from the result. */
 static json_t *resolve(const struct option_spec *spec, json_t *value, union field *field) {
     int64_t word = find_word(spec->words, json_string_value(value));
@@ -194,6 +204,7 @@ static json_t *resolve(const struct option_spec *spec, json_t *value, union fiel
         if (!is_text(value)) return NULL;
         field->pointer = json_string_value(value);
         return json_incref(value);
+    case OPTION_MAP: field->pointer = value; return resolve_map(value);
     case OPTION_LIST:
     case OPTION_SIZES: {
         json_t *list =
@@ -239,6 +250,7 @@ static int refuse_value(const struct option_spec *spec, const json_t *value, str
         [OPTION_TEXT] = "one piece of text",
         [OPTION_LIST] = "a piece of text or a list of them",
         [OPTION_SIZES] = "a map such as {site_id: 1000}, of whole numbers",
+        [OPTION_MAP] = "a map such as {name: value}",
     };
     char expected[256] = "";
     text_append(expected, sizeof expected, "%s", type_descriptions[spec->type]);
@@ -261,6 +273,7 @@ static union field unset_field(enum option_type type) {
     case OPTION_NUMBER: return (union field){.number = NAN};
     case OPTION_TEXT:
     case OPTION_LIST:
+    case OPTION_MAP:
     case OPTION_SIZES: return (union field){.pointer = NULL};
     default: return (union field){.integer = OPTION_UNSET};
     }

@@ -24,6 +24,7 @@ enum option_type {
     OPTION_TEXT,     /* const char *, never empty; NULL */
     OPTION_LIST,     /* const json_t *, an array of strings, from one string or a list; NULL */
     OPTION_SIZES,    /* const json_t *, an array of [name, whole number], from a map; NULL */
+    OPTION_MAP,      /* const json_t *, any object, as it was given; NULL */
 };
 
 enum { OPTION_UNSET = -1 };

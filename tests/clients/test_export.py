@@ -189,7 +189,7 @@ ENCODERS = {
     "first-version": (SAVED, {}, None),
     "cut-short": (json.dumps(SAVED, indent=1)[:70], {}, "cut-short:6: not valid JSON"),
     "other-json": ([1], {}, "this is not an encoder"),
-    "later": (SAVED | {"version": 2}, {}, "upgrade feederd"),
+    "later": (SAVED | {"version": 3}, {}, "upgrade feederd"),
     "size": (changed(0, size=9), {}, "field 1: its size is not"),
     "twice": (changed(0, values=["a", "a"]), {}, "a value is there twice"),
     "offset": (changed(1, offset=4), {}, "field 2: its offset"),

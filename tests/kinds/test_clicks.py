@@ -14,7 +14,15 @@ import pyarrow.parquet as pq
 import pytest
 
 import feederd
-from models.clicks import ALL_FIELDS, Log, clicks_keys, synthetic_log, write_log
+from models.clicks import (
+    ALL_FIELDS,
+    Log,
+    check_against,
+    clicks_keys,
+    in_order,
+    synthetic_log,
+    write_log,
+)
 from support.batches import all_rows
 from support.distributions import assert_uniform
 from support.programs import FEEDERD, SANITIZED, peak_memory_of, run
@@ -70,31 +78,6 @@ PUBLIC = {
 def datasets(tmp_path_factory):
     path = write_log(tmp_path_factory.mktemp("clicks") / "log", ROWS)
     return {name: clicks_keys(path, **ALL_FIELDS | keys) for name, keys in CUTS.items()}
-
-
-def in_order(daemon, name="data", **options):
-    return all_rows(daemon.stream(name, batch_size=1000, shuffle=False, **options))
-
-
-def check_against(model, daemon, name="data"):
-    info = daemon.info(name)
-    assert info["rows"] == {split: len(rows) for split, rows in model.splits.items()}
-    for split in model.splits:
-        assert in_order(daemon, name, split=split) == model.rows(split)
-    for group, sizes in model.sizes.items():
-        fields = [field for field in info["fields"] if field["group"] == group]
-        assert [field["size"] for field in fields] == sizes
-        assert [field["offset"] for field in fields] == [sum(sizes[:i]) for i in range(len(sizes))]
-        assert info[f"{group}_dim"] == sum(sizes) + 1
-    assert info["lookups"] == list(model.values)
-    for field, (column, ids) in zip(info["fields"], model.values.items(), strict=False):
-        assert daemon.lookup(column, name) == ["<unk>", *ids]
-        assert field["unknown"] == {
-            split: sum(row[column] not in ids for row in rows) / len(rows)
-            for split, rows in model.splits.items()
-        }
-    bounds = {field["name"]: field["bounds"] for field in info["fields"] if "bounds" in field}
-    assert bounds == {column: list(map(float, both)) for column, both in model.bounds.items()}
 
 
 @pytest.mark.parametrize("name", CUTS)

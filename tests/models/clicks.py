@@ -11,6 +11,8 @@ from itertools import accumulate
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
+from support.batches import all_rows
+
 ALL_FIELDS = {
     "categorical": ["site", "rare"],
     "hour": "hour",
@@ -19,6 +21,14 @@ ALL_FIELDS = {
     "crossed": {"user*site": 100_000, "site*rare*price": 50},
     "dense": ["count", "price"],
     "dense_transform": "log1p",
+}
+
+LISTS = {
+    "tags": {"separator": "|", "max_length": 3},
+    "seen": {"separator": ", ", "max_length": 5, "share": "rare"},
+    "friends": {"separator": " ", "max_length": 2, "share": "user"},
+    "words": {"separator": "::", "max_length": 4, "size": 11},
+    "liked": {"separator": "|", "max_length": 1, "share": "tags"},
 }
 
 
@@ -39,6 +49,26 @@ def synthetic_log(size=450, seed=0):
             "count": rng.choice(["", "-2", "260.0", str(rng.getrandbits(rng.randrange(1, 40)))]),
         }
         for row in range(size)
+    ]
+
+
+def rich_log(size=450, seed=0):
+    """synthetic_log with the columns of LISTS."""
+    rng = random.Random(seed + 1)
+
+    def some(values, separator):
+        return separator.join(rng.choices(values, k=rng.choice([0, 1, 2, 3, 7])))
+
+    return [
+        row
+        | {
+            "tags": some(["a", "é", "", " b c ", f"t{number // 9}"], "|"),
+            "seen": some([f"v{rng.randrange(60)}" for _ in range(5)], ", "),
+            "friends": some(["1", "22", row["user"]], " "),
+            "words": some(["x", "y:z", str(number)], "::"),
+            "liked": some(["a", "only liked"], "|"),
+        }
+        for number, row in enumerate(synthetic_log(size, seed))
     ]
 
 
@@ -69,9 +99,14 @@ class Log:
         self.splits = cut(rows, **{key: keys[key] for key in cuts if key in keys})
         self.keys, self.label = keys, label
         fitted = self.splits["train"][: fit_rows or None]
+        self.lists = keys.get("lists", {})
         self.values = {}
-        for name in keys.get("categorical", []):
-            counts = Counter(row[name] for row in fitted)
+        owners = [name for name in self.lists if not {"size", "share"} & set(self.lists[name])]
+        for name in keys.get("categorical", []) + owners:
+            users = [name] + [
+                user for user, spec in self.lists.items() if spec.get("share") == name
+            ]
+            counts = Counter(v for row in fitted for user in users for v in self.texts(row, user))
             kept = [value for value in counts if counts[value] >= min_count]
             self.values[name] = {value: id for id, value in enumerate(kept, 1)}
         self.bounds = {}
@@ -79,11 +114,32 @@ class Log:
             numbers = [Fraction(row[name]) for row in fitted if row[name]] or [0]
             self.bounds[name] = min(numbers), max(numbers)
         self.sizes = {
-            "deep": [len(ids) + 1 for ids in self.values.values()]
+            "deep": [len(self.values[name]) + 1 for name in keys.get("categorical", [])]
             + [24] * ("hour" in keys)
             + [count + 1 for count in keys.get("bucketized", {}).values()],
             "wide": [*keys.get("hashed", {}).values(), *keys.get("crossed", {}).values()],
         }
+
+    def texts(self, row, name):
+        """The values that a row has in a categorical field or a list."""
+        if name not in self.lists:
+            return [row[name]]
+        parts = [part.strip() for part in row[name].split(self.lists[name]["separator"])]
+        return [part for part in parts if part][-self.lists[name]["max_length"] :]
+
+    def ids(self, row, name):
+        spec = self.lists.get(name, {})
+        owner = spec.get("share", name)
+        if owner in self.values:
+            return [self.values[owner].get(text, 0) for text in self.texts(row, name)]
+        size = spec.get("size") or self.keys["hashed"][owner]
+        return [xxh3_64_intdigest(text.encode()) % size for text in self.texts(row, name)]
+
+    def padded_lists(self, row):
+        for name, spec in self.lists.items():
+            ids = self.ids(row, name)
+            yield (*ids, *[0] * (spec["max_length"] - len(ids)))
+            yield len(ids)
 
     def bucket(self, name, count, text):
         low, high = self.bounds[name]
@@ -94,7 +150,7 @@ class Log:
 
     def encode(self, row, offsets=True):
         keys = self.keys
-        deep = [ids.get(row[name], 0) for name, ids in self.values.items()]
+        deep = [self.ids(row, name)[0] for name in keys.get("categorical", [])]
         deep += [int(row[keys["hour"]][-2:])] if "hour" in keys else []
         deep += [self.bucket(name, n, row[name]) for name, n in keys.get("bucketized", {}).items()]
         wide = [xxh3_64_intdigest(row[c].encode()) % n for c, n in keys.get("hashed", {}).items()]
@@ -114,7 +170,7 @@ class Log:
     def rows(self, split="train", offsets=True):
         """As support.rows_of gives them."""
         return [
-            (*self.encode(row, offsets), place, float(row[self.label]))
+            (*self.encode(row, offsets), place, float(row[self.label]), *self.padded_lists(row))
             for place, row in enumerate(self.splits[split])
         ]
 
@@ -134,3 +190,30 @@ class Log:
             assert tuple(row) == expected[row[3]]
             assert weight == (1 if row[4] else np.float32(others / kept))
         assert math.isclose(sum(row[-1] for row in rows), len(expected), rel_tol=1e-6)
+
+
+def in_order(daemon, name="data", **options):
+    return all_rows(daemon.stream(name, batch_size=1000, shuffle=False, **options))
+
+
+def check_against(model, daemon, name="data"):
+    info = daemon.info(name)
+    assert info["rows"] == {split: len(rows) for split, rows in model.splits.items()}
+    for split in model.splits:
+        assert in_order(daemon, name, split=split) == model.rows(split)
+    for group, sizes in model.sizes.items():
+        fields = [field for field in info["fields"] if field["group"] == group]
+        assert [field["size"] for field in fields] == sizes
+        assert [field["offset"] for field in fields] == [sum(sizes[:i]) for i in range(len(sizes))]
+        assert info[f"{group}_dim"] == sum(sizes) + 1
+    assert info["lookups"] == list(model.values)
+    for column, ids in model.values.items():
+        assert daemon.lookup(column, name) == ["<unk>", *ids]
+    for field in info["fields"]:
+        column = field["name"]
+        if field["type"] in ("categorical", "lists") and field.get("share", column) in model.values:
+            for split, rows in model.splits.items():
+                ids = [id for row in rows for id in model.ids(row, column)]
+                assert field["unknown"][split] == ids.count(0) / max(len(ids), 1)
+    bounds = {field["name"]: field["bounds"] for field in info["fields"] if "bounds" in field}
+    assert bounds == {column: list(map(float, both)) for column, both in model.bounds.items()}

@@ -1,6 +1,8 @@
 /* paddle: writes a click log as the text files of PaddlePaddle's wide-and-deep CTR example. A line
  * has the deep ids, the wide ids as "id:1" and, except in infer.txt, the label, with tabs between.
  */
+#include <string.h>
+
 #include "base/log.h"
 #include "ctl/export/format.h"
 
@@ -47,6 +49,13 @@ static void warn_of_omissions(const struct export *export) {
     if (json_array_size(json_object_get(export->info, "dense")))
         log_write(LOG_WARNING, "the format paddle has no place for dense features; to keep them, "
                                "list them under bucketized");
+    const json_t *fields = json_object_get(export->info, "fields");
+    for (size_t i = 0; i < json_array_size(fields); i++) {
+        const json_t *field = json_array_get(fields, i);
+        if (strcmp(command_text_in(field, "type"), "lists") == 0)
+            log_write(LOG_WARNING, "the format paddle has no place for the list '%s'",
+                      command_text_in(field, "name"));
+    }
     if (export_has_split(export, "valid"))
         log_write(LOG_WARNING, "the format paddle has no place for the valid split");
     for (const char **option = export->call->options; *option; option++)

@@ -5,18 +5,27 @@
  *   clicks.shape   struct clicks_shape
  *   clicks.sizes   uint32_t: the number of ids of each deep and wide field
  *   clicks.bounds  double: the minimum and maximum of each bucketized field
- *   <split>.rows   32-bit words. A row has each deep and wide field's id, without its offset, then
- *                  each dense value and the label, as floats
+ *   clicks.lists   struct clicks_list for each list, if there are any
+ *   <split>.rows   32-bit words. A row has the encoder's words (kinds/encoder/rows.h), in which ids
+ *                  have no offsets, and then the label, as a float
  *   train.clicks   uint64_t: the numbers of the training rows with label 1
  *   train.others   uint64_t: those with label 0 */
 #pragma once
 #include "kinds/encoder/encoder.h"
 #include "kinds/kind.h"
 
+/* The groups that are one matrix each in a batch: all but the lists. */
+enum { MATRIX_GROUPS = GROUP_LIST };
+
 struct clicks_shape {
-    uint32_t fields[GROUP_COUNT]; /* how many each group has */
+    uint32_t fields[MATRIX_GROUPS]; /* how many each group has */
 };
 _Static_assert(sizeof(struct clicks_shape) == 3 * sizeof(uint32_t), "index files hold this struct");
+
+struct clicks_list {
+    uint32_t size;
+    uint32_t max_length;
+};
 
 enum clicks_holdout { HOLDOUT_TAIL, HOLDOUT_HEAD };
 
@@ -26,6 +35,15 @@ struct clicks_settings {
     struct encoder_settings encoder;
     int64_t holdout;           /* an enum clicks_holdout */
     int64_t rows[SPLIT_COUNT]; /* train_rows, valid_rows and test_rows */
+};
+
+/* Where a list is in a row of the index, and in a row_block. */
+struct list_plan {
+    size_t length_word;
+    size_t first_word;
+    size_t max_length;
+    size_t ids_column;
+    size_t length_column;
 };
 
 /* The context of a stream. Its pointers lead into the index. */
@@ -48,11 +66,14 @@ struct clicks_plan {
 
     /* The index of each column in a row_block. */
     struct {
-        size_t groups[GROUP_COUNT];
+        size_t groups[MATRIX_GROUPS];
         size_t row;
         size_t label;  /* if labelled */
         size_t weight; /* with keep_negatives */
     } columns;
+
+    struct list_plan lists[ENCODER_LIST_LIMIT];
+    size_t list_count;
 
     /* What is added to each field's word of a row. It is 0 for dense fields. */
     uint32_t field_offsets[ENCODER_FIELD_LIMIT];

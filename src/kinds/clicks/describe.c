@@ -15,7 +15,7 @@ static const struct encoder *encoder_of(const struct splits *splits) {
 static int write_sizes(const struct encoder *encoder, store_writer_t *writer, struct error *err) {
     for (size_t f = 0; f < encoder->count; f++) {
         const struct field *field = &encoder->fields[f];
-        if (field->type == FIELD_DENSE) continue;
+        if (field_group(field) > GROUP_WIDE) continue;
         TRY(store_writer_append(writer, &field->size, sizeof field->size, err));
     }
     return store_writer_end(writer, "clicks", "sizes", STORE_CANONICAL, err);
@@ -33,8 +33,22 @@ static int write_bounds(const struct encoder *encoder, store_writer_t *writer, s
 
 static int write_shape(const struct encoder *encoder, store_writer_t *writer, struct error *err) {
     struct clicks_shape shape = {0};
-    for (size_t f = 0; f < encoder->count; f++) shape.fields[field_group(&encoder->fields[f])]++;
+    for (size_t f = 0; f < encoder->count; f++) {
+        enum field_group group = field_group(&encoder->fields[f]);
+        if (group != GROUP_LIST) shape.fields[group]++;
+    }
     return store_writer_add(writer, "clicks", "shape", STORE_CANONICAL, &shape, sizeof shape, err);
+}
+
+static int write_lists(const struct encoder *encoder, store_writer_t *writer, struct error *err) {
+    if (!encoder_count(encoder, FIELD_LIST)) return 0;
+    for (size_t f = 0; f < encoder->count; f++) {
+        const struct field *field = &encoder->fields[f];
+        if (field->type != FIELD_LIST) continue;
+        struct clicks_list list = {.size = field->size, .max_length = field->max_length};
+        TRY(store_writer_append(writer, &list, sizeof list, err));
+    }
+    return store_writer_end(writer, "clicks", "lists", STORE_CANONICAL, err);
 }
 
 static int write_dictionaries(const struct encoder *encoder, const struct index_job *job,
@@ -42,7 +56,7 @@ static int write_dictionaries(const struct encoder *encoder, const struct index_
     static const char *const reserved[] = {"<unk>", NULL};
     for (size_t f = 0; f < encoder->count; f++) {
         const struct field *field = &encoder->fields[f];
-        if (field->type != FIELD_CATEGORICAL) continue;
+        if (!field_owns_dictionary(field)) continue;
         struct lookup_entries entries = {
             .strings = &field->dictionary, .count = field->dictionary.count, .reserved = reserved};
         TRY(lookup_write(job, field_name(field), entries, err));
@@ -50,19 +64,36 @@ static int write_dictionaries(const struct encoder *encoder, const struct index_
     return 0;
 }
 
-/* The share of each split's rows whose value field f does not know. NULL if out of memory. */
+/* The share of field f's values in a split that its dictionary lacks. */
+static double unknown_share(const struct splits *splits, enum split split, size_t f) {
+    struct id_counts counts = splits->ids[split][f];
+    return (double)counts.unknown / (double)MAX(counts.all, 1);
+}
+
+/* That share for each split. NULL if out of memory. */
 static json_t *unknown_shares(const struct splits *splits, size_t f) {
     json_t *shares = json_object();
     for (enum split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
         if (!has_split(splits, split)) continue;
-        double share =
-            (double)splits_unknown(splits, split, f) / (double)MAX(splits->rows[split], 1);
+        double share = unknown_share(splits, split, f);
         if (json_object_set_new(shares, split_names[split], json_real(share)) < 0) {
             json_decref(shares);
             return NULL;
         }
     }
     return shares;
+}
+
+/* What only a list has in its entry of the info's "fields". NULL if out of memory. */
+static json_t *describe_list(const struct field *list) {
+    /* clang-format off */
+    return json_pack("{s:I, s:O*, s:O*, s:[s+, s++]}",
+                     "max_length", (json_int_t)list->max_length,
+                     "separator", list->separator,
+                     "share", list->shared ? list->shared->name : NULL,
+                     "batch_columns", "list_", field_name(list),
+                                      "list_", field_name(list), "_length");
+    /* clang-format on */
 }
 
 /* An entry of the info's "fields". NULL if out of memory. */
@@ -72,16 +103,21 @@ static json_t *describe_field(const struct splits *splits, size_t f, uint64_t of
     json_t *bounds = NULL;
     if (field->type == FIELD_BUCKETIZED) bounds = json_pack("[f, f]", field->low, field->high);
     /* clang-format off */
-    return json_pack("{s:O, s:s, s:s, s:I, s:I, s:O*, s:o*, s:o}",
-                     "name", field->name,
-                     "type", field_type_names[field->type],
-                     "group", field_group_names[field_group(field)],
-                     "offset", (json_int_t)offset,
-                     "size", (json_int_t)field->size,
-                     "columns", columns,
-                     "bounds", bounds,
-                     "unknown", unknown_shares(splits, f));
+    json_t *entry = json_pack("{s:O, s:s, s:s, s:I, s:I, s:O*, s:o*, s:o}",
+                              "name", field->name,
+                              "type", field_type_names[field->type],
+                              "group", field_group_names[field_group(field)],
+                              "offset", (json_int_t)offset,
+                              "size", (json_int_t)field->size,
+                              "columns", columns,
+                              "bounds", bounds,
+                              "unknown", unknown_shares(splits, f));
     /* clang-format on */
+    if (field->type == FIELD_LIST && json_object_update_new(entry, describe_list(field)) < 0) {
+        json_decref(entry);
+        return NULL;
+    }
+    return entry;
 }
 
 static int describe_fields(const struct splits *splits, struct error *err) {
@@ -97,7 +133,7 @@ static int describe_fields(const struct splits *splits, struct error *err) {
             rc = json_array_append(dense, field->name);
         else
             rc = json_array_append_new(fields, describe_field(splits, f, ids[group]));
-        ids[group] += field->size;
+        if (group != GROUP_LIST) ids[group] += field->size;
     }
 
     /* Each group has one more id, for padding rows. */
@@ -118,8 +154,8 @@ static int describe_fields(const struct splits *splits, struct error *err) {
 static void warn_of_unknown_fields(const struct splits *splits, enum split split) {
     if (!splits->rows[split]) return;
     char names[200] = "";
-    for (size_t f = 0; f < splits->categorical_count; f++) {
-        if (splits_unknown(splits, split, f) != splits->rows[split]) continue;
+    for (size_t f = 0; f < encoder_of(splits)->count; f++) {
+        if (unknown_share(splits, split, f) < 1) continue;
         const char *name = field_name(&encoder_of(splits)->fields[f]);
         text_append(names, sizeof names, "%s%s", *names ? ", " : "", name);
     }
@@ -157,6 +193,7 @@ int clicks_describe(struct splits *splits, uint64_t bad_rows, struct error *err)
     TRY(write_sizes(encoder, job->writer, err));
     TRY(write_bounds(encoder, job->writer, err));
     TRY(write_shape(encoder, job->writer, err));
+    TRY(write_lists(encoder, job->writer, err));
     TRY(write_dictionaries(encoder, job, err));
     TRY(describe_splits(splits, bad_rows, err));
     return describe_fields(splits, err);

@@ -69,7 +69,7 @@ static size_t list_groups(const struct clicks_plan *plan, const struct row_block
                           struct group_copy *groups) {
     size_t count = 0;
     size_t first = 0;
-    for (size_t group = 0; group < GROUP_COUNT; group++) {
+    for (size_t group = 0; group < MATRIX_GROUPS; group++) {
         uint32_t *out = rows->columns[plan->columns.groups[group]];
         size_t width = plan->shape.fields[group];
         if (out && width) groups[count++] = (struct group_copy){out, first, width};
@@ -81,7 +81,7 @@ static size_t list_groups(const struct clicks_plan *plan, const struct row_block
 /* Floats are copied as words too: their offset is 0. */
 static void copy_rows(const struct clicks_plan *plan, const struct row_block *rows,
                       const uint64_t *row_numbers) {
-    struct group_copy groups[GROUP_COUNT];
+    struct group_copy groups[MATRIX_GROUPS];
     size_t group_count = list_groups(plan, rows, groups);
     uint32_t *labels = plan->labelled ? rows->columns[plan->columns.label] : NULL;
 
@@ -101,6 +101,19 @@ static void copy_rows(const struct clicks_plan *plan, const struct row_block *ro
     }
 }
 
+/* The index pads a list with zeros, as a batch does. */
+static void copy_list(const struct clicks_plan *plan, const struct list_plan *list,
+                      const struct row_block *rows, const uint64_t *row_numbers) {
+    uint32_t *ids = rows->columns[list->ids_column];
+    uint32_t *lengths = rows->columns[list->length_column];
+    size_t size = list->max_length * sizeof *ids;
+    for (size_t i = 0; i < rows->count; i++) {
+        const uint32_t *row = plan->rows + row_numbers[i] * plan->row_words;
+        if (lengths) lengths[i] = row[list->length_word];
+        if (ids) memcpy(ids + i * list->max_length, row + list->first_word, size);
+    }
+}
+
 void clicks_fill(const void *context, const struct row_block *rows) {
     const struct clicks_plan *plan = context;
     uint64_t row_numbers[SAMPLE_BLOCK];
@@ -110,4 +123,6 @@ void clicks_fill(const void *context, const struct row_block *rows) {
         downsample(plan, rows, row_numbers);
     row_block_put(rows, plan->columns.row, row_numbers, sizeof *row_numbers);
     copy_rows(plan, rows, row_numbers);
+    for (size_t i = 0; i < plan->list_count; i++)
+        copy_list(plan, &plan->lists[i], rows, row_numbers);
 }

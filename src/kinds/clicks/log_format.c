@@ -37,8 +37,9 @@ static bool is_label(const struct source_column *label, const char *name) {
 
 int log_format_init(struct log_format *format, const struct encoder *encoder,
                     const struct clicks_settings *settings, bool has_hash, struct error *err) {
+    size_t label_word = encoder_words(encoder);
     *format = (struct log_format){
-        .label_word = encoder->count, .stored_words = encoder->count + 1, .has_hash = has_hash};
+        .label_word = label_word, .stored_words = label_word + 1, .has_hash = has_hash};
     TRY(value_list_init(&format->labels, settings->labels, err));
     const struct source_column label_column = {
         .key = "label",

@@ -1,4 +1,6 @@
 /* plan: from a clicks stream's options to its columns and the arrays that fill them. */
+#include <assert.h>
+
 #include "base/fraction.h"
 #include "kinds/clicks/clicks.h"
 #include "kinds/common/planning.h"
@@ -38,6 +40,44 @@ static int plan_downsampling(struct kind_plan *plan, struct clicks_plan *clicks,
     return 0;
 }
 
+/* Finds the lists in a row, whose first single_words belong to the other fields. Sets *words to
+ * the number that all the fields take. */
+static int locate_lists(struct kind_plan *plan, size_t single_words, size_t *words,
+                        struct error *err) {
+    struct clicks_plan *clicks = plan->context;
+    const struct clicks_list *lists;
+    clicks->list_count = store_count(plan->store, "clicks", "lists", sizeof *lists);
+    assert(clicks->list_count <= ENCODER_LIST_LIMIT);
+    *words = single_words + clicks->list_count;
+    if (!clicks->list_count) return 0;
+
+    TRY(STORE_GET(plan->store, "clicks", "lists", &lists, clicks->list_count, err));
+    for (size_t i = 0; i < clicks->list_count; i++) {
+        clicks->lists[i] = (struct list_plan){.length_word = single_words + i,
+                                              .first_word = *words,
+                                              .max_length = lists[i].max_length};
+        *words += lists[i].max_length;
+    }
+    return 0;
+}
+
+/* The lists are the last of the info's fields, which has the names of their columns. */
+static void add_list_columns(struct kind_plan *plan) {
+    struct clicks_plan *clicks = plan->context;
+    const json_t *fields = json_object_get(plan->info, "fields");
+    size_t first_list = json_array_size(fields) - clicks->list_count;
+    for (size_t i = 0; i < clicks->list_count; i++) {
+        struct list_plan *list = &clicks->lists[i];
+        const json_t *names =
+            json_object_get(json_array_get(fields, first_list + i), "batch_columns");
+        const char *ids_name = json_string_value(json_array_get(names, 0));
+        const char *length_name = json_string_value(json_array_get(names, 1));
+        list->ids_column =
+            kind_add_column(plan, ids_name, DTYPE_INT32, shape_matrix(list->max_length));
+        list->length_column = kind_add_column(plan, length_name, DTYPE_INT32, shape_vector());
+    }
+}
+
 int clicks_plan(struct kind_plan *plan, struct error *err) {
     struct clicks_plan *clicks = plan->context;
     const struct clicks_shape *shape;
@@ -49,7 +89,9 @@ int clicks_plan(struct kind_plan *plan, struct error *err) {
     TRY(STORE_GET(plan->store, "clicks", "sizes", &sizes, id_fields, err));
 
     plan->samples = kind_rows_in(plan, plan->split);
-    clicks->row_words = id_fields + fields[GROUP_DENSE] + 1; /* the last is the label */
+    size_t field_words;
+    TRY(locate_lists(plan, id_fields + fields[GROUP_DENSE], &field_words, err));
+    clicks->row_words = field_words + 1; /* the last is the label */
     TRY(STORE_GET(plan->store, split_names[plan->split], "rows", &clicks->rows,
                   plan->samples * clicks->row_words, err));
     clicks->labelled = plan->split != SPLIT_INFER;
@@ -62,5 +104,6 @@ int clicks_plan(struct kind_plan *plan, struct error *err) {
     if (clicks->labelled)
         clicks->columns.label = kind_add_column(plan, "label", DTYPE_FLOAT32, shape_vector());
     if (clicks->keep_negatives != OPTION_UNSET) TRY(plan_downsampling(plan, clicks, err));
+    add_list_columns(plan);
     return 0;
 }

@@ -38,15 +38,15 @@ int splits_init(struct splits *splits, const struct index_job *job, const struct
     *splits = (struct splits){
         .job = job,
         .format = format,
-        .categorical_count = encoder_count(format->row.encoder, FIELD_CATEGORICAL),
         .possible_tail.folder = job->scratch_folder,
     };
     set_quotas(splits);
     splits->current = splits->head_rows ? next_in_head(splits, SPLIT_TEST) : SPLIT_TRAIN;
 
-    splits->unknown =
-        array_zeroed(SPLIT_COUNT * splits->categorical_count, sizeof *splits->unknown);
-    if (!splits->unknown) return error_memory(err);
+    for (enum split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
+        splits->ids[split] = array_zeroed(format->row.encoder->count, sizeof(struct id_counts));
+        if (!splits->ids[split]) return error_memory(err);
+    }
     for (size_t label = 0; label < LABEL_VALUES; label++) {
         splits->rows_by_label[label] = temporary_scratch(job->scratch_folder);
         if (!splits->rows_by_label[label]) return temporary_scratch_failed(err);
@@ -57,27 +57,11 @@ int splits_init(struct splits *splits, const struct index_job *job, const struct
 void splits_free(struct splits *splits) {
     for (size_t label = 0; label < LABEL_VALUES; label++)
         if (splits->rows_by_label[label]) fclose(splits->rows_by_label[label]);
-    free(splits->unknown);
+    for (enum split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) free(splits->ids[split]);
     spool_free(&splits->possible_tail);
     overlap_free(&splits->overlap);
     array_free(&splits->popped);
     array_free(&splits->scratch);
-}
-
-uint64_t splits_unknown(const struct splits *splits, enum split split, size_t field) {
-    if (field >= splits->categorical_count) return 0;
-    return splits->unknown[split * splits->categorical_count + field];
-}
-
-/* The categorical fields are the first words of a row. */
-static void count_unknown(struct splits *splits, const uint32_t *rows, size_t count) {
-    size_t stride = splits->format->row.row_words;
-    uint64_t *totals = splits->unknown + splits->current * splits->categorical_count;
-    for (size_t f = 0; f < splits->categorical_count; f++) {
-        size_t unknown = 0;
-        for (size_t i = 0; i < count; i++) unknown += rows[i * stride + f] == FIELD_UNKNOWN_ID;
-        totals[f] += unknown;
-    }
 }
 
 static int append_row_numbers(FILE *file, const uint64_t *numbers, size_t count,
@@ -141,7 +125,7 @@ static int strip_hashes(struct splits *splits, const uint32_t *rows, size_t coun
 /* Appends rows to the current split. */
 static int write_rows(struct splits *splits, const uint32_t *rows, size_t count,
                       struct error *err) {
-    count_unknown(splits, rows, count);
+    rows_count_ids(&splits->format->row, rows, count, splits->ids[splits->current]);
     TRY(record_labels(splits, rows, count, err));
     if (splits->format->has_hash) {
         TRY(record_hashes(splits, rows, count, err));

@@ -22,8 +22,7 @@ struct splits {
     /* Counts of what has been written. */
     uint64_t rows[SPLIT_COUNT];
     uint64_t clicks[SPLIT_COUNT];
-    size_t categorical_count;
-    uint64_t *unknown; /* read it with splits_unknown */
+    struct id_counts *ids[SPLIT_COUNT]; /* for each field */
     struct overlap overlap;
 
     FILE *rows_by_label[LABEL_VALUES]; /* uint64_t: the numbers of the training rows with each */
@@ -43,7 +42,3 @@ int splits_add(struct splits *splits, enum split files, const uint32_t *rows, si
 
 /* Says that those files have ended. 'path' must have had more rows than are held out. */
 int splits_end(struct splits *splits, enum split files, struct error *err);
-
-/* The number of a split's rows in which a field has a value that is not in its dictionary. It is 0
- * for a field without a dictionary. */
-uint64_t splits_unknown(const struct splits *splits, enum split split, size_t field);

@@ -10,10 +10,14 @@
 
 /* In bytes. A categorical field's name becomes part of the names of arrays in the index. */
 enum { NAME_LIMIT = 256 };
+/* A list's name becomes part of the names of a batch's columns, which are shorter. */
+enum { LIST_NAME_LIMIT = 100 };
+/* The most that the lists' max_length may sum to. Every row has room for that many ids. */
+enum { LIST_WORD_LIMIT = 1 << 16 };
 
-const char *const field_type_names[FIELD_TYPES] = {"categorical", "hour",    "bucketized",
-                                                   "hashed",      "crossed", "dense"};
-const char *const field_group_names[GROUP_COUNT] = {"deep", "wide", "dense"};
+const char *const field_type_names[FIELD_TYPES] = {"categorical", "hour",  "bucketized", "hashed",
+                                                   "crossed",     "dense", "lists"};
+const char *const field_group_names[GROUP_COUNT] = {"deep", "wide", "dense", "list"};
 const char *const dense_transform_names[] = {"none", "log1p", NULL};
 
 static int refuse_name(const struct field *field, struct error *err) {
@@ -58,9 +62,10 @@ int encoder_add(struct encoder *encoder, enum field_type type, const char *name,
     assert(!encoder->count || encoder->fields[encoder->count - 1].type <= type);
     if (encoder->count == ENCODER_FIELD_LIMIT)
         return error_set(err, -E2BIG, "more than %d fields, the limit", ENCODER_FIELD_LIMIT);
-    if (strlen(name) > NAME_LIMIT)
+    int name_limit = type == FIELD_LIST ? LIST_NAME_LIMIT : NAME_LIMIT;
+    if (strlen(name) > (size_t)name_limit)
         return error_set(err, -E2BIG, "the name '%s' is longer than %d bytes, the limit",
-                         excerpt(span_of(name)).text, NAME_LIMIT);
+                         excerpt(span_of(name)).text, name_limit);
     if (has_field(encoder, type, name))
         return error_set(err, -EINVAL, "'%s' is listed twice under %s; keep one", name,
                          field_type_names[type]);
@@ -72,32 +77,138 @@ int encoder_add(struct encoder *encoder, enum field_type type, const char *name,
     struct field *field = &encoder->fields[encoder->count++];
     *field = (struct field){
         .type = type, .name = json_string(name), .columns = json_array(), .size = size};
+    field->first_word = encoder->count - 1;
+    if (type == FIELD_CATEGORICAL) field->dictionary_owner = field;
     if (!field->name || !field->columns) return error_memory(err);
     return list_columns(field, err);
 }
 
-/* Adds the fields of one entry of a setting, which is a name or [name, size]. A name may be a
- * range, such as C1..C26. */
-static int add_entry(struct encoder *encoder, enum field_type type, json_t *entry,
+struct list_settings {
+    int64_t max_length;
+    const char *separator;
+    int64_t size;
+    const char *share;
+};
+
+static const struct option_spec list_table[] = {
+    {OPTION(struct list_settings, max_length), OPTION_INT, .required = true,
+     .help = "how many of a row's last values to keep", .min = 1, .max = LIST_WORD_LIMIT},
+    {OPTION(struct list_settings, separator), OPTION_TEXT},
+    {OPTION(struct list_settings, size), OPTION_INT, .min = 1, .max = INT32_MAX},
+    {OPTION(struct list_settings, share), OPTION_TEXT},
+    {0},
+};
+
+/* Gives a list the ids of the first field before it that has this name and ids to share. */
+static int share_ids(const struct encoder *encoder, struct field *list, const char *name,
                      struct error *err) {
-    json_t *name = entry;
-    uint32_t size = 0;
-    if (json_is_array(entry)) {
-        name = json_array_get(entry, 0);
-        size = (uint32_t)json_integer_value(json_array_get(entry, 1));
+    for (const struct field *field = encoder->fields; field < list; field++) {
+        bool has_ids = field->type == FIELD_CATEGORICAL || field->type == FIELD_HASHED ||
+                       field->type == FIELD_LIST;
+        if (!has_ids || strcasecmp(field_name(field), name) != 0) continue;
+        list->shared = field;
+        list->dictionary_owner = field->dictionary_owner;
+        list->size = field->size;
+        return 0;
     }
+    return error_set(err, -EINVAL,
+                     "there is no field '%s' to share; name one under categorical or hashed, or "
+                     "an earlier list",
+                     excerpt(span_of(name)).text);
+}
+
+/* The lists' ids follow the one word that each field has, so a new list moves them all. */
+static int place_lists(struct encoder *encoder, struct error *err) {
+    size_t words = 0;
+    for (size_t f = 0; f < encoder->count; f++) {
+        struct field *field = &encoder->fields[f];
+        if (field->type != FIELD_LIST) continue;
+        field->first_word = encoder->count + words;
+        words += field->max_length;
+    }
+    if (words <= LIST_WORD_LIMIT) return 0;
+    return error_set(err, -E2BIG,
+                     "the lists' max_length sum to %zu, past %d, the limit; lower them", words,
+                     LIST_WORD_LIMIT);
+}
+
+static int add_list(struct encoder *encoder, const char *name, const struct list_settings *settings,
+                    struct error *err) {
+    bool hashed = settings->size != OPTION_UNSET;
+    if (hashed && settings->share)
+        return error_set(err, -EINVAL, "size and share both give it its ids; keep one");
+    if (encoder_count(encoder, FIELD_LIST) == ENCODER_LIST_LIMIT)
+        return error_set(err, -E2BIG, "more than %d lists, the limit", ENCODER_LIST_LIMIT);
+    if (has_field(encoder, FIELD_CATEGORICAL, name))
+        return error_set(err, -EINVAL, "it is also under categorical; keep one");
+
+    /* A dictionary starts with only the unknown id. */
+    TRY(encoder_add(encoder, FIELD_LIST, name, hashed ? (uint32_t)settings->size : 1, err));
+    struct field *list = &encoder->fields[encoder->count - 1];
+    list->max_length = (uint32_t)settings->max_length;
+    if (settings->separator) {
+        list->separator = json_string(settings->separator);
+        if (!list->separator) return error_memory(err);
+    }
+    if (settings->share)
+        TRY(share_ids(encoder, list, settings->share, err));
+    else if (!hashed)
+        list->dictionary_owner = list;
+    return place_lists(encoder, err);
+}
+
+int encoder_add_list(struct encoder *encoder, const char *name, const json_t *settings,
+                     struct error *err) {
+    if (!json_is_object(settings))
+        return error_set(err, -EINVAL,
+                         "the list '%s' must be a map such as {separator: \"|\", max_length: 20}",
+                         excerpt(span_of(name)).text);
+    struct list_settings list = {0};
+    struct option_reading reading = {.noun = "key", .given = settings};
+    int rc = options_read(&reading, &(struct option_group){list_table, &list}, 1, err);
+    if (!rc) rc = add_list(encoder, name, &list, err);
+    json_decref(reading.resolved);
+    if (rc < 0) error_prefix(err, "the list '%s': ", excerpt(span_of(name)).text);
+    return rc;
+}
+
+/* Adds the fields of one entry of a setting. Its name may be a range, such as C1..C26. details is
+ * the size of the fields, the settings of lists, or NULL. */
+static int add_entry(struct encoder *encoder, enum field_type type, const char *name,
+                     const json_t *details, struct error *err) {
+    uint32_t size = (uint32_t)json_integer_value(details);
     bool has_id_for_unknown = type == FIELD_CATEGORICAL || type == FIELD_BUCKETIZED;
     if (has_id_for_unknown) size++;
 
-    json_t *given = json_pack("[O]", name);
+    json_t *given = json_pack("[s]", name);
     if (!given) return error_memory(err);
     json_t *names = NULL;
     int rc = source_expand_names(given, &names, err);
-    for (size_t i = 0; !rc && i < json_array_size(names); i++)
-        rc = encoder_add(encoder, type, json_string_value(json_array_get(names, i)), size, err);
+    for (size_t i = 0; !rc && i < json_array_size(names); i++) {
+        const char *column = json_string_value(json_array_get(names, i));
+        if (type == FIELD_LIST)
+            rc = encoder_add_list(encoder, column, details, err);
+        else
+            rc = encoder_add(encoder, type, column, size, err);
+    }
     json_decref(given);
     json_decref(names);
     return rc;
+}
+
+/* A setting is an array of names, an array of [name, size], a map of lists, or NULL. */
+static int add_setting(struct encoder *encoder, enum field_type type, const json_t *setting,
+                       struct error *err) {
+    for (size_t i = 0; i < json_array_size(setting); i++) {
+        const json_t *entry = json_array_get(setting, i);
+        const json_t *name = json_is_array(entry) ? json_array_get(entry, 0) : entry;
+        TRY(add_entry(encoder, type, json_string_value(name), json_array_get(entry, 1), err));
+    }
+    const char *name;
+    json_t *list;
+    json_object_foreach ((json_t *)setting, name, list)
+        TRY(add_entry(encoder, type, name, list, err));
+    return 0;
 }
 
 int encoder_from_settings(struct encoder *encoder, const struct encoder_settings *settings,
@@ -112,13 +223,13 @@ int encoder_from_settings(struct encoder *encoder, const struct encoder_settings
         [FIELD_HASHED] = settings->hashed,
         [FIELD_CROSSED] = settings->crossed,
         [FIELD_DENSE] = settings->dense,
+        [FIELD_LIST] = settings->lists,
     };
     for (enum field_type type = 0; type < FIELD_TYPES; type++) {
         *culprit = field_type_names[type];
         if (type == FIELD_HOUR && settings->hour)
             TRY(encoder_add(encoder, type, settings->hour, HOURS_PER_DAY, err));
-        for (size_t i = 0; i < json_array_size(entries[type]); i++)
-            TRY(add_entry(encoder, type, json_array_get(entries[type], i), err));
+        TRY(add_setting(encoder, type, entries[type], err));
         TRY(encoder_check_sizes(encoder, err));
     }
     return 0;
@@ -128,6 +239,7 @@ void encoder_free(struct encoder *encoder) {
     for (size_t i = 0; i < encoder->count; i++) {
         json_decref(encoder->fields[i].name);
         json_decref(encoder->fields[i].columns);
+        json_decref(encoder->fields[i].separator);
         strtab_free(&encoder->fields[i].dictionary);
     }
     free(encoder->fields);
@@ -138,7 +250,7 @@ int encoder_check_sizes(const struct encoder *encoder, struct error *err) {
     uint64_t sums[GROUP_COUNT] = {0};
     for (size_t i = 0; i < encoder->count; i++)
         sums[field_group(&encoder->fields[i])] += encoder->fields[i].size;
-    for (size_t group = 0; group < GROUP_COUNT; group++) {
+    for (size_t group = 0; group <= GROUP_WIDE; group++) {
         if (sums[group] > INT32_MAX)
             return error_set(err, -E2BIG,
                              "the sizes of the %s fields sum to %" PRIu64
@@ -155,6 +267,14 @@ size_t encoder_count(const struct encoder *encoder, enum field_type type) {
     return count;
 }
 
+size_t encoder_words(const struct encoder *encoder) {
+    size_t words = encoder->count;
+    for (size_t i = 0; i < encoder->count; i++) words += encoder->fields[i].max_length;
+    return words;
+}
+
 bool encoder_needs_fitting(const struct encoder *encoder) {
-    return encoder_count(encoder, FIELD_CATEGORICAL) || encoder_count(encoder, FIELD_BUCKETIZED);
+    for (size_t i = 0; i < encoder->count; i++)
+        if (encoder->fields[i].dictionary_owner) return true;
+    return encoder_count(encoder, FIELD_BUCKETIZED);
 }

@@ -5,7 +5,7 @@
 
 #include "kinds/common/indexing.h"
 
-enum { ENCODER_VERSION = 1 };
+enum { NEWEST_VERSION = 2 };
 
 static int damaged(const char *what, struct error *err) {
     return error_set(err, -EINVAL, "%s; use the encoder.json that feederctl exports, unchanged",
@@ -72,16 +72,56 @@ static int read_field(struct encoder *encoder, json_t *entry, uint64_t next_offs
     return 0;
 }
 
+static bool is_list(const json_t *entry) {
+    const char *type = json_string_value(json_object_get(entry, "type"));
+    return type && strcmp(type, field_type_names[FIELD_LIST]) == 0;
+}
+
+/* The file has the size of every list, while a config has only that of a hashed one. */
+static int read_list(struct encoder *encoder, json_t *entry, struct error *err) {
+    const char *name;
+    json_int_t size;
+    if (!is_list(entry)) return damaged("its type is unknown or out of order", err);
+    if (json_unpack(entry, "{s:s, s:I}", "name", &name, "size", &size) < 0)
+        return damaged("it lacks its name or size", err);
+    if (!is_possible_size(FIELD_LIST, size)) return damaged("its size is impossible", err);
+
+    json_t *values = json_object_get(entry, "values");
+    json_t *share = json_object_get(entry, "share");
+    /* clang-format off */
+    json_t *settings = json_pack("{s:O*, s:O*, s:O*, s:O*}",
+                                 "max_length", json_object_get(entry, "max_length"),
+                                 "separator", json_object_get(entry, "separator"),
+                                 "share", share,
+                                 "size", values || share ? NULL : json_object_get(entry, "size"));
+    /* clang-format on */
+    if (!settings) return error_memory(err);
+    int rc = encoder_add_list(encoder, name, settings, err);
+    json_decref(settings);
+    TRY(rc);
+
+    struct field *list = &encoder->fields[encoder->count - 1];
+    if (list->shared && list->size != size)
+        return damaged("its size is not that of the field that it shares", err);
+    list->size = (uint32_t)size;
+    return field_owns_dictionary(list) ? read_dictionary(list, values, err) : 0;
+}
+
+static int blame_field(size_t index, struct error *err) {
+    error_prefix(err, "field %zu: ", index + 1);
+    return err->code;
+}
+
 static int check_version(json_t *root, struct error *err) {
     const char *format;
     json_int_t version;
     if (json_unpack(root, "{s:s, s:I}", "format", &format, "version", &version) < 0 ||
         strcmp(format, "feederd-encoder") != 0)
         return damaged("this is not an encoder", err);
-    if (version != ENCODER_VERSION)
+    if (version < 1 || version > NEWEST_VERSION)
         return error_set(err, -EINVAL,
-                         "it has version %lld, and this daemon knows version %d; upgrade feederd",
-                         version, ENCODER_VERSION);
+                         "it has version %lld, and this daemon knows 1 to %d; upgrade feederd",
+                         version, NEWEST_VERSION);
     return 0;
 }
 
@@ -105,25 +145,24 @@ static int read_encoder(struct encoder *encoder, json_t *root, struct error *err
     TRY(read_transform(encoder, transform, err));
 
     uint64_t next_offsets[GROUP_COUNT] = {0};
-    for (size_t i = 0; i < json_array_size(fields); i++) {
-        int rc = read_field(encoder, json_array_get(fields, i), next_offsets, err);
-        if (rc < 0) {
-            error_prefix(err, "field %zu: ", i + 1);
-            return rc;
-        }
-    }
+    size_t f = 0;
+    for (; f < json_array_size(fields) && !is_list(json_array_get(fields, f)); f++)
+        if (read_field(encoder, json_array_get(fields, f), next_offsets, err) < 0)
+            return blame_field(f, err);
     for (size_t i = 0; i < json_array_size(dense); i++) {
         const char *name = json_string_value(json_array_get(dense, i));
         if (!name) return damaged("a name in dense is not text", err);
         TRY(encoder_add(encoder, FIELD_DENSE, name, 0, err));
     }
+    for (; f < json_array_size(fields); f++)
+        if (read_list(encoder, json_array_get(fields, f), err) < 0) return blame_field(f, err);
     if (!encoder->count) return damaged("it has no fields", err);
     return encoder_check_sizes(encoder, err);
 }
 
 /* All that a config can say of a field, such as "hashed 'user' of size 1000". */
 struct summary {
-    char text[400];
+    char text[512];
 };
 
 static struct summary summarize(const struct encoder *encoder, size_t index) {
@@ -134,8 +173,14 @@ static struct summary summarize(const struct encoder *encoder, size_t index) {
              field_name(field));
     if (field->type == FIELD_BUCKETIZED) /* a config does not count the id for missing */
         text_append(summary.text, sizeof summary.text, " of size %u", field->size - 1);
-    if (field->type == FIELD_HASHED || field->type == FIELD_CROSSED)
+    bool is_hashed_list = field->type == FIELD_LIST && !field->dictionary_owner && !field->shared;
+    if (field_group(field) == GROUP_WIDE || is_hashed_list)
         text_append(summary.text, sizeof summary.text, " of size %u", field->size);
+    if (field->type == FIELD_LIST)
+        text_append(summary.text, sizeof summary.text, " with max_length %u", field->max_length);
+    if (field->shared)
+        text_append(summary.text, sizeof summary.text, " that shares '%s'",
+                    field_name(field->shared));
     return summary;
 }
 
@@ -163,6 +208,15 @@ static int check_against_config(const struct encoder *saved, const struct encode
     return 0;
 }
 
+/* A separator is about the input and not about the ids, so the config may give another. */
+static void take_separators(struct encoder *saved, const struct encoder *configured) {
+    for (size_t f = 0; f < configured->count; f++) {
+        if (!configured->fields[f].separator) continue;
+        json_decref(saved->fields[f].separator);
+        saved->fields[f].separator = json_incref(configured->fields[f].separator);
+    }
+}
+
 int encoder_file_load(struct encoder *encoder, const struct encoder_settings *settings,
                       const struct index_job *job, struct error *err) {
     json_t *root;
@@ -171,6 +225,7 @@ int encoder_file_load(struct encoder *encoder, const struct encoder_settings *se
     int rc = read_encoder(&saved, root, err);
     json_decref(root);
     if (!rc) rc = check_against_config(&saved, encoder, settings, err);
+    if (!rc) take_separators(&saved, encoder);
     if (rc < 0) error_prefix(err, "%s: ", kind_files_of(job, settings->encoder_path)->items->path);
     encoder_free(encoder);
     *encoder = saved;

@@ -8,15 +8,53 @@
 
 enum { READ_BYTES = 1 << 20 }; /* of drafts at a time */
 
-/* The categorical fields come first and read one column each. So dictionary f belongs to field f,
- * to column f of a block and to word f of a draft. */
+/* A field that takes its ids from a dictionary. */
+struct dictionary_user {
+    size_t field;  /* its index in the encoder */
+    size_t column; /* in a block */
+};
+
 struct dictionary_fit {
+    struct field *owner;
+    struct array users;         /* struct dictionary_user: the owner, and the lists that share it */
     struct numbering numbering; /* gives the provisional numbers */
     /* For each provisional number: first its count in the rows that are fitted on, and then, to
      * save a second array, its id. */
     uint64_t *count_or_id;
     struct array seen; /* uint32_t: the numbers in those rows, in order of first appearance */
 };
+
+static size_t user_count(const struct dictionary_fit *fit) {
+    return fit->users.size / sizeof(struct dictionary_user);
+}
+
+static struct dictionary_user user_at(const struct dictionary_fit *fit, size_t index) {
+    return ((const struct dictionary_user *)fit->users.data)[index];
+}
+
+static int list_dictionaries(struct fitting *fitting, struct error *err) {
+    struct encoder *encoder = fitting->encoder;
+    size_t owners = 0;
+    for (size_t f = 0; f < encoder->count; f++)
+        owners += field_owns_dictionary(&encoder->fields[f]);
+    fitting->dictionaries = array_zeroed(owners, sizeof *fitting->dictionaries);
+    if (!fitting->dictionaries) return error_memory(err);
+
+    size_t column = 0;
+    for (size_t f = 0; f < encoder->count; f++) {
+        struct field *field = &encoder->fields[f];
+        if (field_owns_dictionary(field))
+            fitting->dictionaries[fitting->dictionary_count++].owner = field;
+        struct dictionary_user user = {.field = f, .column = column};
+        for (size_t d = 0; d < fitting->dictionary_count; d++) {
+            struct dictionary_fit *fit = &fitting->dictionaries[d];
+            if (fit->owner == field->dictionary_owner)
+                TRY(array_append(&fit->users, &user, sizeof user, err));
+        }
+        column += json_array_size(field->columns);
+    }
+    return 0;
+}
 
 int fitting_init(struct fitting *fitting, struct encoder *encoder, const struct row_format *format,
                  const struct encoder_settings *settings, struct fit_range range,
@@ -35,10 +73,7 @@ int fitting_init(struct fitting *fitting, struct encoder *encoder, const struct 
         .bucketized_count = encoder_count(encoder, FIELD_BUCKETIZED),
         .drafts.folder = job->scratch_folder,
     };
-    fitting->dictionaries = array_zeroed(categorical, sizeof *fitting->dictionaries);
-    if (!fitting->dictionaries) return error_memory(err);
-    fitting->dictionary_count = categorical;
-    return 0;
+    return list_dictionaries(fitting, err);
 }
 
 void fitting_free(struct fitting *fitting) {
@@ -47,8 +82,10 @@ void fitting_free(struct fitting *fitting) {
         numbering_free(&fit->numbering);
         free(fit->count_or_id);
         array_free(&fit->seen);
+        array_free(&fit->users);
     }
     free(fitting->dictionaries);
+    for (size_t i = 0; i < THREAD_LIMIT; i++) array_free(&fitting->texts[i]);
     array_free(&fitting->buffer);
     spool_free(&fitting->drafts);
 }
@@ -68,25 +105,71 @@ static double bucketized_value(const struct row_format *format, const uint32_t *
     return value;
 }
 
-int fitting_prepare(struct fitting *fitting, size_t worker, const struct source_block *block,
-                    struct error *err) {
-    for (size_t f = 0; f < fitting->dictionary_count; f++) {
-        struct numbering *numbering = &fitting->dictionaries[f].numbering;
-        TRY(numbering_prepare(numbering, worker, block_values(block, f), block->rows, err));
+/* The ids that one field has in a draft. */
+struct draft_ids {
+    uint32_t *ids;
+    size_t count;
+};
+
+static struct draft_ids ids_in_draft(const struct fitting *fitting, uint32_t *draft,
+                                     struct dictionary_user user) {
+    return (struct draft_ids){draft + fitting->encoder->fields[user.field].first_word,
+                              row_id_count(fitting->encoder, draft, user.field)};
+}
+
+/* Lists a block's values for one dictionary: those of each user in turn, row by row. */
+static int gather_texts(const struct fitting *fitting, const struct dictionary_fit *fit,
+                        const struct source_block *block, struct array *texts, struct error *err) {
+    texts->size = 0;
+    for (size_t u = 0; u < user_count(fit); u++) {
+        struct dictionary_user user = user_at(fit, u);
+        const struct field *field = &fitting->encoder->fields[user.field];
+        const struct span *values = block_values(block, user.column);
+        if (field->type != FIELD_LIST) {
+            TRY(array_append(texts, values, block->rows * sizeof *values, err));
+            continue;
+        }
+        for (size_t row = 0; row < block->rows; row++) {
+            struct value_range kept = list_kept_values(field, block, user.column, row);
+            size_t size = (kept.end - kept.first) * sizeof *values;
+            TRY(array_append(texts, values + kept.first, size, err));
+        }
     }
     return 0;
 }
 
+int fitting_prepare(struct fitting *fitting, size_t worker, const struct source_block *block,
+                    struct error *err) {
+    struct array *texts = &fitting->texts[worker];
+    for (size_t d = 0; d < fitting->dictionary_count; d++) {
+        struct dictionary_fit *fit = &fitting->dictionaries[d];
+        TRY(gather_texts(fitting, fit, block, texts, err));
+        size_t count = texts->size / sizeof(struct span);
+        TRY(numbering_prepare(&fit->numbering, worker, texts->data, count, err));
+    }
+    return 0;
+}
+
+/* numbers are in the order of gather_texts. */
+static void put_numbers(const struct fitting *fitting, const struct dictionary_fit *fit,
+                        const uint32_t *numbers, uint32_t *drafts, size_t count) {
+    size_t stride = fitting->format->draft_words;
+    for (size_t u = 0; u < user_count(fit); u++) {
+        for (size_t i = 0; i < count; i++) {
+            struct draft_ids out = ids_in_draft(fitting, drafts + i * stride, user_at(fit, u));
+            for (size_t k = 0; k < out.count; k++) out.ids[k] = *numbers++;
+        }
+    }
+}
+
 int fitting_commit(struct fitting *fitting, size_t worker, struct array *drafts,
                    struct error *err) {
-    uint32_t *words = drafts->data;
-    size_t stride = fitting->format->draft_words;
     size_t count = drafts->size / draft_bytes(fitting);
-    for (size_t f = 0; f < fitting->dictionary_count; f++) {
+    for (size_t d = 0; d < fitting->dictionary_count; d++) {
+        struct dictionary_fit *fit = &fitting->dictionaries[d];
         fitting->buffer.size = 0;
-        TRY(numbering_commit(&fitting->dictionaries[f].numbering, worker, &fitting->buffer, err));
-        const uint32_t *numbers = fitting->buffer.data;
-        for (size_t i = 0; i < count; i++) words[i * stride + f] = numbers[i];
+        TRY(numbering_commit(&fit->numbering, worker, &fitting->buffer, err));
+        put_numbers(fitting, fit, fitting->buffer.data, drafts->data, count);
     }
     fitting->draft_count += count;
     return spool_push(&fitting->drafts, drafts->data, drafts->size, err);
@@ -97,16 +180,24 @@ bool fitting_has_enough(const struct fitting *fitting) {
     return fitting->draft_count >= range->skip_first + range->max_rows + range->skip_last;
 }
 
-static int count_values(struct fitting *fitting, const uint32_t *drafts, size_t count,
+static int count_numbers(struct dictionary_fit *fit, struct draft_ids numbers, struct error *err) {
+    for (size_t k = 0; k < numbers.count; k++) {
+        uint32_t number = numbers.ids[k];
+        if (!fit->count_or_id[number]) TRY(array_append(&fit->seen, &number, sizeof number, err));
+        fit->count_or_id[number]++;
+    }
+    return 0;
+}
+
+static int count_values(struct fitting *fitting, uint32_t *drafts, size_t count,
                         struct error *err) {
     size_t stride = fitting->format->draft_words;
-    for (size_t f = 0; f < fitting->dictionary_count; f++) {
-        struct dictionary_fit *fit = &fitting->dictionaries[f];
+    for (size_t d = 0; d < fitting->dictionary_count; d++) {
+        struct dictionary_fit *fit = &fitting->dictionaries[d];
         for (size_t i = 0; i < count; i++) {
-            uint32_t number = drafts[i * stride + f];
-            if (!fit->count_or_id[number])
-                TRY(array_append(&fit->seen, &number, sizeof number, err));
-            fit->count_or_id[number]++;
+            uint32_t *draft = drafts + i * stride;
+            for (size_t u = 0; u < user_count(fit); u++)
+                TRY(count_numbers(fit, ids_in_draft(fitting, draft, user_at(fit, u)), err));
         }
     }
     return 0;
@@ -154,12 +245,12 @@ static void settle_empty_bounds(const struct fitting *fitting, struct field *fie
 }
 
 /* Replaces the counts by ids. A value that was not counted keeps its 0, which is the unknown id. */
-static int make_dictionary(struct field *field, struct dictionary_fit *fit, uint64_t min_count,
-                           struct error *err) {
+static int make_dictionary(struct fitting *fitting, struct dictionary_fit *fit, struct error *err) {
+    struct field *field = fit->owner;
     const uint32_t *seen = fit->seen.data;
     for (size_t i = 0; i < fit->seen.size / sizeof *seen; i++) {
         uint32_t number = seen[i];
-        if (fit->count_or_id[number] < min_count) {
+        if (fit->count_or_id[number] < fitting->min_count) {
             fit->count_or_id[number] = FIELD_UNKNOWN_ID;
             continue;
         }
@@ -168,7 +259,9 @@ static int make_dictionary(struct field *field, struct dictionary_fit *fit, uint
         TRY(strtab_intern_one(&field->dictionary, value, &entry, err));
         fit->count_or_id[number] = entry + 1;
     }
-    field->size = (uint32_t)field->dictionary.count + 1;
+    for (size_t u = 0; u < user_count(fit); u++)
+        fitting->encoder->fields[user_at(fit, u).field].size =
+            (uint32_t)field->dictionary.count + 1;
     /* The rest of the numbering stays, because other threads may still be preparing blocks. */
     strtab_free(&fit->numbering.ids);
     array_free(&fit->seen);
@@ -191,11 +284,18 @@ int fitting_finish(struct fitting *fitting, struct error *err) {
 
     for (size_t b = 0; b < fitting->bucketized_count; b++)
         settle_empty_bounds(fitting, bucketized_field(fitting, b));
-    for (size_t f = 0; f < fitting->dictionary_count; f++) {
-        struct field *field = &fitting->encoder->fields[f];
-        TRY(make_dictionary(field, &fitting->dictionaries[f], fitting->min_count, err));
-    }
+    for (size_t d = 0; d < fitting->dictionary_count; d++)
+        TRY(make_dictionary(fitting, &fitting->dictionaries[d], err));
     return encoder_check_sizes(fitting->encoder, err);
+}
+
+static void numbers_to_ids(const struct fitting *fitting, const struct dictionary_fit *fit,
+                           uint32_t *draft) {
+    for (size_t u = 0; u < user_count(fit); u++) {
+        struct draft_ids field = ids_in_draft(fitting, draft, user_at(fit, u));
+        for (size_t k = 0; k < field.count; k++)
+            field.ids[k] = (uint32_t)fit->count_or_id[field.ids[k]];
+    }
 }
 
 /* Works in place, which is safe because a row is no longer than a draft. */
@@ -203,8 +303,8 @@ static void drafts_to_rows(const struct fitting *fitting, uint32_t *words, size_
     const struct row_format *format = fitting->format;
     for (size_t i = 0; i < count; i++) {
         uint32_t *draft = words + i * format->draft_words;
-        for (size_t f = 0; f < fitting->dictionary_count; f++)
-            draft[f] = (uint32_t)fitting->dictionaries[f].count_or_id[draft[f]];
+        for (size_t d = 0; d < fitting->dictionary_count; d++)
+            numbers_to_ids(fitting, &fitting->dictionaries[d], draft);
         for (size_t b = 0; b < fitting->bucketized_count; b++) {
             double value = bucketized_value(format, draft, b);
             draft[fitting->first_bucketized + b] =

@@ -1,13 +1,14 @@
 /* fitting: learns an encoder's dictionaries and bucket ranges from the first rows of its input.
  *
  * The input may be a pipe, so it is read only once. Until the fit is known, rows wait on disk as
- * drafts (see rows.h). In those, a categorical value is a provisional number, given by first
- * appearance. The caller takes these steps:
+ * drafts (see rows.h). In those, a value for a dictionary is a provisional number, given by
+ * first appearance. The caller takes these steps:
  *
  *   1. For each block: rows_encode as drafts, fitting_prepare and fitting_commit.
  *   2. Once fitting_has_enough, or at the end of the input: fitting_finish.
  *   3. fitting_pop_rows, until it gives no more rows. Later blocks need only rows_encode. */
 #pragma once
+#include "base/parallel.h"
 #include "base/spool.h"
 #include "kinds/encoder/rows.h"
 #include "kinds/kind.h"
@@ -27,9 +28,10 @@ struct fitting {
     struct fit_range range;
     uint64_t min_count;
 
-    struct dictionary_fit *dictionaries; /* for each categorical field */
+    struct dictionary_fit *dictionaries; /* for each field that owns a dictionary */
     size_t dictionary_count;
-    size_t first_bucketized; /* among the encoder's fields */
+    struct array texts[THREAD_LIMIT]; /* struct span: where each worker gathers values */
+    size_t first_bucketized;          /* among the encoder's fields */
     size_t bucketized_count;
 
     struct spool drafts;
@@ -44,7 +46,7 @@ int fitting_init(struct fitting *fitting, struct encoder *encoder, const struct 
                  const struct index_job *job, struct error *err);
 void fitting_free(struct fitting *fitting);
 
-/* Numbers the categorical values of a block. Any thread may call it, with its own worker. */
+/* Numbers a block's values for the dictionaries. Any thread may call it, with its own worker. */
 int fitting_prepare(struct fitting *fitting, size_t worker, const struct source_block *block,
                     struct error *err);
 

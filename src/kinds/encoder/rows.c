@@ -62,12 +62,17 @@ static struct source_column column_of(const struct field *field, size_t index) {
     } else {
         column.id_noun = column.name;
     }
+    if (field->type == FIELD_LIST) {
+        column.lists = LISTS_KEPT;
+        column.separator = json_string_value(field->separator);
+    }
     return column;
 }
 
 int row_format_init(struct row_format *format, const struct encoder *encoder,
                     struct row_extras extras, struct error *err) {
-    *format = (struct row_format){.encoder = encoder, .row_words = encoder->count + extras.words};
+    *format =
+        (struct row_format){.encoder = encoder, .row_words = encoder_words(encoder) + extras.words};
     format->draft_words = draft_value_word(format, encoder_count(encoder, FIELD_BUCKETIZED));
 
     size_t total = extras.column_count;
@@ -102,24 +107,58 @@ static struct span bytes_of_cell(enum column_type type, const void *values, size
     return (struct span){(const char *)values + row * size, size};
 }
 
+/* Appends a cell's length, and then its bytes. */
+static inline int append_cell(struct array *bytes, struct span cell, struct error *err) {
+    uint32_t length = (uint32_t)cell.size;
+    size_t new_size = bytes->size + sizeof length + length;
+    if (new_size > bytes->capacity) TRY(array_reserve(bytes, new_size, err));
+
+    char *out = (char *)bytes->data + bytes->size;
+    memcpy(out, &length, sizeof length);
+    if (cell.data) memcpy(out + sizeof length, cell.data, length);
+    bytes->size = new_size;
+    return 0;
+}
+
+/* No value of a list is empty, so an empty cell marks its end. */
+static int append_list(struct array *bytes, const struct span *values, struct value_range list,
+                       struct error *err) {
+    for (size_t i = list.first; i < list.end; i++) TRY(append_cell(bytes, values[i], err));
+    return append_cell(bytes, (struct span){0}, err);
+}
+
 int rows_hash_cells(const struct row_format *format, const struct cell_range *cells, size_t row,
                     struct array *scratch, uint64_t *hash, struct error *err) {
-    size_t size = 0;
+    scratch->size = 0;
     for (size_t i = 0; i < cells->column_count; i++) {
         size_t column = cells->first_column + i;
         const void *values = block_values(cells->block, column);
-        struct span cell = bytes_of_cell(format->columns[column].type, values, row);
-        uint32_t length = (uint32_t)cell.size;
-        size_t new_size = size + sizeof length + length;
-        if (new_size > scratch->capacity) TRY(array_reserve(scratch, new_size, err));
-
-        char *out = (char *)scratch->data + size;
-        memcpy(out, &length, sizeof length);
-        if (cell.data) memcpy(out + sizeof length, cell.data, length);
-        size = new_size;
+        if (format->columns[column].lists == LISTS_KEPT)
+            TRY(append_list(scratch, values, block_list(cells->block, column, row), err));
+        else
+            TRY(append_cell(scratch, bytes_of_cell(format->columns[column].type, values, row),
+                            err));
     }
-    *hash = hash64(scratch->data, size);
+    *hash = hash64(scratch->data, scratch->size);
     return 0;
+}
+
+void rows_count_ids(const struct row_format *format, const uint32_t *rows, size_t count,
+                    struct id_counts *counts) {
+    const struct encoder *encoder = format->encoder;
+    for (size_t f = 0; f < encoder->count; f++) {
+        const struct field *field = &encoder->fields[f];
+        if (!field->dictionary_owner) continue;
+        struct id_counts sum = counts[f];
+        for (size_t i = 0; i < count; i++) {
+            const uint32_t *row = rows + i * format->row_words;
+            size_t ids = row_id_count(encoder, row, f);
+            for (size_t k = 0; k < ids; k++)
+                sum.unknown += row[field->first_word + k] == FIELD_UNKNOWN_ID;
+            sum.all += ids;
+        }
+        counts[f] = sum;
+    }
 }
 
 /* One field of a block's rows, while it is being encoded. */
@@ -153,11 +192,33 @@ static void put_buckets(const struct field_task *task) {
         task->out[i * task->stride] = field_bucket(task->field, values[i]);
 }
 
+static uint32_t hashed_id(const struct field *field, struct span text) {
+    return (uint32_t)(hash64(text.data, text.size) % field->size);
+}
+
 static void put_hashed(const struct field_task *task) {
     const struct span *texts = task->values;
+    for (size_t i = 0; i < task->rows; i++)
+        task->out[i * task->stride] = hashed_id(task->field, texts[i]);
+}
+
+/* words is the start of the block's rows. */
+static void put_lists(const struct field_task *task, uint32_t *words, bool as_drafts) {
+    const struct field *field = task->field;
     for (size_t i = 0; i < task->rows; i++) {
-        uint64_t hash = hash64(texts[i].data, texts[i].size);
-        task->out[i * task->stride] = (uint32_t)(hash % task->field->size);
+        struct value_range kept =
+            list_kept_values(field, task->cells.block, task->cells.first_column, i);
+        const struct span *texts = (const struct span *)task->values + kept.first;
+        size_t length = kept.end - kept.first;
+        task->out[i * task->stride] = (uint32_t)length;
+
+        uint32_t *ids = words + i * task->stride + field->first_word;
+        if (!field->dictionary_owner) {
+            for (size_t k = 0; k < length; k++) ids[k] = hashed_id(field, texts[k]);
+        } else if (!as_drafts) {
+            strtab_find(&field->dictionary_owner->dictionary, texts, length, ids);
+            for (size_t k = 0; k < length; k++) ids[k]++; /* as in put_categorical */
+        }
     }
 }
 
@@ -237,6 +298,8 @@ int rows_encode(const struct row_format *format, const struct source_block *bloc
         if (as_drafts && field->type == FIELD_BUCKETIZED) {
             keep_values(&task, words + draft_value_word(format, bucketized));
             bucketized++;
+        } else if (field->type == FIELD_LIST) {
+            put_lists(&task, words, as_drafts);
         } else {
             TRY(encode_field(format, &task, err));
         }

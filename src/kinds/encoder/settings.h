@@ -15,6 +15,7 @@ struct encoder_settings {
     const json_t *hashed;
     const json_t *crossed;
     const json_t *dense;
+    const json_t *lists;
     int64_t dense_transform; /* an enum dense_transform, or OPTION_UNSET */
     int64_t fit_rows;
     int64_t min_count;
@@ -31,7 +32,7 @@ struct encoder_settings {
     {ENCODER_KEY(base, categorical), OPTION_LIST, .may_be_empty = true,                            \
      .help = "columns that each get a dictionary"},                                                \
     {ENCODER_KEY(base, hour), OPTION_TEXT,                                                         \
-     .help = "a column of times, as YYMMDDHH or in ISO 8601"},                                                   \
+     .help = "a column of times, as YYMMDDHH or in ISO 8601"},                                     \
     {ENCODER_KEY(base, bucketized), OPTION_SIZES, .min = 1, .max = INT32_MAX - 1,                  \
      .help = "{column: number of equal-width buckets}"},                                           \
     {ENCODER_KEY(base, hashed), OPTION_SIZES, .min = 1, .max = INT32_MAX,                          \
@@ -40,6 +41,8 @@ struct encoder_settings {
      .help = "{column*column: number of ids}"},                                                    \
     {ENCODER_KEY(base, dense), OPTION_LIST, .may_be_empty = true,                                  \
      .help = "columns that stay numbers"},                                                         \
+    {ENCODER_KEY(base, lists), OPTION_MAP,                                                         \
+     .help = "{column: {max_length, separator, and size or share}}, for several values"},          \
     {ENCODER_KEY(base, dense_transform), OPTION_CHOICE, .words = dense_transform_names,            \
      .help = "none or log1p [none]"},                                                              \
     {ENCODER_KEY(base, fit_rows), OPTION_INT, "500000", .max = INT64_MAX,                          \

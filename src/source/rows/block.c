@@ -207,6 +207,47 @@ __attribute__((noinline)) static int put_value(struct source_block *block,
     return convert(block, column, &meant, values, at, err);
 }
 
+/* Adds an id to a column's values, of which there are *count so far, unless it is empty. */
+static int append_id(struct source_block *block, struct array *values,
+                     const struct source_column *column, const struct cell *id, size_t *count,
+                     struct error *err) {
+    TRY(array_reserve(values, (*count + 1) * sizeof(struct span), err));
+    TRY(put_value(block, column, id, values->data, *count, err));
+    const struct span *ids = values->data;
+    if (ids[*count].size) (*count)++;
+    return 0;
+}
+
+/* append_id for each part of a text. */
+static int append_ids_in_text(struct source_block *block, struct array *values,
+                              const struct source_column *column, const struct cell *cell,
+                              size_t *count, struct error *err) {
+    struct span rest = span_trim(cell->text);
+    if (!rest.size || is_marked_missing(block, cell)) return 0;
+    /* The config is at fault and not the row, so bad_rows: skip does not apply. */
+    if (!column->separator)
+        return error_set(err, -EBADMSG,
+                         "the %s value '%s' is text and not a list; give its 'separator' under %s",
+                         column->name, excerpt(rest).text, column->key);
+    if (rest.data[0] == '[' && rest.data[rest.size - 1] == ']')
+        block_warn(block,
+                   "the brackets of the %s value '%s' are read as parts of its ids; remove them, "
+                   "or save real lists in JSON Lines or Parquet",
+                   column->name, excerpt(rest).text);
+
+    size_t separator_size = strlen(column->separator);
+    struct cell id = *cell;
+    while (rest.size) {
+        const char *stop = memmem(rest.data, rest.size, column->separator, separator_size);
+        size_t size = stop ? (size_t)(stop - rest.data) : rest.size;
+        id.text = span_trim((struct span){rest.data, size});
+        if (id.text.size) TRY(append_id(block, values, column, &id, count, err));
+        size_t used = stop ? size + separator_size : size;
+        rest = (struct span){rest.data + used, rest.size - used};
+    }
+    return 0;
+}
+
 __attribute__((noinline)) static int put_list(struct source_block *block, struct block_column *out,
                                               const struct source_column *column,
                                               const struct cell *cell, struct error *err) {
@@ -215,6 +256,15 @@ __attribute__((noinline)) static int put_list(struct source_block *block, struct
     TRY(array_reserve(&out->list_ends, (block->rows + 1) * sizeof(size_t), err));
     size_t *ends = out->list_ends.data;
     size_t first = block->rows ? ends[block->rows - 1] : 0;
+    if (column->id_noun) {
+        size_t *end = &ends[block->rows];
+        *end = first;
+        if (cell->type == CELL_TEXT)
+            return append_ids_in_text(block, &out->values, column, cell, end, err);
+        for (size_t i = 0; i < list.count; i++)
+            TRY(append_id(block, &out->values, column, &list.items[i], end, err));
+        return 0;
+    }
     ends[block->rows] = first + list.count;
     TRY(array_reserve(&out->values, ends[block->rows] * sizeof(union widest_value), err));
     for (size_t i = 0; i < list.count; i++)

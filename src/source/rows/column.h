@@ -23,7 +23,8 @@ enum column_role { ROLE_NONE, ROLE_LABEL, ROLE_WEIGHT, ROLE_QID, ROLE_COUNT };
 enum column_lists {
     LISTS_REFUSED,
     /* The block has a list of values for each row. A single value is a list of one, and a missing
-     * one is an empty list. */
+     * one is an empty list. In a column with an id_noun, a text is split at the column's separator,
+     * and empty ids are left out. */
     LISTS_KEPT,
     /* Each item makes a row, which repeats the other columns. Several such lists in a record go in
      * step, and must have one length. */
@@ -46,6 +47,8 @@ struct source_column {
     /* The column is also one of the features, whose values the caller works out from it. Blocks
      * have a placeholder for that feature. */
     bool is_feature;
+    const char
+        *separator; /* between the ids of a list that is written as text; NULL refuses text */
     /* For a column of ids, what they are ids of, such as "user". The setting 'ids' applies to such
      * columns, and those with the same noun should spell their ids alike. Otherwise NULL. */
     const char *id_noun;

@@ -12,7 +12,7 @@ static bool is_list_column(const struct csv_row *row, size_t column) {
 
 static bool holds_numbers(const struct source_request *request, size_t index) {
     const struct source_column *column = &request->columns[index];
-    if (column->labels || column->time_format) return false;
+    if (column->labels || column->time_format || column->separator) return false;
     if (column->id_noun) return request->rules->numeric_ids;
     return !column_holds_text(column) && column->type != COLUMN_CODE;
 }
