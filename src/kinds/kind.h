@@ -34,6 +34,8 @@ struct batch_attribute {
     size_t count;
 };
 
+enum { PLAN_SHARED_TABLES = 3 }; /* the most that one plan can have */
+
 /* The kind's part of a stream's plan. Its `plan` runs at each open, on a worker, so it should take
  * no pass over the data. What needs one goes in the index, or in a shared_table. */
 struct kind_plan {
@@ -56,7 +58,8 @@ struct kind_plan {
     struct batch_column *columns;
     size_t column_count;
     bool out_of_memory; /* a column could not be added */
-    struct shared_table *shared_table;
+    struct shared_table *shared_tables[PLAN_SHARED_TABLES];
+    size_t shared_table_count;
 };
 
 /* Up to SAMPLE_BLOCK consecutive rows of a batch, none of them padding. A block may start at any

@@ -78,8 +78,9 @@ void negatives_draw(const struct pairset *set, const struct weights *weights, ui
 }
 
 /* Walks a shuffle of the columns absent from the first set, and skips any that another set has. */
-size_t negatives_distinct(const struct pairset *sets, size_t set_count, uint64_t key, uint32_t row,
-                          size_t wanted, uint32_t *columns) {
+size_t negatives_distinct(const struct pairset *sets, size_t set_count,
+                          const struct weights *allowed, uint64_t key, uint32_t row, size_t wanted,
+                          uint32_t *columns) {
     assert(set_count >= 1);
     struct permutation shuffle;
     permutation_init(&shuffle, key, absent_count(&sets[0], row));
@@ -93,6 +94,7 @@ size_t negatives_distinct(const struct pairset *sets, size_t set_count, uint64_t
         position += count;
         for (size_t i = 0; i < count; i++) {
             uint32_t column = pairset_absent(&sets[0], row, (uint32_t)ranks[i]);
+            if (allowed && weights_of(allowed, column) == 0) continue;
             bool in_other_set = false;
             for (size_t s = 1; s < set_count; s++)
                 in_other_set |= pairset_has(&sets[s], row, column);

@@ -12,9 +12,11 @@ void negatives_draw(const struct pairset *set, const struct weights *weights, ui
 
 /* Draws distinct columns that are absent from the row in all of the sets, and returns how many:
  * wanted, or fewer if there are no more. It is fastest with the largest set first. A larger wanted
- * gives the same columns first, and then more. columns is only written, and may be NULL. */
-size_t negatives_distinct(const struct pairset *sets, size_t set_count, uint64_t key, uint32_t row,
-                          size_t wanted, uint32_t *columns);
+ * gives the same columns first, and then more. The draws are uniform. If allowed is not NULL, they
+ * skip the columns whose weight there is 0. columns is only written, and may be NULL. */
+size_t negatives_distinct(const struct pairset *sets, size_t set_count,
+                          const struct weights *allowed, uint64_t key, uint32_t row, size_t wanted,
+                          uint32_t *columns);
 
 enum { NEGATIVES_SET_LIMIT = 4 };
 

@@ -3,11 +3,11 @@
 #include "sample/pairset_build.h"
 
 int pairset_file_write(const struct index_job *job, const char *name, const struct pairset *set,
-                       struct error *err) {
+                       enum store_role role, struct error *err) {
     store_writer_t *writer = job->writer;
-    TRY(store_writer_add(writer, name, "offsets", STORE_DERIVED, set->offsets,
+    TRY(store_writer_add(writer, name, "offsets", role, set->offsets,
                          (set->rows + 1UL) * sizeof *set->offsets, err));
-    TRY(store_writer_add(writer, name, "members", STORE_DERIVED, set->members,
+    TRY(store_writer_add(writer, name, "members", role, set->members,
                          set->offsets[set->rows] * sizeof *set->members, err));
     if (!set->table) return 0;
     return store_writer_add(writer, name, "table", STORE_DERIVED, set->table,
@@ -18,7 +18,7 @@ int pairset_file_build(const struct index_job *job, const char *name, struct pai
                        const struct pair *pairs, size_t count, bool with_table, struct error *err) {
     struct pairset set = size;
     int rc = pairset_build(&set, pairs, count, with_table, job->threads, err);
-    if (!rc) rc = pairset_file_write(job, name, &set, err);
+    if (!rc) rc = pairset_file_write(job, name, &set, STORE_DERIVED, err);
     pairset_free(&set);
     return rc;
 }

@@ -1,13 +1,13 @@
-/* pairset_file: keeps a pair set in an index file, as the derived arrays "NAME.offsets",
+/* pairset_file: keeps a pair set in an index file, as the arrays "NAME.offsets",
  * "NAME.members" and, if the set has one, "NAME.table". */
 #pragma once
 #include "kinds/kind.h"
 
 int pairset_file_write(const struct index_job *job, const char *name, const struct pairset *set,
-                       struct error *err);
+                       enum store_role role, struct error *err);
 
-/* Builds a set, writes it and frees it. Of size, only the numbers of rows and columns are set. The
- * pairs are distinct, and grouped by ascending row. */
+/* Builds a set, writes it as derived arrays, and frees it. Of size, only the numbers of rows and
+ * columns are set. The pairs are distinct, and grouped by ascending row. */
 int pairset_file_build(const struct index_job *job, const char *name, struct pairset size,
                        const struct pair *pairs, size_t count, bool with_table, struct error *err);
 

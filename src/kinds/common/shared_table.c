@@ -62,23 +62,21 @@ static const void *await_or_build(struct shared_table *table, const struct kind_
 
 int shared_table_get(struct kind_plan *plan, shared_table_build_fn *build, double option,
                      const void **data, struct error *err) {
-    assert(!plan->shared_table);
+    assert(plan->shared_table_count < PLAN_SHARED_TABLES);
     struct table_id id = {.store = plan->store, .build = build, .option = option};
     *data = NULL;
     pthread_mutex_lock(&lock);
-    plan->shared_table = find_or_add(id);
-    if (plan->shared_table) {
-        plan->shared_table->users++;
-        *data = await_or_build(plan->shared_table, plan);
+    struct shared_table *table = find_or_add(id);
+    if (table) {
+        plan->shared_tables[plan->shared_table_count++] = table;
+        table->users++;
+        *data = await_or_build(table, plan);
     }
     pthread_mutex_unlock(&lock);
     return *data ? 0 : error_memory(err);
 }
 
-void shared_table_release(struct kind_plan *plan) {
-    struct shared_table *table = plan->shared_table;
-    if (!table) return;
-    plan->shared_table = NULL;
+static void release(struct shared_table *table, const struct kind_plan *plan) {
     pthread_mutex_lock(&lock);
     if (table->builder == plan) end_build(table); /* store_read has abandoned the build */
     assert(table->users > 0);
@@ -89,4 +87,9 @@ void shared_table_release(struct kind_plan *plan) {
     if (!unused) return;
     free(table->data);
     free(table);
+}
+
+void shared_table_release(struct kind_plan *plan) {
+    for (size_t i = 0; i < plan->shared_table_count; i++) release(plan->shared_tables[i], plan);
+    plan->shared_table_count = 0;
 }

@@ -8,9 +8,9 @@
 typedef void *shared_table_build_fn(const struct kind_plan *plan);
 
 /* Finds or builds the table for this plan's index, this function and this value of the option.
- * It stays valid as long as the plan. A plan can have one such table. */
+ * It stays valid as long as the plan. A plan can have PLAN_SHARED_TABLES of them. */
 int shared_table_get(struct kind_plan *plan, shared_table_build_fn *build, double option,
                      const void **table, struct error *err);
 
-/* Gives up the plan's table, if it has one. Any thread may call it. */
+/* Gives up the plan's tables. Any thread may call it. */
 void shared_table_release(struct kind_plan *plan);

@@ -34,14 +34,15 @@ static size_t draw_negatives(const struct interactions_plan *plan, uint64_t draw
     uint64_t key = draw_word(draw_key, position);
     size_t wanted = (size_t)plan->negatives;
     size_t count;
-    if (plan->weights) {
+    if (plan->sampler == SAMPLER_POPULARITY) {
         uint32_t drawn[POPULAR_CANDIDATE_LIMIT]; /* each draw reads the earlier ones */
         assert(wanted <= COUNT_OF(drawn));
         count = negatives_distinct_weighted(plan->sets, plan->set_count, plan->weights, key, user,
                                             wanted, drawn);
         if (items) memcpy(items, drawn, count * sizeof *items);
     } else {
-        count = negatives_distinct(plan->sets, plan->set_count, key, user, wanted, items);
+        count = negatives_distinct(plan->sets, plan->set_count, plan->weights, key, user, wanted,
+                                   items);
     }
     if (mask) memset(mask, true, count);
     return count;

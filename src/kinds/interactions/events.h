@@ -1,5 +1,5 @@
-/* events: the rows of an interactions dataset that pass min_rating, in file order, with users and
- * items numbered by first appearance. */
+/* events: the rows of an interactions dataset that pass min_rating and whose label is not 0, in
+ * file order, with users and items numbered by first appearance. */
 #pragma once
 #include "kinds/common/numbering.h"
 #include "kinds/interactions/interactions.h"
@@ -11,17 +11,22 @@ struct events {
     struct array times;      /* int64_t */
     struct array billionths; /* uint32_t */
     struct array origins;    /* uint64_t: the origin of each row that events_append has added */
+    struct array logged;     /* struct pair: the rows of 0 that training may use, in file order */
     size_t count;
     size_t ends[SPLIT_COUNT]; /* where the rows of each split's files end */
     struct source_totals totals;
     uint64_t low_rated;                      /* the rows that min_rating has left out */
+    uint64_t zero_labels;                    /* the rows whose label is 0 */
     bool untimed;                            /* some files have no times */
     bool times_are_numbers, times_are_dates; /* both can be true */
 };
 
-/* Fills events that have no rows yet. Call events_free after success or failure. */
-int events_read(struct events *events, const struct index_job *job,
-                const struct interactions_cut *cut, struct error *err);
+/* Sets the times of count rows that are about to be added. */
+int events_add_times(struct events *events, const struct timestamp *times, size_t count,
+                     struct error *err);
+
+/* Keeps only the rows whose user and item are both marked. */
+void events_keep(struct events *events, const bool *users, const bool *items);
 
 /* To take rows out, copy each row that stays over an earlier one, and then drop the rest. */
 void events_move(struct events *events, size_t from, size_t to);

@@ -7,6 +7,7 @@ void interactions_fill(const void *context, const struct row_block *rows) {
     struct row_pairs pairs;
     plan->fill(plan, rows, &pairs);
     row_block_put(rows, plan->columns.user, pairs.users, sizeof *pairs.users);
-    if (plan->history) interactions_fill_history(plan, rows, &pairs);
+    if (plan->history && plan->shape != SHAPE_SEQUENCE)
+        interactions_fill_history(plan, rows, &pairs);
     if (plan->seen) interactions_fill_seen(plan, rows, &pairs);
 }

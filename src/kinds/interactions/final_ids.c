@@ -44,26 +44,38 @@ static void warn_if_map_is_unused(const struct id_table *table, const struct arr
                 what, what, what);
 }
 
-/* Dropping a user can move an item's first appearance, so the items are numbered again. */
+/* Numbers the users or the items that a column of events has, in order of first appearance. */
+static int add_column(struct id_table *table, const struct array *column, size_t known,
+                      struct error *err) {
+    const uint32_t *event_ids = column->data;
+    size_t rows = column->size / sizeof *event_ids;
+    for (size_t row = 0; row < rows && table->count < known; row++)
+        TRY(id_table_add(table, event_ids[row], err));
+    return 0;
+}
+
+/* Numbers the items that were only ever shown, and never taken. */
+static int add_logged_items(struct final_ids *final_ids, const struct events *events,
+                            struct error *err) {
+    const struct pair *logged = events->logged.data;
+    for (size_t i = 0; i < events->logged.size / sizeof *logged; i++)
+        if (final_ids->has_rows[logged[i].row])
+            TRY(id_table_add(&final_ids->items, logged[i].column, err));
+    return 0;
+}
+
 int final_ids_finish(struct final_ids *final_ids, const struct events *events,
-                     const struct timelines *timelines, const struct index_job *job,
-                     struct error *err) {
+                     const struct index_job *job, struct error *err) {
     const struct interactions_settings *settings = job->settings;
     size_t user_count = events->user_ids.ids.count;
-    bool *dropped = array_zeroed(user_count, sizeof *dropped);
-    if (!dropped) return error_memory(err);
-    final_ids->dropped = dropped;
-    for (uint32_t user = 0; user < user_count; user++) {
-        dropped[user] = timeline_size(&timelines->users[user]) < (uint64_t)settings->min_user_items;
-        if (!dropped[user]) TRY(id_table_add(&final_ids->users, user, err));
-    }
-
+    final_ids->has_rows = array_zeroed(user_count, sizeof *final_ids->has_rows);
+    if (!final_ids->has_rows) return error_memory(err);
     const uint32_t *users = events->users.data;
-    const uint32_t *items = events->items.data;
-    size_t item_count = events->item_ids.ids.count;
-    for (size_t row = 0; row < events->count && final_ids->items.count < item_count; row++)
-        if (!dropped[users[row]]) TRY(id_table_add(&final_ids->items, items[row], err));
+    for (size_t row = 0; row < events->count; row++) final_ids->has_rows[users[row]] = true;
 
+    TRY(add_column(&final_ids->users, &events->users, user_count, err));
+    TRY(add_column(&final_ids->items, &events->items, events->item_ids.ids.count, err));
+    if (settings->min_item_users <= 1) TRY(add_logged_items(final_ids, events, err));
     warn_if_map_is_unused(&final_ids->users, &events->users, "user", job);
     warn_if_map_is_unused(&final_ids->items, &events->items, "item", job);
     return 0;
@@ -74,5 +86,5 @@ void final_ids_free(struct final_ids *final_ids) {
     array_free(&final_ids->users.final_ids);
     array_free(&final_ids->items.event_ids);
     array_free(&final_ids->items.final_ids);
-    free(final_ids->dropped);
+    free(final_ids->has_rows);
 }

@@ -1,11 +1,10 @@
-/* final_ids: decides which users and items stay in the dataset, and gives them the ids that batches
- * use. The names of a saved map come first. The others follow by first appearance, among the rows
- * of the users who have min_user_items.
+/* final_ids: gives the users and items that stay in the dataset the ids that batches use. The names
+ * of a saved map come first, and the others follow by first appearance among the rows that stay.
  *
  * An event id is the number that a user or an item got in struct events, before any were dropped.
  */
 #pragma once
-#include "kinds/interactions/timelines.h"
+#include "kinds/interactions/events.h"
 
 #define NO_FINAL_ID UINT32_MAX
 
@@ -19,18 +18,16 @@ struct id_table {
 
 struct final_ids {
     struct id_table users, items;
-    /* By event id: whether the user has too few items. One from the map keeps its id even so. */
-    bool *dropped;
+    bool *has_rows; /* by a user's event id; one from the map has an id even without */
 };
 
 /* Enters the names of user_map and item_map in events that are still empty. */
 int final_ids_start(struct final_ids *final_ids, struct events *events, const struct index_job *job,
                     struct error *err);
 
-/* Drops the users who have too few items, and numbers the others and their items. */
+/* Numbers the other users and items of the events, from which no more may be dropped. */
 int final_ids_finish(struct final_ids *final_ids, const struct events *events,
-                     const struct timelines *timelines, const struct index_job *job,
-                     struct error *err);
+                     const struct index_job *job, struct error *err);
 void final_ids_free(struct final_ids *final_ids);
 
 /* Gives an event id the next final id, unless it has one. */

@@ -14,31 +14,44 @@ static size_t seen_set_count(const struct interactions_plan *plan) {
     return MAX(plan->stream_set, 1);
 }
 
+/* Only with repeats can a user have seen the row's own item, which a ranking must not skip. */
+static bool must_leave_out(const struct interactions_plan *plan, const struct pairset *set,
+                           struct pair pair) {
+    return plan->keeps_repeats && pairset_has(set, pair.row, pair.column);
+}
+
 void interactions_row_lengths(const void *context, const struct row_block *rows, size_t length_id,
                               int64_t *lengths) {
     (void)length_id;
     const struct interactions_plan *plan = context;
     for (size_t i = 0; i < rows->count; i++) {
-        uint32_t user = plan->pairs[rows->samples[i]].row;
+        struct pair pair = plan->pairs[rows->samples[i]];
         lengths[i] = 0;
-        for (size_t s = 0; s < seen_set_count(plan); s++)
-            lengths[i] += pairset_row_size(&plan->sets[s], user);
+        for (size_t s = 0; s < seen_set_count(plan); s++) {
+            const struct pairset *set = &plan->sets[s];
+            lengths[i] += pairset_row_size(set, pair.row) - must_leave_out(plan, set, pair);
+        }
     }
+}
+
+/* Returns where the copy ends. */
+static uint32_t *copy_seen(const struct interactions_plan *plan, const struct pairset *set,
+                           struct pair pair, uint32_t *seen) {
+    const uint32_t *members = set->members + set->offsets[pair.row];
+    size_t size = pairset_row_size(set, pair.row);
+    if (!must_leave_out(plan, set, pair)) return mempcpy(seen, members, size * sizeof *seen);
+    for (size_t i = 0; i < size; i++)
+        if (members[i] != pair.column) *seen++ = members[i];
+    return seen;
 }
 
 void interactions_fill_seen(const struct interactions_plan *plan, const struct row_block *rows,
                             const struct row_pairs *pairs) {
     uint32_t *seen = rows->columns[plan->columns.seen];
     if (!seen) return;
-    for (size_t i = 0; i < rows->count; i++) {
-        uint32_t user = pairs->users[i];
-        for (size_t s = 0; s < seen_set_count(plan); s++) {
-            const struct pairset *set = &plan->sets[s];
-            size_t size = pairset_row_size(set, user);
-            memcpy(seen, set->members + set->offsets[user], size * sizeof *seen);
-            seen += size;
-        }
-    }
+    for (size_t i = 0; i < rows->count; i++)
+        for (size_t s = 0; s < seen_set_count(plan); s++)
+            seen = copy_seen(plan, &plan->sets[s], plan->pairs[pairs->positions[i]], seen);
 }
 
 /* Ends a range of one split's pairs before the first whose rank is not below the given one. */
@@ -63,7 +76,7 @@ static uint64_t find_earlier(const struct interactions_plan *plan, uint32_t user
                              struct range *earlier) {
     uint64_t count = 0;
     for (size_t s = 0; s <= plan->stream_set; s++) {
-        const uint64_t *offsets = plan->sets[s].offsets;
+        const uint64_t *offsets = plan->starts[s];
         earlier[s] = (struct range){.first = offsets[user], .end = offsets[user + 1]};
         if (s == plan->stream_set)
             earlier[s].end = position;

@@ -5,8 +5,11 @@
 
 #include "kinds/common/indexing.h"
 #include "kinds/common/lookup.h"
-#include "kinds/common/pairset_file.h"
+#include "kinds/interactions/core.h"
+#include "kinds/interactions/reading.h"
+#include "kinds/interactions/split_sets.h"
 #include "kinds/interactions/test_set.h"
+#include "kinds/interactions/timelines.h"
 
 struct index {
     const struct index_job *job;
@@ -17,32 +20,39 @@ struct index {
     struct final_ids final_ids;
     struct test_set test_set;
     struct pair *pairs[SPLIT_COUNT];
+    struct split_sets sets;
     uint32_t *ranks[SPLIT_COUNT]; /* NULL unless the splits overlap in time */
-    uint32_t *counts;             /* the training pairs of each item */
     uint64_t rows[SPLIT_COUNT];
-    uint64_t cold_users; /* those without training rows */
-    uint64_t overlap;    /* the rows of split files that repeat a training pair */
+    uint64_t rows_in_path; /* before min_user_items and min_item_users */
+    uint64_t cold_users;   /* those without training rows */
+    uint64_t cold_rows;    /* theirs, if they are left out */
+    uint64_t overlap;      /* the rows of split files that repeat a training pair */
+    uint64_t repeats;      /* as in struct timelines */
     bool overlap_in_time;
-    struct array saturated, exhausted; /* struct saturated_user */
 };
 
-/* Returns NULL for a user without training rows, who is left out of every split. */
 static const struct timeline *timeline_of(const struct index *index, uint32_t user) {
-    uint32_t event_id = id_table_event_id(&index->final_ids.users, user);
-    const struct timeline *timeline = &index->timelines.users[event_id];
-    return timeline->sizes[SPLIT_TRAIN] && !index->final_ids.dropped[event_id] ? timeline : NULL;
+    return &index->timelines.users[id_table_event_id(&index->final_ids.users, user)];
+}
+
+static bool is_left_out(const struct index *index, const struct timeline *timeline) {
+    return timeline->sizes[SPLIT_TRAIN] == 0 && !index->settings->keep_cold_users;
 }
 
 static void count_rows(struct index *index) {
-    bool split_files = index->events.ends[SPLIT_TRAIN] < index->events.count;
+    bool may_overlap =
+        index->events.ends[SPLIT_TRAIN] < index->events.count || index->cut.rule == CUT_AT_RANDOM;
     for (uint32_t user = 0; user < index->final_ids.users.count; user++) {
         const struct timeline *timeline = timeline_of(index, user);
-        index->cold_users += !timeline;
-        if (!timeline) continue;
+        index->cold_users += timeline->sizes[SPLIT_TRAIN] == 0;
+        if (is_left_out(index, timeline)) {
+            index->cold_rows += timeline_size(timeline);
+            continue;
+        }
         for (size_t split = 0; split <= SPLIT_TEST; split++)
             index->rows[split] += timeline->sizes[split];
         index->overlap += timeline->overlap;
-        if (!split_files) continue;
+        if (!may_overlap) continue;
         const uint64_t *entries = index->timelines.entries + timeline->start;
         for (size_t i = 0; i < timeline_size(timeline); i++)
             index->overlap_in_time |= timeline_entry_rank(entries[i]) != i;
@@ -52,22 +62,29 @@ static void count_rows(struct index *index) {
 static int explain_empty(const struct index *index, struct error *err) {
     const struct events *events = &index->events;
     const char *path = index->job->files[SPLIT_TRAIN].items[0].path;
-    bool had_rows = events->ends[SPLIT_TRAIN];
-    if (index->test_set.pairs.count && !had_rows)
+    bool has_rows = events->ends[SPLIT_TRAIN] > 0;
+    if (index->test_set.pairs.count && !has_rows)
         return error_set(
             err, -ENODATA,
             "%s: no training rows: test_negatives_path takes them all; check the files", path);
-    if (had_rows && index->cut.by_time &&
-        memchr(index->final_ids.dropped, false, events->user_ids.ids.count))
+    if (has_rows && index->cut.rule == CUT_BY_TIME)
         return error_set(err, -ENODATA,
                          "%s: no training rows: all are at or after valid_from or test_from; give "
                          "those in the time column's unit, and later",
                          path);
-    if (had_rows)
+    if (index->rows_in_path && index->settings->min_item_users > 1)
+        return error_set(err, -ENODATA,
+                         "%s: no training rows: none are left once every user has min_user_items "
+                         "and every item min_item_users; lower those",
+                         path);
+    if (index->rows_in_path)
         return error_set(err, -ENODATA,
                          "%s: no training rows: no user in it has min_user_items (%" PRId64
                          ") distinct items; lower that",
                          path, index->settings->min_user_items);
+    if (events->zero_labels)
+        return error_set(err, -ENODATA,
+                         "%s: no training rows: no label is 1; check the key 'label'", path);
     if (events->low_rated)
         return error_set(err, -ENODATA,
                          "%s: no training rows: all are rated below min_rating (%g); lower that",
@@ -95,7 +112,7 @@ static int gather_pairs(struct index *index, struct error *err) {
     size_t next[SPLIT_COUNT] = {0};
     for (uint32_t user = 0; user < index->final_ids.users.count; user++) {
         const struct timeline *timeline = timeline_of(index, user);
-        if (!timeline) continue;
+        if (is_left_out(index, timeline)) continue;
         const uint64_t *entry = index->timelines.entries + timeline->start;
         for (size_t split = 0; split <= SPLIT_TEST; split++) {
             for (size_t i = 0; i < timeline->sizes[split]; i++, entry++) {
@@ -108,33 +125,6 @@ static int gather_pairs(struct index *index, struct error *err) {
         }
     }
     return 0;
-}
-
-/* Lists the users who have this many training items. */
-static int list_saturated(const struct index *index, uint32_t size, struct array *list,
-                          struct error *err) {
-    struct saturated_user next = {0};
-    for (uint32_t user = 0; user < index->final_ids.users.count; user++) {
-        const struct timeline *timeline = timeline_of(index, user);
-        uint32_t pairs = timeline ? timeline->sizes[SPLIT_TRAIN] : 0;
-        if (pairs == size) TRY(array_append(list, &next, sizeof next, err));
-        next.first_pair += pairs;
-        next.unsaturated_before += pairs == size ? 0 : pairs;
-    }
-    return 0;
-}
-
-static int count_item_pairs(struct index *index, struct error *err) {
-    uint32_t item_count = index->final_ids.items.count;
-    index->counts = array_zeroed(item_count, sizeof *index->counts);
-    if (!index->counts) return error_memory(err);
-    for (size_t i = 0; i < index->rows[SPLIT_TRAIN]; i++)
-        index->counts[index->pairs[SPLIT_TRAIN][i].column]++;
-
-    uint32_t trained_items = 0;
-    for (uint32_t item = 0; item < item_count; item++) trained_items += index->counts[item] > 0;
-    TRY(list_saturated(index, item_count, &index->saturated, err));
-    return list_saturated(index, trained_items, &index->exhausted, err);
 }
 
 static int write_lookup(const struct index *index, const char *name, const struct numbering *names,
@@ -162,84 +152,85 @@ static int write_split(const struct index *index, enum split split, struct error
     if (test_set)
         TRY(test_set_write(&index->test_set, &index->final_ids, index->pairs, index->rows, job,
                            err));
-    struct pairset shape = {.rows = index->final_ids.users.count,
-                            .columns = index->final_ids.items.count};
-    return pairset_file_build(job, name, shape, index->pairs[split], rows, split == SPLIT_TRAIN,
-                              err);
+    return split_sets_write(&index->sets, split, err);
 }
 
-static int write_user_runs(const struct index *index, struct error *err) {
-    store_writer_t *writer = index->job->writer;
-    const struct pair *pairs = index->pairs[SPLIT_TRAIN];
-    uint64_t rows = index->rows[SPLIT_TRAIN];
-    size_t size = divide_up(rows, RUN_INDEX_PLACES) * sizeof(struct run_index);
-    struct run_index *runs = array_zeroed(size, 1);
-    if (!runs) return error_memory(err);
-
-    int rc = 0;
-    uint32_t run = 0;
-    for (uint64_t first = 0; !rc && first < rows; run++) {
-        uint32_t user = pairs[first].row;
-        uint64_t end = first;
-        while (end < rows && pairs[end].row == user) end++;
-        run_index_enter(runs, run, first, end - first);
-        if (index->cold_users) rc = store_writer_append(writer, &user, sizeof user, err);
-        first = end;
-    }
-    if (!rc && index->cold_users)
-        rc = store_writer_end(writer, "train", "users", STORE_DERIVED, err);
-    if (!rc) rc = store_writer_add(writer, "train", "owners", STORE_DERIVED, runs, size, err);
-    free(runs);
-    return rc;
+/* Whether a part is over 1% of a whole. */
+static bool is_notable(uint64_t part, uint64_t whole) {
+    return part * 100 > whole;
 }
 
-static int describe(const struct index *index, struct error *err) {
+static void warn_of_dropped_rows(const struct index *index) {
     struct report *report = index->job->report;
     if (index->overlap)
         report_note(report, LOG_WARNING,
-                    "%" PRIu64 " rows of valid_path or test_path repeat a training pair; they are "
+                    "%" PRIu64 " rows of valid_path or test_path repeat a training %s; they are "
                     "left out of evaluation",
-                    index->overlap);
-    if (index->cold_users)
-        report_note(report, LOG_INFO,
-                    "%" PRIu64 " users have no training rows and are left out of evaluation",
-                    index->cold_users);
-    json_t *fields =
-        json_pack("{sIsIsIsIsIsI}", "num_users", (json_int_t)index->final_ids.users.count,
-                  "num_items", (json_int_t)index->final_ids.items.count, "cold_users",
-                  (json_int_t)index->cold_users, "saturated_users",
-                  (json_int_t)(index->saturated.size / sizeof(struct saturated_user)), "bad_rows",
-                  (json_int_t)index->events.totals.bad_rows, "overlap", (json_int_t)index->overlap);
-    return kind_add_info(index->job, fields, err);
+                    index->overlap, index->settings->repeats == REPEATS_KEEP ? "event" : "pair");
+    uint64_t rows = index->events.ends[SPLIT_TRAIN];
+    if (index->settings->repeats == OPTION_UNSET && is_notable(index->repeats, rows))
+        report_note(
+            report, LOG_WARNING,
+            "%" PRIu64 " of %" PRIu64 " rows repeat an earlier item of their user, and are "
+            "left out; set repeats: keep to serve every event, or first or last to choose one",
+            index->repeats, rows);
+    uint64_t held_out = index->cold_rows + index->rows[SPLIT_VALID] + index->rows[SPLIT_TEST];
+    if (index->cold_rows)
+        report_note(report, is_notable(index->cold_rows, held_out) ? LOG_WARNING : LOG_INFO,
+                    "%" PRIu64 " of %" PRIu64 " held-out rows are left out of evaluation, as their "
+                    "users have no training rows; set keep_cold_users: true to evaluate them",
+                    index->cold_rows, held_out);
 }
 
-static int write_all(const struct index *index, struct error *err) {
-    store_writer_t *writer = index->job->writer;
+static int describe(const struct index *index, struct error *err) {
+    const struct {
+        const char *name;
+        uint64_t value;
+    } counts[] = {
+        {"num_users", index->final_ids.users.count},
+        {"num_items", index->final_ids.items.count},
+        {"cold_users", index->cold_users},
+        {"saturated_users", index->sets.saturated_users},
+        {"bad_rows", index->events.totals.bad_rows},
+        {"overlap", index->overlap},
+        {"repeats", index->repeats},
+        {"cold_rows", index->cold_rows},
+        {"absent_items", index->sets.absent_items},
+    };
+    for (size_t i = 0; i < COUNT_OF(counts); i++)
+        TRY(kind_add_info(index->job,
+                          json_pack("{sI}", counts[i].name, (json_int_t)counts[i].value), err));
+    return 0;
+}
+
+static int write_all(struct index *index, struct error *err) {
     TRY(write_lookup(index, "user", &index->events.user_ids, &index->final_ids.users, err));
     TRY(write_lookup(index, "item", &index->events.item_ids, &index->final_ids.items, err));
+    index->sets = (struct split_sets){.job = index->job,
+                                      .final_ids = &index->final_ids,
+                                      .pairs = index->pairs,
+                                      .rows = index->rows};
     for (enum split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)
         TRY(write_split(index, split, err));
-    TRY(store_writer_add(writer, "train", "counts", STORE_DERIVED, index->counts,
-                         index->final_ids.items.count * sizeof *index->counts, err));
-    TRY(store_writer_add(writer, "train", "saturated", STORE_DERIVED, index->saturated.data,
-                         index->saturated.size, err));
-    TRY(store_writer_add(writer, "train", "exhausted", STORE_DERIVED, index->exhausted.data,
-                         index->exhausted.size, err));
-    TRY(write_user_runs(index, err));
+    if (index->settings->label)
+        TRY(split_sets_write_logged(&index->sets, &index->events.logged, err));
+    TRY(split_sets_write_for_training(&index->sets, err));
+    warn_of_dropped_rows(index);
     return describe(index, err);
 }
 
-/* A published test set may use the final ids, which depend on the timelines. It then moves rows
- * between the splits, so the timelines are built a second time. */
+/* A published test set may use the final ids, and moves rows between the splits. */
 static int order_rows(struct index *index, struct error *err) {
     const struct index_job *job = index->job;
     report_progress(job->report, "ordering by user and time", -1);
-    TRY(timelines_build(&index->timelines, &index->events, &index->cut, job->threads, err));
-    TRY(final_ids_finish(&index->final_ids, &index->events, &index->timelines, job, err));
-    if (!index->settings->test_negatives_path || !index->final_ids.users.count) return 0;
-    timelines_free(&index->timelines);
-    TRY(test_set_read(&index->test_set, &index->events, &index->final_ids, job, err));
-    return timelines_build(&index->timelines, &index->events, &index->cut, job->threads, err);
+    index->rows_in_path = index->events.ends[SPLIT_TRAIN];
+    TRY(core_keep(&index->events, index->settings, err));
+    TRY(final_ids_finish(&index->final_ids, &index->events, job, err));
+    if (index->settings->test_negatives_path && index->final_ids.users.count)
+        TRY(test_set_read(&index->test_set, &index->events, &index->final_ids, job, err));
+    TRY(timelines_build(&index->timelines, &index->events, &index->cut, job, err));
+    index->repeats = index->timelines.repeats;
+    return 0;
 }
 
 /* Each stage releases what the next does not need, which keeps the peak at 24 bytes a row. */
@@ -248,7 +239,7 @@ static int build(struct index *index, struct error *err) {
     const char *culprit;
     TRY(interactions_cut(index->settings, job->source, &index->cut, &culprit, err));
     TRY(final_ids_start(&index->final_ids, &index->events, job, err));
-    TRY(events_read(&index->events, job, &index->cut, err));
+    TRY(reading_run(&index->events, job, &index->cut, err));
     TRY(order_rows(index, err));
     events_free_rows(&index->events);
     count_rows(index);
@@ -258,7 +249,6 @@ static int build(struct index *index, struct error *err) {
     TRY(check_expected(index, "items", index->settings->expect_items, index->final_ids.items.count,
                        err));
     TRY(gather_pairs(index, err));
-    TRY(count_item_pairs(index, err));
     timelines_free(&index->timelines);
     report_progress(job->report, "writing the index", -1);
     return write_all(index, err);
@@ -275,8 +265,5 @@ int interactions_index(const struct index_job *job, struct error *err) {
         free(index.pairs[split]);
         free(index.ranks[split]);
     }
-    free(index.counts);
-    array_free(&index.saturated);
-    array_free(&index.exhausted);
     return rc;
 }

@@ -2,7 +2,9 @@
  *
  * For each split, the index has:
  *   <split>.pairs   struct pair (user, item), by user and then in order of time
- *   <split>         the same pairs as a pair set
+ *   <split>         the same pairs as a pair set, without those that an earlier split has
+ *   <split>.starts  uint64_t, only with repeats: keep: where each user's pairs start, and one more
+ *                   entry for the end. Otherwise the pair set's offsets say that.
  *   <split>.ranks   uint32_t, only if the splits overlap in time: each pair's position in time
  *                   among its user's pairs of all splits
  *
@@ -13,6 +15,9 @@
  *   train.owners     struct run_index over train.pairs, with one run for each user who has any
  *   train.users      uint32_t, only if some users have no training pairs: the user of each run
  *
+ * With label, it also has:
+ *   logged  a pair set: each user's logged negatives, without the user's training items
+ *
  * With test_negatives_path, it also has:
  *   test.negatives        uint32_t: the published negatives of one test pair after another
  *   test.negative_starts  uint64_t: where each pair's start, and one more entry for the end */
@@ -20,22 +25,34 @@
 #include "kinds/kind.h"
 #include "sample/weights.h"
 
-enum holdout { HOLDOUT_LAST, HOLDOUT_LAST2, HOLDOUT_TIME, HOLDOUT_NONE };
+enum holdout { HOLDOUT_LAST, HOLDOUT_LAST2, HOLDOUT_TIME, HOLDOUT_NONE, HOLDOUT_RANDOM };
+enum repeats { REPEATS_FIRST, REPEATS_LAST, REPEATS_KEEP };
 enum test_ids { TEST_IDS_NAMES, TEST_IDS_INDEX };
 
 struct interactions_settings {
-    const char *user, *item, *time, *time_format, *rating;
+    const char *user, *item, *time, *time_format, *rating, *label;
     const char *from[SPLIT_COUNT]; /* valid_from and test_from */
     const json_t *user_map, *item_map, *test_negatives_path;
     double min_rating;
     int64_t min_user_items, holdout, expect_users, expect_items, test_ids;
+    int64_t min_item_users;
+    int64_t repeats;                /* an enum repeats; OPTION_UNSET means first, with a warning */
+    int64_t fractions[SPLIT_COUNT]; /* valid_fraction and test_fraction */
+    int64_t split_seed, folds, fold;
+    bool keep_cold_users;
+};
+
+enum cut_rule {
+    CUT_LATEST, /* each split takes one of each user's latest events */
+    CUT_BY_TIME,
+    CUT_AT_RANDOM,
 };
 
 /* How the rows of 'path' are divided among the splits. */
 struct interactions_cut {
     bool cuts[SPLIT_COUNT]; /* whether each split is taken from those rows */
-    bool by_time;           /* otherwise each such split takes one of each user's latest items */
-    struct timestamp from[SPLIT_COUNT]; /* with by_time, when each such split starts */
+    enum cut_rule rule;
+    struct timestamp from[SPLIT_COUNT]; /* with CUT_BY_TIME, when each such split starts */
 };
 
 /* Works out the cut from the config keys. On failure *culprit is the key at fault. */
@@ -49,9 +66,16 @@ struct saturated_user {
     uint64_t unsaturated_before; /* the pairs before that whose users are not saturated */
 };
 
+/* The pairs of the saturated users who come before this one. */
+static inline uint64_t saturated_pairs_before(const struct saturated_user *user) {
+    return user->first_pair - user->unsaturated_before;
+}
+
 enum { NEGATIVES_ALL = OPTION_WORD(0) };
-enum interactions_shape { SHAPE_POINTWISE, SHAPE_PAIRWISE };
-enum interactions_sampler { SAMPLER_UNIFORM, SAMPLER_POPULARITY };
+enum interactions_shape { SHAPE_POINTWISE, SHAPE_PAIRWISE, SHAPE_SEQUENCE };
+enum interactions_sampler { SAMPLER_UNIFORM, SAMPLER_POPULARITY, SAMPLER_LOGGED };
+enum interactions_windows { WINDOWS_ALL, WINDOWS_LAST };
+enum interactions_candidates { CANDIDATES_TRAIN, CANDIDATES_PRESENT, CANDIDATES_ALL };
 enum { POPULAR_CANDIDATE_LIMIT = 1000 }; /* a row can take time in the square of their number */
 
 /* The pair that each row of a block is about. A pointwise negative is about the pair that it was
@@ -69,7 +93,7 @@ typedef void interactions_fill_fn(const struct interactions_plan *plan,
 
 struct interactions_plan {
     /* The stream's options. */
-    int64_t negatives, shape, sampler, history;
+    int64_t negatives, shape, sampler, history, windows, mask, candidates;
     double alpha;
     bool logq, seen;
 
@@ -78,26 +102,34 @@ struct interactions_plan {
     struct {
         size_t user, item, label, items, items_mask, negative, negative_mask;
         size_t negative_logq, item_logq, item_logp, history, history_length, seen;
+        size_t target, target_mask, has_negatives, negative_logged;
     } columns;
 
-    /* These three have an entry for each split that has rows, starting with train. */
+    /* These four have an entry for each split that has rows, starting with train. */
     struct pairset sets[SPLIT_COUNT];
     const struct pair *split_pairs[SPLIT_COUNT];
-    const uint32_t *ranks[SPLIT_COUNT]; /* each pair's position in time; see <split>.ranks above */
+    const uint64_t *starts[SPLIT_COUNT]; /* where each user's pairs start in split_pairs */
+    const uint32_t *ranks[SPLIT_COUNT];  /* each pair's position in time; see <split>.ranks above */
     size_t set_count;
     size_t stream_set;        /* the entry of the stream's split */
     const struct pair *pairs; /* of the stream's split */
+    bool keeps_repeats;
 
     const uint32_t *counts;        /* the training pairs of each item */
-    const struct weights *weights; /* NULL if negatives are uniform */
+    const struct weights *weights; /* NULL if negatives are uniform over all items */
+    struct pairset logged;         /* for SAMPLER_LOGGED */
 
     /* For training. */
     const struct run_index *user_runs;
     const uint32_t *user_of_run; /* NULL if every user has a run */
     const struct saturated_user *saturated;
     size_t saturated_count;
+    uint64_t saturated_pairs;     /* of all those users */
     uint32_t drawable;            /* the number of items that can be drawn */
     uint64_t unsaturated_samples; /* those of users who are not saturated, which come first */
+
+    /* For sequences: how many windows the users before each have, and one more entry for all. */
+    const uint64_t *window_starts;
 
     /* For a published test set, and otherwise NULL. */
     const uint32_t *published_negatives;
@@ -121,6 +153,12 @@ void interactions_fill_history(const struct interactions_plan *plan, const struc
                                const struct row_pairs *pairs);
 void interactions_fill_seen(const struct interactions_plan *plan, const struct row_block *rows,
                             const struct row_pairs *pairs);
+
+/* The number of a user's training pairs, with any repeats. */
+static inline uint64_t interactions_train_size(const struct interactions_plan *plan,
+                                               uint32_t user) {
+    return plan->starts[0][user + 1] - plan->starts[0][user];
+}
 
 /* For streams in which sample s is pair s: finds each row's pair, and gives its item. */
 static inline void interactions_read_pairs(const struct interactions_plan *plan,

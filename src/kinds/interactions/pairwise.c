@@ -1,7 +1,6 @@
 /* pairwise: training rows of a user, an item and that pair's negatives. Sample s is pair s. */
 #include "base/portable_math.h"
-#include "kinds/interactions/interactions.h"
-#include "sample/negatives.h"
+#include "kinds/interactions/sampler.h"
 
 /* A block of rows, while it is being filled. */
 struct block {
@@ -17,10 +16,6 @@ struct block {
     float *negative_logq;
 };
 
-static bool is_saturated(const struct interactions_plan *plan, uint32_t user) {
-    return plan->saturated_count && pairset_row_size(plan->sets, user) == plan->drawable;
-}
-
 /* The log of the probability that a row draws an item. The row's user must not be saturated. */
 static float logq_of(const struct block *block, size_t row, uint32_t item) {
     const struct weights *weights = block->plan->weights;
@@ -32,7 +27,7 @@ static void fill_item_logs(struct block *block) {
     const struct interactions_plan *plan = block->plan;
     const struct pairset *train = &plan->sets[0];
     size_t count = block->rows->count;
-    double log_pairs = portable_log((double)train->offsets[train->rows]);
+    double log_pairs = portable_log((double)plan->starts[0][train->rows]);
     float item_logq[SAMPLE_BLOCK];
     float item_logp[SAMPLE_BLOCK];
     for (size_t i = 0; i < count; i++) {
@@ -71,7 +66,7 @@ static void draw_rows(const struct block *block, size_t first, size_t end) {
         }
 
         uint32_t drawn[SAMPLE_BLOCK];
-        negatives_draw(plan->sets, plan->weights, rows->draw_key, users, samples, count, drawn);
+        sampler_draw(plan, rows->draw_key, users, samples, count, drawn);
         if (block->negatives) memcpy(block->negatives + done, drawn, count * sizeof *drawn);
         for (size_t i = 0; block->negative_logq && i < count; i++)
             block->negative_logq[done + i] = logq_of(block, (done + i) / per_row, drawn[i]);
@@ -83,7 +78,7 @@ static void fill_negatives(const struct block *block) {
     size_t per_row = (size_t)block->plan->negatives;
     size_t first_undrawn = 0;
     for (size_t i = 0; i < block->rows->count; i++) {
-        if (!is_saturated(block->plan, block->users[i])) continue;
+        if (!sampler_is_saturated(block->plan, block->users[i])) continue;
         draw_rows(block, first_undrawn, i);
         first_undrawn = i + 1;
         if (block->negatives)
@@ -98,7 +93,8 @@ static void fill_mask(const struct block *block, bool *mask) {
     size_t per_row = (size_t)block->plan->negatives;
     memset(mask, true, block->rows->count * per_row);
     for (size_t i = 0; i < block->rows->count; i++)
-        if (is_saturated(block->plan, block->users[i])) memset(mask + i * per_row, false, per_row);
+        if (sampler_is_saturated(block->plan, block->users[i]))
+            memset(mask + i * per_row, false, per_row);
 }
 
 void interactions_fill_pairwise(const struct interactions_plan *plan, const struct row_block *rows,
@@ -116,4 +112,5 @@ void interactions_fill_pairwise(const struct interactions_plan *plan, const stru
     if (block.negatives || block.negative_logq) fill_negatives(&block);
     bool *mask = rows->columns[plan->columns.negative_mask];
     if (mask) fill_mask(&block, mask);
+    sampler_fill_logged(plan, rows, pairs->users);
 }

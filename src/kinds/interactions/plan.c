@@ -1,46 +1,11 @@
 /* plan: from an interactions stream's options to its columns and the size of its epoch. */
-#include <stdlib.h>
-
 #include "kinds/common/pairset_file.h"
 #include "kinds/common/planning.h"
-#include "kinds/common/shared_table.h"
-#include "kinds/interactions/interactions.h"
+#include "kinds/interactions/sampler.h"
+#include "kinds/interactions/sequence.h"
+#include "kinds/interactions/stream_checks.h"
 
-#define DEFAULT_ALPHA 0.75
-
-enum {
-    DEFAULT_CANDIDATES = 99,
-    ALPHA_LIMIT = 10,
-    LEAST_WEIGHT = 1 << 10, /* so that rounding changes none by more than a thousandth */
-};
-
-static int check_options(const struct kind_plan *plan, const struct interactions_plan *stream,
-                         struct error *err) {
-    if (plan->split != SPLIT_TRAIN && stream->shape == SHAPE_PAIRWISE)
-        return error_set(err, -EINVAL,
-                         "shape=\"pairwise\" is for train only; other splits have a row for each "
-                         "pair as it is, with negatives=N or negatives=\"all\"");
-    if ((stream->logq || (stream->seen && stream->negatives != NEGATIVES_ALL)) &&
-        stream->shape != SHAPE_PAIRWISE)
-        return error_set(err, -EINVAL, "%s needs shape=\"pairwise\", on train",
-                         stream->logq ? "logq" : "seen");
-    if (stream->alpha < 0 || stream->alpha > ALPHA_LIMIT)
-        return error_set(err, -EINVAL, "alpha must be from 0 to %d, not %g", ALPHA_LIMIT,
-                         stream->alpha);
-    if (stream->sampler == SAMPLER_UNIFORM && stream->alpha != DEFAULT_ALPHA)
-        return error_set(err, -EINVAL, "alpha needs sampler=\"popularity\"");
-    if (stream->sampler == SAMPLER_UNIFORM || plan->split == SPLIT_TRAIN) return 0;
-    if (stream->negatives == NEGATIVES_ALL || stream->published_starts)
-        return error_set(err, -EINVAL, "no negatives are drawn with %s; leave out sampler",
-                         stream->negatives == NEGATIVES_ALL ? "negatives=\"all\""
-                                                            : "test_negatives_path");
-    if (stream->negatives <= POPULAR_CANDIDATE_LIMIT) return 0;
-    return error_set(
-        err, -E2BIG,
-        "evaluation draws at most %d negatives by popularity; lower negatives, or rank "
-        "with negatives=\"all\"",
-        POPULAR_CANDIDATE_LIMIT);
-}
+enum { DEFAULT_NEGATIVES = 4, DEFAULT_SEQUENCE_NEGATIVES = 1, DEFAULT_CANDIDATES = 99 };
 
 /* Appends a split that has rows to the plan's sets. */
 static int find_split(struct kind_plan *plan, struct interactions_plan *stream, enum split split,
@@ -51,6 +16,11 @@ static int find_split(struct kind_plan *plan, struct interactions_plan *stream, 
     if (split == plan->split) stream->stream_set = set;
     TRY(pairset_file_open(&stream->sets[set], plan->store, name, item_count, err));
     TRY(STORE_GET(plan->store, name, "pairs", &stream->split_pairs[set], rows, err));
+    stream->starts[set] = stream->sets[set].offsets;
+    stream->keeps_repeats = store_has(plan->store, name, "starts");
+    if (stream->keeps_repeats)
+        TRY(STORE_GET(plan->store, name, "starts", &stream->starts[set],
+                      stream->sets[set].rows + 1UL, err));
     if (!store_has(plan->store, name, "ranks")) return 0;
     return STORE_GET(plan->store, name, "ranks", &stream->ranks[set], rows, err);
 }
@@ -81,26 +51,10 @@ static int find_user_runs(struct kind_plan *plan, struct interactions_plan *stre
                      stream->sets->rows - cold_users, err);
 }
 
-static void *make_weights(const struct kind_plan *plan) {
-    const struct interactions_plan *stream = plan->context;
-    return weights_new(stream->sets, stream->counts, stream->alpha);
-}
-
-static int find_weights(struct kind_plan *plan, struct interactions_plan *stream,
-                        struct error *err) {
-    const void *table;
-    TRY(shared_table_get(plan, make_weights, stream->alpha, &table, err));
-    stream->weights = table;
-    if (stream->weights->least >= LEAST_WEIGHT) return 0;
-    return error_set(err, -EINVAL,
-                     "with alpha=%g, the rarest items of this dataset weigh too little to be drawn "
-                     "exactly; lower alpha",
-                     stream->alpha);
-}
-
 static void plan_pairwise(struct kind_plan *plan, struct interactions_plan *stream) {
     uint64_t width = (uint64_t)stream->negatives;
     stream->fill = interactions_fill_pairwise;
+    stream->columns.item = kind_add_column(plan, "item", DTYPE_INT32, shape_vector());
     stream->columns.negative = kind_add_column(plan, "negative", DTYPE_INT32, shape_matrix(width));
     stream->columns.negative_mask =
         kind_add_column(plan, "negative_mask", DTYPE_BOOL, shape_matrix(width));
@@ -111,19 +65,10 @@ static void plan_pairwise(struct kind_plan *plan, struct interactions_plan *stre
     stream->columns.item_logp = kind_add_column(plan, "item_logp", DTYPE_FLOAT32, shape_vector());
 }
 
-static int plan_training(struct kind_plan *plan, struct interactions_plan *stream,
-                         struct error *err) {
-    stream->drawable = stream->weights ? stream->weights->drawable : stream->sets->columns;
-    const char *list = stream->drawable < stream->sets->columns ? "exhausted" : "saturated";
-    stream->saturated_count = store_count(plan->store, "train", list, sizeof *stream->saturated);
-    TRY(STORE_GET(plan->store, "train", list, &stream->saturated, stream->saturated_count, err));
+static int plan_pointwise(struct kind_plan *plan, struct interactions_plan *stream,
+                          struct error *err) {
     stream->columns.item = kind_add_column(plan, "item", DTYPE_INT32, shape_vector());
-    if (stream->shape == SHAPE_PAIRWISE) {
-        plan_pairwise(plan, stream);
-        return 0;
-    }
-
-    uint64_t saturated_pairs = stream->saturated_count * stream->drawable;
+    uint64_t saturated_pairs = stream->saturated_pairs;
     uint64_t group_size = (uint64_t)stream->negatives + 1;
     stream->unsaturated_samples = (plan->samples - saturated_pairs) * group_size;
     if (stream->unsaturated_samples >= UINT64_MAX / group_size)
@@ -133,6 +78,22 @@ static int plan_training(struct kind_plan *plan, struct interactions_plan *strea
     stream->fill = interactions_fill_pointwise;
     TRY(find_user_runs(plan, stream, err));
     stream->columns.label = kind_add_column(plan, "label", DTYPE_FLOAT32, shape_vector());
+    return 0;
+}
+
+static int plan_training(struct kind_plan *plan, struct interactions_plan *stream,
+                         struct error *err) {
+    if (stream->negatives == OPTION_UNSET) {
+        stream->negatives =
+            stream->shape == SHAPE_SEQUENCE ? DEFAULT_SEQUENCE_NEGATIVES : DEFAULT_NEGATIVES;
+        TRY(kind_resolve_option(plan, "negatives", stream->negatives, err));
+    }
+    if (stream->shape == SHAPE_POINTWISE) TRY(plan_pointwise(plan, stream, err));
+    if (stream->shape == SHAPE_PAIRWISE) plan_pairwise(plan, stream);
+    if (stream->shape == SHAPE_SEQUENCE) TRY(sequence_plan(plan, stream, err));
+    if (stream->sampler == SAMPLER_LOGGED)
+        stream->columns.negative_logged =
+            kind_add_column(plan, "negative_logged", DTYPE_BOOL, shape_vector());
     return 0;
 }
 
@@ -161,8 +122,8 @@ static int plan_evaluation(struct kind_plan *plan, struct interactions_plan *str
 int interactions_plan(struct kind_plan *plan, struct error *err) {
     struct interactions_plan *stream = plan->context;
     TRY(find_arrays(plan, stream, err));
-    TRY(check_options(plan, stream, err));
-    if (stream->sampler == SAMPLER_POPULARITY) TRY(find_weights(plan, stream, err));
+    TRY(stream_checks_run(plan, stream, err));
+    TRY(sampler_plan(plan, stream, err));
     plan->samples = kind_rows_in(plan, plan->split);
     stream->columns.user = kind_add_column(plan, "user", DTYPE_INT32, shape_vector());
     if (plan->split == SPLIT_TRAIN)

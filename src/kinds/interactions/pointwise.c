@@ -3,27 +3,38 @@
  * Each pair has a group of negatives + 1 consecutive samples. The first is the pair itself, and the
  * others are its negatives. The pairs of saturated users have no negatives, so they are left out of
  * those groups and follow at the end, with one sample each. */
-#include "kinds/interactions/interactions.h"
-#include "sample/negatives.h"
+#include "kinds/interactions/sampler.h"
 
-/* The position in the pairs of a sample that follows all the groups. */
-static uint64_t saturated_position(const struct interactions_plan *plan, uint64_t sample) {
-    uint64_t index = sample - plan->unsaturated_samples;
-    return plan->saturated[index / plan->drawable].first_pair + index % plan->drawable;
-}
-
-/* The position in the pairs of a group's pair, which skips those of saturated users. */
-static uint64_t group_position(const struct interactions_plan *plan, uint64_t group) {
+/* The number of saturated users who have at most this many pairs of one sort before them: those of
+ * other saturated users, or else those of unsaturated ones. */
+static size_t count_saturated_up_to(const struct interactions_plan *plan, uint64_t pairs,
+                                    bool of_saturated) {
     size_t low = 0;
     size_t high = plan->saturated_count;
     while (low < high) {
         size_t middle = (low + high) / 2;
-        if (plan->saturated[middle].unsaturated_before <= group)
+        const struct saturated_user *user = &plan->saturated[middle];
+        uint64_t before = of_saturated ? saturated_pairs_before(user) : user->unsaturated_before;
+        if (before <= pairs)
             low = middle + 1;
         else
             high = middle;
     }
-    return group + low * plan->drawable;
+    return low;
+}
+
+/* The position in the pairs of a sample that follows all the groups. */
+static uint64_t saturated_position(const struct interactions_plan *plan, uint64_t sample) {
+    uint64_t index = sample - plan->unsaturated_samples;
+    size_t user = count_saturated_up_to(plan, index, true) - 1;
+    return plan->saturated[user].unsaturated_before + index;
+}
+
+/* The position in the pairs of a group's pair, which skips those of saturated users. */
+static uint64_t group_position(const struct interactions_plan *plan, uint64_t group) {
+    size_t next = count_saturated_up_to(plan, group, false);
+    if (next == plan->saturated_count) return group + plan->saturated_pairs;
+    return group + saturated_pairs_before(&plan->saturated[next]);
 }
 
 /* Finds the position of each row's pair, and lists the rows by their label. The first sample of a
@@ -64,7 +75,7 @@ static void draw_items(const struct interactions_plan *plan, const struct row_bl
         samples[i] = rows->samples[negative_rows[i]];
     }
     uint32_t drawn[SAMPLE_BLOCK];
-    negatives_draw(plan->sets, plan->weights, rows->draw_key, users, samples, count, drawn);
+    sampler_draw(plan, rows->draw_key, users, samples, count, drawn);
     for (size_t i = 0; i < count; i++) items[negative_rows[i]] = drawn[i];
 }
 
@@ -92,4 +103,8 @@ void interactions_fill_pointwise(const struct interactions_plan *plan, const str
         memset(labels, 0, rows->count * sizeof *labels);
         for (size_t i = 0; i < positives; i++) labels[positive_rows[i]] = 1;
     }
+    sampler_fill_logged(plan, rows, pairs->users);
+    bool *is_logged =
+        plan->sampler == SAMPLER_LOGGED ? rows->columns[plan->columns.negative_logged] : NULL;
+    for (size_t i = 0; is_logged && i < positives; i++) is_logged[positive_rows[i]] = false;
 }

@@ -119,8 +119,10 @@ static int take_line(void *context, struct span line, struct error *err) {
                          excerpt(line).text);
     struct pair pair;
     TRY(find_user(reading, user, &pair.row, err));
-    reading->left_out += reading->final_ids->dropped[pair.row];
-    if (reading->final_ids->dropped[pair.row]) return 0;
+    const struct interactions_settings *settings = reading->job->settings;
+    bool is_dropped = !reading->final_ids->has_rows[pair.row] && settings->min_user_items > 0;
+    reading->left_out += is_dropped;
+    if (is_dropped) return 0;
     TRY(find_item(reading, item, &pair.column, err));
 
     size_t known_pairs = test_set->pairs.count;

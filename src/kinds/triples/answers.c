@@ -150,7 +150,8 @@ static int write_set(struct build *build, bool training, struct error *err) {
             first = end;
         }
     }
-    return pairset_file_write(build->job, triples_set_name(training, build->side), &set, err);
+    return pairset_file_write(build->job, triples_set_name(training, build->side), &set,
+                              STORE_DERIVED, err);
 }
 
 static int write_side(struct build *build, struct error *err) {

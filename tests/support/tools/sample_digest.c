@@ -53,7 +53,7 @@ static void add_negatives(uint32_t columns) {
     }
     negatives_draw(&set, NULL, columns, rows, samples, SAMPLE_BLOCK, drawn);
     for (size_t i = 0; i < SAMPLE_BLOCK; i++) add(drawn[i]);
-    size_t distinct = negatives_distinct(&set, 1, columns, 7, 100, drawn);
+    size_t distinct = negatives_distinct(&set, 1, NULL, columns, 7, 100, drawn);
     for (size_t i = distinct; i > 0; i--) add(drawn[i - 1]);
     negatives_any(columns, columns, samples + 1, 2, SAMPLE_BLOCK / 2, drawn);
     struct negatives_part part = {
