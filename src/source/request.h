@@ -73,6 +73,11 @@ struct source_request {
     const struct source_column *unused_column;
     struct survey *survey; /* looks for faults that show only over several files; may be NULL */
 
+    /* For source_read_unlabelled; 0 counts as 1. It does not read the last labelled_only columns.
+     * The last label_count of those are labels, which its files are expected to lack. */
+    size_t labelled_only;
+    size_t label_count;
+
     /* Set by source_read, in the copy of the request that a reader has: */
     const struct cell_rules *rules;
     struct partitions partitions; /* of the reader's file */
@@ -81,8 +86,8 @@ struct source_request {
 
     /* The rows have no label, so a row whose fields are all empty still counts as a row. */
     bool unlabelled;
-    /* Set by source_read_unlabelled: the setting 'columns' as it was before the label was taken
-     * out. NULL if the setting did not list the label. */
+    /* Set by source_read_unlabelled: the setting 'columns' as it was before the labels were taken
+     * out. NULL if the setting listed none. */
     const json_t *with_label;
     struct source_usual_columns *usual; /* NULL if files need a header or the setting 'columns' */
     struct text_defaults defaults;

@@ -28,8 +28,8 @@ struct source_totals {
 int source_read(const struct source_request *request, const struct source_files *files,
                 const struct source_sink *sink, struct source_totals *totals, struct error *err);
 
-/* Like source_read, for files that need not have the label, such as those of infer_path. The label
- * must be the request's last column, and the blocks come without it. */
+/* Like source_read, for files that need not have the label, such as those of infer_path. The blocks
+ * come without the request's last column, or its last labelled_only columns. */
 int source_read_unlabelled(const struct source_request *request, const struct source_files *files,
                            const struct source_sink *sink, struct source_totals *totals,
                            struct error *err);

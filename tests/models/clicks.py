@@ -53,7 +53,7 @@ def synthetic_log(size=450, seed=0):
 
 
 def rich_log(size=450, seed=0):
-    """synthetic_log with the columns of LISTS."""
+    """synthetic_log with the columns of LISTS, more targets, a weight and a time."""
     rng = random.Random(seed + 1)
 
     def some(values, separator):
@@ -67,6 +67,10 @@ def rich_log(size=450, seed=0):
             "friends": some(["1", "22", row["user"]], " "),
             "words": some(["x", "y:z", str(number)], "::"),
             "liked": some(["a", "only liked"], "|"),
+            "like": rng.choice(["", "0", "1"]),
+            "watched": rng.choice(["", "NaN", "0", "-1.5", str(rng.random() * 1e4)]),
+            "share": rng.choice(["0", "1", "0.3", "17"]),
+            "time": str(rng.randrange(100)),
         }
         for number, row in enumerate(synthetic_log(size, seed))
     ]
@@ -81,9 +85,15 @@ def write_log(path, rows, leave_out=()):
     return path
 
 
-def cut(rows, holdout="tail", valid_rows=0, test_rows=0, train_rows=None):
+def cut(rows, holdout="tail", valid_rows=0, test_rows=0, train_rows=None, **keys):
     held = valid_rows + test_rows
-    if holdout == "head":
+    if holdout == "time":
+        test_from = keys.get("test_from", math.inf)
+        valid_from = keys.get("valid_from", test_from)
+        train = [row for row in rows if int(row["time"]) < valid_from]
+        valid = [row for row in rows if valid_from <= int(row["time"]) < test_from]
+        test = [row for row in rows if test_from <= int(row["time"])]
+    elif holdout == "head":
         test, valid, train = rows[:test_rows], rows[test_rows:held], rows[held:]
     else:
         train, rest = rows[: len(rows) - held], rows[len(rows) - held :]
@@ -93,11 +103,10 @@ def cut(rows, holdout="tail", valid_rows=0, test_rows=0, train_rows=None):
 
 
 class Log:
-    def __init__(self, rows, label="click", fit_rows=500_000, min_count=1, **keys):
+    def __init__(self, rows, label=None, fit_rows=500_000, min_count=1, **keys):
         """rows are dicts of text. keys are the config's, with runs of names written out."""
-        cuts = ("holdout", "valid_rows", "test_rows", "train_rows")
-        self.splits = cut(rows, **{key: keys[key] for key in cuts if key in keys})
-        self.keys, self.label = keys, label
+        self.splits = cut(rows, **keys)
+        self.keys, self.label = keys, label or (None if "targets" in keys else "click")
         fitted = self.splits["train"][: fit_rows or None]
         self.lists = keys.get("lists", {})
         self.values = {}
@@ -167,29 +176,41 @@ class Log:
             ]
         return tuple(deep), tuple(wide), tuple(np.array(dense, np.float32).tolist())
 
+    def outcome(self, row, scale=None):
+        """A row's label, targets, their mask and its weight. scale is that of keep_negatives."""
+        if self.label:
+            yield float(row[self.label])
+        if "targets" in self.keys:
+            targets = np.array([row[name] or "nan" for name in self.keys["targets"]], float)
+            yield tuple(np.nan_to_num(targets).astype(np.float32).tolist())
+            yield tuple((~np.isnan(targets)).tolist())
+        if "weight" in self.keys or scale:
+            own = float(row[self.keys["weight"]]) if "weight" in self.keys else 1
+            yield float(np.float32(own) * np.float32(scale or 1))
+
+    def row(self, split, place, offsets=True, scale=None):
+        """As support.rows_of gives it."""
+        row = self.splits[split][place]
+        return *self.encode(row, offsets), place, *self.outcome(row, scale), *self.padded_lists(row)
+
     def rows(self, split="train", offsets=True):
-        """As support.rows_of gives them."""
-        return [
-            (*self.encode(row, offsets), place, float(row[self.label]), *self.padded_lists(row))
-            for place, row in enumerate(self.splits[split])
-        ]
+        return [self.row(split, place, offsets) for place in range(len(self.splits[split]))]
 
     def padding(self):
         return {group: sum(sizes) for group, sizes in self.sizes.items()} | {"row": -1}
 
     def check_epoch(self, rows, split="train", offsets=True, keep_negatives=None):
-        expected = self.rows(split, offsets)
         if keep_negatives is None:
-            assert sorted(rows, key=lambda row: row[3]) == expected
+            assert sorted(rows, key=lambda row: row[3]) == self.rows(split, offsets)
             return
-        others = sum(not row[-1] for row in expected)
+        labels = [float(row[self.label]) for row in self.splits[split]]
+        others = labels.count(0)
         kept = math.ceil(Fraction(str(keep_negatives)) * others)
-        assert len(rows) == len({row[3] for row in rows}) == len(expected) - others + kept
-        assert sum(row[4] for row in rows) == len(expected) - others
-        for *row, weight in rows:
-            assert tuple(row) == expected[row[3]]
-            assert weight == (1 if row[4] else np.float32(others / kept))
-        assert math.isclose(sum(row[-1] for row in rows), len(expected), rel_tol=1e-6)
+        places = [row[3] for row in rows]
+        assert len(rows) == len(set(places)) == len(labels) - others + kept
+        assert sum(labels[place] for place in places) == len(labels) - others
+        for row, place in zip(rows, places, strict=True):
+            assert row == self.row(split, place, offsets, 1 if labels[place] else others / kept)
 
 
 def in_order(daemon, name="data", **options):

@@ -56,6 +56,10 @@ static void warn_of_omissions(const struct export *export) {
             log_write(LOG_WARNING, "the format paddle has no place for the list '%s'",
                       command_text_in(field, "name"));
     }
+    if (json_object_get(export->info, "targets"))
+        log_write(LOG_WARNING, "the format paddle has no place for targets");
+    if (json_object_get(export->info, "weight"))
+        log_write(LOG_WARNING, "the format paddle has no place for the rows' weights");
     if (export_has_split(export, "valid"))
         log_write(LOG_WARNING, "the format paddle has no place for the valid split");
     for (const char **option = export->call->options; *option; option++)
@@ -66,6 +70,10 @@ static void warn_of_omissions(const struct export *export) {
 
 static int write_all(struct export *export, struct error *err) {
     const json_t *info = export->info;
+    if (!json_object_size(json_object_get(info, "clicks")))
+        return error_set(err, -EINVAL,
+                         "the format paddle needs a label, and the dataset has only targets; name "
+                         "the column of clicks in its key 'label' too");
     warn_of_omissions(export);
     TRY(write_file(export, "train.txt", "train", write_labelled, err));
     TRY(write_file(export, "test.txt", "test", write_labelled, err));

@@ -6,8 +6,10 @@
  *   clicks.sizes   uint32_t: the number of ids of each deep and wide field
  *   clicks.bounds  double: the minimum and maximum of each bucketized field
  *   clicks.lists   struct clicks_list for each list, if there are any
+ *   clicks.outcome struct clicks_outcome, unless the rows have a label and nothing more
  *   <split>.rows   32-bit words. A row has the encoder's words (kinds/encoder/rows.h), in which ids
- *                  have no offsets, and then the label, as a float
+ *                  have no offsets, and then floats: the label (0 if there is none), each target
+ *                  (or MISSING_TARGET) and the weight, if there is one
  *   train.clicks   uint64_t: the numbers of the training rows with label 1
  *   train.others   uint64_t: those with label 0 */
 #pragma once
@@ -27,14 +29,36 @@ struct clicks_list {
     uint32_t max_length;
 };
 
-enum clicks_holdout { HOLDOUT_TAIL, HOLDOUT_HEAD };
+/* What a row has beside its fields. */
+struct clicks_outcome {
+    uint32_t has_label;
+    uint32_t targets; /* how many */
+    uint32_t has_weight;
+};
+
+/* The words that follow the encoder's in a row. The label has one even if there is none. */
+static inline size_t clicks_outcome_words(struct clicks_outcome outcome) {
+    return 1 + (size_t)outcome.targets + outcome.has_weight;
+}
+
+enum {
+    TARGET_LIMIT = 1024,
+    MISSING_TARGET = 0x7fc00000, /* the bits of a NaN */
+};
+
+enum clicks_holdout { HOLDOUT_TAIL, HOLDOUT_HEAD, HOLDOUT_TIME };
 
 struct clicks_settings {
     const char *label;
     const json_t *labels;
+    const json_t *targets;
+    const char *weight;
     struct encoder_settings encoder;
     int64_t holdout;           /* an enum clicks_holdout */
     int64_t rows[SPLIT_COUNT]; /* train_rows, valid_rows and test_rows */
+    const char *time;
+    const char *time_format;
+    const char *from[SPLIT_COUNT]; /* valid_from and test_from */
 };
 
 /* Where a list is in a row of the index, and in a row_block. */
@@ -55,7 +79,8 @@ struct clicks_plan {
     struct clicks_shape shape;
     const uint32_t *rows;
     size_t row_words;
-    bool labelled;
+    size_t label_word;
+    struct clicks_outcome outcome; /* all zeros in the split infer */
 
     /* Only with keep_negatives. */
     const uint64_t *clicks;
@@ -68,8 +93,10 @@ struct clicks_plan {
     struct {
         size_t groups[MATRIX_GROUPS];
         size_t row;
-        size_t label;  /* if labelled */
-        size_t weight; /* with keep_negatives */
+        size_t label;   /* if the outcome has one */
+        size_t weight;  /* if the outcome has one, or with keep_negatives */
+        size_t targets; /* these two if the outcome has any */
+        size_t targets_mask;
     } columns;
 
     struct list_plan lists[ENCODER_LIST_LIMIT];

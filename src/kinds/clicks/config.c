@@ -1,5 +1,6 @@
 /* config: the config keys and stream options of clicks. */
 #include "kinds/clicks/clicks.h"
+#include "kinds/common/time_cut.h"
 
 #define KEY(field) OPTION(struct clicks_settings, field)
 #define ROWS_OF(split) offsetof(struct clicks_settings, rows[split]), OPTION_INT
@@ -10,13 +11,23 @@
 static const struct option_spec setting_table[] = {
     {KEY(label), OPTION_TEXT, .help = "the column of 0 and 1, if not click or label"},
     {KEY(labels), OPTION_LIST, .help = "how that column writes 0 and 1, such as [no, yes]"},
+    {KEY(targets), OPTION_LIST,
+     .help = "columns of numbers to predict, beside or in place of label"},
+    {KEY(weight), OPTION_TEXT, .help = "the column of each row's weight"},
     ENCODER_SETTINGS(offsetof(struct clicks_settings, encoder)),
-    {KEY(holdout), OPTION_CHOICE, "tail", .help = "where valid and test are cut from: tail or head",
-     OPTION_WORDS("tail", "head")},
+    {KEY(holdout), OPTION_CHOICE, "tail", .help = "how valid and test are cut: tail, head or time",
+     OPTION_WORDS("tail", "head", "time")},
     {"train_rows", ROWS_OF(SPLIT_TRAIN), .help = "the most rows to train on", .min = 1,
      .max = ROWS_LIMIT},
     {"valid_rows", ROWS_OF(SPLIT_VALID), "0", .help = "rows to cut for valid", .max = ROWS_LIMIT},
     {"test_rows", ROWS_OF(SPLIT_TEST), "0", .help = "rows to cut for test", .max = ROWS_LIMIT},
+    {KEY(time), OPTION_TEXT, .help = "with holdout: time, the column, if not timestamp or time"},
+    {KEY(time_format), OPTION_TEXT,
+     .help = "a strptime format, for other than numbers and ISO 8601"},
+    {"valid_from", offsetof(struct clicks_settings, from[SPLIT_VALID]), OPTION_TEXT,
+     .help = "with holdout: time, when valid starts"},
+    {"test_from", offsetof(struct clicks_settings, from[SPLIT_TEST]), OPTION_TEXT,
+     .help = "with holdout: time, when test starts"},
     {0},
 };
 
@@ -53,6 +64,54 @@ static int check_list_names(const struct encoder *encoder, struct error *err) {
     return 0;
 }
 
+/* The first of the keys of holdout: time that the config has, or NULL. */
+static const char *first_time_key(const struct clicks_settings *settings) {
+    if (settings->from[SPLIT_VALID]) return "valid_from";
+    if (settings->from[SPLIT_TEST]) return "test_from";
+    if (settings->time) return "time";
+    return settings->time_format ? "time_format" : NULL;
+}
+
+static int check_holdout(const struct clicks_settings *settings,
+                         const struct source_settings *source, const char **culprit,
+                         struct error *err) {
+    if (settings->holdout != HOLDOUT_TIME) {
+        *culprit = first_time_key(settings);
+        return *culprit ? error_set(err, -EINVAL, "%s needs holdout: time", *culprit) : 0;
+    }
+    *culprit = settings->rows[SPLIT_VALID] ? "valid_rows" : "test_rows";
+    if (settings->rows[SPLIT_VALID] || settings->rows[SPLIT_TEST])
+        return error_set(err, -EINVAL,
+                         "%s does not go with holdout: time; give valid_from or test_from in its "
+                         "place",
+                         *culprit);
+    *culprit = "time_format";
+    if (settings->time_format) TRY(timestamp_check_format(settings->time_format, err));
+    struct time_cut cut;
+    return time_cut_read(&cut, settings->from, settings->time_format, source, culprit, err);
+}
+
+static int check_target_names(const json_t *names, struct error *err) {
+    if (json_array_size(names) > TARGET_LIMIT)
+        return error_set(err, -E2BIG, "more than %d targets, the limit", TARGET_LIMIT);
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        struct span name = span_of(json_string_value(json_array_get(names, i)));
+        for (size_t earlier = 0; earlier < i; earlier++)
+            if (span_spells(name, json_string_value(json_array_get(names, earlier))))
+                return error_set(err, -EINVAL, "'%s' is listed twice under targets; keep one",
+                                 excerpt(name).text);
+    }
+    return 0;
+}
+
+static int check_targets(const json_t *targets, struct error *err) {
+    json_t *names;
+    TRY(source_expand_names(targets, &names, err));
+    int rc = check_target_names(names, err);
+    json_decref(names);
+    return rc;
+}
+
 static int check(const void *kind_settings, const struct source_settings *source,
                  const char **culprit, struct error *err) {
     const struct clicks_settings *settings = kind_settings;
@@ -64,6 +123,9 @@ static int check(const void *kind_settings, const struct source_settings *source
                          "labels must have two names, first that of no click and then that of a "
                          "click, such as [no, yes]");
     TRY(value_list_check_labels(settings->labels, err));
+    *culprit = "targets";
+    if (settings->targets) TRY(check_targets(settings->targets, err));
+    TRY(check_holdout(settings, source, culprit, err));
 
     struct encoder encoder;
     int rc = encoder_from_settings(&encoder, &settings->encoder, culprit, err);

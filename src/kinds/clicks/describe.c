@@ -51,6 +51,18 @@ static int write_lists(const struct encoder *encoder, store_writer_t *writer, st
     return store_writer_end(writer, "clicks", "lists", STORE_CANONICAL, err);
 }
 
+static int describe_outcome(const struct log_format *format, const struct index_job *job,
+                            struct error *err) {
+    const struct clicks_settings *settings = job->settings;
+    const struct clicks_outcome *outcome = &format->outcome;
+    if (!outcome->targets && !outcome->has_weight) return 0;
+    TRY(store_writer_add(job->writer, "clicks", "outcome", STORE_CANONICAL, outcome,
+                         sizeof *outcome, err));
+    return kind_add_info(
+        job, json_pack("{s:O*, s:s*}", "targets", format->target_names, "weight", settings->weight),
+        err);
+}
+
 static int write_dictionaries(const struct encoder *encoder, const struct index_job *job,
                               struct error *err) {
     static const char *const reserved[] = {"<unk>", NULL};
@@ -180,7 +192,7 @@ static int describe_splits(struct splits *splits, uint64_t bad_rows, struct erro
         if (!has_split(splits, split)) continue;
         TRY(kind_add_split(job, split, splits->rows[split], err));
         warn_of_unknown_fields(splits, split);
-        if (split == SPLIT_INFER) continue;
+        if (split == SPLIT_INFER || !splits->format->outcome.has_label) continue;
         json_t *count = json_integer((json_int_t)splits->clicks[split]);
         if (json_object_set_new(clicks, split_names[split], count) < 0) return error_memory(err);
     }
@@ -194,6 +206,7 @@ int clicks_describe(struct splits *splits, uint64_t bad_rows, struct error *err)
     TRY(write_bounds(encoder, job->writer, err));
     TRY(write_shape(encoder, job->writer, err));
     TRY(write_lists(encoder, job->writer, err));
+    TRY(describe_outcome(splits->format, job, err));
     TRY(write_dictionaries(encoder, job, err));
     TRY(describe_splits(splits, bad_rows, err));
     return describe_fields(splits, err);

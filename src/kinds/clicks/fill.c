@@ -8,8 +8,7 @@
 
 /* For keep_negatives: gives each sample its row and its weight. */
 static void downsample(const struct clicks_plan *plan, const struct row_block *rows,
-                       uint64_t *row_numbers) {
-    float weights[SAMPLE_BLOCK];
+                       uint64_t *row_numbers, float *weights) {
     uint64_t kept = plan->samples - plan->click_count;
     float non_click_weight = (float)((double)plan->non_click_count / (double)MAX(kept, 1));
 
@@ -27,8 +26,6 @@ static void downsample(const struct clicks_plan *plan, const struct row_block *r
         positions[gathered] = i;
         gathered += !click;
     }
-
-    row_block_put(rows, plan->columns.weight, weights, sizeof *weights);
 
     struct permutation shuffle;
     permutation_init(&shuffle, rows->draw_key, plan->non_click_count);
@@ -83,10 +80,11 @@ static void copy_rows(const struct clicks_plan *plan, const struct row_block *ro
                       const uint64_t *row_numbers) {
     struct group_copy groups[MATRIX_GROUPS];
     size_t group_count = list_groups(plan, rows, groups);
-    uint32_t *labels = plan->labelled ? rows->columns[plan->columns.label] : NULL;
+    uint32_t *labels = plan->outcome.has_label ? rows->columns[plan->columns.label] : NULL;
 
     const uint32_t *all = plan->rows;
     size_t words = plan->row_words;
+    size_t label_word = plan->label_word;
     size_t count = rows->count;
     for (size_t i = 0; i < MIN(PREFETCH_AHEAD, count); i++)
         prefetch_row(all + row_numbers[i] * words, words * sizeof *all);
@@ -97,7 +95,37 @@ static void copy_rows(const struct clicks_plan *plan, const struct row_block *ro
         for (const struct group_copy *group = groups; group < groups + group_count; group++)
             add_offsets(group->out + i * group->width, row + group->first,
                         plan->field_offsets + group->first, group->width);
-        if (labels) labels[i] = row[words - 1];
+        if (labels) labels[i] = row[label_word];
+    }
+}
+
+static const uint32_t *row_at(const struct clicks_plan *plan, uint64_t row_number) {
+    return plan->rows + row_number * plan->row_words;
+}
+
+static void copy_targets(const struct clicks_plan *plan, const struct row_block *rows,
+                         const uint64_t *row_numbers) {
+    uint32_t *values = rows->columns[plan->columns.targets];
+    bool *mask = rows->columns[plan->columns.targets_mask];
+    size_t width = plan->outcome.targets;
+    for (size_t i = 0; i < rows->count; i++) {
+        const uint32_t *targets = row_at(plan, row_numbers[i]) + plan->label_word + 1;
+        for (size_t t = 0; t < width; t++) {
+            bool present = targets[t] != MISSING_TARGET;
+            if (values) values[i * width + t] = present ? targets[t] : 0;
+            if (mask) mask[i * width + t] = present;
+        }
+    }
+}
+
+/* A row's own weight is its last word. It multiplies the weight from keep_negatives, if any. */
+static void apply_own_weights(const struct clicks_plan *plan, const uint64_t *row_numbers,
+                              size_t count, float *weights) {
+    bool downsampled = plan->keep_negatives != OPTION_UNSET;
+    for (size_t i = 0; i < count; i++) {
+        float own;
+        memcpy(&own, row_at(plan, row_numbers[i]) + plan->row_words - 1, sizeof own);
+        weights[i] = downsampled ? weights[i] * own : own;
     }
 }
 
@@ -108,7 +136,7 @@ static void copy_list(const struct clicks_plan *plan, const struct list_plan *li
     uint32_t *lengths = rows->columns[list->length_column];
     size_t size = list->max_length * sizeof *ids;
     for (size_t i = 0; i < rows->count; i++) {
-        const uint32_t *row = plan->rows + row_numbers[i] * plan->row_words;
+        const uint32_t *row = row_at(plan, row_numbers[i]);
         if (lengths) lengths[i] = row[list->length_word];
         if (ids) memcpy(ids + i * list->max_length, row + list->first_word, size);
     }
@@ -117,12 +145,18 @@ static void copy_list(const struct clicks_plan *plan, const struct list_plan *li
 void clicks_fill(const void *context, const struct row_block *rows) {
     const struct clicks_plan *plan = context;
     uint64_t row_numbers[SAMPLE_BLOCK];
-    if (plan->keep_negatives == OPTION_UNSET)
-        memcpy(row_numbers, rows->samples, rows->count * sizeof *row_numbers);
+    float weights[SAMPLE_BLOCK];
+    bool downsampled = plan->keep_negatives != OPTION_UNSET;
+    if (downsampled)
+        downsample(plan, rows, row_numbers, weights);
     else
-        downsample(plan, rows, row_numbers);
+        memcpy(row_numbers, rows->samples, rows->count * sizeof *row_numbers);
     row_block_put(rows, plan->columns.row, row_numbers, sizeof *row_numbers);
     copy_rows(plan, rows, row_numbers);
+    if (plan->outcome.targets) copy_targets(plan, rows, row_numbers);
+    if (plan->outcome.has_weight) apply_own_weights(plan, row_numbers, rows->count, weights);
+    if (plan->outcome.has_weight || downsampled)
+        row_block_put(rows, plan->columns.weight, weights, sizeof *weights);
     for (size_t i = 0; i < plan->list_count; i++)
         copy_list(plan, &plan->lists[i], rows, row_numbers);
 }

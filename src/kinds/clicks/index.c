@@ -100,7 +100,13 @@ static int end_split(void *context, enum split split, struct error *err) {
             "rows; correct them");
     if (split == SPLIT_TRAIN) TRY(check_training_rows(builder, err));
     if (!atomic_load(&builder->fitted)) TRY(finish_fit(builder, err));
-    return splits_end(&builder->splits, split, err);
+    TRY(splits_end(&builder->splits, split, err));
+    if (builder->splits.rows[SPLIT_TRAIN]) return 0;
+    return error_set(
+        err, -ENODATA,
+        "%s: no training rows: all are at or after valid_from or test_from; give those "
+        "in the time column's unit, and later",
+        builder->job->files[SPLIT_TRAIN].items[0].path);
 }
 
 static int set_up(struct builder *builder, struct error *err) {
@@ -113,14 +119,14 @@ static int set_up(struct builder *builder, struct error *err) {
     if (saved) TRY(encoder_file_load(encoder, &settings->encoder, job, err));
     atomic_store(&builder->fitted, saved || !encoder_needs_fitting(encoder));
 
-    bool counts_overlap = job->files[SPLIT_VALID].count || job->files[SPLIT_TEST].count;
-    TRY(log_format_init(&builder->format, encoder, settings, counts_overlap, err));
+    TRY(log_format_init(&builder->format, encoder, job, err));
     TRY(splits_init(&builder->splits, job, &builder->format, err));
 
     struct fit_range training_rows = {
         .skip_first = builder->splits.head_rows,
         .skip_last = builder->splits.tail_rows,
         .max_rows = builder->splits.quotas[SPLIT_TRAIN],
+        .held_out_word = builder->format.split_word,
     };
     return fitting_init(&builder->fitting, encoder, &builder->format.row, &settings->encoder,
                         training_rows, job, err);
@@ -131,6 +137,8 @@ static int build(struct builder *builder, struct error *err) {
     const struct row_format *row = &builder->format.row;
     struct source_request request =
         kind_request(builder->job, row->columns, row->column_count, "[label, I1..I13, C1..C26]");
+    request.labelled_only = row->column_count - builder->format.field_columns;
+    request.label_count = builder->format.outcome.targets + builder->format.outcome.has_label;
     struct split_sink sink = {.context = builder,
                               .begin = begin_split,
                               .prepare = prepare,

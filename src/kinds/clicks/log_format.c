@@ -1,5 +1,7 @@
 #include "kinds/clicks/log_format.h"
 
+#include <assert.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "source/rows/names.h"
@@ -7,6 +9,7 @@
 enum { HASH_WORDS = sizeof(uint64_t) / sizeof(uint32_t) };
 
 static const char *const usual_label_names[] = {"click", "label", NULL};
+static const char *const usual_time_names[] = {"timestamp", "time", NULL};
 
 /* The code is the bits of the float 0 or 1. */
 static int parse_label(const struct source_column *column, const struct cell *cell, uint32_t *code,
@@ -24,61 +27,172 @@ static int parse_label(const struct source_column *column, const struct cell *ce
     return 0;
 }
 
-/* Whether a file's column of this name would be taken for the label. */
-static bool is_label(const struct source_column *label, const char *name) {
-    json_t *names = json_pack("[s]", name);
-    size_t position;
-    size_t found = 0;
-    struct error ignored = {0};
-    names_match(names, label, 1, &position, &found, &ignored);
-    json_decref(names);
-    return found > 0;
+/* The code is the bits of a float. */
+static int parse_weight(const struct source_column *column, const struct cell *cell, uint32_t *code,
+                        struct error *err) {
+    (void)column;
+    double value;
+    struct cell_spelling spelling;
+    if (!cell_measure(cell, &value) || isnan(value) || value < 0)
+        return error_set(err, -EINVAL,
+                         "the weight '%s' is not a number from 0 up that float32 can hold; correct "
+                         "it, or write 1 for an ordinary row",
+                         excerpt(cell_text(cell, &spelling)).text);
+    float weight = (float)value + 0; /* the sum turns -0 into 0 */
+    memcpy(code, &weight, sizeof weight);
+    return 0;
+}
+
+/* Lists the columns that follow those of the fields, and returns their number. */
+static size_t list_extra_columns(const struct log_format *format,
+                                 const struct clicks_settings *settings,
+                                 struct source_column *columns) {
+    size_t count = 0;
+    if (format->split_word)
+        columns[count++] = (struct source_column){.key = "time",
+                                                  .name = settings->time,
+                                                  .usual_names = usual_time_names,
+                                                  .type = COLUMN_TIME,
+                                                  .time_format = settings->time_format};
+    if (format->outcome.has_weight)
+        columns[count++] = (struct source_column){.key = "weight",
+                                                  .name = settings->weight,
+                                                  .type = COLUMN_CODE,
+                                                  .encode = parse_weight,
+                                                  .encodes_numbers = true};
+    for (size_t t = 0; t < format->outcome.targets; t++)
+        columns[count++] = (struct source_column){.key = "targets",
+                                                  .name = names_at(format->target_names, t).data,
+                                                  .type = COLUMN_MEASURE,
+                                                  .listed = true};
+    if (format->outcome.has_label)
+        columns[count++] =
+            (struct source_column){.key = "label",
+                                   .name = settings->label,
+                                   .labels = settings->labels ? &format->labels : NULL,
+                                   .usual_names = usual_label_names,
+                                   .type = COLUMN_CODE,
+                                   .encode = parse_label};
+    return count;
+}
+
+/* features has the names of the fields' columns. */
+static int check_not_a_feature(const struct log_format *format, const json_t *features,
+                               const struct source_column *answer, struct error *err) {
+    struct source_column wanted = *answer;
+    wanted.optional = true;
+    size_t index, found;
+    if (names_match(features, &wanted, 1, &index, &found, err) == -ENOMEM) return -ENOMEM;
+    if (!found) return 0;
+    const struct source_column *feature = &format->row.columns[index];
+    return error_set(err, -EINVAL,
+                     "'%s' is both %s and a feature; take it out of %s, or name another column in "
+                     "'%s'",
+                     feature->name, answer->listed ? "a target" : "the label", feature->key,
+                     answer->key);
+}
+
+/* A model that had its label or a target as an input would learn nothing else. */
+static int check_for_leaks(const struct log_format *format, struct error *err) {
+    const struct row_format *row = &format->row;
+    json_t *features = json_array();
+    int rc = 0;
+    for (size_t i = 0; !rc && i < format->field_columns; i++)
+        if (json_array_append_new(features, json_string(row->columns[i].name)) < 0)
+            rc = error_memory(err);
+    size_t answers = format->outcome.targets + format->outcome.has_label;
+    for (size_t i = row->column_count - answers; !rc && i < row->column_count; i++)
+        rc = check_not_a_feature(format, features, &row->columns[i], err);
+    json_decref(features);
+    return rc;
 }
 
 int log_format_init(struct log_format *format, const struct encoder *encoder,
-                    const struct clicks_settings *settings, bool has_hash, struct error *err) {
-    size_t label_word = encoder_words(encoder);
-    *format = (struct log_format){
-        .label_word = label_word, .stored_words = label_word + 1, .has_hash = has_hash};
+                    const struct index_job *job, struct error *err) {
+    const struct clicks_settings *settings = job->settings;
+    *format = (struct log_format){.label_word = encoder_words(encoder)};
     TRY(value_list_init(&format->labels, settings->labels, err));
-    const struct source_column label_column = {
-        .key = "label",
-        .name = settings->label,
-        .labels = settings->labels ? &format->labels : NULL,
-        .usual_names = usual_label_names,
-        .type = COLUMN_CODE,
-        .encode = parse_label,
+    if (settings->targets) TRY(source_expand_names(settings->targets, &format->target_names, err));
+    format->outcome = (struct clicks_outcome){
+        .has_label = !settings->targets || settings->label || settings->labels,
+        .targets = (uint32_t)json_array_size(format->target_names),
+        .has_weight = settings->weight != NULL,
     };
-    struct row_extras extras = {.columns = &label_column, .column_count = 1, .words = 1};
-    if (has_hash) extras.words += HASH_WORDS;
-    TRY(row_format_init(&format->row, encoder, extras, err));
-
-    for (size_t i = 0; i < format->row.column_count - 1; i++) {
-        const struct source_column *feature = &format->row.columns[i];
-        if (is_label(&label_column, feature->name))
-            return error_set(err, -EINVAL,
-                             "'%s' is both the label and a feature; take it out of %s, or name "
-                             "another column in 'label'",
-                             feature->name, feature->key);
+    format->stored_words = format->label_word + clicks_outcome_words(format->outcome);
+    format->has_hash = job->files[SPLIT_VALID].count || job->files[SPLIT_TEST].count;
+    size_t words = format->stored_words + (format->has_hash ? HASH_WORDS : 0);
+    if (settings->holdout == HOLDOUT_TIME) {
+        const char *culprit;
+        TRY(time_cut_read(&format->cut, settings->from, settings->time_format, job->source,
+                          &culprit, err));
+        format->split_word = words;
+        words++;
     }
-    return 0;
+
+    enum { OTHER_COLUMNS = 3 }; /* the time, the weight and the label */
+    struct source_column *columns =
+        array_zeroed(format->outcome.targets + OTHER_COLUMNS, sizeof *columns);
+    if (!columns) return error_memory(err);
+    struct row_extras extras = {.columns = columns,
+                                .column_count = list_extra_columns(format, settings, columns),
+                                .words = words - format->label_word};
+    int rc = row_format_init(&format->row, encoder, extras, err);
+    free(columns);
+    TRY(rc);
+    format->field_columns = format->row.column_count - extras.column_count;
+    return check_for_leaks(format, err);
 }
 
 void log_format_free(struct log_format *format) {
     row_format_free(&format->row);
     value_list_free(&format->labels);
+    json_decref(format->target_names);
+}
+
+/* A block's rows while they are encoded. Row i starts at first[i * stride]. */
+struct encoded_rows {
+    uint32_t *first;
+    size_t stride;
+    size_t rows;
+};
+
+static void put_codes(struct encoded_rows out, size_t word, const uint32_t *codes) {
+    for (size_t i = 0; i < out.rows; i++) out.first[i * out.stride + word] = codes[i];
+}
+
+/* Every NaN and every zero gets the same bits, since they enter the fingerprint. */
+static void put_targets(struct encoded_rows out, size_t word, const double *values) {
+    for (size_t i = 0; i < out.rows; i++) {
+        float value = (float)values[i] + 0;
+        uint32_t *bits = &out.first[i * out.stride + word];
+        memcpy(bits, &value, sizeof value);
+        if (isnan(value)) *bits = MISSING_TARGET;
+    }
+}
+
+static void put_splits(struct encoded_rows out, const struct log_format *format,
+                       const struct timestamp *times) {
+    for (size_t i = 0; i < out.rows; i++)
+        out.first[i * out.stride + format->split_word] = time_cut_split(&format->cut, times[i]);
 }
 
 int log_format_encode(const struct log_format *format, const struct source_block *block,
                       bool as_drafts, struct row_buffer *buffer, struct error *err) {
     TRY(rows_encode(&format->row, block, as_drafts, buffer, err));
-    bool labelled = block->column_count == format->row.column_count;
-    if (!labelled) return 0;
+    if (block->column_count == format->field_columns) return 0;
 
     uint32_t *words = buffer->words.data;
     size_t stride = as_drafts ? format->row.draft_words : format->row.row_words;
-    const uint32_t *labels = block_values(block, block->column_count - 1);
-    for (size_t i = 0; i < block->rows; i++) words[i * stride + format->label_word] = labels[i];
+    struct encoded_rows out = {.first = words, .stride = stride, .rows = block->rows};
+    size_t column = format->field_columns;
+    if (format->split_word) put_splits(out, format, block_values(block, column++));
+    if (format->outcome.has_weight)
+        put_codes(out, format->stored_words - 1, block_values(block, column++));
+    for (size_t t = 0; t < format->outcome.targets; t++)
+        put_targets(out, format->label_word + 1 + t, block_values(block, column++));
+    if (format->outcome.has_label)
+        put_codes(out, format->label_word, block_values(block, column++));
+    assert(column == block->column_count);
     if (!format->has_hash) return 0;
 
     const struct cell_range all_cells = {.block = block, .column_count = block->column_count};

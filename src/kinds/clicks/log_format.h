@@ -1,24 +1,34 @@
-/* log_format: a click log's row on its way to the index. After the encoder's words comes the label,
- * as a float. If splits are to be compared, two more words hold a hash of the row's cells. The
- * index keeps the row without that hash. */
+/* log_format: a click log's row on its way to the index. It starts with the words that the index
+ * keeps (see clicks.h). If splits are to be compared, two more words hold a hash of the row's
+ * cells. With holdout: time, one more holds the split that the row's time puts it in. */
 #pragma once
 #include "kinds/clicks/clicks.h"
+#include "kinds/common/time_cut.h"
 #include "kinds/encoder/rows.h"
 
 struct log_format {
-    struct row_format row; /* its last column is the label */
+    /* After the fields' columns come the time, the weight, the targets and the label, as far as the
+     * config has them. The files of infer are read without all of those. */
+    struct row_format row;
+    size_t field_columns; /* how many come before those */
+
+    struct clicks_outcome outcome;
     struct value_list labels;
+    json_t *target_names;
+    struct time_cut cut;
+
     size_t label_word;
     size_t stored_words; /* of a row in the index; the hash follows them */
     bool has_hash;
+    size_t split_word; /* 0 without holdout: time */
 };
 
-/* Refuses an encoder that reads the label column. Call log_format_free after success or failure. */
+/* Refuses an encoder that reads the label or a target. Call log_format_free after success or
+ * failure. */
 int log_format_init(struct log_format *format, const struct encoder *encoder,
-                    const struct clicks_settings *settings, bool has_hash, struct error *err);
+                    const struct index_job *job, struct error *err);
 void log_format_free(struct log_format *format);
 
-/* Like rows_encode, but also sets the label and the hash. In a block without the label column, both
- * are 0. */
+/* Like rows_encode, but also sets the words after the encoder's. In a block of infer they are 0. */
 int log_format_encode(const struct log_format *format, const struct source_block *block,
                       bool as_drafts, struct row_buffer *buffer, struct error *err);

@@ -28,6 +28,10 @@ static int plan_downsampling(struct kind_plan *plan, struct clicks_plan *clicks,
         return error_set(
             err, -EINVAL,
             "keep_negatives is for train only, as it would bias a score; leave it out");
+    if (!clicks->outcome.has_label)
+        return error_set(err, -EINVAL,
+                         "keep_negatives needs a label, and the dataset has only targets; name the "
+                         "column of clicks in its key 'label' too");
     clicks->click_count = store_count(plan->store, "train", "clicks", sizeof *clicks->clicks);
     clicks->non_click_count = plan->samples - clicks->click_count;
     TRY(STORE_GET(plan->store, "train", "clicks", &clicks->clicks, clicks->click_count, err));
@@ -36,7 +40,6 @@ static int plan_downsampling(struct kind_plan *plan, struct clicks_plan *clicks,
     clicks->samples =
         clicks->click_count + fraction_ceil(clicks->keep_negatives, clicks->non_click_count);
     plan->samples = clicks->samples;
-    clicks->columns.weight = kind_add_column(plan, "weight", DTYPE_FLOAT32, shape_vector());
     return 0;
 }
 
@@ -78,6 +81,29 @@ static void add_list_columns(struct kind_plan *plan) {
     }
 }
 
+static int read_outcome(const store_t *store, struct clicks_outcome *outcome, struct error *err) {
+    *outcome = (struct clicks_outcome){.has_label = true};
+    if (!store_has(store, "clicks", "outcome")) return 0;
+    const struct clicks_outcome *stored;
+    TRY(STORE_GET(store, "clicks", "outcome", &stored, 1, err));
+    *outcome = *stored;
+    return 0;
+}
+
+static void add_outcome_columns(struct kind_plan *plan) {
+    struct clicks_plan *clicks = plan->context;
+    const struct clicks_outcome *outcome = &clicks->outcome;
+    if (outcome->has_label)
+        clicks->columns.label = kind_add_column(plan, "label", DTYPE_FLOAT32, shape_vector());
+    if (outcome->targets) {
+        struct column_shape shape = shape_matrix(outcome->targets);
+        clicks->columns.targets = kind_add_column(plan, "targets", DTYPE_FLOAT32, shape);
+        clicks->columns.targets_mask = kind_add_column(plan, "targets_mask", DTYPE_BOOL, shape);
+    }
+    if (outcome->has_weight || clicks->keep_negatives != OPTION_UNSET)
+        clicks->columns.weight = kind_add_column(plan, "weight", DTYPE_FLOAT32, shape_vector());
+}
+
 int clicks_plan(struct kind_plan *plan, struct error *err) {
     struct clicks_plan *clicks = plan->context;
     const struct clicks_shape *shape;
@@ -89,20 +115,19 @@ int clicks_plan(struct kind_plan *plan, struct error *err) {
     TRY(STORE_GET(plan->store, "clicks", "sizes", &sizes, id_fields, err));
 
     plan->samples = kind_rows_in(plan, plan->split);
-    size_t field_words;
-    TRY(locate_lists(plan, id_fields + fields[GROUP_DENSE], &field_words, err));
-    clicks->row_words = field_words + 1; /* the last is the label */
+    TRY(locate_lists(plan, id_fields + fields[GROUP_DENSE], &clicks->label_word, err));
+    TRY(read_outcome(plan->store, &clicks->outcome, err));
+    clicks->row_words = clicks->label_word + clicks_outcome_words(clicks->outcome);
     TRY(STORE_GET(plan->store, split_names[plan->split], "rows", &clicks->rows,
                   plan->samples * clicks->row_words, err));
-    clicks->labelled = plan->split != SPLIT_INFER;
+    if (plan->split == SPLIT_INFER) clicks->outcome = (struct clicks_outcome){0};
 
     add_id_column(plan, GROUP_DEEP, sizes, 0);
     add_id_column(plan, GROUP_WIDE, sizes, fields[GROUP_DEEP]);
     clicks->columns.groups[GROUP_DENSE] =
         kind_add_column(plan, "dense", DTYPE_FLOAT32, shape_matrix(fields[GROUP_DENSE]));
     clicks->columns.row = kind_add_padded_column(plan, "row", DTYPE_INT64, shape_vector(), -1);
-    if (clicks->labelled)
-        clicks->columns.label = kind_add_column(plan, "label", DTYPE_FLOAT32, shape_vector());
+    add_outcome_columns(plan);
     if (clicks->keep_negatives != OPTION_UNSET) TRY(plan_downsampling(plan, clicks, err));
     add_list_columns(plan);
     return 0;

@@ -26,6 +26,11 @@ static void set_quotas(struct splits *splits) {
             splits->quotas[split] = (uint64_t)settings->rows[split];
     }
 
+    if (settings->holdout == HOLDOUT_TIME) {
+        for (enum split split = SPLIT_VALID; split <= SPLIT_TEST; split++)
+            if (splits->format->cut.cuts[split]) splits->quotas[split] = UINT64_MAX;
+        return;
+    }
     uint64_t held_out = splits->quotas[SPLIT_VALID] + splits->quotas[SPLIT_TEST];
     if (settings->holdout == HOLDOUT_HEAD)
         splits->head_rows = held_out;
@@ -44,6 +49,7 @@ int splits_init(struct splits *splits, const struct index_job *job, const struct
     splits->current = splits->head_rows ? next_in_head(splits, SPLIT_TEST) : SPLIT_TRAIN;
 
     for (enum split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
+        splits->later[split].folder = job->scratch_folder;
         splits->ids[split] = array_zeroed(format->row.encoder->count, sizeof(struct id_counts));
         if (!splits->ids[split]) return error_memory(err);
     }
@@ -57,10 +63,13 @@ int splits_init(struct splits *splits, const struct index_job *job, const struct
 void splits_free(struct splits *splits) {
     for (size_t label = 0; label < LABEL_VALUES; label++)
         if (splits->rows_by_label[label]) fclose(splits->rows_by_label[label]);
-    for (enum split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) free(splits->ids[split]);
+    for (enum split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
+        free(splits->ids[split]);
+        spool_free(&splits->later[split]);
+    }
     spool_free(&splits->possible_tail);
     overlap_free(&splits->overlap);
-    array_free(&splits->popped);
+    array_free(&splits->gathered);
     array_free(&splits->scratch);
 }
 
@@ -110,8 +119,8 @@ static int record_hashes(struct splits *splits, const uint32_t *rows, size_t cou
     return overlap_add(&splits->overlap, splits->job, splits->current, hashes, count, err);
 }
 
-/* Copies the rows to scratch, without their hashes. */
-static int strip_hashes(struct splits *splits, const uint32_t *rows, size_t count,
+/* Copies to scratch the words of each row that the index keeps. */
+static int shorten_rows(struct splits *splits, const uint32_t *rows, size_t count,
                         struct error *err) {
     size_t stride = splits->format->row.row_words;
     size_t stored = splits->format->stored_words;
@@ -127,9 +136,9 @@ static int write_rows(struct splits *splits, const uint32_t *rows, size_t count,
                       struct error *err) {
     rows_count_ids(&splits->format->row, rows, count, splits->ids[splits->current]);
     TRY(record_labels(splits, rows, count, err));
-    if (splits->format->has_hash) {
-        TRY(record_hashes(splits, rows, count, err));
-        TRY(strip_hashes(splits, rows, count, err));
+    if (splits->format->has_hash) TRY(record_hashes(splits, rows, count, err));
+    if (splits->format->row.row_words > splits->format->stored_words) {
+        TRY(shorten_rows(splits, rows, count, err));
         rows = splits->scratch.data;
     }
     splits->rows[splits->current] += count;
@@ -165,15 +174,36 @@ static int write_within_quotas(struct splits *splits, const uint32_t *rows, size
     }
 }
 
-/* Writes the oldest of the waiting rows, until only `keep` of them are left. */
-static int write_waiting(struct splits *splits, uint64_t keep, struct error *err) {
+/* Writes the oldest of a spool's rows, until only `keep` of them are left. */
+static int write_waiting(struct splits *splits, struct spool *spool, uint64_t keep,
+                         struct error *err) {
     size_t row_bytes = splits->format->row.row_words * sizeof(uint32_t);
-    uint64_t waiting = spool_size(&splits->possible_tail) / row_bytes;
+    uint64_t waiting = spool_size(spool) / row_bytes;
     while (waiting > keep) {
         size_t count = MIN(waiting - keep, POP_BYTES / row_bytes);
-        TRY(spool_pop(&splits->possible_tail, count * row_bytes, &splits->popped, err));
-        TRY(write_within_quotas(splits, splits->popped.data, count, err));
+        TRY(spool_pop(spool, count * row_bytes, &splits->gathered, err));
+        TRY(write_within_quotas(splits, splits->gathered.data, count, err));
         waiting -= count;
+    }
+    return 0;
+}
+
+/* Writes the training rows among some rows of 'path', and keeps the others for later. */
+static int divide_by_time(struct splits *splits, const uint32_t *rows, size_t count,
+                          struct error *err) {
+    size_t stride = splits->format->row.row_words;
+    size_t row_bytes = stride * sizeof *rows;
+    struct array *gathered = &splits->gathered;
+    for (enum split split = SPLIT_TRAIN; split <= SPLIT_TEST; split++) {
+        gathered->size = 0;
+        for (const uint32_t *row = rows; row < rows + count * stride; row += stride)
+            if (row[splits->format->split_word] == split)
+                TRY(array_append(gathered, row, row_bytes, err));
+        if (!gathered->size) continue;
+        if (split == SPLIT_TRAIN)
+            TRY(write_within_quotas(splits, gathered->data, gathered->size / row_bytes, err));
+        else
+            TRY(spool_push(&splits->later[split], gathered->data, gathered->size, err));
     }
     return 0;
 }
@@ -184,11 +214,12 @@ int splits_add(struct splits *splits, enum split files, const uint32_t *rows, si
         splits->current = files;
         return write_rows(splits, rows, count, err);
     }
+    if (splits->format->split_word) return divide_by_time(splits, rows, count, err);
     if (!splits->tail_rows) return write_within_quotas(splits, rows, count, err);
 
     size_t size = count * splits->format->row.row_words * sizeof *rows;
     TRY(spool_push(&splits->possible_tail, rows, size, err));
-    return write_waiting(splits, splits->tail_rows, err);
+    return write_waiting(splits, &splits->possible_tail, splits->tail_rows, err);
 }
 
 static int write_tail(struct splits *splits, struct error *err) {
@@ -197,10 +228,20 @@ static int write_tail(struct splits *splits, struct error *err) {
         if (!splits->quotas[split]) continue;
         splits->current = split;
         left -= splits->quotas[split];
-        TRY(write_waiting(splits, left, err));
+        TRY(write_waiting(splits, &splits->possible_tail, left, err));
         TRY(close_split(splits, err));
     }
     assert(spool_size(&splits->possible_tail) == 0);
+    return 0;
+}
+
+static int write_later(struct splits *splits, struct error *err) {
+    for (enum split split = SPLIT_VALID; split <= SPLIT_TEST; split++) {
+        if (!splits->quotas[split]) continue;
+        splits->current = split;
+        TRY(write_waiting(splits, &splits->later[split], 0, err));
+        TRY(close_split(splits, err));
+    }
     return 0;
 }
 
@@ -208,5 +249,6 @@ int splits_end(struct splits *splits, enum split files, struct error *err) {
     splits->current = files;
     TRY(close_split(splits, err));
     if (files == SPLIT_TRAIN && splits->tail_rows) TRY(write_tail(splits, err));
+    if (files == SPLIT_TRAIN && splits->format->split_word) TRY(write_later(splits, err));
     return 0;
 }

@@ -3,7 +3,7 @@
  * The rows of valid_path, test_path and infer_path go straight to their splits. Those of 'path' are
  * cut into test, valid and train if the holdout is its head, and into train, valid and test if it
  * is its tail. The end of 'path' is not known until it comes, so the rows that may turn out to be
- * the tail wait on disk. Not thread-safe. */
+ * the tail wait on disk. So do those that are held out by their time. Not thread-safe. */
 #pragma once
 #include "base/spool.h"
 #include "kinds/clicks/log_format.h"
@@ -27,7 +27,8 @@ struct splits {
 
     FILE *rows_by_label[LABEL_VALUES]; /* uint64_t: the numbers of the training rows with each */
     struct spool possible_tail;
-    struct array popped; /* rows that have left possible_tail */
+    struct spool later[SPLIT_COUNT]; /* the rows that holdout: time has put in valid and in test */
+    struct array gathered;           /* rows that have left a spool, or that are of one split */
     struct array scratch;
 };
 

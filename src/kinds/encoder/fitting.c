@@ -162,6 +162,11 @@ static void put_numbers(const struct fitting *fitting, const struct dictionary_f
     }
 }
 
+static bool is_candidate(const struct fitting *fitting, const uint32_t *draft) {
+    size_t word = fitting->range.held_out_word;
+    return !word || !draft[word];
+}
+
 int fitting_commit(struct fitting *fitting, size_t worker, struct array *drafts,
                    struct error *err) {
     size_t count = drafts->size / draft_bytes(fitting);
@@ -171,13 +176,15 @@ int fitting_commit(struct fitting *fitting, size_t worker, struct array *drafts,
         TRY(numbering_commit(&fit->numbering, worker, &fitting->buffer, err));
         put_numbers(fitting, fit, fitting->buffer.data, drafts->data, count);
     }
-    fitting->draft_count += count;
+    const uint32_t *words = drafts->data;
+    for (size_t i = 0; i < count; i++)
+        fitting->candidates += is_candidate(fitting, words + i * fitting->format->draft_words);
     return spool_push(&fitting->drafts, drafts->data, drafts->size, err);
 }
 
 bool fitting_has_enough(const struct fitting *fitting) {
     const struct fit_range *range = &fitting->range;
-    return fitting->draft_count >= range->skip_first + range->max_rows + range->skip_last;
+    return fitting->candidates >= range->skip_first + range->max_rows + range->skip_last;
 }
 
 static int count_numbers(struct dictionary_fit *fit, struct draft_ids numbers, struct error *err) {
@@ -217,18 +224,49 @@ static void widen_bounds(struct fitting *fitting, const uint32_t *drafts, size_t
     }
 }
 
+/* A pass over the drafts, which chooses those to fit on. */
+struct scan {
+    uint64_t wanted;     /* in all */
+    uint64_t chosen;     /* so far */
+    uint64_t candidates; /* passed so far */
+    uint64_t next;       /* the number of the next candidate to choose */
+};
+
+/* Moves the chosen ones among some drafts to the front, and returns their number. */
+static size_t choose_drafts(const struct fitting *fitting, struct scan *scan, uint32_t *drafts,
+                            size_t count) {
+    size_t stride = fitting->format->draft_words;
+    size_t kept = 0;
+    for (size_t i = 0; i < count && scan->chosen < scan->wanted; i++) {
+        const uint32_t *draft = drafts + i * stride;
+        if (!is_candidate(fitting, draft)) continue;
+        scan->candidates++;
+        if (scan->candidates <= scan->next) continue;
+        memmove(drafts + kept * stride, draft, draft_bytes(fitting));
+        kept++;
+        scan->chosen++;
+        scan->next++;
+    }
+    return kept;
+}
+
 static int scan_range(struct fitting *fitting, struct error *err) {
     const struct fit_range *range = &fitting->range;
-    assert(fitting->draft_count > range->skip_first + range->skip_last);
+    uint64_t skipped = range->skip_first + range->skip_last;
+    assert(fitting->candidates >= skipped);
+    struct scan scan = {.wanted = MIN(fitting->candidates - skipped, range->max_rows),
+                        .next = range->skip_first};
+
     size_t row_bytes = draft_bytes(fitting);
-    uint64_t row = range->skip_first;
-    uint64_t end = MIN(row + range->max_rows, fitting->draft_count - range->skip_last);
-    while (row < end) {
-        size_t count = MIN(end - row, READ_BYTES / row_bytes);
+    uint64_t drafts = spool_size(&fitting->drafts) / row_bytes;
+    for (uint64_t row = 0; scan.chosen < scan.wanted;) {
+        size_t count = MIN(drafts - row, READ_BYTES / row_bytes);
+        assert(count > 0);
         TRY(spool_peek(&fitting->drafts, row * row_bytes, count * row_bytes, &fitting->buffer,
                        err));
-        TRY(count_values(fitting, fitting->buffer.data, count, err));
-        widen_bounds(fitting, fitting->buffer.data, count);
+        size_t chosen = choose_drafts(fitting, &scan, fitting->buffer.data, count);
+        TRY(count_values(fitting, fitting->buffer.data, chosen, err));
+        widen_bounds(fitting, fitting->buffer.data, chosen);
         row += count;
     }
     return 0;

@@ -18,6 +18,9 @@ struct fit_range {
     uint64_t skip_first; /* rows at the start of the input that are left out */
     uint64_t skip_last;  /* rows at its end that are left out */
     uint64_t max_rows;   /* of those in between, counted from the first */
+    /* An extra word of the rows, or 0 for none. A row in which it is not 0 is left out, and does
+     * not count towards the numbers above. */
+    size_t held_out_word;
 };
 
 /* Its members are private. */
@@ -35,7 +38,7 @@ struct fitting {
     size_t bucketized_count;
 
     struct spool drafts;
-    uint64_t draft_count; /* ever committed */
+    uint64_t candidates; /* the drafts ever committed, but for those marked as held out */
     struct array buffer;
 };
 
@@ -57,7 +60,7 @@ int fitting_commit(struct fitting *fitting, size_t worker, struct array *drafts,
 /* Whether later rows can make no difference to the fit. */
 bool fitting_has_enough(const struct fitting *fitting);
 
-/* Fits the encoder. At least one row in the range must have been committed. Other threads may still
+/* Fits the encoder. The rows that the range skips must have been committed. Other threads may still
  * be in fitting_prepare; their blocks must be encoded again. */
 int fitting_finish(struct fitting *fitting, struct error *err);
 

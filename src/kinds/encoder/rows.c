@@ -100,9 +100,13 @@ void row_buffer_free(struct row_buffer *buffer) {
     array_free(&buffer->scratch);
 }
 
-/* The column's type is one that a field can have. */
+/* The column's type is one that a field can have, or COLUMN_TIME. */
 static struct span bytes_of_cell(enum column_type type, const void *values, size_t row) {
     if (type == COLUMN_TEXT) return ((const struct span *)values)[row];
+    if (type == COLUMN_TIME) {
+        const struct timestamp *time = (const struct timestamp *)values + row;
+        return (struct span){(const char *)time, offsetof(struct timestamp, is_date)};
+    }
     size_t size = type == COLUMN_CODE ? sizeof(uint32_t) : sizeof(double);
     return (struct span){(const char *)values + row * size, size};
 }

@@ -63,7 +63,8 @@ struct source_column {
     /* For COLUMN_CODE. It runs on several threads at once, and -EINVAL marks the row as bad. */
     int (*encode)(const struct source_column *column, const struct cell *cell, uint32_t *code,
                   struct error *err);
-    const void *context; /* for encode */
+    const void *context;  /* for encode */
+    bool encodes_numbers; /* so the setting 'decimal' applies to its cells */
 };
 
 static inline bool column_is_named(const struct source_column *column) {

@@ -115,18 +115,19 @@ static struct common_width measure_common_width(const struct csv_search *search)
     return width;
 }
 
-/* Finds the first delimiter that splits all the top records into labelled_count fields, or one
- * fewer, and leaves it in use. A single field shows nothing, since any delimiter may give that. */
+/* Finds the first delimiter that splits all the top records into labelled_count fields, or
+ * as few as unlabelled_count, and leaves it in use. A single field shows nothing, since any
+ * delimiter may give that. */
 static struct common_width find_plausible_width(const struct csv_search *search,
-                                                size_t labelled_count) {
+                                                size_t labelled_count, size_t unlabelled_count) {
     struct common_width width = {0};
     for (const char *const *delimiter = search->delimiters; *delimiter; delimiter++) {
         csv_search_use_delimiter(search, *delimiter);
         /* One column of text with a space in it would pass for two columns. */
-        bool unreliable = search->layout->dialect.splits_on_blanks && labelled_count == 2;
+        bool unreliable = search->layout->dialect.splits_on_blanks && unlabelled_count == 1;
         width = measure_common_width(search);
         if (unreliable || width.fields > labelled_count) width = (struct common_width){0};
-        if (width.fields >= MAX(labelled_count - 1, 2)) break;
+        if (width.fields >= MAX(unlabelled_count, 2)) break;
     }
     return width;
 }
@@ -136,14 +137,15 @@ static int detect_label(const struct csv_search *search, bool *has_label, struct
     const json_t *with_label = search->request->with_label;
     const json_t *without_label = search->request->settings->columns;
     size_t count = json_array_size(with_label);
-    assert(count == json_array_size(without_label) + 1);
-    struct common_width width = find_plausible_width(search, count);
+    size_t others = json_array_size(without_label);
+    assert(count > others);
+    struct common_width width = find_plausible_width(search, count, others);
     *has_label = width.fields == count;
     if (!*has_label) return 0;
 
     /* The extra field may be no label. It could come from a delimiter at the end of every line, or,
      * if there is only one other column, from a delimiter inside that column's text. */
-    bool has_several_others = count > 2;
+    bool has_several_others = others > 1;
     if (has_several_others && width.last_field_used) return 0;
     json_t *fields;
     TRY(csv_search_read_fields(search, search->text, &fields, err));
@@ -151,9 +153,15 @@ static int detect_label(const struct csv_search *search, bool *has_label, struct
     json_decref(fields);
     if (has_header) return 0;
     /* A label that comes last moves no other column, so a wrong guess does no harm. */
-    bool label_is_last =
-        json_equal(json_array_get(with_label, count - 2), json_array_get(without_label, count - 2));
+    bool label_is_last = json_equal(json_array_get(with_label, others - 1),
+                                    json_array_get(without_label, others - 1));
     if (has_several_others && label_is_last) return 0;
+    if (count > others + 1)
+        return csv_search_explain_first_line(
+            search,
+            "the rows have more fields than 'columns' without the labels, and there is no telling "
+            "whether those are the labels",
+            "remove them, or give the file a header", err);
     return csv_search_explain_first_line(
         search,
         "the rows have one field more than 'columns' without the label, and "

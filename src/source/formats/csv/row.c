@@ -14,7 +14,8 @@ static bool holds_numbers(const struct source_request *request, size_t index) {
     const struct source_column *column = &request->columns[index];
     if (column->labels || column->time_format || column->separator) return false;
     if (column->id_noun) return request->rules->numeric_ids;
-    return !column_holds_text(column) && column->type != COLUMN_CODE;
+    if (column->type == COLUMN_CODE) return column->encodes_numbers;
+    return !column_holds_text(column);
 }
 
 static int list_number_fields(struct csv_row *row, struct error *err) {
