@@ -54,7 +54,7 @@ struct feeder_error {
 typedef struct feeder_stream feeder_stream_t;
 typedef struct feeder_batch feeder_batch_t;
 
-enum feeder_dtype { FEEDER_BOOL, FEEDER_INT32, FEEDER_INT64, FEEDER_FLOAT32 };
+enum feeder_dtype { FEEDER_BOOL, FEEDER_INT32, FEEDER_INT64, FEEDER_FLOAT32, FEEDER_FLOAT64 };
 
 /* One array of a batch. Its shape may differ from batch to batch. A column of three dimensions,
  * [B, width, depth], appears here as [B, width * depth]. feeder_batch_shape gives all three. */

@@ -49,7 +49,9 @@ struct option_spec {
     bool omit_default;
     bool may_be_empty; /* for a LIST: [] is accepted */
     /* For a TEXT or a LIST in the config: it holds paths or endpoints, in which ${NAME} is
-     * expanded. In a kind's table, they are files that indexing reads besides the splits. */
+     * expanded. In a kind's table, they are files that indexing reads besides the splits. A MAP
+     * there is a side table: its members are input keys, such as 'path', and any others that the
+     * kind reads. */
     bool paths;
 };
 

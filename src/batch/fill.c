@@ -134,6 +134,9 @@ static void write_padding(const struct batch_column *column, void *values, size_
     case DTYPE_FLOAT32:
         for (size_t i = first; i < end; i++) ((float *)values)[i] = (float)pad;
         break;
+    case DTYPE_FLOAT64:
+        for (size_t i = first; i < end; i++) ((double *)values)[i] = pad;
+        break;
     case DTYPE_COUNT: assert(!"not a dtype");
     }
 }

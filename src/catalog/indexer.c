@@ -14,6 +14,7 @@
 #include "base/temporary.h"
 #include "catalog/cache.h"
 #include "config/dataset_config.h"
+#include "kinds/common/lookup.h"
 #include "wire/message.h"
 
 enum { NICENESS = 10 };
@@ -281,6 +282,40 @@ static void make_stamp(struct indexer *indexer) {
     indexer->stamp = digest_hex(stamp);
 }
 
+struct comparison {
+    const struct indexer *indexer;
+    const store_t *previous;
+};
+
+static void warn_of_moved_ids(void *context) {
+    const struct comparison *comparison = context;
+    const struct indexer *indexer = comparison->indexer;
+    const char *const *lookups = indexer->dataset_config.kind->mapped_lookups;
+    for (size_t i = 0; lookups && lookups[i]; i++) {
+        if (!lookup_has_moved_ids(comparison->previous, indexer->store, lookups[i])) continue;
+        struct error warning;
+        error_set(&warning, -ESTALE,
+                  "some %s ids now stand for other names than in the previous version, so its "
+                  "embeddings do not fit; to keep ids stable, set %s_map to a saved lookup",
+                  lookups[i], lookups[i]);
+        send_warning(indexer, &warning);
+    }
+}
+
+/* Builds the index, opens it, and compares it with the one that it replaces, if there is one. */
+static int rebuild(struct indexer *indexer, struct error *err) {
+    store_t *previous = NULL;
+    struct error absent;
+    store_open(&previous, indexer->path, &absent);
+    int rc = build(indexer, err);
+    store_writer_destroy(&indexer->writer); /* while that is open, there can be no lease */
+    if (!rc) rc = open_with_lease(indexer, err);
+    if (!rc && previous)
+        store_read(previous, warn_of_moved_ids, &(struct comparison){indexer, previous});
+    store_close(&previous);
+    return rc;
+}
+
 static int find_or_build(struct indexer *indexer, bool may_build, struct error *err) {
     make_stamp(indexer);
     TRY(name_index(indexer, err));
@@ -296,9 +331,9 @@ static int find_or_build(struct indexer *indexer, bool may_build, struct error *
     TRY(start_writing(indexer, err));
     /* Another daemon may have built it while we waited for the lock. */
     indexer->cached = cache_is_current(indexer, false);
-    if (!indexer->cached) TRY(build(indexer, err));
-    store_writer_destroy(&indexer->writer); /* while that is open, there can be no lease */
-    return indexer->cached ? 0 : open_with_lease(indexer, err);
+    if (!indexer->cached) return rebuild(indexer, err);
+    store_writer_destroy(&indexer->writer);
+    return 0;
 }
 
 static int run(struct indexer *indexer, const json_t *task, struct error *err) {

@@ -9,7 +9,8 @@
 #include "base/dtype.h"
 
 _Static_assert((int)FEEDER_BOOL == DTYPE_BOOL && (int)FEEDER_INT32 == DTYPE_INT32 &&
-                   (int)FEEDER_INT64 == DTYPE_INT64 && (int)FEEDER_FLOAT32 == DTYPE_FLOAT32,
+                   (int)FEEDER_INT64 == DTYPE_INT64 && (int)FEEDER_FLOAT32 == DTYPE_FLOAT32 &&
+                   (int)FEEDER_FLOAT64 == DTYPE_FLOAT64,
                "the public dtypes must have the values of the internal ones");
 
 /* In a column's description, a size that each batch takes from the bundle's "extents". The

@@ -58,15 +58,46 @@ static int refuse_stream_options(const struct dataset_config *dataset_config, co
     return 0;
 }
 
+static int read_side_source(struct side_source *side, const json_t *given,
+                            const struct source_settings *main, struct error *err) {
+    struct option_reading reading = {.noun = "key", .given = given, .partial = true};
+    struct option_group group = {source_setting_table, &side->settings};
+    int rc = options_read(&reading, &group, 1, err);
+    side->resolved = reading.resolved;
+    TRY(rc);
+    for (enum split split = SPLIT_VALID; split < SPLIT_COUNT; split++)
+        if (side->settings.paths[split])
+            return error_set(err, -EINVAL, "a side table has no splits; remove %s_path",
+                             split_names[split]);
+    if (side->settings.ids == OPTION_UNSET) side->settings.ids = main->ids; /* its ids must match */
+    const char *culprit;
+    return source_settings_check(&side->settings, &culprit, err);
+}
+
 /* After those of the splits, adds the paths that the kind's own settings name, such as a map's. */
-static void list_further_paths(struct dataset_config *dataset_config) {
+static int list_further_paths(struct dataset_config *dataset_config, const char **culprit,
+                              struct error *err) {
+    struct source_settings *source = &dataset_config->source;
     size_t list = SPLIT_COUNT;
     for (const struct option_spec *spec = dataset_config->kind->settings; spec->name; spec++) {
         if (!spec->paths) continue;
         assert(list < FILE_LISTS);
-        dataset_config->source.paths[list++] =
-            json_object_get(dataset_config->resolved, spec->name);
+        const json_t *given = json_object_get(dataset_config->given, spec->name);
+        if (spec->type != OPTION_MAP) {
+            source->paths[list] = json_object_get(dataset_config->resolved, spec->name);
+        } else if (json_is_object(given)) {
+            struct side_source *side = &dataset_config->side_sources[list];
+            *culprit = spec->name;
+            int rc = read_side_source(side, given, source, err);
+            if (rc < 0) error_prefix(err, "in %s, ", spec->name);
+            TRY(rc);
+            side->settings.given = given;
+            source->side_tables[list] = &side->settings;
+            source->paths[list] = side->settings.paths[SPLIT_TRAIN];
+        }
+        list++;
     }
+    return 0;
 }
 
 static int check_reader(const char *name, struct error *err) {
@@ -123,7 +154,7 @@ int dataset_config_read(struct dataset_config *dataset_config, json_t *given, co
     TRY(rc);
     *culprit = "readers";
     TRY(take_readers(dataset_config, err));
-    list_further_paths(dataset_config);
+    TRY(list_further_paths(dataset_config, culprit, err));
     *culprit = "infer_path";
     if (dataset_config->source.paths[SPLIT_INFER] && !dataset_config->kind->options[SPLIT_INFER])
         return error_set(err, -EINVAL, "kind %s has no infer split; remove infer_path",
@@ -135,6 +166,8 @@ int dataset_config_read(struct dataset_config *dataset_config, json_t *given, co
 
 void dataset_config_free(struct dataset_config *dataset_config) {
     free(dataset_config->settings);
+    for (size_t list = 0; list < FILE_LISTS; list++)
+        json_decref(dataset_config->side_sources[list].resolved);
     json_decref(dataset_config->readers);
     json_decref(dataset_config->given);
     json_decref(dataset_config->resolved);

@@ -5,6 +5,11 @@
 struct dataset_config {
     const struct kind *kind;
     struct source_settings source;
+    /* For each of the source's lists of files that is a side table. */
+    struct side_source {
+        struct source_settings settings;
+        json_t *resolved;
+    } side_sources[FILE_LISTS];
     void *settings;  /* the kind's own */
     json_t *readers; /* a list of the clients' names that may use it; NULL for anyone */
 

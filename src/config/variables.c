@@ -108,6 +108,7 @@ int variables_expand(json_t *given, const struct option_spec *table, const char 
     for (const struct option_spec *spec = table; spec->name; spec++) {
         if (!spec->paths) continue;
         json_t *value = json_object_get(given, spec->name);
+        if (spec->type == OPTION_MAP) value = json_object_get(value, "path");
         int rc = expand_value(value, folder, err);
         for (size_t i = 0; !rc && i < json_array_size(value); i++)
             rc = expand_value(json_array_get(value, i), folder, err);

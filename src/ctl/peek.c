@@ -13,6 +13,7 @@ static json_t *value_at(const struct feeder_column *column, size_t at) {
     case FEEDER_BOOL: return json_boolean(((const uint8_t *)column->data)[at]);
     case FEEDER_INT32: return json_integer(((const int32_t *)column->data)[at]);
     case FEEDER_INT64: return json_integer(((const int64_t *)column->data)[at]);
+    case FEEDER_FLOAT64: return json_real(((const double *)column->data)[at]);
     default: {
         float value = ((const float *)column->data)[at];
         return isfinite(value) ? json_real(value) : json_null(); /* JSON has no NaN or infinity */

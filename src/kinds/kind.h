@@ -98,6 +98,9 @@ struct kind {
                  struct error *err);
 
     int (*index)(const struct index_job *job, struct error *err);
+    /* The lookups NAME whose ids a config key NAME_map can keep stable. NULL-terminated, or NULL.
+     */
+    const char *const *mapped_lookups;
     /* The version of the arrays that `index` writes, from 0. Raise it when their names, types or
      * meaning change, so that caches are rebuilt. The sources of an older index may be gone, so
      * `plan` must go on reading every earlier layout. store_layout says which one it was given. */

@@ -19,13 +19,16 @@ enum { MAX_DELIMITER_BYTES = 15 };
 
 /* A dataset has one list of files for each split. The lists after those are for settings outside
  * this table that name further files. */
-enum { FILE_LISTS = SPLIT_COUNT + 3 };
+enum { FILE_LISTS = SPLIT_COUNT + 5 };
 
 /* source_setting_table has the meaning and the default of each field. */
 struct source_settings {
     const json_t *paths[FILE_LISTS]; /* arrays of strings; NULL where none are given */
-    const json_t *columns;           /* as written, so "I1..I13" is one name; NULL if not given */
-    const json_t *missing;           /* NULL if not given */
+    /* For each list that is a side table, which has input keys of its own. Otherwise NULL. */
+    const struct source_settings *side_tables[FILE_LISTS];
+    const json_t *given;   /* in a side table's own settings: its map in the config */
+    const json_t *columns; /* as written, so "I1..I13" is one name; NULL if not given */
+    const json_t *missing; /* NULL if not given */
     const char *format;
     const char *delimiter;
     const char *encoding;

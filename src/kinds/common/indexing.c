@@ -65,6 +65,20 @@ const struct source_files *kind_files_of(const struct index_job *job, const json
     return &job->files[list];
 }
 
+struct index_job kind_side_job(const struct index_job *job, const json_t *map,
+                               struct source_files files[FILE_LISTS]) {
+    const struct source_settings *const *tables = job->source->side_tables;
+    size_t list = SPLIT_COUNT;
+    while (list < FILE_LISTS && !(tables[list] && tables[list]->given == map)) list++;
+    assert(list < FILE_LISTS);
+    memset(files, 0, FILE_LISTS * sizeof *files);
+    files[SPLIT_TRAIN] = job->files[list];
+    struct index_job side = *job;
+    side.source = tables[list];
+    side.files = files;
+    return side;
+}
+
 int kind_read_json(const struct index_job *job, const json_t *paths, json_t **value,
                    struct error *err) {
     const struct source_files *files = kind_files_of(job, paths);

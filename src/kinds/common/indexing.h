@@ -33,6 +33,11 @@ int kind_spell_id(const struct index_job *job, const char *noun, struct span *na
  * row in the table must have .paths set. */
 const struct source_files *kind_files_of(const struct index_job *job, const json_t *paths);
 
+/* A job for reading a side table: its files take the place of train's, and its input keys that of
+ * the dataset's. map is the value of the setting, whose row in the table must have .paths set. */
+struct index_job kind_side_job(const struct index_job *job, const json_t *map,
+                               struct source_files files[FILE_LISTS]);
+
 /* The content of the one JSON file that such a setting names. The caller releases it. */
 int kind_read_json(const struct index_job *job, const json_t *paths, json_t **value,
                    struct error *err);

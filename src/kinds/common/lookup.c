@@ -79,3 +79,14 @@ struct span lookup_entry(const struct lookup *lookup, size_t id) {
     const uint64_t *offset = &part->offsets[in_main ? id : id - lookup->main.count];
     return (struct span){part->bytes + offset[0], offset[1] - offset[0]};
 }
+
+/* The names are back to back, so the ids that both have agree if the arrays start alike. */
+bool lookup_has_moved_ids(const store_t *earlier, const store_t *later, const char *name) {
+    struct lookup_part old, new;
+    struct error ignored;
+    if (open_part(&old, earlier, name, &main_arrays, &ignored) < 0) return false;
+    if (open_part(&new, later, name, &main_arrays, &ignored) < 0) return false;
+    size_t common = MIN(old.count, new.count);
+    if (memcmp(old.offsets, new.offsets, (common + 1) * sizeof *old.offsets) != 0) return true;
+    return memcmp(old.bytes, new.bytes, MIN(new.offsets[common], old.offsets[old.count])) != 0;
+}

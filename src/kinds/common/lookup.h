@@ -38,3 +38,7 @@ int lookup_open(struct lookup *lookup, const store_t *store, const char *name, s
 
 /* The name that has this id, which is below the lookup's count. */
 struct span lookup_entry(const struct lookup *lookup, size_t id);
+
+/* Whether some id has another name in a later index than in an earlier one. Only the later one need
+ * have been verified. Call it inside store_read of the earlier one. */
+bool lookup_has_moved_ids(const store_t *earlier, const store_t *later, const char *name);

@@ -1,5 +1,6 @@
 /* config: the config keys and stream options of interactions. */
-#include "kinds/interactions/interactions.h"
+#include "kinds/interactions/field_rows.h"
+#include "kinds/interactions/side_table.h"
 
 #define KEY(field) OPTION(struct interactions_settings, field)
 
@@ -37,6 +38,15 @@ static const struct option_spec setting_table[] = {
     {KEY(fold), OPTION_INT, .help = "the part that is the test split, from 0", .max = INT32_MAX},
     {KEY(split_seed), OPTION_INT, .help = "with holdout: random, chooses the events [0]",
      .max = INT64_MAX},
+    {ENCODER_KEY(offsetof(struct interactions_settings, values), dense), OPTION_LIST,
+     .may_be_empty = true, .help = "columns of numbers that an event keeps, for the option values"},
+    {ENCODER_KEY(offsetof(struct interactions_settings, values), categorical), OPTION_LIST,
+     .may_be_empty = true, .help = "the same for columns that each get a dictionary"},
+    {"user_features", offsetof(struct interactions_settings, side_tables[SIDE_USER]), OPTION_MAP,
+     .help = "a side table: {path, id, categorical, hashed, lists, dense} and its input keys",
+     .paths = true},
+    {"item_features", offsetof(struct interactions_settings, side_tables[SIDE_ITEM]), OPTION_MAP,
+     .help = "the same for the items", .paths = true},
     {KEY(expect_users), OPTION_INT, .help = "fail unless there are this many users",
      .max = INT32_MAX},
     {KEY(expect_items), OPTION_INT, .help = "fail unless there are this many items",
@@ -60,7 +70,7 @@ static const struct option_spec setting_table[] = {
 /* clang-format off */
 #define SHARED_OPTIONS(shape_help, sampler_help, logq_help, seen_help, candidates_default)         \
     {STREAM_OPTION(shape), OPTION_CHOICE, "pointwise", .help = (shape_help),                       \
-     OPTION_WORDS("pointwise", "pairwise", "sequence")},                                           \
+     OPTION_WORDS("pointwise", "pairwise", "sequence", "users", "items")},                         \
     {STREAM_OPTION(sampler), OPTION_CHOICE, "uniform", .help = (sampler_help),                     \
      OPTION_WORDS("uniform", "popularity", "logged")},                                             \
     {STREAM_OPTION(alpha), OPTION_NUMBER, "0.75",                                                  \
@@ -71,13 +81,17 @@ static const struct option_spec setting_table[] = {
      .max = INT32_MAX},                                                                            \
     {STREAM_OPTION(candidates), OPTION_CHOICE, candidates_default, .omit_default = true,           \
      .help = "items that can be negatives: those in train, present in any split, or all",          \
-     OPTION_WORDS("train", "present", "all")}
+     OPTION_WORDS("train", "present", "all")},                                                     \
+    {STREAM_OPTION(values), OPTION_BOOL, "false", .omit_default = true,                            \
+     .help = "with the key dense or categorical: add the events' times and values"},               \
+    {STREAM_OPTION(features), OPTION_BOOL, "false", .omit_default = true,                          \
+     .help = "add the columns of user_features and item_features"}
 /* clang-format on */
 
 static const struct option_spec train_options[] = {
     {STREAM_OPTION(negatives), OPTION_INT,
      .help = "fresh negatives for each training pair [4; 1 with shape=sequence]", .max = 10000},
-    SHARED_OPTIONS("pointwise, pairwise or, with history, sequence",
+    SHARED_OPTIONS("pointwise, pairwise, sequence with history, or a side table's users or items",
                    "for negatives: uniform, popularity or, with the key label, logged",
                    "with shape=pairwise: add the logs of sampling probabilities",
                    "with shape=pairwise: add the user's training items", "all"),
@@ -109,9 +123,17 @@ static int check(const void *given, const struct source_settings *source, const 
     if (settings->test_negatives_path && source->paths[SPLIT_TEST])
         return error_set(err, -EINVAL,
                          "test_negatives_path and test_path both define the split; keep one");
-    if (settings->test_negatives_path && settings->repeats > REPEATS_FIRST)
+    bool needs_events = settings->repeats > REPEATS_FIRST || interactions_has_values(settings);
+    if (settings->test_negatives_path && needs_events)
         return error_set(err, -EINVAL,
-                         "test_negatives_path lists pairs, and not events; leave out repeats");
+                         "test_negatives_path lists pairs, and not events; leave out repeats, "
+                         "dense and categorical");
+    TRY(field_rows_check(&settings->values, culprit, err));
+    for (size_t side = 0; side < SIDE_TABLES; side++) {
+        *culprit = side_tables[side].key;
+        if (settings->side_tables[side])
+            TRY(side_table_check(&side_tables[side], settings->side_tables[side], err));
+    }
     *culprit = "test_ids";
     if (settings->test_ids == TEST_IDS_INDEX && !settings->test_negatives_path)
         return error_set(err, -EINVAL, "test_ids is about test_negatives_path, which is not given");
@@ -124,6 +146,7 @@ const struct kind interactions_kind = {
     .settings_size = sizeof(struct interactions_settings),
     .check = check,
     .index = interactions_index,
+    .mapped_lookups = (const char *const[]){"user", "item", NULL},
     .layout = 0,
     .options = {train_options, evaluation_options, evaluation_options},
     .context_size = sizeof(struct interactions_plan),

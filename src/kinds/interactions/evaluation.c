@@ -8,9 +8,8 @@
 
 void interactions_fill_pairs(const struct interactions_plan *plan, const struct row_block *rows,
                              struct row_pairs *pairs) {
-    uint32_t items[SAMPLE_BLOCK];
-    interactions_read_pairs(plan, rows, pairs, items);
-    row_block_put(rows, plan->columns.item, items, sizeof *items);
+    interactions_read_pairs(plan, rows, pairs);
+    row_block_put(rows, plan->columns.item, pairs->items, sizeof *pairs->items);
 }
 
 /* These two write a pair's negatives and their masks, either of which may be NULL, and return how
@@ -50,8 +49,7 @@ static size_t draw_negatives(const struct interactions_plan *plan, uint64_t draw
 
 void interactions_fill_candidates(const struct interactions_plan *plan,
                                   const struct row_block *rows, struct row_pairs *pairs) {
-    uint32_t held_out[SAMPLE_BLOCK];
-    interactions_read_pairs(plan, rows, pairs, held_out);
+    interactions_read_pairs(plan, rows, pairs);
 
     uint32_t *items = rows->columns[plan->columns.items];
     bool *mask = rows->columns[plan->columns.items_mask];
@@ -64,7 +62,7 @@ void interactions_fill_candidates(const struct interactions_plan *plan,
                            : draw_negatives(plan, rows->draw_key, position, items, mask);
         if (items) {
             memset(items + found, 0, (wanted - found) * sizeof *items);
-            items[wanted] = held_out[i];
+            items[wanted] = pairs->items[i];
             items += wanted + 1;
         }
         if (mask) {

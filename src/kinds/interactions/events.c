@@ -24,6 +24,8 @@ void events_move(struct events *events, size_t from, size_t to) {
     uint32_t *items = events->items.data;
     users[to] = users[from];
     items[to] = items[from];
+    size_t *value_numbers = events->value_numbers.data;
+    if (value_numbers) value_numbers[to] = value_numbers[from];
     if (to < events->times.size / sizeof(int64_t)) ((int64_t *)events->times.data)[to] = time.whole;
     if (to < events->billionths.size / sizeof(uint32_t))
         ((uint32_t *)events->billionths.data)[to] = time.billionths;
@@ -33,6 +35,7 @@ void events_truncate(struct events *events, size_t count) {
     events->count = count;
     events->users.size = count * sizeof(uint32_t);
     events->items.size = count * sizeof(uint32_t);
+    events->value_numbers.size = MIN(events->value_numbers.size, count * sizeof(size_t));
     events->times.size = MIN(events->times.size, count * sizeof(int64_t));
     events->billionths.size = MIN(events->billionths.size, count * sizeof(uint32_t));
 }
@@ -66,11 +69,13 @@ void events_free_rows(struct events *events) {
     array_free(&events->times);
     array_free(&events->billionths);
     array_free(&events->origins);
+    array_free(&events->value_numbers);
 }
 
 void events_free(struct events *events) {
     events_free_rows(events);
     array_free(&events->logged);
+    field_rows_free(&events->values);
     numbering_free(&events->user_ids);
     numbering_free(&events->item_ids);
 }

@@ -2,6 +2,7 @@
  * file order, with users and items numbered by first appearance. */
 #pragma once
 #include "kinds/common/numbering.h"
+#include "kinds/interactions/field_rows.h"
 #include "kinds/interactions/interactions.h"
 
 struct events {
@@ -11,7 +12,11 @@ struct events {
     struct array times;      /* int64_t */
     struct array billionths; /* uint32_t */
     struct array origins;    /* uint64_t: the origin of each row that events_append has added */
-    struct array logged;     /* struct pair: the rows of 0 that training may use, in file order */
+    /* With dense or categorical: the fields of every row that was read, and the number of each
+     * event's among those, as a size_t. */
+    struct field_rows values;
+    struct array value_numbers;
+    struct array logged; /* struct pair: the rows of 0 that training may use, in file order */
     size_t count;
     size_t ends[SPLIT_COUNT]; /* where the rows of each split's files end */
     struct source_totals totals;

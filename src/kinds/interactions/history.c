@@ -1,6 +1,6 @@
 /* history: the columns that tell which items a row's user has touched. "history" has the latest
  * ones before the row's pair, in order of time, and "seen" has all that a ranking should skip. */
-#include "kinds/interactions/interactions.h"
+#include "kinds/interactions/values.h"
 #include "sample/prefetch.h"
 
 /* The positions [first, end) in one split's pairs. */
@@ -87,6 +87,23 @@ static uint64_t find_earlier(const struct interactions_plan *plan, uint32_t user
     return count;
 }
 
+/* Takes the latest pair off the ranges, of which at least one is not empty. */
+static struct event take_latest(const struct interactions_plan *plan, struct range *earlier) {
+    size_t latest = 0;
+    int64_t latest_rank = -1;
+    for (size_t s = 0; s <= plan->stream_set; s++) {
+        if (earlier[s].end == earlier[s].first) continue;
+        int64_t rank =
+            splits_overlap_in_time(plan) ? plan->ranks[s][earlier[s].end - 1] : (int64_t)s;
+        if (rank > latest_rank) {
+            latest = s;
+            latest_rank = rank;
+        }
+    }
+    earlier[latest].end--;
+    return (struct event){.set = latest, .position = earlier[latest].end};
+}
+
 /* These two write the latest length items of the ranges, the oldest first. */
 
 static void take_split_by_split(const struct interactions_plan *plan, const struct range *earlier,
@@ -102,19 +119,20 @@ static void take_split_by_split(const struct interactions_plan *plan, const stru
 static void merge_by_rank(const struct interactions_plan *plan, struct range *earlier,
                           uint32_t *history, size_t length) {
     for (; length > 0; length--) {
-        size_t latest = 0;
-        int64_t latest_rank = -1;
-        for (size_t s = 0; s <= plan->stream_set; s++) {
-            if (earlier[s].end == earlier[s].first) continue;
-            uint32_t rank = plan->ranks[s][earlier[s].end - 1];
-            if (rank > latest_rank) {
-                latest = s;
-                latest_rank = rank;
-            }
-        }
-        earlier[latest].end--;
-        history[length - 1] = plan->split_pairs[latest][earlier[latest].end].column;
+        struct event event = take_latest(plan, earlier);
+        history[length - 1] = plan->split_pairs[event.set][event.position].column;
     }
+}
+
+static void put_history_values(const struct interactions_plan *plan, const struct row_block *rows,
+                               size_t row, const struct range *ranges, size_t length) {
+    struct range earlier[SPLIT_COUNT];
+    memcpy(earlier, ranges, (plan->stream_set + 1) * sizeof *earlier);
+    size_t width = (size_t)plan->history;
+    values_pad_history(plan, rows, row * width, width - length);
+    for (size_t back = 1; back <= length; back++)
+        values_put(plan, rows, &plan->columns.history_values, (row + 1) * width - back,
+                   take_latest(plan, earlier));
 }
 
 /* A short history is padded on the left, with the id after the last item's. */
@@ -129,6 +147,7 @@ void interactions_fill_history(const struct interactions_plan *plan, const struc
         uint64_t count = find_earlier(plan, pairs->users[i], pairs->positions[i], earlier);
         size_t length = MIN(count, width);
         lengths[i] = (uint32_t)length;
+        if (plan->values) put_history_values(plan, rows, i, earlier, length);
         if (!histories) continue;
 
         uint32_t *history = histories + i * width;

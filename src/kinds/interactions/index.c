@@ -7,6 +7,7 @@
 #include "kinds/common/lookup.h"
 #include "kinds/interactions/core.h"
 #include "kinds/interactions/reading.h"
+#include "kinds/interactions/side_table.h"
 #include "kinds/interactions/split_sets.h"
 #include "kinds/interactions/test_set.h"
 #include "kinds/interactions/timelines.h"
@@ -20,6 +21,7 @@ struct index {
     struct final_ids final_ids;
     struct test_set test_set;
     struct pair *pairs[SPLIT_COUNT];
+    uint64_t *event_rows[SPLIT_COUNT]; /* each pair's row in events; NULL without values */
     struct split_sets sets;
     uint32_t *ranks[SPLIT_COUNT]; /* NULL unless the splits overlap in time */
     uint64_t rows[SPLIT_COUNT];
@@ -101,14 +103,22 @@ static int check_expected(const struct index *index, const char *what, int64_t e
                      index->job->files[SPLIT_TRAIN].items[0].path, found, what, what, expected);
 }
 
-static int gather_pairs(struct index *index, struct error *err) {
-    for (size_t split = 0; split < SPLIT_COUNT; split++) {
-        index->pairs[split] = array_zeroed(index->rows[split], sizeof(struct pair));
-        if (index->overlap_in_time)
-            index->ranks[split] = array_zeroed(index->rows[split], sizeof(uint32_t));
-        if (!index->pairs[split] || (index->overlap_in_time && !index->ranks[split]))
-            return error_memory(err);
+static int allocate_split(struct index *index, enum split split, struct error *err) {
+    uint64_t rows = index->rows[split];
+    index->pairs[split] = array_zeroed(rows, sizeof(struct pair));
+    if (!index->pairs[split]) return error_memory(err);
+    if (index->overlap_in_time) {
+        index->ranks[split] = array_zeroed(rows, sizeof(uint32_t));
+        if (!index->ranks[split]) return error_memory(err);
     }
+    if (!index->timelines.rows) return 0;
+    index->event_rows[split] = array_zeroed(rows, sizeof(uint64_t));
+    return index->event_rows[split] ? 0 : error_memory(err);
+}
+
+static int gather_pairs(struct index *index, struct error *err) {
+    for (enum split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)
+        TRY(allocate_split(index, split, err));
     size_t next[SPLIT_COUNT] = {0};
     for (uint32_t user = 0; user < index->final_ids.users.count; user++) {
         const struct timeline *timeline = timeline_of(index, user);
@@ -121,6 +131,9 @@ static int gather_pairs(struct index *index, struct error *err) {
                     id_table_final_id(&index->final_ids.items, timeline_entry_item(*entry));
                 index->pairs[split][at] = (struct pair){.row = user, .column = item};
                 if (index->ranks[split]) index->ranks[split][at] = timeline_entry_rank(*entry);
+                if (index->event_rows[split])
+                    index->event_rows[split][at] =
+                        index->timelines.rows[entry - index->timelines.entries];
             }
         }
     }
@@ -136,7 +149,40 @@ static int write_lookup(const struct index *index, const char *name, const struc
                         err);
 }
 
-static int write_split(const struct index *index, enum split split, struct error *err) {
+static int write_values(struct index *index, enum split split, struct error *err) {
+    struct events *events = &index->events;
+    store_writer_t *writer = index->job->writer;
+    const uint64_t *rows = index->event_rows[split];
+    const size_t *numbers = events->value_numbers.data;
+    for (uint64_t i = 0; i < index->rows[split]; i++)
+        TRY(field_rows_append(&events->values, numbers[rows[i]], err));
+    TRY(store_writer_end(writer, split_names[split], "values", STORE_CANONICAL, err));
+    if (events->untimed) return 0;
+
+    for (uint64_t i = 0; i < index->rows[split]; i++) {
+        struct timestamp time = events_time(events, rows[i]);
+        double seconds = (double)time.whole + time.billionths / 1e9;
+        TRY(store_writer_append(writer, &seconds, sizeof seconds, err));
+    }
+    return store_writer_end(writer, split_names[split], "times", STORE_CANONICAL, err);
+}
+
+static int write_fields(const struct index *index, struct error *err) {
+    const struct events *events = &index->events;
+    const struct id_table *ids[] = {
+        [SIDE_USER] = &index->final_ids.users, [SIDE_ITEM] = &index->final_ids.items};
+    const struct strtab *names[] = {
+        [SIDE_USER] = &events->user_ids.ids, [SIDE_ITEM] = &events->item_ids.ids};
+    for (size_t side = 0; side < SIDE_TABLES; side++) {
+        const json_t *map = index->settings->side_tables[side];
+        if (map)
+            TRY(side_table_write(&side_tables[side], map, ids[side], names[side], index->job, err));
+    }
+    if (!interactions_has_values(index->settings)) return 0;
+    return field_rows_describe(&events->values, "event", "values", "", err);
+}
+
+static int write_split(struct index *index, enum split split, struct error *err) {
     const struct index_job *job = index->job;
     const char *name = split_names[split];
     uint64_t rows = index->rows[split];
@@ -152,6 +198,7 @@ static int write_split(const struct index *index, enum split split, struct error
     if (test_set)
         TRY(test_set_write(&index->test_set, &index->final_ids, index->pairs, index->rows, job,
                            err));
+    if (index->event_rows[split]) TRY(write_values(index, split, err));
     return split_sets_write(&index->sets, split, err);
 }
 
@@ -215,6 +262,7 @@ static int write_all(struct index *index, struct error *err) {
     if (index->settings->label)
         TRY(split_sets_write_logged(&index->sets, &index->events.logged, err));
     TRY(split_sets_write_for_training(&index->sets, err));
+    TRY(write_fields(index, err));
     warn_of_dropped_rows(index);
     return describe(index, err);
 }
@@ -241,7 +289,7 @@ static int build(struct index *index, struct error *err) {
     TRY(final_ids_start(&index->final_ids, &index->events, job, err));
     TRY(reading_run(&index->events, job, &index->cut, err));
     TRY(order_rows(index, err));
-    events_free_rows(&index->events);
+    if (!interactions_has_values(index->settings)) events_free_rows(&index->events);
     count_rows(index);
     if (!index->rows[SPLIT_TRAIN]) return explain_empty(index, err);
     TRY(check_expected(index, "users", index->settings->expect_users, index->final_ids.users.count,
@@ -264,6 +312,7 @@ int interactions_index(const struct index_job *job, struct error *err) {
     for (size_t split = 0; split < SPLIT_COUNT; split++) {
         free(index.pairs[split]);
         free(index.ranks[split]);
+        free(index.event_rows[split]);
     }
     return rc;
 }

@@ -15,6 +15,12 @@
  *   train.owners     struct run_index over train.pairs, with one run for each user who has any
  *   train.users      uint32_t, only if some users have no training pairs: the user of each run
  *
+ * With dense or categorical, each split also has:
+ *   <split>.values  a row of each pair's own fields, as field_rows.h describes
+ *   <split>.times   double, only if the files have times: each pair's
+ *
+ * With user_features or item_features, it has the arrays of side_table.h.
+ *
  * With label, it also has:
  *   logged  a pair set: each user's logged negatives, without the user's training items
  *
@@ -22,12 +28,16 @@
  *   test.negatives        uint32_t: the published negatives of one test pair after another
  *   test.negative_starts  uint64_t: where each pair's start, and one more entry for the end */
 #pragma once
+#include "kinds/encoder/settings.h"
+#include "kinds/interactions/field_columns.h"
 #include "kinds/kind.h"
 #include "sample/weights.h"
 
 enum holdout { HOLDOUT_LAST, HOLDOUT_LAST2, HOLDOUT_TIME, HOLDOUT_NONE, HOLDOUT_RANDOM };
 enum repeats { REPEATS_FIRST, REPEATS_LAST, REPEATS_KEEP };
 enum test_ids { TEST_IDS_NAMES, TEST_IDS_INDEX };
+
+enum interactions_side { SIDE_USER, SIDE_ITEM, SIDE_TABLES };
 
 struct interactions_settings {
     const char *user, *item, *time, *time_format, *rating, *label;
@@ -40,7 +50,13 @@ struct interactions_settings {
     int64_t fractions[SPLIT_COUNT]; /* valid_fraction and test_fraction */
     int64_t split_seed, folds, fold;
     bool keep_cold_users;
+    struct encoder_settings values;         /* only dense and categorical */
+    const json_t *side_tables[SIDE_TABLES]; /* user_features and item_features */
 };
+
+static inline bool interactions_has_values(const struct interactions_settings *settings) {
+    return settings->values.dense || settings->values.categorical;
+}
 
 enum cut_rule {
     CUT_LATEST, /* each split takes one of each user's latest events */
@@ -72,7 +88,13 @@ static inline uint64_t saturated_pairs_before(const struct saturated_user *user)
 }
 
 enum { NEGATIVES_ALL = OPTION_WORD(0) };
-enum interactions_shape { SHAPE_POINTWISE, SHAPE_PAIRWISE, SHAPE_SEQUENCE };
+enum interactions_shape {
+    SHAPE_POINTWISE,
+    SHAPE_PAIRWISE,
+    SHAPE_SEQUENCE,
+    SHAPE_USERS,
+    SHAPE_ITEMS
+};
 enum interactions_sampler { SAMPLER_UNIFORM, SAMPLER_POPULARITY, SAMPLER_LOGGED };
 enum interactions_windows { WINDOWS_ALL, WINDOWS_LAST };
 enum interactions_candidates { CANDIDATES_TRAIN, CANDIDATES_PRESENT, CANDIDATES_ALL };
@@ -83,6 +105,13 @@ enum { POPULAR_CANDIDATE_LIMIT = 1000 }; /* a row can take time in the square of
 struct row_pairs {
     uint64_t positions[SAMPLE_BLOCK]; /* in the pairs of the stream's split */
     uint32_t users[SAMPLE_BLOCK];
+    /* Each row's own item, which may be a negative. Pointwise rows set it only for features. */
+    uint32_t items[SAMPLE_BLOCK];
+};
+
+/* The columns that hold the values of events: of a row's own, or of those in its history. */
+struct value_columns {
+    size_t time, categorical, dense;
 };
 
 struct interactions_plan;
@@ -95,7 +124,7 @@ struct interactions_plan {
     /* The stream's options. */
     int64_t negatives, shape, sampler, history, windows, mask, candidates;
     double alpha;
-    bool logq, seen;
+    bool logq, seen, values, features;
 
     interactions_fill_fn *fill;
     /* The index of each column that the stream has. */
@@ -103,6 +132,7 @@ struct interactions_plan {
         size_t user, item, label, items, items_mask, negative, negative_mask;
         size_t negative_logq, item_logq, item_logp, history, history_length, seen;
         size_t target, target_mask, has_negatives, negative_logged;
+        struct value_columns values, history_values;
     } columns;
 
     /* These four have an entry for each split that has rows, starting with train. */
@@ -118,6 +148,13 @@ struct interactions_plan {
     const uint32_t *counts;        /* the training pairs of each item */
     const struct weights *weights; /* NULL if negatives are uniform over all items */
     struct pairset logged;         /* for SAMPLER_LOGGED */
+
+    /* For values, with an entry for each split as above. The times are NULL if there are none. */
+    struct field_layout value_layout;
+    const uint32_t *value_rows[SPLIT_COUNT];
+    const double *times[SPLIT_COUNT];
+
+    struct field_columns side_tables[SIDE_TABLES]; /* for features */
 
     /* For training. */
     const struct run_index *user_runs;
@@ -160,10 +197,9 @@ static inline uint64_t interactions_train_size(const struct interactions_plan *p
     return plan->starts[0][user + 1] - plan->starts[0][user];
 }
 
-/* For streams in which sample s is pair s: finds each row's pair, and gives its item. */
+/* For streams in which sample s is pair s: finds each row's pair. */
 static inline void interactions_read_pairs(const struct interactions_plan *plan,
-                                           const struct row_block *rows, struct row_pairs *pairs,
-                                           uint32_t *items) {
+                                           const struct row_block *rows, struct row_pairs *pairs) {
     const struct pair *all = plan->pairs;
     const uint64_t *samples = rows->samples;
     size_t count = rows->count;
@@ -173,6 +209,6 @@ static inline void interactions_read_pairs(const struct interactions_plan *plan,
     }
     for (size_t i = 0; i < count; i++) {
         pairs->users[i] = all[samples[i]].row;
-        items[i] = all[samples[i]].column;
+        pairs->items[i] = all[samples[i]].column;
     }
 }

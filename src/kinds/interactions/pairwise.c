@@ -7,7 +7,7 @@ struct block {
     const struct interactions_plan *plan;
     const struct row_block *rows;
     const uint32_t *users;
-    uint32_t items[SAMPLE_BLOCK];
+    const uint32_t *items;
     /* With logq: the log of the total weight that each row's negatives are drawn from. */
     double log_totals[SAMPLE_BLOCK];
 
@@ -103,10 +103,11 @@ void interactions_fill_pairwise(const struct interactions_plan *plan, const stru
         .plan = plan,
         .rows = rows,
         .users = pairs->users,
+        .items = pairs->items,
         .negatives = rows->columns[plan->columns.negative],
         .negative_logq = plan->logq ? rows->columns[plan->columns.negative_logq] : NULL,
     };
-    interactions_read_pairs(plan, rows, pairs, block.items);
+    interactions_read_pairs(plan, rows, pairs);
     row_block_put(rows, plan->columns.item, block.items, sizeof *block.items);
     if (plan->logq) fill_item_logs(&block);
     if (block.negatives || block.negative_logq) fill_negatives(&block);

@@ -1,9 +1,11 @@
 /* plan: from an interactions stream's options to its columns and the size of its epoch. */
 #include "kinds/common/pairset_file.h"
 #include "kinds/common/planning.h"
+#include "kinds/interactions/features.h"
 #include "kinds/interactions/sampler.h"
 #include "kinds/interactions/sequence.h"
 #include "kinds/interactions/stream_checks.h"
+#include "kinds/interactions/values.h"
 
 enum { DEFAULT_NEGATIVES = 4, DEFAULT_SEQUENCE_NEGATIVES = 1, DEFAULT_CANDIDATES = 99 };
 
@@ -123,6 +125,8 @@ int interactions_plan(struct kind_plan *plan, struct error *err) {
     struct interactions_plan *stream = plan->context;
     TRY(find_arrays(plan, stream, err));
     TRY(stream_checks_run(plan, stream, err));
+    if (stream->shape == SHAPE_USERS || stream->shape == SHAPE_ITEMS)
+        return features_plan_table(plan, stream, err);
     TRY(sampler_plan(plan, stream, err));
     plan->samples = kind_rows_in(plan, plan->split);
     stream->columns.user = kind_add_column(plan, "user", DTYPE_INT32, shape_vector());
@@ -139,5 +143,6 @@ int interactions_plan(struct kind_plan *plan, struct error *err) {
     }
     if (stream->seen)
         stream->columns.seen = kind_add_column(plan, "seen", DTYPE_INT32, shape_ragged(0));
-    return 0;
+    if (stream->values) TRY(values_plan(plan, stream, err));
+    return stream->features ? features_plan(plan, stream, err) : 0;
 }

@@ -91,13 +91,14 @@ void interactions_fill_pointwise(const struct interactions_plan *plan, const str
         __builtin_prefetch(&all[pairs->positions[positive_rows[i]]]);
     find_users(plan, rows->count, pairs);
 
-    uint32_t *items = rows->columns[plan->columns.item];
+    uint32_t *items = plan->features ? pairs->items : rows->columns[plan->columns.item];
     if (items) {
         if (lists.other_count)
             draw_items(plan, rows, pairs, lists.others, lists.other_count, items);
         for (size_t i = 0; i < positives; i++)
             items[positive_rows[i]] = all[pairs->positions[positive_rows[i]]].column;
     }
+    if (plan->features) row_block_put(rows, plan->columns.item, items, sizeof *items);
     float *labels = rows->columns[plan->columns.label];
     if (labels) {
         memset(labels, 0, rows->count * sizeof *labels);

@@ -6,6 +6,7 @@
 #include "kinds/common/planning.h"
 #include "kinds/common/shared_table.h"
 #include "kinds/interactions/sampler.h"
+#include "kinds/interactions/values.h"
 #include "sample/draw.h"
 
 /* The part of the draw key for masks. The draws of negatives use other parts. */
@@ -123,6 +124,7 @@ static void queue_negatives(struct block *block, uint32_t user, uint64_t target_
 struct row {
     uint32_t *history, *target, *negative;
     bool *target_mask;
+    size_t first_slot; /* for values_put */
 };
 
 /* Fills a row of a column with zeros, and returns where the window starts in it. */
@@ -146,10 +148,20 @@ static struct row start_row(const struct block *block, size_t index, const struc
         .target_mask = clear_row(block, plan->columns.target_mask, index, sizeof(bool), window),
     };
     size_t padding = (size_t)plan->history - window->length;
+    row.first_slot = index * (size_t)plan->history + padding;
+    if (plan->values)
+        values_pad_history(plan, block->rows, row.first_slot - padding, (size_t)plan->history);
     uint32_t pad = plan->sets[0].columns;
     for (size_t i = 1; row.history && i <= padding; i++) *(row.history - i) = pad;
     if (sampler_is_saturated(plan, window->user)) row.negative = NULL;
     return row;
+}
+
+static void put_values(const struct block *block, const struct row *row,
+                       const struct window *window, size_t place) {
+    const struct interactions_plan *plan = block->plan;
+    struct event event = {.set = 0, .position = window->first + place};
+    values_put(plan, block->rows, &plan->columns.history_values, row->first_slot + place, event);
 }
 
 static void fill_next_items(struct block *block, const struct row *row,
@@ -159,6 +171,7 @@ static void fill_next_items(struct block *block, const struct row *row,
     for (size_t i = 0; row->history && i < length; i++) row->history[i] = pairs[i].column;
     for (size_t i = 0; row->target && i < length; i++) row->target[i] = pairs[i + 1].column;
     if (row->target_mask) memset(row->target_mask, true, length);
+    for (size_t i = 0; block->plan->values && i < length; i++) put_values(block, row, window, i);
     size_t per_place = (size_t)block->plan->negatives;
     for (size_t i = 0; row->negative && i < length; i++)
         queue_negatives(block, window->user, window->first + i + 1, row->negative + i * per_place);
@@ -172,6 +185,7 @@ static void fill_masked(struct block *block, const struct row *row, const struct
     for (size_t i = 0; i < window->length; i++) {
         bool hides = hides_next(&masking);
         if (row->history) row->history[i] = hides ? mask_id : pairs[i].column;
+        if (!hides && block->plan->values) put_values(block, row, window, i);
         if (!hides) continue;
         if (row->target) row->target[i] = pairs[i].column;
         if (row->target_mask) row->target_mask[i] = true;

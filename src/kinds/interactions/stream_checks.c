@@ -45,7 +45,7 @@ int stream_checks_run(const struct kind_plan *plan, const struct interactions_pl
         return error_set(err, -EINVAL,
                          "shape=\"%s\" is for train only; other splits have a row for each "
                          "pair as it is, with negatives=N or negatives=\"all\", and take history=L",
-                         stream->shape == SHAPE_PAIRWISE ? "pairwise" : "sequence");
+                         json_string_value(json_object_get(plan->resolved, "shape")));
     if ((stream->logq || (stream->seen && stream->negatives != NEGATIVES_ALL)) &&
         stream->shape != SHAPE_PAIRWISE)
         return error_set(err, -EINVAL, "%s needs shape=\"pairwise\", on train",

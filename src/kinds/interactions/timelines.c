@@ -291,11 +291,13 @@ static int build_user(const struct build *build, struct scratch *scratch, size_t
     struct split_records splits = {0};
     divide_rows(build, entries, row_count, records, scratch, timeline, &splits);
 
+    uint64_t *rows = build->timelines->rows;
     uint64_t position = 0;
     for (enum split split = SPLIT_TRAIN; split <= SPLIT_TEST; split++) {
         for (size_t i = 0; i < timeline->sizes[split]; i++) {
             uint64_t item = splits.of[split][i].key;
             entries[position] = make_entry(position, item);
+            if (rows) rows[timeline->start + position] = splits.of[split][i].value;
             position++;
             scratch->placements[item] = NOT_PLACED; /* ready for the next user */
         }
@@ -326,6 +328,10 @@ static int build_all(struct build *build, size_t threads, struct error *err) {
     timelines->users = array_zeroed(user_count + 1, sizeof *timelines->users);
     timelines->entries = array_zeroed(build->events->count, sizeof *timelines->entries);
     if (!timelines->users || !timelines->entries) return error_memory(err);
+    if (build->events->value_numbers.size) {
+        timelines->rows = array_zeroed(build->events->count, sizeof *timelines->rows);
+        if (!timelines->rows) return error_memory(err);
+    }
     group_rows(timelines, build->events);
     int rc = parallel_for(threads, user_count, 256, build_users, build, err);
     for (size_t i = 0; i < THREAD_LIMIT; i++) {
@@ -383,5 +389,6 @@ int timelines_build(struct timelines *timelines, const struct events *events,
 void timelines_free(struct timelines *timelines) {
     free(timelines->users);
     free(timelines->entries);
+    free(timelines->rows);
     *timelines = (struct timelines){0};
 }

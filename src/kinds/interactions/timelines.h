@@ -14,6 +14,7 @@ struct timelines {
     /* One for each item of each user. Read it with the two functions below. While a user's timeline
      * is being built, its entries hold that user's row numbers instead, which saves memory. */
     uint64_t *entries;
+    uint64_t *rows;   /* the row in events of each entry; NULL unless the events have values */
     uint64_t repeats; /* the rows of 'path' whose user has an earlier one with the same item */
 };
 

@@ -3,6 +3,7 @@
 from feederd._batch import Batch
 from feederd._data_warnings import DataWarning
 from feederd._errors import DataChanged, Error, TimeoutError
+from feederd._features import features
 from feederd._queries import info, lookup, status
 from feederd._serve import Daemon, serve
 from feederd._stream import Stream
@@ -15,6 +16,7 @@ __all__ = [
     "Error",
     "Stream",
     "TimeoutError",
+    "features",
     "info",
     "lookup",
     "serve",

@@ -12,6 +12,7 @@
 struct listing {
     const struct source_settings *settings;
     struct report *report;
+    const json_t *paths;
     size_t list;        /* its index among the FILE_LISTS */
     struct array files; /* struct source_file */
 };
@@ -56,7 +57,7 @@ static int add_path(struct listing *listing, const char *path, struct error *err
 }
 
 static int add_paths(struct listing *listing, struct error *err) {
-    const json_t *paths = listing->settings->paths[listing->list];
+    const json_t *paths = listing->paths;
     bool is_optional = listing->settings->optional_splits && listing->list != SPLIT_TRAIN &&
                        listing->list < SPLIT_COUNT;
     for (size_t i = 0; i < json_array_size(paths); i++) {
@@ -98,7 +99,11 @@ int source_files_list(struct source_files files[FILE_LISTS], const struct source
                       struct report *report, struct error *err) {
     memset(files, 0, FILE_LISTS * sizeof *files);
     for (size_t list = 0; list < FILE_LISTS; list++) {
-        struct listing listing = {.settings = settings, .report = report, .list = list};
+        const struct source_settings *side_table = settings->side_tables[list];
+        struct listing listing = {.settings = side_table ? side_table : settings,
+                                  .paths = settings->paths[list],
+                                  .report = report,
+                                  .list = list};
         int rc = add_paths(&listing, err);
         files[list] =
             (struct source_files){.items = listing.files.data, .count = file_count(&listing)};

@@ -87,7 +87,8 @@ static json_t *describe_column(const feeder_batch_t *batch, const char *name) {
     static const char *const dtypes[] = {[FEEDER_BOOL] = "bool",
                                          [FEEDER_INT32] = "int32",
                                          [FEEDER_INT64] = "int64",
-                                         [FEEDER_FLOAT32] = "float32"};
+                                         [FEEDER_FLOAT32] = "float32",
+                                         [FEEDER_FLOAT64] = "float64"};
     const struct feeder_column *column = feeder_batch_column(batch, name);
     size_t sizes[3] = {1, 1, 1};
     size_t dimensions = feeder_batch_shape(batch, name, sizes, 3);

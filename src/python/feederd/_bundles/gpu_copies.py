@@ -18,6 +18,7 @@ TORCH_DTYPES = {
     np.dtype(np.int32): torch.int32,
     np.dtype(np.int64): torch.int64,
     np.dtype(np.float32): torch.float32,
+    np.dtype(np.float64): torch.float64,
 }
 
 # Views of one tensor share a version counter, so a change in place to one column would make

@@ -15,7 +15,7 @@ from feederd._connection.reply import Message
 from feederd._errors import Error
 
 BATCH_LIMIT = 256 << 20  # in bytes
-DTYPES = ("bool", "int32", "int64", "float32")
+DTYPES = ("bool", "int32", "int64", "float32", "float64")
 VARYING_SIZE = -1
 """In a column's description, a size that each batch takes from the bundle's "extents"."""
 
