@@ -39,7 +39,11 @@ USES = {
         "pad": {"pad": "longest"},
         "unknown": {"unknown": "drop"},
     },
-    "table": {"layout": {"layout": "sparse"}},
+    "table": {
+        "layout": {"layout": "sparse"},
+        "shape": {"shape": "groups"},
+        "max_length": {"max_length": 20, "shape": "groups"},
+    },
 }
 REQUIRED = {"triples": {"side": "head"}}
 
@@ -48,7 +52,7 @@ REQUIRED = {"triples": {"side": "head"}}
 def datasets(tmp_path_factory, ratings):
     folder = tmp_path_factory.mktemp("help")
     table = folder / "table"
-    table.write_bytes(as_libsvm(synthetic_table(), None, None))
+    table.write_bytes(as_libsvm(synthetic_table(), None, [row // 9 for row in range(333)]))
     log = write_log(folder / "log", synthetic_log())
     texts = write_texts(folder / "texts", synthetic_texts())
     return {

@@ -31,6 +31,13 @@ PUBLISHED = [(*row[:2], [f"i{n}" for n in range(row[3] % 7)]) for row in ROWS["d
 MODELS["published"] = Interactions(ROWS["dense"], published=PUBLISHED)
 TABLE = synthetic_table(), [1 + row % 2 for row in range(333)], [row // 9 for row in range(333)]
 MODELS["table"] = Table(*TABLE)
+# Its queries differ in length, and their rows are not adjacent.
+QUERIES = (
+    synthetic_table(900, 4),
+    [1 + row % 2 for row in range(900)],
+    [row % (100 + row // 9) for row in range(900)],
+)
+MODELS["queries"] = Table(*QUERIES)
 GRAPH = synthetic_graph()
 MODELS["graph"] = Graph(GRAPH)
 LOG, LOG_KEYS = synthetic_log(), ALL_FIELDS | {"test_rows": 130}
@@ -44,8 +51,10 @@ LENGTHS_OF_PADDING = dict.fromkeys(LENGTHS.values(), 1)
 def datasets(tmp_path_factory):
     folder = tmp_path_factory.mktemp("promises")
     (folder / "table").write_bytes(as_libsvm(*TABLE))
+    (folder / "queries").write_bytes(as_libsvm(*QUERIES))
     return {
         "table": table_keys(folder / "table"),
+        "queries": table_keys(folder / "queries"),
         "log": clicks_keys(write_log(folder / "log", LOG), **LOG_KEYS),
         "texts": pairs_keys(write_texts(folder / "texts", TEXTS), **TEXT_KEYS),
         "published": keys_for(
@@ -127,6 +136,9 @@ CASES = {
     ),
     "table": Case("table", {}, "2d9cf7d3225bf5ff", {"row": -1}),
     "sparse-table": Case("table", {"layout": "sparse"}, "709697743a892fd6", {"row": -1}),
+    "groups": Case(
+        "queries", {"shape": "groups", "max_length": 5}, "407c5cbf23145663", {"row": -1}
+    ),
     "triples": Case(
         "graph", {"negatives": 35, "exclude": "known", "weights": True}, "8b9138cb769ab1ed"
     ),
@@ -168,6 +180,7 @@ FINGERPRINTS = {
     "log": "2eaaf9d30f7595420d1e1f46bc9b9845",
     "graph": "f797a5d23e62e4fd9bac6cdec72552c5",
     "table": "c282eabad797e4a3761bf7dc3adce0d3",
+    "queries": "27253171456ef3c8d160604fe1c0db9c",
     "dense": "5ee2d612b1fb25f808c63865ccad24b4",
     "sparse": "d725739dca229dd878a85b0401fc64a5",
 }

@@ -31,7 +31,46 @@ class Table:
     def __init__(self, values, weights, qids):
         self.values, self.weights, self.qids = values, weights, qids
 
-    def check_epoch(self, rows, layout="dense"):
+    def queries(self):
+        """The numbers of each query's rows, with the queries in order of first appearance."""
+        queries = {}
+        for number, qid in enumerate(self.qids):
+            queries.setdefault(qid, []).append(number)
+        return queries
+
+    def group(self, qid, numbers, length):
+        """The sample that has these rows of a query, as a row of support.batches.rows_of."""
+        rows = [
+            tuple(None if math.isnan(x) else x for x in self.values[number].tolist())
+            for number in numbers
+        ]
+
+        def padded(values, pad):
+            return (*values, *[pad] * (length - len(numbers)))
+
+        return (
+            padded([row[1:] for row in rows], (0,) * (self.values.shape[1] - 1)),
+            padded(numbers, -1),
+            padded([row[0] for row in rows], 0),
+            padded([self.weights[number] for number in numbers], 0),
+            padded([True] * len(numbers), False),
+            qid,
+        )
+
+    def check_groups(self, groups, max_length=None):
+        queries = self.queries()
+        length = max_length or max(map(len, queries.values()))
+        assert sorted(group[-1] for group in groups) == sorted(queries)
+        for group in groups:
+            qid = group[-1]
+            taken = [number for number in queries[qid] if number in group[1]]
+            assert len(taken) == min(len(queries[qid]), length)
+            assert group == self.group(qid, taken, length)
+
+    def check_epoch(self, rows, layout="dense", shape="rows", max_length=None):
+        if shape == "groups":
+            self.check_groups(rows, max_length)
+            return
         expected = []
         for number, (label, *features) in enumerate(self.values.tolist()):
             own = (number, label, self.weights[number], self.qids[number])

@@ -11,6 +11,13 @@ def offsets_of(batch, name):
     return batch.get("values_offsets" if name == "indices" else f"{name}_offsets")
 
 
+def as_tuples(value):
+    """Turns a list, or a list of lists, into tuples."""
+    if not isinstance(value, list):
+        return value
+    return tuple(map(tuple, value)) if value and isinstance(value[0], list) else tuple(value)
+
+
 def rows_of(batch):
     """The real rows of a batch, each a tuple with one value or tuple for each column, and the side.
 
@@ -29,7 +36,7 @@ def rows_of(batch):
         elif name != "valid" and not name.endswith("_offsets"):
             shared_by = len(batch["valid"]) // len(values)
             values = values.repeat(shared_by, 0).tolist()
-            columns.append([tuple(x) if isinstance(x, list) else x for x in values])
+            columns.append([as_tuples(x) for x in values])
     if hasattr(batch, "side"):
         columns.append([batch.side] * len(batch["valid"]))
     rows = zip(*columns, strict=True)

@@ -18,7 +18,7 @@ def write_samples(folder):
         "table.libsvm": as_libsvm(table, [1, 2] * 10, sorted([7, 8] * 10)),
         "table.recordio": as_recordio(table),
         "table.jsonl.gz": gzip.compress(b'{"y": "a", "v": [1, 2], "n": {"x": "?"}}\n' * 3),
-        "shops.csv": b"y,city,price,shop\n1,Oslo,16777217,7\n0,,2,8\n1,Rome,3,7\n",
+        "shops.csv": b"y,city,price,shop,q\n1,Oslo,16777217,7,a\n0,,2,8,b\n1,Rome,3,7,a\n",
         "users.json": json.dumps(["u3", "gone"]).encode(),
     }.items():
         (folder / name).write_bytes(content)
@@ -41,7 +41,9 @@ def write_samples(folder):
         "clicks": clicks_keys(log, **ALL_FIELDS, test_rows=5, fit_rows=9, valid_path=str(log)),
         "pairs": pairs_keys(texts, test_fraction=0.5, lowercase=True, infer_path=str(texts)),
         "csv": table_keys(folder / "table.csv", valid_path=str(folder / "table.csv")),
-        "shops": table_keys(shops, valid_path=str(shops), categorical=["city", "shop"]),
+        "shops": table_keys(
+            shops, valid_path=str(shops), categorical=["city", "shop"], qid="q", qid_type="text"
+        ),
         "libsvm": table_keys(folder / "table.libsvm"),
         "jsonl": table_keys(folder / "table.jsonl.gz", labels=["a", "b"], missing="?"),
         "recordio": table_keys(folder / "table.recordio"),

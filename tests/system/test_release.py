@@ -284,6 +284,19 @@ def test_a_cache_with_its_sources_keeps_its_fingerprints(release, start_build, t
     assert_same_recording(record(TODAY, daemon, saved), saved)
 
 
+def test_a_released_table_without_its_sources_explains_that_it_has_no_groups(
+    release, start_build, tmp_path
+):
+    (tmp_path / "table").write_text("1 qid:1 0:1\n")
+    daemon = start_build(release, {"data": table_keys(tmp_path / "table")})
+    fingerprint = daemon.fingerprint()
+    daemon.stop()
+    (tmp_path / "table").unlink()
+    upgrade(daemon)
+    with pytest.raises(feederd.Error, match="an earlier release indexed this version"):
+        daemon.stream(batch_size=1, shape="groups", fingerprint=fingerprint)
+
+
 # The release's daemon and today's, side by side on the same files, each with a cache of its own.
 
 
@@ -413,6 +426,13 @@ def test_the_library_keeps_its_functions(release):
 
     assert "feeder_open" in exported(release)
     assert exported(release) - exported(TODAY) == set()
+
+
+def test_the_old_c_client_reads_three_dimensions_as_a_matrix(release, new_daemon):
+    arguments = ["-e", new_daemon.endpoint, "--json", "peek", "libsvm", "shape=groups"]
+    matrix = json.loads(release.ctl(*arguments))["columns"]["features"]
+    cube = json.loads(TODAY.ctl(*arguments))["columns"]["features"]
+    assert matrix == [list(itertools.chain(*group)) for group in cube]
 
 
 def test_feederctl_prints_the_same(mixed, release, old_daemon):

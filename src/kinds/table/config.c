@@ -10,7 +10,9 @@ static const struct option_spec setting_table[] = {
     {KEY(labels), OPTION_LIST, .help = "the names of the classes, in the order of their numbers"},
     {KEY(weight), OPTION_TEXT, .help = "a column of weights"},
     {KEY(csv_weights), OPTION_BOOL, "false", .help = "the second column holds weights"},
-    {KEY(qid), OPTION_TEXT, .help = "a column of query numbers, for ranking"},
+    {KEY(qid), OPTION_TEXT, .help = "a column of query ids, for ranking"},
+    {KEY(qid_type), OPTION_CHOICE, "integer", .help = "integer, or text to have them numbered",
+     OPTION_WORDS("integer", "text")},
     {KEY(features), OPTION_LIST, .help = "the feature columns, if not all the rest"},
     {KEY(categorical), OPTION_LIST, .may_be_empty = true,
      .help = "the features that are names or ids, and get a dictionary"},
@@ -22,12 +24,24 @@ static const struct option_spec setting_table[] = {
 static const struct option_spec options[] = {
     {OPTION(struct table_plan, layout), OPTION_CHOICE, "dense", .help = "dense or sparse",
      OPTION_WORDS("dense", "sparse")},
+    {"shape", offsetof(struct table_plan, sample_shape), OPTION_CHOICE, "rows",
+     .help = "rows, or groups for a whole query in each sample", OPTION_WORDS("rows", "groups"),
+     .omit_default = true},
+    {OPTION(struct table_plan, max_length), OPTION_INT,
+     .help = "with shape=groups: the places in a group [the longest query]", .min = 1,
+     .max = BATCH_LIMIT, .omit_default = true},
     {0},
 };
 
 static int check_categorical(const struct table_settings *settings, struct error *err) {
     struct categories categories;
     int rc = categories_init(&categories, settings->categorical, err);
+    for (size_t f = 0; !rc && settings->qid_type == QID_TEXT && f < categories.encoder.count; f++) {
+        if (strcmp(field_name(&categories.encoder.fields[f]), QID_LOOKUP) == 0)
+            rc = error_set(err, -EINVAL,
+                           "the lookup '" QID_LOOKUP "' has the queries' names, so no categorical "
+                           "column may be called that; spell it 'QID' here");
+    }
     categories_free(&categories);
     return rc;
 }
@@ -68,7 +82,7 @@ const struct kind table_kind = {
     .settings_size = sizeof(struct table_settings),
     .check = check,
     .index = table_index,
-    .layout = 0,
+    .layout = 1,
     .options = {options, options, options},
     .context_size = sizeof(struct table_plan),
     .plan = table_plan,

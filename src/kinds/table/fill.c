@@ -1,8 +1,9 @@
-/* fill: sample s of a table's split is its row s. */
+/* fill: sample s of a table's split is its row s or, for groups, its query s. */
 #include <assert.h>
 #include <string.h>
 
 #include "kinds/table/table.h"
+#include "sample/draw.h"
 #include "sample/prefetch.h"
 
 /* A record, taken apart. Floats are only copied, so they stay words. */
@@ -24,7 +25,11 @@ void table_row_lengths(const void *context, const struct row_block *rows, size_t
     for (size_t i = 0; i < rows->count; i++) lengths[i] = plan->sizes[rows->samples[i]];
 }
 
-static struct record record_at(const uint32_t *words) {
+static const uint32_t *start_of(const struct table_plan *plan, uint64_t row) {
+    return plan->records + (plan->stride ? row * plan->stride : plan->starts[row]);
+}
+
+static inline struct record record_at(const uint32_t *words) {
     assert(words);
     uint32_t head = words[0];
     struct record record = {.label = words[1], .weight = FLOAT_ONE, .count = head & RECORD_LENGTH};
@@ -45,7 +50,7 @@ static struct record record_at(const uint32_t *words) {
     return record;
 }
 
-static void put_dense(const struct record *record, size_t width, uint32_t *out) {
+static inline void put_dense(const struct record *record, size_t width, uint32_t *out) {
     prefetch_output(out, width * sizeof *out);
     if (record->indices) {
         for (size_t i = 0; i < width; i++) out[i] = FLOAT_MISSING;
@@ -75,8 +80,7 @@ static size_t put_sparse(const struct record *record, uint32_t *values, uint32_t
     return next;
 }
 
-void table_fill(const void *context, const struct row_block *rows) {
-    const struct table_plan *plan = context;
+static void fill_single_rows(const struct table_plan *plan, const struct row_block *rows) {
     void *const *columns = rows->columns;
     bool sparse = plan->layout == LAYOUT_SPARSE;
     uint32_t *features = sparse ? NULL : columns[plan->columns.features];
@@ -89,10 +93,7 @@ void table_fill(const void *context, const struct row_block *rows) {
 
     size_t count = rows->count;
     const uint32_t *starts[SAMPLE_BLOCK];
-    for (size_t i = 0; i < count; i++) {
-        uint64_t row = rows->samples[i];
-        starts[i] = plan->records + (plan->stride ? row * plan->stride : plan->starts[row]);
-    }
+    for (size_t i = 0; i < count; i++) starts[i] = start_of(plan, rows->samples[i]);
 
     size_t width = plan->shape.features;
     size_t prefetched = 0;
@@ -107,4 +108,85 @@ void table_fill(const void *context, const struct row_block *rows) {
         if (features) put_dense(&record, width, features + i * width);
         if (values || indices) sparse_end = put_sparse(&record, values, indices, sparse_end);
     }
+}
+
+/* A block's columns that have an entry for each place of each group. Any of them may be NULL. */
+struct item_columns {
+    uint32_t *features;
+    int64_t *rows;
+    uint32_t *labels;
+    uint32_t *weights;
+    bool *mask;
+};
+
+/* The row at a position among those of all queries. */
+static uint64_t query_row(const struct table_plan *plan, uint64_t position) {
+    return plan->query_rows ? plan->query_rows[position] : position;
+}
+
+static void put_item(const struct table_plan *plan, const struct item_columns *out, size_t place,
+                     uint64_t row) {
+    struct record record = record_at(start_of(plan, row));
+    size_t width = plan->shape.features;
+    if (out->features) put_dense(&record, width, out->features + place * width);
+    if (out->rows) out->rows[place] = (int64_t)row;
+    if (out->labels) out->labels[place] = record.label;
+    if (out->weights) out->weights[place] = record.weight;
+    if (out->mask) out->mask[place] = true;
+}
+
+static void put_empty_places(const struct table_plan *plan, const struct item_columns *out,
+                             size_t first, size_t count) {
+    size_t width = plan->shape.features;
+    if (out->features) memset(out->features + first * width, 0, count * width * sizeof(float));
+    for (size_t i = 0; out->rows && i < count; i++) out->rows[first + i] = -1;
+    if (out->labels) memset(out->labels + first, 0, count * sizeof(float));
+    if (out->weights) memset(out->weights + first, 0, count * sizeof(float));
+    if (out->mask) memset(out->mask + first, false, count);
+}
+
+/* Fills the max_length places from first_place on. A longer query gives a uniform subset of its
+ * rows, in their order: each is taken with the chance (places left) / (rows left). */
+static void put_group(const struct table_plan *plan, const struct item_columns *out,
+                      size_t first_place, uint64_t query, uint64_t epoch_key) {
+    uint64_t start = plan->query_starts[query];
+    uint64_t size = plan->query_starts[query + 1] - start;
+    uint64_t key = draw_key(epoch_key, query);
+    size_t places = (size_t)plan->max_length;
+    size_t taken = 0;
+    for (uint64_t i = 0; i < size && taken < places; i++) {
+        uint64_t rows_left = size - i;
+        uint64_t places_left = places - taken;
+        if (rows_left > places_left && draw_below_wide(key, i, rows_left) >= places_left) continue;
+        put_item(plan, out, first_place + taken, query_row(plan, start + i));
+        taken++;
+    }
+    assert(taken == MIN(size, places));
+    put_empty_places(plan, out, first_place + taken, places - taken);
+}
+
+static void fill_groups(const struct table_plan *plan, const struct row_block *rows) {
+    void *const *columns = rows->columns;
+    const struct item_columns out = {
+        .features = columns[plan->columns.features],
+        .rows = columns[plan->columns.row],
+        .labels = plan->shape.has_label ? columns[plan->columns.label] : NULL,
+        .weights = plan->shape.has_weight ? columns[plan->columns.weight] : NULL,
+        .mask = columns[plan->columns.items_mask],
+    };
+    int64_t *qids = columns[plan->columns.qid];
+    for (size_t i = 0; i < rows->count; i++) {
+        uint64_t query = rows->samples[i];
+        put_group(plan, &out, i * (size_t)plan->max_length, query, rows->draw_key);
+        uint64_t first_row = query_row(plan, plan->query_starts[query]);
+        if (qids) qids[i] = record_at(start_of(plan, first_row)).qid;
+    }
+}
+
+void table_fill(const void *context, const struct row_block *rows) {
+    const struct table_plan *plan = context;
+    if (plan->sample_shape == SHAPE_GROUPS)
+        fill_groups(plan, rows);
+    else
+        fill_single_rows(plan, rows);
 }

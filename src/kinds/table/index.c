@@ -1,5 +1,5 @@
 /* index: streams a table's rows from its files to its index. Memory grows only with the
- * dictionaries. */
+ * dictionaries, and with queries that are out of order. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,6 +8,8 @@
 #include "kinds/common/indexing.h"
 #include "kinds/common/overlap.h"
 #include "kinds/table/categories.h"
+#include "kinds/table/qid_names.h"
+#include "kinds/table/queries.h"
 #include "kinds/table/records.h"
 
 enum { NAMES_SHOWN = 1000 };
@@ -20,6 +22,8 @@ struct index {
     struct source_features features;
     struct value_list labels;
     struct categories categories;
+    bool has_text_qids;
+    struct qid_names qid_names;
     struct source_totals totals;
     struct table_shape shape;
     struct overlap overlap;
@@ -34,36 +38,52 @@ struct index {
     enum split split; /* that is being read */
     uint64_t rows, words;
     FILE *starts, *sizes; /* scratch files, as the writer takes one array at a time */
+    struct queries queries;
     struct records records[THREAD_LIMIT];
 };
 
+/* The index in a block of one of the columns above. */
+static size_t column_index(const struct index *index, size_t column) {
+    return index->categories.encoder.count + column;
+}
+
+/* The rows before any of their values are numbered. */
 static struct table_rows rows_of(const struct index *index, const struct source_block *block) {
-    size_t first = index->categories.encoder.count;
+    const void *qids = block_values(block, column_index(index, TABLE_QID));
     return (struct table_rows){.count = block->rows,
-                               .labels = block_values(block, first + TABLE_LABEL),
-                               .weights = block_values(block, first + TABLE_WEIGHT),
-                               .qids = block_values(block, first + TABLE_QID),
+                               .labels = block_values(block, column_index(index, TABLE_LABEL)),
+                               .weights = block_values(block, column_index(index, TABLE_WEIGHT)),
+                               .qids = index->has_text_qids ? NULL : qids,
                                .features = block->features};
+}
+
+static bool has_categories(const struct index *index) {
+    return index->categories.encoder.count > 0;
 }
 
 /* Values are numbered in file order, so the records of rows that have any wait for their commit. */
 static bool numbers_values(const struct index *index) {
-    return index->categories.encoder.count > 0;
+    return has_categories(index) || index->has_text_qids;
 }
 
 static int prepare(void *context, size_t worker, const struct source_block *block,
                    struct error *err) {
     struct index *index = context;
-    if (numbers_values(index)) return categories_prepare(&index->categories, worker, block, err);
+    if (has_categories(index)) TRY(categories_prepare(&index->categories, worker, block, err));
+    if (index->has_text_qids)
+        TRY(qid_names_prepare(&index->qid_names, worker, block, column_index(index, TABLE_QID),
+                              err));
+    if (numbers_values(index)) return 0;
     struct table_rows rows = rows_of(index, block);
     return records_encode(&index->records[worker], &rows, index->compares, err);
 }
 
 static int number_and_encode(struct index *index, size_t worker, const struct source_block *block,
-                             struct error *err) {
-    struct table_rows rows = rows_of(index, block);
-    TRY(categories_commit(&index->categories, worker, block, &rows.features, err));
-    return records_encode(&index->records[worker], &rows, index->compares, err);
+                             struct table_rows *rows, struct error *err) {
+    if (has_categories(index))
+        TRY(categories_commit(&index->categories, worker, block, &rows->features, err));
+    if (index->has_text_qids) TRY(qid_names_commit(&index->qid_names, worker, &rows->qids, err));
+    return records_encode(&index->records[worker], rows, index->compares, err);
 }
 
 static int check_width(struct index *index, const struct source_block *block, struct error *err) {
@@ -88,6 +108,10 @@ static int check_width(struct index *index, const struct source_block *block, st
 
 static int check_qids(struct index *index, const struct source_block *block, size_t with_qid,
                       struct error *err) {
+    if (index->has_text_qids && !with_qid)
+        return error_set(err, -EINVAL,
+                         "%s: qid_type is text, but the rows have no qid; name its column in 'qid'",
+                         block->path);
     if (with_qid && !index->with_qid) index->with_qid = block->path;
     if (with_qid < block->rows && !index->without_qid) index->without_qid = block->path;
     if (!index->with_qid || !index->without_qid) return 0;
@@ -102,8 +126,10 @@ static int commit(void *context, size_t worker, const struct source_block *block
     struct index *index = context;
     struct records *records = &index->records[worker];
     TRY(check_width(index, block, err));
-    if (numbers_values(index)) TRY(number_and_encode(index, worker, block, err));
+    struct table_rows rows = rows_of(index, block);
+    if (numbers_values(index)) TRY(number_and_encode(index, worker, block, &rows, err));
     TRY(check_qids(index, block, records->with_qid, err));
+    if (records->with_qid) TRY(queries_add(&index->queries, rows.qids, rows.count, err));
     index->shape.has_weight |= records->with_weight > 0;
     for (size_t i = 0; i < block->rows; i++) ((uint64_t *)records->starts.data)[i] += index->words;
     index->rows += block->rows;
@@ -132,9 +158,30 @@ static int begin_split(void *context, enum split split, struct error *err) {
     index->split = split;
     index->rows = 0;
     index->words = 0;
+    index->queries = (struct queries){.runs.folder = index->job->scratch_folder};
     index->starts = temporary_scratch(index->job->scratch_folder);
     index->sizes = temporary_scratch(index->job->scratch_folder);
     return index->starts && index->sizes ? 0 : temporary_scratch_failed(err);
+}
+
+/* Sets a split's number in a field of the info that has one for each split. */
+static int set_by_split(json_t *info, const char *field, enum split split, uint64_t number,
+                        struct error *err) {
+    if (split == SPLIT_TRAIN && json_object_set_new(info, field, json_object()) < 0)
+        return error_memory(err);
+    json_t *value = json_integer((json_int_t)number);
+    if (json_object_set_new(json_object_get(info, field), split_names[split], value) < 0)
+        return error_memory(err);
+    return 0;
+}
+
+static int write_queries(struct index *index, enum split split, struct error *err) {
+    const struct index_job *job = index->job;
+    struct query_totals totals;
+    TRY(queries_write(&index->queries, job->writer, split, &totals, err));
+    queries_free(&index->queries);
+    TRY(set_by_split(job->info, "queries", split, totals.count, err));
+    return set_by_split(job->info, "longest_query", split, totals.longest, err);
 }
 
 static int end_split(void *context, enum split split, struct error *err) {
@@ -149,7 +196,7 @@ static int end_split(void *context, enum split split, struct error *err) {
     TRY(store_writer_add_file(job->writer, name, "starts", STORE_DERIVED, index->starts, err));
     TRY(store_writer_add_file(job->writer, name, "sizes", STORE_DERIVED, index->sizes, err));
     close_scratch_files(index);
-    return 0;
+    return index->with_qid ? write_queries(index, split, err) : 0;
 }
 
 static int read_splits(struct index *index, struct error *err) {
@@ -164,7 +211,9 @@ static int read_splits(struct index *index, struct error *err) {
          .role = labelled ? ROLE_LABEL : ROLE_NONE},
         {"weight", settings->weight, .type = COLUMN_FLOAT,
          .position = settings->csv_weights ? 2 : 0, .role = ROLE_WEIGHT},
-        {"qid", settings->qid, .type = COLUMN_INTEGER, .role = ROLE_QID}};
+        {"qid", settings->qid, .type = index->has_text_qids ? COLUMN_ID : COLUMN_INTEGER,
+         .value_remedy = "set qid_type: text", .id_noun = index->has_text_qids ? "query" : NULL,
+         .role = ROLE_QID}};
     const struct row_format *categorical = &index->categories.format;
     size_t count = categorical->column_count + TABLE_COLUMNS;
     struct source_column *columns = array_zeroed(count, sizeof *columns);
@@ -227,6 +276,7 @@ static int build(struct index *index, struct error *err) {
     index->features.warns_of_rounding = !accepts_rounding;
     index->shape.features = (uint32_t)index->features.most;
     index->shape.has_label = table_has_label(settings);
+    index->has_text_qids = settings->qid_type == QID_TEXT;
     index->compares = job->files[SPLIT_VALID].count || job->files[SPLIT_TEST].count;
     TRY(value_list_init(&index->labels, settings->labels, err));
     TRY(categories_init(&index->categories, settings->categorical, err));
@@ -240,6 +290,7 @@ static int build(struct index *index, struct error *err) {
     TRY(store_writer_add(job->writer, "table", "shape", STORE_CANONICAL, &index->shape,
                          sizeof index->shape, err));
     TRY(categories_write(&index->categories, job, err));
+    if (index->has_text_qids) TRY(qid_names_write(&index->qid_names, job, err));
     return describe(index, err);
 }
 
@@ -250,6 +301,8 @@ int table_index(const struct index_job *job, struct error *err) {
     close_scratch_files(&index);
     source_features_free(&index.features);
     categories_free(&index.categories);
+    qid_names_free(&index.qid_names);
+    queries_free(&index.queries);
     value_list_free(&index.labels);
     overlap_free(&index.overlap);
     return rc;

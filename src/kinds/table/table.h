@@ -5,8 +5,12 @@
  *   <split>.starts   uint64_t: where each record starts, in 32-bit words
  *   <split>.sizes    uint32_t: the number of values in each row that are not missing
  *
+ * From layout 1 on, a table with qids also has these, with queries in order of first appearance:
+ *   <split>.query_starts  uint64_t: the number of rows in all earlier queries, and last the total
+ *   <split>.query_rows    uint64_t: the rows of each query in turn; left out if that is file order
+ *
  * If some features are categorical, "table.categorical" (uint32_t) has their places in a row, and
- * each has a lookup.
+ * each has a lookup. Qids that are text have the lookup "qid".
  *
  * A record is made of 32-bit words:
  *   the head      the flags below, and the number of values stored
@@ -36,10 +40,15 @@ struct table_shape {
     uint32_t has_label, has_weight, has_qid;
 };
 
+enum qid_type { QID_INTEGER, QID_TEXT };
+
+#define QID_LOOKUP "qid"
+
 struct table_settings {
     const char *label, *weight, *qid;
     const json_t *features, *labels, *categorical;
     int64_t num_features;
+    int64_t qid_type; /* an enum qid_type */
     bool csv_weights;
 };
 
@@ -48,13 +57,17 @@ static inline bool table_has_label(const struct table_settings *settings) {
 }
 
 enum layout { LAYOUT_DENSE, LAYOUT_SPARSE };
+enum sample_shape { SHAPE_ROWS, SHAPE_GROUPS };
 
 struct table_plan {
-    int64_t layout; /* the stream's option */
+    /* The stream's options. */
+    int64_t layout;
+    int64_t sample_shape;
+    int64_t max_length;
 
     /* The index of each column that the stream has. */
     struct {
-        size_t features, values, indices, row, label, weight, qid;
+        size_t features, values, indices, row, label, weight, qid, items_mask;
     } columns;
 
     struct table_shape shape;
@@ -65,6 +78,10 @@ struct table_plan {
     /* The words in each record if all are as long as they can be, and otherwise 0. A record can
      * then be found without its start, which saves a cache miss. */
     size_t stride;
+
+    /* Only for groups. */
+    const uint64_t *query_starts;
+    const uint64_t *query_rows; /* NULL if the rows of each query are adjacent */
 };
 
 extern const struct kind table_kind;

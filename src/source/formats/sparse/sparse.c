@@ -143,7 +143,7 @@ static int put_roles(const struct reader *reader, const struct sparse_row *row,
         const struct source_column *column = &reader->request->columns[i];
         const struct cell *cell = &row->roles[column->role];
         void *values = block->columns[i].values.data;
-        if (cell->type != CELL_MISSING)
+        if (cell->type != CELL_MISSING || column->type == COLUMN_ID)
             TRY(block_put(block, i, column, cell, err));
         else if (column->role == ROLE_LABEL)
             return error_set(err, -EINVAL, "the record has no label; add one, or set label: none");
