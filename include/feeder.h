@@ -155,8 +155,10 @@ FEEDER_API int feeder_lookup(const char *dataset, const char *name, const char *
 /* Sets *json to the daemon's datasets and streams. Release the text with free. */
 FEEDER_API int feeder_status(const char *const *options, char **json, struct feeder_error *error);
 
-/* Sets *pid to the daemon's process id as this process sees it, for sending it a signal. It needs
- * one ipc endpoint, and returns -ESRCH if the daemon is outside this process's PID namespace. */
+/* Sets *pid to the id of the process that answers on the endpoint, as this process sees it. That is
+ * the daemon, unless a relay is in between, so compare it with the status before you send a signal.
+ * It needs one ipc endpoint, and returns -ESRCH if the daemon is outside this process's PID
+ * namespace. */
 FEEDER_API int feeder_daemon_pid(const char *const *options, int64_t *pid,
                                  struct feeder_error *error);
 

@@ -44,7 +44,9 @@ static bool read_sender(int fd, const struct sockaddr_un *address, double timeou
 }
 
 static int explain_failure(const char *endpoint, struct error *err) {
-    int code = errno == EINTR || errno == EACCES ? -errno : -ETIMEDOUT;
+    if (errno == EACCES)
+        return error_set(err, -EACCES, "you may not open the socket %s; try sudo", endpoint);
+    int code = errno == EINTR ? -EINTR : -ETIMEDOUT;
     return error_set(err, code, "no answer from feederd at %s: %s; is it running?", endpoint,
                      strerror(errno == EAGAIN ? ETIMEDOUT : errno));
 }

@@ -136,6 +136,17 @@ static int check_metrics(const char *address, struct error *err) {
                      excerpt(span_of(address)).text);
 }
 
+static int add_overrides(const struct loading *loading, json_t *given, const char **culprit,
+                         struct error *err) {
+    json_t *overrides = json_deep_copy(loading->overrides);
+    if (!overrides) return error_memory(err);
+    struct variable_rules rules = {.folder = loading->current_folder};
+    int rc = variables_expand(overrides, server_setting_table, rules, culprit, err);
+    if (!rc && json_object_update(given, overrides) < 0) rc = error_memory(err);
+    json_decref(overrides);
+    return rc;
+}
+
 /* Fills the server's settings from the file's keys, which it changes, and the command line's. */
 static int read_server_keys(const struct loading *loading, json_t *given, const char **culprit,
                             struct error *err) {
@@ -143,8 +154,9 @@ static int read_server_keys(const struct loading *loading, json_t *given, const 
     const char *key;
     json_t *value;
     json_object_foreach ((json_t *)loading->overrides, key, value) json_object_del(given, key);
-    TRY(variables_expand(given, server_setting_table, config->folder, culprit, err));
-    if (json_object_update(given, (json_t *)loading->overrides) < 0) return error_memory(err);
+    struct variable_rules rules = {.folder = config->folder};
+    TRY(variables_expand(given, server_setting_table, rules, culprit, err));
+    TRY(add_overrides(loading, given, culprit, err));
     config->has_socket_mode = json_is_string(json_object_get(given, "socket_mode"));
 
     struct option_reading reading = {.noun = "key", .given = given};

@@ -38,8 +38,10 @@ int dataset_config_expand(json_t *given, const char *folder, const char **culpri
                           struct error *err) {
     const struct kind *kind;
     TRY(find_kind(given, &kind, culprit, err));
-    TRY(variables_expand(given, source_setting_table, folder, culprit, err));
-    return variables_expand(given, kind->settings, folder, culprit, err);
+    /* Only this dataset fails then, for lack of its files, and the others are served. */
+    struct variable_rules rules = {.folder = folder, .may_be_unset = true};
+    TRY(variables_expand(given, source_setting_table, rules, culprit, err));
+    return variables_expand(given, kind->settings, rules, culprit, err);
 }
 
 static int refuse_stream_options(const struct dataset_config *dataset_config, const char **culprit,

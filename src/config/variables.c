@@ -38,15 +38,19 @@ static bool find_variable(const char *text, struct variable *variable) {
     return false;
 }
 
-/* Whether the file or folder that has the variable in its name exists with just that name. */
-static bool exists_as_written(const char *text, const struct variable *variable,
+/* Whether a file or folder exists that has the variable, as it is written, in its name. before is
+ * the expanded text up to the variable. */
+static bool exists_as_written(const struct array *before, const struct variable *variable,
                               const char *folder) {
-    const char *start = endpoint_path(text) ? endpoint_path(text) : text;
     char written[PATH_MAX];
-    snprintf(written, sizeof written, "%.*s", (int)(strchrnul(variable->end, '/') - start), start);
+    int name_rest = (int)(strchrnul(variable->end, '/') - variable->start);
+    snprintf(written, sizeof written, "%.*s%.*s", (int)before->size, (const char *)before->data,
+             name_rest, variable->start);
     char path[PATH_MAX];
     struct error too_long;
-    if (path_resolve(path, folder, written, &too_long) < 0) return false;
+    const char *socket_path = endpoint_path(written);
+    if (path_resolve(path, folder, socket_path ? socket_path : written, &too_long) < 0)
+        return false;
 
     struct stat status;
     if (lstat(path, &status) == 0) return true;
@@ -56,62 +60,78 @@ static bool exists_as_written(const char *text, const struct variable *variable,
     return found;
 }
 
-/* An empty variable counts as unset, since it would turn ${DATA}/train into /train. */
-static int append_value(struct array *out, const struct variable *variable, struct error *err) {
+/* Fails with -ENOENT if there is no value. An empty variable counts as unset, since it would turn
+ * ${DATA}/train into /train. */
+static int find_value(const struct variable *variable, struct span *value, struct error *err) {
     char *name = strndup(variable->name.data, variable->name.size);
     if (!name) return error_memory(err);
     const char *set = getenv(name);
     free(name);
-    struct span value = set && *set ? span_of(set) : variable->fallback;
-    if (!value.data)
-        return error_set(err, -EINVAL,
+    *value = set && *set ? span_of(set) : variable->fallback;
+    if (!value->data)
+        return error_set(err, -ENOENT,
                          "the environment variable %s is not set, or is empty; set it for the "
                          "daemon, or give a default, as in ${NAME:-/srv/data}",
                          excerpt(variable->name).text);
-    if (!text_valid(value))
-        return error_set(err, -EINVAL, "the environment variable %s is not UTF-8 text",
-                         excerpt(variable->name).text);
+    if (text_valid(*value)) return 0;
+    return error_set(err, -EINVAL, "the environment variable %s is not UTF-8 text",
+                     excerpt(variable->name).text);
+}
+
+/* text is all of the path, for messages. */
+static int append_variable(struct array *out, const struct variable *variable, const char *text,
+                           struct variable_rules rules, struct error *err) {
+    struct span written = {variable->start, (size_t)(variable->end - variable->start)};
+    if (exists_as_written(out, variable, rules.folder)) {
+        log_write(LOG_WARNING,
+                  "%s: %s is taken as written, because a file or folder has that in its name; to "
+                  "use the environment variable, rename that",
+                  text, excerpt(written).text);
+        return array_append(out, written.data, written.size, err);
+    }
+    struct span value = {0};
+    int rc = find_value(variable, &value, err);
+    if (rc == -ENOENT && rules.may_be_unset) {
+        log_write(LOG_WARNING, "%s: %s", text, err->message);
+        return array_append(out, written.data, written.size, err);
+    }
+    TRY(rc);
     return array_append(out, value.data, value.size, err);
 }
 
-static int append_expanded(struct array *out, const char *text, struct error *err) {
+static int append_expanded(struct array *out, const char *text, struct variable_rules rules,
+                           struct error *err) {
+    TRY(array_reserve(out, 0, err));
+    const char *rest = text;
     struct variable variable;
-    while (find_variable(text, &variable)) {
-        TRY(array_append(out, text, (size_t)(variable.start - text), err));
-        TRY(append_value(out, &variable, err));
-        text = variable.end;
+    while (find_variable(rest, &variable)) {
+        TRY(array_append(out, rest, (size_t)(variable.start - rest), err));
+        TRY(append_variable(out, &variable, text, rules, err));
+        rest = variable.end;
     }
-    return array_append(out, text, strlen(text) + 1, err);
+    return array_append(out, rest, strlen(rest) + 1, err);
 }
 
 /* What is not text is left for the option tables to refuse. */
-static int expand_value(json_t *value, const char *folder, struct error *err) {
+static int expand_value(json_t *value, struct variable_rules rules, struct error *err) {
     const char *text = json_string_value(value);
-    struct variable first;
-    if (!text || !find_variable(text, &first)) return 0;
-    if (exists_as_written(text, &first, folder)) {
-        log_write(LOG_WARNING,
-                  "%s: this is taken as written, because a file or folder has ${%s} in its name; "
-                  "to use the environment variable, rename that",
-                  text, excerpt(first.name).text);
-        return 0;
-    }
+    if (!text || !strstr(text, "${")) return 0;
     struct array expanded = {0};
-    int rc = append_expanded(&expanded, text, err);
+    int rc = append_expanded(&expanded, text, rules, err);
     if (!rc && json_string_set(value, expanded.data) < 0) rc = error_memory(err);
     array_free(&expanded);
     return rc;
 }
 
-int variables_expand(json_t *given, const struct option_spec *table, const char *folder,
+int variables_expand(json_t *given, const struct option_spec *table, struct variable_rules rules,
                      const char **culprit, struct error *err) {
     for (const struct option_spec *spec = table; spec->name; spec++) {
         if (!spec->paths) continue;
         json_t *value = json_object_get(given, spec->name);
         if (spec->type == OPTION_MAP) value = json_object_get(value, "path");
-        int rc = expand_value(value, folder, err);
+        int rc = expand_value(value, rules, err);
         for (size_t i = 0; !rc && i < json_array_size(value); i++)
-            rc = expand_value(json_array_get(value, i), folder, err);
+            rc = expand_value(json_array_get(value, i), rules, err);
         if (rc == 0) continue;
         *culprit = spec->name;
         error_prefix(err, "%s: ", spec->name);

@@ -126,7 +126,7 @@ static int explain_syntax(const yaml_parser_t *parser, const char *name, struct 
                          parser->problem, parser->problem_offset);
     return error_set(err, -EINVAL,
                      "%s:%zu: %s%s%s; check the YAML: indent with spaces, never tabs, and quote "
-                     "values with special characters",
+                     "values with special characters, such as ${NAME} inside {} or []",
                      name, parser->problem_mark.line + 1, parser->problem,
                      parser->context ? " " : "", parser->context ? parser->context : "");
 }

@@ -2,18 +2,47 @@
  * It is a signal and not a request, so the kernel decides who may, and no client can. */
 #include <inttypes.h>
 #include <signal.h>
+#include <stdlib.h>
 
 #include "base/clock.h"
 #include "base/log.h"
 #include "ctl/command.h"
 
-enum { POLL_MS = 50 };
+enum {
+    POLL_MS = 50,
+    SIGNAL_POLLS = 100, /* the daemon handles a signal on the loop that answers each of these */
+};
 
 struct reloading {
     const struct invocation *call;
     json_t *before; /* the status from before the signal */
     json_t *status; /* the latest one */
 };
+
+/* The id that a process has in its own PID namespace. 0 if that cannot be read. */
+static int64_t innermost_pid(int64_t pid) {
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%" PRId64 "/status", pid);
+    FILE *in = fopen(path, "re");
+    if (!in) return 0;
+    int64_t innermost = 0;
+    char line[512];
+    while (fgets(line, sizeof line, in))
+        if (span_starts_with(span_of(line), span_of("NSpid:\t")))
+            innermost = strtoll(strrchr(line, '\t'), NULL, 10);
+    fclose(in);
+    return innermost;
+}
+
+/* SIGHUP would end a relay, such as ssh or socat, that answers in the daemon's place. */
+static int check_is_daemon(int64_t pid, const json_t *status, struct error *err) {
+    int64_t reported = json_integer_value(json_object_get(status, "pid"));
+    if (pid == reported || innermost_pid(pid) == reported) return 0;
+    return error_set(err, -EINVAL,
+                     "the process %" PRId64
+                     " only relays this socket; run this on the daemon's own socket",
+                     pid);
+}
 
 static int send_signal(int64_t pid, struct error *err) {
     if (kill((pid_t)pid, SIGHUP) == 0) return 0;
@@ -39,7 +68,6 @@ static int refresh(struct reloading *reloading, struct error *err) {
     return error_set(err, -EIO, "the daemon restarted during the reload; see its log");
 }
 
-/* The daemon reads the config and the keys in the same step as it counts the reload. */
 static bool has_read_config(const struct reloading *reloading) {
     return command_number_in(reloading->status, "reloads") >
            command_number_in(reloading->before, "reloads");
@@ -61,24 +89,34 @@ static bool has_loaded(const struct reloading *reloading) {
            !any_dataset_has(reloading->status, "progress");
 }
 
-static int wait_until(struct reloading *reloading, bool (*condition)(const struct reloading *),
-                      struct error *err) {
-    while (!condition(reloading)) {
+/* The daemon reads the config and the keys in the same step as it counts the reload. */
+static int await_config(struct reloading *reloading, struct error *err) {
+    for (size_t polls = 0; polls < SIGNAL_POLLS; polls++) {
+        clock_sleep_ms(POLL_MS);
+        TRY(refresh(reloading, err));
+        if (has_read_config(reloading)) return 0;
+    }
+    return error_set(err, -EIO, "the daemon did not get the signal, so nothing was reloaded");
+}
+
+static int await_datasets(struct reloading *reloading, struct error *err) {
+    if (!has_loaded(reloading))
+        log_write(LOG_INFO, "waiting for the datasets; Ctrl-C ends only the wait");
+    while (!has_loaded(reloading)) {
         clock_sleep_ms(POLL_MS);
         TRY(refresh(reloading, err));
     }
     return 0;
 }
 
-/* "" if the dataset was not being served. */
-static const char *fingerprint_before(const struct reloading *reloading, const char *name) {
+/* NULL if the status has no dataset of that name. */
+static const json_t *find_dataset(const json_t *status, const char *name) {
     size_t i;
     json_t *dataset;
-    json_array_foreach (json_object_get(reloading->before, "datasets"), i, dataset) {
-        if (strcmp(command_text_in(dataset, "name"), name) == 0)
-            return command_text_in(dataset, "fingerprint");
+    json_array_foreach (json_object_get(status, "datasets"), i, dataset) {
+        if (strcmp(command_text_in(dataset, "name"), name) == 0) return dataset;
     }
-    return "";
+    return NULL;
 }
 
 static void print_dataset(const struct reloading *reloading, const json_t *dataset) {
@@ -89,7 +127,8 @@ static void print_dataset(const struct reloading *reloading, const json_t *datas
         fputs(*fingerprint ? ": failed, so the previous version is served: " : ": failed: ",
               stdout);
         text_print(stdout, span_of(command_text_in(dataset, "error")));
-    } else if (strcmp(fingerprint, fingerprint_before(reloading, name)) == 0) {
+    } else if (strcmp(fingerprint,
+                      command_text_in(find_dataset(reloading->before, name), "fingerprint")) == 0) {
         fputs(": unchanged", stdout);
     } else {
         printf(": new version %s, rows %s", excerpt(span_of(fingerprint)).text,
@@ -105,12 +144,21 @@ static int print_result(const struct reloading *reloading, struct error *err) {
     json_array_foreach (json_object_get(reloading->status, "datasets"), i, dataset) {
         print_dataset(reloading, dataset);
     }
+    json_array_foreach (json_object_get(reloading->before, "datasets"), i, dataset) {
+        const char *name = command_text_in(dataset, "name");
+        if (!find_dataset(reloading->status, name))
+            printf("%s: removed, or now for other readers\n", excerpt(span_of(name)).text);
+    }
     return 0;
 }
 
 static int check_result(const json_t *status, struct error *err) {
     if (json_object_get(status, "config_error"))
-        return error_set(err, -EIO, "reload failed: %s", command_text_in(status, "config_error"));
+        return error_set(err, -EIO, "not all of the config is in force: %s",
+                         command_text_in(status, "config_error"));
+    if (command_number_in(json_object_get(status, "keys"), "rejected") > 0)
+        return error_set(err, -EIO,
+                         "a file in authorized_keys is no public key; see the daemon's log");
     if (any_dataset_has(status, "error")) return error_set(err, -EIO, "a dataset failed to load");
     if (strcmp(command_text_in(status, "last_load"), "failed") != 0) return 0;
     return error_set(err, -EIO,
@@ -118,20 +166,24 @@ static int check_result(const json_t *status, struct error *err) {
 }
 
 /* Whoever revokes a key need not stay for the indexing. */
-static void announce_wait(const struct reloading *reloading) {
-    if (json_object_get(reloading->status, "config_error"))
-        log_write(LOG_WARNING, "reload failed: %s",
-                  command_text_in(reloading->status, "config_error"));
+static void announce_config(const json_t *status, int64_t pid) {
+    const json_t *keys = json_object_get(status, "keys");
+    char key_count[64] = "";
+    if (keys)
+        snprintf(key_count, sizeof key_count, "; keys in force: %.0f",
+                 command_number_in(keys, "authorized"));
+    if (json_object_get(status, "config_error"))
+        log_write(LOG_WARNING, "process %" PRId64 " has reloaded with an error%s", pid, key_count);
     else
-        log_write(LOG_INFO, "the config and the keys are in force");
-    log_write(LOG_INFO, "waiting for the datasets; Ctrl-C ends only the wait");
+        log_write(LOG_INFO, "process %" PRId64 " has put its config in force%s", pid, key_count);
 }
 
 static int reload_and_report(struct reloading *reloading, int64_t pid, struct error *err) {
+    TRY(check_is_daemon(pid, reloading->before, err));
     TRY(send_signal(pid, err));
-    TRY(wait_until(reloading, has_read_config, err));
-    if (!has_loaded(reloading)) announce_wait(reloading);
-    TRY(wait_until(reloading, has_loaded, err));
+    TRY(await_config(reloading, err));
+    announce_config(reloading->status, pid);
+    TRY(await_datasets(reloading, err));
     TRY(print_result(reloading, err));
     return check_result(reloading->status, err);
 }

@@ -17,17 +17,19 @@ enum { FRAME_MS = 1000 };
 #define CLEAR_LINE "\033[K"
 #define CLEAR_BELOW "\033[J"
 
-/* The bytes of text that go on one row of the screen: up to a line's end, and at least a character.
- */
+/* The bytes of text that go on one row of the screen: up to a line's end, or else up to the last
+ * space that fits, or else as many as fit. */
 static size_t row_size(const char *text, size_t screen_columns) {
     size_t size = 0;
     size_t columns = 0;
+    size_t word_start = 0;
     while (text[size] && text[size] != '\n') {
         utf8proc_int32_t character;
         utf8proc_ssize_t bytes =
             utf8proc_iterate((const utf8proc_uint8_t *)text + size, -1, &character);
         columns += bytes > 0 ? (size_t)utf8proc_charwidth(character) : 1;
-        if (columns > screen_columns && size > 0) break;
+        if (columns > screen_columns && size > 0) return word_start ? word_start : size;
+        if (text[size] == ' ') word_start = size + 1;
         size += bytes > 0 ? (size_t)bytes : 1;
     }
     return size;
@@ -49,7 +51,8 @@ static void draw(FILE *terminal, const char *text) {
         if (*text == '\n') text++;
     }
     fputs(CLEAR_BELOW, terminal);
-    if (*text) fputs("(feederctl status shows the rest)\r", terminal);
+    const char *footer = "(feederctl status shows the rest)";
+    if (*text) fprintf(terminal, "%.*s\r", (int)row_size(footer, columns), footer);
     fputs(WRAPPING_ON, terminal);
 }
 

@@ -5,7 +5,7 @@ static bool is_starting(const struct service *service) {
 }
 
 void health_note_start(struct service *service) {
-    service->has_started = !is_starting(service);
+    if (catalog_count(service->catalog).loading == 0) service->has_started = true;
 }
 
 static void write_unserved(FILE *out, const struct catalog *catalog) {

@@ -111,6 +111,12 @@ static const char *last_load_of(const struct catalog *catalog) {
     return counts.failed ? "failed" : "ok";
 }
 
+static json_t *key_status(const router_t *router) {
+    struct key_counts counts = router_key_counts(router);
+    return json_pack("{sIsI}", "authorized", (json_int_t)counts.authorized, "rejected",
+                     (json_int_t)counts.rejected);
+}
+
 json_t *status_of(const struct service *service, const struct address *asker) {
     struct view view = {.client_names = router_client_names(service->streams->router, asker),
                         .datasets = json_array(),
@@ -131,6 +137,8 @@ json_t *status_of(const struct service *service, const struct address *asker) {
     put(&status, "streams", view.streams);
     put(&status, "reloads", json_integer((json_int_t)service->reloads));
     put(&status, "last_load", json_string(last_load_of(service->catalog)));
+    if (service->streams->settings->authorized_keys)
+        put(&status, "keys", key_status(service->streams->router));
     /* The message may name any dataset. */
     const char *config_error =
         view.hides_datasets ? "see the daemon's log" : service->config_error.message;

@@ -75,10 +75,12 @@ int auth_read_keys(struct auth *auth, const char *folder, struct error *err) {
     if (!files) return error_system(err, "authorized_keys: cannot read the folder %s", folder);
 
     json_t *allowed = json_object();
+    auth->rejected_files = 0;
     for (const struct dirent *entry = readdir(files); entry; entry = readdir(files)) {
         if (is_hidden_or_backup(entry->d_name)) continue;
-        if (add_key_file(allowed, folder, entry->d_name, err) < 0)
-            log_write(LOG_WARNING, "authorized_keys: %s", err->message);
+        if (add_key_file(allowed, folder, entry->d_name, err) == 0) continue;
+        log_write(LOG_WARNING, "authorized_keys: %s", err->message);
+        auth->rejected_files++;
     }
     closedir(files);
 

@@ -11,6 +11,7 @@
 /* A zeroed struct accepts no key. */
 struct auth {
     json_t *allowed;          /* for each authorized public key, the list of its names */
+    size_t rejected_files;    /* in the folder when it was last read, for being no public key */
     void *socket;             /* where ZAP requests arrive; NULL before auth_listen */
     uint64_t refusals;        /* connections refused so far */
     double refusal_logged_at; /* by clock_seconds */

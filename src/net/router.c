@@ -123,6 +123,11 @@ int router_read_keys(router_t *router, const char *folder, struct error *err) {
     return auth_read_keys(&router->auth, folder, err);
 }
 
+struct key_counts router_key_counts(const router_t *router) {
+    return (struct key_counts){.authorized = json_object_size(router->auth.allowed),
+                               .rejected = router->auth.rejected_files};
+}
+
 int router_check_key(const router_t *router, const struct address *address, struct error *err) {
     return auth_check(&router->auth, &address->key, err);
 }

@@ -56,6 +56,12 @@ handover_t *router_handover(const router_t *router);
 /* Replaces the authorized keys by those in a folder; see auth_read_keys. */
 int router_read_keys(router_t *router, const char *folder, struct error *err);
 
+struct key_counts {
+    size_t authorized;
+    size_t rejected; /* files that are no public key */
+};
+struct key_counts router_key_counts(const router_t *router);
+
 /* Fails with -EACCES if the client's key has been revoked since it connected. */
 int router_check_key(const router_t *router, const struct address *address, struct error *err);
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+import feederd
 from models.interactions import synthetic_rows
 from support.daemons import Client, fetch, keygen
 from support.programs import FEEDERD, free_port, run, wait_for
@@ -77,11 +78,27 @@ def test_a_value_is_not_expanded_again(start, tmp_path):
     ("environment", "cause"),
     [({}, "is not set"), ({"DATA": ""}, "is not set"), ({"DATA": "\udcff"}, "is not UTF-8")],
 )
-def test_a_variable_without_a_usable_value_is_refused_with_its_line(tmp_path, environment, cause):
-    message = check(tmp_path, "${DATA}/r.csv", **environment).stderr
-    assert f"c.yaml:5: dataset 'a': path: the environment variable DATA {cause}" in message
+def test_a_variable_without_a_usable_value_is_named(tmp_path, environment, cause):
+    result = check(tmp_path, "${DATA}/r.csv", **environment)
+    assert result.returncode == 1 and f"the environment variable DATA {cause}" in result.stderr
     message = check(tmp_path, "r.csv", server="cache_dir: '${DATA}'", **environment).stderr
     assert f"c.yaml:1: cache_dir: the environment variable DATA {cause}" in message
+
+
+def test_an_unset_variable_fails_only_its_dataset(start, ratings):
+    daemon = start({"data": keys_for(ratings), "other": keys_for("${UNSET}/r.csv")})
+    assert daemon.info() and "set it in the daemon's environment" in daemon.error("other")
+
+
+def test_a_path_can_have_a_variable_and_a_name_like_one(tmp_path):
+    (tmp_path / "${DAY}").write_text("1,2\n")
+    assert check(tmp_path, "${HERE}/${DAY}", HERE=str(tmp_path), DAY="1").returncode == 0
+
+
+def test_flags_take_variables_too(tmp_path, ratings, monkeypatch):
+    monkeypatch.setenv("HERE", str(tmp_path))
+    with feederd.serve(datasets={"data": keys_for(ratings)}, cache_dir="${HERE}/cache"):
+        assert list((tmp_path / "cache").glob("*.index"))
 
 
 def test_a_key_that_a_flag_overrides_needs_no_variable(tmp_path):

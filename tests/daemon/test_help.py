@@ -3,6 +3,7 @@
 import pytest
 
 from models.clicks import ALL_FIELDS, clicks_keys, synthetic_log, write_log
+from models.events import side_rows, write_side_table
 from models.pairs import pairs_keys, synthetic_texts, write_texts
 from models.table import as_libsvm, synthetic_table, table_keys
 from models.triples import synthetic_graph, write_graph
@@ -19,6 +20,11 @@ USES = {
         "logq": {"logq": True, "shape": "pairwise"},
         "seen": {"seen": True, "shape": "pairwise"},
         "history": {"history": 2},
+        "candidates": {"candidates": "train"},
+        "values": {"values": True},
+        "features": {"features": True},
+        "windows": {"windows": "last", "shape": "sequence", "history": 2},
+        "mask": {"mask": 0.2, "shape": "sequence", "history": 2},
     },
     "triples": {
         "negatives": {"negatives": 2},
@@ -51,12 +57,13 @@ REQUIRED = {"triples": {"side": "head"}}
 @pytest.fixture(scope="module")
 def datasets(tmp_path_factory, ratings):
     folder = tmp_path_factory.mktemp("help")
+    users = write_side_table(folder / "users", side_rows("user", 9))
     table = folder / "table"
     table.write_bytes(as_libsvm(synthetic_table(), None, [row // 9 for row in range(333)]))
     log = write_log(folder / "log", synthetic_log())
     texts = write_texts(folder / "texts", synthetic_texts())
     return {
-        "interactions": keys_for(ratings, holdout="last2"),
+        "interactions": keys_for(ratings, holdout="last2", dense=["rating"], user_features=users),
         "triples": write_graph(folder / "graph", synthetic_graph()),
         "clicks": clicks_keys(log, **ALL_FIELDS, valid_rows=9, test_rows=9, infer_path=log),
         "pairs": pairs_keys(texts, valid_fraction=0.3, test_fraction=0.3, infer_path=texts),

@@ -16,7 +16,17 @@ from support.ratings import keys_for, write_ratings
 from support.samples import write_samples
 
 STRIDE = int(os.environ.get("STRIDE") or (41 if SANITIZED else 13))  # `make soak` takes every one
-NAMES = ["interactions", "triples", "clicks", "pairs", "csv", "shops", "libsvm", "recordio"]
+NAMES = [
+    "interactions",
+    "events",
+    "triples",
+    "clicks",
+    "pairs",
+    "csv",
+    "shops",
+    "libsvm",
+    "recordio",
+]
 
 
 @pytest.fixture(scope="module")

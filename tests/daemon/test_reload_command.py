@@ -10,12 +10,11 @@ import pytest
 import feederd
 from models.interactions import synthetic_rows
 from support.daemons import Client, keygen
-from support.programs import BUILD, as_other_user, run
+from support.programs import BUILD, SANITIZED, as_other_user, python, run
 from support.ratings import keys_for, write_ratings
 
 FEEDERCTL = BUILD / "bin/feederctl"
 ROWS = synthetic_rows()
-needs_root = pytest.mark.skipif(os.getuid() != 0, reason="only root can be another user")
 
 
 def start_reload(daemon):
@@ -41,6 +40,56 @@ def test_it_reports_each_dataset(start, ratings, tmp_path):
     result = daemon.ctl("reload")
     assert result.returncode == 1 and "a dataset failed to load" in result.stderr
     assert f"data: failed, so the previous version is served: {file}" in result.stdout
+
+    daemon.configure({"same": keys_for(ratings)})
+    assert (
+        daemon.ctl("reload").stdout == "same: unchanged\ndata: removed, or now for other readers\n"
+    )
+
+
+def test_it_fails_if_a_file_is_no_public_key(start, datasets, tmp_path):
+    daemon = start(datasets, tcp=True, **keygen(tmp_path, "server", "ann"))
+    daemon.info()
+    shutil.copy(tmp_path / "ann.key", tmp_path / "authorized/ann.pub")
+    result = daemon.ctl("reload")
+    assert result.returncode == 1 and "is no public key" in result.stderr
+
+
+RELAY = """
+import select, socket, sys
+listener = socket.socket(socket.AF_UNIX)
+listener.bind(sys.argv[1])
+listener.listen()
+print("listening")
+partners = {}
+while True:
+    end = select.select([listener, *partners], [], [])[0][0]
+    if end is listener:
+        client, server = listener.accept()[0], socket.socket(socket.AF_UNIX)
+        server.connect(sys.argv[2])
+        partners |= {client: server, server: client}
+        continue
+    try:
+        data = end.recv(65536)
+        partners[end].sendall(data)
+    except OSError:
+        data = b""
+    if not data:
+        del partners[partners.pop(end)]
+"""
+
+
+def test_it_spares_a_relay(start, datasets):
+    daemon = start(datasets)
+    daemon.info()
+    with python(RELAY, daemon.folder / "relay", daemon.socket) as relay:
+        try:
+            relay.stdout.readline()
+            result = Client(f"ipc://{daemon.folder}/relay").ctl("reload", "timeout=30")
+            assert result.returncode == 1 and "only relays" in result.stderr
+            assert relay.poll() is None
+        finally:
+            relay.kill()
 
 
 @pytest.mark.parametrize(
@@ -78,7 +127,7 @@ def test_a_key_is_revoked_while_an_indexing_goes_on(start, datasets, ratings, tm
     with ann.stream(batch_size=20_000, negatives=200) as stream:
         (tmp_path / "authorized/ann.pub").unlink()
         reload = start_reload(daemon)
-        assert "the keys are in force" in reload.stderr.readline()
+        assert "keys in force: 0" in reload.stderr.readline()
         with pytest.raises(feederd.Error, match=r"revoked|not authorized"):
             list(stream.steps(1000))
     assert reload.poll() is None
@@ -109,7 +158,7 @@ def test_it_signals_nothing_but_one_daemon_on_this_host(start, datasets, tmp_pat
     assert daemon.status()["reloads"] == 0
 
 
-@needs_root
+@pytest.mark.skipif(SANITIZED or run(*as_other_user(), "true").returncode, reason="it needs root")
 def test_a_user_who_may_only_connect_cannot_reload(start, datasets):
     daemon = start(datasets, socket_mode="0666")
     daemon.info()

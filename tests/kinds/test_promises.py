@@ -12,6 +12,7 @@ import pytest
 
 import feederd
 from models.clicks import ALL_FIELDS, Log, clicks_keys, synthetic_log, write_log
+from models.events import Events, side_rows, synthetic_events, write_events, write_side_table
 from models.interactions import Interactions, synthetic_rows
 from models.pairs import Texts, pairs_keys, synthetic_texts, write_texts
 from models.table import Table, as_libsvm, synthetic_table, table_keys
@@ -44,6 +45,10 @@ LOG, LOG_KEYS = synthetic_log(), ALL_FIELDS | {"test_rows": 130}
 MODELS["log"] = Log(LOG, **LOG_KEYS)
 TEXTS, TEXT_KEYS = synthetic_texts(), {"test_fraction": 0.25, "max_words": 60}
 MODELS["texts"] = Texts(TEXTS, **TEXT_KEYS)
+EVENTS, SIDES = synthetic_events(), {noun: side_rows(noun, 40) for noun in ("user", "item")}
+EVENT_KEYS = {"repeats": "keep", "label": "liked", "dense": ["rating"], "categorical": ["action"]}
+EVENT_KEYS |= {"holdout": "random", "test_fraction": 0.3, "min_item_users": 2}
+MODELS["events"] = Events({"train": EVENTS}, SIDES, **EVENT_KEYS)
 LENGTHS_OF_PADDING = dict.fromkeys(LENGTHS.values(), 1)
 
 
@@ -60,6 +65,8 @@ def datasets(tmp_path_factory):
         "published": keys_for(
             folder / "dense", test_negatives_path=write_published(folder / "negatives", PUBLISHED)
         ),
+        "events": keys_for(write_events(folder / "events", EVENTS), **EVENT_KEYS)
+        | {f"{noun}_features": write_side_table(folder / noun, SIDES[noun]) for noun in SIDES},
         "graph": write_graph(folder / "graph", GRAPH),
     } | {
         name: keys_for(write_ratings(folder / name, rows), holdout="last2")
@@ -100,7 +107,23 @@ def history_padding(dataset):
     return {"history": len(MODELS[dataset].items), "history_length": 1}
 
 
+EVENT_PADDING = history_padding("events") | {
+    f"{noun}_deep": table.pad for noun, table in MODELS["events"].sides.items()
+}
+EVENT_PADDING |= dict.fromkeys(
+    ["categorical", "history_categorical"], len(MODELS["events"].actions)
+)
+EVERYTHING = {"history": 3, "values": True, "features": True}
+
 CASES = {
+    "sequence": Case("events", {"shape": "sequence", "history": 2}, "a4353b34e596b8ec", EVENT_PADDING),
+    "masked": Case(
+        "events",
+        EVERYTHING | {"shape": "sequence", "mask": 0.5, "sampler": "logged"},
+        "ba0bb6f5b2fc2963",
+        EVENT_PADDING,
+    ),
+    "events": Case("events", EVERYTHING | {"split": "test", "negatives": 3}, "76dd4daae9a685b2", EVENT_PADDING),
     "train": Case("dense", {}, "ffc8028c6dc966d6"),
     "positives": Case("dense", {"negatives": 0}, "b77227a78208183b"),
     "sparse": Case("sparse", {"negatives": 1}, "4cae06de4b3c915d"),
@@ -175,6 +198,7 @@ CASES = {
     ),
 }
 FINGERPRINTS = {
+    "events": "cb62e35ae4dc3d25040d613a823e3bab",
     "published": "ca790c1a829449650213d5232fe582d3",
     "texts": "0fd55062a502893872d8a7589b4a9392",
     "log": "2eaaf9d30f7595420d1e1f46bc9b9845",

@@ -234,7 +234,8 @@ class Interactions:
                     assert abs(found - math.log(share)) < 2e-6
 
     def check_candidates(self, rows, wanted, alpha, listed):
-        possible = {item for item, weight in enumerate(self.weights(alpha)) if weight}
+        present = {item for pairs in self.pairs.values() for _, item in pairs}
+        possible = {item for item, weight in enumerate(self.weights(alpha)) if weight} & present
         for user, items, mask in rows:
             allowed = self.untouched(user) & possible
             own = listed[user, items[-1]][:wanted] if listed else items[: min(wanted, len(allowed))]

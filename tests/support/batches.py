@@ -1,5 +1,6 @@
 """Turning batches into rows and digests that tests can compare."""
 
+import functools
 import hashlib
 
 import numpy as np
@@ -16,6 +17,12 @@ def as_tuples(value):
     if not isinstance(value, list):
         return value
     return tuple(map(tuple, value)) if value and isinstance(value[0], list) else tuple(value)
+
+
+@functools.cache
+def row_type(names):
+    """A tuple whose attribute `names` says which column each value is of."""
+    return type("Row", (tuple,), {"names": names, "__slots__": ()})
 
 
 def rows_of(batch):
@@ -39,7 +46,8 @@ def rows_of(batch):
             columns.append([as_tuples(x) for x in values])
     if hasattr(batch, "side"):
         columns.append([batch.side] * len(batch["valid"]))
-    rows = zip(*columns, strict=True)
+    names = tuple(name for name in batch if name != "valid" and not name.endswith("_offsets"))
+    rows = map(row_type(names), zip(*columns, strict=True))
     return [row for row, valid in zip(rows, batch["valid"], strict=True) if valid]
 
 

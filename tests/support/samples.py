@@ -4,6 +4,7 @@ import gzip
 import json
 
 from models.clicks import ALL_FIELDS, clicks_keys, synthetic_log, write_log
+from models.events import side_rows, synthetic_events, write_events, write_side_table
 from models.interactions import synthetic_rows
 from models.pairs import pairs_keys, synthetic_texts, write_texts
 from models.table import as_csv, as_libsvm, as_recordio, synthetic_table, table_keys
@@ -36,6 +37,16 @@ def write_samples(folder):
             test_negatives_path=str(
                 write_published(folder / "negatives", [("u0", "i1", ["i2", "i3"])])
             ),
+        ),
+        "events": keys_for(
+            write_events(folder / "events", synthetic_events(60, users=5, items=9)),
+            label="liked",
+            repeats="keep",
+            min_item_users=2,
+            holdout="random",
+            test_fraction=0.2,
+            categorical=["action"],
+            item_features=write_side_table(folder / "items", side_rows("item", 9)),
         ),
         "triples": write_graph(folder / "graph", graph),
         "clicks": clicks_keys(log, **ALL_FIELDS, test_rows=5, fit_rows=9, valid_path=str(log)),

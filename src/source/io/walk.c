@@ -111,6 +111,12 @@ static int visit(struct walk *walk, const char *path, const struct folder *paren
 }
 
 static int explain_missing(const char *path, struct error *err) {
+    if (strchr(path, '$'))
+        return error_set(
+            err, -ENOENT,
+            "%s: no such file or folder; if that is a variable, write it as ${NAME} or "
+            "${NAME:-DEFAULT}, and set it in the daemon's environment",
+            path);
     char folder[PATH_MAX];
     if (path[0] == '/' || path[0] == '~' || !getcwd(folder, sizeof folder))
         return error_set(err, -ENOENT, "%s: no such file or folder; check the path", path);
