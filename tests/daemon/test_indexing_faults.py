@@ -21,6 +21,7 @@ NAMES = [
     "events",
     "triples",
     "clicks",
+    "ranking",
     "pairs",
     "csv",
     "shops",

@@ -102,12 +102,25 @@ def cut(rows, holdout="tail", valid_rows=0, test_rows=0, train_rows=None, **keys
     return {split: splits[split] for split in splits if splits[split]}
 
 
+def sample(rows, count):
+    """One row from each of count equal runs."""
+    count = min(count or len(rows), len(rows))
+    runs = [rows[k * len(rows) // count : (k + 1) * len(rows) // count] for k in range(count)]
+    return [run[xxh3_64_intdigest(struct.pack("<Q", k)) % len(run)] for k, run in enumerate(runs)]
+
+
 class Log:
-    def __init__(self, rows, label=None, fit_rows=500_000, min_count=1, **keys):
-        """rows are dicts of text. keys are the config's, with runs of names written out."""
+    def __init__(self, rows, label=None, fit_rows=500_000, min_count=1, grown_from=None, **keys):
+        """rows are dicts of text. keys are the config's, with runs of names written out.
+
+        grown_from is the Log whose encoder is in encoder_path, with encoder_grow.
+        """
         self.splits = cut(rows, **keys)
         self.keys, self.label = keys, label or (None if "targets" in keys else "click")
         fitted = self.splits["train"][: fit_rows or None]
+        if keys.get("fit") == "sample":
+            fitted = sample(self.splits["train"], fit_rows)
+        capacity = keys.get("capacity", {})
         self.lists = keys.get("lists", {})
         self.values = {}
         owners = [name for name in self.lists if not {"size", "share"} & set(self.lists[name])]
@@ -117,13 +130,21 @@ class Log:
             ]
             counts = Counter(v for row in fitted for user in users for v in self.texts(row, user))
             kept = [value for value in counts if counts[value] >= min_count]
+            if grown_from:
+                new = [value for value in kept if value not in grown_from.values[name]]
+                kept = [*grown_from.values[name], *new * (name in capacity)]
+            kept = kept[: capacity[name] - 1] if name in capacity else kept
             self.values[name] = {value: id for id, value in enumerate(kept, 1)}
         self.bounds = {}
         for name in keys.get("bucketized", {}):
             numbers = [Fraction(row[name]) for row in fitted if row[name]] or [0]
             self.bounds[name] = min(numbers), max(numbers)
+        self.bounds = grown_from.bounds if grown_from else self.bounds
         self.sizes = {
-            "deep": [len(self.values[name]) + 1 for name in keys.get("categorical", [])]
+            "deep": [
+                capacity.get(name, len(self.values[name]) + 1)
+                for name in keys.get("categorical", [])
+            ]
             + [24] * ("hour" in keys)
             + [count + 1 for count in keys.get("bucketized", {}).values()],
             "wide": [*keys.get("hashed", {}).values(), *keys.get("crossed", {}).values()],

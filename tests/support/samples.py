@@ -3,13 +3,25 @@
 import gzip
 import json
 
-from models.clicks import ALL_FIELDS, clicks_keys, synthetic_log, write_log
+from models.clicks import ALL_FIELDS, LISTS, clicks_keys, rich_log, synthetic_log, write_log
 from models.events import side_rows, synthetic_events, write_events, write_side_table
 from models.interactions import synthetic_rows
 from models.pairs import pairs_keys, synthetic_texts, write_texts
 from models.table import as_csv, as_libsvm, as_recordio, synthetic_table, table_keys
 from models.triples import synthetic_graph, write_graph
 from support.ratings import keys_for, write_published, write_ratings
+
+ENCODER = {
+    "format": "feederd-encoder",
+    "version": 2,
+    "dense": [],
+    "dense_transform": "none",
+    "fields": [
+        {"name": "rare", "type": "categorical", "offset": 0, "size": 2, "values": ["v1"]},
+        {"name": "tags", "type": "lists", "size": 2, "max_length": 3, "values": ["a"]},
+        {"name": "seen", "type": "lists", "size": 2, "max_length": 5, "share": "rare"},
+    ],
+}
 
 
 def write_samples(folder):
@@ -21,6 +33,7 @@ def write_samples(folder):
         "table.jsonl.gz": gzip.compress(b'{"y": "a", "v": [1, 2], "n": {"x": "?"}}\n' * 3),
         "shops.csv": b"y,city,price,shop,q\n1,Oslo,16777217,7,a\n0,,2,8,b\n1,Rome,3,7,a\n",
         "users.json": json.dumps(["u3", "gone"]).encode(),
+        "encoder.json": json.dumps(ENCODER).encode(),
     }.items():
         (folder / name).write_bytes(content)
     shops = folder / "shops.csv"
@@ -50,6 +63,20 @@ def write_samples(folder):
         ),
         "triples": write_graph(folder / "graph", graph),
         "clicks": clicks_keys(log, **ALL_FIELDS, test_rows=5, fit_rows=9, valid_path=str(log)),
+        "ranking": clicks_keys(
+            write_log(folder / "ranking", rich_log(30)),
+            categorical=["rare"],
+            lists={name: LISTS[name] for name in ("tags", "seen")},
+            targets=["click", "like"],
+            weight="share",
+            holdout="time",
+            test_from="80",
+            fit="sample",
+            capacity={"rare": 50},
+            encoder_path=str(folder / "encoder.json"),
+            encoder_grow=True,
+            infer_path=str(folder / "ranking"),
+        ),
         "pairs": pairs_keys(texts, test_fraction=0.5, lowercase=True, infer_path=str(texts)),
         "csv": table_keys(folder / "table.csv", valid_path=str(folder / "table.csv")),
         "shops": table_keys(

@@ -18,6 +18,7 @@ static bool has_type(const json_t *field, const char *type) {
 /* Turns a field of the dataset's info into a field of the encoder, in place. */
 static int convert_field(const struct export *export, json_t *field, struct error *err) {
     json_object_del(field, "unknown");
+    json_object_del(field, "used");
     json_object_del(field, "batch_columns");
     bool may_have_dictionary = has_type(field, "categorical") || has_type(field, "lists");
     if (!may_have_dictionary || !has_lookup(export, json_object_get(field, "name"))) return 0;
@@ -29,8 +30,10 @@ static int convert_field(const struct export *export, json_t *field, struct erro
 
 /* The earliest version of the file that can hold the fields, so that most programs can read it. */
 static int version_for(const json_t *fields) {
-    for (size_t i = 0; i < json_array_size(fields); i++)
-        if (has_type(json_array_get(fields, i), "lists")) return 2;
+    for (size_t i = 0; i < json_array_size(fields); i++) {
+        const json_t *field = json_array_get(fields, i);
+        if (has_type(field, "lists") || json_object_get(field, "capacity")) return 2;
+    }
     return 1;
 }
 

@@ -125,11 +125,15 @@ static json_t *describe_field(const struct splits *splits, size_t f, uint64_t of
                               "bounds", bounds,
                               "unknown", unknown_shares(splits, f));
     /* clang-format on */
-    if (field->type == FIELD_LIST && json_object_update_new(entry, describe_list(field)) < 0) {
-        json_decref(entry);
-        return NULL;
-    }
-    return entry;
+    int rc = 0;
+    if (field->type == FIELD_LIST) rc = json_object_update_new(entry, describe_list(field));
+    if (!rc && field->capacity)
+        rc = json_object_update_new(entry,
+                                    json_pack("{s:I, s:I}", "capacity", (json_int_t)field->capacity,
+                                              "used", (json_int_t)field->dictionary.count + 1));
+    if (!rc) return entry;
+    json_decref(entry);
+    return NULL;
 }
 
 static int describe_fields(const struct splits *splits, struct error *err) {
@@ -178,6 +182,37 @@ static void warn_of_unknown_fields(const struct splits *splits, enum split split
                     split_names[split], names);
 }
 
+/* How to make more of the training rows' values known. NULL if all those rows were fitted on, since
+ * the unknown values are then the ones that min_count or capacity asked for. */
+static const char *remedy_for_unknown(const struct splits *splits) {
+    const struct clicks_settings *clicks = splits->job->settings;
+    const struct encoder_settings *settings = &clicks->encoder;
+    if (settings->encoder_path)
+        return "fit a new encoder, or let these grow with encoder_grow, capacity and fit: sample";
+    if (!settings->fit_rows || splits->rows[SPLIT_TRAIN] <= (uint64_t)settings->fit_rows)
+        return NULL;
+    if (settings->fit == FIT_SAMPLE) return "raise fit_rows, or hash them";
+    return "only the first fit_rows rows were fitted on, so set fit: sample, or raise fit_rows";
+}
+
+static void warn_of_poor_fit(const struct splits *splits) {
+    enum { TOLERATED_PERCENT = 20 };
+    char names[400] = "";
+    for (size_t f = 0; f < encoder_of(splits)->count; f++) {
+        struct id_counts counts = splits->ids[SPLIT_TRAIN][f];
+        if (counts.unknown * 100 <= counts.all * TOLERATED_PERCENT) continue;
+        text_append(names, sizeof names, "%s%s (%.0f%%)", *names ? ", " : "",
+                    field_name(&encoder_of(splits)->fields[f]),
+                    100 * unknown_share(splits, SPLIT_TRAIN, f));
+    }
+    const char *remedy = remedy_for_unknown(splits);
+    if (*names && remedy)
+        report_note(
+            splits->job->report, LOG_WARNING,
+            "in the train split, over %d%% of the values of these fields are unknown: %s; %s",
+            TOLERATED_PERCENT, names, remedy);
+}
+
 static int describe_splits(struct splits *splits, uint64_t bad_rows, struct error *err) {
     const struct index_job *job = splits->job;
     uint64_t overlap;
@@ -209,5 +244,6 @@ int clicks_describe(struct splits *splits, uint64_t bad_rows, struct error *err)
     TRY(describe_outcome(splits->format, job, err));
     TRY(write_dictionaries(encoder, job, err));
     TRY(describe_splits(splits, bad_rows, err));
+    warn_of_poor_fit(splits);
     return describe_fields(splits, err);
 }

@@ -117,7 +117,8 @@ static int set_up(struct builder *builder, struct error *err) {
     TRY(encoder_from_settings(encoder, &settings->encoder, &culprit, err));
     bool saved = settings->encoder.encoder_path != NULL;
     if (saved) TRY(encoder_file_load(encoder, &settings->encoder, job, err));
-    atomic_store(&builder->fitted, saved || !encoder_needs_fitting(encoder));
+    bool frozen = saved && !settings->encoder.encoder_grow;
+    atomic_store(&builder->fitted, frozen || !encoder_needs_fitting(encoder));
 
     TRY(log_format_init(&builder->format, encoder, job, err));
     TRY(splits_init(&builder->splits, job, &builder->format, err));

@@ -172,18 +172,26 @@ int encoder_add_list(struct encoder *encoder, const char *name, const json_t *se
     return rc;
 }
 
-/* Adds the fields of one entry of a setting. Its name may be a range, such as C1..C26. details is
- * the size of the fields, the settings of lists, or NULL. */
+/* A name may be a range, such as C1..C26. After a success the caller releases *names. */
+static int expand_name(const char *name, json_t **names, struct error *err) {
+    json_t *given = json_pack("[s]", name);
+    if (!given) return error_memory(err);
+    int rc = source_expand_names(given, names, err);
+    json_decref(given);
+    return rc;
+}
+
+/* Adds the fields of one entry of a setting. details is the size of the fields, the settings of
+ * lists, or NULL. */
 static int add_entry(struct encoder *encoder, enum field_type type, const char *name,
                      const json_t *details, struct error *err) {
     uint32_t size = (uint32_t)json_integer_value(details);
     bool has_id_for_unknown = type == FIELD_CATEGORICAL || type == FIELD_BUCKETIZED;
     if (has_id_for_unknown) size++;
 
-    json_t *given = json_pack("[s]", name);
-    if (!given) return error_memory(err);
-    json_t *names = NULL;
-    int rc = source_expand_names(given, &names, err);
+    json_t *names;
+    TRY(expand_name(name, &names, err));
+    int rc = 0;
     for (size_t i = 0; !rc && i < json_array_size(names); i++) {
         const char *column = json_string_value(json_array_get(names, i));
         if (type == FIELD_LIST)
@@ -191,7 +199,6 @@ static int add_entry(struct encoder *encoder, enum field_type type, const char *
         else
             rc = encoder_add(encoder, type, column, size, err);
     }
-    json_decref(given);
     json_decref(names);
     return rc;
 }
@@ -209,6 +216,47 @@ static int add_setting(struct encoder *encoder, enum field_type type, const json
     json_object_foreach ((json_t *)setting, name, list)
         TRY(add_entry(encoder, type, name, list, err));
     return 0;
+}
+
+void encoder_resize(struct encoder *encoder, const struct field *owner, uint32_t size) {
+    assert(field_owns_dictionary(owner) && size > owner->dictionary.count);
+    for (size_t f = 0; f < encoder->count; f++)
+        if (encoder->fields[f].dictionary_owner == owner) encoder->fields[f].size = size;
+}
+
+static int set_capacity(struct encoder *encoder, const char *name, uint32_t capacity,
+                        struct error *err) {
+    for (size_t f = 0; f < encoder->count; f++) {
+        struct field *field = &encoder->fields[f];
+        if (!field_owns_dictionary(field) || strcasecmp(field_name(field), name) != 0) continue;
+        if (capacity <= field->dictionary.count)
+            return error_set(err, -EINVAL,
+                             "'%s' has %zu ids already, and a capacity of %" PRIu32 "; raise that",
+                             name, field->dictionary.count + 1, capacity);
+        field->capacity = capacity;
+        encoder_resize(encoder, field, capacity);
+        return 0;
+    }
+    return error_set(err, -EINVAL,
+                     "capacity names '%s', which has no dictionary of its own; name a categorical "
+                     "field, or a list without size or share",
+                     excerpt(span_of(name)).text);
+}
+
+int encoder_set_capacities(struct encoder *encoder, const struct encoder_settings *settings,
+                           struct error *err) {
+    for (size_t i = 0; i < json_array_size(settings->capacity); i++) {
+        const json_t *entry = json_array_get(settings->capacity, i);
+        uint32_t capacity = (uint32_t)json_integer_value(json_array_get(entry, 1));
+        json_t *names;
+        TRY(expand_name(json_string_value(json_array_get(entry, 0)), &names, err));
+        int rc = 0;
+        for (size_t n = 0; !rc && n < json_array_size(names); n++)
+            rc = set_capacity(encoder, json_string_value(json_array_get(names, n)), capacity, err);
+        json_decref(names);
+        TRY(rc);
+    }
+    return encoder_check_sizes(encoder, err);
 }
 
 int encoder_from_settings(struct encoder *encoder, const struct encoder_settings *settings,
@@ -232,7 +280,14 @@ int encoder_from_settings(struct encoder *encoder, const struct encoder_settings
         TRY(add_setting(encoder, type, entries[type], err));
         TRY(encoder_check_sizes(encoder, err));
     }
-    return 0;
+
+    *culprit = "encoder_grow";
+    if (settings->encoder_grow && !settings->encoder_path)
+        return error_set(err, -EINVAL,
+                         "encoder_grow needs encoder_path; for the first fit, give only capacity");
+    *culprit = "capacity";
+    bool fields_are_in_file = settings->encoder_path && !encoder->count;
+    return fields_are_in_file ? 0 : encoder_set_capacities(encoder, settings, err);
 }
 
 void encoder_free(struct encoder *encoder) {

@@ -46,6 +46,7 @@ struct field {
     /* The field whose dictionary gives this one its ids: itself, or the one that a list shares.
      * NULL if the ids come from no dictionary. */
     const struct field *dictionary_owner;
+    uint32_t capacity; /* the size of its own dictionary, however full; 0 if that is not fixed */
     size_t first_word; /* where its id or ids are in an encoded row (rows.h) */
 
     /* Only for a list. Without a dictionary_owner, its values are hashed. */
@@ -74,6 +75,13 @@ int encoder_add(struct encoder *encoder, enum field_type type, const char *name,
 /* Appends a list. settings is an object of max_length, separator, and size or share. */
 int encoder_add_list(struct encoder *encoder, const char *name, const json_t *settings,
                      struct error *err);
+
+/* Sets the size of a field that owns a dictionary, and of the lists that share it. */
+void encoder_resize(struct encoder *encoder, const struct field *owner, uint32_t size);
+
+/* Applies the setting 'capacity'. */
+int encoder_set_capacities(struct encoder *encoder, const struct encoder_settings *settings,
+                           struct error *err);
 
 /* The number of 32-bit words that the fields take in an encoded row. */
 size_t encoder_words(const struct encoder *encoder);

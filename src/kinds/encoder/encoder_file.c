@@ -12,9 +12,16 @@ static int damaged(const char *what, struct error *err) {
                      what);
 }
 
-static int read_dictionary(struct field *field, const json_t *values, struct error *err) {
-    if (json_array_size(values) + 1 != field->size)
+static int read_dictionary(struct field *field, const json_t *entry, struct error *err) {
+    const json_t *values = json_object_get(entry, "values");
+    const json_t *capacity = json_object_get(entry, "capacity");
+    if (capacity) {
+        if (json_integer_value(capacity) != field->size || json_array_size(values) >= field->size)
+            return damaged("its capacity is not its size, or is too small for its values", err);
+        field->capacity = field->size;
+    } else if (json_array_size(values) + 1 != field->size) {
         return damaged("its size is not that of its values plus 1", err);
+    }
     for (uint32_t i = 0; i < json_array_size(values); i++) {
         const char *value = json_string_value(json_array_get(values, i));
         if (!value) return damaged("a value is not text", err);
@@ -66,8 +73,7 @@ static int read_field(struct encoder *encoder, json_t *entry, uint64_t next_offs
         return damaged("its offset is not the sum of the sizes before it", err);
     next_offsets[field_group(field)] += field->size;
 
-    if (type == FIELD_CATEGORICAL)
-        return read_dictionary(field, json_object_get(entry, "values"), err);
+    if (type == FIELD_CATEGORICAL) return read_dictionary(field, entry, err);
     if (type == FIELD_BUCKETIZED) return read_bounds(field, entry, err);
     return 0;
 }
@@ -104,7 +110,7 @@ static int read_list(struct encoder *encoder, json_t *entry, struct error *err) 
     if (list->shared && list->size != size)
         return damaged("its size is not that of the field that it shares", err);
     list->size = (uint32_t)size;
-    return field_owns_dictionary(list) ? read_dictionary(list, values, err) : 0;
+    return field_owns_dictionary(list) ? read_dictionary(list, entry, err) : 0;
 }
 
 static int blame_field(size_t index, struct error *err) {
@@ -217,6 +223,35 @@ static void take_separators(struct encoder *saved, const struct encoder *configu
     }
 }
 
+static void warn_of_new_size(const struct field *field, uint32_t saved_size,
+                             const struct index_job *job) {
+    if (field->size == saved_size || !field_owns_dictionary(field)) return;
+    report_note(
+        job->report, LOG_WARNING,
+        "capacity changes the size of '%s' from %u in encoder_path to %u, so an embedding "
+        "table that was trained with that encoder no longer fits, and later fields' offsets "
+        "may move; export the encoder again to keep the new size",
+        field_name(field), saved_size, field->size);
+}
+
+static int apply_capacities(struct encoder *saved, const struct encoder_settings *settings,
+                            const struct index_job *job, struct error *err) {
+    uint32_t sizes[ENCODER_FIELD_LIMIT];
+    size_t count = saved->count;
+    for (size_t f = 0; f < count; f++) sizes[f] = saved->fields[f].size;
+    TRY(encoder_set_capacities(saved, settings, err));
+
+    bool any_capacity = false;
+    for (size_t f = 0; f < count; f++) {
+        warn_of_new_size(&saved->fields[f], sizes[f], job);
+        any_capacity |= saved->fields[f].capacity != 0;
+    }
+    if (settings->encoder_grow && !any_capacity)
+        return error_set(err, -EINVAL,
+                         "encoder_grow has no field to grow; give those that may a capacity");
+    return 0;
+}
+
 int encoder_file_load(struct encoder *encoder, const struct encoder_settings *settings,
                       const struct index_job *job, struct error *err) {
     json_t *root;
@@ -225,6 +260,7 @@ int encoder_file_load(struct encoder *encoder, const struct encoder_settings *se
     int rc = read_encoder(&saved, root, err);
     json_decref(root);
     if (!rc) rc = check_against_config(&saved, encoder, settings, err);
+    if (!rc) rc = apply_capacities(&saved, settings, job, err);
     if (!rc) take_separators(&saved, encoder);
     if (rc < 0) error_prefix(err, "%s: ", kind_files_of(job, settings->encoder_path)->items->path);
     encoder_free(encoder);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/hash.h"
 #include "kinds/common/numbering.h"
 
 enum { READ_BYTES = 1 << 20 }; /* of drafts at a time */
@@ -61,13 +62,17 @@ int fitting_init(struct fitting *fitting, struct encoder *encoder, const struct 
                  const struct index_job *job, struct error *err) {
     assert(format->encoder == encoder);
     uint64_t fit_rows = settings->fit_rows ? (uint64_t)settings->fit_rows : INT64_MAX;
-    range.max_rows = MIN(range.max_rows, fit_rows);
+    bool samples = settings->fit == FIT_SAMPLE;
+    range.max_rows = MIN(range.max_rows, samples ? INT64_MAX : fit_rows);
     size_t categorical = encoder_count(encoder, FIELD_CATEGORICAL);
     *fitting = (struct fitting){
         .encoder = encoder,
         .format = format,
         .report = job->report,
         .range = range,
+        .fit_rows = fit_rows,
+        .samples = samples,
+        .grows = settings->encoder_path != NULL,
         .min_count = (uint64_t)settings->min_count,
         .first_bucketized = categorical + encoder_count(encoder, FIELD_HOUR),
         .bucketized_count = encoder_count(encoder, FIELD_BUCKETIZED),
@@ -226,11 +231,24 @@ static void widen_bounds(struct fitting *fitting, const uint32_t *drafts, size_t
 
 /* A pass over the drafts, which chooses those to fit on. */
 struct scan {
-    uint64_t wanted;     /* in all */
+    uint64_t in_range;   /* the candidates that may be chosen */
+    uint64_t wanted;     /* of those */
     uint64_t chosen;     /* so far */
     uint64_t candidates; /* passed so far */
     uint64_t next;       /* the number of the next candidate to choose */
 };
+
+/* The number of the next candidate to choose. A sample cuts the range into equal runs, and takes
+ * one row of each. A hash says which, since a fixed step could fall in with a pattern in the rows.
+ */
+static uint64_t next_choice(const struct fitting *fitting, const struct scan *scan) {
+    uint64_t run = scan->chosen;
+    if (!fitting->samples || run == scan->wanted) return fitting->range.skip_first + run;
+    uint64_t start = (uint64_t)((__uint128_t)run * scan->in_range / scan->wanted);
+    uint64_t end = (uint64_t)((__uint128_t)(run + 1) * scan->in_range / scan->wanted);
+    assert(start < end);
+    return fitting->range.skip_first + start + hash64(&run, sizeof run) % (end - start);
+}
 
 /* Moves the chosen ones among some drafts to the front, and returns their number. */
 static size_t choose_drafts(const struct fitting *fitting, struct scan *scan, uint32_t *drafts,
@@ -245,7 +263,7 @@ static size_t choose_drafts(const struct fitting *fitting, struct scan *scan, ui
         memmove(drafts + kept * stride, draft, draft_bytes(fitting));
         kept++;
         scan->chosen++;
-        scan->next++;
+        scan->next = next_choice(fitting, scan);
     }
     return kept;
 }
@@ -254,8 +272,9 @@ static int scan_range(struct fitting *fitting, struct error *err) {
     const struct fit_range *range = &fitting->range;
     uint64_t skipped = range->skip_first + range->skip_last;
     assert(fitting->candidates >= skipped);
-    struct scan scan = {.wanted = MIN(fitting->candidates - skipped, range->max_rows),
-                        .next = range->skip_first};
+    struct scan scan = {.in_range = MIN(fitting->candidates - skipped, range->max_rows)};
+    scan.wanted = MIN(scan.in_range, fitting->fit_rows);
+    scan.next = next_choice(fitting, &scan);
 
     size_t row_bytes = draft_bytes(fitting);
     uint64_t drafts = spool_size(&fitting->drafts) / row_bytes;
@@ -266,7 +285,7 @@ static int scan_range(struct fitting *fitting, struct error *err) {
                        err));
         size_t chosen = choose_drafts(fitting, &scan, fitting->buffer.data, count);
         TRY(count_values(fitting, fitting->buffer.data, chosen, err));
-        widen_bounds(fitting, fitting->buffer.data, chosen);
+        if (!fitting->grows) widen_bounds(fitting, fitting->buffer.data, chosen);
         row += count;
     }
     return 0;
@@ -282,24 +301,58 @@ static void settle_empty_bounds(const struct fitting *fitting, struct field *fie
                 field_name(field));
 }
 
-/* Replaces the counts by ids. A value that was not counted keeps its 0, which is the unknown id. */
-static int make_dictionary(struct fitting *fitting, struct dictionary_fit *fit, struct error *err) {
+/* The most values that a field's dictionary may have after the fit. */
+static size_t room_of(const struct fitting *fitting, const struct field *field) {
+    if (field->capacity) return field->capacity - 1;
+    return fitting->grows ? field->dictionary.count : SIZE_MAX;
+}
+
+/* Adds the values that were counted often enough to the dictionary, and replaces the counts by ids.
+ * A value that was not counted keeps its 0, which is the unknown id. */
+static int add_values(const struct fitting *fitting, struct dictionary_fit *fit,
+                      struct error *err) {
     struct field *field = fit->owner;
+    size_t room = room_of(fitting, field);
+    size_t left_out = 0;
     const uint32_t *seen = fit->seen.data;
     for (size_t i = 0; i < fit->seen.size / sizeof *seen; i++) {
         uint32_t number = seen[i];
-        if (fit->count_or_id[number] < fitting->min_count) {
-            fit->count_or_id[number] = FIELD_UNKNOWN_ID;
+        uint64_t count = fit->count_or_id[number];
+        fit->count_or_id[number] = FIELD_UNKNOWN_ID;
+        if (count < fitting->min_count) continue;
+        struct span value = strtab_get(&fit->numbering.ids, number);
+        if (field->dictionary.count == room) {
+            left_out += strtab_find_one(&field->dictionary, value) == STRTAB_ABSENT;
             continue;
         }
-        struct span value = strtab_get(&fit->numbering.ids, number);
         uint32_t entry;
         TRY(strtab_intern_one(&field->dictionary, value, &entry, err));
         fit->count_or_id[number] = entry + 1;
     }
-    for (size_t u = 0; u < user_count(fit); u++)
-        fitting->encoder->fields[user_at(fit, u).field].size =
-            (uint32_t)field->dictionary.count + 1;
+    if (left_out && field->capacity)
+        report_note(fitting->report, LOG_WARNING,
+                    "'%s' has used its capacity of %u ids, so %zu more values are unknown; raise "
+                    "capacity or min_count",
+                    field_name(field), field->capacity, left_out);
+    return 0;
+}
+
+/* A value from the encoder's file has its id however seldom it was counted. */
+static void find_saved_values(struct dictionary_fit *fit) {
+    for (size_t number = 0; number < fit->numbering.ids.count; number++) {
+        if (fit->count_or_id[number] != FIELD_UNKNOWN_ID) continue;
+        struct span value = strtab_get(&fit->numbering.ids, number);
+        uint32_t entry = strtab_find_one(&fit->owner->dictionary, value);
+        if (entry != STRTAB_ABSENT) fit->count_or_id[number] = entry + 1;
+    }
+}
+
+static int make_dictionary(struct fitting *fitting, struct dictionary_fit *fit, struct error *err) {
+    const struct field *field = fit->owner;
+    TRY(add_values(fitting, fit, err));
+    if (fitting->grows) find_saved_values(fit);
+    if (!field->capacity)
+        encoder_resize(fitting->encoder, field, (uint32_t)field->dictionary.count + 1);
     /* The rest of the numbering stays, because other threads may still be preparing blocks. */
     strtab_free(&fit->numbering.ids);
     array_free(&fit->seen);
@@ -313,7 +366,7 @@ int fitting_finish(struct fitting *fitting, struct error *err) {
         fit->count_or_id = array_zeroed(fit->numbering.ids.count, sizeof *fit->count_or_id);
         if (!fit->count_or_id) return error_memory(err);
     }
-    for (size_t b = 0; b < fitting->bucketized_count; b++) {
+    for (size_t b = 0; !fitting->grows && b < fitting->bucketized_count; b++) {
         bucketized_field(fitting, b)->low = NAN;
         bucketized_field(fitting, b)->high = NAN;
     }

@@ -1,4 +1,5 @@
-/* fitting: learns an encoder's dictionaries and bucket ranges from the first rows of its input.
+/* fitting: learns an encoder's dictionaries and bucket ranges from some rows of its input. For
+ * an encoder that was loaded from a file, it only fills the room in dictionaries with a capacity.
  *
  * The input may be a pipe, so it is read only once. Until the fit is known, rows wait on disk as
  * drafts (see rows.h). In those, a value for a dictionary is a provisional number, given by
@@ -29,7 +30,10 @@ struct fitting {
     const struct row_format *format;
     struct report *report;
     struct fit_range range;
+    uint64_t fit_rows;
+    bool samples; /* the rows are spread over the range, and are not its first */
     uint64_t min_count;
+    bool grows; /* the encoder is from a file */
 
     struct dictionary_fit *dictionaries; /* for each field that owns a dictionary */
     size_t dictionary_count;
