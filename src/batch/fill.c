@@ -16,6 +16,7 @@ struct filling {
     char **starts;          /* of its array */
     uint64_t *widths;       /* the values in one of its rows */
     uint64_t *first_values; /* [group][block]: where each whole block starts in a ragged column */
+    uint64_t *list_starts;  /* [list][block]: the same for each list of a jagged column */
 };
 
 static size_t blocks_in_batch(const struct batch_layout *layout) {
@@ -25,19 +26,27 @@ static size_t blocks_in_batch(const struct batch_layout *layout) {
 size_t fill_scratch_size(const struct plan *plan) {
     const struct batch_layout *layout = &plan->layout;
     return layout->column_count * (sizeof(char *) + sizeof(uint64_t)) +
-           layout->group_count * blocks_in_batch(layout) * sizeof(uint64_t);
+           (layout->group_count + layout->jagged_lists) * blocks_in_batch(layout) *
+               sizeof(uint64_t);
 }
 
 static void divide_scratch(struct filling *filling, void *scratch) {
-    size_t columns = filling->plan->layout.column_count;
+    const struct batch_layout *layout = &filling->plan->layout;
+    size_t columns = layout->column_count;
     filling->starts = scratch;
     filling->widths = (uint64_t *)(filling->starts + columns);
     filling->first_values = filling->widths + columns;
+    filling->list_starts = filling->first_values + layout->group_count * blocks_in_batch(layout);
 }
 
 static uint64_t *first_value_of(const struct filling *filling, size_t group, uint64_t first_row) {
     size_t blocks = blocks_in_batch(&filling->plan->layout);
     return &filling->first_values[group * blocks + first_row / SAMPLE_BLOCK];
+}
+
+static uint64_t *list_start_of(const struct filling *filling, size_t list, uint64_t first_row) {
+    size_t blocks = blocks_in_batch(&filling->plan->layout);
+    return &filling->list_starts[list * blocks + first_row / SAMPLE_BLOCK];
 }
 
 /* The block of the real rows from first on. It stops at end, or at the next multiple of
@@ -84,12 +93,40 @@ static uint64_t measure_group(const struct filling *filling, size_t group, uint6
     return (uint64_t)(filling->plan->layout.groups[group].ragged ? total : longest);
 }
 
+/* The number of values that a block's rows have in one list of a jagged column. lengths gets that
+ * of each row. */
+static uint64_t measure_list(const struct filling *filling, const struct column_shape *shape,
+                             size_t list, const struct row_block *block, int64_t *lengths) {
+    const struct plan *plan = filling->plan;
+    plan->version->kind->row_lengths(plan->kind_plan.context, block, shape->length_id + list,
+                                     lengths);
+    int64_t total = 0;
+    for (size_t i = 0; i < block->count; i++) total += lengths[i];
+    return (uint64_t)total;
+}
+
+static uint64_t measure_jagged(const struct filling *filling, const struct column_shape *shape) {
+    uint64_t real_rows = filling->request->order.rows;
+    uint64_t total = (shape->width - shape->lists) * real_rows;
+    for (uint64_t first = 0; shape->lists && first < real_rows; first += SAMPLE_BLOCK) {
+        uint64_t samples[SAMPLE_BLOCK];
+        int64_t lengths[SAMPLE_BLOCK];
+        struct row_block block = block_at(filling, first, real_rows, samples);
+        for (size_t list = 0; list < shape->lists; list++)
+            total += measure_list(filling, shape, list, &block, lengths);
+    }
+    return total;
+}
+
 size_t fill_measure(const struct plan *plan, const struct batch_request *request) {
     struct filling filling = {.plan = plan, .request = request};
     uint64_t extents[COLUMN_LIMIT];
-    for (size_t i = 0; i < plan->layout.group_count; i++)
-        if (plan->layout.groups[i].selected)
-            extents[i] = measure_group(&filling, i, 0, request->order.rows);
+    for (size_t i = 0; i < plan->layout.group_count; i++) {
+        const struct length_group *group = &plan->layout.groups[i];
+        if (!group->selected) continue;
+        extents[i] = group->jagged ? measure_jagged(&filling, group->jagged)
+                                   : measure_group(&filling, i, 0, request->order.rows);
+    }
     return layout_batch_size(&plan->layout, extents);
 }
 
@@ -108,6 +145,52 @@ static void write_offsets(struct filling *filling, size_t group, int64_t *offset
     }
     for (uint64_t row = real_rows; row <= filling->plan->layout.rows; row++) offsets[row] = total;
     filling->extents[group] = (uint64_t)total;
+}
+
+/* Writes the lengths of the real rows of a jagged column's lists, which start at out. It leaves the
+ * number of values of each list and block in list_starts. */
+static void write_list_lengths(const struct filling *filling, const struct column_shape *shape,
+                               int32_t *out) {
+    uint64_t rows = filling->plan->layout.rows;
+    uint64_t real_rows = filling->request->order.rows;
+    for (uint64_t first = 0; first < real_rows; first += SAMPLE_BLOCK) {
+        uint64_t samples[SAMPLE_BLOCK];
+        struct row_block block = block_at(filling, first, real_rows, samples);
+        for (size_t list = 0; list < shape->lists; list++) {
+            int64_t lengths[SAMPLE_BLOCK];
+            *list_start_of(filling, list, first) =
+                measure_list(filling, shape, list, &block, lengths);
+            int32_t *block_out = out + list * rows + first;
+            for (size_t i = 0; i < block.count; i++) block_out[i] = (int32_t)lengths[i];
+        }
+    }
+}
+
+/* Padding rows are empty in every field. */
+static void write_lengths(struct filling *filling, size_t group, int32_t *out) {
+    const struct column_shape *shape = filling->plan->layout.groups[group].jagged;
+    uint64_t rows = filling->plan->layout.rows;
+    uint64_t real_rows = filling->request->order.rows;
+    uint64_t singles = shape->width - shape->lists;
+    for (uint64_t field = 0; field < shape->width; field++) {
+        int32_t *lengths = out + field * rows;
+        if (field < singles)
+            for (uint64_t row = 0; row < real_rows; row++) lengths[row] = 1;
+        memset(lengths + real_rows, 0, (rows - real_rows) * sizeof *lengths);
+    }
+    if (shape->lists) write_list_lengths(filling, shape, out + singles * rows);
+
+    /* Each block's number of values becomes the number before it. */
+    uint64_t total = singles * real_rows;
+    for (size_t list = 0; list < shape->lists; list++) {
+        for (uint64_t first = 0; first < real_rows; first += SAMPLE_BLOCK) {
+            uint64_t *start = list_start_of(filling, list, first);
+            uint64_t count = *start;
+            *start = total;
+            total += count;
+        }
+    }
+    filling->extents[group] = total;
 }
 
 static void write_valid(const struct filling *filling, char *valid) {
@@ -152,7 +235,8 @@ static void start_column(struct filling *filling, const struct batch_array *arra
     filling->starts[array->column] = start;
     filling->widths[array->column] = width;
     uint64_t real_rows = filling->request->order.rows;
-    if (shape->type == SHAPE_RAGGED || real_rows == layout->rows) return;
+    bool is_packed = shape->type == SHAPE_RAGGED || shape->type == SHAPE_JAGGED;
+    if (is_packed || real_rows == layout->rows) return;
     write_padding(column, start, divide_up(real_rows, shape->chunk_size) * width,
                   divide_up(layout->rows, shape->chunk_size) * width);
 }
@@ -181,6 +265,7 @@ size_t fill_start(const struct plan *plan, const struct batch_request *request, 
         switch (array->role) {
         case ARRAY_VALUES: start_column(&filling, array, start); break;
         case ARRAY_OFFSETS: write_offsets(&filling, array->group, (int64_t *)start); break;
+        case ARRAY_LENGTHS: write_lengths(&filling, array->group, (int32_t *)start); break;
         case ARRAY_VALID: write_valid(&filling, start); break;
         }
         memset(start + size, 0, aligned_size - size);
@@ -200,12 +285,34 @@ static uint64_t first_value_in_row(const struct filling *filling, const struct b
            measure_group(filling, array->group, block_start, row);
 }
 
+/* Finds the first value of a row in each list of a jagged column. */
+static void place_lists(const struct filling *filling, const struct column_shape *shape,
+                        uint64_t row, uint64_t *list_starts) {
+    uint64_t block_start = row - row % SAMPLE_BLOCK;
+    for (size_t list = 0; list < shape->lists; list++)
+        list_starts[list] = *list_start_of(filling, list, block_start);
+    if (row == block_start || !shape->lists) return;
+
+    uint64_t samples[SAMPLE_BLOCK];
+    int64_t lengths[SAMPLE_BLOCK];
+    struct row_block earlier = block_at(filling, block_start, row, samples);
+    for (size_t list = 0; list < shape->lists; list++)
+        list_starts[list] += measure_list(filling, shape, list, &earlier, lengths);
+}
+
 /* Points each selected column at a row of the batch. */
-static void place_block(const struct filling *filling, uint64_t row, void **columns) {
+static void place_block(const struct filling *filling, uint64_t row, void **columns,
+                        uint64_t *list_starts) {
     const struct batch_layout *layout = &filling->plan->layout;
     for (size_t i = 0; i < layout->array_count; i++) {
         const struct batch_array *array = &layout->arrays[i];
         if (array->role != ARRAY_VALUES) continue;
+        const struct column_shape *shape = &layout->columns[array->column].shape;
+        if (shape->type == SHAPE_JAGGED) {
+            columns[array->column] = filling->starts[array->column];
+            place_lists(filling, shape, row, list_starts);
+            continue;
+        }
         size_t offset = first_value_in_row(filling, array, row) * dtype_size(array->dtype);
         columns[array->column] = filling->starts[array->column] + offset;
     }
@@ -220,7 +327,9 @@ void fill_rows(const struct plan *plan, const struct batch_request *request, uin
     while (first < end) {
         uint64_t samples[SAMPLE_BLOCK];
         struct row_block block = block_at(&filling, first, end, samples);
-        place_block(&filling, first, columns);
+        uint64_t list_starts[JAGGED_LIST_LIMIT];
+        place_block(&filling, first, columns, list_starts);
+        block.list_starts = list_starts;
         block.columns = columns;
         block.widths = filling.widths;
         plan->version->kind->fill(plan->kind_plan.context, &block);

@@ -29,6 +29,7 @@ static struct dimensions dimensions_of(const struct batch_layout *layout,
     if (array->role == ARRAY_VALID) return (struct dimensions){1, {rows}};
     if (array->role == ARRAY_OFFSETS) return (struct dimensions){1, {rows + 1}};
     const struct column_shape *shape = &layout->columns[array->column].shape;
+    if (array->role == ARRAY_LENGTHS) return (struct dimensions){1, {(int64_t)shape->width * rows}};
     int64_t entries = (int64_t)divide_up(layout->rows, shape->chunk_size);
     switch (shape->type) {
     case SHAPE_VECTOR: return (struct dimensions){1, {rows}};
@@ -37,6 +38,7 @@ static struct dimensions dimensions_of(const struct batch_layout *layout,
     case SHAPE_CUBE:
         return (struct dimensions){2, {rows, (int64_t)limited_product(shape->width, shape->depth)}};
     case SHAPE_TRIMMED: return (struct dimensions){2, {rows, VARYING_DIMENSION}};
+    case SHAPE_JAGGED:
     case SHAPE_RAGGED: return (struct dimensions){1, {VARYING_DIMENSION}};
     }
     abort();
@@ -56,19 +58,22 @@ static void add_array(struct batch_layout *layout, struct batch_array array) {
 }
 
 static bool has_length_group(const struct column_shape *shape) {
-    return shape->type == SHAPE_TRIMMED || shape->type == SHAPE_RAGGED;
+    return shape->type == SHAPE_TRIMMED || shape->type == SHAPE_RAGGED ||
+           shape->type == SHAPE_JAGGED;
 }
 
 /* The index of a trimmed or ragged column's group, which is added if it is new. */
 static size_t group_of(struct batch_layout *layout, const struct column_shape *shape) {
-    bool ragged = shape->type == SHAPE_RAGGED;
+    bool ragged = shape->type != SHAPE_TRIMMED;
     struct length_group wanted = {.length_id = shape->length_id,
                                   .ragged = ragged,
-                                  .greatest_width = ragged ? 0 : shape->width};
+                                  .greatest_width = ragged ? 0 : shape->width,
+                                  .jagged = shape->type == SHAPE_JAGGED ? shape : NULL};
     for (size_t i = 0; i < layout->group_count; i++) {
         const struct length_group *group = &layout->groups[i];
         if (group->length_id != wanted.length_id) continue;
         assert(group->ragged == wanted.ragged && group->greatest_width == wanted.greatest_width);
+        assert(group->jagged == wanted.jagged);
         return i;
     }
     layout->groups[layout->group_count] = wanted;
@@ -86,11 +91,19 @@ static void add_fixed_arrays(struct batch_layout *layout) {
         size_t known_groups = layout->group_count;
         size_t group = group_of(layout, &column->shape);
         bool first_in_group = group == known_groups;
-        if (first_in_group && layout->groups[group].ragged)
+        if (column->shape.type == SHAPE_JAGGED) {
+            assert(column->shape.lists <= MIN(column->shape.width, JAGGED_LIST_LIMIT));
+            layout->jagged_lists = column->shape.lists;
+            add_array(layout, (struct batch_array){.role = ARRAY_LENGTHS,
+                                                   .column = i,
+                                                   .dtype = DTYPE_INT32,
+                                                   .group = group});
+        } else if (first_in_group && layout->groups[group].ragged) {
             add_array(layout, (struct batch_array){.role = ARRAY_OFFSETS,
                                                    .column = i,
                                                    .dtype = DTYPE_INT64,
                                                    .group = group});
+        }
     }
     add_array(layout, (struct batch_array){.role = ARRAY_VALID, .dtype = DTYPE_BOOL});
 }
@@ -112,6 +125,7 @@ struct array_name {
 
 static struct array_name name_of(const struct batch_layout *layout,
                                  const struct batch_array *array) {
+    if (array->role == ARRAY_LENGTHS) return (struct array_name){"lengths"};
     struct array_name name = {"valid"};
     if (array->role != ARRAY_VALID)
         snprintf(name.text, sizeof name.text, "%s%s", layout->columns[array->column].name,
@@ -153,7 +167,8 @@ static void keep_selected(struct batch_layout *layout) {
     size_t kept = 0;
     for (size_t i = 0; i < layout->array_count; i++) {
         struct batch_array array = layout->arrays[i];
-        if (array.role == ARRAY_OFFSETS) array.selected |= layout->groups[array.group].selected;
+        if (array.role == ARRAY_OFFSETS || array.role == ARRAY_LENGTHS)
+            array.selected |= layout->groups[array.group].selected;
         if (!array.selected) continue;
         if (array.varies)
             layout->varies = true;

@@ -3,7 +3,8 @@
  * A batch is its arrays end to end, each aligned to WIRE_ALIGNMENT. First come the arrays of fixed
  * size, with the offsets of a ragged column standing where the kind declared that column. Then
  * comes "valid", and last the trimmed and ragged columns, whose size varies from batch to batch.
- * docs/protocol.md describes the same for clients. A layout is immutable once it is made. */
+ * docs/protocol.md describes the same for clients. A jagged column counts as a ragged one that has
+ * lengths in place of offsets. A layout is immutable once it is made. */
 #pragma once
 #include <jansson.h>
 
@@ -13,6 +14,7 @@
 enum array_role {
     ARRAY_VALUES,  /* a column of the kind */
     ARRAY_OFFSETS, /* where each row of a ragged column starts */
+    ARRAY_LENGTHS, /* the number of values of each field and row of a jagged column */
     ARRAY_VALID,   /* false for padding rows */
 };
 
@@ -32,8 +34,9 @@ struct batch_array {
 struct length_group {
     size_t length_id;
     bool ragged;
-    uint64_t greatest_width; /* 0 if it is ragged */
-    bool selected;           /* whether any of its columns is sent */
+    uint64_t greatest_width;           /* 0 if it is ragged */
+    const struct column_shape *jagged; /* the shape of its one column, if that is jagged */
+    bool selected;                     /* whether any of its columns is sent */
 };
 
 struct batch_layout {
@@ -44,8 +47,9 @@ struct batch_layout {
     size_t array_count;
     struct length_group *groups;
     size_t group_count;
-    size_t fixed_size; /* in bytes, of the arrays whose size is the same in every batch */
-    bool varies;       /* whether there are others */
+    size_t jagged_lists; /* the number of lists in the jagged column, if there is one */
+    size_t fixed_size;   /* in bytes, of the arrays whose size is the same in every batch */
+    bool varies;         /* whether there are others */
 };
 
 /* select is a JSON list of the names of the arrays to send, or NULL for all. "valid" is always

@@ -5,7 +5,8 @@
 
 #include "base/dtype.h"
 
-enum { COLUMN_LIMIT = 1024 }; /* that a kind may declare for one stream */
+enum { COLUMN_LIMIT = 1024 };     /* that a kind may declare for one stream */
+enum { JAGGED_LIST_LIMIT = 256 }; /* in a jagged column */
 
 /* Beside each type is the array's shape in a batch of B rows. */
 enum shape_type {
@@ -15,6 +16,10 @@ enum shape_type {
     SHAPE_CHUNKED, /* [B / chunk_size, width]: each chunk of neighbouring rows shares one entry */
     SHAPE_TRIMMED, /* [B, length of the batch's longest row], which is from 1 to width */
     SHAPE_RAGGED,  /* [sum of the rows' lengths], and a column "<name>_offsets" of [B + 1] */
+    /* [sum of the lengths]: the values of one field in all the rows, then those of the next of
+     * width fields. A column "lengths" of [width * B] has their numbers, in the same order. A
+     * stream has at most one such column. */
+    SHAPE_JAGGED,
 };
 
 /* Make one with the functions below. */
@@ -27,6 +32,9 @@ struct column_shape {
      * Columns with the same number have rows of the same lengths. So they are trimmed to one width,
      * or share the offsets of the first of them. */
     size_t length_id;
+    /* How many of a jagged column's fields are lists. They are the last ones, and list n has the
+     * lengths of length_id + n. Each other field has one value in a real row. */
+    size_t lists;
 };
 
 struct batch_column {
@@ -60,4 +68,12 @@ static inline struct column_shape shape_trimmed(size_t length_id, uint64_t great
 
 static inline struct column_shape shape_ragged(size_t length_id) {
     return (struct column_shape){.type = SHAPE_RAGGED, .chunk_size = 1, .length_id = length_id};
+}
+
+static inline struct column_shape shape_jagged(size_t length_id, uint64_t fields, size_t lists) {
+    return (struct column_shape){.type = SHAPE_JAGGED,
+                                 .width = fields,
+                                 .chunk_size = 1,
+                                 .length_id = length_id,
+                                 .lists = lists};
 }

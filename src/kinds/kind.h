@@ -79,6 +79,10 @@ struct row_block {
      * own copy of any value that it needs again. */
     void *const *columns;
     const uint64_t *widths; /* the values in a row in this batch, unless the column is ragged */
+
+    /* The pointer of a jagged column is to the start of its whole array. The value of the first of
+     * these rows is at f * order->rows + first for field f, and at list_starts[n] for list n. */
+    const uint64_t *list_starts;
 };
 
 /* Writes a column that has one value of value_size bytes for each row, unless it is NULL. */
@@ -114,8 +118,8 @@ struct kind {
 
     /* The last two run on several workers at once. They cannot fail, and allocate nothing. */
 
-    /* Gives the number of values that each row has in the trimmed or ragged columns that were
-     * declared with length_id. A kind without such columns leaves it NULL. */
+    /* Gives the number of values that each row has in the trimmed, ragged or jagged columns that
+     * were declared with length_id. A kind without such columns leaves it NULL. */
     void (*row_lengths)(const void *context, const struct row_block *rows, size_t length_id,
                         int64_t *lengths);
     void (*fill)(const void *context, const struct row_block *rows);

@@ -89,6 +89,7 @@ def test_options_are_for_train_and_other_files_in_the_folder_stay(daemon, tmp_pa
         ("data --format paddle", 2, "needs --format and --out"),
         ("ratings --format paddle --out OUT", 1, "is for clicks, and dataset 'ratings'"),
         ("data --format paddle --out OUT offsets=false", 1, "sets offsets=true itself"),
+        ("data --format paddle --out OUT layout=jagged", 1, "leave out layout"),
         ("data --format paddle --out OUT select=label", 1, "leave out select"),
         ("data --format paddle --out OUT negatives=1", 1, "unknown option 'negatives'"),
         ("data --format encoder --out OUT seed=1", 1, "takes no option"),

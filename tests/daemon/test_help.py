@@ -36,7 +36,11 @@ USES = {
         "partition": {"partition": "relation"},
         "fraction": {"fraction": 0.5},
     },
-    "clicks": {"offsets": {"offsets": False}, "keep_negatives": {"keep_negatives": 0.5}},
+    "clicks": {
+        "offsets": {"offsets": False},
+        "keep_negatives": {"keep_negatives": 0.5},
+        "layout": {"layout": "jagged"},
+    },
     "pairs": {
         "shape": {"shape": "items"},
         "pairs": {"pairs": 7},

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 import pytest
 
 import feederd
-from models.clicks import ALL_FIELDS, Log, clicks_keys, synthetic_log, write_log
+from models.clicks import ALL_FIELDS, LISTS, Log, clicks_keys, rich_log, synthetic_log, write_log
 from models.events import Events, side_rows, synthetic_events, write_events, write_side_table
 from models.interactions import Interactions, synthetic_rows
 from models.pairs import Texts, pairs_keys, synthetic_texts, write_texts
@@ -43,6 +43,17 @@ GRAPH = synthetic_graph()
 MODELS["graph"] = Graph(GRAPH)
 LOG, LOG_KEYS = synthetic_log(), ALL_FIELDS | {"test_rows": 130}
 MODELS["log"] = Log(LOG, **LOG_KEYS)
+RANKING = rich_log(260)
+RANKING_KEYS = {
+    "categorical": ["rare"],
+    "hashed": {"user": 1000},
+    "dense": ["count"],
+    "lists": {name: LISTS[name] for name in ("tags", "seen")},
+    "label": "click",
+    "targets": ["like", "watched"],
+    "weight": "share",
+}
+MODELS["ranking"] = Log(RANKING, **RANKING_KEYS)
 TEXTS, TEXT_KEYS = synthetic_texts(), {"test_fraction": 0.25, "max_words": 60}
 MODELS["texts"] = Texts(TEXTS, **TEXT_KEYS)
 EVENTS, SIDES = synthetic_events(), {noun: side_rows(noun, 40) for noun in ("user", "item")}
@@ -61,6 +72,7 @@ def datasets(tmp_path_factory):
         "table": table_keys(folder / "table"),
         "queries": table_keys(folder / "queries"),
         "log": clicks_keys(write_log(folder / "log", LOG), **LOG_KEYS),
+        "ranking": clicks_keys(write_log(folder / "ranking", RANKING), **RANKING_KEYS),
         "texts": pairs_keys(write_texts(folder / "texts", TEXTS), **TEXT_KEYS),
         "published": keys_for(
             folder / "dense", test_negatives_path=write_published(folder / "negatives", PUBLISHED)
@@ -186,6 +198,10 @@ CASES = {
     "sampled-clicks": Case(
         "log", {"keep_negatives": 0.3, "offsets": False}, "1f0d0749dfe420de", {"row": -1}
     ),
+    "lists-and-targets": Case("ranking", {}, "17e4e4459cdd3b6a", MODELS["ranking"].padding()),
+    "jagged": Case(
+        "ranking", {"layout": "jagged", "keep_negatives": 0.8}, "92204b61a977e821", {"row": -1}
+    ),
     "pairs": Case("texts", {"pairs": 401, "max_length": 9}, "4e0eefedb12f686e", LENGTHS_OF_PADDING),
     "longest-pairs": Case(
         "texts",
@@ -202,6 +218,7 @@ FINGERPRINTS = {
     "published": "ca790c1a829449650213d5232fe582d3",
     "texts": "0fd55062a502893872d8a7589b4a9392",
     "log": "2eaaf9d30f7595420d1e1f46bc9b9845",
+    "ranking": "f9294e443d9ff83c5ff903492a46faf4",
     "graph": "f797a5d23e62e4fd9bac6cdec72552c5",
     "table": "c282eabad797e4a3761bf7dc3adce0d3",
     "queries": "27253171456ef3c8d160604fe1c0db9c",
@@ -275,6 +292,10 @@ def test_padding_rows_are_safe_to_look_up(daemon, case):
         for name, values in batch.items():
             if name.endswith("_offsets"):
                 assert (values[real:] == len(batch[name.removesuffix("_offsets")])).all()
+            elif name == "lengths":
+                assert not values.reshape(-1, ranks[0].batch_size)[:, real:].any()
+            elif name == "values" and "lengths" in batch:
+                assert len(values) == batch["lengths"].sum()
             elif offsets_of(batch, name) is None:
                 shared_by = case.options.get("chunk_size", 1) if name == "negative" else 1
                 assert len(values) * shared_by == ranks[0].batch_size
@@ -398,6 +419,7 @@ def test_select_gives_the_same_columns_and_no_others(daemon, case):
         for batch, whole_batch in zip(stream.steps(2), expected, strict=True):
             offsets = [offsets_of(whole_batch, name) for name in select]
             brought = [name for name in names if any(whole_batch[name] is o for o in offsets)]
+            brought += ["lengths"] * ("values" in select)
             assert list(batch) == [name for name in names if name in [*select, *brought, "valid"]]
             for name, values in batch.items():
                 assert values.shape == whole_batch[name].shape

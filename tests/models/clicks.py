@@ -209,29 +209,35 @@ class Log:
             own = float(row[self.keys["weight"]]) if "weight" in self.keys else 1
             yield float(np.float32(own) * np.float32(scale or 1))
 
-    def row(self, split, place, offsets=True, scale=None):
+    def row(self, split, place, offsets=True, scale=None, layout="padded"):
         """As support.rows_of gives it."""
         row = self.splits[split][place]
+        if layout == "jagged":
+            deep, wide, dense = self.encode(row, offsets=False)
+            ids = [(id,) for id in deep + wide] + [tuple(self.ids(row, n)) for n in self.lists]
+            return dense, place, *self.outcome(row, scale), tuple(ids)
         return *self.encode(row, offsets), place, *self.outcome(row, scale), *self.padded_lists(row)
 
-    def rows(self, split="train", offsets=True):
-        return [self.row(split, place, offsets) for place in range(len(self.splits[split]))]
+    def rows(self, split="train", **options):
+        return [self.row(split, place, **options) for place in range(len(self.splits[split]))]
 
     def padding(self):
         return {group: sum(sizes) for group, sizes in self.sizes.items()} | {"row": -1}
 
-    def check_epoch(self, rows, split="train", offsets=True, keep_negatives=None):
+    def check_epoch(self, rows, split="train", keep_negatives=None, **options):
+        at = 1 if options.get("layout") == "jagged" else 3  # where a row has its number
         if keep_negatives is None:
-            assert sorted(rows, key=lambda row: row[3]) == self.rows(split, offsets)
+            assert sorted(rows, key=lambda row: row[at]) == self.rows(split, **options)
             return
         labels = [float(row[self.label]) for row in self.splits[split]]
         others = labels.count(0)
         kept = math.ceil(Fraction(str(keep_negatives)) * others)
-        places = [row[3] for row in rows]
+        places = [row[at] for row in rows]
         assert len(rows) == len(set(places)) == len(labels) - others + kept
         assert sum(labels[place] for place in places) == len(labels) - others
         for row, place in zip(rows, places, strict=True):
-            assert row == self.row(split, place, offsets, 1 if labels[place] else others / kept)
+            scale = 1 if labels[place] else others / kept
+            assert row == self.row(split, place, scale=scale, **options)
 
 
 def in_order(daemon, name="data", **options):

@@ -25,6 +25,15 @@ def row_type(names):
     return type("Row", (tuple,), {"names": names, "__slots__": ()})
 
 
+def jagged_rows(batch):
+    """For each row, a tuple of each field's values."""
+    lengths, size = batch["lengths"], len(batch["valid"])
+    assert lengths.sum() == len(batch["values"])
+    values, ends = batch["values"].tolist(), lengths.cumsum().tolist()
+    runs = [tuple(values[start:end]) for start, end in zip([0, *ends], ends, strict=False)]
+    return [tuple(runs[row::size]) for row in range(size)]
+
+
 def rows_of(batch):
     """The real rows of a batch, each a tuple with one value or tuple for each column, and the side.
 
@@ -36,11 +45,13 @@ def rows_of(batch):
             values = np.where(np.isnan(values), None, values)  # NaN would equal nothing
         if (offsets := offsets_of(batch, name)) is not None:
             columns.append([tuple(x.tolist()) for x in np.split(values, offsets[1:-1])])
+        elif name == "values" and "lengths" in batch:
+            columns.append(jagged_rows(batch))
         elif name in LENGTHS:
             rows = list(zip(values.tolist(), batch[LENGTHS[name]].tolist(), strict=True))
             assert not any(any(row[length:]) for row, length in rows)
             columns.append([tuple(row[:length]) for row, length in rows])
-        elif name != "valid" and not name.endswith("_offsets"):
+        elif name not in ("valid", "lengths") and not name.endswith("_offsets"):
             shared_by = len(batch["valid"]) // len(values)
             values = values.repeat(shared_by, 0).tolist()
             columns.append([as_tuples(x) for x in values])

@@ -31,7 +31,7 @@ OPTIONS = {
         {"split": "test", "side": "head", "fraction": 0.5},
         {"partition": "relation", "exclude": "known", "negatives": 2},
     ],
-    "clicks": [{"keep_negatives": 0.5, "offsets": False}],
+    "clicks": [{"keep_negatives": 0.5, "offsets": False}, {"layout": "jagged"}],
     "pairs": [
         {"pairs": 9, "positive_share": 0.3, "pad": "longest", "unknown": "drop"},
         {"split": "infer", "max_length": 2},

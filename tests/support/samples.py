@@ -68,6 +68,7 @@ def write_samples(folder):
             categorical=["rare"],
             lists={name: LISTS[name] for name in ("tags", "seen")},
             targets=["click", "like"],
+            label="click",
             weight="share",
             holdout="time",
             test_from="80",

@@ -74,6 +74,10 @@ static int write_all(struct export *export, struct error *err) {
         return error_set(err, -EINVAL,
                          "the format paddle needs a label, and the dataset has only targets; name "
                          "the column of clicks in its key 'label' too");
+    for (const char **option = export->call->options; *option; option++)
+        if (command_same_option(*option, "layout="))
+            return error_set(err, -EINVAL,
+                             "the format paddle has its own layout; leave out layout");
     warn_of_omissions(export);
     TRY(write_file(export, "train.txt", "train", write_labelled, err));
     TRY(write_file(export, "test.txt", "test", write_labelled, err));

@@ -61,6 +61,8 @@ struct clicks_settings {
     const char *from[SPLIT_COUNT]; /* valid_from and test_from */
 };
 
+enum clicks_layout { LAYOUT_PADDED, LAYOUT_JAGGED };
+
 /* Where a list is in a row of the index, and in a row_block. */
 struct list_plan {
     size_t length_word;
@@ -75,6 +77,7 @@ struct clicks_plan {
     /* The stream's options. */
     bool offsets;
     int64_t keep_negatives;
+    int64_t layout; /* an enum clicks_layout */
 
     struct clicks_shape shape;
     const uint32_t *rows;
@@ -91,7 +94,8 @@ struct clicks_plan {
 
     /* The index of each column in a row_block. */
     struct {
-        size_t groups[MATRIX_GROUPS];
+        size_t groups[MATRIX_GROUPS]; /* with LAYOUT_JAGGED, only that of GROUP_DENSE */
+        size_t values;                /* with LAYOUT_JAGGED */
         size_t row;
         size_t label;   /* if the outcome has one */
         size_t weight;  /* if the outcome has one, or with keep_negatives */
@@ -109,4 +113,6 @@ struct clicks_plan {
 /* The steps of struct kind. */
 int clicks_index(const struct index_job *job, struct error *err);
 int clicks_plan(struct kind_plan *plan, struct error *err);
+void clicks_row_lengths(const void *context, const struct row_block *rows, size_t length_id,
+                        int64_t *lengths);
 void clicks_fill(const void *context, const struct row_block *rows);

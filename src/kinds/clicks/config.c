@@ -31,6 +31,8 @@ static const struct option_spec setting_table[] = {
     {0},
 };
 
+static const char *const layout_names[] = {"padded", "jagged", NULL};
+
 /* Every split has keep_negatives, since a saved state holds it, but only train takes a value. */
 /* clang-format off */
 #define OPTIONS(keep_negatives_help) {                                                             \
@@ -38,6 +40,9 @@ static const struct option_spec setting_table[] = {
      .help = "offset each field's ids by the sizes of those before it"},                           \
     {OPTION(struct clicks_plan, keep_negatives), OPTION_FRACTION, .help = (keep_negatives_help),   \
      .min = 1},                                                                                    \
+    {OPTION(struct clicks_plan, layout), OPTION_CHOICE, "padded",                                  \
+     .help = "padded, or jagged for all ids as values and lengths", .words = layout_names,         \
+     .omit_default = true},                                                                        \
     {0},                                                                                           \
 }
 /* clang-format on */
@@ -146,9 +151,10 @@ const struct kind clicks_kind = {
     .settings_size = sizeof(struct clicks_settings),
     .check = check,
     .index = clicks_index,
-    .layout = 0,
+    .layout = 1, /* 0 has no lists or outcome, and its info has no keys */
     .options = {train_options, other_options, other_options, other_options},
     .context_size = sizeof(struct clicks_plan),
     .plan = clicks_plan,
+    .row_lengths = clicks_row_lengths,
     .fill = clicks_fill,
 };

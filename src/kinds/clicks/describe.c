@@ -165,6 +165,34 @@ static int describe_fields(const struct splits *splits, struct error *err) {
     return rc ? error_memory(err) : 0;
 }
 
+/* Adds a field's key to the list, and to taken, which is an object. A key is the field's name. If
+ * an earlier field has that key, the type is appended to tell them apart. */
+static int add_key(json_t *keys, json_t *taken, const struct field *field, struct error *err) {
+    json_t *key = json_incref(field->name);
+    while (key && json_object_get(taken, json_string_value(key))) {
+        json_t *longer =
+            json_sprintf("%s_%s", json_string_value(key), field_type_names[field->type]);
+        json_decref(key);
+        key = longer;
+    }
+    if (json_array_append_new(keys, key) < 0) return error_memory(err);
+    return json_object_set(taken, json_string_value(key), key) < 0 ? error_memory(err) : 0;
+}
+
+/* The names of the fields of a jagged batch. */
+static int describe_keys(const struct encoder *encoder, const struct index_job *job,
+                         struct error *err) {
+    TRY(kind_add_info(job, json_pack("{s:[]}", "keys"), err));
+    json_t *keys = json_object_get(job->info, "keys");
+    json_t *taken = json_object();
+    int rc = taken ? 0 : error_memory(err);
+    for (size_t f = 0; !rc && f < encoder->count; f++)
+        if (encoder->fields[f].type != FIELD_DENSE)
+            rc = add_key(keys, taken, &encoder->fields[f], err);
+    json_decref(taken);
+    return rc;
+}
+
 /* A field that is unknown in every row of a split tells a model nothing. Its values are probably
  * spelt in another way there. */
 static void warn_of_unknown_fields(const struct splits *splits, enum split split) {
@@ -245,5 +273,6 @@ int clicks_describe(struct splits *splits, uint64_t bad_rows, struct error *err)
     TRY(write_dictionaries(encoder, job, err));
     TRY(describe_splits(splits, bad_rows, err));
     warn_of_poor_fit(splits);
+    TRY(describe_keys(encoder, job, err));
     return describe_fields(splits, err);
 }

@@ -67,7 +67,8 @@ static size_t list_groups(const struct clicks_plan *plan, const struct row_block
     size_t count = 0;
     size_t first = 0;
     for (size_t group = 0; group < MATRIX_GROUPS; group++) {
-        uint32_t *out = rows->columns[plan->columns.groups[group]];
+        bool has_column = plan->layout == LAYOUT_PADDED || group == GROUP_DENSE;
+        uint32_t *out = has_column ? rows->columns[plan->columns.groups[group]] : NULL;
         size_t width = plan->shape.fields[group];
         if (out && width) groups[count++] = (struct group_copy){out, first, width};
         first += width;
@@ -101,6 +102,11 @@ static void copy_rows(const struct clicks_plan *plan, const struct row_block *ro
 
 static const uint32_t *row_at(const struct clicks_plan *plan, uint64_t row_number) {
     return plan->rows + row_number * plan->row_words;
+}
+
+/* The bound keeps a damaged index from leading a copy past its row. */
+static uint32_t list_length(const struct list_plan *list, const uint32_t *row) {
+    return MIN(row[list->length_word], (uint32_t)list->max_length);
 }
 
 static void copy_targets(const struct clicks_plan *plan, const struct row_block *rows,
@@ -137,8 +143,66 @@ static void copy_list(const struct clicks_plan *plan, const struct list_plan *li
     size_t size = list->max_length * sizeof *ids;
     for (size_t i = 0; i < rows->count; i++) {
         const uint32_t *row = row_at(plan, row_numbers[i]);
-        if (lengths) lengths[i] = row[list->length_word];
+        if (lengths) lengths[i] = list_length(list, row);
         if (ids) memcpy(ids + i * list->max_length, row + list->first_word, size);
+    }
+}
+
+/* The rows are taken a few at a time, so that each field writes a whole cache line while those rows
+ * are in the nearest cache. */
+static void copy_single_ids_by_field(const struct clicks_plan *plan, const struct row_block *rows,
+                                     const uint64_t *row_numbers, uint32_t *values) {
+    enum { TILE = CACHE_LINE_BYTES / sizeof *values };
+    size_t fields = (size_t)plan->shape.fields[GROUP_DEEP] + plan->shape.fields[GROUP_WIDE];
+    size_t stride = rows->order->rows;
+    for (size_t first = 0; first < rows->count; first += TILE) {
+        size_t count = MIN(rows->count - first, TILE);
+        const uint32_t *tile[TILE];
+        for (size_t i = 0; i < count; i++) tile[i] = row_at(plan, row_numbers[first + i]);
+        for (size_t f = 0; f < fields; f++) {
+            uint32_t *out = values + f * stride + rows->first + first;
+            for (size_t i = 0; i < count; i++) out[i] = tile[i][f];
+        }
+    }
+}
+
+static void copy_jagged(const struct clicks_plan *plan, const struct row_block *rows,
+                        const uint64_t *row_numbers) {
+    uint32_t *values = rows->columns[plan->columns.values];
+    if (!values) return;
+    copy_single_ids_by_field(plan, rows, row_numbers, values);
+    for (size_t n = 0; n < plan->list_count; n++) {
+        const struct list_plan *list = &plan->lists[n];
+        uint32_t *out = values + rows->list_starts[n];
+        for (size_t i = 0; i < rows->count; i++) {
+            const uint32_t *row = row_at(plan, row_numbers[i]);
+            size_t length = list_length(list, row);
+            memcpy(out, row + list->first_word, length * sizeof *out);
+            out += length;
+        }
+    }
+}
+
+/* Gives each sample its row. With keep_negatives, it also gets the weight that undoes that. */
+static void find_rows(const struct clicks_plan *plan, const struct row_block *rows,
+                      uint64_t *row_numbers, float *weights) {
+    if (plan->keep_negatives == OPTION_UNSET)
+        memcpy(row_numbers, rows->samples, rows->count * sizeof *row_numbers);
+    else
+        downsample(plan, rows, row_numbers, weights);
+}
+
+void clicks_row_lengths(const void *context, const struct row_block *rows, size_t length_id,
+                        int64_t *lengths) {
+    const struct clicks_plan *plan = context;
+    const struct list_plan *list = &plan->lists[length_id];
+    uint64_t row_numbers[SAMPLE_BLOCK];
+    float unused_weights[SAMPLE_BLOCK];
+    find_rows(plan, rows, row_numbers, unused_weights);
+    for (size_t i = 0; i < rows->count; i++) {
+        if (i + PREFETCH_AHEAD < rows->count)
+            __builtin_prefetch(row_at(plan, row_numbers[i + PREFETCH_AHEAD]) + list->length_word);
+        lengths[i] = list_length(list, row_at(plan, row_numbers[i]));
     }
 }
 
@@ -146,17 +210,17 @@ void clicks_fill(const void *context, const struct row_block *rows) {
     const struct clicks_plan *plan = context;
     uint64_t row_numbers[SAMPLE_BLOCK];
     float weights[SAMPLE_BLOCK];
-    bool downsampled = plan->keep_negatives != OPTION_UNSET;
-    if (downsampled)
-        downsample(plan, rows, row_numbers, weights);
-    else
-        memcpy(row_numbers, rows->samples, rows->count * sizeof *row_numbers);
+    find_rows(plan, rows, row_numbers, weights);
     row_block_put(rows, plan->columns.row, row_numbers, sizeof *row_numbers);
     copy_rows(plan, rows, row_numbers);
     if (plan->outcome.targets) copy_targets(plan, rows, row_numbers);
     if (plan->outcome.has_weight) apply_own_weights(plan, row_numbers, rows->count, weights);
-    if (plan->outcome.has_weight || downsampled)
+    if (plan->outcome.has_weight || plan->keep_negatives != OPTION_UNSET)
         row_block_put(rows, plan->columns.weight, weights, sizeof *weights);
-    for (size_t i = 0; i < plan->list_count; i++)
-        copy_list(plan, &plan->lists[i], rows, row_numbers);
+    if (plan->layout == LAYOUT_JAGGED) {
+        copy_jagged(plan, rows, row_numbers);
+    } else {
+        for (size_t n = 0; n < plan->list_count; n++)
+            copy_list(plan, &plan->lists[n], rows, row_numbers);
+    }
 }

@@ -104,6 +104,22 @@ static void add_outcome_columns(struct kind_plan *plan) {
         clicks->columns.weight = kind_add_column(plan, "weight", DTYPE_FLOAT32, shape_vector());
 }
 
+/* One column for the ids of all the fields. The length_id of a list is its number. */
+static int add_jagged_column(struct kind_plan *plan, size_t single_fields, struct error *err) {
+    _Static_assert((int)ENCODER_LIST_LIMIT <= (int)JAGGED_LIST_LIMIT,
+                   "any lists fit in one column");
+    struct clicks_plan *clicks = plan->context;
+    size_t fields = single_fields + clicks->list_count;
+    if (!fields)
+        return error_set(
+            err, -EINVAL,
+            "layout=jagged is for ids, and the dataset has only dense fields; leave it "
+            "out");
+    clicks->columns.values =
+        kind_add_column(plan, "values", DTYPE_INT32, shape_jagged(0, fields, clicks->list_count));
+    return 0;
+}
+
 int clicks_plan(struct kind_plan *plan, struct error *err) {
     struct clicks_plan *clicks = plan->context;
     const struct clicks_shape *shape;
@@ -122,13 +138,17 @@ int clicks_plan(struct kind_plan *plan, struct error *err) {
                   plan->samples * clicks->row_words, err));
     if (plan->split == SPLIT_INFER) clicks->outcome = (struct clicks_outcome){0};
 
-    add_id_column(plan, GROUP_DEEP, sizes, 0);
-    add_id_column(plan, GROUP_WIDE, sizes, fields[GROUP_DEEP]);
+    if (clicks->layout == LAYOUT_JAGGED) {
+        TRY(add_jagged_column(plan, id_fields, err));
+    } else {
+        add_id_column(plan, GROUP_DEEP, sizes, 0);
+        add_id_column(plan, GROUP_WIDE, sizes, fields[GROUP_DEEP]);
+    }
     clicks->columns.groups[GROUP_DENSE] =
         kind_add_column(plan, "dense", DTYPE_FLOAT32, shape_matrix(fields[GROUP_DENSE]));
     clicks->columns.row = kind_add_padded_column(plan, "row", DTYPE_INT64, shape_vector(), -1);
     add_outcome_columns(plan);
     if (clicks->keep_negatives != OPTION_UNSET) TRY(plan_downsampling(plan, clicks, err));
-    add_list_columns(plan);
+    if (clicks->layout == LAYOUT_PADDED) add_list_columns(plan);
     return 0;
 }
