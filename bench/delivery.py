@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -33,7 +33,7 @@ LOADERS = ("DataLoader", "Grain", "tf.data", "tf.data service")
 TRAINING_LOADERS = ("DataLoader", "Grain", "tf.data")
 MAX_LENGTH = 128
 # The samplers that only gather, so that NumPy alone is a fair peer.
-GATHERING_SAMPLERS = ("rows", "pairs")
+GATHERING_SAMPLERS = ("rows", "jagged", "pairs")
 # The stream options that give each training row of a kind once, with nothing sampled.
 PLAIN_ROW_OPTIONS: dict[str, dict[str, Any]] = {
     "interactions": {"shape": "pairwise", "negatives": 0},
@@ -177,6 +177,13 @@ def clicks(settings: Settings) -> Iterator[Line]:
     yield compare(workload, settings)
 
 
+def jagged(settings: Settings) -> Iterator[Line]:
+    data = inputs.clicks_with_a_list(100_000 if settings.quick else 5_000_000)
+    options = {"batch_size": 4096, "layout": "jagged"}
+    workload = Workload("Jagged clicks with a list, batch 4,096", data, options, "jagged")
+    yield compare(workload, replace(settings, releases=[]))  # the first release has no lists
+
+
 def pairs(settings: Settings) -> Iterator[Line]:
     data = inputs.texts(20_000 if settings.quick else 400_000)
     for pad in ("max_length",) if settings.quick else ("max_length", "longest"):
@@ -222,5 +229,6 @@ def training(settings: Settings) -> Iterator[Line]:
 
 
 PARTS = {
-    part.__name__: part for part in (pointwise, pairwise, triples, clicks, pairs, table, training)
+    part.__name__: part
+    for part in (pointwise, pairwise, triples, clicks, jagged, pairs, table, training)
 }

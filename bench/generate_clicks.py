@@ -1,10 +1,14 @@
-"""Writes a click log with the columns of Avazu's: generate_clicks.py ROWS OUT.csv."""
+"""Writes a click log with the columns of Avazu's: generate_clicks.py ROWS [LONGEST] OUT.csv.
+
+With LONGEST, a last column `seen` has from 0 to that many site ids in each row.
+"""
 
 import sys
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute
 import pyarrow.csv
 
 # The number of distinct values in each column. A negative number stands for so many random values
@@ -35,7 +39,11 @@ COLUMNS = {
 ROWS_PER_WRITE = 500_000
 
 
-def generate(rows: int, path: Path) -> None:
+def generate(rows: int, path: Path, longest: int = 0) -> None:
+    def draw(choices: pa.Array, count: int) -> pa.Array:
+        """A log-uniform rank makes the frequencies Zipf-like."""
+        return choices.take(((len(choices) + 1) ** random.random(count)).astype(int) - 1)
+
     random = np.random.default_rng(0)
     values = {
         name: pa.array(
@@ -46,7 +54,8 @@ def generate(rows: int, path: Path) -> None:
         for name, count in COLUMNS.items()
     }
     with path.open("wb") as out:
-        out.write(",".join(["id", "click", "hour", *COLUMNS]).encode() + b"\n")
+        names = ["id", "click", "hour", *COLUMNS] + (["seen"] if longest else [])
+        out.write(",".join(names).encode() + b"\n")
         for first in range(0, rows, ROWS_PER_WRITE):
             size = min(ROWS_PER_WRITE, rows - first)
             # The log covers 240 hours, from the start of 21 October 2014.
@@ -57,12 +66,14 @@ def generate(rows: int, path: Path) -> None:
                 "hour": 14102100 + hours // 24 * 100 + hours % 24,
             }
             for name, choices in values.items():
-                # A log-uniform rank makes the frequencies Zipf-like.
-                ranks = ((len(choices) + 1) ** random.random(size)).astype(int) - 1
-                part[name] = choices.take(ranks)
+                part[name] = draw(choices, size)
+            if longest:
+                ends = random.integers(0, longest + 1, size).cumsum()
+                lists = pa.ListArray.from_arrays(np.r_[0, ends], draw(values["site_id"], ends[-1]))
+                part["seen"] = pyarrow.compute.binary_join(lists, "|")
             options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none")
             pyarrow.csv.write_csv(pa.table(part), out, options)
 
 
 if __name__ == "__main__":
-    generate(int(sys.argv[1]), Path(sys.argv[2]))
+    generate(int(sys.argv[1]), Path(sys.argv[-1]), *map(int, sys.argv[2:-1]))

@@ -90,6 +90,12 @@ def clicks(rows: int) -> Input:
     return Input(f"clicks-{rows}.csv", "clicks", (rows,), dataset_config)
 
 
+def clicks_with_a_list(rows: int, longest: int = 20) -> Input:
+    seen = {"separator": "|", "max_length": longest, "share": "site_id"}
+    dataset_config = clicks(rows).dataset_config | {"lists": {"seen": seen}}
+    return Input(f"clicks-{rows}-{longest}.csv", "clicks", (rows, longest), dataset_config)
+
+
 def texts(count: int) -> Input:
     dataset_config = {"kind": "pairs", "text": "text", "category": "category"}
     return Input(f"texts-{count}.csv", "texts", (count,), dataset_config)

@@ -124,6 +124,26 @@ def rows(data: Columns, options: Options) -> Sampler:
     return Sampler(len(data["label"]), batch)
 
 
+def jagged(data: Columns, options: Options) -> Sampler:
+    """Gathers clicks with the list `seen`, and lays their ids out field by field."""
+    singles = np.hstack([data["deep"], data["wide"]])
+    longest = data["list_seen"].shape[1]
+    mask_by_length = np.arange(longest) < np.arange(longest + 1)[:, None]
+
+    def batch(samples: Array) -> Columns:
+        ids = singles.take(samples, axis=0).T.ravel()
+        lengths = data["list_seen_length"].take(samples)
+        present = mask_by_length.take(lengths, axis=0).ravel()
+        seen = data["list_seen"].take(samples, axis=0).ravel().compress(present)
+        return {
+            "values": np.concatenate([ids, seen]),
+            "lengths": np.concatenate([np.ones_like(ids), lengths]),
+            "label": data["label"].take(samples),
+        }
+
+    return Sampler(len(singles), batch)
+
+
 def by_category(data: Columns) -> tuple[Array, Array, Array]:
     """The texts in order of category, and each category's start and size among them."""
     sizes = np.bincount(data["category"])
@@ -157,4 +177,6 @@ def pairs(data: Columns, options: Options) -> Sampler:
     return Sampler(members.size * PAIRS_PER_TEXT, batch)
 
 
-SAMPLERS = {sampler.__name__: sampler for sampler in (pointwise, pairwise, triples, rows, pairs)}
+SAMPLERS = {
+    sampler.__name__: sampler for sampler in (pointwise, pairwise, triples, rows, jagged, pairs)
+}

@@ -102,6 +102,24 @@ def rows(data: Columns, options: Options) -> Sampler:
     return len(data["label"]), make_gather(data)
 
 
+def jagged(data: Columns, options: Options) -> Sampler:
+    gather = make_gather(data)
+    longest = data["list_seen"].shape[1]
+
+    def batch(samples: Tensor) -> dict[str, Tensor]:
+        rows = gather(samples)
+        ids = tf.reshape(tf.transpose(tf.concat([rows["deep"], rows["wide"]], 1)), [-1])
+        lengths = rows["list_seen_length"]
+        seen = tf.boolean_mask(rows["list_seen"], tf.sequence_mask(lengths, longest))
+        return {
+            "values": tf.concat([ids, seen], 0),
+            "lengths": tf.concat([tf.ones_like(ids), lengths], 0),
+            "label": rows["label"],
+        }
+
+    return len(data["label"]), batch
+
+
 def pairs(data: Columns, options: Options) -> Sampler:
     members, starts, sizes = map(tf.constant, peer_samplers.by_category(data))
     gather = make_gather({name: data[name] for name in ("tokens", "length", "item")})
@@ -123,7 +141,9 @@ def pairs(data: Columns, options: Options) -> Sampler:
     return len(data["item"]) * peer_samplers.PAIRS_PER_TEXT, batch
 
 
-SAMPLERS = {sampler.__name__: sampler for sampler in (pointwise, pairwise, triples, rows, pairs)}
+SAMPLERS = {
+    sampler.__name__: sampler for sampler in (pointwise, pairwise, triples, rows, jagged, pairs)
+}
 
 
 def batches(name: str, data: Columns, options: Options, served: bool) -> Iterator[Any]:

@@ -5,6 +5,7 @@ import os
 import pickle
 import re
 import sys
+from importlib.util import find_spec
 
 import pytest
 import torch
@@ -186,6 +187,16 @@ def test_a_recommender_beats_popularity_on_ml_100k(public_data, example):
     assert result.returncode == 0, result.stderr
     model, popularity = map(float, re.findall(r"HR@10 ([\d.]+)", result.stdout))
     assert 1.2 * popularity < model < 0.3  # any higher would mean a leak
+
+
+@pytest.mark.skipif(not find_spec("torchrec"), reason="TorchRec is not installed")
+def test_dlrm_beats_the_means_on_both_targets(public_data):
+    script = ROOT / "docs/examples/dlrm.py"
+    result = run(sys.executable, script, public_data / "interactions/ml-100k", timeout=240)
+    assert result.returncode == 0, result.stderr
+    model, means = re.findall(r"log loss ([\d.]+)  RMSE ([\d.]+)", result.stdout)
+    for ours, theirs in zip(map(float, model), map(float, means), strict=True):
+        assert 0.8 * theirs < ours < 0.97 * theirs  # any lower would mean a leak
 
 
 def test_neumf_runs_on_a_published_test_set(ratings, tmp_path):
