@@ -4,8 +4,9 @@ import json
 
 import pytest
 
+import feederd
 from models.clicks import ALL_FIELDS, LISTS, Log, check_against, clicks_keys, rich_log, write_log
-from support.programs import FEEDERD, run
+from support.programs import BUILD, FEEDERD, blocks, run
 
 ROWS = rich_log()
 FIELDS = ALL_FIELDS | {"lists": LISTS}
@@ -118,3 +119,22 @@ def test_wrong_keys_are_refused_before_any_reading(keys, message):
     config = f"datasets: {{x: {{kind: clicks, path: log, {fields}, {keys}}}}}"
     result = run(FEEDERD, "-c", "-", "--check", input=config)
     assert result.returncode == 1 and message in result.stderr
+
+
+def test_the_docs_configs_run(tmp_path):
+    (tmp_path / "films.csv").write_text("click,item,genres,seen\n1,a,x|y,b c\n")
+    (tmp_path / "monday.csv").write_text("click,site,user\n1,s,ann\n")
+    (tmp_path / "tuesday.csv").write_text("click,site,user\n1,s,bob\n")
+    checks = [
+        ("films", "item", "a b c"),
+        ("nightly", "user", "ann"),
+        ("nightly", "user", "ann bob"),
+    ]
+    for config, (name, field, values) in zip(
+        blocks("docs/clicks.md", "yaml")[1:], checks, strict=True
+    ):
+        (tmp_path / "config.yaml").write_text(config)
+        with feederd.serve(tmp_path / "config.yaml", cache_dir=tmp_path / "cache") as daemon:
+            assert feederd.lookup(name, field, endpoint=daemon.endpoint)[1:] == values.split()
+            export = ["export", name, "--format", "encoder", "--out", tmp_path / "export"]
+            assert run(BUILD / "bin/feederctl", "-e", daemon.endpoint, *export).returncode == 0

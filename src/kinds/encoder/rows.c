@@ -208,6 +208,7 @@ static void put_hashed(const struct field_task *task) {
 
 /* words is the start of the block's rows. */
 static void put_lists(const struct field_task *task, uint32_t *words, bool as_drafts) {
+    assert(task->values);
     const struct field *field = task->field;
     for (size_t i = 0; i < task->rows; i++) {
         struct value_range kept =
