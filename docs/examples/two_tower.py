@@ -30,19 +30,23 @@ class Model(ranking.Recommender):
         user = self.users(batch["user"]) + self.history_items(batch["history"]).mean(1)
         return normalize(user) / TEMPERATURE
 
+    def candidates(self) -> torch.Tensor:
+        return normalize(self.items.weight)
+
     def loss(self, batch: Batch) -> torch.Tensor:
         items = torch.column_stack([batch["item"], batch["negative"]])
-        logits = (self.query(batch)[:, None] * normalize(self.items.weight)[items]).sum(2)
+        logits = (self.query(batch)[:, None] * self.candidates()[items]).sum(2)
         logits = logits - torch.column_stack([batch["item_logq"], batch["negative_logq"]])
         negatives = logits[:, 1:].masked_fill(~batch["negative_mask"], -1e9)
         return torch.nn.functional.softplus(negatives.logsumexp(1) - logits[:, 0])
 
     def score(self, batch: Batch) -> torch.Tensor:
-        return self.query(batch) @ normalize(self.items.weight).T
+        return self.query(batch) @ self.candidates().T
 
+
+TRAIN = {"batch_size": 1024, "shape": "pairwise", "negatives": 16, "history": HISTORY}
+TRAIN |= {"sampler": "popularity", "logq": True}
 
 if __name__ == "__main__":
-    train = {"batch_size": 1024, "shape": "pairwise", "negatives": 16, "history": HISTORY}
-    train |= {"sampler": "popularity", "logq": True}
     test = {"negatives": "all", "history": HISTORY}
-    ranking.main(Model, epochs=6, learning_rate=0.005, train_options=train, test_options=test)
+    ranking.main(Model, epochs=6, learning_rate=0.005, train_options=TRAIN, test_options=test)

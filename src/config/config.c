@@ -5,8 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/cpus.h"
 #include "base/parallel.h"
+#include "config/cpus.h"
 #include "config/listen_address.h"
 #include "config/variables.h"
 

@@ -1,6 +1,6 @@
 /* config: the config keys and stream options of interactions. */
-#include "kinds/interactions/field_rows.h"
-#include "kinds/interactions/side_table.h"
+#include "kinds/interactions/indexing/field_rows.h"
+#include "kinds/interactions/indexing/side_table.h"
 
 #define KEY(field) OPTION(struct interactions_settings, field)
 

@@ -11,36 +11,17 @@ static const char *key_with_files(const struct interactions_settings *settings,
     return split == SPLIT_TEST && settings->test_negatives_path ? "test_negatives_path" : NULL;
 }
 
-static int read_cut_time(const struct interactions_settings *settings,
-                         const struct source_settings *source, enum split split,
-                         struct interactions_cut *cut, struct error *err) {
-    const char *name = split_names[split];
-    struct span text = span_of(settings->from[split]);
-    if (cut->rule != CUT_BY_TIME)
-        return error_set(err, -EINVAL, "%s_from needs holdout: time", name);
-    if (key_with_files(settings, source, split))
-        return error_set(err, -EINVAL, "%s_from and %s both define the split; keep one", name,
-                         key_with_files(settings, source, split));
-    if (!timestamp_parse(text, settings->time_format, false, &cut->from[split]) &&
-        !timestamp_parse(text, NULL, false, &cut->from[split]))
-        return error_set(
-            err, -EINVAL,
-            "%s_from must be a number, an ISO 8601 date or in the time_format, not '%s'", name,
-            excerpt(text).text);
-    cut->cuts[split] = true;
-    return 0;
-}
-
-static int check_time_cut(const struct interactions_settings *settings,
-                          const struct interactions_cut *cut, struct error *err) {
+static int read_time_cut(const struct interactions_settings *settings,
+                         const struct source_settings *source, struct interactions_cut *cut,
+                         const char **culprit, struct error *err) {
+    TRY(time_cut_read(&cut->times, settings->from, settings->time_format, source, culprit, err));
+    memcpy(cut->cuts, cut->times.cuts, sizeof cut->cuts);
     if (settings->time && strcmp(settings->time, "file_order") == 0)
         return error_set(err, -EINVAL, "holdout: time needs a time column, not time: file_order");
-    if (!cut->cuts[SPLIT_VALID] && !cut->cuts[SPLIT_TEST])
-        return error_set(err, -EINVAL, "holdout: time needs test_from, valid_from or both");
-    if (cut->cuts[SPLIT_VALID] && cut->cuts[SPLIT_TEST] &&
-        !timestamp_before(cut->from[SPLIT_VALID], cut->from[SPLIT_TEST]))
-        return error_set(err, -EINVAL, "valid_from must be earlier than test_from");
-    return 0;
+    *culprit = "test_from";
+    if (!cut->cuts[SPLIT_TEST] || !settings->test_negatives_path) return 0;
+    return error_set(err, -EINVAL,
+                     "test_from and test_negatives_path both define the split; keep one");
 }
 
 /* The first of the keys that only holdout: random takes, or NULL if none is given. */
@@ -95,7 +76,8 @@ int interactions_cut(const struct interactions_settings *settings,
     cut->cuts[SPLIT_TEST] = (holdout == HOLDOUT_LAST || holdout == HOLDOUT_LAST2) && !test_files;
     for (enum split split = SPLIT_VALID; split <= SPLIT_TEST; split++) {
         *culprit = split == SPLIT_VALID ? "valid_from" : "test_from";
-        if (settings->from[split]) TRY(read_cut_time(settings, source, split, cut, err));
+        if (settings->from[split] && cut->rule != CUT_BY_TIME)
+            return error_set(err, -EINVAL, "%s needs holdout: time", *culprit);
     }
     *culprit = random_key_in(settings);
     if (*culprit && cut->rule != CUT_AT_RANDOM)
@@ -103,5 +85,5 @@ int interactions_cut(const struct interactions_settings *settings,
 
     *culprit = "holdout";
     if (cut->rule == CUT_AT_RANDOM) return read_random_cut(settings, source, cut, err);
-    return cut->rule == CUT_BY_TIME ? check_time_cut(settings, cut, err) : 0;
+    return cut->rule == CUT_BY_TIME ? read_time_cut(settings, source, cut, culprit, err) : 0;
 }

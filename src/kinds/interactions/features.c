@@ -1,7 +1,7 @@
 #include "kinds/interactions/features.h"
 
 #include "kinds/common/planning.h"
-#include "kinds/interactions/side_table.h"
+#include "kinds/interactions/indexing/side_table.h"
 
 static bool has_table(const struct kind_plan *plan, enum interactions_side side) {
     return json_object_get(plan->info, side_tables[side].key) != NULL;

@@ -5,12 +5,12 @@
 
 #include "kinds/common/indexing.h"
 #include "kinds/common/lookup.h"
-#include "kinds/interactions/core.h"
-#include "kinds/interactions/reading.h"
-#include "kinds/interactions/side_table.h"
-#include "kinds/interactions/split_sets.h"
-#include "kinds/interactions/test_set.h"
-#include "kinds/interactions/timelines.h"
+#include "kinds/interactions/indexing/core.h"
+#include "kinds/interactions/indexing/reading.h"
+#include "kinds/interactions/indexing/side_table.h"
+#include "kinds/interactions/indexing/split_sets.h"
+#include "kinds/interactions/indexing/test_set.h"
+#include "kinds/interactions/indexing/timelines.h"
 
 struct index {
     const struct index_job *job;

@@ -28,6 +28,7 @@
  *   test.negatives        uint32_t: the published negatives of one test pair after another
  *   test.negative_starts  uint64_t: where each pair's start, and one more entry for the end */
 #pragma once
+#include "kinds/common/time_cut.h"
 #include "kinds/encoder/settings.h"
 #include "kinds/interactions/field_columns.h"
 #include "kinds/kind.h"
@@ -68,7 +69,7 @@ enum cut_rule {
 struct interactions_cut {
     bool cuts[SPLIT_COUNT]; /* whether each split is taken from those rows */
     enum cut_rule rule;
-    struct timestamp from[SPLIT_COUNT]; /* with CUT_BY_TIME, when each such split starts */
+    struct time_cut times; /* for CUT_BY_TIME */
 };
 
 /* Works out the cut from the config keys. On failure *culprit is the key at fault. */

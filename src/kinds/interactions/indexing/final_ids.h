@@ -4,7 +4,7 @@
  * An event id is the number that a user or an item got in struct events, before any were dropped.
  */
 #pragma once
-#include "kinds/interactions/events.h"
+#include "kinds/interactions/indexing/events.h"
 
 #define NO_FINAL_ID UINT32_MAX
 

@@ -1,4 +1,4 @@
-#include "kinds/interactions/final_ids.h"
+#include "kinds/interactions/indexing/final_ids.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "kinds/interactions/field_rows.h"
+#include "kinds/interactions/indexing/field_rows.h"
 
 #include <assert.h>
 

@@ -1,10 +1,10 @@
-#include "kinds/interactions/reading.h"
+#include "kinds/interactions/indexing/reading.h"
 
 #include <math.h>
 #include <string.h>
 
 #include "kinds/common/indexing.h"
-#include "kinds/interactions/labels.h"
+#include "kinds/interactions/indexing/labels.h"
 
 /* The columns that are read, after those of dense and categorical. */
 enum { USER, ITEM, TIME, RATING, LABEL, OWN_COLUMNS };
@@ -60,11 +60,8 @@ static int prepare(void *context, size_t worker, const struct source_block *bloc
 
 /* What was shown during the time of valid or test must not reach training. */
 static bool is_for_training(const struct reading *reading, size_t row) {
-    const struct interactions_cut *cut = reading->cut;
-    if (reading->files != SPLIT_TRAIN) return false;
-    if (cut->rule != CUT_BY_TIME) return true;
-    enum split first = cut->cuts[SPLIT_VALID] ? SPLIT_VALID : SPLIT_TEST;
-    return timestamp_before(events_time(reading->events, row), cut->from[first]);
+    return reading->files == SPLIT_TRAIN &&
+           time_cut_split(&reading->cut->times, events_time(reading->events, row)) == SPLIT_TRAIN;
 }
 
 /* Takes those of the last count rows whose label is 0 out of the events. */

@@ -1,4 +1,4 @@
-#include "kinds/interactions/test_set.h"
+#include "kinds/interactions/indexing/test_set.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,10 +1,10 @@
-#include "kinds/interactions/timelines.h"
+#include "kinds/interactions/indexing/timelines.h"
 
 #include <assert.h>
 #include <stdlib.h>
 
 #include "base/sort.h"
-#include "kinds/interactions/random_cut.h"
+#include "kinds/interactions/indexing/random_cut.h"
 
 /* A worker's memory, which it reuses from one user to the next. */
 struct scratch {
@@ -80,7 +80,7 @@ static size_t count_held_out(const struct build *build, enum split split,
     size_t earlier = count;
     while (earlier > 0) {
         struct timestamp time = events_time(build->events, records[earlier - 1].value);
-        if (timestamp_before(time, cut->from[split])) break;
+        if (timestamp_before(time, cut->times.from[split])) break;
         earlier--;
     }
     return count - earlier;

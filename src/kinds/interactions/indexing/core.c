@@ -1,4 +1,4 @@
-#include "kinds/interactions/core.h"
+#include "kinds/interactions/indexing/core.h"
 
 #include <assert.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
  * order of the rows does not matter. Put in the order of their hashes, the events form a circle,
  * and test and then valid each take an arc of an exact length. */
 #pragma once
-#include "kinds/interactions/events.h"
+#include "kinds/interactions/indexing/events.h"
 
 struct random_cut {
     uint64_t key;

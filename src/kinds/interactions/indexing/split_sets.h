@@ -1,7 +1,7 @@
 /* split_sets: writes the arrays that sampling needs beside the splits' pairs: the pair sets, the
  * items' counts, and the lists of users. interactions.h describes them. */
 #pragma once
-#include "kinds/interactions/final_ids.h"
+#include "kinds/interactions/indexing/final_ids.h"
 
 /* It borrows what it points to. */
 struct split_sets {

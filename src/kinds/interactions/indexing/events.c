@@ -1,4 +1,4 @@
-#include "kinds/interactions/events.h"
+#include "kinds/interactions/indexing/events.h"
 
 int events_add_times(struct events *events, const struct timestamp *times, size_t count,
                      struct error *err) {

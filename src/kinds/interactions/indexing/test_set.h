@@ -1,7 +1,7 @@
 /* test_set: the test set of test_negatives_path, whose lines are "(user,item)" and then the pair's
  * negatives, as He et al. published theirs for NCF. */
 #pragma once
-#include "kinds/interactions/final_ids.h"
+#include "kinds/interactions/indexing/final_ids.h"
 
 /* All zeros is an empty one. */
 struct test_set {

@@ -1,4 +1,4 @@
-#include "kinds/interactions/labels.h"
+#include "kinds/interactions/indexing/labels.h"
 
 #include "kinds/common/indexing.h"
 

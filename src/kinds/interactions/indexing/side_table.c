@@ -1,11 +1,11 @@
-#include "kinds/interactions/side_table.h"
+#include "kinds/interactions/indexing/side_table.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "kinds/common/indexing.h"
-#include "kinds/interactions/field_rows.h"
-#include "kinds/interactions/reading.h"
+#include "kinds/interactions/indexing/field_rows.h"
+#include "kinds/interactions/indexing/reading.h"
 
 const struct side_table side_tables[SIDE_TABLES] = {
     [SIDE_USER] = {"user", "user_features", "user_", "user_deep", "user_dense"},

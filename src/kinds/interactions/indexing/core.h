@@ -2,7 +2,7 @@
  * users, and the other way round, so what stays is the largest set of rows in which both limits
  * hold: the k-core. The time and memory are linear in the rows, however long such a chain is. */
 #pragma once
-#include "kinds/interactions/events.h"
+#include "kinds/interactions/indexing/events.h"
 
 /* Takes the other rows out of events. */
 int core_keep(struct events *events, const struct interactions_settings *settings,

@@ -2,7 +2,7 @@
  * file order, with users and items numbered by first appearance. */
 #pragma once
 #include "kinds/common/numbering.h"
-#include "kinds/interactions/field_rows.h"
+#include "kinds/interactions/indexing/field_rows.h"
 #include "kinds/interactions/interactions.h"
 
 struct events {

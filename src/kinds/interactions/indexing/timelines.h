@@ -1,7 +1,7 @@
 /* timelines: each user's events in order of time, divided among the splits. Unless repeats are
  * kept, a user has one event for each item. */
 #pragma once
-#include "kinds/interactions/events.h"
+#include "kinds/interactions/indexing/events.h"
 
 struct timeline {
     uint64_t start;              /* in timelines.entries */

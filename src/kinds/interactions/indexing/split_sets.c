@@ -1,4 +1,4 @@
-#include "kinds/interactions/split_sets.h"
+#include "kinds/interactions/indexing/split_sets.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
  * or item. The index gets "<key>.rows": a row as in field_rows.h for each id, and then one for
  * padding. */
 #pragma once
-#include "kinds/interactions/final_ids.h"
+#include "kinds/interactions/indexing/final_ids.h"
 
 struct side_table {
     const char *noun;   /* "user" or "item" */

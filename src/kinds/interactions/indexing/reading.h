@@ -1,6 +1,6 @@
 /* reading: reads the files of an interactions dataset into its events. */
 #pragma once
-#include "kinds/interactions/events.h"
+#include "kinds/interactions/indexing/events.h"
 
 /* The column of users or of items, which has this name, or a usual one if name is NULL. */
 struct source_column reading_id_column(enum interactions_side side, const char *name);

@@ -1,4 +1,4 @@
-#include "kinds/interactions/random_cut.h"
+#include "kinds/interactions/indexing/random_cut.h"
 
 #include <assert.h>
 #include <stdlib.h>
