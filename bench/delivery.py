@@ -32,8 +32,8 @@ LOADERS = ("DataLoader", "Grain", "tf.data", "tf.data service")
 # Those of them that also feed the PyTorch training loop.
 TRAINING_LOADERS = ("DataLoader", "Grain", "tf.data")
 MAX_LENGTH = 128
-# The samplers that only gather, so that NumPy alone is a fair peer.
-GATHERING_SAMPLERS = ("rows", "jagged", "pairs")
+# The samplers that mostly gather, so that NumPy alone is a fair peer.
+GATHERING_SAMPLERS = ("sequence", "rows", "jagged", "pairs")
 # The stream options that give each training row of a kind once, with nothing sampled.
 PLAIN_ROW_OPTIONS: dict[str, dict[str, Any]] = {
     "interactions": {"shape": "pairwise", "negatives": 0},
@@ -55,6 +55,7 @@ class Workload:
     specialists: Contenders = field(default_factory=dict)
     """Peers that are made for this workload alone."""
     chart_title: str | None = None
+    loaders: tuple[str, ...] = LOADERS
 
 
 def saved_rows(data: Input) -> Path:
@@ -116,7 +117,7 @@ def compare(workload: Workload, settings: Settings) -> Line:
         f"{FEEDERD} by socket": partial(measure_feederd, workload, seconds, transport="socket"),
         "bare fill": partial(measure_filling, workload, "fill", seconds / 2),
     }
-    loaders = list(LOADERS) if workload.sampler else []
+    loaders = list(workload.loaders) if workload.sampler else []
     if workload.sampler in GATHERING_SAMPLERS:
         loaders.append("NumPy take")
     peers = {name: partial(measure_loader, workload, name, "idle", seconds) for name in loaders}
@@ -157,6 +158,24 @@ def pairwise(settings: Settings) -> Iterator[Line]:
         workload.specialists = {"RecBole": recbole}
         workload.chart_title = "Pairwise, popular: M rows/s" if sampler == "popularity" else None
         yield compare(workload, settings)
+
+
+def sequence(settings: Settings) -> Iterator[Line]:
+    """The rates are in targets, since RecBole makes a row for each of those."""
+    data, length, batch_size = inputs.ratings("ml-1m"), 50, 512
+    targets = np.bincount(np.load(saved_rows(data) / "user.npy")) - 1
+    per_window = float(targets.sum() / np.ceil(targets / length).sum())
+
+    def recbole() -> Figures:
+        arguments = data.path, "uniform", 2048, settings.seconds, length
+        return {"rate": run_peer("peer_recbole.py", *arguments)["rate"] / per_window}
+
+    options = {"batch_size": batch_size, "shape": "sequence", "history": length}
+    label = f"Sequences of {length}, batch {batch_size}"
+    workload = Workload(label, data, options, "sequence", {"RecBole": recbole})
+    workload.loaders = ("DataLoader", "Grain")
+    line = compare(workload, replace(settings, releases=[]))  # the first release has no sequences
+    yield Line(f"{label}, M targets/s", line.results, "rate", 1e6 / per_window)
 
 
 def triples(settings: Settings) -> Iterator[Line]:
@@ -230,5 +249,5 @@ def training(settings: Settings) -> Iterator[Line]:
 
 PARTS = {
     part.__name__: part
-    for part in (pointwise, pairwise, triples, clicks, jagged, pairs, table, training)
+    for part in (pointwise, pairwise, sequence, triples, clicks, jagged, pairs, table, training)
 }

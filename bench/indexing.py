@@ -5,6 +5,7 @@ import shutil
 import statistics
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -116,6 +117,29 @@ def scale(settings: Settings) -> Iterator[Line]:
     yield Line("A resume at 99% of its epoch, ms", results, "late", 1e-3)
 
 
+def with_keys(data: Input, **keys: int) -> Input:
+    return replace(data, dataset_config={"kind": "interactions"} | keys)
+
+
+def measure_core() -> Figures:
+    """Gives the 5-core's costs as multiples of those without a filter, and of a tenth's."""
+    limits = {"min_user_items": 5, "min_item_users": 5}
+    plain = measure_indexing(with_keys(inputs.ratings("ml-20m")))
+    small = measure_indexing(with_keys(inputs.ratings("ml-20m"), **limits))
+    large_data = with_keys(inputs.ratings("ml-200m"), **limits)
+    large = measure_indexing(large_data)
+    shutil.rmtree(large_data.cache)
+    growth = {key: large[key] / small[key] for key in ("seconds", "peak")}
+    return growth | {"added": small["seconds"] / plain["seconds"]}
+
+
+def core(settings: Settings) -> Iterator[Line]:
+    results = interleave(settings, {FEEDERD: measure_core})
+    yield Line("The 5-core of 20 M interactions, times the time without it", results, "added")
+    yield Line("The 5-core of 200 M, times the time of 20 M", results, "seconds")
+    yield Line("Its peak memory, times that of 20 M", results, "peak")
+
+
 def distinct(settings: Settings) -> Iterator[Line]:
     measure = partial(measure_indexing, inputs.distinct_ids(LARGE_ROWS), LARGE_ROWS)
     results = interleave(settings, {FEEDERD: measure}, releases(settings, measure))
@@ -196,7 +220,7 @@ def read_table(file_format: str, readers: list[str], settings: Settings) -> Iter
         )
 
 
-PARTS = {part.__name__: part for part in (ratings, scale, distinct, graph, log, tokens)} | {
+PARTS = {part.__name__: part for part in (ratings, scale, core, distinct, graph, log, tokens)} | {
     "csv": partial(read_table, "csv", ["pyarrow", "polars", "XGBoost"]),
     "jsonl": partial(read_table, "jsonl", ["pyarrow", "polars"]),
     "libsvm": partial(read_table, "libsvm", ["XGBoost"]),

@@ -1,6 +1,8 @@
-"""Prints how many pairwise rows RecBole's training loader makes in a second.
+"""Prints how many rows RecBole's training loader makes in a second. Each has one target.
 
-usage: peer_recbole.py RATINGS.csv uniform|popularity BATCH_SIZE SECONDS
+usage: peer_recbole.py RATINGS.csv uniform|popularity BATCH_SIZE SECONDS [HISTORY]
+
+The rows are for BPR or, with HISTORY, for SASRec.
 """
 
 import json
@@ -21,7 +23,9 @@ from peer_samplers import ALPHA
 vars(np).update(float_=np.float64, complex_=np.complex128, unicode_=np.str_)
 
 
-def loader_for(ratings: str, folder: Path, sampling: dict[str, Any], batch_size: int) -> Any:
+def loader_for(
+    ratings: str, folder: Path, sampling: dict[str, Any], batch_size: int, history: int
+) -> Any:
     """Copies the ratings into folder, with the header that RecBole wants, and loads them."""
     from recbole.config import Config
     from recbole.data import create_dataset, data_preparation
@@ -40,7 +44,14 @@ def loader_for(ratings: str, folder: Path, sampling: dict[str, Any], batch_size:
         "train_batch_size": batch_size,
         "use_gpu": False,
     }
-    config = Config(model="BPR", dataset="ratings", config_dict=settings)
+    if history:
+        settings |= {
+            "load_col": {"inter": ["user_id", "item_id", "timestamp"]},
+            "eval_args": {"split": {"LS": "test_only"}, "order": "TO", "mode": "full"},
+            "MAX_ITEM_LIST_LENGTH": history,
+            "loss_type": "BPR",
+        }
+    config = Config(model="SASRec" if history else "BPR", dataset="ratings", config_dict=settings)
     return data_preparation(config, create_dataset(config))[0]
 
 
@@ -56,11 +67,11 @@ def rows_per_second(loader: Any, seconds: float) -> float:
 
 
 if __name__ == "__main__":
-    _, path, sampler, size, duration = sys.argv
+    _, path, sampler, size, duration, *history = sys.argv
     del sys.argv[1:]  # RecBole would read the arguments as settings of its own
     logging.disable(logging.WARNING)
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as scratch:
         sampling = {"distribution": sampler, "sample_num": 1, "alpha": ALPHA}
-        loader = loader_for(path, Path(scratch), sampling, int(size))
+        loader = loader_for(path, Path(scratch), sampling, int(size), int(*history))
         print(json.dumps({"rate": rows_per_second(loader, float(duration))}))

@@ -95,6 +95,33 @@ def pairwise(data: Columns, options: Options) -> Sampler:
     return Sampler(len(data["user"]), batch)
 
 
+def sequence(data: Columns, options: Options) -> Sampler:
+    """The windows are cut and padded beforehand, so a batch only gathers them and draws."""
+    users, items = data["user"], data["item"]
+    known = PairSet(users, items)
+    length = options["history"]
+    ends = np.cumsum(np.bincount(users))
+    later_events = ends[users] - 1 - np.arange(users.size)
+    is_target = np.append(False, users[1:] == users[:-1])
+    last_targets = np.flatnonzero(is_target & (later_events % length == 0))
+    places = last_targets[:, None] + np.arange(1 - length, 1)
+    owners = users[last_targets]
+    masks = places > np.append(0, ends)[owners, None]
+    windows = {
+        "user": owners,
+        "history": np.where(masks, items.take(places - 1, mode="clip"), known.width),
+        "target": np.where(masks, items.take(places, mode="clip"), 0),
+        "target_mask": masks,
+    }
+
+    def batch(samples: Array) -> Columns:
+        columns = {name: values.take(samples, axis=0) for name, values in windows.items()}
+        negatives = known.negatives(columns["user"].repeat(length))
+        return columns | {"negative": negatives.reshape(-1, length, 1)}
+
+    return Sampler(len(owners), batch)
+
+
 def tail_queries(data: Columns) -> Array:
     """Numbers the distinct (head, relation) pairs, and gives each triple its number."""
     queries = data["head"].astype(np.int64) * (data["relation"].max() + 1) + data["relation"]
@@ -178,5 +205,6 @@ def pairs(data: Columns, options: Options) -> Sampler:
 
 
 SAMPLERS = {
-    sampler.__name__: sampler for sampler in (pointwise, pairwise, triples, rows, jagged, pairs)
+    sampler.__name__: sampler
+    for sampler in (pointwise, pairwise, sequence, triples, rows, jagged, pairs)
 }

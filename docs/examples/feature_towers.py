@@ -50,7 +50,7 @@ def main(ratings: str, users: str, items: str) -> None:
         "item_features": {"path": items, "categorical": ["release_year"], "lists": genres},
     }
     with feederd.serve(datasets={"ratings": config}) as daemon:
-        common = {"features": True, "history": HISTORY, "endpoint": daemon.endpoint}
+        common: dict[str, Any] = {"features": True, "history": HISTORY, "endpoint": daemon.endpoint}
         with Stream("ratings", **two_tower.TRAIN | common) as train:
             model = Model(train.info, feederd.features("ratings", "item", endpoint=daemon.endpoint))
             ranking.fit(model, train, epochs=6, learning_rate=0.005)

@@ -18,7 +18,7 @@ import feederd
 import feederd.torch
 from support.batches import all_rows
 from support.programs import ROOT, free_port, python, run
-from support.ratings import write_published
+from support.ratings import write_published, write_ratings
 
 
 def open_stream(daemon, **options):
@@ -206,3 +206,40 @@ def test_neumf_runs_on_a_published_test_set(ratings, tmp_path):
     result = run(sys.executable, ROOT / "docs/examples/neumf.py", ratings, *keys)
     assert result.returncode == 0, result.stderr
     assert set(re.findall(r"HR@10 ([\d.]+)", result.stdout)) == {"1.0000"}  # of 8 candidates
+
+
+def scores_of(example, *arguments):
+    """The first score of each line that an example prints, by the line's first word."""
+    result = run(sys.executable, ROOT / f"docs/examples/{example}.py", *arguments, timeout=600)
+    assert result.returncode == 0, result.stderr
+    return {name: float(x) for name, x in re.findall(r"^(\w+) +HR@\d+ (\S+)", result.stdout, re.M)}
+
+
+@pytest.mark.parametrize("example", ["sasrec", "bert4rec"])
+def test_a_sequence_model_learns_a_cycle(tmp_path, example):
+    """Each user walks round a circle of 200 items, so the next one follows from the last."""
+    rows = [(user, (user * 7 + step) % 200, 1, step) for user in range(1000) for step in range(6)]
+    scores = scores_of(example, write_ratings(tmp_path / "r.csv", rows))
+    assert scores["model"] > 0.5 and scores["popularity"] < 0.2
+
+
+def test_the_session_model_beats_popularity_on_diginetica(public_data):
+    scores = scores_of("sessions", public_data / "recsys/diginetica/sample_train-item-views.csv")
+    assert scores["model"] > scores["repeats"] > scores["popularity"]
+
+
+def test_the_towers_with_features_rank_ml_100k(public_data):
+    ratings = public_data / "interactions/recbole-ml-100k/ml-100k.inter"
+    tables = (public_data / f"recsys/recbole-ml-100k/ml-100k.{side}" for side in ("user", "item"))
+    assert scores_of("feature_towers", ratings, *tables)["model"] > 0.18
+
+
+def test_biased_matrix_factorisation_matches_its_published_error(public_data):
+    script, ratings = (
+        ROOT / "docs/examples/biased_mf.py",
+        public_data / "interactions/ml-100k/u.data",
+    )
+    assert (
+        abs(float(run(sys.executable, script, ratings, timeout=600).stdout.split()[1]) - 0.934)
+        < 0.01
+    )

@@ -139,7 +139,7 @@ def test_a_kinds_docs_example_runs(tmp_path, kind, write, printed):
 
 
 def test_the_docs_config_with_anchors_loads(tmp_path):
-    _, config = blocks("docs/configuration.md", "yaml")
+    config = blocks("docs/configuration.md", "yaml")[1]
     (tmp_path / "c.yaml").write_text(config)
     write_ratings(tmp_path / "ratings.csv", [(u, i, 1, i) for u in (2, 30) for i in range(u)])
     with feederd.serve(tmp_path / "c.yaml", cache_dir=tmp_path / "cache") as daemon:
@@ -147,3 +147,24 @@ def test_the_docs_config_with_anchors_loads(tmp_path):
             feederd.lookup(name, "user", endpoint=daemon.endpoint) for name in ("all", "active")
         ]
     assert users == [["2", "30"], ["30"]]
+
+
+def test_the_docs_config_with_variables_loads(tmp_path):
+    write_ratings(tmp_path / "ratings.csv", [(1, 2, 3, 4)])
+    env = os.environ | {"DATA": str(tmp_path), "PORT": "7470"}
+    config = blocks("docs/configuration.md", "yaml")[2]
+    assert (
+        run(FEEDERD, "-c", "-", "--check", input=config, env=env).stdout
+        == "movielens: ok, 1 file\n"
+    )
+
+
+def test_the_docs_example_of_features_runs(tmp_path):
+    write_ratings(tmp_path / "ratings.csv", [(u, i, 1, i) for u in range(3) for i in range(3)])
+    (tmp_path / "movies.csv").write_text("movieId,genres\n0,War|Drama\n1,Drama\n2,\n")
+    (tmp_path / "config.yaml").write_text(blocks("docs/features.md", "yaml")[0])
+    with feederd.serve(tmp_path / "config.yaml") as daemon:
+        result = run(
+            sys.executable, "-c", *blocks("docs/features.md", "python"), env=environment_for(daemon)
+        )
+    assert result.stdout == "(4, 6) ['<unk>', 'War', 'Drama']\n", result.stderr

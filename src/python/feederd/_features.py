@@ -21,7 +21,7 @@ def features(
     """
     if side not in ("user", "item"):
         raise Error(f'side must be "user" or "item", not {side!r}', "invalid")
-    options = {"batch_size": ROWS_PER_BATCH, "shuffle": False, "shard": False}
+    options: dict[str, Any] = {"batch_size": ROWS_PER_BATCH, "shuffle": False, "shard": False}
     arrays: dict[str, npt.NDArray[Any]] = {}
     with Stream(dataset, shape=f"{side}s", **options | connection) as stream:
         for batch in stream:
