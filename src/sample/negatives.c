@@ -140,8 +140,10 @@ size_t negatives_distinct_weighted(const struct pairset *sets, size_t set_count,
     for (size_t s = 1; s < set_count; s++) {
         lists[s].next = sets[s].members + sets[s].offsets[row];
         lists[s].end = sets[s].members + sets[s].offsets[row + 1];
-        for (const uint32_t *column = lists[s].next; column < lists[s].end; column++)
+        for (const uint32_t *column = lists[s].next; column < lists[s].end; column++) {
+            assert(remaining_weight >= weights_of(weights, *column));
             remaining_weight -= weights_of(weights, *column);
+        }
     }
 
     size_t kept = 0;

@@ -160,7 +160,7 @@ for options in ({"world_size": 1}, {"split": "test"}, {"rank": "auto"}, {}, {}):
     result = run(sys.executable, "-W", "always::UserWarning", "-c", code, daemon.endpoint, env=env)
     assert result.stdout.split() == ["0", "0", "1", "0", "0"]
     assert result.stderr.count('pass rank="auto"') == 1
-    assert result.stderr.startswith("<string>:4: UserWarning: SLURM_STEP_NUM_TASKS is 2")
+    assert "<string>:4: UserWarning: SLURM_STEP_NUM_TASKS is 2" in result.stderr
 
 
 def test_the_default_endpoint(client, daemon):

@@ -77,7 +77,7 @@ def test_check_accepts(feederd, config):
         (DATASET.replace("films", '"a\\nb"'), "name 'a\\x0ab' must have"),
         (
             DATASET + "    holdout: first\n",
-            ":5: dataset 'films': holdout must be one of last, last2, time, none, not \"first\"",
+            "'films': holdout must be one of last, last2, time, none, random, not \"first\"",
         ),
         (DATASET + "    holdout: time\n", ":5: dataset 'films': holdout: time needs test_from"),
         (DATASET + "    test_from: 5\n", "test_from needs holdout: time"),

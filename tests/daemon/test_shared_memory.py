@@ -69,7 +69,7 @@ def test_each_transport_is_used_and_reported(client, start, datasets):
             stream.assert_follows(over_tcp, 40)
         assert stream.call("transport") == expected
         wait_for(lambda expected=expected: transports_at(daemon) == [expected])
-        assert f"%  {expected} " in daemon.ctl("status").stdout
+        assert f"% {expected} " in daemon.ctl("status").stdout
         stream.close()
     with pytest.raises(Failure, match="cannot give shared memory: it is not an ipc:// endpoint"):
         client.open(daemon, batch_size=1, transport="shm", endpoint=daemon.tcp)

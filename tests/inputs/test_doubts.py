@@ -179,5 +179,5 @@ def test_a_warning_that_is_made_an_error_stays_one_and_leaves_no_stream(serve):
 
 def test_the_info_has_at_most_a_hundred_warnings(serve):
     files = {f"{part:03}": "a,b\nuser,item\n1,2\n" for part in range(130)}
-    listed = serve(files, holdout="none").info()["warnings"]
+    listed = serve(files, holdout="none", repeats="first").info()["warnings"]
     assert len(listed) == 101 and listed[-1] == "the daemon's log has 30 more warnings"

@@ -2,6 +2,7 @@
 
 import datetime
 import random
+import re
 
 import numpy as np
 import pyarrow as pa
@@ -39,7 +40,8 @@ def test_each_kind_has_one_fingerprint(serve_files, kind):
     files = {name: (save(RECORDS), KINDS[kind]) for name, save in FORMATS.items()}
     daemon = serve_files(files, lambda path, **keys: {"kind": kind, "path": path} | keys)
     assert len({daemon.fingerprint(name) for name in FORMATS}) == 1
-    assert len({daemon.warnings(name) for name in FORMATS}) == 1
+    without_paths = (re.sub(r"/\S+", "", daemon.warnings(name)) for name in FORMATS)
+    assert len(set(without_paths)) == 1
 
 
 @every_format
@@ -128,7 +130,7 @@ def test_ids_that_went_through_floats_are_warned_of_and_can_be_numbers(serve, na
 def test_what_ids_as_numbers_changes(serve):
     users = ["007", "+7", "7.00", "0.7e1", "1e+3", "12e3", "7.5", "nan", "null", "9" * 30, "-0"]
     content = "user,item\n" + "".join(f"{user},1\n" for user in users)
-    daemon = serve(content, holdout="none", ids="numbers")
+    daemon = serve(content, holdout="none", ids="numbers", repeats="first")
     assert daemon.lookup("user") == ["7", "1000", "12e3", "7.5", "nan", "null", "9" * 30, "0"]
     assert daemon.warnings() == ""
 
@@ -202,7 +204,7 @@ def test_the_hour_of_full_dates_is_that_in_utc(serve):
 @every_format
 def test_a_named_column_that_is_not_read_must_still_be_there(serve, save):
     assert "no column is named 'nope'" in serve(save(RECORDS), rating="nope").warnings()
-    assert serve(save(RECORDS), rating="price").warnings() == ""
+    assert serve(save(RECORDS), rating="price", label="label", repeats="first").warnings() == ""
 
 
 # Lists and nested fields

@@ -208,7 +208,9 @@ def test_bad_input_is_explained_and_the_daemon_serves_on(faults, name):
 
 def test_skipped_rows_are_counted_and_the_first_few_logged(load):
     daemon = load(HEADER + "x\n" + BODY + "1,2,3,never\n" * 20, bad_rows="skip")
-    assert daemon.info() | {"warnings": []} == load(CLEAN).info() | {"bad_rows": 21}
+    assert daemon.info() | {"warnings": []} == load(CLEAN, repeats="first").info() | {
+        "bad_rows": 21
+    }
     assert "ratings.csv:2: skipped: expected 4 fields" in daemon.log
     assert daemon.log.count(": skipped: ") == 5 and "bad rows skipped: 21" in daemon.log
 

@@ -120,6 +120,30 @@ def test_a_b_a_c_a(serve_events, repeats, target, history, seen):
     assert ("2 of 5 rows repeat" in daemon.warnings()) == (repeats is None)
 
 
+def test_a_repeat_in_test_is_excluded_once_from_popularity_negatives(load):
+    """The first user has the item in valid, and the second in train and in test."""
+    rows = [("a", "Y", 1, 1), ("a", "X", 1, 5), *(("b", "X", 1, time) for time in (1, 2, 9))]
+    daemon = load(rows, repeats="keep", holdout="time", valid_from=5, test_from=9)
+    stream = daemon.stream(split="test", batch_size=1, sampler="popularity", negatives=2)
+    assert all_rows(stream) == [(1, (0, 0, 1), (True, False, True))]
+
+
+def test_kept_repeats_in_split_files_without_times_are_warned_of(serve):
+    files = dict.fromkeys(["train", "test"], "user,item\nu,a\n")
+    daemon = serve(files, path="train", test_path="test", repeats="keep")
+    assert "cannot be told from a repeat" in daemon.warnings()
+
+
+@pytest.mark.parametrize("keys", [{"dense": ["x"]}, {"categorical": ["x"]}, {"label": "x"}])
+def test_a_list_of_values_needs_a_list_of_items(serve, keys):
+    in_step = '{"user": "u", "item": ["A", "B"], "x": [1, 1]}\n'
+    assert serve(in_step, holdout="none", **keys).info()["rows"] == {"train": 2}
+    for values in ([1, 1], []):
+        alone = f'{{"user": "u", "item": "C", "x": {values}}}\n'
+        error = serve(in_step + alone, holdout="none", **keys).error()
+        assert "file:2: " in error and "the column 'x' has a list" in error
+
+
 def test_the_k_core_follows_a_long_chain(serve_events):
     """Each user of the chain shares an item with the next, so they drop out one after another."""
     chain = [[f"c{n}", f"c{n + 1}"] for n in range(20_000)]
@@ -265,6 +289,10 @@ def test_options_that_do_not_fit_are_refused(daemon, options, message):
         ("item_features: {path: u, denze: [a]}", "unknown key 'denze'; the nearest is 'dense'"),
         ("item_features: {path: u, dense: [a], test_path: t}", "remove test_path"),
         ("item_features: {path: u, lists: {a: {}}}", "max_length"),
+        (
+            "item_features: {path: u, lists: {a: &a {max_length: 1}, a_length: *a}}",
+            "would both make",
+        ),
     ],
 )
 def test_keys_that_do_not_fit_are_refused(keys, message):

@@ -128,14 +128,18 @@ EVENT_PADDING |= dict.fromkeys(
 EVERYTHING = {"history": 3, "values": True, "features": True}
 
 CASES = {
-    "sequence": Case("events", {"shape": "sequence", "history": 2}, "a4353b34e596b8ec", EVENT_PADDING),
+    "sequence": Case(
+        "events", {"shape": "sequence", "history": 2}, "a4353b34e596b8ec", EVENT_PADDING
+    ),
     "masked": Case(
         "events",
         EVERYTHING | {"shape": "sequence", "mask": 0.5, "sampler": "logged"},
         "ba0bb6f5b2fc2963",
         EVENT_PADDING,
     ),
-    "events": Case("events", EVERYTHING | {"split": "test", "negatives": 3}, "76dd4daae9a685b2", EVENT_PADDING),
+    "events": Case(
+        "events", EVERYTHING | {"split": "test", "negatives": 3}, "76dd4daae9a685b2", EVENT_PADDING
+    ),
     "train": Case("dense", {}, "ffc8028c6dc966d6"),
     "positives": Case("dense", {"negatives": 0}, "b77227a78208183b"),
     "sparse": Case("sparse", {"negatives": 1}, "4cae06de4b3c915d"),
@@ -214,11 +218,11 @@ CASES = {
     ),
 }
 FINGERPRINTS = {
-    "events": "cb62e35ae4dc3d25040d613a823e3bab",
+    "events": "b907df9f662032b5db99de7e267743a4",
     "published": "ca790c1a829449650213d5232fe582d3",
     "texts": "0fd55062a502893872d8a7589b4a9392",
     "log": "2eaaf9d30f7595420d1e1f46bc9b9845",
-    "ranking": "f9294e443d9ff83c5ff903492a46faf4",
+    "ranking": "e28f37fe23ee626c82ef5ba72ff81595",
     "graph": "f797a5d23e62e4fd9bac6cdec72552c5",
     "table": "c282eabad797e4a3761bf7dc3adce0d3",
     "queries": "27253171456ef3c8d160604fe1c0db9c",

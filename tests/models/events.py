@@ -97,6 +97,7 @@ def random_case(seed):
             files[split] = (
                 synthetic_events(40, **sizes, seed=seed + 1000 * number) + files["train"][:3]
             )
+        files["test"] += files["valid"][:3]
     return files, keys
 
 
@@ -245,7 +246,7 @@ class Events:
         for split in ("valid", "test"):
             own = [row for row in timeline if row.split == split]
             self.overlap += sum(identity(row) in trained for row in own)
-            own = [row for row in own if identity(row) not in trained]
+            own = [row for row in own if identity(row) not in trained | set(map(identity, held))]
             held += self.without_repeats(own, {row.event.item for row in held})
         return sorted(train + held)
 

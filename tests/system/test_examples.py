@@ -91,7 +91,7 @@ def test_the_readmes_example_runs_in_an_empty_folder(tmp_path):
 
 
 def test_the_docs_commands_run_against_the_docs_config(ratings, tmp_path):
-    config, _ = blocks("docs/configuration.md", "yaml")
+    config = blocks("docs/configuration.md", "yaml")[0]
     (tmp_path / "config.yaml").write_text(config)
     (tmp_path / "ratings.csv").symlink_to(ratings)
     commands = []

@@ -52,23 +52,6 @@ static const struct option_spec train_options[] =
 static const struct option_spec other_options[] = OPTIONS(NULL);
 
 /* The lists 'a' and 'a_length' would both give a batch the column list_a_length. */
-static int check_list_names(const struct encoder *encoder, struct error *err) {
-    size_t first_list = encoder->count - encoder_count(encoder, FIELD_LIST);
-    for (size_t f = first_list; f < encoder->count; f++) {
-        const char *name = field_name(&encoder->fields[f]);
-        for (size_t g = first_list; g < encoder->count; g++) {
-            const char *other = field_name(&encoder->fields[g]);
-            if (!span_starts_with(span_of(other), span_of(name))) continue;
-            if (strcmp(other + strlen(name), "_length") != 0) continue;
-            return error_set(err, -EINVAL,
-                             "the lists '%s' and '%s' would both make the column list_%s; rename "
-                             "one",
-                             name, other, other);
-        }
-    }
-    return 0;
-}
-
 /* The first of the keys of holdout: time that the config has, or NULL. */
 static const char *first_time_key(const struct clicks_settings *settings) {
     if (settings->from[SPLIT_VALID]) return "valid_from";
@@ -134,7 +117,6 @@ static int check(const void *kind_settings, const struct source_settings *source
 
     struct encoder encoder;
     int rc = encoder_from_settings(&encoder, &settings->encoder, culprit, err);
-    if (!rc) rc = check_list_names(&encoder, err);
     if (!rc && !encoder.count && !settings->encoder.encoder_path) {
         *culprit = "kind";
         rc = error_set(err, -EINVAL,

@@ -48,7 +48,8 @@ static int write_lists(const struct encoder *encoder, store_writer_t *writer, st
         struct clicks_list list = {.size = field->size, .max_length = field->max_length};
         TRY(store_writer_append(writer, &list, sizeof list, err));
     }
-    return store_writer_end(writer, "clicks", "lists", STORE_CANONICAL, err);
+    TRY(store_writer_end(writer, "clicks", "lists", STORE_CANONICAL, err));
+    return encoder_write_list_names(encoder, writer, "clicks", err);
 }
 
 static int describe_outcome(const struct log_format *format, const struct index_job *job,

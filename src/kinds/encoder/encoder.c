@@ -259,6 +259,23 @@ int encoder_set_capacities(struct encoder *encoder, const struct encoder_setting
     return encoder_check_sizes(encoder, err);
 }
 
+static int check_list_names(const struct encoder *encoder, struct error *err) {
+    size_t first_list = encoder->count - encoder_count(encoder, FIELD_LIST);
+    for (size_t f = first_list; f < encoder->count; f++) {
+        const char *name = field_name(&encoder->fields[f]);
+        for (size_t g = first_list; g < encoder->count; g++) {
+            const char *other = field_name(&encoder->fields[g]);
+            if (!span_starts_with(span_of(other), span_of(name))) continue;
+            if (strcmp(other + strlen(name), "_length") != 0) continue;
+            return error_set(err, -EINVAL,
+                             "the lists '%s' and '%s' would both make the column list_%s; rename "
+                             "one",
+                             name, other, other);
+        }
+    }
+    return 0;
+}
+
 int encoder_from_settings(struct encoder *encoder, const struct encoder_settings *settings,
                           const char **culprit, struct error *err) {
     *encoder = (struct encoder){.transform = TRANSFORM_NONE};
@@ -290,6 +307,16 @@ int encoder_from_settings(struct encoder *encoder, const struct encoder_settings
     return fields_are_in_file ? 0 : encoder_set_capacities(encoder, settings, err);
 }
 
+int encoder_write_list_names(const struct encoder *encoder, store_writer_t *writer,
+                             const char *group, struct error *err) {
+    for (size_t f = 0; f < encoder->count; f++) {
+        const char *name = field_name(&encoder->fields[f]);
+        if (encoder->fields[f].type == FIELD_LIST)
+            TRY(store_writer_append(writer, name, strlen(name) + 1, err));
+    }
+    return store_writer_end(writer, group, "list_names", STORE_CANONICAL, err);
+}
+
 void encoder_free(struct encoder *encoder) {
     for (size_t i = 0; i < encoder->count; i++) {
         json_decref(encoder->fields[i].name);
@@ -312,7 +339,7 @@ int encoder_check_sizes(const struct encoder *encoder, struct error *err) {
                              ", past 2^31 - 1, the limit; lower them",
                              field_group_names[group], sums[group]);
     }
-    return 0;
+    return check_list_names(encoder, err);
 }
 
 size_t encoder_count(const struct encoder *encoder, enum field_type type) {

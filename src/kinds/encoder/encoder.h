@@ -9,6 +9,7 @@
 
 #include "base/strtab.h"
 #include "kinds/encoder/settings.h"
+#include "store/writer.h"
 
 /* An encoder's fields are in this order. Each type has the name of its config key. */
 enum field_type {
@@ -82,6 +83,10 @@ void encoder_resize(struct encoder *encoder, const struct field *owner, uint32_t
 /* Applies the setting 'capacity'. */
 int encoder_set_capacities(struct encoder *encoder, const struct encoder_settings *settings,
                            struct error *err);
+
+/* Batches name columns after the lists, so this puts those names into the fingerprint. */
+int encoder_write_list_names(const struct encoder *encoder, store_writer_t *writer,
+                             const char *group, struct error *err);
 
 /* The number of 32-bit words that the fields take in an encoded row. */
 size_t encoder_words(const struct encoder *encoder);

@@ -1,5 +1,7 @@
 /* history: the columns that tell which items a row's user has touched. "history" has the latest
  * ones before the row's pair, in order of time, and "seen" has all that a ranking should skip. */
+#include <assert.h>
+
 #include "kinds/interactions/values.h"
 #include "sample/prefetch.h"
 
@@ -89,6 +91,7 @@ static uint64_t find_earlier(const struct interactions_plan *plan, uint32_t user
 
 /* Takes the latest pair off the ranges, of which at least one is not empty. */
 static struct event take_latest(const struct interactions_plan *plan, struct range *earlier) {
+    assert(plan->stream_set < SPLIT_COUNT);
     size_t latest = 0;
     int64_t latest_rank = -1;
     for (size_t s = 0; s <= plan->stream_set; s++) {
@@ -126,7 +129,7 @@ static void merge_by_rank(const struct interactions_plan *plan, struct range *ea
 
 static void put_history_values(const struct interactions_plan *plan, const struct row_block *rows,
                                size_t row, const struct range *ranges, size_t length) {
-    struct range earlier[SPLIT_COUNT];
+    struct range earlier[SPLIT_COUNT] = {0};
     memcpy(earlier, ranges, (plan->stream_set + 1) * sizeof *earlier);
     size_t width = (size_t)plan->history;
     values_pad_history(plan, rows, row * width, width - length);

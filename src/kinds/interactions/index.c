@@ -215,6 +215,12 @@ static void warn_of_dropped_rows(const struct index *index) {
                     "left out of evaluation",
                     index->overlap, index->settings->repeats == REPEATS_KEEP ? "event" : "pair");
     uint64_t rows = index->events.ends[SPLIT_TRAIN];
+    if (index->settings->repeats == REPEATS_KEEP && index->events.untimed &&
+        index->events.count > rows)
+        report_note(
+            report, LOG_WARNING,
+            "some files have no times, so an event that is in two splits cannot be told from "
+            "a repeat, and stays in both; give all files a time column");
     if (index->settings->repeats == OPTION_UNSET && is_notable(index->repeats, rows))
         report_note(
             report, LOG_WARNING,

@@ -97,6 +97,7 @@ static bool makes_rows(const struct source_column *column, const struct cell *ce
 static int count_rows(const struct selection *selection, const struct source_request *request,
                       const struct cell *cells, size_t *rows, struct error *err) {
     const struct source_column *first = NULL;
+    bool has_leader = false;
     *rows = 1;
     for (size_t i = 0; i < request->column_count; i++) {
         const struct source_column *column = &request->columns[i];
@@ -109,8 +110,14 @@ static int count_rows(const struct selection *selection, const struct source_req
                              first->key, *rows, column->key, cell->list.count);
         first = column;
         *rows = cell->list.count;
+        has_leader |= !column->only_in_step;
     }
-    return 0;
+    if (!first || has_leader) return 0;
+    return error_set(
+        err, -EINVAL,
+        "the column '%s' has a list where the record is one row; give it one value, or "
+        "take it out of '%s'",
+        excerpt(span_of(first->name)).text, first->key);
 }
 
 static int put_row(const struct selection *selection, const struct source_request *request,

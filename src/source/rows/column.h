@@ -44,6 +44,8 @@ struct source_column {
     const char *remedy;       /* further advice for when the column is missing, or NULL */
     const char *value_remedy; /* further advice for a value of the wrong type, or NULL */
     enum column_lists lists;
+    /* For LISTS_AS_ROWS: a list here makes no rows by itself, and must go with one that does. */
+    bool only_in_step;
     /* The column is also one of the features, whose values the caller works out from it. Blocks
      * have a placeholder for that feature. */
     bool is_feature;

@@ -181,6 +181,7 @@ int field_rows_describe(const struct field_rows *rows, const char *owner, const 
         TRY(store_writer_append(writer, shape, sizeof shape, err));
     }
     TRY(store_writer_end(writer, info_name, "fields", STORE_CANONICAL, err));
+    TRY(encoder_write_list_names(encoder, writer, info_name, err));
     for (size_t f = 0; f < encoder->count; f++)
         if (field_owns_dictionary(&encoder->fields[f]))
             TRY(write_dictionary(rows, owner, &encoder->fields[f], err));

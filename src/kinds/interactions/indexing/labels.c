@@ -36,7 +36,8 @@ struct source_column labels_column(const char *name) {
                                   .name = name,
                                   .type = COLUMN_CODE,
                                   .encode = encode_label,
-                                  .lists = LISTS_AS_ROWS};
+                                  .lists = LISTS_AS_ROWS,
+                                  .only_in_step = true};
 }
 
 /* Ends the reading at the first 0, or at a block without a 1, where the column is something else.

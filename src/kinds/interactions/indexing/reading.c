@@ -198,7 +198,10 @@ static int choose_columns(struct reading *reading, const struct index_job *job, 
 
     struct row_format *format = &reading->events->values.format;
     size_t next = format->column_count - extras.column_count;
-    for (size_t i = 0; i < next; i++) format->columns[i].lists = LISTS_AS_ROWS;
+    for (size_t i = 0; i < next; i++) {
+        format->columns[i].lists = LISTS_AS_ROWS;
+        format->columns[i].only_in_step = true;
+    }
     for (size_t i = 0; i < OWN_COLUMNS; i++) reading->numbers[i] = own[i].is_read ? next++ : UNUSED;
     return 0;
 }

@@ -24,10 +24,11 @@ static int list_new_pairs(const struct split_sets *sets, size_t earlier_splits,
     for (uint64_t i = 0; i < *count; i++) {
         struct pair pair = pairs[i];
         for (size_t split = 0; split < earlier_splits; split++) {
-            const struct pair *earlier = sets->pairs[split];
-            for (; next[split] < sets->rows[split] && earlier[next[split]].row <= pair.row;
-                 next[split]++)
-                latest_user[earlier[next[split]].column] = 1 + earlier[next[split]].row;
+            for (; next[split] < sets->rows[split]; next[split]++) {
+                struct pair earlier = sets->pairs[split][next[split]];
+                if (earlier.row > pair.row) break;
+                if (earlier.row == pair.row) latest_user[earlier.column] = 1 + pair.row;
+            }
         }
         if (latest_user[pair.column] == 1 + pair.row) continue;
         latest_user[pair.column] = 1 + pair.row;

@@ -14,7 +14,7 @@ struct scratch {
     uint64_t repeats;
 };
 
-enum placement { NOT_PLACED, PLACED_IN_TRAIN, PLACED_IN_EVALUATION };
+enum placement { NOT_PLACED, PLACED_IN_TRAIN, PLACED_IN_EVALUATION, PLACED_AT_THIS_MOMENT };
 
 struct build {
     struct timelines *timelines;
@@ -164,27 +164,28 @@ static void place_all(uint8_t *placements, const struct keyed *first, const stru
         placements[record->key] = placement;
 }
 
-/* Keeps the records of a split's files that are not also a training event: one with the same item
- * at the same time. It goes through both lists one moment at a time. Returns how many were kept. */
+/* Keeps the records of a split's files that are not also among the others: those of another split,
+ * with the same item at the same time. It goes through both lists one moment at a time. Returns how
+ * many were kept. */
 static size_t keep_new_events(const struct events *events, uint8_t *placements,
-                              const struct keyed *train, struct keyed *records, size_t count,
-                              struct timeline *timeline) {
-    const struct keyed *train_end = train + timeline->sizes[SPLIT_TRAIN];
-    place_all(placements, train, train_end, NOT_PLACED);
+                              const struct keyed *other, size_t other_count, struct keyed *records,
+                              size_t count) {
+    if (other_count == 0) return count;
+    const struct keyed *other_end = other + other_count;
+    place_all(placements, other, other_end, NOT_PLACED);
     size_t kept = 0;
     for (size_t i = 0; i < count;) {
         struct keyed moment = records[i];
-        while (train < train_end && happens_before(events, train, &moment)) train++;
-        const struct keyed *later = train;
-        while (later < train_end && !happens_before(events, &moment, later)) later++;
+        while (other < other_end && happens_before(events, other, &moment)) other++;
+        const struct keyed *later = other;
+        while (later < other_end && !happens_before(events, &moment, later)) later++;
 
-        place_all(placements, train, later, PLACED_IN_TRAIN);
+        place_all(placements, other, later, PLACED_AT_THIS_MOMENT);
         for (; i < count && !happens_before(events, &moment, &records[i]); i++)
-            if (placements[records[i].key] != PLACED_IN_TRAIN) records[kept++] = records[i];
-        place_all(placements, train, later, NOT_PLACED);
-        train = later;
+            if (placements[records[i].key] != PLACED_AT_THIS_MOMENT) records[kept++] = records[i];
+        place_all(placements, other, later, NOT_PLACED);
+        other = later;
     }
-    timeline->overlap += (uint32_t)(count - kept);
     return kept;
 }
 
@@ -207,8 +208,12 @@ static size_t apply_repeats(const struct build *build, struct scratch *scratch, 
         if (split == SPLIT_TRAIN) scratch->repeats += count_repeats(placements, records, count);
         if (split == SPLIT_TRAIN || build->events->untimed || !build->events->times.size)
             return count;
-        return keep_new_events(build->events, placements, splits->of[SPLIT_TRAIN], records, count,
-                               timeline);
+        size_t kept = keep_new_events(build->events, placements, splits->of[SPLIT_TRAIN],
+                                      timeline->sizes[SPLIT_TRAIN], records, count);
+        timeline->overlap += (uint32_t)(count - kept);
+        enum split other = split == SPLIT_VALID ? SPLIT_TEST : SPLIT_VALID;
+        return keep_new_events(build->events, placements, splits->of[other], timeline->sizes[other],
+                               records, kept);
     }
     if (build->repeats == REPEATS_LAST) reverse(records, count);
     size_t kept = keep_new_items(placements, split, records, count, timeline);
