@@ -8,6 +8,9 @@
 #include "kinds/interactions/sampler.h"
 #include "kinds/interactions/values.h"
 #include "sample/draw.h"
+#include "sample/prefetch.h"
+
+enum { WINDOWS_AHEAD = 4 }; /* of the one being filled, for prefetching */
 
 /* The part of the draw key for masks. The draws of negatives use other parts. */
 #define MASK_DRAW (UINT64_MAX - 1)
@@ -88,7 +91,12 @@ struct pending {
     size_t count;
     uint32_t users[SAMPLE_BLOCK];
     uint64_t numbers[SAMPLE_BLOCK];
-    uint32_t *places[SAMPLE_BLOCK];
+    /* Where they go, as runs of neighbouring values. */
+    struct run {
+        uint32_t *out;
+        size_t count;
+    } runs[SAMPLE_BLOCK];
+    size_t run_count;
 };
 
 struct block {
@@ -102,20 +110,35 @@ static void draw_pending(struct block *block) {
     uint32_t drawn[SAMPLE_BLOCK];
     sampler_draw(block->plan, block->rows->draw_key, pending->users, pending->numbers,
                  pending->count, drawn);
-    for (size_t i = 0; i < pending->count; i++) *pending->places[i] = drawn[i];
+    const uint32_t *next = drawn;
+    for (const struct run *run = pending->runs; run < pending->runs + pending->run_count; run++) {
+        memcpy(run->out, next, run->count * sizeof *next);
+        next += run->count;
+    }
+    pending->run_count = 0;
     pending->count = 0;
 }
 
-/* Draw j for the target at position p has the number p * negatives + j. */
-static void queue_negatives(struct block *block, uint32_t user, uint64_t target_position,
+/* For the targets at the positions [first, first + count). Draw j for the target at position p has
+ * the number p * negatives + j. */
+static void queue_negatives(struct block *block, uint32_t user, uint64_t first, size_t count,
                             uint32_t *out) {
     struct pending *pending = &block->pending;
     uint64_t per_place = (uint64_t)block->plan->negatives;
-    for (uint64_t j = 0; j < per_place; j++) {
-        pending->users[pending->count] = user;
-        pending->numbers[pending->count] = target_position * per_place + j;
-        pending->places[pending->count] = out + j;
-        pending->count++;
+    uint64_t number = first * per_place;
+    uint64_t end = number + count * per_place;
+    while (number < end) {
+        size_t added = MIN(end - number, SAMPLE_BLOCK - pending->count);
+        uint32_t *users = pending->users + pending->count;
+        uint64_t *numbers = pending->numbers + pending->count;
+        for (size_t i = 0; i < added; i++) {
+            users[i] = user;
+            numbers[i] = number + i;
+        }
+        pending->runs[pending->run_count++] = (struct run){.out = out, .count = added};
+        pending->count += added;
+        number += added;
+        out += added;
         if (pending->count == SAMPLE_BLOCK) draw_pending(block);
     }
 }
@@ -164,17 +187,20 @@ static void put_values(const struct block *block, const struct row *row,
     values_put(plan, block->rows, &plan->columns.history_values, row->first_slot + place, event);
 }
 
+static void copy_items(uint32_t *restrict items, const struct pair *restrict pairs, size_t count) {
+    for (size_t i = 0; i < count; i++) items[i] = pairs[i].column;
+}
+
 static void fill_next_items(struct block *block, const struct row *row,
                             const struct window *window) {
     const struct pair *pairs = block->plan->pairs + window->first;
     size_t length = window->length;
-    for (size_t i = 0; row->history && i < length; i++) row->history[i] = pairs[i].column;
-    for (size_t i = 0; row->target && i < length; i++) row->target[i] = pairs[i + 1].column;
+    if (row->history) copy_items(row->history, pairs, length);
+    if (row->target) copy_items(row->target, pairs + 1, length);
     if (row->target_mask) memset(row->target_mask, true, length);
     for (size_t i = 0; block->plan->values && i < length; i++) put_values(block, row, window, i);
-    size_t per_place = (size_t)block->plan->negatives;
-    for (size_t i = 0; row->negative && i < length; i++)
-        queue_negatives(block, window->user, window->first + i + 1, row->negative + i * per_place);
+    if (row->negative)
+        queue_negatives(block, window->user, window->first + 1, length, row->negative);
 }
 
 static void fill_masked(struct block *block, const struct row *row, const struct window *window,
@@ -190,7 +216,8 @@ static void fill_masked(struct block *block, const struct row *row, const struct
         if (row->target) row->target[i] = pairs[i].column;
         if (row->target_mask) row->target_mask[i] = true;
         if (row->negative)
-            queue_negatives(block, window->user, window->first + i, row->negative + i * per_place);
+            queue_negatives(block, window->user, window->first + i, 1,
+                            row->negative + i * per_place);
     }
 }
 
@@ -201,7 +228,6 @@ static void fill_sequences(const struct interactions_plan *plan, const struct ro
     bool has_negatives[SAMPLE_BLOCK];
     for (size_t i = 0; i < rows->count; i++) {
         windows[i] = find_window(plan, rows->samples[i]);
-        __builtin_prefetch(plan->pairs + windows[i].first);
         pairs->users[i] = windows[i].user;
         lengths[i] = (uint32_t)windows[i].length;
         has_negatives[i] = !sampler_is_saturated(plan, windows[i].user);
@@ -211,7 +237,12 @@ static void fill_sequences(const struct interactions_plan *plan, const struct ro
     block.plan = plan;
     block.rows = rows;
     block.pending.count = 0;
+    block.pending.run_count = 0;
     for (size_t i = 0; i < rows->count; i++) {
+        if (i + WINDOWS_AHEAD < rows->count) {
+            const struct window *ahead = &windows[i + WINDOWS_AHEAD];
+            prefetch_row(plan->pairs + ahead->first, ahead->length * sizeof *plan->pairs);
+        }
         struct row row = start_row(&block, i, &windows[i]);
         if (plan->mask == OPTION_UNSET)
             fill_next_items(&block, &row, &windows[i]);
