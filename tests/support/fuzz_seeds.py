@@ -14,7 +14,16 @@ from support.programs import ROOT
 from support.samples import write_samples
 from support.saving import to_jsonl
 
+# By the dataset's name, or else by its kind.
 OPTIONS = {
+    "events": [
+        {"shape": "sequence", "history": 3, "mask": 0.4, "values": True, "sampler": "logged"},
+        {"shape": "sequence", "history": 2, "windows": "last", "candidates": "present"},
+        {"split": "test", "sampler": "popularity", "history": 2, "values": True, "features": True},
+        {"shape": "items"},
+    ],
+    "ranking": [{"layout": "jagged"}],
+    "shops": [{"shape": "groups", "max_length": 1}],
     "interactions": [
         {"shape": "pairwise", "sampler": "popularity", "alpha": 1.5, "logq": True, "seen": True},
         {"split": "valid", "sampler": "popularity", "negatives": 3, "history": 2},
@@ -56,6 +65,7 @@ def source_cases(datasets):
     return {
         "delimited": [
             *(case(name) for name in ("interactions", "triples", "clicks", "pairs", "csv")),
+            *(case(name) for name in ("events", "ranking", "shops")),
             case("interactions", "test_negatives_path"),
             case("interactions", "test_negatives_path", b"(u0,i1)\n"),
             case("interactions", "user_map"),
@@ -120,7 +130,7 @@ def stream_seeds(daemon, seeds):
         seeds["state"].append(
             choice + json.dumps(daemon.stream(name, batch_size=3).state_dict()).encode()
         )
-        for options in [{}, *OPTIONS[info["kind"]]]:
+        for options in [{}, *OPTIONS.get(name, OPTIONS[info["kind"]])]:
             options |= {"batch_size": 4, "seed": 1, "rank": 1, "world_size": 2, "drop_last": False}
             seeds["requests"].append(choice + msgpack.packb({"op": "open", "options": options}))
             peer = Peer(daemon.endpoint)

@@ -146,7 +146,7 @@ void interactions_fill_history(const struct interactions_plan *plan, const struc
     size_t width = (size_t)plan->history;
     uint32_t lengths[SAMPLE_BLOCK];
     for (size_t i = 0; i < rows->count; i++) {
-        struct range earlier[SPLIT_COUNT];
+        struct range earlier[SPLIT_COUNT] = {0};
         uint64_t count = find_earlier(plan, pairs->users[i], pairs->positions[i], earlier);
         size_t length = MIN(count, width);
         lengths[i] = (uint32_t)length;

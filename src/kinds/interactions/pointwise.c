@@ -97,8 +97,8 @@ void interactions_fill_pointwise(const struct interactions_plan *plan, const str
             draw_items(plan, rows, pairs, lists.others, lists.other_count, items);
         for (size_t i = 0; i < positives; i++)
             items[positive_rows[i]] = all[pairs->positions[positive_rows[i]]].column;
+        if (plan->features) row_block_put(rows, plan->columns.item, items, sizeof *items);
     }
-    if (plan->features) row_block_put(rows, plan->columns.item, pairs->items, sizeof *items);
     float *labels = rows->columns[plan->columns.label];
     if (labels) {
         memset(labels, 0, rows->count * sizeof *labels);
