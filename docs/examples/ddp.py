@@ -100,5 +100,7 @@ if __name__ == "__main__":
         sys.exit(__doc__)
     dist.init_process_group("gloo")
     main(sys.argv[1], Path(sys.argv[2]), int(sys.argv[3]) if sys.argv[3:] else 3)
-    dist.barrier()  # otherwise Gloo may still be releasing the last tensor as Python exits
+    dist.barrier()
     dist.destroy_process_group()
+    # A Gloo thread that frees its last tensor while Python shuts down aborts the process.
+    os._exit(0)

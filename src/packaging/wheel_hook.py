@@ -67,6 +67,7 @@ class CondaToolchain(SystemToolchain):
             "PROTOC": f"env PATH={self.prefix}/bin protoc",
             "GENERATED": f"{self.build_folder}/generated",
             "LDFLAGS": f"-Wl,-rpath,{self.prefix}/lib",
+            "WERROR": "",  # its GCC 10 warns of missing initializers that are there
         }
 
     def licences_of(self, library: Path) -> dict[str, list[Path]]:
