@@ -63,6 +63,7 @@ static int warn_of_zeros_in(const struct index_job *job, const char *name, struc
     report_init(&unheard, NULL);
     struct source_request request = kind_request(job, &column, 1, "");
     request.report = &unheard;
+    request.threads = 1; /* each thread would hold a block, and the first block mostly decides */
 
     const char *path_with_zero = NULL;
     struct source_sink sink = {.context = &path_with_zero, .commit = look_for_zero};

@@ -234,9 +234,10 @@ int reading_run(struct events *events, const struct index_job *job,
                               .prepare = prepare,
                               .commit = commit,
                               .end = end_split};
+    /* This comes first, so that its memory is free again by the time that the events need it. */
+    if (!settings->label) TRY(labels_warn_if_unread(job, err));
     TRY(kind_read_splits(job, &request, &sink, &events->totals, err));
     note_times(&reading, job->report);
-    if (!settings->label) TRY(labels_warn_if_unread(job, err));
     /* Only a published test set looks up any more names. */
     if (settings->test_negatives_path) return 0;
     numbering_finish(&events->user_ids);
