@@ -1,5 +1,6 @@
 """Adds 1 / (the rows of its step) to a row's weight each time. See support.counting."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -37,9 +38,9 @@ def main(folder, batch_size, last_step):
     trainer = Trainer(model, arguments, train_dataset=Stream("data", batch_size=batch_size))
     trainer.train(resume_from_checkpoint=any(folder.glob("checkpoint-*")))
     np.save(folder / "weights.npy", model.weights.detach())
-    if torch.distributed.is_initialized():  # or gloo's threads may abort the exit
+    if torch.distributed.is_initialized():
         torch.distributed.barrier()
-        torch.distributed.destroy_process_group()
+        os._exit(0)  # a Gloo thread that frees a tensor while Python shuts down would abort it
 
 
 if __name__ == "__main__":
