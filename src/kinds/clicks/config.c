@@ -51,7 +51,6 @@ static const struct option_spec train_options[] =
     OPTIONS("the share of the non-clicks to keep in each epoch");
 static const struct option_spec other_options[] = OPTIONS(NULL);
 
-/* The lists 'a' and 'a_length' would both give a batch the column list_a_length. */
 /* The first of the keys of holdout: time that the config has, or NULL. */
 static const char *first_time_key(const struct clicks_settings *settings) {
     if (settings->from[SPLIT_VALID]) return "valid_from";
