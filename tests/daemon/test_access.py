@@ -16,7 +16,7 @@ import feederd
 from support.batches import digest
 from support.clients import Driver, Failure, Peer
 from support.daemons import Client, keygen
-from support.programs import BUILD, FEEDERD, SANITIZED, as_other_user, run, wait_for
+from support.programs import BUILD, SANITIZED, as_other_user, config_error, run, wait_for
 
 ME = f"user:{pwd.getpwuid(os.getuid()).pw_name}"
 MY_GROUP = f"group:{grp.getgrgid(os.getgid()).gr_name}"
@@ -220,8 +220,7 @@ def test_a_reload_applies_readers_to_open_streams_and_indexes_nothing(shared):
 )
 def test_readers_that_could_match_nobody_are_refused(ratings, readers):
     config = f"datasets:\n  data:\n    kind: interactions\n    path: {ratings}\n    readers: "
-    result = run(FEEDERD, "-c", "-", "--check", input=config + readers)
-    assert result.returncode == 1 and "config:5: dataset 'data': readers " in result.stderr
+    assert "config:5: dataset 'data': readers " in config_error(config + readers)
 
 
 # Limits

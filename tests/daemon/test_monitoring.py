@@ -12,7 +12,7 @@ import pytest
 
 import feederd
 from support.daemons import ODD_NAME, fetch, start_watched
-from support.programs import BUILD, FEEDERD, ROOT, SANITIZED, free_port, run, wait_for
+from support.programs import BUILD, FEEDERD, ROOT, SANITIZED, config_error, free_port, run, wait_for
 from support.ratings import keys_for
 from support.terminal import Terminal
 
@@ -114,8 +114,9 @@ def test_a_daemon_with_nothing_to_serve_is_alive_but_not_ready(start, tmp_path):
 
 
 def test_a_name_with_a_line_end_is_refused():
-    result = run(FEEDERD, "-c", "-", "--check", input='datasets: {"a\\"\\nb": {kind: table}}')
-    assert result.returncode == 1 and "no control or invisible characters" in result.stderr
+    assert "no control or invisible characters" in config_error(
+        'datasets: {"a\\"\\nb": {kind: table}}'
+    )
 
 
 def test_top_tells_a_slow_trainer_from_a_slow_feeder(load):

@@ -25,7 +25,7 @@ from models.clicks import (
 )
 from support.batches import all_rows
 from support.distributions import assert_uniform
-from support.programs import FEEDERD, SANITIZED, peak_memory_of, run
+from support.programs import FEEDERD, SANITIZED, config_error, peak_memory_of
 
 ROWS = synthetic_log()
 # Several chunks, so that the fit ends while other threads are reading.
@@ -316,8 +316,7 @@ def test_a_bad_log_is_explained(tiny, name):
 )
 def test_wrong_keys_are_refused_before_any_reading(keys, message):
     config = f"datasets:\n x:\n  kind: clicks\n  path: log\n  {keys}\n"
-    result = run(FEEDERD, "-c", "-", "--check", input=config)
-    assert result.returncode == 1 and message in result.stderr
+    assert message in config_error(config)
 
 
 def test_the_order_of_a_map_is_part_of_the_caches_key(start, tmp_path):

@@ -6,7 +6,7 @@ import pytest
 
 import feederd
 from models.clicks import ALL_FIELDS, LISTS, Log, check_against, clicks_keys, rich_log, write_log
-from support.programs import BUILD, FEEDERD, blocks, run
+from support.programs import BUILD, blocks, config_error, run
 
 ROWS = rich_log()
 FIELDS = ALL_FIELDS | {"lists": LISTS}
@@ -117,8 +117,7 @@ def test_capacities_and_saved_encoders(start, tmp_path):
 def test_wrong_keys_are_refused_before_any_reading(keys, message):
     fields = "categorical: [c1..c2], hashed: {h: 5}"
     config = f"datasets: {{x: {{kind: clicks, path: log, {fields}, {keys}}}}}"
-    result = run(FEEDERD, "-c", "-", "--check", input=config)
-    assert result.returncode == 1 and message in result.stderr
+    assert message in config_error(config)
 
 
 def test_the_docs_configs_run(tmp_path):

@@ -18,7 +18,7 @@ from models.clicks import (
     rich_log,
     write_log,
 )
-from support.programs import FEEDERD, ROOT, run
+from support.programs import ROOT, config_error, run
 
 ROWS = rich_log()
 KEYS = ALL_FIELDS | {"lists": LISTS}
@@ -203,5 +203,4 @@ def test_a_bad_list_is_explained(tiny, name):
 )
 def test_wrong_lists_are_refused_before_any_reading(lists, message):
     config = f"datasets:\n x:\n  kind: clicks\n  path: log\n  categorical: c\n  lists: {lists}\n"
-    result = run(FEEDERD, "-c", "-", "--check", input=config)
-    assert result.returncode == 1 and message in result.stderr
+    assert message in config_error(config)

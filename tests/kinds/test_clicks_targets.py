@@ -14,7 +14,7 @@ from models.clicks import (
     write_log,
 )
 from support.batches import all_rows
-from support.programs import FEEDERD, run
+from support.programs import config_error
 
 ROWS = rich_log()
 TARGETS = {"targets": ["click", "like", "watched"]}
@@ -178,5 +178,4 @@ def test_a_bad_log_is_explained(tiny, name):
 )
 def test_wrong_keys_are_refused_before_any_reading(keys, message):
     config = f"datasets: {{x: {{kind: clicks, path: log, categorical: c, {keys}}}}}"
-    result = run(FEEDERD, "-c", "-", "--check", input=config)
-    assert result.returncode == 1 and message in result.stderr
+    assert message in config_error(config)

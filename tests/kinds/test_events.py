@@ -20,7 +20,7 @@ from models.events import (
 from support.batches import all_rows
 from support.clients import assert_same, c_stream
 from support.distributions import assert_uniform
-from support.programs import FEEDERD, run
+from support.programs import config_error
 from support.ratings import keys_for
 
 SIDES = {"user": side_rows("user", 40), "item": side_rows("item", 400)}
@@ -297,12 +297,8 @@ def test_options_that_do_not_fit_are_refused(daemon, options, message):
 )
 def test_keys_that_do_not_fit_are_refused(keys, message):
     config = f"datasets:\n  a: {{kind: interactions, path: r.csv, {keys}}}"
-    result = run(FEEDERD, "-c", "-", "--check", input=config)
-    assert (
-        result.returncode == 1
-        and "config:2: dataset 'a'" in result.stderr
-        and message in result.stderr
-    )
+    error = config_error(config)
+    assert "config:2: dataset 'a'" in error and message in error
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ import feederd
 from models.pairs import RESERVED, Texts, pairs_keys, synthetic_texts, write_texts
 from support.batches import all_rows
 from support.distributions import assert_uniform
-from support.programs import FEEDERD, SANITIZED, run
+from support.programs import SANITIZED, config_error
 
 ROWS = synthetic_texts()
 FRACTIONS = {"valid_fraction": 0.2, "test_fraction": 0.25}
@@ -280,8 +280,7 @@ def test_a_bad_file_is_explained(tiny, name):
 
 def test_fractions_must_leave_something_to_train_on():
     keys = pairs_keys("x", valid_fraction=0.3, test_fraction=0.7)
-    result = run(FEEDERD, "-c", "-", "--check", input=json.dumps({"datasets": {"x": keys}}))
-    assert result.returncode == 1 and "leave nothing to train on" in result.stderr
+    assert "leave nothing to train on" in config_error(json.dumps({"datasets": {"x": keys}}))
 
 
 def test_jsonl_holds_whole_texts_and_a_vocabulary_that_loads(start, daemon, tmp_path):

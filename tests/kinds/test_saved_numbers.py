@@ -15,7 +15,7 @@ from models.interactions import Interactions, random_case, read_ratings, synthet
 from models.pairs import pairs_keys, synthetic_texts, write_texts
 from models.triples import as_tsv, synthetic_graph, triples_keys
 from support.batches import all_rows
-from support.programs import FEEDERD, run
+from support.programs import config_error
 from support.ratings import keys_for, write_case, write_published, write_ratings
 
 ROWS = synthetic_rows()
@@ -320,5 +320,4 @@ def test_ids_that_are_read_the_wrong_way_are_warned_of(load, tmp_path):
 )
 def test_keys_that_do_not_go_together_are_refused(keys, message):
     config = json.dumps({"datasets": {"x": keys_for("x", **keys)}})
-    result = run(FEEDERD, "-c", "-", "--check", input=config)
-    assert result.returncode == 1 and message in result.stderr
+    assert message in config_error(config)

@@ -32,6 +32,13 @@ def succeed(*command, **options):
     return result.stdout
 
 
+def config_error(config):
+    """What `feederd --check` says of a config that it must refuse."""
+    result = run(FEEDERD, "-c", "-", "--check", input=config)
+    assert result.returncode == 1, result.stderr
+    return result.stderr
+
+
 def peak_memory_of(*command):
     """In bytes. A child starts out with its parent's peak, so a small parent does the measuring."""
     code = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True); "
