@@ -53,6 +53,9 @@ struct option_spec {
      * there is a side table: its members are input keys, such as 'path', and any others that the
      * kind reads. */
     bool paths;
+    /* With paths, in a kind's table: it names a tokenizer's files, which are not among the sources.
+     */
+    bool is_tokenizer;
 };
 
 /* Starts the row of an option that is named after its field in the struct type owner. */

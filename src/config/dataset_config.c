@@ -82,7 +82,7 @@ static int list_further_paths(struct dataset_config *dataset_config, const char 
     struct source_settings *source = &dataset_config->source;
     size_t list = SPLIT_COUNT;
     for (const struct option_spec *spec = dataset_config->kind->settings; spec->name; spec++) {
-        if (!spec->paths) continue;
+        if (!spec->paths || spec->is_tokenizer) continue;
         assert(list < FILE_LISTS);
         const json_t *given = json_object_get(dataset_config->given, spec->name);
         if (spec->type != OPTION_MAP) {

@@ -11,6 +11,7 @@
 #include "sample/kernels.h"
 #include "sample/order.h"
 #include "source/source.h"
+#include "source/subwords/subwords.h"
 #include "store/store.h"
 #include "store/writer.h"
 
@@ -22,6 +23,7 @@ struct index_job {
     size_t threads;
     struct report *report;
     const char *scratch_folder;
+    subwords_t *subwords; /* NULL unless the kind's subwords_keys names a tokenizer */
     store_writer_t *writer;
     json_t *info; /* what clients see as the dataset's info, which the kind adds to */
 };
@@ -100,6 +102,10 @@ struct kind {
     /* Checks what the table of settings cannot. On failure *culprit is the config key at fault. */
     int (*check)(const void *settings, const struct source_settings *source, const char **culprit,
                  struct error *err);
+
+    /* The pretrained tokenizer that the settings name, if any. A kind without one leaves it NULL.
+     */
+    struct subwords_keys (*subwords_keys)(const void *settings);
 
     int (*index)(const struct index_job *job, struct error *err);
     /* The lookups NAME whose ids a config key NAME_map can keep stable. NULL-terminated, or NULL.
