@@ -1,5 +1,6 @@
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -26,6 +27,8 @@ def sandbox(tmp_path_factory):
         "FEEDERD_SECRET_KEY_FILE",
     ):
         os.environ.pop(name, None)
+    os.environ["FEEDERD_PYTHON"] = sys.executable
+    os.environ.setdefault("HF_HOME", str(ROOT / "build/huggingface"))
     os.environ["XDG_CACHE_HOME"] = os.environ["XDG_RUNTIME_DIR"] = str(folder)
     log = f"log_path={folder}/sanitizer"
     os.environ["ASAN_OPTIONS"] = os.environ["UBSAN_OPTIONS"] = f"{log}:print_stacktrace=1"

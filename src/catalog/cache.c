@@ -26,9 +26,32 @@ static bool starts_with_digest(const char *text) {
     return strspn(text, "0123456789abcdef") == DIGITS;
 }
 
+/* The keys as JSON text, without the names of a tokenizer's files. NULL if out of memory. */
+static char *write_keys(const struct dataset_config *config) {
+    json_t *keys = json_copy(config->resolved);
+    bool is_whole = json_object_size(keys) == json_object_size(config->resolved);
+    if (dataset_config_subwords(config).tokenizer)
+        for (const struct option_spec *spec = config->kind->settings; spec->name; spec++)
+            if (spec->is_tokenizer) json_object_del(keys, spec->name);
+    char *text = is_whole ? json_dumps(keys, JSON_COMPACT | JSON_SORT_KEYS) : NULL;
+    json_decref(keys);
+    return text;
+}
+
+static struct cache_name index_name(const char *digits, const char *tokenizer_digits) {
+    struct cache_name name = {""};
+    text_append(name.text, sizeof name.text, "%.*s-v%d%s%s.index", DIGITS, digits, STORE_VERSION,
+                *tokenizer_digits ? "-" : "", tokenizer_digits);
+    return name;
+}
+
+void cache_add_tokenizer(struct cache_name *name, struct digest content) {
+    *name = index_name(name->text, digest_hex(content).text);
+}
+
 int cache_index_name(struct cache_name *name, const struct dataset_config *config,
                      const char *folder, struct error *err) {
-    char *settings = json_dumps(config->resolved, JSON_COMPACT | JSON_SORT_KEYS);
+    char *settings = write_keys(config);
     if (!settings) return error_memory(err);
     struct digest digest = digest_of(settings, strlen(settings));
     free(settings);
@@ -36,7 +59,7 @@ int cache_index_name(struct cache_name *name, const struct dataset_config *confi
     /* A later layout or reader makes another index from the same files, under another name. */
     uint32_t revisions[] = {config->kind->layout, READER_REVISION};
     if (revisions[0] || revisions[1]) digest_chain(&digest, revisions, sizeof revisions);
-    snprintf(name->text, sizeof name->text, "%s-v%d.index", digest_hex(digest).text, STORE_VERSION);
+    *name = index_name(digest_hex(digest).text, "");
     return 0;
 }
 
@@ -154,8 +177,9 @@ void cache_sweep(const char *cache_dir, double seconds, const json_t *spared) {
     for (const struct dirent *entry = readdir(folder); entry; entry = readdir(folder)) {
         if (!starts_with_digest(entry->d_name)) continue;
         const char *rest = entry->d_name + DIGITS;
-        double limit =
-            json_object_get(spared, entry->d_name) ? INFINITY : MAX(seconds, GRACE_SECONDS);
+        bool is_spared = json_object_get(spared, entry->d_name) ||
+                         json_object_get(spared, index_name(entry->d_name, "").text);
+        double limit = is_spared ? INFINITY : MAX(seconds, GRACE_SECONDS);
         if (fnmatch("-v*.index" STORE_TEMPORARY_SUFFIX, rest, 0) == 0)
             sweep_file(dirfd(folder), entry->d_name, mode, -INFINITY); /* its writer can cope */
         else if (fnmatch("-v*.index", rest, 0) == 0 || fnmatch("-*.version", rest, 0) == 0)

@@ -24,8 +24,9 @@ static void on_damaged(void *context, struct file_id file) {
 static indexer_task_t *queue_task(struct dataset *dataset, json_t *request,
                                   struct indexer_task_calls calls) {
     struct dataset_context *shared = dataset->shared;
-    json_t *common = json_pack("{sssisI}", "name", dataset->name, "daemon", getpid(), "threads",
-                               (json_int_t)shared->config->server.threads);
+    json_t *common =
+        json_pack("{sssisIss}", "name", dataset->name, "daemon", getpid(), "threads",
+                  (json_int_t)shared->config->server.threads, "python", shared->settings->python);
     if (json_object_update_new(request, common) < 0) {
         json_decref(request);
         return NULL;

@@ -33,6 +33,7 @@ struct indexer {
     struct dataset_config dataset_config;
     struct report report;
     struct source_files files[FILE_LISTS];
+    subwords_t *subwords;     /* NULL if the dataset has no pretrained tokenizer */
     struct digest_text stamp; /* changes when a source file does */
     char folder[PATH_MAX];    /* of the config */
     struct cache_name index_name;
@@ -109,6 +110,7 @@ static int name_index(struct indexer *indexer, struct error *err) {
             relative |= indexer->files[list].items[i].path[0] != '/';
     struct cache_name name;
     TRY(cache_index_name(&name, &indexer->dataset_config, relative ? indexer->folder : NULL, err));
+    if (indexer->subwords) cache_add_tokenizer(&name, subwords_digest(indexer->subwords));
     return set_index(indexer, name.text, err);
 }
 
@@ -204,10 +206,12 @@ static int build(struct indexer *indexer, struct error *err) {
         .threads = indexer->threads,
         .report = &indexer->report,
         .scratch_folder = indexer->cache_dir,
+        .subwords = indexer->subwords,
         .writer = indexer->writer,
         .info = indexer->info,
     };
     TRY(kind->index(&job, err));
+    subwords_close(&indexer->subwords);
     TRY(check_unchanged(indexer, err));
     json_int_t bad_rows = json_integer_value(json_object_get(indexer->info, "bad_rows"));
     if (bad_rows) report_note(&indexer->report, LOG_WARNING, "bad rows skipped: %lld", bad_rows);
@@ -348,6 +352,9 @@ static int run(struct indexer *indexer, const json_t *task, struct error *err) {
     bool is_piped = source_files_piped(indexer->files);
     if (is_piped && !json_is_true(json_object_get(task, "pipes"))) return 0;
     if (is_piped) send_waits();
+    struct subwords_keys keys = dataset_config_subwords(&indexer->dataset_config);
+    const char *python = wire_text(task, "python");
+    if (keys.tokenizer) TRY(subwords_open(&indexer->subwords, keys, python, &indexer->report, err));
     bool may_build = is_piped || !json_is_false(json_object_get(task, "may_build"));
     TRY(find_or_build(indexer, may_build, err));
     if (!indexer->postponed) keep_version(indexer);
@@ -385,6 +392,7 @@ int indexer_main(const char *cache_dir, const char *folder) {
     report_init(&indexer.report, send_progress);
     int rc = chdir(folder) == 0 ? run(&indexer, task, &err)
                                 : error_system(&err, "cannot enter %s", folder);
+    subwords_close(&indexer.subwords);
     store_writer_destroy(&indexer.writer);
     if (rc < 0)
         send_message(json_pack("{ss}", "error", err.message));

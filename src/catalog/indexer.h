@@ -6,6 +6,7 @@
  * - "name": of the dataset.
  * - "threads": how many to use.
  * - "daemon": the process id of the daemon, if there is one.
+ * - "python": the interpreter for a pretrained tokenizer.
  * - "keys": the dataset's config keys.
  * - "pipes": whether sources that are pipes may be read.
  * - "may_build": if false, it only looks for a current index in the cache.

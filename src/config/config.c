@@ -27,6 +27,9 @@ const struct option_spec server_setting_table[] = {
      .max = THREAD_LIMIT},
     {KEY(cache_dir), OPTION_TEXT, .help = "where indexes are kept [$XDG_CACHE_HOME/feederd]",
      .paths = true},
+    {KEY(python), OPTION_TEXT,
+     .help = "the interpreter that runs pretrained tokenizers [$FEEDERD_PYTHON, or python3]",
+     .paths = true},
     {KEY(ring_memory), OPTION_SIZE, "1G", .help = "memory for all streams' batches together",
      .min = 1 << 20, .max = INT64_MAX},
     {KEY(max_streams), OPTION_INT, "1024", .help = "streams open at once", .min = 1,
@@ -107,6 +110,22 @@ static int read_cache_dir(const struct loading *loading, struct error *err) {
                         home && home[0] == '/' ? "feederd" : "~/.cache/feederd", err);
 }
 
+/* A name without a slash stays as it is, to be found in PATH. */
+static int read_python(const struct loading *loading, struct error *err) {
+    struct config *config = loading->config;
+    const char *python = config->server.python;
+    char path[PATH_MAX];
+    if (python && strchr(python, '/')) {
+        TRY(path_resolve(path, folder_for(loading, "python"), python, err));
+        python = path;
+    }
+    if (!python) python = getenv("FEEDERD_PYTHON");
+    json_t *value = json_string_nocheck(python && *python ? python : "python3");
+    if (json_object_set_new(config->resolved, "python", value) < 0) return error_memory(err);
+    config->server.python = json_string_value(value);
+    return 0;
+}
+
 static int read_curve_keys(const struct loading *loading, struct error *err) {
     struct config *config = loading->config;
     const char *secret = config->server.secret_key_file;
@@ -179,6 +198,8 @@ static int resolve_server(const struct loading *loading, const char **culprit, s
     TRY(read_curve_keys(loading, err));
     *culprit = "listen";
     TRY(read_endpoints(loading, err));
+    *culprit = "python";
+    TRY(read_python(loading, err));
     *culprit = "cache_dir";
     return read_cache_dir(loading, err);
 }

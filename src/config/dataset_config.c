@@ -44,6 +44,12 @@ int dataset_config_expand(json_t *given, const char *folder, const char **culpri
     return variables_expand(given, kind->settings, rules, culprit, err);
 }
 
+static bool has_row(const struct option_spec *table, const char *name) {
+    for (const struct option_spec *spec = table; spec->name; spec++)
+        if (strcmp(spec->name, name) == 0) return true;
+    return false;
+}
+
 static int refuse_stream_options(const struct dataset_config *dataset_config, const char **culprit,
                                  struct error *err) {
     const struct option_spec *tables[] = {stream_option_table,
@@ -51,6 +57,7 @@ static int refuse_stream_options(const struct dataset_config *dataset_config, co
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         for (const struct option_spec *spec = tables[i]; spec->name; spec++) {
             if (!json_object_get(dataset_config->given, spec->name)) continue;
+            if (has_row(dataset_config->kind->settings, spec->name)) continue;
             *culprit = spec->name;
             return error_set(err, -EINVAL,
                              "'%s' is an option of a stream, not a key of a dataset; give it "
@@ -174,4 +181,10 @@ void dataset_config_free(struct dataset_config *dataset_config) {
     json_decref(dataset_config->given);
     json_decref(dataset_config->resolved);
     *dataset_config = (struct dataset_config){0};
+}
+
+struct subwords_keys dataset_config_subwords(const struct dataset_config *dataset_config) {
+    const struct kind *kind = dataset_config->kind;
+    if (!kind->subwords_keys) return (struct subwords_keys){0};
+    return kind->subwords_keys(dataset_config->settings);
 }

@@ -29,3 +29,6 @@ int dataset_config_expand(json_t *given, const char *folder, const char **culpri
 int dataset_config_read(struct dataset_config *dataset_config, json_t *given, const char **culprit,
                         struct error *err);
 void dataset_config_free(struct dataset_config *dataset_config);
+
+/* The pretrained tokenizer that the keys name. Its `tokenizer` is NULL if there is none. */
+struct subwords_keys dataset_config_subwords(const struct dataset_config *dataset_config);

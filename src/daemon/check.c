@@ -27,6 +27,17 @@ static int check_server(const struct config *config, struct error *err) {
     return rc;
 }
 
+/* Only a local tokenizer's files are looked for, so that a check needs no network. */
+static int check_tokenizer(const struct dataset_config *dataset_config, struct report *report,
+                           struct error *err) {
+    struct subwords_keys keys = dataset_config_subwords(dataset_config);
+    if (!keys.tokenizer || subwords_is_on_hub(keys.tokenizer)) return 0;
+    subwords_t *subwords;
+    TRY(subwords_open(&subwords, keys, NULL, report, err));
+    subwords_close(&subwords);
+    return 0;
+}
+
 /* Whether the dataset's files can be listed. Says so either way. */
 static bool check_dataset(const struct config_dataset *dataset) {
     struct source_files files[FILE_LISTS];
@@ -34,6 +45,7 @@ static bool check_dataset(const struct config_dataset *dataset) {
     struct error err;
     report_init(&report, NULL);
     int rc = source_files_list(files, &dataset->dataset_config.source, &report, &err);
+    if (!rc) rc = check_tokenizer(&dataset->dataset_config, &report, &err);
     load_log_notes(dataset->name, report.notes, false);
 
     size_t count = 0;

@@ -53,6 +53,7 @@ static int read_config(struct reload *reload, struct error *err) {
     reload->settings.max_streams = config.server.max_streams;
     reload->settings.client_ring_memory = config.server.client_ring_memory;
     reload->settings.client_streams = config.server.client_streams;
+    reload->settings.python = config.server.python;
     reload->settings.indexers = config.server.indexers;
     reload->settings.idle_timeout_ms = config.server.idle_timeout_ms;
     reload->settings.keep_versions_ms = config.server.keep_versions_ms;

@@ -7,6 +7,7 @@ import logging
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 import threading
 import weakref
@@ -120,6 +121,7 @@ class Daemon:
             # In a session of its own, Ctrl-C in a terminal or a notebook does not reach it.
             self._process = subprocess.Popen(
                 command,
+                env={"FEEDERD_PYTHON": sys.executable, **os.environ},
                 stdin=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 encoding="utf-8",

@@ -21,6 +21,9 @@ struct subwords_keys {
 int subwords_open(subwords_t **subwords, struct subwords_keys keys, const char *python,
                   struct report *report, struct error *err);
 
+/* Whether opening this tokenizer fetches it, and so needs Python. */
+bool subwords_is_on_hub(const char *tokenizer);
+
 /* Ends the processes, and clears *subwords, which may be NULL already. */
 void subwords_close(subwords_t **subwords);
 

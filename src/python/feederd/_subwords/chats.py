@@ -1,0 +1,151 @@
+"""Turns a chat into ids, and says which of them are targets."""
+
+import os
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+from feederd._subwords.faults import BadChat, Fault
+from feederd._subwords.messages import read_messages, read_tools
+from feederd._subwords.template import Template, list_sources
+from feederd._subwords.tokenizer import Tokenizer
+from feederd._subwords.turns import Span, TurnFinder
+
+RESERVED = re.compile("[\ufdd0-\ufdd6]")
+"""The code points that serve as marks, here and in the modules `template` and `turns`."""
+BREAK = "\ufdd4"
+"""Stands inside a special token that a message spells, until the chat has been rendered."""
+
+Encode = Callable[[list[str]], list[list[int]]]
+
+
+def _any_of(tokens: Iterable[str]) -> re.Pattern[str]:
+    longest_first = sorted(tokens, key=len, reverse=True)
+    return re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
+
+
+def _change_texts(value: Any, change: Callable[[str], str]) -> Any:
+    """A copy of a JSON value with each of its texts changed."""
+    if isinstance(value, str):
+        return change(value)
+    if isinstance(value, list):
+        return [_change_texts(item, change) for item in value]
+    if isinstance(value, dict):
+        return {change(key): _change_texts(item, change) for key, item in value.items()}
+    return value
+
+
+def _count_ids_before(
+    places: list[int], text: str, ids: list[int], anchors: list[tuple[int, int]], encode: Encode
+) -> list[tuple[int, bool]]:
+    """For each place in the text: how many ids lie wholly before it, and whether one straddles it.
+
+    Not every version of `tokenizers` gives offsets. So the text up to each place is encoded, and
+    compared with the ids. It is enough to start at an anchor, which is the place and the index of a
+    special token, since what comes before one has no effect on what follows.
+    """
+    starts = [anchors[bisect_right(anchors, (place, len(ids))) - 1] for place in places]
+    prefixes = encode([text[start:place] for (start, _), place in zip(starts, places, strict=True)])
+    counts = []
+    for (_, first), prefix in zip(starts, prefixes, strict=True):
+        both: Any = [prefix, ids[first : first + len(prefix)]]
+        shared = len(os.path.commonprefix(both))
+        counts.append((first + shared, shared < len(prefix)))
+    return counts
+
+
+class _Spelling:
+    """One way to write the special tokens in a text, with the encoder that reads them so."""
+
+    def __init__(self, special_ids: Mapping[str, int], encode: Encode) -> None:
+        self._special_ids = special_ids
+        self._pattern = _any_of(special_ids)
+        self._encode = encode
+
+    def _find_anchors(self, text: str, ids: list[int]) -> list[tuple[int, int]]:
+        """Only the start of the text is one if the ids have special tokens that it does not spell."""
+        spelt = list(self._pattern.finditer(text))
+        wanted = {self._special_ids[token[0]] for token in spelt}
+        indexes = [index for index, token_id in enumerate(ids) if token_id in wanted]
+        if len(indexes) != len(spelt):
+            return [(0, 0)]
+        return [(0, 0), *zip((token.start() for token in spelt), indexes, strict=True)]
+
+    def encode(self, text: str, spans: list[Span]) -> tuple[list[int], bytearray]:
+        """An id that lies partly in a span is a target."""
+        (ids,) = self._encode([text])
+        places = [place for span in spans for place in span]
+        counts = _count_ids_before(places, text, ids, self._find_anchors(text, ids), self._encode)
+        targets = bytearray(len(ids))
+        for (first, _), (end, straddles) in zip(counts[::2], counts[1::2], strict=True):
+            end = min(end + straddles, len(ids))
+            targets[first:end] = b"\1" * (end - first)
+        return ids, targets
+
+
+class ChatEncoder:
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self._tokenizer = tokenizer
+        self._special = _any_of(tokenizer.specials)
+        self._aliases = {token: f"\ufdd5{i}\ufdd6" for token, i in tokenizer.specials.items()}
+        self._usual = _Spelling(tokenizer.specials, lambda texts: tokenizer.encode(texts, False))
+        sources = list_sources(tokenizer)
+        self._finder = self._make_finder(sources["default"])
+        self._tools_finder = self._finder
+        if "tool_use" in sources:
+            self._tools_finder = self._make_finder(sources["tool_use"])
+
+    def _make_finder(self, source: str) -> TurnFinder:
+        roles = self._tokenizer.roles
+        try:
+            return TurnFinder(Template(source, roles), self._special, roles.get("eos_token"))
+        except BadChat as cause:
+            raise Fault(f"on a trial with two questions and answers, {cause}") from cause
+
+    @property
+    def uses_date(self) -> bool:
+        return self._finder.template.uses_date or self._tools_finder.template.uses_date
+
+    @cached_property
+    def _aliased(self) -> _Spelling:
+        """Here the special tokens go by aliases, and their own spellings are text."""
+        other, real_ids = self._tokenizer.with_aliases(self._aliases)
+
+        def encode(texts: list[str]) -> list[list[int]]:
+            return [[real_ids.get(i, i) for i in ids] for ids in other.encode(texts, True)]
+
+        specials = self._tokenizer.specials
+        return _Spelling({alias: specials[token] for token, alias in self._aliases.items()}, encode)
+
+    def _break_specials(self, text: str) -> str:
+        if RESERVED.search(text):
+            raise BadChat("this chat has one of the noncharacters U+FDD0 to U+FDD6; remove it")
+        return self._special.sub(lambda token: BREAK.join(token[0]), text)
+
+    def _respell(self, text: str, spans: list[Span]) -> tuple[str, list[Span]]:
+        """Gives the template's special tokens their aliases, and mends those of the messages."""
+        places = [0, *(place for span in spans for place in span), len(text)]
+        pieces = []
+        ends = [0]
+        for start, end in zip(places, places[1:], strict=False):
+            piece = self._special.sub(lambda token: self._aliases[token[0]], text[start:end])
+            pieces.append(piece.replace(BREAK, ""))
+            ends.append(ends[-1] + len(pieces[-1]))
+        return "".join(pieces), [Span(*pair) for pair in zip(ends[1::2], ends[2::2], strict=False)]
+
+    def encode(self, chat: bytes, tools_text: bytes) -> tuple[list[int], bytearray]:
+        """Returns the ids, and a byte for each that is 1 for a target."""
+        messages = _change_texts(read_messages(chat), self._break_specials)
+        if not messages:
+            return [], bytearray()
+        tools = _change_texts(read_tools(tools_text), self._break_specials)
+        text, spans = (self._tools_finder if tools else self._finder).render(messages, tools)
+        if BREAK in text:
+            ids, targets = self._aliased.encode(*self._respell(text, spans))
+        else:
+            ids, targets = self._usual.encode(text, spans)
+        if not any(targets):
+            raise BadChat("the chat template renders nothing of this chat's answers")
+        return ids, targets

@@ -1,0 +1,146 @@
+"""Finds the assistant's turns in a rendered chat.
+
+Few templates mark those themselves. For the others, the chat is rendered a second time with marks
+around each message's content. A turn starts after the header that the template puts before an
+answer, so reasoning and tool calls belong to it, and it ends with its end-of-turn token.
+"""
+
+import os
+import re
+from typing import Any, NamedTuple
+
+from feederd._subwords.faults import BadChat
+from feederd._subwords.messages import Message, is_target
+from feederd._subwords.template import GENERATION_END, GENERATION_START, Template
+
+MARK = re.compile("\ufdd2([0-9]+)\ufdd3")
+"""Mark 2n is at the start of the content of message n, and mark 2n + 1 at its end."""
+GENERATION_MARK = re.compile(f"[{GENERATION_START}{GENERATION_END}]")
+UNCLEAR = (
+    "the assistant's part of this chat cannot be told from the rest; name a chat_template that has"
+    " {% generation %} and {% endgeneration %} around it"
+)
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+
+
+def _marked(message: Message, number: int) -> Message:
+    """The marks go inside any white space, so that a template that trims it still does."""
+    content = message.get("content", "")
+    core = content.strip()
+    if not core:
+        return message
+    before, _, after = content.partition(core)
+    marked = f"{before}\ufdd2{2 * number}\ufdd3{core}\ufdd2{2 * number + 1}\ufdd3{after}"
+    return message | {"content": marked}
+
+
+def _remove_marks(marked: str) -> tuple[str, dict[int, int]]:
+    """Returns the text, and the last place in it of each mark."""
+    pieces = MARK.split(marked)
+    places = {}
+    place = 0
+    for text, number in zip(pieces[::2], pieces[1::2], strict=False):
+        place += len(text)
+        places[int(number)] = place
+    return "".join(pieces[::2]), places
+
+
+def _tagged_turns(marked: str, messages: list[Message]) -> tuple[str, list[Span]]:
+    places = [mark.start() - n for n, mark in enumerate(GENERATION_MARK.finditer(marked))]
+    spans = [Span(*pair) for pair in zip(places[::2], places[1::2], strict=True)]
+    are_targets = [is_target(message) for message in messages if message["role"] == "assistant"]
+    if not all(are_targets):
+        if len(spans) != len(are_targets):
+            raise BadChat("the template's {% generation %} blocks do not match the weights")
+        spans = [span for span, is_kept in zip(spans, are_targets, strict=True) if is_kept]
+    return GENERATION_MARK.sub("", marked), spans
+
+
+class TurnFinder:
+    def __init__(self, template: Template, special: re.Pattern[str], eos: str | None) -> None:
+        """`special` matches any special token."""
+        self.template = template
+        self._special = special
+        self._header = ""
+        """The text that comes before an answer."""
+        self._closing = ""
+        """The text that comes after an answer, whether or not another message follows."""
+        self._stops = {eos} if eos else set()
+        """The tokens that end an assistant's turn."""
+        if not template.has_generation_tags:
+            self._study_template()
+
+    def _render_marked(self, messages: list[Message], tools: Any) -> tuple[str, dict[int, int]]:
+        marked = [_marked(message, number) for number, message in enumerate(messages)]
+        return _remove_marks(self.template.render(marked, tools))
+
+    def _study_template(self) -> None:
+        chat = [{"role": role, "content": "x"} for role in ("user", "assistant") * 2]
+        text, places = self._render_marked(chat, None)
+        if len(places) < 2 * len(chat):
+            raise BadChat(UNCLEAR)
+        before_answer = text[places[1] : places[2]]
+        question = self.template.render(chat[:1])
+        prompt = self.template.render(chat[:1], prompts=True)
+        # A prompt may go further than a finished answer's header, such as by opening a thought.
+        is_prompted = prompt.startswith(question) and text.startswith(question)
+        if is_prompted:
+            self._header = os.path.commonprefix([prompt, text[: places[2]]])[len(question) :]
+        self._header = self._header or before_answer
+
+        closings = [text[places[3] : places[4]], text[places[7] :]]
+        self._closing = os.path.commonprefix(closings)
+        last_stop = self._special.search(closings[1])
+        inner_stop = self._special.search(closings[0])
+        if last_stop:  # without one there, the inner one rather starts the next message
+            self._stops |= {stop[0] for stop in (last_stop, inner_stop) if stop}
+
+    def _find_start(self, text: str, earliest: int, latest: int, content: int | None) -> int:
+        for header in (self._header, self._header.rstrip()):
+            found = text.find(header, earliest, latest) if header else -1
+            if found >= 0:
+                return found + len(header)
+        if content is None:
+            raise BadChat(UNCLEAR)
+        return content
+
+    def _find_end(self, text: str, earliest: int, latest: int, has_calls: bool) -> int:
+        specials = list(self._special.finditer(text, earliest, latest))
+        stops = [token for token in specials if token[0] in self._stops]
+        if has_calls and not stops:  # calls may start with a token of their own, and end with one
+            stops = [token for token in specials if token.start() > earliest]
+        if stops:
+            return stops[0].end()
+        found = text.find(self._closing, earliest, latest)
+        if found < 0 or (has_calls and not self._closing):
+            raise BadChat(UNCLEAR)
+        return found + len(self._closing)
+
+    def render(self, messages: list[Message], tools: Any) -> tuple[str, list[Span]]:
+        """Returns the chat's text, and the spans of it that are targets, in order."""
+        text = self.template.render(messages, tools)
+        if self.template.has_generation_tags:
+            return _tagged_turns(text, messages)
+        unmarked, places = self._render_marked(messages, tools)
+        if unmarked != text:
+            raise BadChat(UNCLEAR)
+
+        spans = []
+        earliest = 0
+        for number, message in enumerate(messages):
+            content_start, content_end = places.get(2 * number), places.get(2 * number + 1)
+            if message["role"] != "assistant":
+                earliest = max(earliest, content_end or 0)
+                continue
+            later = (places[n] for n in range(2 * number + 2, 2 * len(messages)) if n in places)
+            latest = next((place for place in later if place >= (content_end or 0)), len(text))
+            own = content_start if content_start is not None else content_end
+            start = self._find_start(text, earliest, latest if own is None else own, content_start)
+            earliest = self._find_end(text, content_end or start, latest, "tool_calls" in message)
+            if is_target(message):
+                spans.append(Span(start, earliest))
+        return text, spans
