@@ -60,6 +60,15 @@ struct first_line_hook {
     void *context;
 };
 
+enum document_unit { DOCUMENT_FILE, DOCUMENT_LINE, DOCUMENT_PARAGRAPH };
+enum token_dtype { TOKEN_UINT16, TOKEN_UINT32 };
+
+/* For a caller whose rows are documents. Only such a caller can read plain text and token files. */
+struct source_documents {
+    int64_t unit;  /* the config key 'document': an enum document_unit, or OPTION_UNSET */
+    int64_t dtype; /* the config key 'dtype': an enum token_dtype, or OPTION_UNSET */
+};
+
 struct source_request {
     const struct source_settings *settings;
     const struct source_column *columns; /* blocks have their columns in this order */
@@ -72,11 +81,16 @@ struct source_request {
     /* A column that the config names but that is not read, or NULL. Its absence gets a warning. */
     const struct source_column *unused_column;
     struct survey *survey; /* looks for faults that show only over several files; may be NULL */
+    const struct source_documents *documents; /* NULL unless the rows are documents */
+    bool keeps_lines; /* the sink may call source_reject_row; not for a request with features */
 
     /* For source_read_unlabelled; 0 counts as 1. It does not read the last labelled_only columns.
      * The last label_count of those are labels, which its files are expected to lack. */
     size_t labelled_only;
     size_t label_count;
+
+    /* Set by source_find_columns. The output: for each column, whether the file has it. */
+    bool *found_columns;
 
     /* Set by source_read, in the copy of the request that a reader has: */
     const struct cell_rules *rules;

@@ -17,7 +17,7 @@
 #include "base/parallel.h"
 #include "source/formats/format_table.h"
 #include "source/formats/reader.h"
-#include "source/rows/names.h"
+#include "source/rows/selection.h"
 #include "source/rows/survey.h"
 
 struct pipeline {
@@ -54,6 +54,7 @@ struct task {
      * is safe in its turn, as all the file's other tasks have lower tickets. */
     bool ends_file;
     int rc;
+    bool error_has_no_line; /* the sink's prepare failed, and not on a row */
     struct error err;
     struct chunk chunk;
     struct source_block block;
@@ -116,6 +117,7 @@ static bool claim_task(struct pipeline *pipeline, struct task *task) {
     if (claimed) {
         task->ticket = pipeline->next_ticket++;
         task->chunk.error_line = 0;
+        task->error_has_no_line = false;
         int more = cut_chunk(pipeline, task);
         task->reader = pipeline->reader;
         task->rc = MIN(more, 0);
@@ -130,6 +132,32 @@ static bool claim_task(struct pipeline *pipeline, struct task *task) {
     return claimed;
 }
 
+int source_reject_row(const struct source_block *block, size_t row, struct error *err) {
+    assert(row < block->rows && block->row_lines.size >= block->rows * sizeof(size_t));
+    /* The block belongs to the worker that is calling. It is constant only to the sink. */
+    struct source_block *own = (struct source_block *)block;
+    if (block->skips_rejected_rows && !block->is_token_file && err->code == -EINVAL) {
+        block_note_bad_row(own, ((const size_t *)block->row_lines.data)[row], err);
+        return 0;
+    }
+    own->rejected_row = row;
+    own->failed_on_row = err->code == -EINVAL && !block->is_token_file;
+    return err->code;
+}
+
+/* Has the sink prepare the task's block. A failure replaces any that the task has. */
+static int prepare_block(const struct source_sink *sink, size_t worker, struct task *task) {
+    struct source_block *block = &task->block;
+    struct error err;
+    int rc = sink->prepare(sink->context, worker, block, &err);
+    if (rc >= 0) return 0;
+    task->err = err;
+    task->error_has_no_line = block->rejected_row == NO_ROW;
+    if (!task->error_has_no_line)
+        task->chunk.error_line = ((const size_t *)block->row_lines.data)[block->rejected_row];
+    return rc;
+}
+
 static int parse_chunk(const struct pipeline *pipeline, size_t worker, struct task *task) {
     const struct source_sink *sink = pipeline->sink;
     const struct reader *reader = task->reader;
@@ -138,8 +166,11 @@ static int parse_chunk(const struct pipeline *pipeline, size_t worker, struct ta
     block->path = reader->file->path;
     int rc = reader->format->parse(reader, &task->chunk, block, &task->err);
     task->chunk.error_line = block->lines;
-    if (rc != 0 || !block->rows || !sink->prepare) return rc;
-    return sink->prepare(sink->context, worker, block, &task->err);
+    if (!block->rows || !sink->prepare) return rc;
+    /* The sink may reject a row before the one that failed, and the first fault is the error. */
+    if (rc == 0 || (block->failed_on_row && pipeline->request->keeps_lines))
+        TRY(prepare_block(sink, worker, task));
+    return rc;
 }
 
 struct location {
@@ -165,7 +196,12 @@ static struct location locate(const struct reader *reader, size_t line) {
 static void locate_error(const struct pipeline *pipeline, struct task *task) {
     const struct reader *reader = task->reader;
     bool was_parsed = !task->ends_file;
-    bool had_rows = reader->rows || (was_parsed && task->block.rows);
+    bool had_rows =
+        reader->rows || (was_parsed && MIN(task->block.rows, task->block.rejected_row) > 0);
+    if (task->error_has_no_line) {
+        error_prefix(&task->err, "%s: ", reader->file->path);
+        return;
+    }
     const char *advice = NULL;
     if (!had_rows && reader->advice[0])
         advice = reader->advice;
@@ -212,7 +248,8 @@ static int check_optional_columns(struct pipeline *pipeline, const struct source
     for (size_t i = 0; i < block->column_count; i++) {
         const struct source_column *column = &pipeline->request->columns[i];
         bool present = block->columns[i].present;
-        if (pipeline->first_path && column->optional && present != pipeline->column_present[i])
+        bool must_agree = column->optional && column->type != COLUMN_JSON;
+        if (pipeline->first_path && must_agree && present != pipeline->column_present[i])
             return error_set(err, -EINVAL,
                              "%s: it has %s %s column, unlike %s; give every part the same columns",
                              block->path, present ? "a" : "no", column->key, pipeline->first_path);
@@ -246,7 +283,7 @@ static int commit_task(struct pipeline *pipeline, size_t worker, struct task *ta
         return task->err.code;
     }
     reader->line += block->lines;
-    reader->rows += block->rows + block->bad_rows;
+    reader->rows += block->rows + block->gaps.size / sizeof(size_t);
     if (!block->rows) return 0;
     TRY(check_optional_columns(pipeline, block, &task->err));
     if (reader->request->survey) survey_add_block(reader->request->survey, reader->request, block);
@@ -278,6 +315,7 @@ static int run_worker(void *context, size_t worker, size_t begin, size_t end, st
     struct task task = {0};
     const struct source_request *request = pipeline->request;
     TRY(block_init(&task.block, request->columns, request->column_count, request->rules, err));
+    task.block.skips_rejected_rows = request->settings->bad_rows == BAD_ROWS_SKIP;
     while (claim_task(pipeline, &task)) {
         if (!task.ends_file) task.rc = parse_chunk(pipeline, worker, &task);
         commit_in_turn(pipeline, worker, &task);
@@ -290,7 +328,7 @@ static int run_worker(void *context, size_t worker, size_t begin, size_t end, st
 static int run_pipeline(const struct source_request *request, const struct source_files *files,
                         const struct source_sink *sink, struct source_totals *totals,
                         struct error *err) {
-    assert(sink->commit);
+    assert(sink->commit && !(request->keeps_lines && request->features));
     struct pipeline pipeline = {
         .request = request,
         .files = files,
@@ -334,6 +372,31 @@ int source_read(const struct source_request *request, const struct source_files 
     if (!rc) rc = run_pipeline(&with_rules, files, sink, totals, err);
     value_list_free(&rules.missing);
     return rc;
+}
+
+/* A format whose fields have no names, such as LIBSVM, gets as far as its first rows. */
+static int stop_at_rows(void *context, size_t worker, const struct source_block *block,
+                        struct error *err) {
+    (void)context;
+    (void)worker;
+    return error_set(err, COLUMNS_FOUND, "%s has no named columns", block->path);
+}
+
+int source_find_columns(const struct source_request *request, const struct source_files *files,
+                        bool *present, struct error *err) {
+    memset(present, 0, request->column_count * sizeof *present);
+    struct report unheard;
+    report_init(&unheard, NULL);
+    struct source_request search = *request;
+    search.found_columns = present;
+    search.report = &unheard;
+    search.survey = NULL;
+    search.threads = 1;
+    struct source_sink sink = {.commit = stop_at_rows};
+    struct source_totals totals = {0};
+    int rc = source_read(&search, files, &sink, &totals, err);
+    report_free(&unheard);
+    return rc == COLUMNS_FOUND ? 0 : rc;
 }
 
 /* Takes a label out of names, if it is among them. The first time that one is, *with_label becomes

@@ -28,6 +28,19 @@ struct source_totals {
 int source_read(const struct source_request *request, const struct source_files *files,
                 const struct source_sink *sink, struct source_totals *totals, struct error *err);
 
+/* For a sink's prepare, if the request keeps lines: treats one of the block's rows as a bad row,
+ * for the cause that err holds on entry. Under bad_rows: skip it counts the row and returns 0, and
+ * the caller must leave the row out. Otherwise it fails, and if prepare returns that failure, the
+ * error gets the row's file and line. It always fails for a cause other than -EINVAL, and in a
+ * token file, where a row may span blocks. */
+int source_reject_row(const struct source_block *block, size_t row, struct error *err);
+
+/* Sets present[i] to whether the first file with data has column i of the request, whatever its
+ * type. The columns must be optional and named, and no file a pipe. It reads only the start of that
+ * file, and adds nothing to the report. */
+int source_find_columns(const struct source_request *request, const struct source_files *files,
+                        bool *present, struct error *err);
+
 /* Like source_read, for files that need not have the label, such as those of infer_path. The blocks
  * come without the request's last column, or its last labelled_only columns. */
 int source_read_unlabelled(const struct source_request *request, const struct source_files *files,

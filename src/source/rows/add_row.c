@@ -132,6 +132,7 @@ static int put_row(const struct selection *selection, const struct source_reques
         if (cell) TRY(block_put_inline(block, i, column, *cell, err));
     }
     if (selection->feature_count) TRY(put_features(selection, cells, block, err));
+    if (request->keeps_lines) TRY(block_keep_line(block, err));
     block->rows++;
     return 0;
 }

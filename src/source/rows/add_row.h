@@ -41,8 +41,8 @@ int add_row_explain_feature(const struct selection *selection, size_t index,
 void add_row_check_rounding(const struct selection *selection, size_t index,
                             const struct cell *cell, struct source_block *block);
 
-/* add_row for a selection without partitions or placeholders, and a block without markers of
- * missing values. */
+/* add_row for a selection without partitions or placeholders, a block without markers of
+ * missing values, and a request that keeps no lines. */
 static inline int add_row_inline(const struct selection *selection,
                                  const struct source_request *request, row_cell_fn *cell_at,
                                  void *row, struct source_block *block, struct error *err) {

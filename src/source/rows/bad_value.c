@@ -8,7 +8,9 @@
 
 /* Such as "a list", for a cell that is not single. */
 static struct excerpt describe(const struct cell *cell) {
-    return excerpt(cell->type == CELL_LIST ? span_of("a list") : cell->text);
+    if (cell->type == CELL_UNREADABLE) return excerpt(cell->text);
+    bool is_object = cell->type == CELL_JSON && cell->text.data[0] == '{';
+    return excerpt(span_of(is_object ? "an object" : "a list"));
 }
 
 /* How to write a number that has not parsed. */

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "source/rows/bad_value.h"
+#include "source/rows/int32_list.h"
 
 enum { TEXT_PAGE_BYTES = 64 << 10, MIN_CAPACITY_ROWS = 16 };
 
@@ -54,10 +55,14 @@ void block_clear(struct source_block *block) {
     for (size_t i = 0; i < block->column_count; i++) block->columns[i].present = false;
     clear_features(&block->features);
     block->rows = 0;
+    block->is_token_file = false;
+    block->lacks_bounds = false;
+    block->continues_row = false;
     block->lines = 0;
     block->bad_rows = 0;
     block->gaps.size = 0;
     block->failed_on_row = false;
+    block->rejected_row = NO_ROW;
     block->decimal_marks = (struct decimal_marks){0};
     block->has_warning = false;
     block->has_rounded_integer = false;
@@ -67,6 +72,7 @@ void block_free(struct source_block *block) {
     block_clear(block);
     array_free(&block->text_pages);
     array_free(&block->gaps);
+    array_free(&block->row_lines);
     array_free(&block->features.values);
     array_free(&block->features.indices);
     array_free(&block->features.ends);
@@ -156,6 +162,8 @@ static inline int convert(struct source_block *block, const struct source_column
         converted = cell_timestamp(cell, column->time_format, (struct timestamp *)values + at);
         break;
     case COLUMN_CODE: return put_code(column, cell, (uint32_t *)values + at, err);
+    case COLUMN_INT32:
+        return int32_of_cell(cell, (int32_t *)values + at) ? 0 : int32_explain(column, cell, err);
     default: return put_text(block, column, cell, (struct span *)values + at, err);
     }
     return converted ? 0 : bad_value_in_column(column, cell, err);
@@ -193,8 +201,9 @@ __attribute__((noinline)) static int put_value(struct source_block *block,
     struct cell meant = {.type = CELL_MISSING};
     struct cell_spelling buffer;
     if (is_marked_missing(block, cell)) {
-        if (column->type != COLUMN_TEXT && column->type != COLUMN_MEASURE)
-            return bad_value_marked_missing(column, cell, err);
+        bool may_be_missing = column->type == COLUMN_TEXT || column->type == COLUMN_MEASURE ||
+                              column->type == COLUMN_JSON;
+        if (!may_be_missing) return bad_value_marked_missing(column, cell, err);
     } else if (column->labels) {
         TRY(find_label(column, cell, &meant, err));
     } else if (column->id_noun && block->rules->numeric_ids) {
@@ -256,6 +265,11 @@ __attribute__((noinline)) static int put_list(struct source_block *block, struct
     TRY(array_reserve(&out->list_ends, (block->rows + 1) * sizeof(size_t), err));
     size_t *ends = out->list_ends.data;
     size_t first = block->rows ? ends[block->rows - 1] : 0;
+    if (column->type == COLUMN_INT32) {
+        ends[block->rows] = first;
+        if (cell->type == CELL_TEXT && is_marked_missing(block, cell)) return 0;
+        return int32_list_append(column, cell, &out->values, &ends[block->rows], err);
+    }
     if (column->id_noun) {
         size_t *end = &ends[block->rows];
         *end = first;
@@ -272,20 +286,41 @@ __attribute__((noinline)) static int put_list(struct source_block *block, struct
     return 0;
 }
 
+static int put_json(struct source_block *block, struct block_column *out,
+                    const struct source_column *column, const struct cell *json,
+                    struct error *err) {
+    struct cell text = *json;
+    text.type = CELL_TEXT;
+    return put_text(block, column, &text, (struct span *)out->values.data + block->rows, err);
+}
+
 int block_put(struct source_block *block, size_t index, const struct source_column *column,
               const struct cell *cell, struct error *err) {
     struct block_column *out = &block->columns[index];
     if (out->is_plain && cell_is_single(cell))
         return convert(block, column, cell, out->values.data, block->rows, err);
     if (column->lists == LISTS_KEPT) return put_list(block, out, column, cell, err);
+    if (column->type == COLUMN_JSON && cell->type == CELL_JSON)
+        return put_json(block, out, column, cell, err);
     return put_value(block, column, cell, out->values.data, block->rows, err);
 }
 
-int block_skip_row(struct source_block *block, struct error *err) {
-    if (block->bad_rows < BAD_ROWS_SHOWN)
-        block->first_bad_rows[block->bad_rows] =
-            (struct row_problem){.line = block->lines, .cause = *err};
+int block_keep_line(struct source_block *block, struct error *err) {
+    block->row_lines.size = block->rows * sizeof block->lines;
+    return array_append(&block->row_lines, &block->lines, sizeof block->lines, err);
+}
+
+void block_note_bad_row(struct source_block *block, size_t line, const struct error *cause) {
+    struct row_problem *shown = block->first_bad_rows;
+    size_t place = MIN(block->bad_rows, BAD_ROWS_SHOWN);
+    for (; place > 0 && shown[place - 1].line > line; place--)
+        if (place < BAD_ROWS_SHOWN) shown[place] = shown[place - 1];
+    if (place < BAD_ROWS_SHOWN) shown[place] = (struct row_problem){.line = line, .cause = *cause};
     block->bad_rows++;
+}
+
+int block_skip_row(struct source_block *block, struct error *err) {
+    block_note_bad_row(block, block->lines, err);
     return array_append(&block->gaps, &block->rows, sizeof block->rows, err);
 }
 

@@ -37,6 +37,8 @@ struct block_features {
 /* How many skipped rows, and how many warnings about rows, the user is shown. */
 enum { BAD_ROWS_SHOWN = 5 };
 
+#define NO_ROW SIZE_MAX
+
 struct row_problem {
     size_t line; /* from 0 at the start of the block */
     struct error cause;
@@ -52,16 +54,24 @@ struct source_block {
     struct block_features features; /* empty unless the request asks for features */
     size_t capacity_rows;           /* how many values each column has memory for */
 
+    /* For a file of ready token ids, whose documents may be longer than a block: */
+    bool is_token_file;
+    bool lacks_bounds;  /* the file does not say where documents end, so it is all one row */
+    bool continues_row; /* the first row is more of the last row of the block before */
+
     /* Copies of the texts that are not in the chunk. Pages never move, so spans into them last. */
     struct array text_pages; /* char * */
     size_t last_page_used_bytes;
 
     size_t lines;    /* parsed so far, including blank and bad ones; records, in a binary format */
-    size_t bad_rows; /* skipped */
-    /* A size_t for each bad row: the number of good rows before it in this block. From these a
-     * caller can number the rows as the file does. */
+    size_t bad_rows; /* skipped, by the format or through source_reject_row */
+    /* A size_t for each row that the format skipped: the number of good rows before it in this
+     * block. From these a caller can number the rows as the file does. */
     struct array gaps;
-    struct row_problem first_bad_rows[BAD_ROWS_SHOWN];
+    struct row_problem first_bad_rows[BAD_ROWS_SHOWN]; /* in the order of their lines */
+    struct array row_lines;   /* if the request keeps lines: a size_t for each row, its line */
+    bool skips_rejected_rows; /* what source_reject_row does */
+    size_t rejected_row;      /* the row that source_reject_row failed on, or NO_ROW */
     size_t
         last_field; /* the field that add_row was at, which after a failure is the one at fault */
     bool failed_on_row; /* the block's failure is a bad row, which bad_rows: skip would drop */
@@ -139,6 +149,12 @@ static inline bool block_feature_inline(const struct source_block *block, const 
         return true;
     return block_feature(block, cell, value);
 }
+
+/* For a request that keeps lines: notes that the row that is being added is at block->lines. */
+int block_keep_line(struct source_block *block, struct error *err);
+
+/* Counts a bad row, and keeps its cause if it is among the block's first. */
+void block_note_bad_row(struct source_block *block, size_t line, const struct error *cause);
 
 /* Records that the row at block->lines is skipped, for the reason that err holds on entry. */
 int block_skip_row(struct source_block *block, struct error *err);

@@ -15,6 +15,9 @@ enum cell_type {
     CELL_DOUBLE,
     CELL_TIME,
     CELL_LIST,
+    /* These two are only for a column that takes whole values. */
+    CELL_JSON,       /* a list or an object, as JSON text */
+    CELL_INT32S,     /* a list of whole numbers */
     CELL_UNREADABLE, /* a value that no conversion takes; its text says what, such as "an object" */
 };
 
@@ -24,20 +27,26 @@ struct cell_list {
     size_t count;
 };
 
+struct cell_int32s {
+    const int32_t *items;
+    size_t count;
+};
+
 struct cell {
     enum cell_type type;
-    /* These three are for CELL_TEXT, and false otherwise. */
+    /* These three are for CELL_TEXT and CELL_JSON, and false otherwise. */
     bool known_ascii;   /* the text is ASCII without NUL, so it needs no check as UTF-8 */
     bool decimal_comma; /* "4,5" is a number */
     /* The text lies in the chunk that is being parsed. So it lasts as long as the block's rows, and
      * whole words may be loaded past its end. */
     bool in_chunk;
     union {
-        struct span text;      /* CELL_TEXT and CELL_UNREADABLE */
-        int64_t whole;         /* CELL_INT */
-        double real;           /* CELL_FLOAT and CELL_DOUBLE */
-        struct timestamp time; /* CELL_TIME */
-        struct cell_list list; /* CELL_LIST */
+        struct span text;          /* CELL_TEXT, CELL_JSON and CELL_UNREADABLE */
+        int64_t whole;             /* CELL_INT */
+        double real;               /* CELL_FLOAT and CELL_DOUBLE */
+        struct timestamp time;     /* CELL_TIME */
+        struct cell_list list;     /* CELL_LIST */
+        struct cell_int32s int32s; /* CELL_INT32S */
     };
 };
 

@@ -12,6 +12,11 @@ enum column_type {
     COLUMN_INTEGER, /* int64_t; COLUMN_NO_INTEGER where a sparse row lacks the column's role */
     COLUMN_TIME,    /* struct timestamp */
     COLUMN_CODE,    /* uint32_t, from the column's encode function */
+    COLUMN_INT32,   /* int32_t; with LISTS_KEPT, a text such as "[1, 2]" or "1 2" is that list */
+    /* struct span, valid UTF-8: a list or an object as JSON, however nested, which the caller must
+     * parse and check. A text is handed over as it is, without quotes, since it may hold JSON. A
+     * missing value is empty, so some files may lack an optional column that others have. */
+    COLUMN_JSON,
 };
 
 #define COLUMN_NO_INTEGER INT64_MIN
@@ -71,6 +76,12 @@ struct source_column {
 
 static inline bool column_is_named(const struct source_column *column) {
     return column->name || column->usual_names;
+}
+
+/* Whether a format should give the column its lists in one piece, not as a cell for each item. */
+static inline bool column_takes_whole_values(const struct source_column *column) {
+    return column->type == COLUMN_JSON ||
+           (column->type == COLUMN_INT32 && column->lists == LISTS_KEPT);
 }
 
 static inline bool column_holds_text(const struct source_column *column) {

@@ -259,11 +259,19 @@ static int warn_of_absent_column(const struct selection *selection,
     return 0;
 }
 
+static int report_found_columns(const struct selection *selection,
+                                const struct source_request *request, struct error *err) {
+    for (size_t i = 0; i < request->column_count; i++)
+        request->found_columns[i] = selection->column_fields[i] != COLUMN_ABSENT;
+    return error_set(err, COLUMNS_FOUND, "the columns have been found");
+}
+
 int selection_complete(struct selection *selection, const struct source_request *request,
                        const char *path, size_t field_count, const json_t *frame_index_names,
                        struct error *err) {
     size_t max_features = MAX(field_count, selection->feature_count);
     TRY(resize_fields(selection, request->column_count, max_features, err));
+    if (request->found_columns) return report_found_columns(selection, request, err);
     if (request->unused_column) TRY(warn_of_absent_column(selection, request, path, err));
     if (!request->features) return 0;
     struct data_fields data;
@@ -272,6 +280,13 @@ int selection_complete(struct selection *selection, const struct source_request 
     if (rc == 0) rc = select_from_data_fields(selection, request, path, &data, err);
     free(data.items);
     return rc;
+}
+
+const struct source_column *selection_whole_column(const struct selection *selection,
+                                                   const struct source_request *request,
+                                                   size_t field) {
+    const struct source_column *column = column_in(selection, request, field);
+    return column && column_takes_whole_values(column) ? column : NULL;
 }
 
 bool *selection_list_fields(const struct selection *selection, const struct source_request *request,

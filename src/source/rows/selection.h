@@ -53,6 +53,10 @@ int selection_match(struct selection *selection, const struct source_request *re
 int selection_match_listed(struct selection *selection, const struct source_request *request,
                            struct error *err);
 
+/* For a request with found_columns, selection_complete fills those in and then fails with this,
+ * which ends the reading. */
+enum { COLUMNS_FOUND = -ECANCELED };
+
 /* Finds the columns that go by position and, unless the features are listed, makes a feature of
  * every field that is left. Call it after a match, or without one if the file has no names.
  * Files must come in order, since the first that has names sets the order of the features for all.
@@ -61,6 +65,11 @@ int selection_match_listed(struct selection *selection, const struct source_requ
 int selection_complete(struct selection *selection, const struct source_request *request,
                        const char *path, size_t field_count, const json_t *frame_index_names,
                        struct error *err);
+
+/* The requested column that takes the whole values of a field, or NULL. */
+const struct source_column *selection_whole_column(const struct selection *selection,
+                                                   const struct source_request *request,
+                                                   size_t field);
 
 /* A new array that says for each field whether it is selected. NULL if out of memory. */
 bool *selection_list_fields(const struct selection *selection, const struct source_request *request,

@@ -73,7 +73,7 @@ static int find_named_header(const struct csv_search *search, size_t *most_found
             size_t found;
             struct error mismatch;
             int rc = match_line(search, line, &found, &mismatch);
-            if (rc == 0) return take_named_header(search, line, err);
+            if (rc == 0 && found) return take_named_header(search, line, err);
             if (rc == -ENOMEM) return error_memory(err);
             if (found > *most_found) {
                 *most_found = found;
@@ -85,6 +85,14 @@ static int find_named_header(const struct csv_search *search, size_t *most_found
     }
     search->layout->title_lines = closest_line;
     return *most_found ? err->code : explain_no_header(search, err);
+}
+
+/* For source_find_columns, whose columns are all optional. A file without a header has none. */
+static int find_header_with_any_name(const struct csv_search *search, struct error *err) {
+    size_t found = 0;
+    if (search->request->settings->header == HEADER_FALSE) return 0;
+    int rc = find_named_header(search, &found, err);
+    return rc == -EINVAL && !found ? 0 : rc;
 }
 
 /* Starts again, as if the setting 'columns' listed the request's usual order. */
@@ -155,6 +163,7 @@ int csv_detect_layout(struct csv_layout *layout, const struct source_request *re
     TRY(check_header_size(&search, err));
     if (request->with_label) return csv_use_unlabelled_columns(&search, err);
     if (request->settings->columns) return csv_use_listed_columns(&search, err);
+    if (request->found_columns) return find_header_with_any_name(&search, err);
     if (request->usual) return find_header_or_assume_usual(&search, err);
     size_t found;
     int rc = selection_match(&layout->selection, request, NULL, &found, err);

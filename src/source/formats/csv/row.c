@@ -13,6 +13,7 @@ static bool is_list_column(const struct csv_row *row, size_t column) {
 static bool holds_numbers(const struct source_request *request, size_t index) {
     const struct source_column *column = &request->columns[index];
     if (column->labels || column->time_format || column->separator) return false;
+    if (column_takes_whole_values(column)) return false;
     if (column->id_noun) return request->rules->numeric_ids;
     if (column->type == COLUMN_CODE) return column->encodes_numbers;
     return !column_holds_text(column);
@@ -44,7 +45,7 @@ int csv_row_init(struct csv_row *row, const struct reader *reader, const struct 
     if (layout->dialect.decimal_comma || source_thousands_separator(row->request->settings))
         TRY(list_number_fields(row, err));
     row->is_plain = !row->number_fields.size && !layout->selection.partition_cells &&
-                    !layout->selection.feature_columns &&
+                    !layout->selection.feature_columns && !row->request->keeps_lines &&
                     !json_array_size(row->request->settings->missing);
     for (size_t i = 0; i < row->request->column_count; i++)
         if (is_list_column(row, i)) row->is_plain = false;

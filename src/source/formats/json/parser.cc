@@ -64,6 +64,18 @@ error_code visit_items(ondemand::value &value, int64_t member, const json_visito
     return simdjson::SUCCESS;
 }
 
+/* Container is ondemand::array or ondemand::object. */
+template <typename Container>
+error_code visit_whole(ondemand::value &value, int64_t member, const json_visitor &visitor) {
+    Container container;
+    std::string_view text;
+    CHECK(value.get(container));
+    CHECK(container.raw_json().get(text));
+    text = trim_end(text);
+    json_token token = {TOKEN_WHOLE, false, true, text.data(), text.size()};
+    return visitor.value(visitor.context, member, &token) ? simdjson::SUCCESS : stopped;
+}
+
 /* Keys seldom have escapes, and then need no copy. */
 error_code read_key(ondemand::field &field, std::string_view &key) {
     const char *start = field.key().raw();
@@ -86,6 +98,12 @@ error_code visit_members(ondemand::object &object, int64_t parent, const json_vi
             visitor.member(visitor.context, parent, key.data(), key.size(), first == '{');
         if (member == MEMBER_SKIP) continue;
         if (member == MEMBER_STOP) return stopped;
+        bool is_nested = first == '{' || first == '[';
+        if (is_nested && visitor.wants_whole && visitor.wants_whole(visitor.context, member)) {
+            CHECK(first == '{' ? visit_whole<ondemand::object>(value, member, visitor)
+                               : visit_whole<ondemand::array>(value, member, visitor));
+            continue;
+        }
         if (first == '{') {
             ondemand::object inner;
             CHECK(value.get_object().get(inner));

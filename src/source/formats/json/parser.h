@@ -16,6 +16,7 @@ enum json_token_type {
     TOKEN_WORD,   /* a number, true, false or null, or whatever else stands outside quotes */
     TOKEN_LIST,   /* the start of a list, whose items follow as tokens with is_item set */
     TOKEN_NESTED, /* an item that is a list or an object; its text is its opening bracket */
+    TOKEN_WHOLE,  /* a list or an object with all its text, of which only the depth is checked */
 };
 
 struct json_token {
@@ -35,6 +36,8 @@ struct json_visitor {
     /* If a wanted member is an object, its own members follow, with its number as their parent. */
     int64_t (*member)(void *context, int64_t parent, const char *key, size_t size, bool is_object);
     bool (*value)(void *context, int64_t member, const struct json_token *token); /* false stops */
+    /* Whether a wanted member's list or object should come as one token. May be NULL. */
+    bool (*wants_whole)(void *context, int64_t member);
 };
 
 enum json_outcome { JSON_WALKED, JSON_STOPPED, JSON_INVALID, JSON_NO_MEMORY };

@@ -8,6 +8,8 @@
 #define STRAY_MEMBER INT64_MAX
 /* The number for a key whose value should be an object, as members of that are wanted. */
 #define NO_OBJECT_MEMBER (INT64_MAX - 1)
+/* The number for a member with is_refused. */
+#define REFUSED_MEMBER (INT64_MAX - 2)
 
 int json_record_init(struct json_record *record, const struct json_schema *schema, bool is_ascii,
                      struct error *err) {
@@ -48,6 +50,15 @@ static bool refuse_stray_key(const struct json_record *record) {
     return false;
 }
 
+/* This is never skipped either. */
+static bool refuse_late_key(const struct json_record *record) {
+    error_format(record->err, -EBADMSG,
+                 "this record has '%s', unlike the first records of the file; give it to every "
+                 "record or to none",
+                 excerpt(record->stray_key).text);
+    return false;
+}
+
 static bool refuse_no_object(const struct json_record *record) {
     error_format(record->err, -EINVAL,
                  "the value of '%s' is no object, so it has no members to read; correct it",
@@ -74,6 +85,7 @@ static int64_t visit_object(struct json_record *record, size_t number) {
     if (!member->is_wanted)
         return member->has_wanted_members || record->schema->wants_all ? (int64_t)number
                                                                        : MEMBER_SKIP;
+    if (member->is_whole) return (int64_t)number;
     struct cell *cell = claim_cell(record, number);
     if (!cell) return MEMBER_STOP;
     *cell = (struct cell){.type = CELL_UNREADABLE, .text = span_of("an object")};
@@ -99,11 +111,18 @@ static int64_t visit_member(void *context, int64_t parent, const char *data, siz
         if (is_object) return visit_object(record, (size_t)number);
         if (member->is_wanted) return number;
         record->stray_key = key;
+        if (member->is_refused) return REFUSED_MEMBER;
         if (member->has_members && member->has_wanted_members) return NO_OBJECT_MEMBER;
         if (member->field != COLUMN_ABSENT) return MEMBER_SKIP;
     }
     record->stray_key = key;
     return schema->wants_all ? STRAY_MEMBER : MEMBER_SKIP;
+}
+
+static bool wants_whole(void *context, int64_t number) {
+    const struct json_schema *schema = ((const struct json_record *)context)->schema;
+    return (size_t)number < schema->paths.count &&
+           json_schema_member(schema, (size_t)number)->is_whole;
 }
 
 static bool is_word(const struct json_token *token, const char *word) {
@@ -131,7 +150,7 @@ static inline void set_cell(const struct json_record *record, const struct json_
         const char *what = token->data[0] == '[' ? "a list of lists" : "a list of objects";
         *cell = (struct cell){.type = CELL_UNREADABLE, .text = span_of(what)};
     } else {
-        cell->type = CELL_TEXT;
+        cell->type = token->type == TOKEN_WHOLE ? CELL_JSON : CELL_TEXT;
         cell->known_ascii = record->is_ascii && token->in_input;
         cell->decimal_comma = false;
         cell->in_chunk = token->in_input;
@@ -157,6 +176,7 @@ static bool visit_value(void *context, int64_t number, const struct json_token *
     }
     if (number == STRAY_MEMBER) return !has_value || refuse_stray_key(record);
     if (number == NO_OBJECT_MEMBER) return !has_value || refuse_no_object(record);
+    if (number == REFUSED_MEMBER) return !has_value || refuse_late_key(record);
     if (token->is_item) return add_item(record, (size_t)number, token);
     if (!has_value) return true;
     struct cell *cell = claim_cell(record, (size_t)number);
@@ -172,7 +192,7 @@ int json_record_read(struct json_record *record, struct span text, struct error 
     record->items.size = 0;
     record->likely_member = 0;
     record->err = err;
-    const struct json_visitor visitor = {record, visit_member, visit_value};
+    const struct json_visitor visitor = {record, visit_member, visit_value, wants_whole};
     TRY(json_walk(record->parser, text, &visitor, err));
 
     /* Only now have the items stopped moving. */

@@ -91,12 +91,12 @@ static bool collect_value(void *context, int64_t number, const struct json_token
 int json_schema_add_record(struct json_schema *schema, json_parser_t *parser, struct span record,
                            struct error *err) {
     struct collecting collecting = {.schema = schema, .err = err};
-    const struct json_visitor visitor = {&collecting, collect_member, collect_value};
+    const struct json_visitor visitor = {&collecting, collect_member, collect_value, NULL};
     return json_walk(parser, record, &visitor, err);
 }
 
 static bool is_field(const struct json_member *member) {
-    return member->has_value || !member->has_members;
+    return (member->has_value || !member->has_members) && !member->is_refused;
 }
 
 /* A new array with the paths of all members, or of the fields alone. NULL if out of memory. */
@@ -132,6 +132,50 @@ static int assume_field(struct json_schema *schema, const struct name_index *par
     do {
         TRY(add_member(schema, number, span_take(&name, "."), &number, err));
     } while (name.size && number != MEMBER_SKIP);
+    return 0;
+}
+
+/* The member that a column names, or NULL if the first records lack it. */
+static int find_member(struct json_schema *schema, const struct source_column *column,
+                       struct json_member **member, struct error *err) {
+    const char *const given[] = {column->name, NULL};
+    const char *const *spelling = column->name ? given : column->usual_names;
+    size_t number = COLUMN_ABSENT;
+    for (; spelling && *spelling && number == COLUMN_ABSENT; spelling++)
+        TRY(name_index_find(&schema->index, span_of(*spelling), &schema->path, &number, err));
+    *member = number == COLUMN_ABSENT ? NULL : json_schema_member(schema, number);
+    return 0;
+}
+
+/* An object is usually no field, as only its members are. */
+static int make_objects_fields(struct json_schema *schema, const struct source_request *request,
+                               struct error *err) {
+    for (size_t i = 0; i < request->column_count; i++) {
+        if (request->columns[i].type != COLUMN_JSON && !request->found_columns) continue;
+        struct json_member *member;
+        TRY(find_member(schema, &request->columns[i], &member, err));
+        if (member) member->has_value = true;
+    }
+    return 0;
+}
+
+/* Adds a member for each optional column of whole values that the first records lack. JSON may be
+ * missing in any row, so it can start late. A list of numbers that does is refused. */
+static int expect_late_columns(struct json_schema *schema, const struct source_request *request,
+                               struct error *err) {
+    const struct name_index no_partitions = {0};
+    for (size_t i = 0; i < request->column_count; i++) {
+        const struct source_column *column = &request->columns[i];
+        if (!column->optional || !column_takes_whole_values(column)) continue;
+        struct json_member *member;
+        TRY(find_member(schema, column, &member, err));
+        if (member) continue;
+        const char *name = column->name ? column->name : column->usual_names[0];
+        TRY(assume_field(schema, &no_partitions, span_of(name), err));
+        TRY(index_paths(schema, err));
+        TRY(find_member(schema, column, &member, err));
+        if (member) member->is_refused = column->type != COLUMN_JSON;
+    }
     return 0;
 }
 
@@ -177,6 +221,10 @@ static int mark_wanted(struct json_schema *schema, const struct source_request *
         if (!is_field(member)) continue;
         member->field = field++;
         member->is_wanted = is_selected[member->field];
+        const struct source_column *whole_column =
+            selection_whole_column(&schema->selection, request, member->field);
+        member->is_whole = whole_column != NULL;
+        member->is_optional = whole_column && whole_column->optional;
         /* A key such as "a.b" and the member b of a have one path, so go by that. */
         struct span path = strtab_get(&schema->paths, i);
         for (size_t size = 0; member->is_wanted && size < path.size; size++) {
@@ -194,6 +242,9 @@ int json_schema_select(struct json_schema *schema, const struct reader *reader, 
     const struct source_request *request = reader->request;
     schema->wants_all = request->features && !request->features->listed;
     TRY(index_paths(schema, err));
+    TRY(make_objects_fields(schema, request, err));
+    if (request->found_columns) return select_fields(schema, reader, err);
+    TRY(expect_late_columns(schema, request, err));
     size_t known = schema->paths.count;
     TRY(assume_named_fields(schema, request, err));
     if (schema->paths.count > known) TRY(index_paths(schema, err));
@@ -219,7 +270,7 @@ void json_schema_report_fields(const struct json_schema *schema, const struct re
     if (!request->survey || schema->wants_all) return;
     for (size_t i = 0; i < schema->paths.count; i++) {
         struct json_member *member = json_schema_member(schema, i);
-        if (member->is_wanted)
+        if (member->is_wanted && !member->is_optional)
             survey_add_field(request->survey, names_at(schema->selection.names, member->field),
                              atomic_load(&member->was_seen), reader->file->path);
     }

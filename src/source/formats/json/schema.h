@@ -17,9 +17,14 @@ struct json_member {
     int64_t parent;             /* the number of the member that holds it, or MEMBER_ROOT */
     size_t key_start, key_size; /* of its own key, the end of its path, among the bytes of paths */
     size_t field;   /* its number in the selection, or COLUMN_ABSENT if it only holds members */
-    bool has_value; /* one of the first records has a value here that is no object or null */
+    bool has_value; /* one of the first records has a value here that is no object or null, or the
+                       column that names it takes objects */
     bool has_members;
-    bool is_wanted; /* its value is selected */
+    bool is_wanted;   /* its value is selected */
+    bool is_whole;    /* its column takes whole values */
+    bool is_optional; /* its column is, so no record need have it */
+    /* It is an optional column that the first records lack, so no later one may have it. */
+    bool is_refused;
     bool has_wanted_members;
     atomic_bool was_seen; /* some record has had this key; parsing sets this */
 };

@@ -259,6 +259,7 @@ int sparse_add_row(const struct reader *reader, struct sparse_row *row, struct s
         TRY(keep_only_features(named, request->column_count, row, err));
     }
     if (request->features) TRY(put_features(selection_of(reader), row, block, err));
+    if (request->keeps_lines) TRY(block_keep_line(block, err));
     block->rows++;
     return 0;
 }
