@@ -1,9 +1,39 @@
 #include "base/hash.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
+
+struct hasher {
+    XXH3_state_t *state;
+    uint64_t seed;
+};
+
+hasher_t *hasher_new(uint64_t seed) {
+    hasher_t *hasher = malloc(sizeof *hasher);
+    if (!hasher) return NULL;
+    *hasher = (hasher_t){.state = XXH3_createState(), .seed = seed};
+    if (hasher->state && XXH3_64bits_reset_withSeed(hasher->state, seed) == XXH_OK) return hasher;
+    hasher_free(hasher);
+    return NULL;
+}
+
+void hasher_free(hasher_t *hasher) {
+    if (hasher) XXH3_freeState(hasher->state);
+    free(hasher);
+}
+
+void hasher_add(hasher_t *hasher, const void *data, size_t size) {
+    XXH3_64bits_update(hasher->state, data, size);
+}
+
+uint64_t hasher_finish(hasher_t *hasher) {
+    uint64_t hash = XXH3_64bits_digest(hasher->state);
+    XXH3_64bits_reset_withSeed(hasher->state, hasher->seed);
+    return hash;
+}
 
 uint64_t hash64(const void *data, size_t size) {
     return XXH3_64bits(data, size);

@@ -12,6 +12,14 @@ struct digest_text {
     char text[33]; /* 32 lower-case hex digits and a terminator */
 };
 
+/* Gives the hash of bytes that come in any number of pieces, however they are divided. */
+typedef struct hasher hasher_t;
+
+hasher_t *hasher_new(uint64_t seed); /* NULL if out of memory */
+void hasher_free(hasher_t *hasher);
+void hasher_add(hasher_t *hasher, const void *data, size_t size);
+uint64_t hasher_finish(hasher_t *hasher); /* and starts again */
+
 uint64_t hash64(const void *data, size_t size);
 struct digest digest_of(const void *data, size_t size);
 

@@ -36,6 +36,12 @@ int spool_peek(const struct spool *spool, uint64_t offset, size_t size, struct a
 
 int spool_pop(struct spool *spool, size_t size, struct array *out, struct error *err) {
     TRY(spool_peek(spool, 0, size, out, err));
+    spool_drop(spool, size);
+    return 0;
+}
+
+void spool_drop(struct spool *spool, uint64_t size) {
+    assert(size <= spool_size(spool));
     uint64_t hole_start = spool->start / HOLE_BYTES * HOLE_BYTES;
     spool->start += size;
     uint64_t hole_end = spool->start / HOLE_BYTES * HOLE_BYTES;
@@ -43,7 +49,6 @@ int spool_pop(struct spool *spool, size_t size, struct array *out, struct error 
     if (hole_end > hole_start)
         fallocate(fileno(spool->file), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
                   (off_t)hole_start, (off_t)(hole_end - hole_start));
-    return 0;
 }
 
 void spool_free(struct spool *spool) {

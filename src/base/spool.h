@@ -25,5 +25,8 @@ int spool_peek(const struct spool *spool, uint64_t offset, size_t size, struct a
 /* Replaces the content of out by the first size bytes, and removes them from queue and disk. */
 int spool_pop(struct spool *spool, size_t size, struct array *out, struct error *err);
 
+/* Removes the first size bytes from queue and disk. */
+void spool_drop(struct spool *spool, uint64_t size);
+
 /* Closes the file and leaves an empty spool, which may be used again. */
 void spool_free(struct spool *spool);

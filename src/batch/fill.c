@@ -118,6 +118,11 @@ static uint64_t measure_jagged(const struct filling *filling, const struct colum
     return total;
 }
 
+/* The values of a column of bounds that are not the kind's. */
+static uint64_t count_own_bounds(const struct filling *filling) {
+    return 1 + filling->plan->layout.rows - filling->request->order.rows;
+}
+
 size_t fill_measure(const struct plan *plan, const struct batch_request *request) {
     struct filling filling = {.plan = plan, .request = request};
     uint64_t extents[COLUMN_LIMIT];
@@ -126,6 +131,7 @@ size_t fill_measure(const struct plan *plan, const struct batch_request *request
         if (!group->selected) continue;
         extents[i] = group->jagged ? measure_jagged(&filling, group->jagged)
                                    : measure_group(&filling, i, 0, request->order.rows);
+        if (group->has_bounds) extents[i] += count_own_bounds(&filling);
     }
     return layout_batch_size(&plan->layout, extents);
 }
@@ -145,6 +151,26 @@ static void write_offsets(struct filling *filling, size_t group, int64_t *offset
     }
     for (uint64_t row = real_rows; row <= filling->plan->layout.rows; row++) offsets[row] = total;
     filling->extents[group] = (uint64_t)total;
+}
+
+static void measure_bounds(struct filling *filling, size_t group) {
+    uint64_t real_rows = filling->request->order.rows;
+    uint64_t total = 0;
+    for (uint64_t first = 0; first < real_rows; first += SAMPLE_BLOCK) {
+        *first_value_of(filling, group, first) = 1 + total;
+        total += measure_group(filling, group, first, MIN(first + SAMPLE_BLOCK, real_rows));
+    }
+    filling->extents[group] = total + count_own_bounds(filling);
+}
+
+static void write_own_bounds(const struct filling *filling, const struct batch_array *array,
+                             uint64_t width, int32_t *bounds) {
+    uint64_t rows = filling->plan->layout.rows;
+    uint64_t last = filling->extents[array->group] - 1;
+    assert(rows * width <= INT32_MAX);
+    bounds[0] = 0;
+    for (uint64_t back = 0; back < rows - filling->request->order.rows; back++)
+        bounds[last - back] = (int32_t)((rows - back) * width);
 }
 
 /* Writes the lengths of the real rows of a jagged column's lists, which start at out. It leaves the
@@ -235,7 +261,8 @@ static void start_column(struct filling *filling, const struct batch_array *arra
     filling->starts[array->column] = start;
     filling->widths[array->column] = width;
     uint64_t real_rows = filling->request->order.rows;
-    bool is_packed = shape->type == SHAPE_RAGGED || shape->type == SHAPE_JAGGED;
+    if (shape->type == SHAPE_BOUNDS) write_own_bounds(filling, array, width, (int32_t *)start);
+    bool is_packed = array->varies && shape->type != SHAPE_TRIMMED;
     if (is_packed || real_rows == layout->rows) return;
     write_padding(column, start, divide_up(real_rows, shape->chunk_size) * width,
                   divide_up(layout->rows, shape->chunk_size) * width);
@@ -252,6 +279,7 @@ size_t fill_start(const struct plan *plan, const struct batch_request *request, 
         const struct length_group *group = &layout->groups[i];
         if (group->selected && !group->ragged)
             extents[i] = measure_group(&filling, i, 0, request->order.rows);
+        if (group->selected && group->has_bounds) measure_bounds(&filling, i);
     }
 
     size_t offset = 0;
@@ -278,7 +306,7 @@ size_t fill_start(const struct plan *plan, const struct batch_request *request, 
 static uint64_t first_value_in_row(const struct filling *filling, const struct batch_array *array,
                                    uint64_t row) {
     const struct column_shape *shape = &filling->plan->layout.columns[array->column].shape;
-    if (shape->type != SHAPE_RAGGED)
+    if (shape->type != SHAPE_RAGGED && shape->type != SHAPE_BOUNDS)
         return row / shape->chunk_size * filling->widths[array->column];
     uint64_t block_start = row - row % SAMPLE_BLOCK;
     return *first_value_of(filling, array->group, block_start) +

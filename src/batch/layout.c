@@ -39,6 +39,7 @@ static struct dimensions dimensions_of(const struct batch_layout *layout,
         return (struct dimensions){2, {rows, (int64_t)limited_product(shape->width, shape->depth)}};
     case SHAPE_TRIMMED: return (struct dimensions){2, {rows, VARYING_DIMENSION}};
     case SHAPE_JAGGED:
+    case SHAPE_BOUNDS:
     case SHAPE_RAGGED: return (struct dimensions){1, {VARYING_DIMENSION}};
     }
     abort();
@@ -59,7 +60,7 @@ static void add_array(struct batch_layout *layout, struct batch_array array) {
 
 static bool has_length_group(const struct column_shape *shape) {
     return shape->type == SHAPE_TRIMMED || shape->type == SHAPE_RAGGED ||
-           shape->type == SHAPE_JAGGED;
+           shape->type == SHAPE_JAGGED || shape->type == SHAPE_BOUNDS;
 }
 
 /* The index of a trimmed or ragged column's group, which is added if it is new. */
@@ -68,7 +69,8 @@ static size_t group_of(struct batch_layout *layout, const struct column_shape *s
     struct length_group wanted = {.length_id = shape->length_id,
                                   .ragged = ragged,
                                   .greatest_width = ragged ? 0 : shape->width,
-                                  .jagged = shape->type == SHAPE_JAGGED ? shape : NULL};
+                                  .jagged = shape->type == SHAPE_JAGGED ? shape : NULL,
+                                  .has_bounds = shape->type == SHAPE_BOUNDS};
     for (size_t i = 0; i < layout->group_count; i++) {
         const struct length_group *group = &layout->groups[i];
         if (group->length_id != wanted.length_id) continue;
@@ -98,7 +100,7 @@ static void add_fixed_arrays(struct batch_layout *layout) {
                                                    .column = i,
                                                    .dtype = DTYPE_INT32,
                                                    .group = group});
-        } else if (first_in_group && layout->groups[group].ragged) {
+        } else if (first_in_group && column->shape.type == SHAPE_RAGGED) {
             add_array(layout, (struct batch_array){.role = ARRAY_OFFSETS,
                                                    .column = i,
                                                    .dtype = DTYPE_INT64,

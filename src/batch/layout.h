@@ -36,6 +36,7 @@ struct length_group {
     bool ragged;
     uint64_t greatest_width;           /* 0 if it is ragged */
     const struct column_shape *jagged; /* the shape of its one column, if that is jagged */
+    bool has_bounds;                   /* its one column has SHAPE_BOUNDS, and so no offsets */
     bool selected;                     /* whether any of its columns is sent */
 };
 

@@ -20,6 +20,10 @@ enum shape_type {
      * width fields. A column "lengths" of [width * B] has their numbers, in the same order. A
      * stream has at most one such column. */
     SHAPE_JAGGED,
+    /* [1 + sum of the rows' lengths + padding rows], int32: places in a batch of [B, width] that
+     * has been flattened. A kind writes the ends of a row's pieces. Before those comes a 0, and
+     * after them the end of each padding row. */
+    SHAPE_BOUNDS,
 };
 
 /* Make one with the functions below. */
@@ -76,4 +80,9 @@ static inline struct column_shape shape_jagged(size_t length_id, uint64_t fields
                                  .chunk_size = 1,
                                  .length_id = length_id,
                                  .lists = lists};
+}
+
+static inline struct column_shape shape_bounds(size_t length_id, uint64_t width) {
+    return (struct column_shape){
+        .type = SHAPE_BOUNDS, .width = width, .chunk_size = 1, .length_id = length_id};
 }

@@ -3,7 +3,7 @@
 #include <string.h>
 
 /* One row for each kind. kinds/NAME/config.c defines NAME_kind. */
-#define KINDS(ROW) ROW(interactions) ROW(triples) ROW(clicks) ROW(pairs) ROW(table)
+#define KINDS(ROW) ROW(interactions) ROW(triples) ROW(clicks) ROW(pairs) ROW(table) ROW(tokens)
 
 #define DECLARE(name) extern const struct kind name##_kind;
 #define LIST(name) &name##_kind,

@@ -16,6 +16,7 @@ from models.events import Events, side_rows, synthetic_events, write_events, wri
 from models.interactions import Interactions, synthetic_rows
 from models.pairs import Texts, pairs_keys, synthetic_texts, write_texts
 from models.table import Table, as_libsvm, synthetic_table, table_keys
+from models.tokens import Documents, synthetic_documents, write_documents
 from models.triples import Graph, synthetic_graph, write_graph
 from support.batches import LENGTHS, all_rows, digest, offsets_of, rows_of
 from support.clients import SharingPeer
@@ -60,6 +61,9 @@ EVENTS, SIDES = synthetic_events(), {noun: side_rows(noun, 40) for noun in ("use
 EVENT_KEYS = {"repeats": "keep", "label": "liked", "dense": ["rating"], "categorical": ["action"]}
 EVENT_KEYS |= {"holdout": "random", "test_fraction": 0.3, "min_item_users": 2}
 MODELS["events"] = Events({"train": EVENTS}, SIDES, **EVENT_KEYS)
+DOCUMENTS = synthetic_documents(masked=True)
+MODELS["documents"] = Documents(DOCUMENTS, pad_id=7)
+TOKEN_PADDING = MODELS["documents"].padding()
 LENGTHS_OF_PADDING = dict.fromkeys(LENGTHS.values(), 1)
 
 
@@ -79,6 +83,11 @@ def datasets(tmp_path_factory):
         ),
         "events": keys_for(write_events(folder / "events", EVENTS), **EVENT_KEYS)
         | {f"{noun}_features": write_side_table(folder / noun, SIDES[noun]) for noun in SIDES},
+        "documents": {
+            "kind": "tokens",
+            "path": write_documents(folder / "documents", DOCUMENTS),
+            "eos": 7,
+        },
         "graph": write_graph(folder / "graph", GRAPH),
     } | {
         name: keys_for(write_ratings(folder / name, rows), holdout="last2")
@@ -139,6 +148,19 @@ CASES = {
     ),
     "events": Case(
         "events", EVERYTHING | {"split": "test", "negatives": 3}, "76dd4daae9a685b2", EVENT_PADDING
+    ),
+    "concat": Case("documents", {"sequence_length": 8, "shift": True}, "G1", TOKEN_PADDING),
+    "whole": Case(
+        "documents",
+        {"sequence_length": 8, "packing": "whole", "cu_seqlens": True},
+        "G2",
+        TOKEN_PADDING,
+    ),
+    "unpacked": Case(
+        "documents",
+        {"sequence_length": 12, "packing": "none", "pad": "longest", "dtype": "int32"},
+        "G3",
+        TOKEN_PADDING,
     ),
     "train": Case("dense", {}, "ffc8028c6dc966d6"),
     "positives": Case("dense", {"negatives": 0}, "b77227a78208183b"),
@@ -218,6 +240,7 @@ CASES = {
     ),
 }
 FINGERPRINTS = {
+    "documents": "F1",
     "events": "b907df9f662032b5db99de7e267743a4",
     "published": "ca790c1a829449650213d5232fe582d3",
     "texts": "0fd55062a502893872d8a7589b4a9392",
@@ -296,6 +319,11 @@ def test_padding_rows_are_safe_to_look_up(daemon, case):
         for name, values in batch.items():
             if name.endswith("_offsets"):
                 assert (values[real:] == len(batch[name.removesuffix("_offsets")])).all()
+            elif name == "cu_seqlens":
+                rows, width = batch["input_ids"].shape
+                assert values[real - rows - 1 :].tolist() == [
+                    n * width for n in range(real, rows + 1)
+                ]
             elif name == "lengths":
                 assert not values.reshape(-1, ranks[0].batch_size)[:, real:].any()
             elif name == "values" and "lengths" in batch:

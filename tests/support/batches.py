@@ -37,7 +37,7 @@ def jagged_rows(batch):
 def rows_of(batch):
     """The real rows of a batch, each a tuple with one value or tuple for each column, and the side.
 
-    Texts come without their pad tokens.
+    Texts come without their pad tokens. cu_seqlens is left out, as it is not by row.
     """
     columns = []
     for name, values in batch.items():
@@ -51,7 +51,10 @@ def rows_of(batch):
             rows = list(zip(values.tolist(), batch[LENGTHS[name]].tolist(), strict=True))
             assert not any(any(row[length:]) for row, length in rows)
             columns.append([tuple(row[:length]) for row, length in rows])
-        elif name not in ("valid", "lengths") and not name.endswith("_offsets"):
+        elif "attention_mask" in batch and values.ndim == 2:
+            rows = zip(values.tolist(), batch["attention_mask"].sum(1).tolist(), strict=True)
+            columns.append([tuple(row[:length]) for row, length in rows])
+        elif name not in ("valid", "lengths", "cu_seqlens") and not name.endswith("_offsets"):
             shared_by = len(batch["valid"]) // len(values)
             values = values.repeat(shared_by, 0).tolist()
             columns.append([as_tuples(x) for x in values])

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "base/fraction.h"
 #include "source/rows/bad_value.h"
 #include "source/rows/survey.h"
 
@@ -106,6 +107,18 @@ bool kind_holds_out(const struct index_job *job, enum split split, bool asked,
     report_note(job->report, LOG_WARNING, "%s_path takes the place of %s_%s", split_names[split],
                 split_names[split], setting_suffix);
     return false;
+}
+
+int kind_check_fractions(const int64_t fractions[SPLIT_COUNT], const struct source_settings *source,
+                         const char **culprit, struct error *err) {
+    int64_t held_out = 0;
+    for (enum split split = SPLIT_VALID; split <= SPLIT_TEST; split++)
+        held_out += source->paths[split] ? 0 : fractions[split];
+    if (held_out < FRACTION_ONE) return 0;
+    *culprit = fractions[SPLIT_TEST] ? "test_fraction" : "valid_fraction";
+    return error_set(err, -EINVAL,
+                     "valid_fraction and test_fraction leave nothing to train on; keep their sum "
+                     "below 1");
 }
 
 int kind_explain_no_rows(const struct index_job *job, uint64_t bad_rows, struct error *err) {

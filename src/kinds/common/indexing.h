@@ -47,6 +47,11 @@ int kind_read_json(const struct index_job *job, const json_t *paths, json_t **va
 bool kind_holds_out(const struct index_job *job, enum split split, bool asked,
                     const char *setting_suffix);
 
+/* For a kind's `check`: refuses a valid_fraction and a test_fraction that leave no training rows.
+ */
+int kind_check_fractions(const int64_t fractions[SPLIT_COUNT], const struct source_settings *source,
+                         const char **culprit, struct error *err);
+
 /* Returns the error for a dataset whose training files gave no rows. */
 int kind_explain_no_rows(const struct index_job *job, uint64_t bad_rows, struct error *err);
 

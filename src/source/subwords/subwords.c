@@ -142,7 +142,7 @@ static int ask(subwords_t *subwords, const char *name, const struct span *texts,
 static int check_runs(const struct array *payload, size_t count, size_t item_size,
                       struct error *err) {
     const uint64_t *starts = payload->data;
-    if (payload->size / sizeof *starts <= count || starts[0] != 0)
+    if (!starts || payload->size / sizeof *starts <= count || starts[0] != 0)
         return helper_explain_nonsense(err);
     for (size_t i = 0; i < count; i++)
         if (starts[i + 1] < starts[i]) return helper_explain_nonsense(err);

@@ -1,17 +1,17 @@
 """Turns a chat into ids, and says which of them are targets."""
 
-import os
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 from feederd._subwords.faults import BadChat, Fault
 from feederd._subwords.messages import read_messages, read_tools
 from feederd._subwords.template import Template, list_sources
 from feederd._subwords.tokenizer import Tokenizer
-from feederd._subwords.turns import Span, TurnFinder
+from feederd._subwords.turns import Span, TurnFinder, shared_length
 
 RESERVED = re.compile("[\ufdd0-\ufdd6]")
 """The code points that serve as marks, here and in the modules `template` and `turns`."""
@@ -50,8 +50,7 @@ def _count_ids_before(
     prefixes = encode([text[start:place] for (start, _), place in zip(starts, places, strict=True)])
     counts = []
     for (_, first), prefix in zip(starts, prefixes, strict=True):
-        both: Any = [prefix, ids[first : first + len(prefix)]]
-        shared = len(os.path.commonprefix(both))
+        shared = shared_length(prefix, ids[first : first + len(prefix)])
         counts.append((first + shared, shared < len(prefix)))
     return counts
 
@@ -65,7 +64,7 @@ class _Spelling:
         self._encode = encode
 
     def _find_anchors(self, text: str, ids: list[int]) -> list[tuple[int, int]]:
-        """Only the start of the text is one if the ids have special tokens that it does not spell."""
+        """Where the ids and the text differ in their special tokens, only the start is one."""
         spelt = list(self._pattern.finditer(text))
         wanted = {self._special_ids[token[0]] for token in spelt}
         indexes = [index for index, token_id in enumerate(ids) if token_id in wanted]
@@ -129,7 +128,7 @@ class ChatEncoder:
         places = [0, *(place for span in spans for place in span), len(text)]
         pieces = []
         ends = [0]
-        for start, end in zip(places, places[1:], strict=False):
+        for start, end in pairwise(places):
             piece = self._special.sub(lambda token: self._aliases[token[0]], text[start:end])
             pieces.append(piece.replace(BREAK, ""))
             ends.append(ends[-1] + len(pieces[-1]))

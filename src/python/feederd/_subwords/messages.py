@@ -50,7 +50,7 @@ def _check_message(message: Any) -> Message:
     reasoning = next((message[key] for key in REASONING_KEYS if key in message), None)
     if reasoning is not None:  # templates differ in the key that they read
         message = {"thinking": reasoning} | message | {"reasoning_content": reasoning}
-    return message
+    return dict(message)
 
 
 def is_target(message: Message) -> bool:

@@ -1,8 +1,8 @@
 """Answers the indexer's requests, which come over the socket that is standard input.
 
 A message has two sizes of 64 bits, and then so many bytes of a JSON object and of a payload.
-src/source/subwords/subwords.c is the other end, and has the requests. A reply that has "error" fails
-the load.
+src/source/subwords/subwords.c is the other end, and has the requests. A reply that has "error"
+fails the load.
 """
 
 import json

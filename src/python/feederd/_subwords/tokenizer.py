@@ -66,7 +66,8 @@ class Tokenizer:
 
     def __init__(self, files: Mapping[str, bytes]) -> None:
         self.files = files
-        self._spec = _parse(files, "tokenizer.json") | {"truncation": None, "padding": None}
+        self._spec = _parse(files, "tokenizer.json")
+        self._spec.update(truncation=None, padding=None)
         model = self._spec.get("model")
         if isinstance(model, dict) and model.get("dropout"):
             model["dropout"] = None

@@ -5,8 +5,8 @@ around each message's content. A turn starts after the header that the template 
 answer, so reasoning and tool calls belong to it, and it ends with its end-of-turn token.
 """
 
-import os
 import re
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from feederd._subwords.faults import BadChat
@@ -25,6 +25,14 @@ UNCLEAR = (
 class Span(NamedTuple):
     start: int
     end: int
+
+
+def shared_length(first: Sequence[Any], second: Sequence[Any]) -> int:
+    """The length of the longest start that both have."""
+    if first == second:
+        return len(first)
+    differences = (at for at, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
+    return next(differences, min(len(first), len(second)))
 
 
 def _marked(message: Message, number: int) -> Message:
@@ -89,11 +97,11 @@ class TurnFinder:
         # A prompt may go further than a finished answer's header, such as by opening a thought.
         is_prompted = prompt.startswith(question) and text.startswith(question)
         if is_prompted:
-            self._header = os.path.commonprefix([prompt, text[: places[2]]])[len(question) :]
+            self._header = prompt[len(question) : shared_length(prompt, text[: places[2]])]
         self._header = self._header or before_answer
 
         closings = [text[places[3] : places[4]], text[places[7] :]]
-        self._closing = os.path.commonprefix(closings)
+        self._closing = closings[0][: shared_length(*closings)]
         last_stop = self._special.search(closings[1])
         inner_stop = self._special.search(closings[0])
         if last_stop:  # without one there, the inner one rather starts the next message

@@ -1,0 +1,150 @@
+/* index: from a tokens dataset's files to its corpus, and from that to its arrays and its info. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "kinds/common/indexing.h"
+#include "kinds/tokens/documents.h"
+#include "kinds/tokens/split_arrays.h"
+
+struct index {
+    const struct index_job *job;
+    struct document_rules rules;
+    struct documents *by_worker; /* [job->threads] */
+    struct token_corpus corpus;
+    struct source_totals totals;
+    uint64_t empty_count;
+    struct split_counts counts[SPLIT_COUNT];
+};
+
+static int begin_split(void *context, enum split split, struct error *err) {
+    (void)err;
+    ((struct index *)context)->corpus.split = split;
+    return 0;
+}
+
+static int prepare_block(void *context, size_t worker, const struct source_block *block,
+                         struct error *err) {
+    struct index *index = context;
+    return documents_of_block(&index->by_worker[worker], &index->rules, block, err);
+}
+
+/* The last document stays open, since the next block may have more of it. */
+static int commit_block(void *context, size_t worker, const struct source_block *block,
+                        struct error *err) {
+    (void)block;
+    struct index *index = context;
+    const struct documents *documents = &index->by_worker[worker];
+    const uint32_t *tokens = documents->tokens.data;
+    const size_t *starts = documents->starts.data;
+    size_t done = 0;
+    for (size_t i = 0; i < documents->starts.size / sizeof *starts; i++) {
+        TRY(token_corpus_append(&index->corpus, tokens + done, starts[i] - done, err));
+        TRY(token_corpus_end_document(&index->corpus, err));
+        done = starts[i];
+    }
+    index->empty_count += documents->empty_count;
+    size_t count = documents->tokens.size / sizeof *tokens;
+    return token_corpus_append(&index->corpus, tokens + done, count - done, err);
+}
+
+static int end_split(void *context, enum split split, struct error *err) {
+    (void)split;
+    return token_corpus_end_document(&((struct index *)context)->corpus, err);
+}
+
+static int read_corpus(struct index *index, struct error *err) {
+    const struct index_job *job = index->job;
+    TRY(content_find(&index->rules.content, job, err));
+    TRY(token_vocabulary_init(&index->rules.vocabulary, job, err));
+    TRY(token_corpus_init(&index->corpus, job, err));
+    index->by_worker = array_zeroed(job->threads, sizeof *index->by_worker);
+    if (!index->by_worker) return error_memory(err);
+    struct source_request request = content_request(&index->rules.content, job);
+    struct split_sink sink = {.context = index,
+                              .begin = begin_split,
+                              .prepare = prepare_block,
+                              .commit = commit_block,
+                              .end = end_split};
+    TRY(kind_read_splits(job, &request, &sink, &index->totals, err));
+    return token_corpus_finish(&index->corpus, err);
+}
+
+static void warn_about_documents(const struct index *index) {
+    const struct tokens_settings *settings = index->job->settings;
+    struct report *report = index->job->report;
+    enum tokens_content content = index->rules.content.type;
+    bool gets_eos = content == CONTENT_TEXT || content == CONTENT_COMPLETIONS;
+    if (gets_eos && !settings->eos && index->rules.vocabulary.eos_id == NO_TOKEN)
+        report_note(report, LOG_WARNING,
+                    "the tokenizer names no eos, so nothing marks a document's end; set eos to a "
+                    "token, or to none");
+    if (index->empty_count)
+        report_note(report, LOG_WARNING, "documents with %s left out: %" PRIu64,
+                    content == CONTENT_COMPLETIONS ? "an empty completion" : "no tokens",
+                    index->empty_count);
+}
+
+static int explain_no_training_documents(const struct index *index, struct error *err) {
+    const struct token_corpus *corpus = &index->corpus;
+    const char *path = index->job->files[SPLIT_TRAIN].items[0].path;
+    if (corpus->document_count && corpus->fractions[token_corpus_split(corpus, 0)])
+        return error_set(err, -ENODATA,
+                         "%s: every document has been held out, and none is left for training; "
+                         "lower the fractions, or make more documents with the key document or eos",
+                         path);
+    if (index->empty_count)
+        return error_set(err, -ENODATA, "%s: every training document is empty; check the column",
+                         path);
+    return kind_explain_no_rows(index->job, index->totals.bad_rows, err);
+}
+
+static int describe_split(const struct index *index, enum split split, struct error *err) {
+    const struct index_job *job = index->job;
+    const struct split_counts *counts = &index->counts[split];
+    TRY(kind_add_split(job, split, counts->documents, err));
+    const struct {
+        const char *name;
+        uint64_t value;
+    } fields[] = {{"num_documents", counts->documents},
+                  {"num_tokens", counts->tokens},
+                  {"num_targets", counts->targets},
+                  {"longest", counts->longest}};
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        if (split == SPLIT_TRAIN) json_object_set_new(job->info, fields[i].name, json_object());
+        json_t *by_split = json_object_get(job->info, fields[i].name);
+        json_t *value = json_integer((json_int_t)fields[i].value);
+        if (json_object_set_new(by_split, split_names[split], value) < 0) return error_memory(err);
+    }
+    return 0;
+}
+
+static int build(struct index *index, struct error *err) {
+    const struct index_job *job = index->job;
+    struct token_corpus *corpus = &index->corpus;
+    TRY(read_corpus(index, err));
+    report_progress(job->report, "writing the index", -1);
+    static const enum split order[] = {SPLIT_VALID, SPLIT_TEST, SPLIT_TRAIN};
+    for (size_t i = 0; i < COUNT_OF(order); i++)
+        TRY(split_arrays_write(corpus, order[i], job->writer, &index->counts[order[i]], err));
+    if (!index->counts[SPLIT_TRAIN].documents) return explain_no_training_documents(index, err);
+
+    warn_about_documents(index);
+    for (enum split split = SPLIT_TRAIN; split <= SPLIT_TEST; split++)
+        if (job->files[split].count || corpus->fractions[split])
+            TRY(describe_split(index, split, err));
+    TRY(token_vocabulary_write(&index->rules.vocabulary, job, index->rules.content.type,
+                               corpus->highest_id, err));
+    json_t *fields = json_pack("{sIsI}", "empty_documents", (json_int_t)index->empty_count,
+                               "bad_rows", (json_int_t)index->totals.bad_rows);
+    return kind_add_info(job, fields, err);
+}
+
+int tokens_index(const struct index_job *job, struct error *err) {
+    struct index index = {.job = job, .rules = {.job = job}};
+    int rc = build(&index, err);
+    for (size_t i = 0; index.by_worker && i < job->threads; i++)
+        documents_free(&index.by_worker[i]);
+    free(index.by_worker);
+    token_corpus_free(&index.corpus);
+    return rc;
+}
