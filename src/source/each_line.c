@@ -22,7 +22,8 @@ static int read_chunk(struct reader *reader, const struct chunk *chunk, each_lin
 static int read_file(struct reader *reader, struct chunk *chunk, each_line_fn *take, void *context,
                      struct error *err) {
     TRY(reader_open(reader, err));
-    TRY(lines_skip_top(reader, err));
+    TRY(lines_skip_rows(reader, err));
+    TRY(lines_skip_blank(reader, err));
     int more;
     while ((more = lines_cut(reader, chunk, err)) > 0)
         TRY(read_chunk(reader, chunk, take, context, err));

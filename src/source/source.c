@@ -25,6 +25,7 @@ struct pipeline {
     const struct source_files *files;
     const struct source_sink *sink;
     uint64_t bytes_total; /* of all the files, for progress */
+    size_t data_files;    /* those that are no index of another */
     atomic_bool failed;   /* *err is set, and nothing more is cut or committed */
 
     pthread_mutex_t cut_lock; /* guards the fields of this group */
@@ -109,15 +110,24 @@ static uint64_t file_size_bytes(const struct reader *reader, bool failed) {
     return (uint64_t)status->st_size;
 }
 
+/* An index is read along with the file that it describes. The caller holds cut_lock. */
+static void pass_index_files(struct pipeline *pipeline) {
+    const struct source_files *files = pipeline->files;
+    while (pipeline->next_file < files->count && files->items[pipeline->next_file].is_index)
+        pipeline->bytes_done += (uint64_t)files->items[pipeline->next_file++].status.st_size;
+}
+
 /* Gives the task its next ticket and chunk. False when there is nothing left to do. */
 static bool claim_task(struct pipeline *pipeline, struct task *task) {
     pthread_mutex_lock(&pipeline->cut_lock);
+    pass_index_files(pipeline);
     bool has_input = pipeline->reader || pipeline->next_file < pipeline->files->count;
     bool claimed = has_input && !pipeline->cut_failed && !atomic_load(&pipeline->failed);
     if (claimed) {
         task->ticket = pipeline->next_ticket++;
         task->chunk.error_line = 0;
         task->error_has_no_line = false;
+        task->block.rejected_row = NO_ROW;
         int more = cut_chunk(pipeline, task);
         task->reader = pipeline->reader;
         task->rc = MIN(more, 0);
@@ -182,6 +192,7 @@ struct location {
 static struct location locate(const struct reader *reader, size_t line) {
     struct location location;
     snprintf(location.text, sizeof location.text, "%s", reader->file->path);
+    if (reader->is_one_record) return location;
     uint64_t number = reader->line + line;
     if (!reader->format || format_is_text(reader->format))
         text_append(location.text, sizeof location.text, ":%" PRIu64, number);
@@ -203,9 +214,9 @@ static void locate_error(const struct pipeline *pipeline, struct task *task) {
         return;
     }
     const char *advice = NULL;
-    if (!had_rows && reader->advice[0])
+    if (!had_rows && reader->advice[0] && task->block.rejected_row == NO_ROW)
         advice = reader->advice;
-    else if (pipeline->files->count > 1 && !reader->started)
+    else if (pipeline->data_files > 1 && !reader->started)
         advice = "if this file is not data, move it away, or narrow the path with a glob";
     else if (had_rows && was_parsed && task->block.failed_on_row)
         advice = "bad_rows: skip drops such rows";
@@ -321,6 +332,7 @@ static int run_worker(void *context, size_t worker, size_t begin, size_t end, st
         commit_in_turn(pipeline, worker, &task);
     }
     array_free(&task.chunk.bytes);
+    array_free(&task.chunk.layout);
     block_free(&task.block);
     return 0;
 }
@@ -341,8 +353,10 @@ static int run_pipeline(const struct source_request *request, const struct sourc
     };
     pipeline.column_present = array_zeroed(request->column_count, sizeof(bool));
     if (!pipeline.column_present) return error_memory(err);
-    for (size_t i = 0; i < files->count; i++)
+    for (size_t i = 0; i < files->count; i++) {
         pipeline.bytes_total += (uint64_t)files->items[i].status.st_size;
+        pipeline.data_files += !files->items[i].is_index;
+    }
 
     struct error start_err;
     int rc = parallel_for(request->threads, request->threads, 1, run_worker, &pipeline, &start_err);

@@ -3,9 +3,12 @@
 import csv
 import io
 import json
+import os
+import threading
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 
 from support.programs import BUILD, run
 
@@ -57,10 +60,35 @@ class Unreadable(Exception):
     pass
 
 
-def dump(path, *columns, threads=3, **keys):
-    """The rows of some columns as text. A name that ends in [] asks for lists."""
-    settings = json.dumps({"path": str(path)} | keys)
+def dump_with_notes(path, *columns, threads=3, **keys):
+    """What tests/support/tools/dump_source.c prints for a path or a list of them, and its notes."""
+    settings = json.dumps({"path": path} | keys, default=str)
     result = run(BUILD / "tests/dump_source", settings, str(threads), *columns)
     if result.returncode:
+        assert result.returncode == 1, result.stderr
         raise Unreadable(result.stderr)
-    return [json.loads(line) for line in result.stdout.splitlines()]
+    return [json.loads(line) for line in result.stdout.splitlines()], result.stderr
+
+
+def dump(path, *columns, **keys):
+    """The rows of some columns as text. A name that ends in [] asks for lists."""
+    return dump_with_notes(path, *columns, **keys)[0]
+
+
+def refusal(path, *columns, **keys):
+    """The error for files that must be refused."""
+    with pytest.raises(Unreadable) as caught:
+        dump(path, *columns, **keys)
+    return str(caught.value)
+
+
+def save(path, content):
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+def piped(path, content):
+    """A FIFO that gets the content once it has a reader."""
+    os.mkfifo(path)
+    threading.Thread(target=save, args=(path, content), daemon=True).start()
+    return path

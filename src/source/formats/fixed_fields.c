@@ -2,12 +2,15 @@
 
 #include <stdlib.h>
 
-#include "source/rows/selection.h"
-
 int fixed_fields_start(struct reader *reader, const char *const *names, struct error *err) {
     struct selection *selection = calloc(1, sizeof *selection);
     if (!selection) return error_memory(err);
     reader->state = selection;
+    return fixed_fields_select(selection, reader, names, err);
+}
+
+int fixed_fields_select(struct selection *selection, struct reader *reader,
+                        const char *const *names, struct error *err) {
     json_t *list = json_array();
     size_t count = 0;
     for (; names[count]; count++) json_array_append_new(list, json_string(names[count]));

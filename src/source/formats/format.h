@@ -19,6 +19,7 @@ struct reader_format {
     const struct span *magics;
     /* For a binary format: what messages count in place of lines, such as "row". NULL for text. */
     const char *record_noun;
+    bool has_token_ids; /* and nothing else, so the key 'dtype' applies */
     /* For a text format: whether the pending text is in this format, and the request could use it.
      * May be NULL. */
     bool (*recognises_text)(const struct reader *reader);
@@ -32,8 +33,8 @@ struct reader_format {
     const char *(*describe_near_miss)(const struct reader *reader);
 
     /* Reads what comes before the records, such as a header, and advances reader->line past it.
-     * reader->pending has the start of the file, which for text has been through lines_skip_top.
-     * Files are started one at a time, in order. */
+     * reader->pending has the start of the file, which for text has been through lines_skip_rows
+     * and, unless it is plain text, lines_skip_blank. Files are started one at a time, in order. */
     int (*start)(struct reader *reader, struct error *err);
     /* Moves the next whole records to chunk. Returns 1, or 0 at the end of the file. It runs on one
      * thread at a time. */

@@ -5,10 +5,16 @@
 #include <strings.h>
 
 #include "source/formats/lines.h"
+#include "source/formats/text/guess.h"
+#include "source/io/megatron_pairs.h"
 
 /* The table of formats. Where two fit equally well, the earlier one is chosen. */
 #define FORMATS(ROW)                                                                               \
-    ROW(csv) ROW(jsonl) ROW(libsvm) ROW(ntriples) ROW(lists) ROW(parquet) ROW(arrow) ROW(recordio)
+    ROW(csv)                                                                                       \
+    ROW(jsonl)                                                                                     \
+    ROW(libsvm)                                                                                    \
+    ROW(ntriples)                                                                                  \
+    ROW(lists) ROW(parquet) ROW(arrow) ROW(recordio) ROW(text) ROW(megatron) ROW(llmc) ROW(raw)
 
 #define DECLARE(name) extern const struct reader_format name##_format;
 #define LIST(name) &name##_format,
@@ -73,16 +79,22 @@ static const struct reader_format *detect_binary(struct span first_bytes) {
 }
 
 static bool recognises(const struct reader_format *format, const struct reader *reader) {
+    /* Documents do not come in the other formats, though prose may start like them. */
+    if (reader->request->documents && format != &jsonl_format) return false;
     return format->recognises_text && format->recognises_text(reader);
+}
+
+/* Whether the settings speak of delimited text. */
+static bool is_described(const struct source_settings *settings) {
+    return settings->columns || strcasecmp(settings->delimiter, "auto") != 0;
 }
 
 static const struct reader_format *detect_text(const struct reader *reader, bool endless_lines) {
     const struct source_settings *settings = reader->request->settings;
-    bool is_described = settings->columns || strcasecmp(settings->delimiter, "auto") != 0;
     for (size_t i = 0; i < COUNT_OF(formats); i++) {
         const struct reader_format *format = formats[i];
         if (format->has_endless_lines != endless_lines) continue;
-        if (!(format->yields_to_settings && is_described) && recognises(format, reader))
+        if (!(format->yields_to_settings && is_described(settings)) && recognises(format, reader))
             return format;
     }
     return NULL;
@@ -105,18 +117,88 @@ static void write_advice(struct reader *reader, bool is_guessed) {
     if (!*out && is_guessed && reader->format == &libsvm_format)
         text_append(out, sizeof reader->advice,
                     "this file was taken for LIBSVM; if it is delimited text, set format: csv");
+    if (!*out && is_guessed && reader->request->documents)
+        text_append(out, sizeof reader->advice, "if this file is plain text, set format: text");
+}
+
+/* Chooses among the binary formats, and leaves *format NULL if none fits. A bare array of token ids
+ * may start with any bytes, so the file beside it counts for more than a magic. */
+static void choose_binary(const struct reader *reader, const struct reader_format **format) {
+    const struct source_documents *documents = reader->request->documents;
+    char index_path[PATH_MAX];
+    if (megatron_index_beside(reader->file->path, index_path) &&
+        (documents || megatron_is_index(index_path)))
+        *format = &megatron_format;
+    if (!*format) *format = detect_binary(reader_pending(reader));
+    if (!*format && documents && documents->dtype != OPTION_UNSET) *format = &raw_format;
+}
+
+/* A key that does not apply to the format shows that the user takes the file for something else. */
+static int check_document_keys(const struct source_documents *documents,
+                               const struct reader_format *format, struct error *err) {
+    if (documents->unit != OPTION_UNSET && format != &text_format)
+        return error_set(err, -EINVAL,
+                         "the key 'document' is for plain text, not for the format %s; remove it",
+                         format->name);
+    if (documents->dtype != OPTION_UNSET && !format->has_token_ids)
+        return error_set(err, -EINVAL,
+                         "the key 'dtype' is for token files, not for the format %s; remove it",
+                         format->name);
+    return 0;
+}
+
+/* Any bytes pass for raw ids, so a header of another format would be read as some. */
+static int check_raw_is_bare(const struct reader *reader, struct error *err) {
+    const struct reader_format *marked = detect_binary(reader_pending(reader));
+    if (!marked || marked == &raw_format) return 0;
+    return error_set(err, -EINVAL,
+                     "it starts like the format %s, not like raw ids; remove the key 'format'",
+                     marked->name);
+}
+
+static int take_binary(struct reader *reader, const struct reader_format *format,
+                       struct error *err) {
+    const struct source_documents *documents = reader->request->documents;
+    reader->format = format;
+    if (documents) TRY(check_document_keys(documents, format, err));
+    return documents && format == &raw_format ? check_raw_is_bare(reader, err) : 0;
+}
+
+/* For a caller whose rows are documents, under format: auto. */
+static int choose_plain_text(struct reader *reader, const struct reader_format **format,
+                             struct error *err) {
+    const struct source_request *request = reader->request;
+    bool has_unit = request->documents->unit != OPTION_UNSET;
+    bool may_be_plain =
+        !is_described(request->settings) && request->settings->header != HEADER_TRUE;
+    if (has_unit || (may_be_plain && guess_is_plain_text(reader))) {
+        *format = &text_format;
+    } else if (guess_is_binary(reader)) {
+        reader->is_one_record = true;
+        return error_set(err, -EINVAL,
+                         "it is binary, and has no header that feederd knows; for bare token ids, "
+                         "set format: raw and dtype: uint16 or uint32, and for text, set "
+                         "'encoding'");
+    }
+    return 0;
 }
 
 int format_choose(struct reader *reader, struct error *err) {
+    const struct source_documents *documents = reader->request->documents;
     const struct reader_format *format;
     TRY(format_find(reader->request->settings->format, &format, err));
     bool is_guessed = !format;
-    if (!format) format = detect_binary(reader_pending(reader));
-    if (format && !format_is_text(format)) {
+    if (!format) choose_binary(reader, &format);
+    if (format && !format_is_text(format)) return take_binary(reader, format, err);
+
+    TRY(lines_skip_rows(reader, err));
+    if (!format && documents) TRY(choose_plain_text(reader, &format, err));
+    if (format && documents) TRY(check_document_keys(documents, format, err));
+    if (format == &text_format) {
         reader->format = format;
         return 0;
     }
-    TRY(lines_skip_top(reader, err));
+    TRY(lines_skip_blank(reader, err));
     if (!format) format = detect_text(reader, true);
     if (!format || !format->has_endless_lines) TRY(lines_read_top(reader, err));
     if (!format) format = detect_text(reader, false);

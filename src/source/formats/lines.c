@@ -7,24 +7,24 @@ bool lines_is_blank(const struct reader *reader, const char *line) {
     return ends_line(line[strspn(line, ignored)]);
 }
 
-/* Drops *rows_to_skip lines from pending, counting that down, and then any blank lines. Returns
+/* Drops *rows_to_skip lines from pending, counting that down, or blank lines if it is NULL. Returns
  * false if it needs more input to finish. */
 static bool skip_pending_lines(struct reader *reader, int64_t *rows_to_skip) {
     char *start = reader->pending.data;
     char *end = reader_pending_end(reader);
     char *line = start;
     bool finished = true;
-    while (line < end && (*rows_to_skip > 0 || lines_is_blank(reader, line))) {
+    while (line < end && (rows_to_skip ? *rows_to_skip > 0 : lines_is_blank(reader, line))) {
         char *next = line_next(line, end);
         if (next >= end && !reader->ended) {
             finished = false;
             break;
         }
         line = MIN(next, end);
-        *rows_to_skip -= 1;
+        if (rows_to_skip) *rows_to_skip -= 1;
         reader->line++;
     }
-    reader_drop(reader, (size_t)(line - start));
+    if (line > start) reader_drop(reader, (size_t)(line - start));
     return finished;
 }
 
@@ -38,12 +38,17 @@ static bool has_top_lines(const struct reader *reader) {
     return line < end;
 }
 
-int lines_skip_top(struct reader *reader, struct error *err) {
+int lines_skip_rows(struct reader *reader, struct error *err) {
     size_t mark_size = lines_byte_order_mark_size(reader->pending.data);
     if (mark_size) reader_drop(reader, mark_size);
     int64_t rows_to_skip = reader->request->settings->skip_rows;
     while (!skip_pending_lines(reader, &rows_to_skip))
         TRY(reader_read_more(reader, &reader->line, err));
+    return 0;
+}
+
+int lines_skip_blank(struct reader *reader, struct error *err) {
+    while (!skip_pending_lines(reader, NULL)) TRY(reader_read_more(reader, &reader->line, err));
     return 0;
 }
 

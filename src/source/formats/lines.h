@@ -16,8 +16,11 @@ static inline size_t lines_byte_order_mark_size(const char *line) {
     return strncmp(line, BYTE_ORDER_MARK, size) == 0 ? size : 0;
 }
 
-/* Drops a byte order mark, skip_rows lines and any blank lines after those. */
-int lines_skip_top(struct reader *reader, struct error *err);
+/* Drops a byte order mark and skip_rows lines. */
+int lines_skip_rows(struct reader *reader, struct error *err);
+
+/* Drops the blank lines at the start of pending. */
+int lines_skip_blank(struct reader *reader, struct error *err);
 
 /* Reads until pending holds TOP_LINES lines or the rest of the file. */
 int lines_read_top(struct reader *reader, struct error *err);

@@ -12,7 +12,8 @@ static void terminate(struct array *text) {
 
 int reader_open(struct reader *reader, struct error *err) {
     assert(!reader->input && reader->line == 1);
-    TRY(input_open(&reader->input, reader->file, reader->request->settings, err));
+    bool may_be_bare = reader->request->documents != NULL;
+    TRY(input_open(&reader->input, reader->file, reader->request->settings, may_be_bare, err));
     return reader_read_more(reader, &reader->line, err);
 }
 
@@ -60,6 +61,14 @@ int reader_take(struct reader *reader, size_t size, struct chunk *chunk, struct 
     terminate(&chunk->bytes);
     terminate(&reader->pending);
     return 0;
+}
+
+int reader_require_documents(const struct reader *reader, struct error *err) {
+    if (reader->request->documents) return 0;
+    return error_set(err, -EINVAL,
+                     "the format %s is only for kind: tokens; change the kind, or save the data "
+                     "in another format",
+                     reader->format->name);
 }
 
 int reader_bad_row(const struct reader *reader, struct source_block *block, struct error *err) {

@@ -22,6 +22,7 @@ struct reader {
     void *state;                        /* belongs to the format; parse may only read it */
     bool started;                       /* the format's start has succeeded */
     bool header_guessed;                /* a line was taken for the header by content alone */
+    bool is_one_record;                 /* so messages give no record's number */
     char description[READER_DESCRIPTION_SIZE]; /* how the file is being read, for the user */
     /* What else the file might be, or "". It is added to an error that comes before any row. */
     char advice[READER_DESCRIPTION_SIZE];
@@ -40,8 +41,9 @@ struct reader {
 /* Whole records that one thread parses. */
 struct chunk {
     struct array bytes;
-    bool is_last;      /* it is known that no bytes follow these */
-    size_t error_line; /* after a failure: the line at fault, from 0 at the start of the chunk */
+    struct array layout; /* what else the format's cut has to tell its parse */
+    bool is_last;        /* it is known that no bytes follow these */
+    size_t error_line;   /* after a failure: the line at fault, from 0 at the start of the chunk */
 };
 
 /* Opens the file and reads its first bytes into pending. The reader must have its request, its file
@@ -70,6 +72,9 @@ void reader_drop(struct reader *reader, size_t size);
 
 /* Moves the first size bytes of pending to the chunk, in place of what it held. */
 int reader_take(struct reader *reader, size_t size, struct chunk *chunk, struct error *err);
+
+/* For the start of a format that has documents: fails unless the caller wants those. */
+int reader_require_documents(const struct reader *reader, struct error *err);
 
 /* Handles the error in err, which is about the row at block->lines. If the error is -EINVAL and the
  * settings skip bad rows, records the row in the block and returns 0. Otherwise it fails. */

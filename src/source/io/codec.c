@@ -23,8 +23,13 @@ static void advance(struct codec_buffers *buffers, size_t in_left, size_t out_le
     buffers->out_size = out_left;
 }
 
+/* The two bytes of magic alone are also a token id that a bare array may start with. So this takes
+ * in the one method that gzip has, and the flags that it leaves unused. */
 static bool gzip_starts_member(struct span bytes) {
-    return has_at(bytes, 0, "\x1f\x8b");
+    enum { METHOD_AT = 2, FLAGS_AT = 3, UNUSED_FLAGS = 0xE0 };
+    if (!has_at(bytes, 0, "\x1f\x8b")) return false;
+    if (bytes.size <= FLAGS_AT) return true;
+    return bytes.data[METHOD_AT] == Z_DEFLATED && !(bytes.data[FLAGS_AT] & UNUSED_FLAGS);
 }
 
 static void *gzip_open(void) {

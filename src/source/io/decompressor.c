@@ -160,6 +160,13 @@ int decompressor_read(decompressor_t *decompressor, struct array *out, struct er
     return (int)size;
 }
 
+int decompressor_peek(decompressor_t *decompressor, size_t size, struct span *bytes,
+                      struct error *err) {
+    TRY(look_ahead(decompressor, decompressor->last, size, err));
+    *bytes = unused_bytes(&decompressor->layers[decompressor->last]);
+    return 0;
+}
+
 uint64_t decompressor_file_bytes(const decompressor_t *decompressor) {
     return decompressor->file_bytes;
 }

@@ -19,6 +19,11 @@ int decompressor_open(decompressor_t **decompressor, const char *path, struct er
 /* Appends at most DECOMPRESSOR_READ_BYTES to out. Returns how many, which is 0 only at the end. */
 int decompressor_read(decompressor_t *decompressor, struct array *out, struct error *err);
 
+/* Before the first read: shows the first size bytes, or all if there are fewer, and leaves them to
+ * be read. */
+int decompressor_peek(decompressor_t *decompressor, size_t size, struct span *bytes,
+                      struct error *err);
+
 /* How much of the file itself has been read. */
 uint64_t decompressor_file_bytes(const decompressor_t *decompressor);
 

@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/array.h"
 #include "base/number.h"
@@ -11,6 +12,23 @@
 const char *file_name_of(const char *path) {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
+}
+
+bool file_name_drop_suffix(struct span *path, const char *suffix) {
+    size_t size = strlen(suffix);
+    if (path->size < size || strncasecmp(path->data + path->size - size, suffix, size) != 0)
+        return false;
+    path->size -= size;
+    return true;
+}
+
+const char *const compression_suffixes[] = {".gz", ".bz2", ".xz", ".zst", ".zstd", ".zip", NULL};
+
+struct span file_name_without_compression(const char *path) {
+    struct span name = span_of(path);
+    for (const char *const *suffix = compression_suffixes; *suffix; suffix++)
+        if (file_name_drop_suffix(&name, *suffix)) break;
+    return name;
 }
 
 static bool matches_any(const char *path, const char *const *patterns, size_t count) {

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/path.h"
+#include "source/io/megatron_pairs.h"
 #include "source/io/parts.h"
 #include "source/io/walk.h"
 
@@ -62,14 +63,15 @@ static int add_paths(struct listing *listing, struct error *err) {
                        listing->list < SPLIT_COUNT;
     for (size_t i = 0; i < json_array_size(paths); i++) {
         const char *path = json_string_value(json_array_get(paths, i));
-        int rc = add_path(listing, path, err);
+        char index_path[PATH_MAX];
+        int rc = add_path(listing, megatron_resolve_prefix(path, index_path), err);
         if (rc == -ENOENT && is_optional)
             report_note(listing->report, LOG_INFO, "%s: missing, which optional_splits allows",
                         path);
         else if (rc < 0)
             return rc;
     }
-    return 0;
+    return megatron_complete_pairs(&listing->files, err);
 }
 
 static bool same_pipe(const struct source_file *pipe, const struct source_file *other) {

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "source/io/file_names.h"
 #include "source/io/unpacker.h"
 
 enum {
@@ -20,7 +21,7 @@ enum {
 
 struct input {
     decompressor_t *decompressor;
-    unpacker_t *unpacker;
+    unpacker_t *unpacker; /* NULL if the input is known to be no archive */
     bool ended;
     const char *encoding;   /* NULL for UTF-8, which is not recoded */
     iconv_t converter;      /* open if encoding is set */
@@ -49,19 +50,33 @@ static int open_converter(input_t *input, const char *encoding, struct error *er
     return 0;
 }
 
+/* Returns 1 if the input has the magic of a zip or tar archive, and 0 if not. The oldest tar format
+ * has none, so the name counts too. */
+static int is_marked_as_archive(input_t *input, const char *path, struct error *err) {
+    enum { TAR_MAGIC_AT = 257, TAR_HEADER_BYTES = 512 };
+    struct span start;
+    TRY(decompressor_peek(input->decompressor, TAR_HEADER_BYTES, &start, err));
+    struct span name = file_name_without_compression(path);
+    if (file_name_drop_suffix(&name, ".tar")) return 1;
+    if (span_starts_with(start, span_of("PK\x03\x04"))) return 1;
+    return start.size >= TAR_HEADER_BYTES && memcmp(start.data + TAR_MAGIC_AT, "ustar", 5) == 0;
+}
+
 static int open_stages(input_t *input, const char *path, const struct source_settings *settings,
-                       struct error *err) {
+                       bool may_be_bare, struct error *err) {
     if (settings->pipe) TRY(await_pipe(path, settings->pipe_timeout_ms, err));
     TRY(open_converter(input, settings->encoding, err));
     TRY(decompressor_open(&input->decompressor, path, err));
+    int may_be_archive = may_be_bare ? is_marked_as_archive(input, path, err) : 1;
+    if (may_be_archive <= 0) return may_be_archive;
     return unpacker_open(&input->unpacker, input->decompressor, err);
 }
 
 int input_open(input_t **input, const struct source_file *file,
-               const struct source_settings *settings, struct error *err) {
+               const struct source_settings *settings, bool may_be_bare, struct error *err) {
     *input = calloc(1, sizeof **input);
     if (!*input) return error_memory(err);
-    int rc = open_stages(*input, file->path, settings, err);
+    int rc = open_stages(*input, file->path, settings, may_be_bare, err);
     if (rc < 0) input_close(input);
     return rc;
 }
@@ -69,7 +84,8 @@ int input_open(input_t **input, const struct source_file *file,
 /* Appends the next bytes to out, or sets input->ended. */
 static int read_block(input_t *input, struct array *out, struct error *err) {
     assert(!input->ended);
-    int size = unpacker_read(input->unpacker, out, err);
+    int size = input->unpacker ? unpacker_read(input->unpacker, out, err)
+                               : decompressor_read(input->decompressor, out, err);
     input->ended = size == 0;
     return size;
 }
@@ -112,7 +128,11 @@ uint64_t input_consumed_bytes(const input_t *input) {
 
 bool input_is_verbatim(const input_t *input) {
     return !decompressor_is_compressed(input->decompressor) &&
-           !unpacker_is_archive(input->unpacker);
+           !(input->unpacker && unpacker_is_archive(input->unpacker));
+}
+
+bool input_is_recoded(const input_t *input) {
+    return input->encoding != NULL;
 }
 
 void input_close(input_t **handle) {

@@ -7,9 +7,10 @@
 
 typedef struct input input_t;
 
-/* Blocks until a pipe has a writer. The settings must outlive *input, which is NULL on failure. */
+/* Blocks until a pipe has a writer. The settings must outlive *input, which is NULL on failure.
+ * may_be_bare says that the content could be any bytes, even a run of NUL. */
 int input_open(input_t **input, const struct source_file *file,
-               const struct source_settings *settings, struct error *err);
+               const struct source_settings *settings, bool may_be_bare, struct error *err);
 
 /* Appends to out until it holds at least size bytes or the input ends. Returns 1 if there may be
  * more, and 0 at the end. After a failure, out has the bytes that came before the failure. */
@@ -20,6 +21,9 @@ uint64_t input_consumed_bytes(const input_t *input);
 
 /* Whether the file is neither compressed nor in an archive. */
 bool input_is_verbatim(const input_t *input);
+
+/* Whether the bytes are converted from another encoding than UTF-8. */
+bool input_is_recoded(const input_t *input);
 
 /* Frees *input, which may be NULL, and clears it. */
 void input_close(input_t **input);

@@ -78,6 +78,14 @@ static inline bool column_is_named(const struct source_column *column) {
     return column->name || column->usual_names;
 }
 
+/* Whether a name is the column's, or one of its usual ones, in either case. */
+static inline bool column_goes_by(const struct source_column *column, struct span name) {
+    if (column->name) return span_spells(name, column->name);
+    for (const char *const *usual = column->usual_names; usual && *usual; usual++)
+        if (span_spells(name, *usual)) return true;
+    return false;
+}
+
 /* Whether a format should give the column its lists in one piece, not as a cell for each item. */
 static inline bool column_takes_whole_values(const struct source_column *column) {
     return column->type == COLUMN_JSON ||

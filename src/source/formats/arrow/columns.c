@@ -7,6 +7,7 @@
 
 #include "base/array.h"
 #include "source/formats/arrow/metadata.h"
+#include "source/rows/int32_list.h"
 
 enum {
     UNIT_IS_DAY = -1,
@@ -80,7 +81,7 @@ static bool init_values(struct arrow_column *column, const struct ArrowSchema *s
     return column->layout != ARROW_NONE;
 }
 
-bool arrow_column_init(struct arrow_column *column, const struct ArrowSchema *schema) {
+bool arrow_column_init_list(struct arrow_column *column, const struct ArrowSchema *schema) {
     *column = (struct arrow_column){0};
     if (strcmp(schema->format, "+l") == 0) column->list_layout = ARROW_INT32;
     if (strcmp(schema->format, "+L") == 0) column->list_layout = ARROW_INT64;
@@ -88,7 +89,12 @@ bool arrow_column_init(struct arrow_column *column, const struct ArrowSchema *sc
         column->list_layout = ARROW_FIXED_BINARY;
         column->fixed_list_length = strtol(schema->format + strlen("+w:"), NULL, 10);
     }
-    return init_values(column, column->list_layout == ARROW_NONE ? schema : schema->children[0]);
+    return column->list_layout != ARROW_NONE;
+}
+
+bool arrow_column_init(struct arrow_column *column, const struct ArrowSchema *schema) {
+    bool has_lists = arrow_column_init_list(column, schema);
+    return init_values(column, has_lists ? schema->children[0] : schema);
 }
 
 /* In the functions below, a slot is a row's number plus the array's offset. */
@@ -116,6 +122,15 @@ static int64_t integer_at(enum arrow_layout layout, const void *values, int64_t 
     case ARROW_UINT32: return ((const uint32_t *)values)[slot];
     default: return ((const int64_t *)values)[slot];
     }
+}
+
+bool arrow_row_is_null(const struct ArrowArray *array, int64_t row) {
+    return is_null(array, array->offset + row);
+}
+
+int64_t arrow_column_index(const struct arrow_column *column, const struct ArrowArray *array,
+                           int64_t row) {
+    return integer_at(column->index_layout, array->buffers[VALUE_BUFFER], array->offset + row);
 }
 
 bool arrow_column_indexes_valid(const struct arrow_column *column, const struct ArrowArray *array) {
@@ -284,7 +299,7 @@ void arrow_column_cell(const struct arrow_column *column, const struct ArrowArra
     *cell = (struct cell){.type = CELL_MISSING};
     int64_t slot = array->offset + row;
     if (column->index_layout != ARROW_NONE && !is_null(array, slot)) {
-        int64_t index = integer_at(column->index_layout, array->buffers[VALUE_BUFFER], slot);
+        int64_t index = arrow_column_index(column, array, row);
         array = array->dictionary;
         slot = array->offset + index;
     }
@@ -317,4 +332,32 @@ void arrow_column_cell(const struct arrow_column *column, const struct ArrowArra
         break;
     default: integer_cell(column, integer_at(column->layout, values, slot), buffer, cell);
     }
+}
+
+/* Whether integer_at gives each value as it is meant. */
+static bool has_plain_integers(const struct arrow_column *column, const struct ArrowArray *array) {
+    return strchr("cCsSiIl", (int)column->layout) && column->index_layout == ARROW_NONE &&
+           !column->units_per_second && (!array->null_count || !array->buffers[VALIDITY_BUFFER]);
+}
+
+int64_t arrow_column_int32s(const struct arrow_column *column, const struct ArrowArray *items,
+                            struct arrow_list list, int32_t *out) {
+    int64_t done = 0;
+    if (has_plain_integers(column, items)) {
+        const void *values = items->buffers[VALUE_BUFFER];
+        enum arrow_layout layout = column->layout;
+        for (int64_t slot = items->offset + list.first; done < list.count; done++, slot++) {
+            int64_t value = integer_at(layout, values, slot);
+            if (value < INT32_MIN || value > INT32_MAX) break;
+            out[done] = (int32_t)value;
+        }
+        return done;
+    }
+    for (; done < list.count; done++) {
+        struct cell_spelling buffer;
+        struct cell cell;
+        arrow_column_cell(column, items, list.first + done, &buffer, &cell);
+        if (!int32_of_cell(&cell, &out[done])) break;
+    }
+    return done;
 }

@@ -44,6 +44,16 @@ struct arrow_column {
 /* False if values of this type cannot become cells. */
 bool arrow_column_init(struct arrow_column *column, const struct ArrowSchema *schema);
 
+/* Sets only how to find a field's lists. False if it has none. */
+bool arrow_column_init_list(struct arrow_column *column, const struct ArrowSchema *schema);
+
+/* For a dictionary, this looks only at the index. */
+bool arrow_row_is_null(const struct ArrowArray *array, int64_t row);
+
+/* For a column with a dictionary: the row of that which a row that is not null stands for. */
+int64_t arrow_column_index(const struct arrow_column *column, const struct ArrowArray *array,
+                           int64_t row);
+
 /* Whether all the array's indexes lie within its dictionary, if it has one. Arrow passes a damaged
  * index on unchecked, so call this before reading any cell. */
 bool arrow_column_indexes_valid(const struct arrow_column *column, const struct ArrowArray *array);
@@ -61,3 +71,8 @@ struct arrow_list {
 /* For a column of lists. False if the row's list is null. */
 bool arrow_column_list(const struct arrow_column *column, const struct ArrowArray *array,
                        int64_t row, struct arrow_list *list);
+
+/* Converts the items of a list to int32, and stops at one that int32_of_cell would refuse. Returns
+ * how many it has converted. items is the child that has them. */
+int64_t arrow_column_int32s(const struct arrow_column *column, const struct ArrowArray *items,
+                            struct arrow_list list, int32_t *out);

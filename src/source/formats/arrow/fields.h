@@ -1,14 +1,23 @@
 /* fields: the selected fields of one Parquet or Arrow part, and the reading of its batches as rows.
  * The fields are set up by the thread that cuts. After that any thread may read them. */
 #pragma once
-#include "source/formats/arrow/columns.h"
+#include "source/formats/arrow/nested.h"
 #include "source/formats/arrow/parts.h"
 #include "source/rows/selection.h"
+
+/* What a field's values become. */
+enum arrow_reading {
+    READ_CELLS,  /* a cell, or a list of cells */
+    READ_INT32S, /* CELL_INT32S */
+    READ_JSON,   /* CELL_JSON */
+};
 
 /* A field that is read. It is the child with the same index in each batch. */
 struct arrow_field {
     size_t number; /* in the part's schema, and so in the selection */
-    struct arrow_column column;
+    enum arrow_reading reading;
+    struct arrow_column column; /* not for READ_JSON */
+    struct arrow_nested nested; /* only for READ_JSON */
     struct excerpt type_name;
 };
 

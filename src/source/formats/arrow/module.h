@@ -8,7 +8,7 @@
 #include "source/formats/arrow/abi.h"
 
 /* The name of the module's struct arrow_module. Its number is the version of this interface. */
-#define ARROW_MODULE_SYMBOL "feederd_arrow_2"
+#define ARROW_MODULE_SYMBOL "feederd_arrow_3"
 
 enum arrow_container { CONTAINER_PARQUET, CONTAINER_FILE, CONTAINER_STREAM };
 
@@ -17,8 +17,13 @@ struct arrow_words {
     char text[512];
 };
 
+struct arrow_options {
+    bool lists_structs; /* a struct is a field too, just before its members */
+    bool has_long_rows; /* so batches must be sized by their bytes, not by their number of values */
+};
+
 struct arrow_contents {
-    /* It has no structs. Their members are fields of their own, named like "a.b". */
+    /* The members of structs are fields of their own, named like "a.b". */
     struct ArrowSchema schema;
     /* For Parquet, the size of the file according to its footer: if that is all the bytes, no other
      * file can be among them. For a stream, where it ends. Otherwise 0. */
@@ -31,7 +36,8 @@ struct arrow_module {
     /* Opens the file in data, which must outlive it, or returns NULL. On success the caller must
      * release contents->schema. */
     void *(*open)(enum arrow_container container, const void *data, size_t size,
-                  struct arrow_contents *contents, struct arrow_words *cause);
+                  struct arrow_options options, struct arrow_contents *contents,
+                  struct arrow_words *cause);
     /* Names the type of a field of the schema, such as "list<item: int64>". */
     void (*name_type)(void *file, int field, struct arrow_words *name);
     /* Starts a stream of small batches that have only the given fields, which must be at least one,

@@ -12,7 +12,7 @@ namespace {
 
 using arrow::RecordBatch;
 
-/* A field that is no struct, and where it lies among the structs. */
+/* A field, and where it lies among the structs. */
 struct FlatField {
     std::shared_ptr<arrow::Field> field; /* under its whole name */
     std::vector<int> path;
@@ -35,14 +35,14 @@ template <typename Work> bool attempt(arrow_words *cause, Work work) {
 }
 
 void flatten(const arrow::FieldVector &fields, const std::string &prefix, std::vector<int> path,
-             std::vector<FlatField> &flat) {
+             bool lists_structs, std::vector<FlatField> &flat) {
     path.push_back(0);
     for (const auto &field : fields) {
         std::string name = prefix + field->name();
-        if (field->type()->id() == arrow::Type::STRUCT)
-            flatten(field->type()->fields(), name + ".", path, flat);
-        else
+        bool is_struct = field->type()->id() == arrow::Type::STRUCT;
+        if (!is_struct || lists_structs)
             flat.push_back({field->WithName(name)->WithNullable(true), path});
+        if (is_struct) flatten(field->type()->fields(), name + ".", path, lists_structs, flat);
         path.back()++;
     }
 }
@@ -91,17 +91,18 @@ class FlatReader : public arrow::RecordBatchReader {
     std::shared_ptr<arrow::Schema> schema_;
 };
 
-void *open_file(arrow_container container, const void *data, size_t size, arrow_contents *contents,
-                arrow_words *cause) {
+void *open_file(arrow_container container, const void *data, size_t size, arrow_options options,
+                arrow_contents *contents, arrow_words *cause) {
     std::unique_ptr<OpenFile> opened;
     *contents = {};
     bool succeeded = attempt(cause, [&] {
         opened = std::make_unique<OpenFile>();
         auto bytes = std::make_shared<arrow::Buffer>(static_cast<const uint8_t *>(data), size);
-        opened->file = container == CONTAINER_PARQUET ? open_parquet(bytes, *contents)
-                                                      : open_ipc(container, bytes, *contents);
+        opened->file = container == CONTAINER_PARQUET
+                           ? open_parquet(bytes, options.has_long_rows, *contents)
+                           : open_ipc(container, bytes, *contents);
         auto nested = opened->file->schema();
-        flatten(nested->fields(), "", {}, opened->fields);
+        flatten(nested->fields(), "", {}, options.lists_structs, opened->fields);
         if (opened->fields.empty()) contents->is_empty = true;
         auto flat = schema_of(opened->fields)->WithMetadata(nested->metadata());
         PARQUET_THROW_NOT_OK(arrow::ExportSchema(*flat, &contents->schema));
@@ -142,5 +143,5 @@ void close_file(void *file) {
 
 } // namespace
 
-extern "C" __attribute__((visibility("default"))) const arrow_module feederd_arrow_2 = {
+extern "C" __attribute__((visibility("default"))) const arrow_module feederd_arrow_3 = {
     .open = open_file, .name_type = name_type, .read = read_fields, .close = close_file};

@@ -22,7 +22,7 @@ class ModuleFile {
 
 /* These fill in all of the contents but the schema. */
 std::unique_ptr<ModuleFile> open_parquet(const std::shared_ptr<arrow::Buffer> &bytes,
-                                         arrow_contents &contents);
+                                         bool has_long_rows, arrow_contents &contents);
 std::unique_ptr<ModuleFile> open_ipc(arrow_container container,
                                      const std::shared_ptr<arrow::Buffer> &bytes,
                                      arrow_contents &contents);

@@ -1,5 +1,6 @@
 /* The loadable module's reader of Parquet. */
 #include <arrow/io/memory.h>
+#include <arrow/util/byte_size.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/arrow/schema.h>
 #include <parquet/column_reader.h>
@@ -79,9 +80,72 @@ bool exceeds_nanoseconds(parquet::ParquetFileReader &file, int leaf) {
     return exceeds;
 }
 
+/* Sizes each batch so that it has about as many bytes as values_per_batch numbers do. The footer
+ * gives a row group's average, but not after dictionaries are undone, nor where in the group the
+ * long rows are. So each group's batches start small, and follow the size of the last one. */
+class LongRowReader : public arrow::RecordBatchReader {
+  public:
+    LongRowReader(FileReader &file, std::vector<int> leaves,
+                  std::shared_ptr<arrow::RecordBatchReader> batches)
+        : file_(file), leaves_(std::move(leaves)), batches_(std::move(batches)) {}
+
+    std::shared_ptr<arrow::Schema> schema() const override {
+        return batches_->schema();
+    }
+
+    arrow::Status ReadNext(std::shared_ptr<arrow::RecordBatch> *batch) override {
+        file_.set_batch_size(choose_rows());
+        ARROW_RETURN_NOT_OK(batches_->ReadNext(batch));
+        if (!*batch) return arrow::Status::OK();
+        int64_t rows = (*batch)->num_rows();
+        rows_read_ += rows;
+        int64_t fitting = rows_that_fit(arrow::util::TotalBufferSize(**batch), rows);
+        next_rows_ = std::min({fitting, 4 * next_rows_, max_rows});
+        return arrow::Status::OK();
+    }
+
+  private:
+    static constexpr int64_t batch_bytes = 4 * values_per_batch;
+    static constexpr int64_t first_rows = 8;
+    static constexpr int64_t max_rows = 4096;
+
+    static int64_t rows_that_fit(int64_t bytes, int64_t rows) {
+        int64_t row_bytes = bytes / std::max<int64_t>(rows, 1);
+        return batch_bytes / std::clamp<int64_t>(row_bytes, 1, batch_bytes);
+    }
+
+    /* Takes in the next row group once it is reached. A batch never spans two. */
+    int64_t choose_rows() {
+        const parquet::FileMetaData &metadata = *file_.parquet_reader()->metadata();
+        while (rows_read_ >= group_end_ && next_group_ < metadata.num_row_groups()) {
+            auto group = metadata.RowGroup(next_group_++);
+            int64_t bytes = 0;
+            for (int leaf : leaves_) {
+                auto column = group->ColumnChunk(leaf);
+                bytes += std::max(column->total_uncompressed_size(), 4 * column->num_values());
+            }
+            group_end_ += group->num_rows();
+            next_rows_ = first_rows;
+            group_batch_rows_ = rows_that_fit(bytes, group->num_rows());
+        }
+        return std::max<int64_t>(std::min({next_rows_, group_batch_rows_, group_end_ - rows_read_}),
+                                 1);
+    }
+
+    FileReader &file_;
+    std::vector<int> leaves_;
+    std::shared_ptr<arrow::RecordBatchReader> batches_;
+    int64_t next_rows_ = first_rows;
+    int64_t rows_read_ = 0;
+    int next_group_ = 0;
+    int64_t group_end_ = 0; /* the number of rows up to the end of the current row group */
+    int64_t group_batch_rows_ = 1;
+};
+
 class ParquetFile : public ModuleFile {
   public:
-    explicit ParquetFile(std::shared_ptr<arrow::Buffer> bytes) : bytes_(std::move(bytes)) {
+    ParquetFile(std::shared_ptr<arrow::Buffer> bytes, bool has_long_rows)
+        : bytes_(std::move(bytes)), has_long_rows_(has_long_rows) {
         open(arrow::TimeUnit::NANO);
     }
 
@@ -110,7 +174,8 @@ class ParquetFile : public ModuleFile {
         reader_->set_batch_size(
             std::max(values_per_batch / values_per_row(leaves), min_batch_rows));
         PARQUET_ASSIGN_OR_THROW(auto batches, reader_->GetRecordBatchReader(groups, leaves));
-        return batches;
+        if (!has_long_rows_) return batches;
+        return std::make_shared<LongRowReader>(*reader_, leaves, std::move(batches));
     }
 
   private:
@@ -138,14 +203,15 @@ class ParquetFile : public ModuleFile {
     }
 
     std::shared_ptr<arrow::Buffer> bytes_;
+    bool has_long_rows_;
     std::unique_ptr<FileReader> reader_;
 };
 
 } // namespace
 
 std::unique_ptr<ModuleFile> open_parquet(const std::shared_ptr<arrow::Buffer> &bytes,
-                                         arrow_contents &contents) {
-    auto file = std::make_unique<ParquetFile>(bytes);
+                                         bool has_long_rows, arrow_contents &contents) {
+    auto file = std::make_unique<ParquetFile>(bytes, has_long_rows);
     const parquet::FileMetaData &metadata = file->metadata();
     contents.described_bytes = described_size(metadata);
     contents.is_empty = true;

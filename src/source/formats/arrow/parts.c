@@ -26,6 +26,10 @@ static int load_module(struct arrow_parts *parts, struct error *err) {
 int arrow_parts_init(struct arrow_parts *parts, struct reader *reader, bool is_parquet,
                      struct error *err) {
     *parts = (struct arrow_parts){.is_parquet = is_parquet};
+    const struct source_request *request = reader->request;
+    parts->options.has_long_rows = request->documents != NULL;
+    for (size_t i = 0; i < request->column_count; i++)
+        parts->options.lists_structs |= request->columns[i].type == COLUMN_JSON;
     TRY(load_module(parts, err));
     return mapping_open(&parts->input, reader, err);
 }
@@ -69,8 +73,8 @@ static size_t find_joint(const struct mapping *input, size_t from, const char *m
 static bool open_range(struct arrow_parts *parts, enum arrow_container container, size_t end,
                        struct arrow_contents *contents, struct arrow_words *cause) {
     size_t start = parts->next_offset;
-    parts->file =
-        parts->module->open(container, parts->input.data + start, end - start, contents, cause);
+    parts->file = parts->module->open(container, parts->input.data + start, end - start,
+                                      parts->options, contents, cause);
     return parts->file != NULL;
 }
 

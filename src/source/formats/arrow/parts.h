@@ -9,6 +9,7 @@
 struct arrow_parts {
     const struct arrow_module *module;
     bool is_parquet;
+    struct arrow_options options;
     struct mapping input;
     size_t next_offset; /* of the part after the open one */
     void *file;         /* the module's handle for the open part, or NULL */

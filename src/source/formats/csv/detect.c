@@ -8,7 +8,7 @@
 #include "source/formats/csv/guess_header.h"
 #include "source/formats/csv/listed_columns.h"
 
-enum { NAMES_SHOWN = 4, MAX_HEADER_BYTES = 32 << 20 };
+enum { NAMES_SHOWN = 4, MAX_HEADER_BYTES = 32 << 20, MAX_GUESSED_FIELDS = 1024 };
 
 static int explain_no_header(const struct csv_search *search, struct error *err) {
     const struct source_request *request = search->request;
@@ -127,12 +127,17 @@ static int find_header_or_assume_usual(const struct csv_search *search, struct e
     return assume_usual_columns(search, err);
 }
 
+/* A space would make a header of any sentence that has a column's name in it. */
+static const char *const document_delimiters[] = {"tab", "comma", "semicolon", "pipe", NULL};
+
 /* The delimiters to try when the settings give none. */
-static const char *const *default_delimiters(const struct text_defaults *defaults, char *text) {
+static const char *const *default_delimiters(const struct source_request *request, char *text) {
+    const struct text_defaults *defaults = &request->defaults;
     static const char *const usual[] = {"tab", "::", "comma", "semicolon", "pipe", "space", NULL};
     static const char *const only_tab[] = {"tab", NULL};
     if (defaults->literal_tabs && *line_find(text, '\t') == '\t') return only_tab;
-    return defaults->delimiters ? defaults->delimiters : usual;
+    if (defaults->delimiters) return defaults->delimiters;
+    return request->documents ? document_delimiters : usual;
 }
 
 /* The search would take such a line apart under each delimiter, which is slow. A table's row of
@@ -158,7 +163,7 @@ int csv_detect_layout(struct csv_layout *layout, const struct source_request *re
     struct csv_search search = {
         .layout = layout, .request = request, .text = text, .end = end, .delimiters = configured};
     if (strcasecmp(request->settings->delimiter, "auto") == 0)
-        search.delimiters = default_delimiters(&request->defaults, text);
+        search.delimiters = default_delimiters(request, text);
 
     TRY(check_header_size(&search, err));
     if (request->with_label) return csv_use_unlabelled_columns(&search, err);
@@ -171,4 +176,50 @@ int csv_detect_layout(struct csv_layout *layout, const struct source_request *re
     if (!needs_names) return rc < 0 ? rc : csv_guess_header(&search, err);
     TRY(source_settings_check_named(request->settings, err));
     return find_named_header(&search, &found, err);
+}
+
+static bool names_a_column(const struct csv_search *search, const struct csv_record *header) {
+    const struct source_request *request = search->request;
+    for (size_t field = 0; field < MIN(header->count, header->capacity); field++) {
+        struct span name = {header->fields[field].text, header->fields[field].size};
+        /* A lone "Text" is rather a heading. */
+        if (header->count == 1 && isupper((unsigned char)*name.data)) return false;
+        for (size_t i = 0; i < request->column_count; i++)
+            if (column_goes_by(&request->columns[i], name)) return true;
+    }
+    return false;
+}
+
+/* Most of the top rows must have as many fields as the header. Prose has one field on many lines,
+ * so under a header of one, all of them must. */
+static bool is_header_of_rows(const struct csv_search *search) {
+    struct csv_field fields[MAX_GUESSED_FIELDS];
+    struct csv_record header = {.fields = fields, .capacity = COUNT_OF(fields)};
+    char *at = csv_split(&search->layout->dialect, search->text, search->end, &header);
+    if (header.quote_error || !names_a_column(search, &header)) return false;
+    if (header.count == 1 && search->layout->dialect.delimiter[0] != ',') return false;
+    size_t fitting = 0;
+    size_t others = 0;
+    for (size_t i = 0; i < TOP_LINES && at < search->end; i++) {
+        struct csv_record record;
+        at = csv_search_measure(search, at, &record);
+        bool may_be_cut = at == search->end && record.quote_error == CSV_UNCLOSED_QUOTE;
+        if (!record.trimmed_count || may_be_cut) continue;
+        bool fits = record.count == header.count && !record.quote_error;
+        fitting += fits;
+        others += !fits;
+    }
+    return !others || (header.count > 1 && fitting > others);
+}
+
+bool csv_starts_with_header(const struct source_request *request, char *text, char *end) {
+    struct csv_layout layout = {0};
+    struct csv_search search = {.layout = &layout, .request = request};
+    search.text = text;
+    search.end = end;
+    for (const char *const *delimiter = document_delimiters; *delimiter; delimiter++) {
+        csv_search_use_delimiter(&search, *delimiter);
+        if (text < end && is_header_of_rows(&search)) return true;
+    }
+    return false;
 }

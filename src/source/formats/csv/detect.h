@@ -10,3 +10,7 @@
  * csv_layout_free even after a failure. */
 int csv_detect_layout(struct csv_layout *layout, const struct source_request *request, char *text,
                       char *end, struct error *err);
+
+/* Whether text that may well be prose starts with a header that has one of the request's columns,
+ * above lines that fit it. The text is as for csv_detect_layout. */
+bool csv_starts_with_header(const struct source_request *request, char *text, char *end);

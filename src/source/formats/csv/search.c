@@ -79,7 +79,9 @@ int csv_search_read_fields(const struct csv_search *search, char *start, json_t 
 /* Whether any line above the header could be a row. */
 static bool title_looks_like_data(const struct csv_search *search, const char *header) {
     size_t field_count = search->layout->field_count;
-    if (field_count <= 1 && !search->request->defaults.single_field_rows) return false;
+    const struct source_request *request = search->request;
+    if (field_count <= 1 && !request->defaults.single_field_rows && !request->documents)
+        return false;
     for (char *line = search->text; line < header; line = line_next(line, search->end)) {
         struct csv_record record;
         csv_search_measure(search, line, &record);

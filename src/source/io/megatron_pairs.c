@@ -1,0 +1,126 @@
+#include "source/io/megatron_pairs.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/strtab.h"
+#include "source/io/file_names.h"
+#include "source/io/walk.h"
+
+/* Writes stem and the suffixes to out. False if there is no such file. */
+static bool find_file(char out[PATH_MAX], struct span stem, const char *suffix,
+                      const char *compression) {
+    int size = snprintf(out, PATH_MAX, "%.*s%s%s", (int)stem.size, stem.data, suffix, compression);
+    return size < PATH_MAX && access(out, F_OK) == 0;
+}
+
+bool megatron_index_beside(const char *path, char index_path[PATH_MAX]) {
+    struct span stem = file_name_without_compression(path);
+    return file_name_drop_suffix(&stem, ".bin") && find_file(index_path, stem, ".idx", "");
+}
+
+bool megatron_is_index(const char *path) {
+    struct stat status;
+    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode)) return false;
+    FILE *file = fopen(path, "re");
+    if (!file) return false;
+    char magic[sizeof MEGATRON_MAGIC - 1];
+    bool is_whole = fread(magic, sizeof magic, 1, file) == 1;
+    fclose(file);
+    return is_whole && memcmp(magic, MEGATRON_MAGIC, sizeof magic) == 0;
+}
+
+const char *megatron_resolve_prefix(const char *path, char index_path[PATH_MAX]) {
+    bool is_prefix = access(path, F_OK) < 0 && find_file(index_path, span_of(path), ".idx", "") &&
+                     megatron_is_index(index_path);
+    return is_prefix ? index_path : path;
+}
+
+struct pair {
+    char index[PATH_MAX];
+    char tokens[PATH_MAX];
+};
+
+/* Returns 1, or 0 if the file is no part of a pair. */
+static int find_pair(const char *path, struct pair *pair, struct error *err) {
+    if (megatron_index_beside(path, pair->index)) {
+        snprintf(pair->tokens, sizeof pair->tokens, "%s", path);
+        return megatron_is_index(pair->index);
+    }
+    struct span stem = span_of(path);
+    if (!file_name_drop_suffix(&stem, ".idx") || !megatron_is_index(path)) return 0;
+    snprintf(pair->index, sizeof pair->index, "%s", path);
+    if (find_file(pair->tokens, stem, ".bin", "")) return 1;
+    for (const char *const *suffix = compression_suffixes; *suffix; suffix++)
+        if (find_file(pair->tokens, stem, ".bin", *suffix)) return 1;
+    return error_set(err, -EINVAL,
+                     "%s: this Megatron index has no .bin file beside it; put the one with the "
+                     "same name there",
+                     path);
+}
+
+struct pairing {
+    struct array files; /* struct source_file: the new list */
+    struct strtab seen; /* the pairs in it */
+};
+
+/* A pair goes by its folder and its name. Its inode would not do: a download cache links files of
+ * the same content to one, and two shards may have the same index. */
+static int remember_pair(struct pairing *pairing, const char *index_path, bool *is_new,
+                         struct error *err) {
+    const char *name = file_name_of(index_path);
+    char text[PATH_MAX + 64];
+    snprintf(text, sizeof text, "%.*s.", (int)(name - index_path), index_path);
+    struct stat folder;
+    if (stat(text, &folder) < 0) return error_system(err, "%s: cannot read it", text);
+    snprintf(text, sizeof text, "%ju %ju %s", (uintmax_t)folder.st_dev, (uintmax_t)folder.st_ino,
+             name);
+    size_t known = pairing->seen.count;
+    uint32_t number;
+    TRY(strtab_intern_one(&pairing->seen, span_of(text), &number, err));
+    *is_new = number == known;
+    return 0;
+}
+
+static int add_copy(struct pairing *pairing, struct source_file file, const char *path,
+                    struct error *err) {
+    TRY(walk_add_file(&pairing->files, path, &file.status, err));
+    struct source_file *added =
+        (struct source_file *)((char *)pairing->files.data + pairing->files.size) - 1;
+    added->is_named = file.is_named;
+    added->is_index = file.is_index;
+    return 0;
+}
+
+static int add_file_or_pair(struct pairing *pairing, struct source_file file, struct error *err) {
+    struct pair pair;
+    int is_pair = find_pair(file.path, &pair, err);
+    TRY(is_pair);
+    if (!is_pair) return add_copy(pairing, file, file.path, err);
+    bool is_new;
+    TRY(remember_pair(pairing, pair.index, &is_new, err));
+    if (!is_new) return 0;
+    const char *const paths[] = {pair.tokens, pair.index};
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        if (stat(paths[i], &file.status) < 0)
+            return error_system(err, "%s: cannot read it", paths[i]);
+        file.is_index = paths[i] == pair.index;
+        TRY(add_copy(pairing, file, paths[i], err));
+    }
+    return 0;
+}
+
+int megatron_complete_pairs(struct array *files, struct error *err) {
+    struct pairing pairing = {0};
+    struct source_file *listed = files->data;
+    int rc = 0;
+    for (size_t i = 0; i < files->size / sizeof *listed; i++) {
+        if (rc == 0) rc = add_file_or_pair(&pairing, listed[i], err);
+        free(listed[i].path);
+    }
+    strtab_free(&pairing.seen);
+    array_free(files);
+    *files = pairing.files;
+    return rc;
+}
