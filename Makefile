@@ -230,7 +230,7 @@ demo: setup ## train a small model on two ranks; DATA=ratings.csv takes your fil
 
 # `make test` leaves out test_NAME.py for each NAME here. These files need more than it installs or
 # builds, so other targets run them.
-FRAMEWORK_TESTS = torch gpu lightning transformers jax
+FRAMEWORK_TESTS = torch gpu lightning transformers jax tokenizers
 OWN_TARGETS = $(FRAMEWORK_TESTS) aarch64 systemd packages deployment cluster soak fuzz release
 
 test: setup ## run the C and Python tests; T=WORD runs those with that in their name

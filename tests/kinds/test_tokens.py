@@ -11,6 +11,7 @@ import feederd
 from models.tokens import Documents, split_of, synthetic_documents, write_documents
 from support.batches import all_rows
 from support.programs import config_error
+from support.tokenizers import documents_in
 
 SPLIT_KEYS = {"valid_fraction": 0.2, "test_fraction": 0.1, "split_seed": 5}
 DOCUMENTS = {
@@ -105,13 +106,6 @@ def files(serve_files):
     return serve_files(FILES | BAD_FILES, keys_for)
 
 
-def documents_in(daemon, dataset, **options):
-    """The ids and the labels of each document."""
-    options |= {"packing": "none", "isolate": False, "shuffle": False}
-    with daemon.stream(dataset, batch_size=64, sequence_length=50, **options) as stream:
-        return [(list(row[0]), list(row[1])) for row in all_rows(stream)]
-
-
 @pytest.mark.parametrize("packing", PACKINGS, ids=lambda packing: "-".join(packing.values()))
 @pytest.mark.parametrize("dataset", ["plain", "masked"])
 def test_every_packing_agrees_with_the_model(daemon, dataset, packing):
@@ -134,7 +128,7 @@ def test_large_ids_and_long_documents(daemon, packing):
         rows = all_rows(stream)
     ids = [token for row in rows for token, n in zip(row[0], row[3], strict=True) if n >= 0]
     assert sorted(ids) == sorted(token for document in DOCUMENTS["wide"] for token, _ in document)
-    assert documents_in(daemon, "wide")[6000:] == [
+    assert documents_in(daemon, "wide")[1:] == [
         ([token for token, _ in d], [token if target else -100 for token, target in d])
         for d in DOCUMENTS["wide"][1:]
     ]

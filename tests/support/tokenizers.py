@@ -102,3 +102,18 @@ def fetch(name, weights=False):
         )
     except Exception as cause:
         pytest.skip(f"cannot fetch {name}: {type(cause).__name__}")
+
+
+def documents_in(daemon, dataset, **options):
+    """The ids and the labels of each document of a tokens dataset."""
+    longest = daemon.info(dataset)["longest"][options.get("split", "train")]
+    options |= {"sequence_length": longest, "packing": "none", "pad": "longest", "isolate": False}
+    options["select"] = ["input_ids", "labels", "attention_mask"]
+    documents = []
+    with daemon.stream(dataset, batch_size=8, shuffle=False, **options) as stream:
+        for batch in stream:
+            lengths = batch["attention_mask"].sum(1)
+            for row in range(batch.global_valid):
+                ids, labels = (batch[name][row, : lengths[row]] for name in ("input_ids", "labels"))
+                documents.append((ids.tolist(), labels.tolist()))
+    return documents

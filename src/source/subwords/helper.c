@@ -129,7 +129,7 @@ static int explain_end(helper_t *helper, struct error *err) {
                          strsignal(WTERMSIG(status)));
     char buffer[LAST_WORDS_BYTES];
     const char *words = read_last_words(helper, buffer);
-    bool is_installed = *words && !strstr(words, "No module named");
+    bool is_installed = *words && !strstr(words, "ModuleNotFoundError");
     return error_set(err, -EIO, "its helper process, in %s, has ended: %s; %s", helper->python,
                      *words ? words : "it printed nothing",
                      is_installed ? "check the tokenizer and that Python" : INSTALL_REMEDY);

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
 
@@ -37,34 +37,17 @@ def _change_texts(value: Any, change: Callable[[str], str]) -> Any:
     return value
 
 
-def _count_ids_before(
-    places: list[int], text: str, ids: list[int], anchors: list[tuple[int, int]], encode: Encode
-) -> list[tuple[int, bool]]:
-    """For each place in the text: how many ids lie wholly before it, and whether one straddles it.
-
-    Not every version of `tokenizers` gives offsets. So the text up to each place is encoded, and
-    compared with the ids. It is enough to start at an anchor, which is the place and the index of a
-    special token, since what comes before one has no effect on what follows.
-    """
-    starts = [anchors[bisect_right(anchors, (place, len(ids))) - 1] for place in places]
-    prefixes = encode([text[start:place] for (start, _), place in zip(starts, places, strict=True)])
-    counts = []
-    for (_, first), prefix in zip(starts, prefixes, strict=True):
-        shared = shared_length(prefix, ids[first : first + len(prefix)])
-        counts.append((first + shared, shared < len(prefix)))
-    return counts
-
-
 class _Spelling:
     """One way to write the special tokens in a text, with the encoder that reads them so."""
 
-    def __init__(self, special_ids: Mapping[str, int], encode: Encode) -> None:
+    def __init__(self, special_ids: Mapping[str, int], encode: Encode, tokens: list[str]) -> None:
+        self._tokens = tokens
         self._special_ids = special_ids
         self._pattern = _any_of(special_ids)
         self._encode = encode
 
     def _find_anchors(self, text: str, ids: list[int]) -> list[tuple[int, int]]:
-        """Where the ids and the text differ in their special tokens, only the start is one."""
+        """The place in the text and the index in the ids of the start and of each special token."""
         spelt = list(self._pattern.finditer(text))
         wanted = {self._special_ids[token[0]] for token in spelt}
         indexes = [index for index, token_id in enumerate(ids) if token_id in wanted]
@@ -72,14 +55,36 @@ class _Spelling:
             return [(0, 0)]
         return [(0, 0), *zip((token.start() for token in spelt), indexes, strict=True)]
 
+    def _place_end(self, prefix: list[int], ids: list[int], first: int) -> tuple[int, int]:
+        """`prefix` encodes a start of the text that the ids have from `first` on. Returns the index
+        of the first id that is not wholly within it, and of the first that is wholly after it.
+        """
+        shared = shared_length(prefix, ids[first : first + len(prefix)])
+        index = first + shared
+        size_left = sum(len(self._tokens[token_id]) for token_id in prefix[shared:])
+        while size_left > 0 and index < len(ids):  # the last word is cut differently
+            size_left -= len(self._tokens[ids[index]])
+            index += 1
+        return index - (size_left < 0), index
+
     def encode(self, text: str, spans: list[Span]) -> tuple[list[int], bytearray]:
-        """An id that lies partly in a span is a target."""
+        """An id that lies partly in a span is a target.
+
+        Not every version of `tokenizers` gives offsets. So the text up to each bound is encoded,
+        and compared with the ids. It is enough to start at the last special token, since what comes
+        before one has no effect on what follows.
+        """
         (ids,) = self._encode([text])
+        anchors = self._find_anchors(text, ids)
         places = [place for span in spans for place in span]
-        counts = _count_ids_before(places, text, ids, self._find_anchors(text, ids), self._encode)
+        starts = [anchors[bisect_right(anchors, (place, len(ids))) - 1] for place in places]
+        texts = [text[start:place] for (start, _), place in zip(starts, places, strict=True)]
+        bounds = [
+            self._place_end(prefix, ids, first)
+            for prefix, (_, first) in zip(self._encode(texts), starts, strict=True)
+        ]
         targets = bytearray(len(ids))
-        for (first, _), (end, straddles) in zip(counts[::2], counts[1::2], strict=True):
-            end = min(end + straddles, len(ids))
+        for (first, _), (_, end) in zip(bounds[::2], bounds[1::2], strict=True):
             targets[first:end] = b"\1" * (end - first)
         return ids, targets
 
@@ -89,7 +94,9 @@ class ChatEncoder:
         self._tokenizer = tokenizer
         self._special = _any_of(tokenizer.specials)
         self._aliases = {token: f"\ufdd5{i}\ufdd6" for token, i in tokenizer.specials.items()}
-        self._usual = _Spelling(tokenizer.specials, lambda texts: tokenizer.encode(texts, False))
+        self._tokens = tokenizer.list_tokens()
+        encode = partial(tokenizer.encode, specials_are_text=False)
+        self._usual = _Spelling(tokenizer.specials, encode, self._tokens)
         sources = list_sources(tokenizer)
         self._finder = self._make_finder(sources["default"])
         self._tools_finder = self._finder
@@ -116,7 +123,8 @@ class ChatEncoder:
             return [[real_ids.get(i, i) for i in ids] for ids in other.encode(texts, True)]
 
         specials = self._tokenizer.specials
-        return _Spelling({alias: specials[token] for token, alias in self._aliases.items()}, encode)
+        alias_ids = {alias: specials[token] for token, alias in self._aliases.items()}
+        return _Spelling(alias_ids, encode, self._tokens)
 
     def _break_specials(self, text: str) -> str:
         if RESERVED.search(text):

@@ -16,6 +16,7 @@ from feederd._subwords.template import GENERATION_END, GENERATION_START, Templat
 MARK = re.compile("\ufdd2([0-9]+)\ufdd3")
 """Mark 2n is at the start of the content of message n, and mark 2n + 1 at its end."""
 GENERATION_MARK = re.compile(f"[{GENERATION_START}{GENERATION_END}]")
+UNFINISHED_TAG = re.compile("<[^>]*$")
 UNCLEAR = (
     "the assistant's part of this chat cannot be told from the rest; name a chat_template that has"
     " {% generation %} and {% endgeneration %} around it"
@@ -77,8 +78,11 @@ class TurnFinder:
         """The text that comes before an answer."""
         self._closing = ""
         """The text that comes after an answer, whether or not another message follows."""
+        self._eos = eos or ""
         self._stops = {eos} if eos else set()
         """The tokens that end an assistant's turn."""
+        self._opener = ""
+        """The token that starts the message after that, if there is one."""
         if not template.has_generation_tags:
             self._study_template()
 
@@ -91,21 +95,27 @@ class TurnFinder:
         text, places = self._render_marked(chat, None)
         if len(places) < 2 * len(chat):
             raise BadChat(UNCLEAR)
-        before_answer = text[places[1] : places[2]]
-        question = self.template.render(chat[:1])
-        prompt = self.template.render(chat[:1], prompts=True)
-        # A prompt may go further than a finished answer's header, such as by opening a thought.
-        is_prompted = prompt.startswith(question) and text.startswith(question)
-        if is_prompted:
-            self._header = prompt[len(question) : shared_length(prompt, text[: places[2]])]
-        self._header = self._header or before_answer
+        self._header = self._find_header(chat[:1], text[: places[2]]) or text[places[1] : places[2]]
+        inner, last = text[places[3] : places[4]], text[places[7] :]
+        self._closing = inner[: shared_length(inner, last)]
+        inner_tokens, last_tokens = self._special.findall(inner), self._special.findall(last)
+        if last_tokens:
+            self._stops.update(last_tokens[:1] + inner_tokens[:1])
+            self._opener = "".join(inner_tokens[1:2])
+        elif not last and self._special.match(inner):  # only the next speaker's token ends a turn
+            self._stops.add(inner_tokens[0])
 
-        closings = [text[places[3] : places[4]], text[places[7] :]]
-        self._closing = closings[0][: shared_length(*closings)]
-        last_stop = self._special.search(closings[1])
-        inner_stop = self._special.search(closings[0])
-        if last_stop:  # without one there, the inner one rather starts the next message
-            self._stops |= {stop[0] for stop in (last_stop, inner_stop) if stop}
+    def _find_header(self, question: list[Message], up_to_answer: str) -> str:
+        """The template's prompt for an answer, as far as a finished answer has it too. A prompt may
+        go further, such as by opening a thought.
+        """
+        asked = self.template.render(question)
+        prompt = self.template.render(question, prompts=True)
+        if not prompt.startswith(asked) or not up_to_answer.startswith(asked):
+            return ""
+        end = shared_length(prompt, up_to_answer)
+        header = prompt[len(asked) : end]
+        return header if end == len(prompt) else UNFINISHED_TAG.sub("", header)
 
     def _find_start(self, text: str, earliest: int, latest: int, content: int | None) -> int:
         for header in (self._header, self._header.rstrip()):
@@ -116,13 +126,23 @@ class TurnFinder:
             raise BadChat(UNCLEAR)
         return content
 
+    def _find_last_token(self, text: str, earliest: int, latest: int, has_calls: bool) -> int:
+        """The end of the special token that ends a turn, or 0. Calls have such tokens within."""
+        tokens = list(self._special.finditer(text, earliest, latest))
+        stops = [token.end() for token in tokens if token[0] in self._stops]
+        if not has_calls:
+            return min(stops, default=0)
+        if latest == len(text):
+            return max(stops or [token.end() for token in tokens], default=0)
+        openers = [at for at, token in enumerate(tokens) if token[0] == self._opener]
+        if openers and openers[-1]:
+            return tokens[openers[-1] - 1].end()
+        return max(stops or [t.end() for t in tokens if t.start() > earliest][:1], default=0)
+
     def _find_end(self, text: str, earliest: int, latest: int, has_calls: bool) -> int:
-        specials = list(self._special.finditer(text, earliest, latest))
-        stops = [token for token in specials if token[0] in self._stops]
-        if has_calls and not stops:  # calls may start with a token of their own, and end with one
-            stops = [token for token in specials if token.start() > earliest]
-        if stops:
-            return stops[0].end()
+        end = self._find_last_token(text, earliest, latest, has_calls)
+        if end:
+            return end + len(self._eos) * text.startswith(self._eos, end, latest)
         found = text.find(self._closing, earliest, latest)
         if found < 0 or (has_calls and not self._closing):
             raise BadChat(UNCLEAR)
