@@ -131,9 +131,20 @@ def test_completions(daemon, corpora, gpt2):
     assert daemon.info("completions")["num_targets"]["train"] == 1925 + 200
 
 
+def test_a_tokenizer_that_transformers_has_saved(corpora, tmp_path):
+    """AutoTokenizer drops SmolLM2's rule for digits, and saves it without that."""
+    tokenizer = transformers.AutoTokenizer.from_pretrained(fetch(SMOL))
+    tokenizer.save_pretrained(tmp_path)
+    keys = {"kind": "tokens", "path": corpora / CHATS[0], "tokenizer": tmp_path}
+    chats = [record["messages"] for record in read_records(keys["path"])]
+    with feederd.serve(datasets={"chats": keys}) as own:
+        ids = ids_in(Client(own.endpoint), "chats")
+    assert ids == tokenizer.apply_chat_template(chats)["input_ids"]
+
+
 @pytest.mark.parametrize("path", CHATS)
 def test_chats_equal_apply_chat_template(daemon, corpora, path):
-    tokenizer = transformers.AutoTokenizer.from_pretrained(fetch(SMOL))
+    tokenizer = transformers.PreTrainedTokenizerFast.from_pretrained(fetch(SMOL))
     chats = [record["messages"] for record in read_records(corpora / path)]
     for message in (message for messages in chats for message in messages):
         if isinstance(message["content"], list):

@@ -1,5 +1,6 @@
 """Tokenizers for tests: small ones that are written here, and real ones that are fetched."""
 
+import functools
 import json
 import string
 from pathlib import Path
@@ -92,6 +93,7 @@ class Reference:
         return self.library.decode([int(i) for i in ids], skip_special_tokens=False)
 
 
+@functools.cache
 def fetch(name, weights=False):
     """The folder of a model from the Hugging Face Hub. Skips the test if it cannot be had."""
     hub = pytest.importorskip("huggingface_hub")
