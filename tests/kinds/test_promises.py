@@ -149,17 +149,19 @@ CASES = {
     "events": Case(
         "events", EVERYTHING | {"split": "test", "negatives": 3}, "76dd4daae9a685b2", EVENT_PADDING
     ),
-    "concat": Case("documents", {"sequence_length": 8, "shift": True}, "G1", TOKEN_PADDING),
+    "concat": Case(
+        "documents", {"sequence_length": 8, "shift": True}, "f4cd595adc2c3dfd", TOKEN_PADDING
+    ),
     "whole": Case(
         "documents",
         {"sequence_length": 8, "packing": "whole", "cu_seqlens": True},
-        "G2",
+        "bea53ab0eb49f03b",
         TOKEN_PADDING,
     ),
     "unpacked": Case(
         "documents",
         {"sequence_length": 12, "packing": "none", "pad": "longest", "dtype": "int32"},
-        "G3",
+        "c5edeba0124813db",
         TOKEN_PADDING,
     ),
     "train": Case("dense", {}, "ffc8028c6dc966d6"),
@@ -240,7 +242,7 @@ CASES = {
     ),
 }
 FINGERPRINTS = {
-    "documents": "F1",
+    "documents": "54f6de4f5334143ddbe633ee769c9dea",
     "events": "b907df9f662032b5db99de7e267743a4",
     "published": "ca790c1a829449650213d5232fe582d3",
     "texts": "0fd55062a502893872d8a7589b4a9392",

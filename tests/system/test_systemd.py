@@ -18,6 +18,7 @@ from support.batches import digest
 from support.daemons import Client, keygen
 from support.programs import ROOT, run, wait_for
 from support.ratings import write_ratings
+from support.tokenizers import Reference, documents_in, write_bytes_bpe
 
 NAMESPACES = ["--pid", "--fork", "--kill-child", "--mount", "--net", "--uts", "--ipc", "--cgroup"]
 BIG = {"batch_size": 20_000, "negatives": 200}
@@ -219,3 +220,20 @@ def test_feederctl_reloads_at_once_while_systemd_waits_for_an_indexing(machine):
                 (machine.shared / "later.csv").read_bytes()
             )
     assert reload.result().returncode == 0 and "data: new version" in reload.result().stdout
+
+
+def test_the_service_runs_a_tokenizer(machine, tmp_path):
+    venv = tmp_path / "opt/python"
+    assert run("/usr/bin/python3", "-m", "venv", "--system-site-packages", venv).returncode == 0
+    env = os.environ | {"FEEDERD_CLIENT_ONLY": "1", "PYTHONPATH": ""}
+    result = run(venv / "bin/pip", "install", "-q", f"{ROOT}[tokens]", env=env, timeout=600)
+    assert result.returncode == 0, result.stderr
+    reference = Reference(write_bytes_bpe(machine.shared / "tokenizer"))
+    (machine.shared / "chats").write_text('{"messages": [{"role": "assistant", "content": "hi"}]}')
+    (machine.root / "etc/feederd/feederd.yaml").write_text(
+        "server: {python: /opt/python/bin/python}\n"
+        "datasets: {chats: {kind: tokens, path: /shared/chats, tokenizer: /shared/tokenizer}}\n"
+    )
+    machine.systemctl("start", "feederd")
+    ((ids, _),) = documents_in(machine, "chats")
+    assert reference.decode(ids) == "<|start|>assistant\nhi<|end|>\n"
