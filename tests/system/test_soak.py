@@ -27,6 +27,7 @@ SHAPES = [
     ("triples", {"batch_size": 8, "exclude": "known"}),
     ("clicks", {"batch_size": 8, "keep_negatives": 0.5}),
     ("pairs", {"batch_size": 8, "pad": "longest"}),
+    ("tokens", {"batch_size": 8, "sequence_length": 16, "packing": "whole", "cu_seqlens": True}),
     ("libsvm", {"batch_size": 8, "layout": "sparse"}),
 ]
 

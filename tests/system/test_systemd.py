@@ -224,7 +224,7 @@ def test_feederctl_reloads_at_once_while_systemd_waits_for_an_indexing(machine):
 
 def test_the_service_runs_a_tokenizer(machine, tmp_path):
     venv = tmp_path / "opt/python"
-    assert run("/usr/bin/python3", "-m", "venv", "--system-site-packages", venv).returncode == 0
+    assert run("/usr/bin/python3", "-m", "venv", venv).returncode == 0
     env = os.environ | {"FEEDERD_CLIENT_ONLY": "1", "PYTHONPATH": ""}
     result = run(venv / "bin/pip", "install", "-q", f"{ROOT}[tokens]", env=env, timeout=600)
     assert result.returncode == 0, result.stderr
