@@ -114,9 +114,7 @@ def test_text_under_another_name_needs_a_key(tmp_path):
 def test_invalid_text_is_named_by_its_own_line(tmp_path, unit):
     path = save(tmp_path / "a", b"a\r\n\r\nb\r\ncaf\xe9\r\n\r\nd\r\n")
     keys = {"documents": True, "document": unit}
-    assert "a:4: the text 'caf\\xe9' is not valid UTF-8" in refusal(path, "text", **keys).replace(
-        "E9", "e9"
-    )
+    assert "a:4: the text 'caf\\xe9' is not valid UTF-8" in refusal(path, "text", **keys)
     rows, notes = dump_with_notes(path, "text", bad_rows="skip", **keys)
     assert "".join(text for (text,) in rows) == {"file": "", "line": "abd", "paragraph": "ad"}[unit]
     assert "a:4: skipped" in notes

@@ -13,6 +13,7 @@ from support.packing import CODECS, tarred, zipped
 from support.programs import ROOT
 from support.samples import write_samples
 from support.saving import to_jsonl
+from support.token_files import to_llmc, to_megatron, to_npy
 
 # By the dataset's name, or else by its kind.
 OPTIONS = {
@@ -120,6 +121,31 @@ def source_cases(datasets):
     }
 
 
+def document_seeds():
+    """For the targets that list their ways to read a file, and take the number of one."""
+    ids = list(range(250, 270))
+    pairs = [to_megatron([[ids, [1]], [], [[2]]], dtype) for dtype in ("uint16", "int64")]
+    prose = "\ufeffé a\r\nb\r\n \u3000\nc\r".encode()
+    return {
+        "megatron": [len(index).to_bytes(2, "little") + index + tokens for index, tokens in pairs],
+        "token_arrays": [
+            b"\0" + to_llmc(ids),
+            b"\1" + to_npy([ids, ids]),
+            b"\1" + to_npy(ids, (2, 0)),
+            b"\2" + to_llmc(ids)[1024:],
+            b"\3" + to_llmc(ids, "uint32")[1024:],
+        ],
+        "text": [
+            *(bytes([number]) + prose for number in range(3)),
+            b'\0[{"text": "a"},\n{"text": "b"}]',
+            b'\0id,text\n1,"a\nb"\n',
+            b'\3{"input_ids": [1, -100, 2.0]}\n{"input_ids": "3 4"}\n',
+            b'\3input_ids\n"[1, 2]"\n[3 4]\n',
+            b'\4{"messages": [{"content": [{"a": "\\n"}]}]}\n{"messages": {"a": 1}}\n',
+        ],
+    }
+
+
 def stream_seeds(daemon, seeds):
     """The targets number the indexes in the order of their names."""
     inodes = [path.stat().st_ino for path in sorted(daemon.cache.glob("*.index"))]
@@ -151,7 +177,7 @@ def write_seeds(folder):
         "requests": [],
         "replies": [],
         "tokenizer": [text.encode() for text in TEXTS],
-    }
+    } | document_seeds()
     for target, cases in source_cases(datasets).items():
         (folder / f"recipes/{target}.json").write_text(
             json.dumps([keys for keys, _ in cases], default=str)

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "source/formats/guess_text.h"
 #include "source/formats/lines.h"
-#include "source/formats/text/guess.h"
 #include "source/io/megatron_pairs.h"
 
 /* The table of formats. Where two fit equally well, the earlier one is chosen. */

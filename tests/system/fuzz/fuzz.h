@@ -39,9 +39,14 @@ static inline int fuzz_run_kind(const struct dataset_config *dataset_config, str
     int rc = source_files_list(files, &dataset_config->source, report, err);
     if (!rc) rc = store_writer_new(&writer, path, 1, err);
     if (!rc)
-        rc = dataset_config->kind->index(&(struct index_job){dataset_config->settings,
-                                                             &dataset_config->source, files, 1,
-                                                             report, ".", writer, info},
+        rc = dataset_config->kind->index(&(struct index_job){.settings = dataset_config->settings,
+                                                             .source = &dataset_config->source,
+                                                             .files = files,
+                                                             .threads = 1,
+                                                             .report = report,
+                                                             .scratch_folder = ".",
+                                                             .writer = writer,
+                                                             .info = info},
                                          err);
     store_writer_destroy(&writer);
     source_files_free(files);

@@ -20,12 +20,16 @@ static struct span value_of(struct span dict, const char *quoted_key) {
     return span_trim(rest);
 }
 
+static bool is_one_of(char c, const char *choices) {
+    return c && strchr(choices, c);
+}
+
 static int read_type(struct span value, struct token_type *type, struct error *err) {
     if (!value.size) return explain_damage(err);
     span_take(&value, "'");
     struct span name = span_take(&value, "'");
     bool is_integer =
-        name.size == 3 && memchr("iu", name.data[1], 2) && memchr("1248", name.data[2], 4);
+        name.size == 3 && is_one_of(name.data[1], "iu") && is_one_of(name.data[2], "1248");
     if (!is_integer || (name.data[0] != '<' && name.data[2] != '1'))
         return error_set(err, -EINVAL,
                          "its array has the type '%s', and token ids must be little-endian "

@@ -1,6 +1,6 @@
-/* guess: tells running text from records, for a caller whose rows are documents. Prose may start
- * like any format, so this asks for more evidence than the formats' own tests do. These functions
- * look at a reader's pending bytes, and change nothing. */
+/* guess_text: tells running text from records, for a caller whose rows are documents. Prose may
+ * start like any format, so this asks for more evidence than the formats' own tests do. These
+ * functions look at a reader's pending bytes, and change nothing. */
 #pragma once
 #include "source/formats/reader.h"
 

@@ -1,4 +1,4 @@
-#include "source/formats/text/guess.h"
+#include "source/formats/guess_text.h"
 
 #include "source/formats/csv/detect.h"
 #include "source/formats/json/scan.h"
