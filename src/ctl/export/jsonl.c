@@ -1,5 +1,6 @@
 /* jsonl: writes text pairs as the JSON lines and the vocabulary that Object2Vec reads. A line is
- * {"in0": [ids], "in1": [ids], "label": 0 or 1}, or has only "in0" for a single text. */
+ * {"in0": [ids], "in1": [ids], "label": number}, or has only "in0" for a single text. A triplet
+ * adds "negative": [ids]. */
 #include "base/array.h"
 #include "ctl/export/format.h"
 
@@ -18,36 +19,33 @@ static void write_tokens(FILE *out, const struct feeder_column *tokens,
     putc_unlocked(']', out);
 }
 
-static void write_pairs(FILE *out, const feeder_batch_t *batch, size_t rows) {
-    const struct feeder_column *left = feeder_batch_column(batch, "left");
-    const struct feeder_column *left_length = feeder_batch_column(batch, "left_length");
-    const struct feeder_column *right = feeder_batch_column(batch, "right");
-    const struct feeder_column *right_length = feeder_batch_column(batch, "right_length");
-    const float *labels = feeder_batch_column(batch, "label")->data;
-    for (size_t row = 0; row < rows; row++) {
-        fputs_unlocked("{\"in0\": ", out);
-        write_tokens(out, left, left_length, row);
-        fputs_unlocked(", \"in1\": ", out);
-        write_tokens(out, right, right_length, row);
-        fputs_unlocked(labels[row] > 0 ? ", \"label\": 1}\n" : ", \"label\": 0}\n", out);
-    }
-}
-
-static void write_single_texts(FILE *out, const feeder_batch_t *batch, size_t rows) {
-    const struct feeder_column *tokens = feeder_batch_column(batch, "tokens");
-    const struct feeder_column *length = feeder_batch_column(batch, "length");
-    for (size_t row = 0; row < rows; row++) {
-        fputs_unlocked("{\"in0\": ", out);
-        write_tokens(out, tokens, length, row);
-        fputs_unlocked("}\n", out);
-    }
-}
+/* The texts that a line can have, in their order. */
+static const struct {
+    const char *opening, *tokens, *length;
+} texts[] = {
+    {"{\"in0\": ", "tokens", "length"},
+    {"{\"in0\": ", "left", "left_length"},
+    {", \"in1\": ", "right", "right_length"},
+    {", \"negative\": ", "negative", "negative_length"},
+};
 
 static void write_rows(FILE *out, const feeder_batch_t *batch, size_t rows) {
-    if (feeder_batch_column(batch, "right"))
-        write_pairs(out, batch, rows);
-    else
-        write_single_texts(out, batch, rows);
+    const struct feeder_column *tokens[COUNT_OF(texts)];
+    const struct feeder_column *lengths[COUNT_OF(texts)];
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        tokens[i] = feeder_batch_column(batch, texts[i].tokens);
+        lengths[i] = feeder_batch_column(batch, texts[i].length);
+    }
+    const struct feeder_column *labels = feeder_batch_column(batch, "label");
+    for (size_t row = 0; row < rows; row++) {
+        for (size_t i = 0; i < COUNT_OF(texts); i++) {
+            if (!tokens[i]) continue;
+            fputs_unlocked(texts[i].opening, out);
+            write_tokens(out, tokens[i], lengths[i], row);
+        }
+        if (labels) fprintf(out, ", \"label\": %.7g", (double)((const float *)labels->data)[row]);
+        fputs_unlocked("}\n", out);
+    }
 }
 
 static int write_split(struct export *export, const char *split, struct error *err) {
@@ -60,7 +58,8 @@ static int write_split(struct export *export, const char *split, struct error *e
     json_int_t rows = MIN(BATCH_TOKEN_LIMIT / longest_tokens, BATCH_ROW_LIMIT);
     char batch_size[32];
     snprintf(batch_size, sizeof batch_size, "batch_size=%lld", MAX(rows, 1));
-    const char *const options[] = {batch_size, "pad=longest", "max_length=2147483647", NULL};
+    const char *const options[] = {batch_size, "pad=longest", "max_length=2147483647",
+                                   "negatives=0", NULL};
     TRY(staging_add(&export->staging, file_name, err));
     return export_split(export, split, options, write_rows, err);
 }

@@ -1,5 +1,8 @@
 /* choice: which items a sample pairs.
  *
+ * Sample s of ready pairs is row s. With shape="items", or "contrastive" by category, its left is
+ * item s. Otherwise both sides are drawn, as follows.
+ *
  * The positives of an epoch are spread evenly among its negatives. The positives take the
  * categories in turn for their left side, and so do the negatives. The items are then drawn, as is
  * the other category of a negative. So both sides of positives and negatives have the same
@@ -7,16 +10,18 @@
 #pragma once
 #include "kinds/pairs/pairs.h"
 
-/* For each row of a block. */
+/* For each row of a block. Items are numbered within the split. */
 struct choice {
-    uint32_t items[PAIRS_SIDES][SAMPLE_BLOCK]; /* numbered within the split */
-    bool positive[SAMPLE_BLOCK];
+    /* The first sides have an item for each row. Those are all but lists of negatives. */
+    enum pairs_side sides;
+    uint32_t items[PAIRS_SIDES][SAMPLE_BLOCK];
+    float labels[SAMPLE_BLOCK]; /* only for shape="pairs" */
 };
 
-/* With shape="items", sample s is item s, and only the left items are set. */
 void choice_make(struct choice *choice, const struct pairs_plan *plan,
                  const struct row_block *rows);
 
-static inline size_t choice_sides(const struct pairs_plan *plan) {
-    return plan->shape == SHAPE_PAIRS ? PAIRS_SIDES : 1;
-}
+/* Chooses the plan's row_negatives items for one sample. Those that its row lists come first, in a
+ * shuffled order. The rest are drawn from the members of other categories. */
+void choice_negatives(const struct pairs_plan *plan, uint64_t block_key, uint64_t sample,
+                      uint32_t *items);

@@ -19,15 +19,19 @@ static uint32_t take_known_tokens(const struct pairs_plan *plan, uint32_t item, 
     return 1;
 }
 
+/* A text that is cut keeps its trailing special tokens. */
 static inline uint32_t take_tokens(const struct pairs_plan *plan, uint32_t item, uint32_t *out) {
     if (plan->unknown == UNKNOWN_DROP) return take_known_tokens(plan, item, out);
     const uint64_t *start = &plan->starts[item];
     uint32_t length = (uint32_t)MIN(start[1] - start[0], (uint64_t)plan->max_length);
-    if (out) memcpy(out, plan->tokens + start[0], length * sizeof *out);
+    if (!out) return length;
+    memcpy(out, plan->tokens + start[0], length * sizeof *out);
+    for (uint32_t back = 1; back <= plan->specials.trailing; back++)
+        out[length - back] = plan->tokens[start[1] - back];
     return length;
 }
 
-/* Both sides are trimmed to one width, so a row is as long as its longer text. */
+/* All sides are trimmed to one width, so a row is as long as its longest text. */
 void pairs_row_lengths(const void *context, const struct row_block *rows, size_t length_id,
                        int64_t *lengths) {
     (void)length_id;
@@ -36,56 +40,107 @@ void pairs_row_lengths(const void *context, const struct row_block *rows, size_t
     choice_make(&choice, plan, rows);
     for (size_t i = 0; i < rows->count; i++) {
         lengths[i] = 0;
-        for (size_t side = 0; side < choice_sides(plan); side++) {
+        for (enum pairs_side side = 0; side < choice.sides; side++) {
             int64_t length = take_tokens(plan, choice.items[side][i], NULL);
             lengths[i] = MAX(lengths[i], length);
         }
     }
 }
 
-static void copy_texts(const struct pairs_plan *plan, const uint32_t *items, size_t count,
-                       size_t width, uint32_t *tokens, uint32_t *lengths) {
+enum { RUN_LIMIT = MAX((int)SAMPLE_BLOCK, (int)NEGATIVE_LIMIT) };
+
+/* Texts that are neighbours in the columns of their side. */
+struct text_run {
+    const uint32_t *items;
+    size_t count;   /* up to RUN_LIMIT */
+    size_t first;   /* how many texts of the side come before them in the block */
+    size_t per_row; /* how many the side has in a row */
+};
+
+/* Where a column's values go, or NULL if the stream lacks the column or has not selected it. */
+static void *values_of(const struct row_block *rows, size_t column) {
+    return column == NO_COLUMN ? NULL : rows->columns[column];
+}
+
+static void pad_tokens(const struct pairs_plan *plan, uint32_t *out, size_t count) {
+    uint32_t pad_id = plan->specials.pad_id;
+    if (pad_id == 0)
+        memset(out, 0, count * sizeof *out);
+    else
+        for (size_t i = 0; i < count; i++) out[i] = pad_id;
+}
+
+static void write_tokens(const struct pairs_plan *plan, struct text_run run, size_t width,
+                         uint32_t *tokens, uint32_t *lengths) {
     size_t prefetched = 0;
-    for (size_t i = 0; i < count; i++) {
-        for (; prefetched < MIN(i + PREFETCH_AHEAD, count); prefetched++) {
-            const uint64_t *start = &plan->starts[items[prefetched]];
+    for (size_t i = 0; i < run.count; i++) {
+        for (; prefetched < MIN(i + PREFETCH_AHEAD, run.count); prefetched++) {
+            const uint64_t *start = &plan->starts[run.items[prefetched]];
             prefetch_row(plan->tokens + start[0], MIN(start[1] - start[0], width) * sizeof *tokens);
         }
-        uint32_t *row = tokens + i * width;
-        prefetch_output(row, width * sizeof *row);
-        lengths[i] = take_tokens(plan, items[i], row);
-        memset(row + lengths[i], TOKEN_PAD, (width - lengths[i]) * sizeof *row);
+        uint32_t *text = tokens + (run.first + i) * width;
+        prefetch_output(text, width * sizeof *text);
+        lengths[i] = take_tokens(plan, run.items[i], text);
+        pad_tokens(plan, text + lengths[i], width - lengths[i]);
     }
 }
 
-static void fill_side(const struct pairs_plan *plan, const struct row_block *rows, size_t side,
-                      const uint32_t *items) {
-    size_t token_column = plan->columns.tokens[side];
-    uint32_t *tokens = rows->columns[token_column];
-    uint32_t lengths[SAMPLE_BLOCK];
-    if (tokens)
-        copy_texts(plan, items, rows->count, rows->widths[token_column], tokens, lengths);
-    else
-        for (size_t i = 0; i < rows->count; i++) lengths[i] = take_tokens(plan, items[i], NULL);
-    row_block_put(rows, plan->columns.length[side], lengths, sizeof *lengths);
+static void write_masks(struct text_run run, const uint32_t *lengths, size_t width,
+                        uint32_t *masks) {
+    for (size_t i = 0; i < run.count; i++) {
+        uint32_t *mask = masks + (run.first + i) * width;
+        for (size_t position = 0; position < width; position++)
+            mask[position] = position < lengths[i];
+    }
+}
 
-    uint32_t *numbers = rows->columns[plan->columns.item[side]];
-    for (size_t i = 0; numbers && i < rows->count; i++) numbers[i] = plan->first_item + items[i];
+static void fill_run(const struct pairs_plan *plan, const struct row_block *rows,
+                     enum pairs_side side, struct text_run run) {
+    const struct side_columns *columns = &plan->columns.sides[side];
+    uint32_t *tokens = values_of(rows, columns->tokens);
+    uint32_t lengths[RUN_LIMIT];
+    if (tokens)
+        write_tokens(plan, run, rows->widths[columns->tokens] / run.per_row, tokens, lengths);
+    else
+        for (size_t i = 0; i < run.count; i++) lengths[i] = take_tokens(plan, run.items[i], NULL);
+    uint32_t *masks = values_of(rows, columns->mask);
+    if (masks) write_masks(run, lengths, rows->widths[columns->mask] / run.per_row, masks);
+
+    uint32_t *lengths_out = values_of(rows, columns->length);
+    if (lengths_out) memcpy(lengths_out + run.first, lengths, run.count * sizeof *lengths);
+    uint32_t *numbers = values_of(rows, columns->item);
+    for (size_t i = 0; numbers && i < run.count; i++)
+        numbers[run.first + i] = plan->first_item + run.items[i];
+    uint32_t *categories = values_of(rows, columns->category);
+    for (size_t i = 0; categories && i < run.count; i++)
+        categories[run.first + i] = plan->categories[run.items[i]];
+}
+
+static void fill_lists_of_negatives(const struct pairs_plan *plan, const struct row_block *rows) {
+    size_t count = plan->row_negatives;
+    for (size_t i = 0; i < rows->count; i++) {
+        uint32_t items[NEGATIVE_LIMIT];
+        choice_negatives(plan, rows->draw_key, rows->samples[i], items);
+        struct text_run run = {items, count, .first = i * count, .per_row = count};
+        fill_run(plan, rows, SIDE_NEGATIVE, run);
+    }
 }
 
 void pairs_fill(const void *context, const struct row_block *rows) {
     const struct pairs_plan *plan = context;
     struct choice choice;
     choice_make(&choice, plan, rows);
-    for (size_t side = 0; side < choice_sides(plan); side++)
-        fill_side(plan, rows, side, choice.items[side]);
+    for (enum pairs_side side = 0; side < choice.sides; side++)
+        fill_run(plan, rows, side,
+                 (struct text_run){choice.items[side], rows->count, .per_row = 1});
+    if (plan->negatives) fill_lists_of_negatives(plan, rows);
 
-    if (plan->shape == SHAPE_PAIRS) {
-        float *labels = rows->columns[plan->columns.label];
-        for (size_t i = 0; labels && i < rows->count; i++) labels[i] = choice.positive[i];
-    } else if (plan->categories) {
-        uint32_t *categories = rows->columns[plan->columns.category];
-        for (size_t i = 0; categories && i < rows->count; i++)
-            categories[i] = plan->categories[choice.items[SIDE_LEFT][i]];
-    }
+    if (plan->columns.label != NO_COLUMN)
+        row_block_put(rows, plan->columns.label, choice.labels, sizeof *choice.labels);
+    uint32_t *numbers = values_of(rows, plan->columns.row);
+    for (size_t i = 0; numbers && i < rows->count; i++)
+        numbers[i] = plan->first_row + (uint32_t)rows->samples[i];
+    bool *is_left = values_of(rows, plan->columns.is_left);
+    for (size_t i = 0; is_left && i < rows->count; i++)
+        is_left[i] = plan->is_left[rows->samples[i]];
 }

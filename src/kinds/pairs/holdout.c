@@ -2,7 +2,6 @@
 
 #include "base/fraction.h"
 #include "base/sort.h"
-#include "kinds/common/indexing.h"
 
 struct cutting {
     struct item *items;
@@ -31,11 +30,8 @@ static int cut_category(struct cutting *cutting, const uint32_t *places, size_t 
 }
 
 int holdout_cut_items(struct corpus *corpus, const struct index_job *job, uint32_t category_count,
-                      uint32_t *scratch, bool cut[SPLIT_COUNT], struct error *err) {
+                      uint32_t *scratch, const bool cut[SPLIT_COUNT], struct error *err) {
     struct cutting cutting = {.items = corpus->items, .settings = job->settings, .cut = cut};
-    for (enum split split = SPLIT_VALID; split <= SPLIT_TEST; split++)
-        cut[split] =
-            kind_holds_out(job, split, cutting.settings->fractions[split] != 0, "fraction");
     if (!cut[SPLIT_VALID] && !cut[SPLIT_TEST]) return 0;
     uint32_t count = 0;
     for (; count < corpus->count && corpus->items[count].split == SPLIT_TRAIN; count++)

@@ -4,8 +4,10 @@
 #include "base/sort.h"
 #include "kinds/common/indexing.h"
 #include "kinds/common/lookup.h"
-#include "kinds/common/saved_numbering.h"
 #include "kinds/pairs/holdout.h"
+#include "kinds/pairs/ready/cut.h"
+#include "kinds/pairs/ready/splits.h"
+#include "kinds/pairs/ready/unread_label.h"
 #include "kinds/pairs/vocabulary.h"
 #include "kinds/pairs/warnings.h"
 
@@ -13,7 +15,9 @@ struct index {
     const struct index_job *job;
     const struct pairs_settings *settings;
     struct corpus corpus;
-    struct strtab vocabulary;
+    struct vocabulary vocabulary;
+    bool is_ready; /* the files have pairs, so the next three fields are of no use */
+    struct repeated_rows repeated;
     uint32_t *category_order; /* those that have items, by their numbers in the corpus */
     uint32_t category_count;
     struct groups splits;  /* the items of each */
@@ -51,10 +55,43 @@ static int number_categories(struct index *index, struct error *err) {
     return 0;
 }
 
-static int divide_items(struct index *index, struct error *err) {
+static void choose_splits_to_cut(struct index *index) {
+    for (enum split split = SPLIT_VALID; split <= SPLIT_TEST; split++)
+        index->cut[split] =
+            kind_holds_out(index->job, split, index->settings->fractions[split] != 0, "fraction");
+}
+
+/* The two read_ functions fill the corpus with items that have their splits and categories. */
+
+static int read_categorized(struct index *index, struct error *err) {
+    TRY(categorized_read(&index->corpus, &index->repeated, index->job, err));
+    report_progress(index->job->report, "counting words and writing the index", -1);
+    TRY(number_categories(index, err));
+    choose_splits_to_cut(index);
+    warn_about_rows(&index->repeated, index->job);
+    return holdout_cut_items(&index->corpus, index->job, index->category_count, index->numbers,
+                             index->cut, err);
+}
+
+/* It also writes all that concerns the rows. */
+static int read_ready(struct index *index, struct error *err) {
+    const struct index_job *job = index->job;
     struct corpus *corpus = &index->corpus;
-    TRY(holdout_cut_items(corpus, index->job, index->category_count, index->numbers, index->cut,
-                          err));
+    TRY(warn_of_unread_label(job, err));
+    choose_splits_to_cut(index);
+    struct ready_rows ready = {0};
+    int rc = ready_rows_read(&ready, corpus, job, err);
+    if (!rc) report_progress(job->report, "joining rows and writing the index", -1);
+    if (!rc) rc = ready_cut(&ready, corpus, job, index->cut, err);
+    if (!rc) rc = ready_write_splits(&ready, corpus, job, index->cut, err);
+    ready_rows_free(&ready);
+    TRY(rc);
+    index->numbers = array_zeroed(corpus->count, sizeof *index->numbers);
+    return index->numbers ? 0 : error_memory(err);
+}
+
+static int divide_items(struct index *index, struct error *err) {
+    const struct corpus *corpus = &index->corpus;
     for (size_t i = 0; i < corpus->count; i++) index->numbers[i] = corpus->items[i].split;
     return sort_groups(&index->splits, index->numbers, 1, corpus->count, SPLIT_COUNT, err);
 }
@@ -63,29 +100,43 @@ static int set_for_split(json_t *by_split, enum split split, json_t *value, stru
     return json_object_set_new(by_split, split_names[split], value) < 0 ? error_memory(err) : 0;
 }
 
+static int write_tokens(const struct index *index, const struct item *item, struct error *err) {
+    store_writer_t *writer = index->job->writer;
+    struct span leading = index->vocabulary.leading;
+    struct span trailing = index->vocabulary.trailing;
+    const uint32_t *tokens = corpus_tokens(&index->corpus, item);
+    if (leading.size) TRY(store_writer_append(writer, leading.data, leading.size, err));
+    TRY(store_writer_append(writer, tokens, item->length * sizeof *tokens, err));
+    if (trailing.size) TRY(store_writer_append(writer, trailing.data, trailing.size, err));
+    return 0;
+}
+
 static int write_texts(const struct index *index, enum split split, const uint32_t *places,
                        size_t count, struct error *err) {
     store_writer_t *writer = index->job->writer;
+    const struct vocabulary *vocabulary = &index->vocabulary;
     enum store_role role = split == SPLIT_INFER ? STORE_INFER : STORE_CANONICAL;
     const struct item *items = index->corpus.items;
+    uint64_t specials = (vocabulary->leading.size + vocabulary->trailing.size) / sizeof(uint32_t);
     uint64_t total = 0;
     uint64_t longest = 0;
     uint64_t unknown = 0;
     for (size_t i = 0; i <= count; i++) {
         TRY(store_writer_append(writer, &total, sizeof total, err));
-        if (i < count) total += items[places[i]].length;
+        if (i < count) total += items[places[i]].length + specials;
     }
     TRY(store_writer_end(writer, split_names[split], "starts", role, err));
     for (size_t i = 0; i < count; i++) {
         const struct item *item = &items[places[i]];
         const uint32_t *tokens = corpus_tokens(&index->corpus, item);
-        longest = MAX(longest, item->length);
-        for (size_t j = 0; j < item->length; j++) unknown += tokens[j] == TOKEN_UNKNOWN;
-        TRY(store_writer_append(writer, tokens, item->length * sizeof *tokens, err));
+        longest = MAX(longest, item->length + specials);
+        for (size_t j = 0; j < item->length; j++) unknown += tokens[j] == vocabulary->unknown_id;
+        TRY(write_tokens(index, item, err));
     }
     TRY(store_writer_end(writer, split_names[split], "tokens", role, err));
     TRY(set_for_split(index->longest, split, json_integer((json_int_t)longest), err));
-    return set_for_split(index->unknown, split, json_real((double)unknown / (double)total), err);
+    double unknown_share = (double)unknown / (double)(total - count * specials);
+    return set_for_split(index->unknown, split, json_real(unknown_share), err);
 }
 
 static int write_groups(const struct index *index, enum split split, const struct groups *groups,
@@ -114,7 +165,7 @@ static int write_split(const struct index *index, enum split split, struct error
     const uint32_t *places = index->splits.places + index->splits.starts[split];
     uint32_t count = index->splits.starts[split + 1] - index->splits.starts[split];
     if (!index->cut[split] && !index->job->files[split].count) return 0;
-    TRY(kind_add_split(index->job, split, count, err));
+    if (!index->is_ready) TRY(kind_add_split(index->job, split, count, err));
     if (!count) return 0;
     TRY(write_texts(index, split, places, count, err));
     if (split == SPLIT_INFER) return 0;
@@ -122,6 +173,7 @@ static int write_split(const struct index *index, enum split split, struct error
     for (size_t i = 0; i < count; i++) categories[i] = index->corpus.items[places[i]].category;
     TRY(store_writer_add(index->job->writer, split_names[split], "categories", STORE_CANONICAL,
                          categories, count * sizeof *categories, err));
+    if (index->is_ready) return 0;
     struct groups groups;
     int rc = sort_groups(&groups, categories, 1, count, index->category_count, err);
     if (!rc) rc = write_groups(index, split, &groups, count, err);
@@ -134,9 +186,6 @@ static int write_lookups(const struct index *index, struct error *err) {
     size_t labelled = index->splits.starts[SPLIT_INFER];
     for (size_t i = 0; i < corpus->count; i++)
         index->numbers[i] = corpus->items[index->splits.places[i]].name;
-    struct lookup_entries tokens = {.strings = &index->vocabulary,
-                                    .count = index->vocabulary.count,
-                                    .reserved = vocabulary_reserved};
     struct lookup_entries categories = {.strings = &corpus->categories.ids,
                                         .count = index->category_count,
                                         .order = index->category_order};
@@ -144,38 +193,37 @@ static int write_lookups(const struct index *index, struct error *err) {
                                    .count = labelled,
                                    .order = index->numbers,
                                    .infer_count = corpus->count - labelled};
-    TRY(lookup_write(index->job, "token", tokens, err));
-    TRY(lookup_write(index->job, "category", categories, err));
+    TRY(vocabulary_write(&index->vocabulary, index->job, err));
+    if (!index->is_ready) TRY(lookup_write(index->job, "category", categories, err));
     return lookup_write(index->job, "item", items, err);
 }
 
 static int describe(const struct index *index, struct error *err) {
     const struct corpus *corpus = &index->corpus;
     warn_about_vocabulary(json_real_value(json_object_get(index->unknown, "train")), index->job);
-    json_t *fields = json_pack(
-        "{sIsIsIsOsOsOsIsIsIsI}", "vocab_size",
-        TOKEN_RESERVED + (json_int_t)index->vocabulary.count, "num_categories",
-        (json_int_t)index->category_count, "num_items", (json_int_t)corpus->count, "unpaired_items",
-        index->unpaired, "longest", index->longest, "unknown", index->unknown, "empty_texts",
-        (json_int_t)corpus->empty, "repeats", (json_int_t)corpus->repeats, "overlap",
-        (json_int_t)corpus->overlap, "bad_rows", (json_int_t)corpus->totals.bad_rows);
-    return kind_add_info(index->job, fields, err);
+    // clang-format off
+    TRY(kind_add_info(index->job, json_pack("{sI sO sO sI sI}",
+                                            "num_items", (json_int_t)corpus->count,
+                                            "longest", index->longest,
+                                            "unknown", index->unknown,
+                                            "empty_texts", (json_int_t)corpus->empty,
+                                            "bad_rows", (json_int_t)corpus->totals.bad_rows), err));
+    if (index->is_ready) return 0;
+    return kind_add_info(index->job, json_pack("{sI sO sI sI}",
+                                               "num_categories", (json_int_t)index->category_count,
+                                               "unpaired_items", index->unpaired,
+                                               "repeats", (json_int_t)index->repeated.repeats,
+                                               "overlap", (json_int_t)index->repeated.overlap), err);
+    // clang-format on
 }
 
 static int build(struct index *index, struct error *err) {
     const struct index_job *job = index->job;
-    const json_t *vocab_path = index->settings->vocab_path;
-    struct saved_numbering saved = {
-        .key = "vocab_path", .paths = vocab_path, .reserved = vocabulary_reserved};
-    if (vocab_path) TRY(saved_numbering_read(&index->vocabulary, job, &saved, err));
-    TRY(corpus_read(&index->corpus, job, err));
-    report_progress(job->report, "counting words and writing the index", -1);
-    TRY(number_categories(index, err));
+    TRY(vocabulary_open(&index->vocabulary, job, err));
+    TRY(index->is_ready ? read_ready(index, err) : read_categorized(index, err));
     TRY(divide_items(index, err));
     TRY(warn_about_corpus(&index->corpus, job, err));
-    if (!vocab_path)
-        TRY(vocabulary_count(&index->vocabulary, &index->corpus, index->settings, err));
-    TRY(vocabulary_apply(&index->vocabulary, &index->corpus, err));
+    TRY(vocabulary_apply(&index->vocabulary, &index->corpus, job, err));
     TRY(write_lookups(index, err));
     for (enum split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)
         TRY(write_split(index, split, err));
@@ -183,14 +231,16 @@ static int build(struct index *index, struct error *err) {
 }
 
 int pairs_index(const struct index_job *job, struct error *err) {
+    const struct pairs_settings *settings = job->settings;
     struct index index = {.job = job,
-                          .settings = job->settings,
+                          .settings = settings,
+                          .is_ready = settings->left != NULL,
                           .unpaired = json_object(),
                           .longest = json_object(),
                           .unknown = json_object()};
     int rc = build(&index, err);
     corpus_free(&index.corpus);
-    strtab_free(&index.vocabulary);
+    vocabulary_free(&index.vocabulary);
     groups_free(&index.splits);
     free(index.category_order);
     free(index.numbers);

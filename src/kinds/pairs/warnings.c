@@ -16,6 +16,7 @@ static int count_lookalikes(const struct corpus *corpus, const struct index_job 
     struct overlap overlap = {0};
     int rc = 0;
     for (item = corpus->items; !rc && item < end && item->split != SPLIT_INFER; item++) {
+        if (item->repeats_text) continue;
         uint64_t hash = hash64(corpus_tokens(corpus, item), item->length * sizeof(uint32_t));
         rc = overlap_add(&overlap, job, item->split, &hash, 1, err);
     }
@@ -24,45 +25,48 @@ static int count_lookalikes(const struct corpus *corpus, const struct index_job 
     return rc;
 }
 
+static void note_count(const struct index_job *job, enum log_level level, uint64_t count,
+                       const char *what) {
+    if (count) report_note(job->report, level, "%" PRIu64 " %s", count, what);
+}
+
 int warn_about_corpus(const struct corpus *corpus, const struct index_job *job, struct error *err) {
     const struct pairs_settings *settings = job->settings;
     uint64_t lookalikes = 0;
     TRY(count_lookalikes(corpus, job, &lookalikes, err));
-    const struct {
-        uint64_t count;
-        enum log_level level;
-        const char *what;
-    } notes[] = {
-        {corpus->empty, LOG_WARNING, "rows have no token in their text; they are left out"},
-        {corpus->repeats, LOG_INFO, "rows repeat a text; they are left out"},
-        {corpus->overlap, LOG_WARNING,
-         "rows of valid_path or test_path repeat an earlier split's text; they are left out"},
-        {corpus->conflicts, LOG_WARNING,
-         "rows give a repeated text another category than its first; they are left out"},
-        {lookalikes, LOG_WARNING,
-         "held-out items have the tokens of a training item, and differ only in spacing or case; "
-         "they stay, and may flatter the scores"},
-    };
-    for (size_t i = 0; i < COUNT_OF(notes); i++)
-        if (notes[i].count)
-            report_note(job->report, notes[i].level, "%" PRIu64 " %s", notes[i].count,
-                        notes[i].what);
+    note_count(job, LOG_WARNING, corpus->empty,
+               settings->left ? "rows have no token in their left or their right; they are left out"
+                              : "rows have no token in their text; they are left out");
+    note_count(job, LOG_WARNING, lookalikes,
+               "held-out items have the tokens of a training item, and differ only in spacing or "
+               "case; they stay, and may flatter the scores");
+    return kind_add_info(job, json_pack("{sI}", "lookalikes", (json_int_t)lookalikes), err);
+}
+
+void warn_about_rows(const struct repeated_rows *repeated, const struct index_job *job) {
+    const struct pairs_settings *settings = job->settings;
+    note_count(job, LOG_INFO, repeated->repeats, "rows repeat a text; they are left out");
+    note_count(job, LOG_WARNING, repeated->overlap,
+               "rows of valid_path or test_path repeat an earlier split's text; they are left out");
+    note_count(job, LOG_WARNING, repeated->conflicts,
+               "rows give a repeated text another category than its first; they are left out");
     for (size_t i = 0; i < json_array_size(settings->text); i++)
         if (span_spells(span_of(settings->category),
                         json_string_value(json_array_get(settings->text, i))))
             report_note(job->report, LOG_WARNING,
                         "the category is part of the text, which gives the label away; take it "
                         "out of 'text'");
-    return kind_add_info(job, json_pack("{sI}", "lookalikes", (json_int_t)lookalikes), err);
 }
 
 void warn_about_vocabulary(double unknown, const struct index_job *job) {
-    if (unknown > 0.5)
-        report_note(job->report, LOG_WARNING, "%.0f%% of the training tokens are unknown; check %s",
-                    100 * unknown,
-                    ((const struct pairs_settings *)job->settings)->vocab_path
-                        ? "that vocab_path was made with this tokenizer and lowercase"
-                        : "max_words and min_count");
+    if (unknown <= 0.5) return;
+    const struct pairs_settings *settings = job->settings;
+    const char *suspect = "max_words and min_count";
+    if (settings->vocab_path)
+        suspect = "that vocab_path was made with this tokenizer and lowercase";
+    if (job->subwords) suspect = "that the tokenizer is for the language of the texts";
+    report_note(job->report, LOG_WARNING, "%.0f%% of the training tokens are unknown; check %s",
+                100 * unknown, suspect);
 }
 
 void warn_about_categories(const struct strtab *names, const uint32_t *order, size_t count,

@@ -1,11 +1,14 @@
 /* warnings: what indexing tells the user about a corpus that loads, but may not be what was meant.
  */
 #pragma once
-#include "kinds/pairs/corpus.h"
+#include "kinds/pairs/categorized.h"
 
 /* For a corpus whose items have their splits, and whose tokens are not yet a vocabulary's. Enters
  * "lookalikes" in the info. */
 int warn_about_corpus(const struct corpus *corpus, const struct index_job *job, struct error *err);
+
+/* For a dataset with categories. */
+void warn_about_rows(const struct repeated_rows *repeated, const struct index_job *job);
 
 /* unknown is the share of the training tokens that are not in the vocabulary. */
 void warn_about_vocabulary(double unknown, const struct index_job *job);
