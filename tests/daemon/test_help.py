@@ -48,6 +48,8 @@ USES = {
         "max_length": {"max_length": 3},
         "pad": {"pad": "longest"},
         "unknown": {"unknown": "drop"},
+        "negatives": {"negatives": 2, "shape": "contrastive"},
+        "masks": {"masks": True},
     },
     "table": {
         "layout": {"layout": "sparse"},

@@ -79,6 +79,14 @@ def test_no_text_is_in_two_splits_and_a_fraction_moves_no_other_split(daemon):
         {"max_length": 1},
         {"max_length": 1, "pad": "longest", "unknown": "drop"},
         {"max_length": 2**31 - 1, "pad": "longest"},
+        {"shape": "contrastive", "split": "test"},
+        {
+            "shape": "contrastive",
+            "negatives": 2,
+            "pad": "longest",
+            "unknown": "drop",
+            "masks": True,
+        },
     ],
     ids=str,
 )
@@ -93,7 +101,9 @@ def test_a_batch_is_as_wide_as_its_longest_text(daemon):
         assert batch["left"].shape == batch["right"].shape == (3, longest)
         widths.add(longest)
     assert len(widths) > 5 and max(widths) == 12
-    assert next(iter(daemon.stream(batch_size=3)))["left"].shape == (3, 128)
+    batch = next(iter(daemon.stream(batch_size=3)))
+    assert batch["left"].shape == (3, 128)
+    assert not batch["left"][:, -1].any()
 
 
 def test_unshuffled_labels_are_interleaved(daemon):
@@ -112,6 +122,21 @@ def test_both_sides_of_both_labels_are_uniform_over_categories_and_their_items(d
             counts = Counter(MODEL.category_of[item] for item in items.elements())
             assert max(abs(counts[c] * len(sizes) / 9000 - 1) for c in sizes) < 0.2
             assert_uniform(items[i] for i in MODEL.splits["train"] if MODEL.category_of[i] == 0)
+
+
+def test_contrastive_rights_and_negatives_are_uniform(daemon):
+    items, sizes = MODEL.splits["train"], MODEL.sizes("train")
+    select = ["right_item", "negative_item"]
+    options = {"shape": "contrastive", "negatives": 20, "shuffle": False, "max_length": 1}
+    stream = daemon.stream(batch_size=len(items), select=select, **options)
+    epochs = [[batch[name].tolist() for name in select] for batch in stream.steps(300)]
+    for size in (1, max(sizes.values())):
+        left = next(item for item in items if sizes[MODEL.category_of[item]] == size)
+        own = [item for item in items if MODEL.category_of[item] == MODEL.category_of[left]]
+        rights = Counter(epoch[0][left] for epoch in epochs)
+        negatives = Counter(item for epoch in epochs for item in epoch[1][left])
+        assert_uniform(rights[item] for item in own if item != left or size == 1)
+        assert_uniform(negatives[item] for item in items if item not in own)
 
 
 def test_evaluation_pairs_are_the_same_for_every_epoch_and_seed(daemon):

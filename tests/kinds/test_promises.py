@@ -14,7 +14,16 @@ import feederd
 from models.clicks import ALL_FIELDS, LISTS, Log, clicks_keys, rich_log, synthetic_log, write_log
 from models.events import Events, side_rows, synthetic_events, write_events, write_side_table
 from models.interactions import Interactions, synthetic_rows
-from models.pairs import Texts, pairs_keys, synthetic_texts, write_texts
+from models.pairs import (
+    ReadyPairs,
+    Texts,
+    pairs_keys,
+    ready_keys,
+    synthetic_texts,
+    synthetic_triplets,
+    write_ready,
+    write_texts,
+)
 from models.table import Table, as_libsvm, synthetic_table, table_keys
 from models.tokens import Documents, synthetic_documents, write_documents
 from models.triples import Graph, synthetic_graph, write_graph
@@ -57,6 +66,8 @@ RANKING_KEYS = {
 MODELS["ranking"] = Log(RANKING, **RANKING_KEYS)
 TEXTS, TEXT_KEYS = synthetic_texts(), {"test_fraction": 0.25, "max_words": 60}
 MODELS["texts"] = Texts(TEXTS, **TEXT_KEYS)
+TRIPLETS = synthetic_triplets()
+MODELS["triplets"] = ReadyPairs(TRIPLETS, **TEXT_KEYS)
 EVENTS, SIDES = synthetic_events(), {noun: side_rows(noun, 40) for noun in ("user", "item")}
 EVENT_KEYS = {"repeats": "keep", "label": "liked", "dense": ["rating"], "categorical": ["action"]}
 EVENT_KEYS |= {"holdout": "random", "test_fraction": 0.3, "min_item_users": 2}
@@ -78,6 +89,9 @@ def datasets(tmp_path_factory):
         "log": clicks_keys(write_log(folder / "log", LOG), **LOG_KEYS),
         "ranking": clicks_keys(write_log(folder / "ranking", RANKING), **RANKING_KEYS),
         "texts": pairs_keys(write_texts(folder / "texts", TEXTS), **TEXT_KEYS),
+        "triplets": ready_keys(
+            write_ready(folder / "triplets", TRIPLETS), negative="negative", **TEXT_KEYS
+        ),
         "published": keys_for(
             folder / "dense", test_negatives_path=write_published(folder / "negatives", PUBLISHED)
         ),
@@ -229,6 +243,19 @@ CASES = {
         "ranking", {"layout": "jagged", "keep_negatives": 0.8}, "92204b61a977e821", {"row": -1}
     ),
     "pairs": Case("texts", {"pairs": 401, "max_length": 9}, "4e0eefedb12f686e", LENGTHS_OF_PADDING),
+    "contrastive": Case(
+        "texts",
+        {"shape": "contrastive", "negatives": 2, "max_length": 4},
+        "44dc7da151907700",
+        LENGTHS_OF_PADDING,
+    ),
+    "triplets": Case("triplets", {"pad": "longest"}, "GOLD2", LENGTHS_OF_PADDING),
+    "contrastive-triplets": Case(
+        "triplets",
+        {"shape": "contrastive", "negatives": 3, "pad": "longest", "max_length": 6},
+        "GOLD3",
+        LENGTHS_OF_PADDING,
+    ),
     "longest-pairs": Case(
         "texts",
         {"split": "test", "pad": "longest", "unknown": "drop"},
@@ -244,6 +271,7 @@ FINGERPRINTS = {
     "events": "b907df9f662032b5db99de7e267743a4",
     "published": "ca790c1a829449650213d5232fe582d3",
     "texts": "0fd55062a502893872d8a7589b4a9392",
+    "triplets": "",
     "log": "2eaaf9d30f7595420d1e1f46bc9b9845",
     "ranking": "e28f37fe23ee626c82ef5ba72ff81595",
     "graph": "f797a5d23e62e4fd9bac6cdec72552c5",

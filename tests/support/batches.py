@@ -6,6 +6,8 @@ import hashlib
 import numpy as np
 
 LENGTHS = {"left": "left_length", "right": "right_length", "tokens": "length"}
+LENGTHS["negative"] = "negative_length"
+MASKS = {length.replace("length", "mask"): length for length in LENGTHS.values()}
 
 
 def offsets_of(batch, name):
@@ -34,10 +36,21 @@ def jagged_rows(batch):
     return [tuple(runs[row::size]) for row in range(size)]
 
 
+def unpadded(values, lengths):
+    """A tuple for each text of a column, or a tuple of those where a row has several."""
+    is_padding = np.arange(values.shape[-1]) >= lengths[..., None]
+    assert len(set(values[is_padding].tolist())) <= 1
+    texts = values.reshape(-1, values.shape[-1]).tolist()
+    texts = [tuple(text[:n]) for text, n in zip(texts, lengths.ravel().tolist(), strict=True)]
+    if lengths.ndim == 1:
+        return texts
+    return [tuple(texts[i : i + lengths.shape[1]]) for i in range(0, len(texts), lengths.shape[1])]
+
+
 def rows_of(batch):
     """The real rows of a batch, each a tuple with one value or tuple for each column, and the side.
 
-    Texts come without their pad tokens. cu_seqlens is left out, as it is not by row.
+    Texts and their masks come without padding. cu_seqlens is left out, as it is not by row.
     """
     columns = []
     for name, values in batch.items():
@@ -47,10 +60,11 @@ def rows_of(batch):
             columns.append([tuple(x.tolist()) for x in np.split(values, offsets[1:-1])])
         elif name == "values" and "lengths" in batch:
             columns.append(jagged_rows(batch))
-        elif name in LENGTHS:
-            rows = list(zip(values.tolist(), batch[LENGTHS[name]].tolist(), strict=True))
-            assert not any(any(row[length:]) for row, length in rows)
-            columns.append([tuple(row[:length]) for row, length in rows])
+        elif LENGTHS.get(name) in batch:
+            columns.append(unpadded(values, batch[LENGTHS[name]]))
+        elif MASKS.get(name) in batch:
+            real = values * batch["valid"].reshape(-1, *[1] * (values.ndim - 1))
+            columns.append(unpadded(real, batch[MASKS[name]]))
         elif "attention_mask" in batch and values.ndim == 2:
             rows = zip(values.tolist(), batch["attention_mask"].sum(1).tolist(), strict=True)
             columns.append([tuple(row[:length]) for row, length in rows])
