@@ -11,13 +11,23 @@ import torch
 import transformers
 
 import feederd.torch
-from models.pairs import pairs_keys, ready_keys, write_texts
 from support.programs import ROOT, succeed
 from support.tokenizers import fetch
 
 BERT = "google-bert/bert-base-uncased"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"  # its file asks for truncation and padding
 ROBERTA = "FacebookAI/roberta-base"  # its pad id is not 0
+BY_CATEGORY = {"text": "text", "category": "category"}
+
+
+def pairs_keys(path, **keys):
+    return {"kind": "pairs", "path": path} | keys
+
+
+def write_texts(path, rows):
+    with open(path, "w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([("text", "category"), *rows])
+    return path
 
 
 def read_csv(path):
@@ -41,16 +51,17 @@ def sources(public_data):
     """For each dataset: its keys, its texts by name, and the options of a stream."""
     path = public_data / "pairs/banking77/train.csv"
     texts = {str(number): row[0] for number, row in enumerate(read_csv(path)[1:])}
-    sources = {"banking77": (pairs_keys(path), texts, {"shape": "contrastive", "max_length": 16})}
+    keys = pairs_keys(path, **BY_CATEGORY)
+    sources = {"banking77": (keys, texts, {"shape": "contrastive", "max_length": 16})}
 
     path = public_data / "text/stsb/stsb-en-train.csv.gz"
-    keys = ready_keys(path, columns=["left", "right", "score"], label="score")
+    keys = pairs_keys(path, columns=["a", "b", "score"], left="a", right="b", label="score")
     texts = name_texts((left, [right], []) for left, right, _ in read_csv(path))
     sources["stsb"] = keys, texts, {"max_length": 24}
 
     for name in ("nli", "msmarco"):
         path = public_data / f"text/triplets/{name}.jsonl"
-        keys = ready_keys(path, left="query", right="pos", negative="neg")
+        keys = pairs_keys(path, left="query", right="pos", negative="neg")
         records = map(json.loads, path.read_text().splitlines())
         texts = name_texts((r["query"], r["pos"], r["neg"]) for r in records)
         sources[name] = keys, texts, {"shape": "contrastive", "negatives": 25, "max_length": 160}
@@ -81,7 +92,7 @@ def test_an_encoder_takes_a_batch_with_padding_rows_as_it_is(start, tmp_path):
     folder = fetch(MINILM, weights=True)
     texts = ["Where is my card?", "My card has still not arrived in the post."]
     path = write_texts(tmp_path / "texts", [(text, "card") for text in texts])
-    daemon = start({"data": pairs_keys(path, tokenizer=folder)})
+    daemon = start({"data": pairs_keys(path, tokenizer=folder, **BY_CATEGORY)})
     options = {"shape": "items", "pad": "longest", "masks": True, "shuffle": False}
     (batch,) = feederd.torch.Stream("data", endpoint=daemon.endpoint, batch_size=3, **options)
     model = transformers.AutoModel.from_pretrained(folder)

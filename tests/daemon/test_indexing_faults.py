@@ -23,6 +23,7 @@ NAMES = [
     "clicks",
     "ranking",
     "pairs",
+    "triplets",
     "csv",
     "shops",
     "libsvm",

@@ -249,11 +249,11 @@ CASES = {
         "44dc7da151907700",
         LENGTHS_OF_PADDING,
     ),
-    "triplets": Case("triplets", {"pad": "longest"}, "GOLD2", LENGTHS_OF_PADDING),
+    "triplets": Case("triplets", {"pad": "longest"}, "1c2732d1ac14d53f", LENGTHS_OF_PADDING),
     "contrastive-triplets": Case(
         "triplets",
         {"shape": "contrastive", "negatives": 3, "pad": "longest", "max_length": 6},
-        "GOLD3",
+        "3083d52060788631",
         LENGTHS_OF_PADDING,
     ),
     "longest-pairs": Case(
@@ -271,7 +271,7 @@ FINGERPRINTS = {
     "events": "b907df9f662032b5db99de7e267743a4",
     "published": "ca790c1a829449650213d5232fe582d3",
     "texts": "0fd55062a502893872d8a7589b4a9392",
-    "triplets": "",
+    "triplets": "fa679f58365c684c04fc4b11c4fffe59",
     "log": "2eaaf9d30f7595420d1e1f46bc9b9845",
     "ranking": "e28f37fe23ee626c82ef5ba72ff81595",
     "graph": "f797a5d23e62e4fd9bac6cdec72552c5",

@@ -6,7 +6,14 @@ import json
 from models.clicks import ALL_FIELDS, LISTS, clicks_keys, rich_log, synthetic_log, write_log
 from models.events import side_rows, synthetic_events, write_events, write_side_table
 from models.interactions import synthetic_rows
-from models.pairs import pairs_keys, synthetic_texts, write_texts
+from models.pairs import (
+    pairs_keys,
+    ready_keys,
+    synthetic_texts,
+    synthetic_triplets,
+    write_ready,
+    write_texts,
+)
 from models.table import as_csv, as_libsvm, as_recordio, synthetic_table, table_keys
 from models.triples import synthetic_graph, write_graph
 from support.ratings import keys_for, write_published, write_ratings
@@ -79,6 +86,11 @@ def write_samples(folder):
             infer_path=str(folder / "ranking"),
         ),
         "pairs": pairs_keys(texts, test_fraction=0.5, lowercase=True, infer_path=str(texts)),
+        "triplets": ready_keys(
+            write_ready(folder / "triplets", synthetic_triplets(20)),
+            negative="negative",
+            test_fraction=0.3,
+        ),
         "csv": table_keys(folder / "table.csv", valid_path=str(folder / "table.csv")),
         "shops": table_keys(
             shops, valid_path=str(shops), categorical=["city", "shop"], qid="q", qid_type="text"
