@@ -91,6 +91,6 @@ if __name__ == "__main__":
     if len(sys.argv) not in (2, 3):
         sys.exit(__doc__)
     try:
-        main(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 100)
+        main(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 60)
     except feederd.Error as error:
         sys.exit(f"error: {error}")

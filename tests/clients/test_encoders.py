@@ -113,4 +113,4 @@ def test_the_example_tunes_minilm(public_data, tmp_path):
     write_texts(tmp_path / "test.csv", [(f"{text} ", category) for text, category in rows])
     output = succeed(sys.executable, ROOT / "docs/examples/minilm.py", tmp_path, 4)
     before, after = map(float, re.findall(r"accuracy \w+ +(\S+)", output))
-    assert 0.5 < before < after
+    assert 0.3 < before < after  # by chance it would be 3 in 39

@@ -1,4 +1,6 @@
 /* fill: copies the tokens of each row's items into a batch, cut to max_length and padded. */
+#include <assert.h>
+
 #include "kinds/pairs/choice.h"
 #include "sample/prefetch.h"
 
@@ -96,6 +98,7 @@ static void write_masks(struct text_run run, const uint32_t *lengths, size_t wid
 
 static void fill_run(const struct pairs_plan *plan, const struct row_block *rows,
                      enum pairs_side side, struct text_run run) {
+    assert(run.count <= RUN_LIMIT && run.per_row > 0);
     const struct side_columns *columns = &plan->columns.sides[side];
     uint32_t *tokens = values_of(rows, columns->tokens);
     uint32_t lengths[RUN_LIMIT];
