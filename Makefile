@@ -230,7 +230,7 @@ demo: setup ## train a small model on two ranks; DATA=ratings.csv takes your fil
 
 # `make test` leaves out test_NAME.py for each NAME here. These files need more than it installs or
 # builds, so other targets run them.
-FRAMEWORK_TESTS = torch gpu lightning transformers jax
+FRAMEWORK_TESTS = torch gpu lightning transformers language_models jax
 OWN_TARGETS = $(FRAMEWORK_TESTS) aarch64 systemd packages deployment cluster soak fuzz release
 
 test: setup ## run the C and Python tests; T=WORD runs those with that in their name
@@ -311,10 +311,14 @@ $(BUILD)/sample_digest: $(BUILD)/obj/tests/support/tools/sample_digest.o $(BUILD
 
 # The loaders that feederd is measured against, in a venv on top of the PyTorch one. A loader that
 # fails to install is left out, and the benchmark's table says so.
-PEERS = pandas pyarrow polars xgboost-cpu xxhash nltk pykeen recbole grain tensorflow-cpu
+PEERS = pandas pyarrow polars xgboost-cpu xxhash nltk pykeen recbole grain tensorflow-cpu \
+	datasets megatron-core trl boto3 brotli catalogue python-snappy zstd
+# These would replace NumPy, PyTorch or Transformers, so they come alone. PEERS ends with what they import.
+PEERS_WITHOUT_DEPENDENCIES = litdata mosaicml-streaming
 build/peers/ready: $(TORCH_ENV)/ready
 	$(TORCH_ENV)/bin/python -m venv --system-site-packages $(@D)
 	-for peer in $(PEERS); do $(@D)/bin/python -m pip install -q $$peer; done
+	-for peer in $(PEERS_WITHOUT_DEPENDENCIES); do $(@D)/bin/python -m pip install -q --no-deps $$peer; done
 	@touch $@
 
 $(BUILD)/bench-tools/%: $(BUILD)/obj/bench/%.o $(CORE) $(BASE) $(BUILD)/lib/libfeeder.a

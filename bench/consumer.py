@@ -1,5 +1,6 @@
 """Takes a stream's batches as fast as it can: consumer.py CONFIG SECONDS OPTIONS_AS_JSON.
 
+The option "dataset" may hold a mixture's weights.
 It prints one JSON object with the rate, and with what the whole machine did meanwhile. It also runs
 with the package and the daemon of a release, so it uses only the API that every release has.
 """
@@ -13,6 +14,7 @@ from typing import Any, NamedTuple
 import feederd
 
 ROWS_BETWEEN_CLOCK_READS = 1 << 18
+TOKENS_BETWEEN_CLOCK_READS = 1 << 24
 
 
 class MachineCounters(NamedTuple):
@@ -34,10 +36,14 @@ def read_counters() -> MachineCounters:
 
 def measure(endpoint: str, seconds: float, options: dict[str, Any]) -> dict[str, float]:
     """The clock starts before the stream is opened, so that no batch is filled off the clock."""
+    dataset = options.pop("dataset", "data")
+    rows = ROWS_BETWEEN_CLOCK_READS
+    if "sequence_length" in options:
+        rows = TOKENS_BETWEEN_CLOCK_READS // options["sequence_length"]
     before = read_counters()
     start = time.perf_counter()
-    with feederd.Stream("data", endpoint=endpoint, **options) as stream:
-        steps = max(ROWS_BETWEEN_CLOCK_READS // stream.batch_size, 1)
+    with feederd.Stream(dataset, endpoint=endpoint, **options) as stream:
+        steps = max(rows // stream.batch_size, 1)
         batches = 0
         while (elapsed := time.perf_counter() - start) < seconds:
             for batch in stream.steps(steps):
@@ -48,6 +54,7 @@ def measure(endpoint: str, seconds: float, options: dict[str, Any]) -> dict[str,
     ticks = after.total - before.total
     return {
         "rate": batches * real_rows_per_batch / elapsed,
+        "samples": stream.num_samples,
         "idle": (after.idle - before.idle) / ticks,
         "stolen": (after.stolen - before.stolen) / ticks,
         "switches": (after.context_switches - before.context_switches) / batches,

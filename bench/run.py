@@ -9,20 +9,33 @@ import filling
 import gpu
 import indexing
 import isolation
+import mixing
 import sharing
+import token_delivery
+import token_indexing
 from harness import CPUS, PEER_PYTHON, WORK_DIR, Settings
 from report import HEADER
 
 PARTS = (
-    delivery.PARTS | filling.PARTS | indexing.PARTS | sharing.PARTS | isolation.PARTS | gpu.PARTS
+    delivery.PARTS
+    | filling.PARTS
+    | indexing.PARTS
+    | token_delivery.PARTS
+    | token_indexing.PARTS
+    | mixing.PARTS
+    | sharing.PARTS
+    | isolation.PARTS
+    | gpu.PARTS
 )
 """From each part's name to a function that measures it and yields its lines of the table."""
+EXTRA_PARTS = token_indexing.EXTRA_PARTS
+"""These run only if they are named."""
 QUICK_PARTS = ["pointwise", "triples", "clicks", "pairs", "table", "fill", "ratings", "csv"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--parts", nargs="+", choices=PARTS)
+    parser.add_argument("--parts", nargs="+", choices=PARTS | EXTRA_PARTS)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, help="for each rate")
     parser.add_argument("--reference", type=Path, help="a loader that is run as peer_numpy.py is")
@@ -52,7 +65,7 @@ def main() -> None:
     print(HEADER, flush=True)
     lines = []
     for part in options.parts or (QUICK_PARTS if options.quick else PARTS):
-        for line in PARTS[part](settings):
+        for line in (PARTS | EXTRA_PARTS)[part](settings):
             lines.append(line)
             print(line, flush=True)
     if not settings.alone:
