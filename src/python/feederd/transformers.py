@@ -96,7 +96,21 @@ class StreamMixin:
                 f"the stream has a world_size of {self._stream.world_size}, but the job has"
                 f" {data_ranks} data-parallel ranks; open it after making the TrainingArguments"
             )
+        if self._shifts_labels_twice():
+            raise Error(
+                "this model shifts its labels itself, so it would learn the token after the next;"
+                " open the stream without shift=True"
+            )
         return _Loader(self._stream, self._make_inputs)
+
+    def _shifts_labels_twice(self) -> bool:
+        """A transform or a loss of the user's own may well be made for shifted labels."""
+        trainer = self._trainer
+        has_own_loss = type(trainer).compute_loss is not transformers.Trainer.compute_loss
+        if self._transform or trainer.compute_loss_func or has_own_loss:
+            return False
+        is_shifted = self._stream.state_dict()["options"].get("shift")
+        return bool(is_shifted and trainer._loss_shifts_labels)
 
     def get_total_train_batch_size(self, args: Any) -> int:
         accumulation: int = args.gradient_accumulation_steps
@@ -108,6 +122,8 @@ class StreamMixin:
             inputs["labels"] = inputs.pop("label")  # as the Trainer's own collators do
         if self._trainer.args.remove_unused_columns:
             inputs = _Inputs({name: inputs[name] for name in self._taken_names() if name in inputs})
+        if "position_ids" in inputs and "use_cache" in self._taken_names():
+            inputs.setdefault("use_cache", False)  # with a cache, packed documents see each other
         inputs.global_rows = batch.global_valid
         if "valid" in inputs and "valid" in self._taken_names():
             return inputs
