@@ -44,7 +44,7 @@ def measure_tokenizing(data: Input) -> Figures:
     command = [f"{BUILD_DIR}/bin/feederd", "-c", str(data.write_config()), "--index"]
     peak_bytes = 0
     start = time.perf_counter()
-    with subprocess.Popen(command) as daemon:
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as daemon:
         while daemon.poll() is None:
             peak_bytes = max(peak_bytes, peak_bytes_of_family(daemon.pid))
             time.sleep(POLL_SECONDS)

@@ -77,7 +77,7 @@ def test_a_killed_gpt_resumes_on_other_ranks_with_the_same_losses(
     fetch("openai-community/gpt2", "tokenizer.json")
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     checkpoint = tmp_path / "killed.pt"
-    killed = output_until_killed(torchrun(3, text, checkpoint, 10**6), gpt.CHECKPOINT_STEPS + 1)
+    killed = output_until_killed(torchrun(1, text, checkpoint, 10**6), gpt.CHECKPOINT_STEPS + 1)
     saved_step = torch.load(checkpoint)["step"]
     steps = saved_step + 3
     resumed = losses_in(succeed(*torchrun(2, text, checkpoint, steps)))
