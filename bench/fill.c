@@ -45,13 +45,13 @@ static inline uint64_t next_below(struct walk *walk, uint64_t bound) {
 }
 
 static void gather(struct bundle *bundle, const struct plan *plan) {
-    const struct interactions_plan *stream = plan->kind_plan.context;
+    const struct interactions_plan *stream = plan->parts[0].kind_plan.context;
     const struct pair *pairs = stream->pairs;
     const uint32_t *table = stream->sets->table;
     uint64_t pair_count = stream->sets->offsets[stream->sets->rows];
     uint64_t words = pairset_table_size(stream->sets) / sizeof *table;
     struct walk walk = {0, draw_word(bundle->start.epoch, bundle->start.position)};
-    size_t batch_size = plan->kind_plan.batch_size;
+    size_t batch_size = plan->layout.rows;
     assert(batch_size % SAMPLE_BLOCK == 0);
     uint32_t *users = (uint32_t *)bundle->data;
     uint32_t *items = users + batch_size;
@@ -81,8 +81,8 @@ static int work(void *context, size_t worker, size_t begin, size_t end, struct e
     char *memory = aligned_alloc(64, scratch_size + places * data_size);
     if (!memory) return error_memory(err);
     struct bundle bundle = {.count = 1, .capacity = data_size, .scratch = memory};
-    uint64_t batch_size = trial->plan.kind_plan.batch_size;
-    uint64_t whole_steps = trial->plan.kind_plan.samples / batch_size;
+    uint64_t batch_size = trial->plan.layout.rows;
+    uint64_t whole_steps = trial->plan.samples / batch_size;
     uint64_t first_epoch = begin << 32; /* each thread has epochs of its own */
     for (uint64_t step = 0; clock_seconds() < trial->end; step++) {
         bundle.start = (struct cursor){.epoch = first_epoch + step / whole_steps,

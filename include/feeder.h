@@ -79,7 +79,10 @@ FEEDER_API const char *feeder_version(void);
 /* Opens a stream at the start of epoch 0, waiting for a dataset that is still loading. The option
  * batch_size is required. It also takes split, seed, eval_seed, shuffle, shard, rank, world_size,
  * drop_last, job, select, transport, and the options of the dataset's kind. After a failure,
- * *stream is NULL. */
+ * *stream is NULL.
+ *
+ * A text such as "web=0.7,code=0.3" in place of the dataset opens a mixture. Its batches also have
+ * the column "source", and it takes the option samples. */
 FEEDER_API int feeder_open(feeder_stream_t **stream, const char *dataset,
                            const char *const *options, struct feeder_error *error);
 
@@ -107,6 +110,17 @@ FEEDER_API uint64_t feeder_epoch(const feeder_stream_t *stream);
 
 /* A whole number in the dataset's info, such as "num_items"; -1 if there is no such field. */
 FEEDER_API int64_t feeder_info_number(const feeder_stream_t *stream, const char *name);
+
+/* Sets *json to the whole info, which for a mixture lists its "parts". Release the text with free.
+ */
+FEEDER_API int feeder_stream_info(const feeder_stream_t *stream, char **json,
+                                  struct feeder_error *error);
+
+/* Changes a mixture's weights, such as to "web=0.4,books=0.6", from the next batch on. Call it on
+ * every rank, after the same step. A part that is left out gets 0, and a new one is added. After a
+ * failure, the stream is as it was. */
+FEEDER_API int feeder_set_weights(feeder_stream_t *stream, const char *weights,
+                                  struct feeder_error *error);
 
 /* Goes to the start of an epoch, unless the stream is in that epoch already. */
 FEEDER_API int feeder_set_epoch(feeder_stream_t *stream, uint64_t epoch,

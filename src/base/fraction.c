@@ -1,6 +1,7 @@
 #include "base/fraction.h"
 
 #include <assert.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/number.h"
@@ -16,22 +17,30 @@ static void print_shortest(char *text, size_t capacity, double value) {
     }
 }
 
-bool fraction_of_double(double value, int64_t *fraction) {
-    if (!(value >= 0 && value <= 1)) return false; /* written so that NaN fails too */
+struct scaled_integer decimal_of_double(double value) {
+    assert(isfinite(value) && value >= 0);
     char text[32];
     print_shortest(text, sizeof text, value);
 
     /* A comma is allowed because printf takes its decimal point from the locale. */
     struct decimal decimal;
-    if (!decimal_scan(span_of(text), true, &decimal)) return false;
+    if (value == 0 || !decimal_scan(span_of(text), true, &decimal))
+        return (struct scaled_integer){0};
+    struct scaled_integer result = {.digits = (uint64_t)(decimal.whole.data[0] - '0'),
+                                    .exponent = (int)decimal.exponent - (int)decimal.fraction.size};
+    for (size_t i = 0; i < decimal.fraction.size; i++)
+        result.digits = result.digits * 10 + (uint64_t)(decimal.fraction.data[i] - '0');
+    for (; result.digits % 10 == 0; result.digits /= 10) result.exponent++;
+    return result;
+}
 
-    int64_t digits_after_first = DECIMAL_PLACES + decimal.exponent;
-    int64_t units = digits_after_first < 0 ? 0 : decimal.whole.data[0] - '0';
-    for (int64_t i = 0; i < digits_after_first; i++) {
-        int digit = (size_t)i < decimal.fraction.size ? decimal.fraction.data[i] - '0' : 0;
-        units = units * 10 + digit;
-    }
-    assert(units >= 0 && units <= FRACTION_ONE);
-    *fraction = units;
+bool fraction_of_double(double value, int64_t *fraction) {
+    if (!(value >= 0 && value <= 1)) return false; /* written so that NaN fails too */
+    struct scaled_integer decimal = decimal_of_double(value);
+    uint64_t units = decimal.digits;
+    for (int places = DECIMAL_PLACES + decimal.exponent; places < 0; places++) units /= 10;
+    for (int places = DECIMAL_PLACES + decimal.exponent; places > 0; places--) units *= 10;
+    assert(units <= FRACTION_ONE);
+    *fraction = (int64_t)units;
     return true;
 }

@@ -10,6 +10,15 @@
  * decimal places. False if value is not from 0 to 1. */
 bool fraction_of_double(double value, int64_t *fraction);
 
+/* The number digits x 10^exponent. */
+struct scaled_integer {
+    uint64_t digits; /* at most 17, without zeros at the end unless it is 0 */
+    int exponent;
+};
+
+/* The shortest decimal that reads back as value, which must be finite and not negative. */
+struct scaled_integer decimal_of_double(double value);
+
 /* fraction * count, rounded down. */
 static inline uint64_t fraction_floor(int64_t fraction, uint64_t count) {
     return (uint64_t)((__uint128_t)fraction * count / FRACTION_ONE);

@@ -2,11 +2,7 @@
 
 #include <assert.h>
 
-#include "sample/draw.h"
 #include "wire/message.h"
-
-/* What a draw key is for. Saved states depend on these numbers. */
-enum purpose { PURPOSE_ORDER = 1, PURPOSE_DRAWS = 2 };
 
 /* The samples that a rank takes its rows from. */
 struct range {
@@ -14,29 +10,10 @@ struct range {
     uint64_t size;
 };
 
-static uint64_t derive_key(enum purpose purpose, int64_t seed, enum split split, uint64_t epoch) {
-    uint64_t key = draw_key(purpose, (uint64_t)seed);
-    key = draw_key(key, split);
-    return draw_key(key, epoch);
-}
-
-/* Training draws afresh in each epoch. The other splits always draw the same, so that their scores
- * can be compared. */
-static uint64_t key_for_draws(const struct plan *plan, uint64_t epoch) {
-    enum split split = plan->kind_plan.split;
-    if (split == SPLIT_TRAIN) return derive_key(PURPOSE_DRAWS, plan->options.seed, split, epoch);
-    return derive_key(PURPOSE_DRAWS, plan->options.eval_seed, split, 0);
-}
-
-static uint64_t key_for_order(const struct plan *plan, uint64_t epoch) {
-    uint64_t key = derive_key(PURPOSE_ORDER, plan->options.seed, plan->kind_plan.split, epoch);
-    return plan->kind_plan.partitioned ? draw_key(key, (uint64_t)plan->options.rank) : key;
-}
-
 /* If the samples do not divide evenly into partitions, the lowest ranks get one more. */
 static struct range range_of(const struct plan *plan) {
-    uint64_t samples = plan->kind_plan.samples;
-    if (!plan->kind_plan.partitioned) return (struct range){.first = 0, .size = samples};
+    uint64_t samples = plan->samples;
+    if (!plan->partitioned) return (struct range){.first = 0, .size = samples};
     uint64_t rank = (uint64_t)plan->options.rank;
     uint64_t each = samples / (uint64_t)plan->options.world_size;
     uint64_t left_over = samples % (uint64_t)plan->options.world_size;
@@ -47,11 +24,10 @@ static struct range range_of(const struct plan *plan) {
 /* This rank's rows in the step that starts at a position, with no shuffle set. */
 static struct order order_at(const struct plan *plan, uint64_t position) {
     struct range range = range_of(plan);
-    uint64_t batch_size = plan->kind_plan.batch_size;
+    uint64_t batch_size = plan->layout.rows;
     /* With partitions, every rank has come equally far in its own. */
-    uint64_t first = plan->kind_plan.partitioned
-                         ? position / (uint64_t)plan->options.world_size
-                         : position + (uint64_t)plan->options.rank * batch_size;
+    uint64_t first = plan->partitioned ? position / (uint64_t)plan->options.world_size
+                                       : position + (uint64_t)plan->options.rank * batch_size;
     first = MIN(first, range.size);
     return (struct order){
         .base = range.first, .first = first, .rows = MIN(batch_size, range.size - first)};
@@ -63,16 +39,22 @@ static uint64_t position_of(const struct bundle *bundle, const struct plan *plan
 
 /* The index of a batch's value in the plan's attribute. */
 static size_t attribute_of(const struct bundle *bundle, const struct plan *plan, uint64_t batch) {
-    size_t count = plan->kind_plan.attribute.count;
+    size_t count = plan->attribute.count;
     if (count <= 1) return 0;
     uint64_t step = position_of(bundle, plan, batch) / plan->global_batch;
     return (bundle->start.epoch + step) % count;
 }
 
-/* The scratch holds the working memory of one batch, and then the extents of each batch. */
+/* The scratch holds the working memory of one batch, and then the extents of each batch. A mixture
+ * has no extents, and counts the rows of each part there. */
 size_t bundle_scratch_size(const struct plan *plan, uint64_t count) {
-    size_t extents_size = count * plan->layout.group_count * sizeof(uint64_t);
-    return align_up(fill_scratch_size(plan) + extents_size, WIRE_ALIGNMENT);
+    size_t numbers = plan->mixture ? plan->part_count : count * plan->layout.group_count;
+    return align_up(fill_scratch_size(plan) + numbers * sizeof(uint64_t), WIRE_ALIGNMENT);
+}
+
+static atomic_uint_fast64_t *part_rows_of(const struct bundle *bundle, const struct plan *plan) {
+    assert(plan->mixture && plan->layout.group_count == 0);
+    return (atomic_uint_fast64_t *)((char *)bundle->scratch + fill_scratch_size(plan));
 }
 
 static uint64_t *extents_of(const struct bundle *bundle, const struct plan *plan, uint64_t batch) {
@@ -86,8 +68,12 @@ void bundle_begin(struct bundle *bundle, const struct plan *plan) {
     bundle->started = 0;
     bundle->size = 0;
     bundle->overflow = 0;
-    permutation_init(&bundle->shuffle, key_for_order(plan, epoch), range_of(plan).size);
-    bundle->request = (struct batch_request){.draw_key = key_for_draws(plan, epoch)};
+    permutation_init(&bundle->shuffle, plan_order_key(plan, epoch), range_of(plan).size);
+    bundle->request =
+        (struct batch_request){.draw_key = plan_draw_key(plan, epoch), .epoch = epoch};
+    if (!plan->mixture || !bundle->scratch) return;
+    bundle->request.part_rows = part_rows_of(bundle, plan);
+    for (size_t i = 0; i < plan->part_count; i++) atomic_init(&bundle->request.part_rows[i], 0);
 }
 
 /* Makes the bundle's request that for its next batch. */
@@ -142,12 +128,12 @@ static json_t *step_value(const struct bundle *bundle, const struct plan *plan, 
 
 static json_t *global_valid_value(const struct bundle *bundle, const struct plan *plan,
                                   uint64_t batch) {
-    uint64_t samples_left = plan->kind_plan.samples - position_of(bundle, plan, batch);
+    uint64_t samples_left = plan->samples - position_of(bundle, plan, batch);
     return json_integer((json_int_t)MIN(plan->global_batch, samples_left));
 }
 
 static json_t *kind_value(const struct bundle *bundle, const struct plan *plan, uint64_t batch) {
-    return json_string(plan->kind_plan.attribute.values[attribute_of(bundle, plan, batch)]);
+    return json_string(plan->attribute.values[attribute_of(bundle, plan, batch)]);
 }
 
 /* Adds the list of each batch's value to attributes. Returns false if out of memory. */
@@ -161,7 +147,7 @@ static bool add_attribute(json_t *attributes, const char *name, batch_value_fn *
 }
 
 static json_t *list_attributes(const struct bundle *bundle, const struct plan *plan) {
-    const char *kind_name = plan->kind_plan.attribute.name;
+    const char *kind_name = plan->attribute.name;
     json_t *attributes = json_object();
     if (add_attribute(attributes, "step", step_value, bundle, plan) &&
         add_attribute(attributes, "global_valid", global_valid_value, bundle, plan) &&
@@ -200,5 +186,10 @@ json_t *bundle_header(const struct bundle *bundle, const struct plan *plan) {
 /* Only the last batch of an epoch can have padding. */
 uint64_t bundle_rows(const struct bundle *bundle, const struct plan *plan) {
     uint64_t last = bundle->count - 1;
-    return last * plan->kind_plan.batch_size + order_at(plan, position_of(bundle, plan, last)).rows;
+    return last * plan->layout.rows + order_at(plan, position_of(bundle, plan, last)).rows;
+}
+
+uint64_t bundle_part_rows(const struct bundle *bundle, const struct plan *plan, size_t part) {
+    if (!plan->mixture) return bundle_rows(bundle, plan);
+    return atomic_load_explicit(&part_rows_of(bundle, plan)[part], memory_order_relaxed);
 }

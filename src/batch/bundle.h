@@ -51,3 +51,6 @@ json_t *bundle_header(const struct bundle *bundle, const struct plan *plan);
 
 /* The number of rows in the bundle that are not padding. */
 uint64_t bundle_rows(const struct bundle *bundle, const struct plan *plan);
+
+/* How many of those come from one of the plan's parts. */
+uint64_t bundle_part_rows(const struct bundle *bundle, const struct plan *plan, size_t part);

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "batch/mixed_rows.h"
 #include "wire/message.h"
 
 /* One batch, while it is being written. */
@@ -71,8 +72,8 @@ static size_t get_lengths(const struct filling *filling, size_t group, uint64_t 
     const struct plan *plan = filling->plan;
     uint64_t samples[SAMPLE_BLOCK];
     struct row_block block = block_at(filling, first, end, samples);
-    plan->version->kind->row_lengths(plan->kind_plan.context, &block,
-                                     plan->layout.groups[group].length_id, lengths);
+    plan->kind->row_lengths(plan->parts[0].kind_plan.context, &block,
+                            plan->layout.groups[group].length_id, lengths);
     return block.count;
 }
 
@@ -98,8 +99,8 @@ static uint64_t measure_group(const struct filling *filling, size_t group, uint6
 static uint64_t measure_list(const struct filling *filling, const struct column_shape *shape,
                              size_t list, const struct row_block *block, int64_t *lengths) {
     const struct plan *plan = filling->plan;
-    plan->version->kind->row_lengths(plan->kind_plan.context, block, shape->length_id + list,
-                                     lengths);
+    plan->kind->row_lengths(plan->parts[0].kind_plan.context, block, shape->length_id + list,
+                            lengths);
     int64_t total = 0;
     for (size_t i = 0; i < block->count; i++) total += lengths[i];
     return (uint64_t)total;
@@ -352,6 +353,11 @@ void fill_rows(const struct plan *plan, const struct batch_request *request, uin
     divide_scratch(&filling, scratch);
     void *columns[COLUMN_LIMIT]; /* a column that is not selected keeps its NULL */
     for (size_t i = 0; i < plan->layout.column_count; i++) columns[i] = NULL;
+    if (plan->mixture) {
+        place_block(&filling, 0, columns, NULL);
+        mixed_rows_fill(plan, request, first, end, columns, filling.widths);
+        return;
+    }
     while (first < end) {
         uint64_t samples[SAMPLE_BLOCK];
         struct row_block block = block_at(&filling, first, end, samples);
@@ -360,7 +366,7 @@ void fill_rows(const struct plan *plan, const struct batch_request *request, uin
         block.list_starts = list_starts;
         block.columns = columns;
         block.widths = filling.widths;
-        plan->version->kind->fill(plan->kind_plan.context, &block);
+        plan->kind->fill(plan->parts[0].kind_plan.context, &block);
         first += block.count;
     }
 }

@@ -3,13 +3,7 @@
  * All of it runs on any thread, and allocates nothing. */
 #pragma once
 #include "batch/plan.h"
-
-/* Which batch to write. */
-struct batch_request {
-    struct order order; /* its samples */
-    uint64_t draw_key;
-    size_t attribute; /* the index of its value in the plan's attribute */
-};
+#include "batch/request.h"
 
 /* The bytes of working memory that a batch needs from fill_start until its last row is filled. It
  * is a multiple of 8. */

@@ -2,6 +2,7 @@
  * the layout of its batches. Once prepared it is immutable, and any thread may read it. */
 #pragma once
 #include "batch/layout.h"
+#include "batch/mixture/mixture.h"
 #include "batch/version.h"
 
 /* The options that streams of every kind have. The pointers lead into the plan's `resolved`. */
@@ -14,6 +15,7 @@ struct stream_options {
     int64_t eval_seed;
     int64_t rank;
     int64_t world_size;
+    int64_t samples; /* only for a mixture; OPTION_UNSET for the sum of its parts */
     bool shuffle;
     bool drop_last;
 };
@@ -30,13 +32,30 @@ static inline bool cursor_before(struct cursor a, struct cursor b) {
     return a.epoch < b.epoch || (a.epoch == b.epoch && a.position < b.position);
 }
 
-struct plan {
+/* One of the datasets that a stream draws from. */
+struct plan_part {
     struct version *version;
+    json_t *resolved; /* the stream's options, with the defaults that depend on this dataset */
+    struct kind_plan kind_plan;
+};
+
+struct plan {
+    /* A stream of one dataset has one part, and no mixture. */
+    struct plan_part *parts;
+    size_t part_count;
+    struct mixture *mixture;
+
+    const struct kind *kind;
+    enum split split;
     struct stream_options options;
     json_t *resolved; /* all options, the kind's too, with defaults and in one spelling */
-    struct kind_plan kind_plan;
+
     /* Set by plan_prepare. */
+    uint64_t samples;      /* in an epoch, over all ranks */
     uint64_t global_batch; /* batch_size times world_size: the samples in one step */
+    bool partitioned;      /* as in a kind_plan, and so is the next */
+    struct batch_attribute attribute;
+    struct batch_column *columns; /* the kind's, and last a mixture's own */
     struct batch_layout layout;
 };
 
@@ -44,11 +63,43 @@ struct plan {
  * success or failure. */
 int plan_init(struct plan *plan, struct version *version, const json_t *options, struct error *err);
 
-/* Has the kind plan the stream. That reads the index, so it runs on a worker. */
+/* The same for a mixture, which it takes over, with a version for each of its parts. */
+int plan_init_mixture(struct plan *plan, struct mixture *mixture, struct version *const *versions,
+                      const json_t *options, struct error *err);
+
+/* Has the kind plan each part. That reads the indexes, so it runs on a worker. */
 int plan_prepare(struct plan *plan, struct error *err);
+
+/* Starts a mixture's new weights at a cursor, if the client has asked for any. It is the last step
+ * of preparing a plan. */
+void plan_change_weights(struct plan *plan, struct cursor cursor);
 
 /* Loop thread only. */
 void plan_free(struct plan *plan);
+
+/* Calls read, which may prepare the plan or fill its batches, and guards it like store_read. Of a
+ * mixture's indexes, only those that it uses are checked. Returns false if it finds the one index
+ * damaged; for a mixture, ask plan_is_damaged. */
+bool plan_read(const struct plan *plan, void (*read)(void *context), void *context);
+
+bool plan_is_damaged(const struct plan *plan);
+
+/* What to call the stream's data in messages and status. */
+struct excerpt plan_name(const struct plan *plan);
+
+/* New references to the info and the fingerprint of a prepared plan. NULL if out of memory. */
+json_t *plan_info(const struct plan *plan);
+json_t *plan_fingerprint(const struct plan *plan);
+
+/* The draw keys for an epoch's shuffle, and for its samples' random draws. In a mixture, each part
+ * has epochs of its own. */
+uint64_t plan_order_key(const struct plan *plan, uint64_t epoch);
+uint64_t plan_draw_key(const struct plan *plan, uint64_t epoch);
+
+/* The number of rows before a cursor, counted across epochs. */
+static inline uint64_t plan_rows_before(const struct plan *plan, struct cursor cursor) {
+    return cursor.epoch * plan->samples + cursor.position;
+}
 
 /* The steps from a position to the end of its epoch. */
 uint64_t plan_steps_left(const struct plan *plan, uint64_t position);

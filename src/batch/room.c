@@ -16,7 +16,7 @@ enum {
  * with each value. */
 static size_t largest_from(const struct plan *plan, struct cursor cursor) {
     size_t largest = 0;
-    for (size_t i = 0; i < MAX(plan->kind_plan.attribute.count, 1); i++) {
+    for (size_t i = 0; i < MAX(plan->attribute.count, 1); i++) {
         size_t size = bundle_measure_batch(plan, cursor);
         largest = MAX(largest, size);
         cursor = plan_advance(plan, cursor, 1);
@@ -27,7 +27,7 @@ static size_t largest_from(const struct plan *plan, struct cursor cursor) {
 size_t room_measure(const struct plan *plan, struct cursor start) {
     if (!plan->layout.varies) return plan->layout.fixed_size;
     uint64_t steps = plan_steps_left(plan, 0);
-    uint64_t affordable = MAX(MEASURED_ROWS / plan->kind_plan.batch_size, 1);
+    uint64_t affordable = MAX(MEASURED_ROWS / plan->layout.rows, 1);
     uint64_t places = MIN(MIN(affordable, steps), MOST_PLACES);
     struct cursor epoch_start = {.epoch = start.epoch};
     size_t largest = largest_from(plan, start);

@@ -3,11 +3,12 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "batch/mixture/fingerprints.h"
 #include "sample/draw.h"
 #include "wire/message.h"
 
 static const struct option_spec *kind_options(const struct plan *plan) {
-    return plan->version->kind->options[plan->kind_plan.split];
+    return plan->kind->options[plan->split];
 }
 
 static bool has_default(const struct option_spec *spec, const json_t *value) {
@@ -30,9 +31,9 @@ static json_t *common_fields(const struct plan *plan, struct cursor cursor) {
         json_object_set(kind_values, spec->name, value);
     }
     // clang-format off
-    return json_pack("{si ss ss sI sI sb sb so sI sI}",
+    return json_pack("{si so ss sI sI sb sb so sI sI}",
                      "version", ORDER_VERSION,
-                     "fingerprint", wire_text(plan->version->info, "fingerprint"),
+                     "fingerprint", plan_fingerprint(plan),
                      "split", options->split,
                      "seed", (json_int_t)options->seed,
                      "eval_seed", (json_int_t)options->eval_seed,
@@ -48,16 +49,18 @@ static json_t *common_fields(const struct plan *plan, struct cursor cursor) {
  * the fingerprint of the infer split, which the dataset's fingerprint does not cover. */
 static json_t *optional_fields(const struct plan *plan) {
     json_t *world_size = NULL;
-    if (plan->kind_plan.partitioned) world_size = json_integer(plan->options.world_size);
+    if (plan->partitioned) world_size = json_integer(plan->options.world_size);
     json_t *infer_fingerprint = NULL;
-    if (plan->kind_plan.split == SPLIT_INFER)
-        infer_fingerprint = json_object_get(plan->version->info, "infer_fingerprint");
+    if (plan->split == SPLIT_INFER)
+        infer_fingerprint = json_object_get(plan->parts[0].version->info, "infer_fingerprint");
     return json_pack("{so* sO*}", "world_size", world_size, "infer_fingerprint", infer_fingerprint);
 }
 
 json_t *state_write(const struct plan *plan, struct cursor cursor) {
     json_t *state = common_fields(plan, cursor);
-    if (json_object_update_new(state, optional_fields(plan)) == 0) return state;
+    int rc = json_object_update_new(state, optional_fields(plan));
+    if (plan->mixture) rc |= json_object_set_new(state, "mixture", mixture_write(plan->mixture));
+    if (rc == 0) return state;
     json_decref(state);
     return NULL;
 }
@@ -112,19 +115,43 @@ static int check_types(const json_t *state, json_t *own, struct error *err) {
     return 0;
 }
 
+static int compare_fingerprint(const struct version *version, const char *saved,
+                               struct error *err) {
+    if (strcmp(saved, version->fingerprint) == 0) return 0;
+    return error_set(err, -ESTALE,
+                     "the state is of other data: its fingerprint is %s, and that of dataset '%s' "
+                     "is %s; open the stream with the state's fingerprint, or start without it",
+                     excerpt(span_of(saved)).text, version->name, version->fingerprint);
+}
+
+static int compare_fingerprints(const struct plan *plan, const json_t *state, struct error *err) {
+    const char *saved = wire_text(state, "fingerprint");
+    const struct mixture *mixture = plan->mixture;
+    if (!mixture && json_object_get(state, "mixture"))
+        return error_set(err, -EINVAL,
+                         "the state is of a mixture, and this stream is of one dataset; open the "
+                         "stream as the saved one was");
+    if (!mixture) return compare_fingerprint(plan->parts[0].version, saved, err);
+
+    json_t *by_name = fingerprints_split(saved);
+    int rc = by_name ? 0 : error_memory(err);
+    for (size_t i = 0; !rc && i < plan->part_count; i++) {
+        const char *name = mixture->names[i];
+        bool is_new =
+            !mixture->weights[i] && !mixture->counts[i] && !json_object_get(by_name, name);
+        if (!is_new)
+            rc = compare_fingerprint(plan->parts[i].version, wire_text(by_name, name), err);
+    }
+    json_decref(by_name);
+    return rc;
+}
+
 static int compare_common(const struct plan *plan, const json_t *state, json_t *own,
                           struct error *err) {
     static const char *const settings[] = {"split", "seed", "eval_seed", "shuffle", "drop_last"};
     TRY(check_version(state, err));
     TRY(check_types(state, own, err));
-    const char *saved_fingerprint = wire_text(state, "fingerprint");
-    const char *own_fingerprint = wire_text(own, "fingerprint");
-    if (strcmp(saved_fingerprint, own_fingerprint) != 0)
-        return error_set(
-            err, -ESTALE,
-            "the state is of other data: its fingerprint is %s, and that of dataset "
-            "'%s' is %s; open the stream with the state's fingerprint, or start without it",
-            excerpt(span_of(saved_fingerprint)).text, plan->version->name, own_fingerprint);
+    TRY(compare_fingerprints(plan, state, err));
     for (size_t i = 0; i < COUNT_OF(settings); i++)
         TRY(compare_field(settings[i], state, own, err));
     return compare_options(plan, state, err);
@@ -132,7 +159,7 @@ static int compare_common(const struct plan *plan, const json_t *state, json_t *
 
 static int compare_optional(const struct plan *plan, const json_t *state, const json_t *own,
                             struct error *err) {
-    if (plan->kind_plan.partitioned && compare_field("world_size", state, own, err) < 0) {
+    if (plan->partitioned && compare_field("world_size", state, own, err) < 0) {
         error_prefix(err, "each rank has a partition of its own, and ");
         return -EINVAL;
     }
@@ -155,7 +182,7 @@ static int compare_settings(const struct plan *plan, const json_t *state, struct
 
 /* A negative number in the state has become a huge one in the cursor. */
 static int check_cursor(const struct plan *plan, struct cursor cursor, struct error *err) {
-    uint64_t samples = plan->kind_plan.samples;
+    uint64_t samples = plan->samples;
     if (cursor.epoch > PERMUTATION_LIMIT)
         return error_set(err, -EINVAL, "the epoch must be from 0 to 2^62, not %" PRId64,
                          (int64_t)cursor.epoch);
@@ -166,12 +193,23 @@ static int check_cursor(const struct plan *plan, struct cursor cursor, struct er
                          (int64_t)cursor.position, samples);
     bool ranks_are_level =
         cursor.position == samples || cursor.position % (uint64_t)plan->options.world_size == 0;
-    if (plan->kind_plan.partitioned && !ranks_are_level)
+    if (plan->partitioned && !ranks_are_level)
         return error_set(err, -EINVAL,
                          "the state's position %" PRIu64 " is not between two steps; pass a "
                          "stream's state unchanged",
                          cursor.position);
     return 0;
+}
+
+static int check_phase(const struct plan *plan, struct cursor cursor, struct error *err) {
+    uint64_t start = plan->mixture->start;
+    if (cursor.epoch >= PERMUTATION_LIMIT / plan->samples + 1)
+        return error_set(err, -EINVAL, "a mixture has at most 2^62 rows, over all epochs");
+    if (plan_rows_before(plan, cursor) >= start) return 0;
+    return error_set(err, -EINVAL,
+                     "a mixture cannot go back to before its weights were set, which was at "
+                     "position %" PRIu64 " of epoch %" PRIu64 "; load a state from then",
+                     start % plan->samples, start / plan->samples);
 }
 
 int state_read(const struct plan *plan, const json_t *state, struct cursor *cursor,
@@ -180,6 +218,7 @@ int state_read(const struct plan *plan, const json_t *state, struct cursor *curs
     struct cursor saved = {.epoch = (uint64_t)wire_int(state, "epoch"),
                            .position = (uint64_t)wire_int(state, "position")};
     TRY(check_cursor(plan, saved, err));
+    if (plan->mixture) TRY(check_phase(plan, saved, err));
     /* A state from the end of an epoch resumes at the start of the next. */
     *cursor = plan_advance(plan, saved, 0);
     return 0;

@@ -69,7 +69,7 @@ static int accept_opened(struct feed *feed, json_t *opened, struct error *err) {
     return 0;
 }
 
-static int open_once(struct feed *feed, json_t *state, struct error *err) {
+static int open_once(struct feed *feed, json_t *state, const char *weights, struct error *err) {
     struct link *link = &feed->link;
     feed->received = 0;
     feed->credit = FIRST_CREDIT;
@@ -80,10 +80,10 @@ static int open_once(struct feed *feed, json_t *state, struct error *err) {
     TRY(link_connect(link, err));
     /* A "*" leaves out a field that is NULL. */
     json_t *fields =
-        json_pack("{s:b, s:O, s:O, s:i, s:O*, s:O*, s:O*, s:s*}", "may_grow", true, "dataset",
+        json_pack("{s:b, s:O, s:O, s:i, s:O*, s:O*, s:O*, s:s*, s:s*}", "may_grow", true, "dataset",
                   feed->dataset, "options", feed->options, "credit", FIRST_CREDIT, "fingerprint",
                   link->fingerprint, "infer_fingerprint", feed->infer_fingerprint, "state", state,
-                  "transport", transport_request(&feed->transport, link));
+                  "transport", transport_request(&feed->transport, link), "weights", weights);
     TRY(link_send(link, "open", fields, err));
     struct reply reply;
     TRY(receive(feed, "opened", &reply, err));
@@ -94,14 +94,15 @@ static int open_once(struct feed *feed, json_t *state, struct error *err) {
 
 /* A NULL state is the first open, at the start of epoch 0. This waits without limit for a loading
  * dataset. A stream that is under way waits so for room too, and for a conflicting rank as long as
- * it would for a silent daemon. */
-static int open_at(struct feed *feed, json_t *state, struct error *err) {
+ * it would for a silent daemon, unless it brings weights. */
+static int open_at(struct feed *feed, json_t *state, const char *weights, struct error *err) {
     disconnect(feed);
     bool is_under_way = state != NULL;
-    double patience = is_under_way ? feed->link.timers.timeout_seconds : BUSY_RETRY_MS / 1000.0;
+    bool is_patient = is_under_way && !weights;
+    double patience = is_patient ? feed->link.timers.timeout_seconds : BUSY_RETRY_MS / 1000.0;
     double start = clock_seconds();
     for (size_t attempts = 1;; attempts++) {
-        int rc = open_once(feed, state, err);
+        int rc = open_once(feed, state, weights, err);
         if (rc == 0) return 0;
         link_disconnect(&feed->link);
         if (rc == -EAGAIN || (rc == -EBUSY && is_under_way)) {
@@ -119,7 +120,8 @@ static int open_at(struct feed *feed, json_t *state, struct error *err) {
  * its own replica, so they all get the same data. */
 static int agree_on_version(struct feed *feed, struct error *err) {
     bool infers = strcmp(wire_text(feed->options, "split"), "infer") == 0;
-    if (feed->link.fingerprint && !infers) return 0;
+    bool may_be_mixture = strchr(json_string_value(feed->dataset), '=');
+    if (feed->link.fingerprint && !infers && !may_be_mixture) return 0;
 
     json_t *fields = json_pack("{s:O}", "dataset", feed->dataset);
     json_t *answer;
@@ -168,7 +170,7 @@ int feed_init(struct feed *feed, const char *dataset, const char *const *options
         link_disconnect(link);
         TRY(replicas_spread(&link->replicas, rank, err));
     }
-    TRY(open_at(feed, NULL, err));
+    TRY(open_at(feed, NULL, NULL, err));
     return check_job_on_other_replicas(feed, err);
 }
 
@@ -205,13 +207,34 @@ json_t *feed_state(const struct feed *feed, struct cursor cursor) {
 
 int feed_seek(struct feed *feed, json_t *state, struct error *err) {
     assert(state);
-    return open_at(feed, state, err);
+    return open_at(feed, state, NULL, err);
 }
 
 int feed_seek_cursor(struct feed *feed, struct cursor cursor, struct error *err) {
     json_t *state = feed_state(feed, cursor);
     if (!state) return error_memory(err);
     int rc = feed_seek(feed, state, err);
+    json_decref(state);
+    return rc;
+}
+
+int feed_change_weights(struct feed *feed, struct cursor cursor, const char *weights,
+                        struct error *err) {
+    if (!weights || !text_valid(span_of(weights)))
+        return error_set(err, -EINVAL, "the weights must be UTF-8 text, such as web=0.7,code=0.3");
+    json_t *state = feed_state(feed, cursor);
+    if (!state) return error_memory(err);
+    json_t *before = json_incref(feed->opened);
+    int rc = open_at(feed, state, weights, err);
+    if (!rc) rc = check_job_on_other_replicas(feed, err);
+    if (rc < 0) {
+        disconnect(feed);
+        json_decref(feed->opened);
+        feed->opened = json_incref(before);
+        link_set_fingerprint(&feed->link,
+                             json_object_get(json_object_get(before, "info"), "fingerprint"));
+    }
+    json_decref(before);
     json_decref(state);
     return rc;
 }
@@ -226,7 +249,7 @@ static void reopen_once(struct feed *feed) {
     struct error ignored; /* feed_bundle_at will meet a failure again, if it lasts */
     disconnect(feed);
     json_t *state = feed_state(feed, feed->next_bundle);
-    int rc = state ? open_once(feed, state, &ignored) : -ENOMEM;
+    int rc = state ? open_once(feed, state, NULL, &ignored) : -ENOMEM;
     json_decref(state);
     if (rc < 0) link_disconnect(&feed->link);
     feed->was_put_off = rc == -EBUSY || rc == -EAGAIN;

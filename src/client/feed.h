@@ -50,6 +50,10 @@ int feed_seek(struct feed *feed, json_t *state, struct error *err);
 /* The same, for a place in this stream. */
 int feed_seek_cursor(struct feed *feed, struct cursor cursor, struct error *err);
 
+/* Opens a mixture again at a place, with new weights. After a failure it has the old ones. */
+int feed_change_weights(struct feed *feed, struct cursor cursor, const char *weights,
+                        struct error *err);
+
 /* Call it for each later batch of a bundle. Now and then it tells the daemon that the trainer is
  * still there, since a bundle may last for longer than idle_timeout. If the daemon has lost the
  * stream, it opens that again. */

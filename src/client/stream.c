@@ -15,19 +15,23 @@ struct feeder_stream {
     pin_t *pin;
 };
 
-/* Call it after the feed has been opened at another place. */
-static void move_to_opened(feeder_stream_t *stream) {
+static json_t *info_of(const feeder_stream_t *stream) {
+    return json_object_get(stream->feed.opened, "info");
+}
+
+/* Call it after the feed has been opened at another place, where a mixture may have other parts. */
+static int move_to_opened(feeder_stream_t *stream, struct error *err) {
+    const struct feed *feed = &stream->feed;
     received_bundle_release(&stream->bundle);
-    stream->cursor = feed_opened_at(&stream->feed);
+    stream->cursor = feed_opened_at(feed);
+    return pins_set(&stream->pin, feed->link.replicas.name, json_string_value(feed->dataset),
+                    info_of(stream), err);
 }
 
 static int init_stream(feeder_stream_t *stream, const char *dataset, const char *const *options,
                        struct error *err) {
     TRY(feed_init(&stream->feed, dataset, options, err));
-    move_to_opened(stream);
-    const struct link *link = &stream->feed.link;
-    return pins_add(&stream->pin, link->replicas.name, dataset,
-                    json_string_value(link->fingerprint), err);
+    return move_to_opened(stream, err);
 }
 
 int feeder_open(feeder_stream_t **out, const char *dataset, const char *const *options,
@@ -95,9 +99,20 @@ uint64_t feeder_epoch(const feeder_stream_t *stream) {
 }
 
 int64_t feeder_info_number(const feeder_stream_t *stream, const char *name) {
-    const json_t *info = json_object_get(stream->feed.opened, "info");
-    const json_t *value = json_object_get(info, name);
+    const json_t *value = json_object_get(info_of(stream), name);
     return json_is_integer(value) ? json_integer_value(value) : -1;
+}
+
+int feeder_stream_info(const feeder_stream_t *stream, char **json, struct feeder_error *error) {
+    struct error err;
+    return results_export_error(results_export_json(info_of(stream), json, &err), &err, error);
+}
+
+int feeder_set_weights(feeder_stream_t *stream, const char *weights, struct feeder_error *error) {
+    struct error err;
+    int rc = feed_change_weights(&stream->feed, stream->cursor, weights, &err);
+    if (rc == 0) rc = move_to_opened(stream, &err);
+    return results_export_error(rc, &err, error);
 }
 
 int feeder_set_epoch(feeder_stream_t *stream, uint64_t epoch, struct feeder_error *error) {
@@ -105,7 +120,7 @@ int feeder_set_epoch(feeder_stream_t *stream, uint64_t epoch, struct feeder_erro
     struct error err;
     struct cursor start = {.epoch = (int64_t)epoch, .position = 0};
     int rc = feed_seek_cursor(&stream->feed, start, &err);
-    if (rc == 0) move_to_opened(stream);
+    if (rc == 0) rc = move_to_opened(stream, &err);
     return results_export_error(rc, &err, error);
 }
 
@@ -123,7 +138,7 @@ static int load_state(feeder_stream_t *stream, const char *json, struct error *e
     if (!state) return error_set(err, -EINVAL, "the state is not JSON: %s", syntax.text);
     int rc = feed_seek(&stream->feed, state, err);
     json_decref(state);
-    if (rc == 0) move_to_opened(stream);
+    if (rc == 0) rc = move_to_opened(stream, err);
     return rc;
 }
 

@@ -24,6 +24,7 @@ static const char usage[] =
     "  export DATASET --format F --out DIR [option=value ...]\n"
     "                                     write files: paddle, encoder or jsonl\n"
     "  keygen NAME                        write a new key pair, as NAME.key and NAME.pub\n"
+    "For info, peek and bench, DATASET may be a mixture, such as web=0.7,code=0.3.\n"
     "Every command takes timeout=SECONDS [5]. The endpoint defaults to FEEDERD_ENDPOINT, else the\n"
     "user's socket, else the system's; the keys to FEEDERD_SERVER_KEY and "
     "FEEDERD_SECRET_KEY_FILE.\n"

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "ctl/part_table.h"
 #include "ctl/stream_table.h"
 
 /* A trainer that waits for batches for less than this fraction of its time is not being held up. */
@@ -100,13 +101,18 @@ static void print_group_heading(FILE *out, const json_t *const *streams, size_t 
             excerpt_in(worst, "split").text, samples_per_second, bottleneck_of(worst));
 }
 
-static void print_groups(FILE *out, const json_t **streams, size_t count) {
+static void print_groups(FILE *out, const json_t **streams, size_t count, const json_t *mixtures) {
     qsort(streams, count, sizeof(const json_t *), compare_streams);
     for (size_t start = 0; start < count;) {
         size_t end = start + 1;
         while (end < count && compare_groups(streams[start], streams[end]) == 0) end++;
         print_group_heading(out, streams + start, end - start);
         stream_table_print(out, streams + start, end - start);
+        for (size_t i = 0; i < json_array_size(mixtures); i++) {
+            const json_t *mixture = json_array_get(mixtures, i);
+            if (compare_groups(mixture, streams[start]) == 0)
+                part_table_print_rows(out, json_object_get(mixture, "parts"));
+        }
         start = end;
     }
 }
@@ -132,13 +138,14 @@ static void print_clients(FILE *out, const json_t **streams, size_t count) {
     }
 }
 
-static void print_streams(FILE *out, const json_t *streams) {
+static void print_streams(FILE *out, const json_t *status) {
+    const json_t *streams = json_object_get(status, "streams");
     size_t count = json_array_size(streams);
     const json_t **list = array_zeroed(count, sizeof(const json_t *));
     if (!list) return;
     for (size_t i = 0; i < count; i++) list[i] = json_array_get(streams, i);
     print_clients(out, list, count);
-    print_groups(out, list, count);
+    print_groups(out, list, count, json_object_get(status, "mixtures"));
     free(list);
 }
 
@@ -153,7 +160,7 @@ void status_print(FILE *out, const json_t *status) {
     print_if_present(out, "\nreload failed: ", status, "config_error");
     fputc('\n', out);
     print_datasets(out, json_object_get(status, "datasets"));
-    print_streams(out, json_object_get(status, "streams"));
+    print_streams(out, status);
 }
 
 int status_show(const struct invocation *call, command_print_fn *print, struct error *err) {

@@ -2,7 +2,10 @@
 
 #include <string.h>
 
+#include "batch/mixture/agreement.h"
+#include "batch/mixture/describe.h"
 #include "daemon/lookup_page.h"
+#include "daemon/wanted_data.h"
 #include "monitor/status.h"
 #include "stream/admission.h"
 #include "stream/flow.h"
@@ -18,36 +21,10 @@ static int reply(const struct service *service, const struct address *to, const 
     return 0;
 }
 
-static int find_dataset(const struct service *service, const struct address *from,
-                        const json_t *request, struct dataset **dataset, struct error *err) {
-    const router_t *router = service->streams->router;
-    int rc = catalog_find(service->catalog, wire_text(request, "dataset"),
-                          router_client_names(router, from), dataset, err);
-    if (rc < 0 && router_is_looking_up(router, from))
-        return error_set(err, -EAGAIN, "the daemon is looking up the groups of %s",
-                         from->client.text);
-    return rc;
-}
-
-/* The version of a dataset that the request names. */
-static int find_version(const struct service *service, const struct address *from,
-                        const json_t *request, struct version **version, struct error *err) {
-    static const char *const text_fields[] = {"dataset", "fingerprint", "infer_fingerprint"};
-    for (size_t i = 0; i < COUNT_OF(text_fields); i++) {
-        const json_t *value = json_object_get(request, text_fields[i]);
-        if (value && !json_is_null(value) && !json_is_string(value))
-            return error_set(err, -EINVAL, "%s must be text, not %s", text_fields[i],
-                             options_show(value).text);
-    }
-    struct dataset *dataset;
-    TRY(find_dataset(service, from, request, &dataset, err));
-    return dataset_find(dataset, wire_text(request, "fingerprint"), version, err);
-}
-
 /* A saved state says exactly which infer rows it is of, and is checked when the stream is planned.
  */
 static int check_infer_rows(const struct plan *plan, const json_t *request, struct error *err) {
-    const struct version *version = plan->version;
+    const struct version *version = plan->parts[0].version;
     const char *wanted = wire_text(request, "infer_fingerprint");
     if (*wanted && strcmp(wanted, wire_text(version->info, "infer_fingerprint")) != 0)
         return error_set(err, -ESTALE,
@@ -55,7 +32,7 @@ static int check_infer_rows(const struct plan *plan, const json_t *request, stru
                          "give every replica the same files",
                          version->name);
     bool has_state = json_is_object(json_object_get(request, "state"));
-    if (plan->kind_plan.split == SPLIT_INFER && version->has_foreign_infer && !has_state)
+    if (plan->split == SPLIT_INFER && version->has_foreign_infer && !has_state)
         return error_set(err, -ESTALE,
                          "version %s of dataset '%s' was indexed with another infer_path; set that "
                          "back, or use the latest version",
@@ -65,11 +42,14 @@ static int check_infer_rows(const struct plan *plan, const json_t *request, stru
 
 static int on_open(const struct service *service, const struct address *from, const json_t *request,
                    struct error *err) {
-    struct version *version;
-    TRY(find_version(service, from, request, &version, err));
+    struct wanted_data wanted;
+    TRY(wanted_data_find(&wanted, service, from, request, err));
     stream_close_peer(service->streams, &from->peer); /* a new stream replaces the old */
+    const json_t *options = json_object_get(request, "options");
     struct plan plan;
-    int rc = plan_init(&plan, version, json_object_get(request, "options"), err);
+    int rc = wanted.mixture
+                 ? plan_init_mixture(&plan, wanted.mixture, wanted.versions, options, err)
+                 : plan_init(&plan, wanted.versions[0], options, err);
     if (!rc) rc = check_infer_rows(&plan, request, err);
     if (!rc) rc = admission_check(service->streams, &from->client, err);
     if (!rc) rc = opening_start(service->streams, from, &plan, request, err);
@@ -85,8 +65,8 @@ static int check_rank(const struct service *service, const json_t *request,
                                   : json_pack("{sIss}", "seed", (json_int_t)options->seed,
                                               "fingerprint", wire_text(request, "fingerprint"));
     if (!state) return error_memory(err);
-    struct joining_rank rank = {
-        .dataset = wire_text(request, "dataset"), .options = options, .state = state};
+    const char *dataset = json_object_get(state, "mixture") ? NULL : wire_text(request, "dataset");
+    struct joining_rank rank = {.dataset = dataset, .options = options, .state = state};
     int rc = job_check(service->streams, &rank, err);
     json_decref(state);
     return rc;
@@ -101,8 +81,7 @@ static int on_check(const struct service *service, const struct address *from,
         .noun = "option", .given = json_object_get(request, "options"), .partial = true};
     struct option_group group = {.table = stream_option_table, .target = &options};
     int rc = options_read(&reading, &group, 1, err);
-    struct dataset *dataset;
-    if (!rc && find_dataset(service, from, request, &dataset, err) == 0)
+    if (!rc && wanted_data_is_known(service, from, request))
         rc = check_rank(service, request, &options, err);
     json_decref(reading.resolved);
     if (rc < 0) return rc;
@@ -131,18 +110,29 @@ static int on_close(const struct service *service, const struct address *from,
 
 static int on_info(const struct service *service, const struct address *from, const json_t *request,
                    struct error *err) {
-    struct version *version;
-    TRY(find_version(service, from, request, &version, err));
-    return reply(service, from, "info", json_pack("{sO}", "info", version->info), err);
+    struct wanted_data wanted;
+    TRY(wanted_data_find(&wanted, service, from, request, err));
+    if (!wanted.mixture)
+        return reply(service, from, "info", json_pack("{sO}", "info", wanted.versions[0]->info),
+                     err);
+    int rc = agreement_check_data(wanted.versions, wanted.mixture->count, err);
+    json_t *info = rc ? NULL : describe_mixture_roughly(wanted.mixture, wanted.versions);
+    mixture_free(&wanted.mixture);
+    TRY(rc);
+    return reply(service, from, "info", json_pack("{so}", "info", info), err);
 }
 
 static int on_lookup(const struct service *service, const struct address *from,
                      const json_t *request, struct error *err) {
-    struct version *version;
-    TRY(find_version(service, from, request, &version, err));
+    struct wanted_data wanted;
+    TRY(wanted_data_find(&wanted, service, from, request, err));
+    if (wanted.mixture) {
+        mixture_free(&wanted.mixture);
+        return error_set(err, -EINVAL, "a mixture has no lookups of its own; ask one of its parts");
+    }
     json_t *fields;
-    TRY(lookup_page(version, wire_text(request, "name"), (size_t)wire_int(request, "start"),
-                    &fields, err));
+    TRY(lookup_page(wanted.versions[0], wire_text(request, "name"),
+                    (size_t)wire_int(request, "start"), &fields, err));
     return reply(service, from, "lookup", fields, err);
 }
 

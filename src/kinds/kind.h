@@ -71,8 +71,9 @@ struct row_block {
     size_t attribute;  /* the index of the batch's value in the plan's attribute */
     const uint64_t *samples; /* [count] */
     size_t count;
-    uint64_t first;            /* the index in the batch of the first of these rows */
-    const struct order *order; /* gives the samples of the batch's other rows */
+    uint64_t first; /* the index in the batch of the first of these rows */
+    const struct order
+        *order; /* gives the batch's other samples; only for a chunked or jagged column */
 
     /* These two have an entry for each column, in the order added. Only `fill` may use them. */
 
@@ -93,6 +94,23 @@ static inline void row_block_put(const struct row_block *rows, size_t column, co
     if (rows->columns[column]) memcpy(rows->columns[column], values, rows->count * value_size);
 }
 
+/* A list of names that ends with NULL. */
+#define KIND_NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* What it takes for one model to read the batches of two datasets alike. Both must have the same
+ * names in each lookup that they share. Any of these may be NULL. */
+struct kind_meaning {
+    const char *const
+        *own_lookups; /* those that only tell a dataset's rows apart, and may differ */
+    /* Fields of the info that must be the same, but for the counts "unknown", "missing" and
+     * "bad_rows" within them. */
+    const char *const *fields;
+    const char *capacity; /* a field of the info whose greatest value suits all the datasets */
+    /* The field that has each split's size, in a unit that samples are roughly in proportion to.
+     * It is "rows" by default. */
+    const char *size;
+};
+
 struct kind {
     const char *name;
 
@@ -111,6 +129,7 @@ struct kind {
     /* The lookups NAME whose ids a config key NAME_map can keep stable. NULL-terminated, or NULL.
      */
     const char *const *mapped_lookups;
+    struct kind_meaning meaning;
     /* The version of the arrays that `index` writes, from 0. Raise it when their names, types or
      * meaning change, so that caches are rebuilt. The sources of an older index may be gone, so
      * `plan` must go on reading every earlier layout. store_layout says which one it was given. */

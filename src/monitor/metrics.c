@@ -146,11 +146,15 @@ static void write_dataset_metrics(FILE *out, const struct catalog *catalog) {
 
 static void count_stream(struct stream *stream, void *context) {
     (void)context;
-    struct dataset *dataset = stream->plan.version->dataset;
-    struct stream_counts *counts = &dataset->counts[stream->plan.kind_plan.split];
-    counts->streams++;
-    counts->slots += stream->ring.slots;
-    counts->ready_slots += flow_ready_slots(stream);
+    const struct plan *plan = &stream->plan;
+    size_t ready_slots = flow_ready_slots(stream);
+    for (size_t i = 0; i < plan->part_count; i++) {
+        if (!stream->meter.parts[i].is_in_use) continue;
+        struct stream_counts *counts = &plan->parts[i].version->dataset->counts[plan->split];
+        counts->streams++;
+        counts->slots += stream->ring.slots;
+        counts->ready_slots += ready_slots;
+    }
 }
 
 static void count_streams(const struct service *service) {

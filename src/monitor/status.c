@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "monitor/mixture_totals.h"
 #include "stream/flow.h"
 
 /* Adds a member to *object, and takes ownership of value. If memory runs out, *object is released
@@ -45,14 +46,14 @@ static json_t *dataset_status(const struct dataset *dataset) {
 }
 
 static json_t *stream_status(const struct stream *stream) {
-    const struct version *version = stream->plan.version;
     const struct stream_options *options = &stream->plan.options;
     const struct meter *meter = &stream->meter;
     json_t *status = json_object();
     put(&status, "client", json_string(stream->address.client.text));
     put(&status, "job", options->job ? json_string(options->job) : json_null());
-    put(&status, "fingerprint", json_string(version->fingerprint));
-    put(&status, "dataset", json_string(version->name));
+    put(&status, "fingerprint",
+        stream->plan.mixture ? json_null() : plan_fingerprint(&stream->plan));
+    put(&status, "dataset", json_string(stream->name.text));
     put(&status, "split", json_string(options->split));
     put(&status, "rank", json_integer(options->rank));
     put(&status, "world_size", json_integer(options->world_size));
@@ -76,6 +77,7 @@ struct view {
     const json_t *client_names;
     json_t *datasets;
     json_t *streams;
+    struct array mixtures; /* for mixture_totals */
     bool hides_datasets;
 };
 
@@ -91,8 +93,9 @@ static void add_datasets(struct view *view, const struct catalog *catalog) {
 
 static void add_stream(struct stream *stream, void *context) {
     struct view *view = context;
-    if (dataset_admits(stream->plan.version->dataset, view->client_names))
-        json_array_append_new(view->streams, stream_status(stream));
+    if (stream_hidden_part(stream, view->client_names)) return;
+    json_array_append_new(view->streams, stream_status(stream));
+    mixture_totals_add(&view->mixtures, stream);
 }
 
 static json_t *budget_status(const struct ring_budget *budget) {
@@ -135,6 +138,7 @@ json_t *status_of(const struct service *service, const struct address *asker) {
     put(&status, "ring_memory", budget_status(&service->streams->budget));
     put(&status, "datasets", view.datasets);
     put(&status, "streams", view.streams);
+    put(&status, "mixtures", mixture_totals_take(&view.mixtures));
     put(&status, "reloads", json_integer((json_int_t)service->reloads));
     put(&status, "last_load", json_string(last_load_of(service->catalog)));
     if (service->streams->settings->authorized_keys)

@@ -13,7 +13,7 @@
 enum {
     /* ZeroMQ disconnects a client that sends a larger frame, without telling it why. A request
      * between WIRE_REQUEST_LIMIT and this size gets an error that names the limit. */
-    FRAME_LIMIT = 16 * WIRE_REQUEST_LIMIT,
+    FRAME_LIMIT = 4 * WIRE_REQUEST_LIMIT,
     /* The frames handled in one turn of the loop, before its other work runs. A ZAP request counts
      * as one, and those may use half of a turn. */
     TURN_FRAMES = 256,

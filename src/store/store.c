@@ -221,10 +221,19 @@ uint32_t store_layout(const store_t *store) {
     return store->header.layout;
 }
 
-static struct span find_array(const store_t *store, const char *group, const char *part) {
+static const json_t *find_entry(const store_t *store, const char *group, const char *part) {
     char name[STORE_NAME_LIMIT];
     snprintf(name, sizeof name, "%s.%s", group, part);
-    return bytes_of(store, json_object_get(json_object_get(store->directory, "arrays"), name));
+    return json_object_get(json_object_get(store->directory, "arrays"), name);
+}
+
+static struct span find_array(const store_t *store, const char *group, const char *part) {
+    return bytes_of(store, find_entry(store, group, part));
+}
+
+const char *store_checksum(const store_t *store, const char *group, const char *part) {
+    const char *checksum = json_string_value(json_array_get(find_entry(store, group, part), 2));
+    return checksum ? checksum : "";
 }
 
 bool store_has(const store_t *store, const char *group, const char *part) {

@@ -79,6 +79,9 @@ uint32_t store_layout(const store_t *store);
 /* An array is named "group.part", such as "train.pairs". */
 bool store_has(const store_t *store, const char *group, const char *part);
 
+/* The checksum of an array's bytes, in hex, or "" if there is no such array. */
+const char *store_checksum(const store_t *store, const char *group, const char *part);
+
 /* The number of items in an array, or 0 if there is no such array. */
 uint64_t store_count(const store_t *store, const char *group, const char *part, size_t item_size);
 

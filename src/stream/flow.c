@@ -68,7 +68,7 @@ static bool send_slot(struct stream *stream, struct slot *slot) {
     stream->next_send = plan_advance(&stream->plan, bundle->start, bundle->count);
     if (cursor_before(stream->furthest_sent, stream->next_send)) {
         stream->furthest_sent = stream->next_send;
-        meter_sent(&stream->meter, bundle_rows(bundle, &stream->plan), bundle->size);
+        meter_sent(&stream->meter, bundle, &stream->plan);
     }
 
     json_t *header = bundle_header(bundle, &stream->plan);

@@ -3,7 +3,10 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "batch/mixture/fingerprints.h"
 #include "stream/flow.h"
+#include "stream/job_weights.h"
+#include "wire/message.h"
 
 struct comparison {
     const struct joining_rank *rank;
@@ -13,7 +16,7 @@ struct comparison {
 };
 
 static bool is_training(const struct stream *stream) {
-    return stream->plan.kind_plan.split == SPLIT_TRAIN;
+    return stream->plan.split == SPLIT_TRAIN;
 }
 
 static const json_t *kind_option(const json_t *state, const char *name) {
@@ -23,17 +26,29 @@ static const json_t *kind_option(const json_t *state, const char *name) {
 /* An evaluation opens a stream for each value of the batches' attribute, such as head and tail. */
 static bool is_other_part_of_evaluation(const struct joining_rank *rank,
                                         const struct stream *other) {
-    const char *name = other->plan.kind_plan.attribute.name;
+    const char *name = other->plan.attribute.name;
     if (!name || is_training(other) || !kind_option(rank->state, name)) return false;
     return !json_equal(kind_option(rank->state, name), kind_option(other->state, name));
+}
+
+struct joining_rank job_rank_of(const struct stream *stream, const json_t *state) {
+    const struct plan *plan = &stream->plan;
+    return (struct joining_rank){.dataset = plan->mixture ? NULL : plan->parts[0].version->name,
+                                 .options = &plan->options,
+                                 .state = state};
+}
+
+static bool has_same_data(const struct joining_rank *rank, const struct stream *other) {
+    const char *dataset = job_rank_of(other, other->state).dataset;
+    if (rank->dataset && dataset) return strcmp(rank->dataset, dataset) == 0;
+    return !rank->dataset && !dataset && job_weights_share_a_part(rank->state, other->state);
 }
 
 static bool in_same_job(const struct joining_rank *rank, const struct stream *other) {
     const struct stream_options *options = &other->plan.options;
     return other->state && options->job && strcmp(rank->options->job, options->job) == 0 &&
-           strcmp(rank->dataset, other->plan.version->name) == 0 &&
            strcmp(rank->options->split, options->split) == 0 &&
-           rank->options->world_size == options->world_size &&
+           rank->options->world_size == options->world_size && has_same_data(rank, other) &&
            !is_other_part_of_evaluation(rank, other);
 }
 
@@ -53,6 +68,7 @@ static bool differ(struct comparison *comparison, const char *name, const json_t
 }
 
 #define SAME_ONE "; give every rank the same one"
+#define DATA_CHANGED ", as the data changed in between; open this one with that fingerprint"
 
 static bool states_differ(struct comparison *comparison, const struct stream *other) {
     static const struct {
@@ -60,7 +76,7 @@ static bool states_differ(struct comparison *comparison, const struct stream *ot
         const char *remedy;
     } fields[] = {
         {"seed", "; give every rank the same seed, not seed + rank"},
-        {"fingerprint", ", as the data changed in between; open this one with that fingerprint"},
+        {"fingerprint", DATA_CHANGED},
         {"infer_fingerprint", ", as the rows of infer_path changed in between; restart the job"},
         {"eval_seed", SAME_ONE},
         {"shuffle", SAME_ONE},
@@ -70,7 +86,8 @@ static bool states_differ(struct comparison *comparison, const struct stream *ot
         const char *name = fields[i].name;
         const json_t *own = json_object_get(comparison->rank->state, name);
         bool is_unused = is_training(other) && strcmp(name, "eval_seed") == 0;
-        if (!own || is_unused) continue;
+        bool is_by_part = other->plan.mixture && strcmp(name, "fingerprint") == 0;
+        if (!own || is_unused || is_by_part) continue;
         if (differ(comparison, name, own, json_object_get(other->state, name), fields[i].remedy))
             return true;
     }
@@ -81,8 +98,7 @@ static bool kind_options_differ(struct comparison *comparison, const struct stre
     const json_t *state = comparison->rank->state;
     if (!json_object_get(state, "options")) return false;
     const struct plan *plan = &other->plan;
-    for (const struct option_spec *spec = plan->version->kind->options[plan->kind_plan.split];
-         spec->name; spec++) {
+    for (const struct option_spec *spec = plan->kind->options[plan->split]; spec->name; spec++) {
         if (differ(comparison, spec->name, kind_option(state, spec->name),
                    kind_option(other->state, spec->name), SAME_ONE))
             return true;
@@ -98,9 +114,37 @@ static bool batch_sizes_differ(struct comparison *comparison, const struct strea
     return true;
 }
 
+/* One rank may have added a part that the other is still to add. */
+static bool parts_differ(struct comparison *comparison, const struct stream *other) {
+    const char *fingerprint = wire_text(comparison->rank->state, "fingerprint");
+    if (strcmp(fingerprint, wire_text(other->state, "fingerprint")) == 0) return false;
+    json_t *own = fingerprints_split(fingerprint);
+    bool differs = false;
+    for (size_t i = 0; !differs && i < other->plan.part_count; i++) {
+        const struct version *version = other->plan.parts[i].version;
+        const char *own_version = wire_text(own, version->name);
+        differs = *own_version && strcmp(own_version, version->fingerprint) != 0;
+        if (differs)
+            snprintf(comparison->difference, sizeof comparison->difference,
+                     "the fingerprint %s for '%s', not %s" DATA_CHANGED, version->fingerprint,
+                     version->name, own_version);
+    }
+    json_decref(own);
+    return differs;
+}
+
+static bool mixtures_differ(struct comparison *comparison, const struct stream *other) {
+    if (!other->plan.mixture) return false;
+    const char *difference = job_weights_compare(comparison->rank->state, other->state);
+    if (!difference) return parts_differ(comparison, other);
+    snprintf(comparison->difference, sizeof comparison->difference, "%s, %s", other->name.text,
+             difference);
+    return true;
+}
+
 static bool agrees_with(struct comparison *comparison, const struct stream *other) {
     return !states_differ(comparison, other) && !batch_sizes_differ(comparison, other) &&
-           !kind_options_differ(comparison, other);
+           !kind_options_differ(comparison, other) && !mixtures_differ(comparison, other);
 }
 
 /* Whether a rank has a stream that agrees with the given one. */
@@ -119,8 +163,7 @@ static bool has_counterpart(const struct streams *streams, int64_t rank,
  * also has the other's way open. */
 static bool is_further_evaluation(const struct joining_rank *rank, const struct stream *other) {
     if (is_training(other)) return false;
-    struct joining_rank existing = {
-        .dataset = rank->dataset, .options = &other->plan.options, .state = other->state};
+    struct joining_rank existing = job_rank_of(other, other->state);
     return has_counterpart(other->streams, other->plan.options.rank, rank) ||
            has_counterpart(other->streams, rank->options->rank, &existing);
 }

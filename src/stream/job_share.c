@@ -5,7 +5,9 @@
 static struct digest identity_of(const struct plan *plan) {
     const struct stream_options *options = &plan->options;
     struct digest digest = digest_of(&options->world_size, sizeof options->world_size);
-    const char *texts[] = {plan->version->name, options->split, options->job ? options->job : ""};
+    const char *dataset =
+        plan->mixture ? "" : plan->parts[0].version->name; /* parts may be added */
+    const char *texts[] = {dataset, options->split, options->job ? options->job : ""};
     for (size_t i = 0; i < COUNT_OF(texts); i++) digest_chain(&digest, texts[i], strlen(texts[i]));
     return digest;
 }

@@ -1,5 +1,8 @@
 #include "stream/meter.h"
 
+#include <math.h>
+#include <stdlib.h>
+
 #include "base/clock.h"
 
 /* A slow trainer takes a bundle only now and then. So a period goes on until samples have been
@@ -9,35 +12,66 @@ enum { SHORTEST_PERIOD_SECONDS = 1, LONGEST_PERIOD_SECONDS = 30 };
 /* A client that reports more waiting than this at once is not believed. */
 static const double LONGEST_WAIT_SECONDS = 1e6;
 
-static void add(struct meter *meter, struct stream_totals more) {
-    struct stream_totals *totals[] = {&meter->total, meter->shared};
-    for (size_t i = 0; i < COUNT_OF(totals); i++) {
-        totals[i]->samples += more.samples;
-        totals[i]->bytes += more.bytes;
-        totals[i]->trainer_wait_seconds += more.trainer_wait_seconds;
-        totals[i]->ring_wait_seconds += more.ring_wait_seconds;
+static void add_to(struct stream_totals *totals, struct stream_totals more) {
+    totals->samples += more.samples;
+    totals->bytes += more.bytes;
+    totals->trainer_wait_seconds += more.trainer_wait_seconds;
+    totals->ring_wait_seconds += more.ring_wait_seconds;
+}
+
+static void add_wait(struct meter *meter, struct stream_totals wait) {
+    add_to(&meter->total, wait);
+    for (size_t i = 0; i < meter->part_count; i++)
+        if (meter->parts[i].is_in_use) add_to(meter->parts[i].shared, wait);
+}
+
+bool meter_start(struct meter *meter, const struct plan *plan) {
+    *meter = (struct meter){.period_start = clock_seconds()};
+    meter->parts = array_zeroed(plan->part_count, sizeof *meter->parts);
+    if (!meter->parts) return false;
+    meter->part_count = plan->part_count;
+    for (size_t i = 0; i < plan->part_count; i++)
+        meter->parts[i].shared = &plan->parts[i].version->dataset->totals[plan->split];
+    meter_take_weights(meter, plan);
+    return true;
+}
+
+void meter_free(struct meter *meter) {
+    free(meter->parts);
+}
+
+void meter_take_weights(struct meter *meter, const struct plan *plan) {
+    for (size_t i = 0; i < meter->part_count; i++)
+        meter->parts[i].is_in_use = !plan->mixture || plan->mixture->weights[i];
+}
+
+/* The bytes are divided among the parts like the rows. Those of mere padding go to the first. */
+void meter_sent(struct meter *meter, const struct bundle *bundle, const struct plan *plan) {
+    double all_rows = (double)bundle_rows(bundle, plan);
+    double all_bytes = (double)bundle->size;
+    add_to(&meter->total, (struct stream_totals){.samples = all_rows, .bytes = all_bytes});
+    if (all_rows == 0) meter->parts[0].shared->bytes += all_bytes;
+    for (size_t i = 0; i < meter->part_count; i++) {
+        uint64_t rows = bundle_part_rows(bundle, plan, i);
+        if (!rows) continue;
+        meter->parts[i].samples += rows;
+        double bytes = round((double)rows / all_rows * all_bytes);
+        add_to(meter->parts[i].shared,
+               (struct stream_totals){.samples = (double)rows, .bytes = bytes});
     }
-}
-
-void meter_start(struct meter *meter, struct stream_totals *shared) {
-    *meter = (struct meter){.shared = shared, .period_start = clock_seconds()};
-}
-
-void meter_sent(struct meter *meter, uint64_t samples, uint64_t bytes) {
-    add(meter, (struct stream_totals){.samples = (double)samples, .bytes = (double)bytes});
 }
 
 void meter_trainer_waited(struct meter *meter, double seconds) {
     double more = seconds - meter->total.trainer_wait_seconds;
     if (more > 0 && more < LONGEST_WAIT_SECONDS)
-        add(meter, (struct stream_totals){.trainer_wait_seconds = more});
+        add_wait(meter, (struct stream_totals){.trainer_wait_seconds = more});
 }
 
 void meter_ring_full(struct meter *meter, bool full) {
     if (!full && meter->full_since == 0) return;
     double now = clock_seconds();
     if (meter->full_since > 0)
-        add(meter, (struct stream_totals){.ring_wait_seconds = now - meter->full_since});
+        add_wait(meter, (struct stream_totals){.ring_wait_seconds = now - meter->full_since});
     meter->full_since = full ? now : 0;
 }
 

@@ -1,11 +1,20 @@
 /* meter: how one stream is doing, for status and metrics. Loop thread only. */
 #pragma once
+#include "batch/bundle.h"
 #include "catalog/dataset.h"
+
+/* For one of the plan's parts. */
+struct meter_part {
+    struct stream_totals
+        *shared; /* the totals of its dataset and split, which the stream adds to */
+    uint64_t samples;
+    bool is_in_use; /* it has a weight, so the stream's waits count for its dataset */
+};
 
 struct meter {
     struct stream_totals total;
-    struct stream_totals
-        *shared;                /* the totals of its dataset and split, which it adds to as well */
+    struct meter_part *parts;
+    size_t part_count;
     struct stream_totals rates; /* by how much the total has grown each second, of late */
 
     /* Rates are measured over periods that each end with a tick. */
@@ -16,8 +25,14 @@ struct meter {
     double full_since; /* 0 while the ring is being filled */
 };
 
-void meter_start(struct meter *meter, struct stream_totals *shared);
-void meter_sent(struct meter *meter, uint64_t samples, uint64_t bytes);
+/* False if out of memory. */
+bool meter_start(struct meter *meter, const struct plan *plan);
+void meter_free(struct meter *meter);
+
+/* Call it once the plan is prepared. */
+void meter_take_weights(struct meter *meter, const struct plan *plan);
+
+void meter_sent(struct meter *meter, const struct bundle *bundle, const struct plan *plan);
 
 /* The seconds that the trainer says it has waited since the stream was opened. */
 void meter_trainer_waited(struct meter *meter, double seconds);

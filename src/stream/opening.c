@@ -45,11 +45,11 @@ static json_t *opened_fields(const struct opening *opening) {
         if (!shared_memory) return NULL;
     }
     // clang-format off
-    return json_pack("{sO so sO sI sI sI sI sf so* ss*}",
-                     "info", plan->version->info,
+    return json_pack("{so so sO sI sI sI sI sf so* ss*}",
+                     "info", plan_info(plan),
                      "columns", layout_describe(&plan->layout),
                      "state", stream->state,
-                     "samples", (json_int_t)plan->kind_plan.samples,
+                     "samples", (json_int_t)plan->samples,
                      "steps", (json_int_t)plan_steps_left(plan, 0),
                      "window", (json_int_t)stream->sizes.window,
                      "bundle_size", (json_int_t)stream->sizes.ring.data_size,
@@ -63,10 +63,11 @@ static json_t *opened_fields(const struct opening *opening) {
 static int finish(struct opening *opening, struct error *err) {
     struct stream *stream = opening->stream;
     TRY(opening->rc);
+    stream->name = plan_name(&stream->plan);
+    meter_take_weights(&stream->meter, &stream->plan);
     json_t *state = state_write(&stream->plan, opening->start);
     if (!state) return error_memory(err);
-    struct joining_rank rank = {
-        .dataset = stream->plan.version->name, .options = &stream->plan.options, .state = state};
+    struct joining_rank rank = job_rank_of(stream, state);
     int rc = job_check(stream->streams, &rank, err);
     stream->state = state; /* only now, so that it is not compared with itself */
     TRY(rc);
@@ -83,7 +84,7 @@ static void answer(struct opening *opening) {
         if (rc == -EBUSY) admission_find_dead_streams(streams);
         return;
     }
-    log_write(LOG_DEBUG, "%s: opened a stream for %s with %s", stream->plan.version->name,
+    log_write(LOG_DEBUG, "%s: opened a stream for %s with %s", stream->name.text,
               stream->address.client.text, options_show(stream->plan.resolved).text);
     flow_start(stream, opening->start, opened_fields(opening));
 }
@@ -103,6 +104,7 @@ static int prepare(struct opening *opening, struct error *err) {
     struct plan *plan = &opening->stream->plan;
     TRY(plan_prepare(plan, err));
     if (opening->saved_state) TRY(state_read(plan, opening->saved_state, &opening->start, err));
+    plan_change_weights(plan, opening->start);
     opening->largest_batch = room_measure(plan, opening->start);
     return 0;
 }
@@ -115,7 +117,7 @@ static void read_index(void *context) {
 static enum pool_progress run_planning(struct pool_job *job) {
     struct opening *opening = CONTAINER_OF(job, struct opening, job);
     struct stream *stream = opening->stream;
-    if (!atomic_load(&stream->closed)) store_read(stream->plan.version->store, read_index, opening);
+    if (!atomic_load(&stream->closed)) plan_read(&stream->plan, read_index, opening);
     return POOL_FINISHED;
 }
 

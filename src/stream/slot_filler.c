@@ -70,6 +70,6 @@ enum pool_progress slot_filler_run(struct slot_filler *filler, struct slot *slot
         return POOL_FINISHED;
     }
     struct slice slice = {.filler = filler, .slot = slot, .progress = POOL_FINISHED};
-    bool is_sound = store_read(filler->plan->version->store, fill_for_a_while, &slice);
+    bool is_sound = plan_read(filler->plan, fill_for_a_while, &slice);
     return is_sound ? slice.progress : POOL_FINISHED;
 }

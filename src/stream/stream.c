@@ -45,12 +45,14 @@ struct stream *stream_add(struct streams *streams, const struct address *from,
         .address = *from,
         .quota = quota_hold(&streams->quotas, &from->client, &streams->budget, streams->settings),
         .plan = *plan,
+        .name = plan_name(plan),
         .planning = true,
         .heard_at = now,
         .sent_at = now,
     };
     if (stream->quota) stream->job_share = job_share_hold(&stream->quota->jobs, plan);
-    if (!stream->job_share) {
+    if (!stream->job_share || !meter_start(&stream->meter, plan)) {
+        if (stream->job_share) job_share_release(&stream->job_share);
         if (stream->quota) quota_release(&stream->quota);
         free(stream);
         return NULL;
@@ -60,7 +62,6 @@ struct stream *stream_add(struct streams *streams, const struct address *from,
     LIST_INSERT_HEAD(&streams->newest_first, stream, link);
     streams->count++;
     stream->quota->open_streams++;
-    meter_start(&stream->meter, &plan->version->dataset->totals[plan->kind_plan.split]);
     return stream;
 }
 
@@ -70,10 +71,11 @@ static void free_if_unused(struct stream *stream) {
     assert(atomic_load(&stream->closed));
     assert(stream->ring.slots == stream->filling + stream->sending);
     if (stream->planning || stream->filling > 0) return;
-    if (stream->plan.version) plan_free(&stream->plan);
+    plan_free(&stream->plan);
     if (stream->sending > 0) return;
     sharing_free(&stream->sharing, stream->streams->pool, &stream->streams->disposals);
     json_decref(stream->state);
+    meter_free(&stream->meter);
     job_share_release(&stream->job_share);
     quota_release(&stream->quota);
     free(stream);
@@ -85,6 +87,14 @@ bool stream_has_ended(struct stream *stream) {
     return true;
 }
 
+const struct version *stream_hidden_part(const struct stream *stream, const json_t *client_names) {
+    for (size_t i = 0; i < stream->plan.part_count; i++) {
+        const struct version *version = stream->plan.parts[i].version;
+        if (!dataset_admits(version->dataset, client_names)) return version;
+    }
+    return NULL;
+}
+
 void stream_close_ring(struct stream *stream) {
     stream->quota->open_bytes -= stream->reserved_bytes;
     stream->reserved_bytes = 0;
@@ -93,7 +103,7 @@ void stream_close_ring(struct stream *stream) {
 }
 
 void stream_close(struct stream *stream) {
-    log_write(LOG_DEBUG, "%s: closed a stream of rank %" PRId64, stream->plan.version->name,
+    log_write(LOG_DEBUG, "%s: closed a stream of rank %" PRId64, stream->name.text,
               stream->plan.options.rank);
     struct stream **link = link_to(stream->streams, &stream->address.peer);
     assert(*link == stream);
@@ -119,7 +129,7 @@ void stream_ask_to_reopen(struct stream *stream, const char *why) {
 }
 
 bool stream_ends_if_damaged(struct stream *stream) {
-    if (!store_is_damaged(stream->plan.version->store)) return false;
+    if (!plan_is_damaged(&stream->plan)) return false;
     stream_ask_to_reopen(stream, "its index is being checked");
     return true;
 }

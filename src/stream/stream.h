@@ -42,8 +42,9 @@ struct stream {
     struct pool_account account;
 
     struct plan plan;
-    bool planning; /* a worker has the plan, and the cursors are not set yet */
-    json_t *state; /* at which it started; NULL while it is planning */
+    struct excerpt name; /* plan_name, which the loop may read even while it is planning */
+    bool planning;       /* a worker has the plan, and the cursors are not set yet */
+    json_t *state;       /* at which it started; NULL while it is planning */
 
     bool wants_sharing; /* the client has asked for shared memory */
     bool may_grow;      /* the client accepts bundles that are larger than it was told at first */
@@ -80,6 +81,9 @@ bool stream_has_ended(struct stream *stream);
 
 /* The stream that this peer opened with this token, or NULL. */
 struct stream *stream_find(struct streams *streams, const struct address *from);
+
+/* The first of the stream's datasets that a client with these names may not know of, or NULL. */
+const struct version *stream_hidden_part(const struct stream *stream, const json_t *client_names);
 
 /* Takes back the slots that the trainer holds, and frees all that are not with a worker or ZeroMQ.
  */

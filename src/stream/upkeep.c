@@ -16,13 +16,19 @@ static bool is_idle(struct stream *stream) {
     return (now - stream->heard_at) * 1000 >= (double)stream->streams->settings->idle_timeout_ms;
 }
 
+static bool has_rebuilt_index(const struct plan *plan) {
+    for (size_t i = 0; i < plan->part_count; i++)
+        if (dataset_has_replaced(plan->parts[i].version)) return true;
+    return false;
+}
+
 static void tick(struct stream *stream, void *context) {
     (void)context;
     const struct plan *plan = &stream->plan;
     meter_tick(&stream->meter);
-    dataset_note_use(plan->version);
+    for (size_t i = 0; i < plan->part_count; i++) dataset_note_use(plan->parts[i].version);
     if (stream_ends_if_damaged(stream)) return;
-    if (dataset_has_replaced(plan->version))
+    if (has_rebuilt_index(plan))
         stream_ask_to_reopen(stream, "its index has been rebuilt");
     else if (is_idle(stream))
         stream_close(stream);
@@ -37,17 +43,17 @@ void upkeep_tick(struct streams *streams) {
 static void check_access(struct stream *stream, void *context) {
     (void)context;
     const router_t *router = stream->streams->router;
-    const struct version *version = stream->plan.version;
     const char *client = stream->address.client.text;
     struct error err;
     if (router_check_key(router, &stream->address, &err) < 0) {
-        log_write(LOG_INFO, "%s: ended a stream of the revoked key %s (%s)", version->name,
+        log_write(LOG_INFO, "%s: ended a stream of the revoked key %s (%s)", stream->name.text,
                   stream->address.key.text, client);
         stream_fail(stream, &err);
         return;
     }
     const json_t *names = router_client_names(router, &stream->address);
-    if (!dataset_admits(version->dataset, names)) {
+    const struct version *version = stream_hidden_part(stream, names);
+    if (version) {
         log_write(LOG_INFO, "%s: ended a stream of %s, who is no longer among its readers",
                   version->name, client);
         error_format(&err, -ENOENT, "unknown dataset '%s'; it is no longer served to %s",
@@ -67,7 +73,7 @@ static void check_quota(struct stream *stream, void *context) {
     bool has_too_many = most_streams != OPTION_UNSET && quota->open_streams > (size_t)most_streams;
     bool has_too_much = quota->open_bytes > quota->budget.limit;
     if (!has_too_many && !has_too_much) return;
-    log_write(LOG_INFO, "%s: ended a stream of %s, who is above %s", stream->plan.version->name,
+    log_write(LOG_INFO, "%s: ended a stream of %s, who is above %s", stream->name.text,
               quota->client.text, has_too_many ? "client_streams" : "client_ring_memory");
     stream_ask_to_reopen(stream, "its client is above a limit");
 }

@@ -34,7 +34,7 @@ int64_t wire_int(const json_t *message, const char *name) {
 
 int wire_check_request_size(size_t size, struct error *err) {
     if (size <= WIRE_REQUEST_LIMIT) return 0;
-    return error_set(err, -E2BIG, "the request has %zu bytes, and the limit is 64 KiB", size);
+    return error_set(err, -E2BIG, "the request has %zu bytes, and the limit is 256 KiB", size);
 }
 
 /* What the first byte of a msgpack value, its tag, says about the bytes that follow. */

@@ -7,9 +7,9 @@
 #include "base/array.h"
 
 enum {
-    WIRE_PROTOCOL = 1,             /* the protocol's version */
-    WIRE_REQUEST_LIMIT = 64 << 10, /* in bytes */
-    WIRE_ALIGNMENT = 64,           /* each column of a batch starts at a multiple of this */
+    WIRE_PROTOCOL = 1,              /* the protocol's version */
+    WIRE_REQUEST_LIMIT = 256 << 10, /* in bytes */
+    WIRE_ALIGNMENT = 64,            /* each column of a batch starts at a multiple of this */
     /* ZeroMQ's high-water mark at both ends, far above any credit window. */
     WIRE_QUEUE_MESSAGES = 1000,
 };

@@ -6,6 +6,7 @@ from models.clicks import ALL_FIELDS, clicks_keys, synthetic_log, write_log
 from models.events import side_rows, write_side_table
 from models.pairs import pairs_keys, synthetic_texts, write_texts
 from models.table import as_libsvm, synthetic_table, table_keys
+from models.tokens import synthetic_documents, write_documents
 from models.triples import synthetic_graph, write_graph
 from support.programs import FEEDERD, help_entries
 from support.ratings import keys_for
@@ -56,8 +57,18 @@ USES = {
         "shape": {"shape": "groups"},
         "max_length": {"max_length": 20, "shape": "groups"},
     },
+    "tokens": {
+        "sequence_length": {},
+        "packing": {"packing": "whole"},
+        "overflow": {"overflow": "drop", "packing": "whole"},
+        "pad": {"pad": "longest", "packing": "none"},
+        "shift": {"shift": True},
+        "isolate": {"isolate": False},
+        "cu_seqlens": {"cu_seqlens": True},
+        "dtype": {"dtype": "int32"},
+    },
 }
-REQUIRED = {"triples": {"side": "head"}}
+REQUIRED = {"triples": {"side": "head"}, "tokens": {"sequence_length": 8}}
 
 
 @pytest.fixture(scope="module")
@@ -68,12 +79,14 @@ def datasets(tmp_path_factory, ratings):
     table.write_bytes(as_libsvm(synthetic_table(), None, [row // 9 for row in range(333)]))
     log = write_log(folder / "log", synthetic_log())
     texts = write_texts(folder / "texts", synthetic_texts())
+    ids = write_documents(folder / "ids", synthetic_documents())
     return {
         "interactions": keys_for(ratings, holdout="last2", dense=["rating"], user_features=users),
         "triples": write_graph(folder / "graph", synthetic_graph()),
         "clicks": clicks_keys(log, **ALL_FIELDS, valid_rows=9, test_rows=9, infer_path=log),
         "pairs": pairs_keys(texts, valid_fraction=0.3, test_fraction=0.3, infer_path=texts),
         "table": table_keys(table, valid_path=table, test_path=table),
+        "tokens": {"kind": "tokens", "path": ids, "valid_fraction": 0.3, "test_fraction": 0.3},
     }
 
 

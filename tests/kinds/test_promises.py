@@ -75,6 +75,22 @@ MODELS["events"] = Events({"train": EVENTS}, SIDES, **EVENT_KEYS)
 DOCUMENTS = synthetic_documents(masked=True)
 MODELS["documents"] = Documents(DOCUMENTS, pad_id=7)
 TOKEN_PADDING = MODELS["documents"].padding()
+MORE_DOCUMENTS = synthetic_documents(60, seed=2)
+MODELS["more"] = Documents(MORE_DOCUMENTS, pad_id=7)
+
+
+class OnePassOfEach:
+    """A mixture whose weights are its parts' sizes."""
+
+    parts = ("documents", "more")
+    name = ",".join(f"{part}={len(MODELS[part].rows(8))}" for part in parts)
+
+    def check_epoch(self, rows, **options):
+        for source, part in enumerate(self.parts):
+            MODELS[part].check_epoch([row[:-1] for row in rows if row[-1] == source], **options)
+
+
+MODELS[OnePassOfEach.name] = OnePassOfEach()
 LENGTHS_OF_PADDING = dict.fromkeys(LENGTHS.values(), 1)
 
 
@@ -100,6 +116,11 @@ def datasets(tmp_path_factory):
         "documents": {
             "kind": "tokens",
             "path": write_documents(folder / "documents", DOCUMENTS),
+            "eos": 7,
+        },
+        "more": {
+            "kind": "tokens",
+            "path": write_documents(folder / "more", MORE_DOCUMENTS),
             "eos": 7,
         },
         "graph": write_graph(folder / "graph", GRAPH),
@@ -178,6 +199,7 @@ CASES = {
         "c5edeba0124813db",
         TOKEN_PADDING,
     ),
+    "mixture": Case(OnePassOfEach.name, {"sequence_length": 8}, "c16e7ac17df79e73", TOKEN_PADDING),
     "train": Case("dense", {}, "ffc8028c6dc966d6"),
     "positives": Case("dense", {"negatives": 0}, "b77227a78208183b"),
     "sparse": Case("sparse", {"negatives": 1}, "4cae06de4b3c915d"),
@@ -269,6 +291,7 @@ CASES = {
     ),
 }
 FINGERPRINTS = {
+    OnePassOfEach.name: "documents=54f6de4f5334143ddbe633ee769c9dea,more=ce8bfeeb3def9f75146fe9cd041e8963",
     "documents": "54f6de4f5334143ddbe633ee769c9dea",
     "events": "b907df9f662032b5db99de7e267743a4",
     "published": "ca790c1a829449650213d5232fe582d3",
@@ -458,7 +481,8 @@ def test_resume_on_another_world_size_covers_the_rest_once(daemon, case, worlds)
 @each_case
 @each_world
 def test_a_killed_daemon_loses_and_repeats_nothing(start, datasets, daemon, case, world_size):
-    victim = start({case.dataset: datasets[case.dataset]}, cache_dir=daemon.cache)
+    names = getattr(MODELS[case.dataset], "parts", [case.dataset])
+    victim = start({name: datasets[name] for name in names}, cache_dir=daemon.cache)
     ranks, expected = case.ranks(victim, world_size, 2), case.ranks(daemon, world_size, 2)
     count = 12 * len(ranks[0]) // world_size + 1  # more than any client has fetched ahead
     for taken in (1, count, count):

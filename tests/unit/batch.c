@@ -187,8 +187,9 @@ static struct bundle new_bundle(const struct plan *plan, size_t missing_bytes) {
 }
 
 static void check_and_free(struct bundle *bundle, const struct plan *plan, uint64_t batches) {
-    struct expected expected = {
-        .plan = &plan->kind_plan, .bytes = calloc(1, bundle->capacity), .extents = json_array()};
+    struct expected expected = {.plan = &plan->parts[0].kind_plan,
+                                .bytes = calloc(1, bundle->capacity),
+                                .extents = json_array()};
     for (uint64_t batch = 0; batch < batches; batch++) expect_batch(&expected, batch * BATCH_SIZE);
     assert_int_equal(bundle->count, batches);
     assert_int_equal(bundle->size, expected.size);
@@ -245,7 +246,7 @@ UNIT(sizing_a_stream_takes_no_pass_over_its_samples) {
     measured_rows = 0;
     prepare(&plan, &version);
     assert_int_equal(measured_rows, 0);
-    plan.kind_plan.samples = UINT64_C(1) << 40;
+    plan.samples = UINT64_C(1) << 40;
     size_t room = room_with_margin(&plan, room_measure(&plan, (struct cursor){0}));
     assert_in_range(measured_rows, 1, 200000);
     size_t first_batch = bundle_measure_batch(&plan, (struct cursor){0});

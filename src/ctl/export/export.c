@@ -78,6 +78,8 @@ static int fetch_info(struct export *export, struct error *err) {
     if (feeder_info(export->call->dataset, export->connection, &text, &failure) < 0)
         return command_failed(&failure, err);
     TRY(command_parse_reply(text, &export->info, err));
+    if (json_object_get(export->info, "parts"))
+        return error_set(err, -EINVAL, "a mixture cannot be exported; export each of its parts");
     snprintf(export->fingerprint_option, sizeof export->fingerprint_option, "fingerprint=%s",
              command_text_in(export->info, "fingerprint"));
     export->connection[export_count_options(export->connection)] = export->fingerprint_option;

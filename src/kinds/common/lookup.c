@@ -90,3 +90,16 @@ bool lookup_has_moved_ids(const store_t *earlier, const store_t *later, const ch
     if (memcmp(old.offsets, new.offsets, (common + 1) * sizeof *old.offsets) != 0) return true;
     return memcmp(old.bytes, new.bytes, MIN(new.offsets[common], old.offsets[old.count])) != 0;
 }
+
+bool lookup_is_same(const store_t *first, const store_t *second, const char *name) {
+    const char *const parts[] = {main_arrays.offsets, main_arrays.bytes};
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        if (strcmp(store_checksum(first, name, parts[i]), store_checksum(second, name, parts[i])) !=
+            0)
+            return false;
+    return true;
+}
+
+bool lookup_exists(const store_t *store, const char *name) {
+    return store_has(store, name, main_arrays.offsets);
+}

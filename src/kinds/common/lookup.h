@@ -42,3 +42,8 @@ struct span lookup_entry(const struct lookup *lookup, size_t id);
 /* Whether some id has another name in a later index than in an earlier one. Only the later one need
  * have been verified. Call it inside store_read of the earlier one. */
 bool lookup_has_moved_ids(const store_t *earlier, const store_t *later, const char *name);
+
+/* Whether two indexes have the same names in a lookup, those of infer aside. It reads no array. */
+bool lookup_is_same(const store_t *first, const store_t *second, const char *name);
+
+bool lookup_exists(const store_t *store, const char *name);

@@ -147,6 +147,7 @@ const struct kind interactions_kind = {
     .check = check,
     .index = interactions_index,
     .mapped_lookups = (const char *const[]){"user", "item", NULL},
+    .meaning = {.fields = KIND_NAMES("values", "user_features", "item_features")},
     .layout = 0,
     .options = {train_options, evaluation_options, evaluation_options},
     .context_size = sizeof(struct interactions_plan),

@@ -82,6 +82,8 @@ const struct kind table_kind = {
     .settings_size = sizeof(struct table_settings),
     .check = check,
     .index = table_index,
+    .meaning = {.own_lookups = KIND_NAMES(QID_LOOKUP),
+                .fields = KIND_NAMES("feature_names", "labels")},
     .layout = 1,
     .options = {options, options, options},
     .context_size = sizeof(struct table_plan),

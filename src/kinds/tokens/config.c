@@ -78,6 +78,7 @@ const struct kind tokens_kind = {
     .check = check,
     .subwords_keys = subwords_keys,
     .index = tokens_index,
+    .meaning = {.capacity = "vocab_size", .size = "num_tokens"},
     .layout = 0,
     .options = {options, options, options},
     .context_size = sizeof(struct tokens_plan),

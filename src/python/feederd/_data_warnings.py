@@ -12,10 +12,11 @@ _raised: set[tuple[str, str, str]] = set()
 """The dataset, fingerprint and text of each warning that this process has raised."""
 
 
-def raise_new(dataset: str, info: dict[str, Any]) -> None:
+def raise_new(dataset: object, info: dict[str, Any]) -> None:
     """Warns at the line that called the caller."""
+    subject = "the mixture" if "parts" in info else f"dataset {dataset!r}"
     for text in info.get("warnings", []):  # an older daemon sends none
-        key = (dataset, info["fingerprint"], text)
+        key = (subject, info["fingerprint"], text)
         if key not in _raised:
-            warnings.warn(f"dataset {dataset!r}: {text}", DataWarning, stacklevel=3)
+            warnings.warn(f"{subject}: {text}", DataWarning, stacklevel=3)
             _raised.add(key)  # not before, so that a warning that is made an error stays one

@@ -6,6 +6,7 @@ says where each bundle must start.
 """
 
 import contextlib
+import copy
 import itertools
 import logging
 import math
@@ -21,6 +22,7 @@ from feederd._connection.link import Link, Reminder
 from feederd._connection.replicas import was_silent
 from feederd._connection.reply import Message, Reply
 from feederd._errors import Error
+from feederd._mixtures import Dataset
 from feederd._transport import Transport, TransportChoice
 
 Cursor = tuple[int, int]
@@ -52,7 +54,7 @@ class Feed:
     _keep_alive_seconds: float
 
     def __init__(
-        self, link: Link, dataset: str, options: Message, transport: TransportChoice
+        self, link: Link, dataset: Dataset, options: Message, transport: TransportChoice
     ) -> None:
         """Opens a stream at the start of epoch 0."""
         self._link = link
@@ -100,7 +102,8 @@ class Feed:
         Every rank does so before it goes to its own replica, so they all get the same data.
         """
         infers = self._options["split"] == "infer"
-        if self._link.fingerprint and not infers:
+        may_be_mixture = not isinstance(self._dataset, str) or "=" in self._dataset
+        if self._link.fingerprint and not infers and not may_be_mixture:
             return
         info = self._link.ask("info", {"dataset": self._dataset})["info"]
         self._link.fingerprint = info["fingerprint"]
@@ -136,7 +139,10 @@ class Feed:
         """The state for any place. The caller may change it."""
         epoch, position = cursor
         state = self.opened["state"]
-        return {**state, "options": dict(state["options"]), "epoch": epoch, "position": position}
+        copies = {"options": dict(state["options"])}
+        if "mixture" in state:
+            copies["mixture"] = {name: copy.copy(value) for name, value in state["mixture"].items()}
+        return {**state, **copies, "epoch": epoch, "position": position}
 
     def seek(self, state: Message) -> None:
         """Opens the stream again at a state, which the daemon checks.
@@ -144,6 +150,17 @@ class Feed:
         After a failure the feed is disconnected, and still usable.
         """
         self._open_at(state)
+
+    def change_weights(self, cursor: Cursor, weights: Dataset) -> None:
+        """Opens a mixture again at the cursor, with new weights. A failure changes nothing."""
+        before = self.opened, self._link.fingerprint
+        try:
+            self._open_at(self.state(cursor), weights)
+            self._check_job_on_other_replicas()
+        except BaseException:
+            self.disconnect()
+            self.opened, self._link.fingerprint = before
+            raise
 
     def cancel(self) -> None:
         """Makes this and any later wait raise Error. Any thread may call it."""
@@ -300,20 +317,22 @@ class Feed:
         """Repeats the credit while it waits. A daemon that has lost the stream answers "gone"."""
         return self._link.receive(reply_type, Reminder("credit", self._credit_fields()))
 
-    def _open_at(self, state: Message | None) -> None:
+    def _open_at(self, state: Message | None, weights: Dataset | None = None) -> None:
         """A state of None is the first open, at the start of epoch 0.
 
         This waits without limit for a loading dataset. A stream that is under way waits so for room
-        too, and for a conflicting rank as long as it would for a silent daemon.
+        too, and for a conflicting rank as long as it would for a silent daemon, unless it
+        brings weights.
         """
         self.disconnect()
         is_under_way = state is not None
-        patience = self._link.timers.timeout_seconds if is_under_way else BUSY_RETRY_MS / 1000
+        is_patient = is_under_way and weights is None
+        patience = self._link.timers.timeout_seconds if is_patient else BUSY_RETRY_MS / 1000
         start = time.monotonic()
         has_warned = False
         for attempts in itertools.count(1):
             try:
-                self._open_once(state)
+                self._open_once(state, weights)
                 return
             except BaseException as error:  # Ctrl-C must not leave a half-open connection either
                 self._link.disconnect()
@@ -332,7 +351,7 @@ class Feed:
                     raise
             backoff.pause(attempts)
 
-    def _open_once(self, state: Message | None) -> None:
+    def _open_once(self, state: Message | None, weights: Dataset | None = None) -> None:
         link = self._link
         self._reset_totals()
         link.timers.bundle_size = 0
@@ -344,6 +363,7 @@ class Feed:
             "fingerprint": link.fingerprint,
             "infer_fingerprint": self._infer_fingerprint,
             "state": state,
+            "weights": weights,
             "transport": self._transport.request(),
             "may_grow": True,
         }

@@ -9,12 +9,14 @@ import threading
 import weakref
 from typing import NamedTuple
 
+from feederd._mixtures import Dataset
+
 
 class Pin(NamedTuple):
     endpoints: str
     """The `Replicas.name` of the stream."""
-    dataset: str
-    fingerprint: str
+    versions: dict[str, str]
+    """The fingerprint of its dataset, or of each part of its mixture."""
 
 
 _lock = threading.RLock()  # a finalizer may close a stream while this thread holds the lock
@@ -38,11 +40,14 @@ def remove(stream: object) -> None:
         _pins.pop(stream, None)
 
 
-def find(endpoints: str, dataset: str) -> str | None:
-    """The fingerprint of the oldest open stream on the dataset, if there is one."""
+def find(endpoints: str, dataset: Dataset) -> str | None:
+    """The fingerprint of the oldest open stream on the dataset, if there is one.
+
+    For a mixture it has those of the parts that have one, and maybe of other datasets.
+    """
     with _lock:
-        pins = list(_pins.values())
-    for pin in pins:
-        if pin.endpoints == endpoints and pin.dataset == dataset:
-            return pin.fingerprint
-    return None
+        pins = [pin for pin in _pins.values() if pin.endpoints == endpoints]
+    oldest = {name: version for pin in reversed(pins) for name, version in pin.versions.items()}
+    if isinstance(dataset, str) and (dataset in oldest or "=" not in dataset):
+        return oldest.get(dataset)
+    return ",".join(f"{name}={oldest[name]}" for name in oldest if name in dataset) or None

@@ -7,10 +7,11 @@ from feederd._connection.handshake import KeySource
 from feederd._connection.link import Link
 from feederd._connection.replicas import Endpoints
 from feederd._errors import Error
+from feederd._mixtures import Weights, as_sent
 
 
 def info(
-    dataset: str,
+    dataset: str | Weights,
     *,
     endpoint: Endpoints = None,
     fingerprint: str | None = None,
@@ -18,7 +19,11 @@ def info(
     server_key: KeySource = None,
     secret_key_file: KeySource = None,
 ) -> dict[str, Any]:
-    """The dataset's kind, fingerprint, rows in each split, and the sizes that its kind adds."""
+    """The dataset's kind, fingerprint, rows in each split, and the sizes that its kind adds.
+
+    For a map from datasets to weights, it has what they have in common, and `parts`.
+    """
+    dataset = as_sent(dataset)
     with Link(endpoint, timeout, server_key, secret_key_file) as link:
         link.use_version(dataset, fingerprint)
         about = dict(link.ask("info", {"dataset": dataset})["info"])

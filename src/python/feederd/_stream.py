@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, Generic, Literal, TypeVar
 
-from feederd import _data_warnings, _pins, _ranks
+from feederd import _data_warnings, _mixtures, _pins, _ranks
 from feederd._batch import AnyBatch, Batch, without_attributes
 from feederd._bundles.layout import NamedColumns
 from feederd._connection.handshake import KeySource
@@ -46,7 +46,7 @@ class BaseStream(Generic[AnyBatch]):
 
     def __init__(
         self,
-        dataset: str,
+        dataset: str | _mixtures.Weights,
         *,
         split: str = "train",
         batch_size: int,
@@ -71,7 +71,7 @@ class BaseStream(Generic[AnyBatch]):
         if shard is None:
             shard = split == "train" or rank not in (None, "auto") or world_size is not None
         self.rank, self.world_size = _ranks.resolve(rank, world_size) if shard else (0, 1)
-        self.dataset = dataset
+        self.dataset = dataset = _mixtures.as_sent(dataset)
         self.split = split
         self.batch_size = batch_size
         self._drops_last = bool(drop_last)
@@ -91,8 +91,9 @@ class BaseStream(Generic[AnyBatch]):
         link = Link(endpoint, timeout, server_key, secret_key_file)
         link.use_version(dataset, fingerprint)
         self._feed = Feed(link, dataset, options, transport)
-        self.info: dict[str, Any] = self._feed.opened["info"]
-        self.num_samples: int = self._feed.opened["samples"]
+        self._endpoints = link.replicas.name
+        self.info: dict[str, Any]
+        self.num_samples: int
         """The real rows of an epoch, over all ranks."""
         self._usage = Usage()
         self._loaded_cursor: Cursor | None = None
@@ -106,8 +107,7 @@ class BaseStream(Generic[AnyBatch]):
         self._attributes: dict[str, list[Any]] = {}
         """Those of the last bundle, with a value for each batch."""
         self._move_to(self._feed.opened_at)
-        self._pin = _pins.Pin(link.replicas.name, dataset, self.info["fingerprint"])
-        _pins.add(self, self._pin)
+        self._take_info()
         try:
             _data_warnings.raise_new(dataset, self.info)
         except _data_warnings.DataWarning:
@@ -203,6 +203,18 @@ class BaseStream(Generic[AnyBatch]):
         self._usage.run(partial(self._seek, dict(state)))
         self._loaded_cursor = self._cursor
 
+    def set_weights(self, weights: _mixtures.Weights) -> None:
+        """Changes a mixture's weights, from the next batch on. Call it on every rank, after the
+        same step. A part that is left out gets 0, and a new one is added. No part loses its place.
+
+        After an Error the stream is as it was.
+        """
+        self._check_usable()
+        if weights is None:
+            raise Error("set_weights needs a map from datasets to weights")
+        self._usage.run(partial(self._change_weights, _mixtures.as_sent(weights)))
+        _data_warnings.raise_new(self.dataset, self.info)
+
     def close(self) -> None:
         """Frees the stream's memory in the daemon. Batches already handed out stay valid.
 
@@ -243,6 +255,23 @@ class BaseStream(Generic[AnyBatch]):
     def _seek(self, state: Message) -> None:
         self._feed.seek(state)
         self._move_to(self._feed.opened_at)
+        if "mixture" in state:
+            self._take_info()
+
+    def _change_weights(self, weights: _mixtures.Dataset) -> None:
+        was_at_loaded_state = self._is_at_loaded_state
+        self._feed.change_weights(self._cursor, weights)
+        self._move_to(self._feed.opened_at)
+        if was_at_loaded_state:
+            self._loaded_cursor = self._cursor
+        self._take_info()
+
+    def _take_info(self) -> None:
+        """That of a mixture changes with its weights."""
+        self.info = self._feed.opened["info"]
+        self.num_samples = self._feed.opened["samples"]
+        self._pin = _pins.Pin(self._endpoints, _mixtures.versions_in(self.dataset, self.info))
+        _pins.add(self, self._pin)
 
     def _move_to(self, cursor: Cursor) -> None:
         """Sets the mark too. The mark only counts while the cursor is in its epoch."""
@@ -310,7 +339,8 @@ class Stream(BaseStream[Batch]):
     `batch_size` is for one rank. `shuffle` and `shard` default to true for "train" only, and giving
     `rank` and `world_size` shards any split. A sharded stream otherwise takes them from
     torch.distributed, else from RANK and WORLD_SIZE, and with rank="auto" else from MPI or Slurm.
-    `options` are those of the dataset's kind.
+    `options` are those of the dataset's kind. A map from datasets to weights opens a mixture, whose
+    batches also have `source`, and whose epochs have `samples` rows.
     `endpoint` may be a list of replicas. With `job`, ranks that disagree are refused. `select`
     names the columns to fill and send. `transport` is "shm" for shared memory, "socket", or "auto"
     for shared memory wherever it can be had.

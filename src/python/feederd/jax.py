@@ -12,6 +12,7 @@ from feederd._batch import Array, BaseBatch, without_attributes
 from feederd._bundles.layout import NamedColumns
 from feederd._errors import Error
 from feederd._feed import Cursor
+from feederd._mixtures import Weights
 from feederd._pytree import Structure
 from feederd._stream import BaseStream
 
@@ -81,7 +82,11 @@ class Stream(BaseStream[Batch]):
     """
 
     def __init__(
-        self, dataset: str, *, sharding: jax.sharding.Sharding | None = None, **options: Any
+        self,
+        dataset: str | Weights,
+        *,
+        sharding: jax.sharding.Sharding | None = None,
+        **options: Any,
     ) -> None:
         self.sharding = sharding
         self._ahead: _Ahead | None = None

@@ -13,6 +13,7 @@ from feederd._bundles.gpu_copies import GpuCopier
 from feederd._bundles.layout import NamedColumns
 from feederd._errors import Error
 from feederd._feed import Cursor
+from feederd._mixtures import Weights
 from feederd._pytree import Structure
 from feederd._stream import BaseStream
 
@@ -93,7 +94,11 @@ class Stream(BaseStream[Batch]):
     """Lightning reads this from whatever has a `sampler`."""
 
     def __init__(
-        self, dataset: str, *, device: torch.device | str | int | None = None, **options: Any
+        self,
+        dataset: str | Weights,
+        *,
+        device: torch.device | str | int | None = None,
+        **options: Any,
     ) -> None:
         self.device = None if device is None else torch.device(device)
         self._gpu: torch.device | None = None

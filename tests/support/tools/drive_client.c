@@ -144,6 +144,13 @@ static json_t *set_epoch(const json_t *command, struct feeder_error *error) {
     return rc < 0 ? NULL : json_null();
 }
 
+static json_t *set_weights(const json_t *command, struct feeder_error *error) {
+    char *text;
+    if (feeder_set_weights(*stream_in(command), text_in(command, "weights"), error) < 0)
+        return NULL;
+    return feeder_stream_info(*stream_in(command), &text, error) < 0 ? NULL : parse_and_free(text);
+}
+
 static json_t *get_transport(const json_t *command, struct feeder_error *error) {
     (void)error;
     return json_string(feeder_transport(*stream_in(command)));
@@ -279,6 +286,7 @@ static const struct {
     {"setenv", set_variable},     {"tick", start_ticking},
     {"fork", fork_child},         {"open_in_threads", open_in_threads},
     {"transport", get_transport}, {"open_and_read", open_and_read},
+    {"set_weights", set_weights},
 };
 
 static json_t *run_command(const json_t *command) {

@@ -57,6 +57,11 @@ class Commands:
     def set_epoch(self, stream, epoch):
         self.streams[stream].set_epoch(epoch)
 
+    def set_weights(self, stream, weights):
+        """Returns the new info."""
+        self.streams[stream].set_weights(weights)
+        return self.streams[stream].info
+
     def transport(self, stream):
         return self.streams[stream].transport
 

@@ -25,9 +25,10 @@ from feederd._connection.replicas import Endpoints, Replicas, note_silence
 from feederd._connection.reply import Message, Reply
 from feederd._connection.timers import FAILOVER_SECONDS, Timers
 from feederd._errors import Error, stream_closed, timed_out, with_prefix
+from feederd._mixtures import Dataset
 
 WIRE_PROTOCOL = 1
-WIRE_REQUEST_LIMIT = 64 * 1024  # in bytes
+WIRE_REQUEST_LIMIT = 256 * 1024  # in bytes
 WIRE_QUEUE_MESSAGES = 1000  # the high-water mark, far above any credit window
 RECONNECT_MS = 20
 LONGEST_RECONNECT_MS = 500  # the pause doubles up to this
@@ -122,7 +123,7 @@ class Link:
     def __del__(self) -> None:
         self.disconnect()
 
-    def use_version(self, dataset: str, fingerprint: str | None) -> None:
+    def use_version(self, dataset: Dataset, fingerprint: str | None) -> None:
         """Asks for the user's fingerprint, or else for the one that this process is pinned to."""
         self.fingerprint = fingerprint or _pins.find(self.replicas.name, dataset)
 
@@ -196,7 +197,7 @@ class Link:
         except (TypeError, ValueError) as error:
             raise Error(f"cannot send the options or the state: {error}") from error
         if len(data) > WIRE_REQUEST_LIMIT:
-            raise Error(f"the request has {len(data)} bytes, and the limit is 64 KiB", "too_large")
+            raise Error(f"the request has {len(data)} bytes, and the limit is 256 KiB", "too_large")
         try:
             self._socket.send(data, zmq.DONTWAIT)
         except zmq.Again:
