@@ -195,3 +195,9 @@ def test_the_columns_of_the_first_file_with_data_are_found(tmp_path, form):
 def test_plain_text_and_token_files_have_one_column(tmp_path):
     assert columns_of(save(tmp_path / "a.txt", "A prompt and its completion\n")) == ["text"]
     assert columns_of(save(tmp_path / "a.bin", to_llmc([1]))) == ["input_ids"]
+
+
+def test_a_late_mask_is_refused_under_any_of_its_names(serve):
+    records = [{"input_ids": [1]}] * 1100 + [{"input_ids": [1], "completion_mask": [0]}]
+    daemon = serve({"path": to_jsonl(records)}, kind="tokens")
+    assert ":1101: this record has 'completion_mask', unlike the first" in daemon.error()

@@ -117,7 +117,7 @@ static void write_advice(struct reader *reader, bool is_guessed) {
     if (!*out && is_guessed && reader->format == &libsvm_format)
         text_append(out, sizeof reader->advice,
                     "this file was taken for LIBSVM; if it is delimited text, set format: csv");
-    if (!*out && is_guessed && reader->request->documents)
+    if (!*out && is_guessed && reader->request->documents && reader->format == &csv_format)
         text_append(out, sizeof reader->advice, "if this file is plain text, set format: text");
 }
 

@@ -17,7 +17,8 @@ static bool starts_nested_value(struct span text) {
     return text.size && (text.data[0] == '[' || text.data[0] == '{');
 }
 
-int int32_explain(const struct source_column *column, const struct cell *item, struct error *err) {
+static int explain_item(const struct source_column *column, const struct cell *item,
+                        struct error *err) {
     struct cell_spelling buffer;
     struct span text = cell_text(item, &buffer);
     if (!cell_is_single(item) || starts_nested_value(text))
@@ -38,6 +39,13 @@ int int32_explain(const struct source_column *column, const struct cell *item, s
                      "the list of %s has the item '%s', which is no whole number that int32 can "
                      "hold; correct it, or give '%s' another column",
                      column->key, excerpt(text).text, column->key);
+}
+
+int int32_explain(const struct source_column *column, const struct cell *item, struct error *err) {
+    int rc = explain_item(column, item, err);
+    if (column->value_remedy)
+        text_append(err->message, sizeof err->message, ", or %s", column->value_remedy);
+    return rc;
 }
 
 static bool is_space(char c) {

@@ -159,22 +159,31 @@ static int make_objects_fields(struct json_schema *schema, const struct source_r
     return 0;
 }
 
-/* Adds a member for each optional column of whole values that the first records lack. JSON may be
- * missing in any row, so it can start late. A list of numbers that does is refused. */
+static int add_late_member(struct json_schema *schema, const char *name, bool is_refused,
+                           struct error *err) {
+    const struct name_index no_partitions = {0};
+    TRY(assume_field(schema, &no_partitions, span_of(name), err));
+    TRY(index_paths(schema, err));
+    struct json_member *member;
+    TRY(find_member(schema, &(struct source_column){.name = name}, &member, err));
+    if (member) member->is_refused = is_refused;
+    return 0;
+}
+
+/* Adds members for each optional column of whole values that the first records lack. JSON may be
+ * missing in any row, so it can start late, under its first name. Any other late start is refused.
+ */
 static int expect_late_columns(struct json_schema *schema, const struct source_request *request,
                                struct error *err) {
-    const struct name_index no_partitions = {0};
     for (size_t i = 0; i < request->column_count; i++) {
         const struct source_column *column = &request->columns[i];
         if (!column->optional || !column_takes_whole_values(column)) continue;
         struct json_member *member;
         TRY(find_member(schema, column, &member, err));
-        if (member) continue;
-        const char *name = column->name ? column->name : column->usual_names[0];
-        TRY(assume_field(schema, &no_partitions, span_of(name), err));
-        TRY(index_paths(schema, err));
-        TRY(find_member(schema, column, &member, err));
-        if (member) member->is_refused = column->type != COLUMN_JSON;
+        const char *const given[] = {column->name, NULL};
+        const char *const *names = column->name ? given : column->usual_names;
+        for (size_t j = 0; !member && names && names[j]; j++)
+            TRY(add_late_member(schema, names[j], column->type != COLUMN_JSON || j > 0, err));
     }
     return 0;
 }
