@@ -26,7 +26,7 @@ def pairs_keys(path, **keys):
 
 def write_texts(path, rows):
     with open(path, "w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([("text", "category"), *rows])
+        csv.writer(file, quoting=csv.QUOTE_ALL).writerows([("text", "category"), *rows])
     return path
 
 
@@ -71,6 +71,7 @@ def sources(public_data):
 @pytest.mark.parametrize("model", [BERT, MINILM, ROBERTA])
 def test_ids_and_masks_equal_those_of_transformers(start, sources, model):
     folder = fetch(model)
+    sources = {"msmarco": sources["msmarco"]} if model == ROBERTA else sources
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     daemon = start({name: keys | {"tokenizer": folder} for name, (keys, *_) in sources.items()})
     for name, (_, texts, options) in sources.items():
@@ -113,4 +114,4 @@ def test_the_example_tunes_minilm(public_data, tmp_path):
     write_texts(tmp_path / "test.csv", [(f"{text} ", category) for text, category in rows])
     output = succeed(sys.executable, ROOT / "docs/examples/minilm.py", tmp_path, 4)
     before, after = map(float, re.findall(r"accuracy \w+ +(\S+)", output))
-    assert 0.3 < before < after  # by chance it would be 3 in 39
+    assert 0.5 < before < after

@@ -1,7 +1,7 @@
 /* config: the config keys and stream options of pairs. */
 #include <strings.h>
 
-#include "base/fraction.h"
+#include "kinds/common/indexing.h"
 #include "kinds/pairs/pairs.h"
 
 #define KEY(field) OPTION(struct pairs_settings, field)
@@ -144,19 +144,6 @@ static int check_pretrained(const struct pairs_settings *settings, const char **
     return 0;
 }
 
-static int check_fractions(const struct pairs_settings *settings,
-                           const struct source_settings *source, const char **culprit,
-                           struct error *err) {
-    int64_t held_out = 0;
-    for (enum split split = SPLIT_VALID; split <= SPLIT_TEST; split++)
-        held_out += source->paths[split] ? 0 : settings->fractions[split];
-    if (held_out < FRACTION_ONE) return 0;
-    *culprit = settings->fractions[SPLIT_TEST] ? "test_fraction" : "valid_fraction";
-    return error_set(err, -EINVAL,
-                     "valid_fraction and test_fraction leave nothing to train on; keep their sum "
-                     "below 1");
-}
-
 static int check(const void *given, const struct source_settings *source, const char **culprit,
                  struct error *err) {
     const struct pairs_settings *settings = given;
@@ -170,7 +157,7 @@ static int check(const void *given, const struct source_settings *source, const 
     TRY(source_settings_check_named(source, err));
     *culprit = "labels";
     TRY(value_list_check_labels(settings->labels, err));
-    return check_fractions(settings, source, culprit, err);
+    return kind_check_fractions(settings->fractions, source, culprit, err);
 }
 
 const struct kind pairs_kind = {
