@@ -23,7 +23,8 @@ LENGTH = 64
 DIMENSION = 64
 HEADS = 4
 LAYERS = 2
-LEARNING_RATE = 0.003
+LEARNING_RATE = 0.001
+"""Ranks add up their gradients in another order. A much higher rate magnifies that rounding."""
 CHECKPOINT_STEPS = 4
 NO_TARGET = -100
 
@@ -37,7 +38,13 @@ class Model(torch.nn.Module):  # type: ignore[misc,unused-ignore]
         # Dropout would make the losses depend on how the rows are divided among the ranks.
         self.layers = torch.nn.ModuleList(
             torch.nn.TransformerEncoderLayer(
-                DIMENSION, HEADS, 4 * DIMENSION, dropout=0, batch_first=True, norm_first=True
+                DIMENSION,
+                HEADS,
+                4 * DIMENSION,
+                dropout=0,
+                activation="gelu",
+                batch_first=True,
+                norm_first=True,
             )
             for _ in range(LAYERS)
         )
