@@ -291,7 +291,8 @@ CASES = {
     ),
 }
 FINGERPRINTS = {
-    OnePassOfEach.name: "documents=54f6de4f5334143ddbe633ee769c9dea,more=ce8bfeeb3def9f75146fe9cd041e8963",
+    OnePassOfEach.name: "documents=54f6de4f5334143ddbe633ee769c9dea,"
+    "more=ce8bfeeb3def9f75146fe9cd041e8963",
     "documents": "54f6de4f5334143ddbe633ee769c9dea",
     "events": "b907df9f662032b5db99de7e267743a4",
     "published": "ca790c1a829449650213d5232fe582d3",

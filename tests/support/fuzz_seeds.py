@@ -47,7 +47,14 @@ OPTIONS = {
         {"split": "infer", "max_length": 2},
     ],
     "table": [{"layout": "sparse"}],
+    "triplets": [{"shape": "contrastive", "negatives": 3, "masks": True}],
+    "tokens": [
+        {"shift": True, "isolate": False},
+        {"packing": "whole", "cu_seqlens": True, "dtype": "int32"},
+        {"packing": "none", "overflow": "drop", "pad": "longest", "split": "valid"},
+    ],
 }
+REQUIRED = {"tokens": {"sequence_length": 9}}
 TEXTS = ["\"Don't,\" she said... (gonna pay $3.88?) --'tis 1,000.'", "ΣΑΣ İ\u2029cannot ``a''"]
 RESPELT = {"labels": ["a", "b", "1"], "missing": ["?", "-9"], "valid_path": None}
 NESTED = [{"a": {"user": 'u"0'}, "item": [1, "i"], "time": 1.5, "x": [{}]}] * 2
@@ -146,6 +153,20 @@ def document_seeds():
     }
 
 
+def mixture_requests(daemon, name):
+    """The target serves one index under every name."""
+    options = {"batch_size": 3} | REQUIRED.get(name, {})
+    with daemon.stream({name: 1}, **options) as stream:
+        next(stream.steps())
+        stream.set_weights({name: 2})
+        state = stream.state_dict()
+    requests = [
+        {"dataset": "a=0.7,b=1e-3,c=0"},
+        {"dataset": {name: 1}, "state": state, "weights": {name: 0.25, "b": 3}},
+    ]
+    return [json.dumps(request | {"options": options}).encode() for request in requests]
+
+
 def stream_seeds(daemon, seeds):
     """The targets number the indexes in the order of their names."""
     inodes = [path.stat().st_ino for path in sorted(daemon.cache.glob("*.index"))]
@@ -153,11 +174,13 @@ def stream_seeds(daemon, seeds):
         info = daemon.info(name)
         (version,) = daemon.cache.glob(f"*-{info['fingerprint']}.version")
         choice = bytes([inodes.index(version.stat().st_ino)])
-        seeds["state"].append(
-            choice + json.dumps(daemon.stream(name, batch_size=3).state_dict()).encode()
-        )
+        required = REQUIRED.get(name, {})
+        state = daemon.stream(name, batch_size=3, **required).state_dict()
+        seeds["state"].append(choice + json.dumps(state).encode())
+        seeds["mixtures"] += [choice + request for request in mixture_requests(daemon, name)]
         for options in [{}, *OPTIONS.get(name, OPTIONS[info["kind"]])]:
             options |= {"batch_size": 4, "seed": 1, "rank": 1, "world_size": 2, "drop_last": False}
+            options |= required
             seeds["requests"].append(choice + msgpack.packb({"op": "open", "options": options}))
             peer = Peer(daemon.endpoint)
             peer.send("open", dataset=name, options=options, credit=1)
@@ -175,6 +198,7 @@ def write_seeds(folder):
     seeds = {
         "state": [],
         "requests": [],
+        "mixtures": [],
         "replies": [],
         "tokenizer": [text.encode() for text in TEXTS],
     } | document_seeds()

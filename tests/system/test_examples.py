@@ -168,3 +168,13 @@ def test_the_docs_example_of_features_runs(tmp_path):
             sys.executable, "-c", *blocks("docs/features.md", "python"), env=environment_for(daemon)
         )
     assert result.stdout == "(4, 6) ['<unk>', 'War', 'Drama']\n", result.stderr
+
+
+def test_the_docs_run_anneals_and_resumes(tmp_path):
+    result = run(sys.executable, "-c", *blocks("docs/mixtures.md", "python"), cwd=tmp_path)
+    assert result.stdout == "40\n", result.stderr
+    names = ("web", "code", "books")
+    datasets = {name: {"kind": "tokens", "path": tmp_path / f"toy_{name}.jsonl"} for name in names}
+    with feederd.serve(datasets=datasets) as daemon:
+        result = run("sh", "-ec", *blocks("docs/mixtures.md", "sh"), env=environment_for(daemon))
+    assert result.returncode == 0 and "PASSES" in result.stdout, result.stderr

@@ -6,6 +6,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     json_t *state = size ? json_loadb((const char *)data + 1, size - 1, 0, NULL) : NULL;
     if (!state) return 0;
     json_t *options = json_pack("{sisisi}", "batch_size", 3, "rank", 1, "world_size", 2);
+    if (strcmp(fuzz_version(*data)->kind->name, "tokens") == 0)
+        json_object_set_new(options, "sequence_length", json_integer(9));
     struct plan plan;
     struct cursor cursor, again;
     struct error err;
