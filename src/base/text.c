@@ -37,8 +37,19 @@ static ptrdiff_t decode(struct span text, size_t at, int32_t *code_point) {
                             code_point);
 }
 
+/* Whether eight bytes are all from 1 to 127. Taking 1 from a NUL sets its high bit. */
+static bool is_plain_ascii(const char *bytes) {
+    uint64_t word;
+    memcpy(&word, bytes, sizeof word);
+    return !((word | (word - UINT64_C(0x0101010101010101))) & UINT64_C(0x8080808080808080));
+}
+
 bool text_valid(struct span text) {
     for (size_t at = 0; at < text.size;) {
+        if (text.size - at >= sizeof(uint64_t) && is_plain_ascii(text.data + at)) {
+            at += sizeof(uint64_t);
+            continue;
+        }
         int32_t code_point;
         ptrdiff_t length = decode(text, at, &code_point);
         if (length <= 0 || code_point == 0) return false;

@@ -94,7 +94,7 @@ class ChatEncoder:
         self._tokenizer = tokenizer
         self._special = _any_of(tokenizer.specials)
         self._aliases = {token: f"\ufdd5{i}\ufdd6" for token, i in tokenizer.specials.items()}
-        self._tokens = tokenizer.list_tokens()
+        self._tokens = tokenizer.tokens
         encode = partial(tokenizer.encode, specials_are_text=False)
         self._usual = _Spelling(tokenizer.specials, encode, self._tokens)
         sources = list_sources(tokenizer)

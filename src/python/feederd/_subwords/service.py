@@ -36,10 +36,11 @@ def _starts(lengths: Sequence[int]) -> Any:
     return np.cumsum([0, *lengths], dtype=np.uint64)
 
 
-def _split(payload: bytes, count: int) -> list[bytes]:
+def _split(payload: bytes, count: int) -> list[memoryview]:
     """A payload of texts has count + 1 offsets into itself, and then the texts."""
     offsets = np.frombuffer(payload, np.uint64, count + 1).tolist()
-    return [payload[start:end] for start, end in pairwise(offsets)]
+    view = memoryview(payload)
+    return [view[start:end] for start, end in pairwise(offsets)]
 
 
 class Service:
@@ -47,24 +48,24 @@ class Service:
 
     _tokenizer: "Tokenizer"
 
-    def fetch(self, request: Header, texts: list[bytes]) -> Reply:
+    def fetch(self, request: Header, texts: list[memoryview]) -> Reply:
         from feederd._subwords.hub import fetch
 
         return {"folder": fetch(request["name"], request["files"])}, []
 
-    def load(self, request: Header, texts: list[bytes]) -> Reply:
+    def load(self, request: Header, texts: list[memoryview]) -> Reply:
         from feederd._subwords.tokenizer import Tokenizer
 
-        self._tokenizer = Tokenizer(dict(zip(request["files"], texts, strict=True)))
+        self._tokenizer = Tokenizer(dict(zip(request["files"], map(bytes, texts), strict=True)))
         return {}, []
 
-    def describe(self, request: Header, texts: list[bytes]) -> Reply:
-        tokens = [token.encode() for token in self._tokenizer.list_tokens()]
+    def describe(self, request: Header, texts: list[memoryview]) -> Reply:
+        tokens = [token.encode() for token in self._tokenizer.tokens]
         header = {"count": len(tokens)} | self._tokenizer.describe()
         return header, [_starts([len(token) for token in tokens]), b"".join(tokens)]
 
-    def encode(self, request: Header, texts: list[bytes]) -> Reply:
-        lengths, ids = self._tokenizer.encode_joined([text.decode() for text in texts])
+    def encode(self, request: Header, texts: list[memoryview]) -> Reply:
+        lengths, ids = self._tokenizer.encode_joined([str(text, "utf-8") for text in texts])
         return {}, [_starts(lengths), ids]
 
     @cached_property
@@ -73,7 +74,7 @@ class Service:
 
         return ChatEncoder(self._tokenizer)
 
-    def encode_chats(self, request: Header, texts: list[bytes]) -> Reply:
+    def encode_chats(self, request: Header, texts: list[memoryview]) -> Reply:
         """The first half of the texts are the chats, and the second their tools."""
         count = len(texts) // 2
         all_ids: list[int] = []
@@ -81,8 +82,9 @@ class Service:
         lengths = [0] * count
         refused = []
         for index in range(count):
+            chat, tools = bytes(texts[index]), bytes(texts[count + index])
             try:
-                ids, targets = self._chat_encoder.encode(texts[index], texts[count + index])
+                ids, targets = self._chat_encoder.encode(chat, tools)
             except BadChat as cause:
                 refused.append([index, str(cause)])
                 continue

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -103,18 +104,21 @@ class Tokenizer:
                 roles[role] = token
         return roles
 
-    def list_tokens(self) -> list[str]:
+    @cached_property
+    def tokens(self) -> list[str]:
         """The token of each id, or "" for an id that has none."""
         vocabulary = self._version.library.get_vocab()
         tokens = [""] * (max(vocabulary.values(), default=-1) + 1)
-        for token, token_id in sorted(vocabulary.items()):
-            tokens[token_id] = token
+        for token, token_id in vocabulary.items():
+            tokens[token_id] = max(
+                tokens[token_id], token
+            )  # whatever the order, if two have one id
         return tokens
 
     def describe(self) -> dict[str, Any]:
         """The ids of the tokens that have roles, and of those that go around a text."""
         facts = {role: self._find(token) for role, token in self.roles.items()}
-        ordinary = next(t for t in self.list_tokens() if t.isalnum() and t not in self.specials)
+        ordinary = next(t for t in self.tokens if t.isalnum() and t not in self.specials)
         (bare,) = self.encode([ordinary], specials_are_text=True)
         whole = self._version.encode([ordinary], specials_are_text=True, add=True)[0].ids
         start = next(at for at in range(len(whole) + 1) if whole[at : at + len(bare)] == bare)
@@ -146,7 +150,7 @@ class Tokenizer:
         token. The second value has the special token's id for the id of each alias.
         """
         added = list(self._spec["added_tokens"])
-        first_id = len(self.list_tokens())
+        first_id = len(self.tokens)
         for number, token in enumerate(token for token in added[:] if token["special"]):
             changes = {"content": aliases[token["content"]], "special": False, "normalized": False}
             added.append(token | changes | {"id": first_id + number})
