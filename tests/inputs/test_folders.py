@@ -28,7 +28,9 @@ def test_part_order(serve):
     assert serve(parts("09", "10", "10a", "9f"), "table").warnings() == ""
 
 
-@pytest.mark.parametrize("name", ["b.tmp", "a.csv~", "a.csv.bak", "a.csv.query", "a.csv.weight"])
+@pytest.mark.parametrize(
+    "name", ["README.md", "b.tmp", "a.csv~", "a.csv.bak", "a.csv.query", "a.csv.weight"]
+)
 def test_a_stray_file_is_skipped_with_a_warning_unless_it_is_meant(serve, name):
     files = parts("a.csv", name)
     for path in (".", "*"):

@@ -46,9 +46,10 @@ bool file_name_is_hidden(const char *path) {
 bool file_name_is_stray(const char *path) {
     /* "*.part" is not among these, since Dask gives that name to finished parts. */
     static const char *const patterns[] = {
-        "*.tmp",    "*.temp",  "*.partial", "*.crdownload", "*.incomplete", "*._COPYING_",
-        "*.bak",    "*.orig",  "*~",        "*.crc",        "*.md5",        "*.sha256",
-        "*.weight", "*.query", "*.group",   "*.init",       "*.position",   "*.base_margin",
+        "*.tmp",    "*.temp",    "*.partial",  "*.crdownload", "*.incomplete", "*._COPYING_",
+        "*.bak",    "*.orig",    "*~",         "*.crc",        "*.md5",        "*.sha256",
+        "*.weight", "*.query",   "*.group",    "*.init",       "*.position",   "*.base_margin",
+        "README",   "README.md", "README.txt", "LICENSE",      "LICENSE.md",   "LICENSE.txt",
     };
     return matches_any(path, patterns, COUNT_OF(patterns));
 }

@@ -6,8 +6,8 @@
 /* Hidden files, markers such as _SUCCESS, and XGBoost's cache files. These are never data. */
 bool file_name_is_hidden(const char *path);
 
-/* Unfinished downloads, backups, checksums, and the side files of LightGBM and XGBoost. These are
- * not data if they lie beside other files. */
+/* Unfinished downloads, backups, checksums, a README or LICENSE, and the side files of LightGBM and
+ * XGBoost. These are not data if they lie beside other files. */
 bool file_name_is_stray(const char *path);
 
 /* Like strcmp, but each run of digits compares as a number, so day_9 comes before day_10. */

@@ -216,10 +216,12 @@ static int parse_records(const struct reader *reader, struct chunk *chunk, struc
     const struct csv_layout *layout = reader->state;
     char *at = chunk->bytes.data;
     char *end = at + chunk->bytes.size;
+    struct csv_dialect dialect = layout->dialect;
+    dialect.keeps_blanks = reader->request->documents != NULL;
     bool follows_stray_return = false;
     while (at < end) {
         if (!row->chunk_is_ascii) at += lines_byte_order_mark_size(at);
-        char *next = csv_split(&layout->dialect, at, end, &row->record);
+        char *next = csv_split(&dialect, at, end, &row->record);
         struct span text = {at, (size_t)(next - at)};
         bool has_stray_return = ends_in_stray_return(layout, text);
         int rc = handle_record(reader, row, text, block, err);

@@ -137,10 +137,12 @@ char *csv_split(const struct csv_dialect *dialect, char *at, char *end, struct c
     at = split_simple_fields(dialect, at, record, &count, &trimmed_count);
 #endif
     for (;; at += dialect->delimiter_size) {
+        char *untrimmed = at;
         while (is_blank(*at) && (dialect->splits_on_blanks || !starts_delimiter(dialect, at))) at++;
         if (dialect->splits_on_blanks && ends_line(*at)) break;
         struct csv_field field = {.text = at};
-        if (*at == '"' && dialect->escape != ESCAPE_NONE) {
+        bool is_quoted = *at == '"' && dialect->escape != ESCAPE_NONE;
+        if (is_quoted) {
             at = split_quoted_field(dialect, at + 1, end, &field, record);
         } else {
             at = find_field_end(dialect, at);
@@ -148,9 +150,13 @@ char *csv_split(const struct csv_dialect *dialect, char *at, char *end, struct c
             while (field.size && is_blank(field.text[field.size - 1])) field.size--;
             field.escaped = dialect->escape == ESCAPE_BACKSLASH;
         }
+        if (field.size) trimmed_count = count + 1;
+        if (dialect->keeps_blanks && !is_quoted) {
+            field.text = untrimmed;
+            field.size = (uint32_t)(at - untrimmed);
+        }
         if (count < record->capacity) record->fields[count] = field;
         count++;
-        if (field.size) trimmed_count = count;
         if (ends_line(*at)) break;
     }
     record->count = count;

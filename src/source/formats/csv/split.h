@@ -11,6 +11,7 @@ struct csv_dialect {
     size_t delimiter_size;
     bool splits_on_blanks; /* any run of spaces and tabs is one delimiter */
     bool decimal_comma;    /* "4,5" is a number */
+    bool keeps_blanks;     /* those around a field without quotes are part of it */
     enum source_escape escape;
 };
 
