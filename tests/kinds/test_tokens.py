@@ -58,7 +58,7 @@ FILES = {
     "named": (lines({"ids": [1, 2], "y": [-100, 2]}), {"tokens": "ids", "labels": "y"}),
     "skipping": (
         lines({"input_ids": [1]}, {"input_ids": [50]}, {"input_ids": [2]}),
-        {"vocab_size": 50, "bad_rows": "skip"},
+        {"vocab_size": 50, "bad_rows": "skip", "tokens": "input_ids"},
     ),
     "by-eos": (raw(1, 0, 2, 3, 0, 0, 4), {"format": "raw", "dtype": "uint16", "eos": 0}),
     "by-bos": (raw(1, 0, 2, 3, 0, 0), {"format": "raw", "dtype": "uint16", "bos": 0}),
@@ -81,7 +81,8 @@ BAD_FILES = {
         "check dtype",
     ),
     "all-empty": (lines({"input_ids": []}), {}, "every training document is empty"),
-    "all-held-out": (lines({"input_ids": [1]}), {"test_fraction": 0.999}, "has been held out"),
+    "all-held-out": (lines({"input_ids": [1, 1]}), {"test_fraction": 0.999}, "has been held out"),
+    "counts": (lines({"text": "a b", "tokens": 2}) * 2, {}, "the column may hold counts"),
     "no-column": (lines({"body": "a"}), {}, "name the column in the key text"),
     "no-tokenizer": (lines({"text": "a"}), {}, "text needs the key tokenizer"),
     "eos-as-text": (lines({"input_ids": [1]}), {"eos": "</s>"}, "give its id"),

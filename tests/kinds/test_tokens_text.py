@@ -13,7 +13,13 @@ import pytest
 
 import feederd
 from support.programs import config_error, wait_for
-from support.tokenizers import Reference, documents_in, write_bytes_bpe, write_wordpiece
+from support.tokenizers import (
+    Reference,
+    documents_in,
+    write_bytes_bpe,
+    write_unigram,
+    write_wordpiece,
+)
 
 TEXTS = ["the word", "", " <|eos|> in the text", "日本語\n\nand more", "the " * 200]
 PAIRS = [("a question ", "an answer"), ("", "no prompt"), ("no answer", "")]
@@ -53,6 +59,8 @@ BAD_CHATS = {
 EACH = "{% for m in messages %}"
 END = "{% endfor %}"
 CALL = {"role": "assistant", "tool_calls": [{"function": {"name": "f", "arguments": {"é": 1}}}]}
+NULL_CALL = CALL | {"tool_calls": [{"function": {"name": "due", "arguments": {"due": None}}}]}
+ODD_ROLE = {"role": "Assistant", "content": "x"}
 # A template, a chat, and its text with brackets around the targets.
 TEMPLATES = {
     "no-special-tokens": (
@@ -91,6 +99,14 @@ TEMPLATES = {
         '[{"name": "f", "arguments": {"é": 1}}<|end|>]'
         "<|start|>tool:4<|end|><|start|>assistant:[b<|end|>]",
     ),
+    "empty-result": (
+        EACH + "<|start|>{{ m.role }}:{{ m.content }}{{ m.tool_calls[0].function.arguments | tojson"
+        " if m.tool_calls }}<|end|>" + END,
+        [*chat("q"), NULL_CALL, NULL_CALL, {"role": "tool", "content": ""}, *chat("r", "b")],
+        "<|start|>user:q<|end|>"
+        + '<|start|>assistant:[{"due": null}<|end|>]' * 2
+        + "<|start|>tool:<|end|><|start|>user:r<|end|><|start|>assistant:[b<|end|>]",
+    ),
     "dated": (
         "{{ strftime_now('%Y') }}" + EACH + ":{{ m.content }}<|end|>" + END,
         chat("q", "b"),
@@ -110,6 +126,7 @@ def folder(tmp_path_factory):
     stored = {"max_length": 4, "strategy": "LongestFirst", "stride": 0, "direction": "Right"}
     write_bytes_bpe(folder / "bpe", truncation=stored)
     write_wordpiece(folder / "wordpiece")
+    write_unigram(folder / "unigram")
     return folder
 
 
@@ -133,6 +150,9 @@ def daemon(start_for_module, folder):
         "framed": keys("texts", texts, "bpe/tokenizer.json", bos="<|start|>", eos="none"),
         "no-eos": keys("texts", texts, "wordpiece"),
         "pairs": keys("pairs", pairs, bos="<|start|>"),
+        "csv": keys("csv", "prompt,completion\nQ: ,  a\n \n"),
+        "unigram": keys("spelt", lines([{"text": "a</s>"}, {"text": "b"}]), "unigram"),
+        "doubts": keys("doubts", lines([{"messages": [ODD_ROLE, CALL], "system": "be brief"}])),
         "chats": keys("chats", chats(*CHATS)),
         "parquet": keys("chats", chats(*CHATS)) | {"path": folder / "chats.parquet"},
         "skipping": keys("bad", chats(CHATS[0]) + bad_chats, bad_rows="skip"),
@@ -141,6 +161,7 @@ def daemon(start_for_module, folder):
         "no-tokenizer": keys("texts", texts, "absent"),
         "not-a-tokenizer": keys("texts", texts, "bpe/tokenizer_config.json"),
         "no-such-token": keys("texts", texts, eos="</s>"),
+        "chats-with-bos": keys("chats", chats(*CHATS), bos="<|start|>"),
         "both": keys("both", lines([{"text": "a", "input_ids": [1]}])),
     }
     for name, (template, *rest) in (TEMPLATES | BAD_TEMPLATES).items():
@@ -182,6 +203,19 @@ def test_only_a_completion_and_its_eos_are_targets(daemon, reference):
     texts = [bracketed(reference, *document) for document in documents_in(daemon, "pairs")]
     assert texts == ["<|start|>a question [an answer<|eos|>]", "<|start|>[no prompt<|eos|>]"]
     assert "an empty completion left out: 1" in daemon.warnings("pairs")
+    assert "empty or missing prompt" in daemon.warnings("pairs")
+    assert bracketed(reference, *documents_in(daemon, "csv")[0]) == "Q: [  a<|eos|>]"
+
+
+def test_text_stays_text_where_the_model_has_the_special_tokens_as_pieces(daemon):
+    tokens = daemon.lookup("token", "unigram")
+    documents = [[tokens[n] for n in ids] for ids, _ in documents_in(daemon, "unigram")]
+    assert documents == [["a", "<", "/", "s", ">", "</s>"], ["b", "</s>"]]
+
+
+def test_what_a_chat_loses_is_warned_of(daemon):
+    for warning in ("a role besides", "leaves out some calls", "the column 'system' is not used"):
+        assert warning in daemon.warnings("doubts")
 
 
 def test_only_the_assistants_turns_are_targets(daemon, reference):
@@ -226,6 +260,7 @@ def test_bad_chats_are_bad_rows(daemon):
         ("no-tokenizer", "hf://ORG/NAME"),
         ("not-a-tokenizer", "cannot load it"),
         ("no-such-token", "has no token for"),
+        ("chats-with-bos", "leave out bos"),
         ("both", "columns for both text and tokens"),
         *((name, message) for name, (_, message) in BAD_TEMPLATES.items()),
     ],

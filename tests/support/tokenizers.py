@@ -69,6 +69,15 @@ def write_wordpiece(folder, **spec):
     return _write(folder, usual | spec, {"pad_token": "[PAD]", "unk_token": "[UNK]"})
 
 
+def write_unigram(folder):
+    """Like T5's, with a piece for each printable character."""
+    specials = ["<unk>", "</s>"]
+    pieces = [[token, 0.0] for token in specials] + [[c, -3.0] for c in string.printable]
+    model = {"type": "Unigram", "unk_id": 0, "vocab": pieces}
+    spec = {"added_tokens": _added(specials, 0), "pre_tokenizer": None, "model": model}
+    return _write(folder, spec, {"eos_token": "</s>"})
+
+
 class Reference:
     """A folder's tokenizer in this process, through whichever version of the library is here."""
 

@@ -18,8 +18,12 @@ static const struct content usual[CONTENTS] = {
      1},
     {CONTENT_MESSAGES,
      {{.key = "messages", .usual_names = KIND_NAMES("messages"), .type = COLUMN_JSON},
-      {.key = "tools", .usual_names = KIND_NAMES("tools"), .type = COLUMN_JSON, .optional = true}},
-     2},
+      {.key = "tools", .usual_names = KIND_NAMES("tools"), .type = COLUMN_JSON, .optional = true},
+      {.key = "system",
+       .usual_names = KIND_NAMES("system"),
+       .type = COLUMN_JSON,
+       .optional = true}},
+     3},
     {CONTENT_COMPLETIONS,
      {{.key = "prompt",
        .usual_names = KIND_NAMES("prompt"),
@@ -66,6 +70,7 @@ static const char *key_for(const struct tokens_settings *settings, enum tokens_c
     default:
         if (settings->tokens) return "tokens";
         if (settings->labels) return "labels";
+        if (settings->loss_mask) return "loss_mask";
         return settings->documents.dtype != OPTION_UNSET ? "dtype" : NULL;
     }
 }
@@ -156,6 +161,20 @@ static int guess_type(const struct index_job *job, enum tokens_content *type, st
                      path);
 }
 
+static int check_no_frame(const struct tokens_settings *settings, struct error *err) {
+    bool has_eos = settings->eos && !span_spells(span_of(settings->eos), "none");
+    if (!has_eos && span_spells(span_of(settings->bos), "none")) return 0;
+    return error_set(err, -EINVAL,
+                     "a chat has only the tokens that its template writes; leave out %s, and if "
+                     "need be write that token in a chat_template",
+                     has_eos ? "eos" : "bos");
+}
+
+static void require_column(struct content *content, size_t column, const char *name) {
+    content->columns[column].name = name;
+    content->columns[column].optional = false;
+}
+
 int content_find(struct content *content, const struct index_job *job, struct error *err) {
     const struct tokens_settings *settings = job->settings;
     enum tokens_content type = first_named(settings);
@@ -166,9 +185,10 @@ int content_find(struct content *content, const struct index_job *job, struct er
     content->columns[0].name = names[type];
     if (type == CONTENT_COMPLETIONS)
         content->columns[COMPLETION_COLUMN].name = settings->completion;
+    if (type == CONTENT_MESSAGES) return check_no_frame(settings, err);
+    if (settings->loss_mask) require_column(content, LOSS_MASK_COLUMN, settings->loss_mask);
     if (!settings->labels) return 0;
-    content->columns[LABELS_COLUMN].name = settings->labels;
-    content->columns[LABELS_COLUMN].optional = false;
+    require_column(content, LABELS_COLUMN, settings->labels);
     if (span_spells(span_of(settings->labels), "none")) content->column_count = LABELS_COLUMN;
     return 0;
 }

@@ -82,6 +82,9 @@ static int add_texts(const struct making *making, struct error *err) {
             documents->empty_count++;
             continue;
         }
+        if (has_prompts && !length_of(prompts, row))
+            report_warn_once(making->rules->job->report, "empty prompt",
+                             "some completions have an empty or missing prompt; check that column");
         TRY(start_document_at(documents, token_count(documents), err));
         TRY(add_id(documents, vocabulary->bos_id, has_prompts ? NOT_TARGET : 0, err));
         if (has_prompts) TRY(add_encoded(documents, prompts, row, NOT_TARGET, err));
@@ -93,12 +96,23 @@ static int add_texts(const struct making *making, struct error *err) {
 
 /* Chats */
 
+static void warn_of_system_column(const struct making *making) {
+    const struct span *texts = block_values(making->block, SYSTEM_COLUMN);
+    size_t row = 0;
+    while (texts && row < making->block->rows && !texts[row].size) row++;
+    if (texts && row < making->block->rows)
+        report_warn_once(making->rules->job->report, "system column",
+                         "the column 'system' is not used; make each of its texts the first "
+                         "message of its chat, with the role system");
+}
+
 static int add_chats(const struct making *making, struct error *err) {
     struct documents *documents = making->documents;
     const struct source_block *block = making->block;
     struct encoded *chats = &documents->encoded[MESSAGES_COLUMN];
     TRY(subwords_encode_chats(making->rules->job->subwords, block_values(block, MESSAGES_COLUMN),
                               block_values(block, TOOLS_COLUMN), block->rows, chats, err));
+    warn_of_system_column(making);
     size_t refused_count = json_array_size(chats->refused);
     for (size_t i = 0; i < refused_count; i++) {
         const json_t *refusal = json_array_get(chats->refused, i);

@@ -98,6 +98,19 @@ static int explain_no_training_documents(const struct index *index, struct error
     return kind_explain_no_rows(index->job, index->totals.bad_rows, err);
 }
 
+/* A single number passes for a list of one, and columns called "tokens" often hold a count. */
+static int check_guessed_ids(const struct index *index, struct error *err) {
+    const struct tokens_settings *settings = index->job->settings;
+    const struct token_corpus *corpus = &index->corpus;
+    bool is_guessed = index->rules.content.type == CONTENT_IDS && !settings->tokens;
+    if (!is_guessed || corpus->token_count < 2 || corpus->token_count > corpus->document_count)
+        return 0;
+    return error_set(err, -EINVAL,
+                     "%s: every document is a single id, so the column may hold counts; name the "
+                     "column of texts in the key text, or that of ids in tokens",
+                     index->job->files[SPLIT_TRAIN].items[0].path);
+}
+
 static int describe_split(const struct index *index, enum split split, struct error *err) {
     const struct index_job *job = index->job;
     const struct split_counts *counts = &index->counts[split];
@@ -122,6 +135,7 @@ static int build(struct index *index, struct error *err) {
     const struct index_job *job = index->job;
     struct token_corpus *corpus = &index->corpus;
     TRY(read_corpus(index, err));
+    TRY(check_guessed_ids(index, err));
     report_progress(job->report, "writing the index", -1);
     static const enum split order[] = {SPLIT_VALID, SPLIT_TEST, SPLIT_TRAIN};
     for (size_t i = 0; i < COUNT_OF(order); i++)

@@ -29,7 +29,7 @@ struct vocabulary_facts {
 };
 
 struct tokens_settings {
-    const char *text, *messages, *prompt, *completion, *tokens, *labels;
+    const char *text, *messages, *prompt, *completion, *tokens, *labels, *loss_mask;
     const char *eos, *bos;
     struct subwords_keys subwords;
     struct source_documents documents;

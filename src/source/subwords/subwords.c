@@ -161,6 +161,7 @@ static int read_tokens(struct subwords_vocabulary *vocabulary, size_t count,
     vocabulary->numbers = array_zeroed(count, sizeof *vocabulary->numbers);
     if (!vocabulary->numbers) return error_memory(err);
     const uint64_t *starts = payload->data;
+    assert(starts);
     const char *bytes = (const char *)(starts + count + 1);
     for (size_t id = 0; id < count; id++) {
         struct span token = {bytes + starts[id], starts[id + 1] - starts[id]};
@@ -241,10 +242,11 @@ int subwords_encode_chats(subwords_t *subwords, const struct span *chats, const 
     free(texts);
     json_decref(encoded->refused);
     encoded->refused = json_incref(json_object_get(reply, "refused"));
-    if (json_is_true(json_object_get(reply, "uses_date")))
-        report_warn_once(subwords->report, "date in template",
-                         "the chat template asks for today's date, and is given 26 July 2024, so "
-                         "that the data stays the same; for another, write it in a chat_template");
+    const json_t *warnings = json_object_get(reply, "warnings");
+    for (size_t i = 0; i < json_array_size(warnings); i++) {
+        const char *text = json_string_value(json_array_get(warnings, i));
+        if (text) report_warn_once(subwords->report, text, "%s", text);
+    }
     json_decref(reply);
     if (!rc) rc = read_encoded(encoded, count, true, err);
     return name_culprit(subwords, rc, err);

@@ -2,28 +2,23 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
 
 from feederd._subwords.faults import BadChat, Fault
-from feederd._subwords.messages import read_messages, read_tools
+from feederd._subwords.messages import find_doubts, read_messages, read_tools
 from feederd._subwords.template import Template, list_sources
-from feederd._subwords.tokenizer import Tokenizer
+from feederd._subwords.tokenizer import Tokenizer, any_of
 from feederd._subwords.turns import Span, TurnFinder, shared_length
 
 RESERVED = re.compile("[\ufdd0-\ufdd6]")
-"""The code points that serve as marks, here and in the modules `template` and `turns`."""
+"""The code points that serve as marks, here and in `template`, `turns` and `tokenizer`."""
 BREAK = "\ufdd4"
 """Stands inside a special token that a message spells, until the chat has been rendered."""
 
 Encode = Callable[[list[str]], list[list[int]]]
-
-
-def _any_of(tokens: Iterable[str]) -> re.Pattern[str]:
-    longest_first = sorted(tokens, key=len, reverse=True)
-    return re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
 
 
 def _change_texts(value: Any, change: Callable[[str], str]) -> Any:
@@ -43,7 +38,7 @@ class _Spelling:
     def __init__(self, special_ids: Mapping[str, int], encode: Encode, tokens: list[str]) -> None:
         self._tokens = tokens
         self._special_ids = special_ids
-        self._pattern = _any_of(special_ids)
+        self._pattern = any_of(special_ids)
         self._encode = encode
 
     def _find_anchors(self, text: str, ids: list[int]) -> list[tuple[int, int]]:
@@ -92,8 +87,8 @@ class _Spelling:
 class ChatEncoder:
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._tokenizer = tokenizer
-        self._special = _any_of(tokenizer.specials)
-        self._aliases = {token: f"\ufdd5{i}\ufdd6" for token, i in tokenizer.specials.items()}
+        self.warnings: set[str] = set()
+        self._special = tokenizer.any_special
         self._tokens = tokenizer.tokens
         encode = partial(tokenizer.encode, specials_are_text=False)
         self._usual = _Spelling(tokenizer.specials, encode, self._tokens)
@@ -106,25 +101,18 @@ class ChatEncoder:
     def _make_finder(self, source: str) -> TurnFinder:
         roles = self._tokenizer.roles
         try:
-            return TurnFinder(Template(source, roles), self._special, roles.get("eos_token"))
+            return TurnFinder(
+                Template(source, roles, self.warnings), self._special, roles.get("eos_token")
+            )
         except BadChat as cause:
             raise Fault(f"on a trial with two questions and answers, {cause}") from cause
-
-    @property
-    def uses_date(self) -> bool:
-        return self._finder.template.uses_date or self._tools_finder.template.uses_date
 
     @cached_property
     def _aliased(self) -> _Spelling:
         """Here the special tokens go by aliases, and their own spellings are text."""
-        other, real_ids = self._tokenizer.with_aliases(self._aliases)
-
-        def encode(texts: list[str]) -> list[list[int]]:
-            return [[real_ids.get(i, i) for i in ids] for ids in other.encode(texts, True)]
-
-        specials = self._tokenizer.specials
-        alias_ids = {alias: specials[token] for token, alias in self._aliases.items()}
-        return _Spelling(alias_ids, encode, self._tokens)
+        tokenizer = self._tokenizer
+        ids = {alias: tokenizer.specials[token] for token, alias in tokenizer.aliases.items()}
+        return _Spelling(ids, tokenizer.encode_with_aliases, self._tokens)
 
     def _break_specials(self, text: str) -> str:
         if RESERVED.search(text):
@@ -134,10 +122,11 @@ class ChatEncoder:
     def _respell(self, text: str, spans: list[Span]) -> tuple[str, list[Span]]:
         """Gives the template's special tokens their aliases, and mends those of the messages."""
         places = [0, *(place for span in spans for place in span), len(text)]
+        aliases = self._tokenizer.aliases
         pieces = []
         ends = [0]
         for start, end in pairwise(places):
-            piece = self._special.sub(lambda token: self._aliases[token[0]], text[start:end])
+            piece = self._special.sub(lambda token: aliases[token[0]], text[start:end])
             pieces.append(piece.replace(BREAK, ""))
             ends.append(ends[-1] + len(pieces[-1]))
         return "".join(pieces), [Span(*pair) for pair in zip(ends[1::2], ends[2::2], strict=False)]
@@ -149,6 +138,7 @@ class ChatEncoder:
             return [], bytearray()
         tools = _change_texts(read_tools(tools_text), self._break_specials)
         text, spans = (self._tools_finder if tools else self._finder).render(messages, tools)
+        self.warnings.update(find_doubts(messages, text))
         if BREAK in text:
             ids, targets = self._aliased.encode(*self._respell(text, spans))
         else:

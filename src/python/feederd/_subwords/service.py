@@ -91,7 +91,7 @@ class Service:
             all_ids += ids
             all_targets += targets
             lengths[index] = len(ids)
-        header = {"refused": refused, "uses_date": self._chat_encoder.uses_date}
+        header = {"refused": refused, "warnings": sorted(self._chat_encoder.warnings)}
         return header, [_starts(lengths), np.array(all_ids, np.uint32), all_targets]
 
 

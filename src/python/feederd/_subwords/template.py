@@ -57,8 +57,8 @@ def list_sources(tokenizer: Tokenizer) -> dict[str, str]:
 class Template:
     """What a template has between {% generation %} tags comes between the two marks above."""
 
-    def __init__(self, source: str, roles: dict[str, str]) -> None:
-        self.uses_date = False
+    def __init__(self, source: str, roles: dict[str, str], warnings: set[str]) -> None:
+        self.warnings = warnings
         self.has_generation_tags = bool(GENERATION_TAG.search(source))
         sandbox = jinja2.sandbox.ImmutableSandboxedEnvironment(
             trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
@@ -75,7 +75,10 @@ class Template:
             ) from cause
 
     def _format_date(self, pattern: str) -> str:
-        self.uses_date = True
+        self.warnings.add(
+            "the chat template asks for today's date, and is given 26 July 2024, so that the data"
+            " stays the same; for another, write it in a chat_template"
+        )
         return TEMPLATE_DATE.strftime(pattern)
 
     def render(self, messages: list[Message], tools: Any = None, prompts: bool = False) -> str:

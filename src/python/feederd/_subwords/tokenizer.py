@@ -1,8 +1,10 @@
 """A pretrained tokenizer, through either interface of Hugging Face's `tokenizers`."""
 
 import json
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -39,6 +41,11 @@ class _Version1:
         return self.library.encode_batch(
             texts, add_special_tokens=add, encode_special_tokens=specials_are_text
         )
+
+
+def any_of(tokens: Iterable[str]) -> re.Pattern[str]:
+    longest_first = sorted(tokens, key=len, reverse=True)
+    return re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
 
 
 def _parse(files: Mapping[str, bytes], name: str) -> dict[str, Any]:
@@ -80,6 +87,11 @@ class Tokenizer:
             token["content"]: self._find(token["content"]) for token in added if token["special"]
         }
         """The id of each special token."""
+        self.any_special = any_of(self.specials)
+        self.aliases = {token: f"\ufdd5{n}\ufdd6" for token, n in self.specials.items()}
+        """Other spellings of those, which no text has."""
+        self._is_unigram = isinstance(self._spec["model"].get("vocab"), list)
+        """Such a model has the special tokens among its pieces, and would find them in a text."""
         self.roles = self._find_roles()
         """The tokens that have names, such as eos_token, by those names."""
 
@@ -135,6 +147,9 @@ class Tokenizer:
 
     def encode_joined(self, texts: list[str]) -> tuple[Sequence[int], Any]:
         """Returns each text's number of ids, and an array of them all. Special tokens are text."""
+        if self._is_unigram and any(map(self.any_special.search, texts)):
+            lists = self.encode_with_aliases(texts)
+            return list(map(len, lists)), np.fromiter(chain.from_iterable(lists), np.uint32)
         encodings = self._encodings(texts, specials_are_text=True)
         lengths = [len(encoding) for encoding in encodings]
         if isinstance(self._version, _Version1) and sum(lengths) > LONG_TEXT_TOKENS * len(texts):
@@ -145,15 +160,32 @@ class Tokenizer:
             ids += encoding.ids
         return lengths, np.fromiter(ids, np.uint32, len(ids))
 
-    def with_aliases(self, aliases: Mapping[str, str]) -> tuple["Tokenizer", dict[int, int]]:
-        """Returns a tokenizer that has each special token under its alias too, as an ordinary added
-        token. The second value has the special token's id for the id of each alias.
+    @cached_property
+    def _with_aliases(self) -> tuple["Tokenizer", dict[int, int]]:
+        """A tokenizer that knows each special token only by its alias, as an ordinary added token.
+
+        It may number its added tokens anew, so the second value has our id for each of those.
         """
-        added = list(self._spec["added_tokens"])
-        first_id = len(self.tokens)
-        for number, token in enumerate(token for token in added[:] if token["special"]):
-            changes = {"content": aliases[token["content"]], "special": False, "normalized": False}
-            added.append(token | changes | {"id": first_id + number})
-        spec = json.dumps(self._spec | {"added_tokens": added})
+        model = self._spec["model"]
+        if self._is_unigram:
+            pieces = [[self.aliases.get(piece, piece), score] for piece, score in model["vocab"]]
+            model = model | {"vocab": pieces}
+        own = self._spec["added_tokens"]
+        ordinary = {"special": False, "normalized": False}
+        added = [
+            token | ordinary | {"content": self.aliases[token["content"]]}
+            if token["special"]
+            else token
+            for token in own
+        ]
+        spec = json.dumps(self._spec | {"model": model, "added_tokens": added})
         other = Tokenizer({"tokenizer.json": spec.encode()})
-        return other, {other._find(aliases[token]): i for token, i in self.specials.items()}
+        pairs = zip(added, own, strict=True)
+        return other, {
+            other._find(new["content"]): self._find(old["content"]) for new, old in pairs
+        }
+
+    def encode_with_aliases(self, texts: list[str]) -> list[list[int]]:
+        """An alias becomes its special token, whose own spelling is text."""
+        other, own_ids = self._with_aliases
+        return [[own_ids.get(n, n) for n in ids] for ids in other.encode(texts, False)]

@@ -17,6 +17,7 @@ MARK = re.compile("\ufdd2([0-9]+)\ufdd3")
 """Mark 2n is at the start of the content of message n, and mark 2n + 1 at its end."""
 GENERATION_MARK = re.compile(f"[{GENERATION_START}{GENERATION_END}]")
 UNFINISHED_TAG = re.compile("<[^>]*$")
+SKIPPED = "the chat template leaves out some messages; check their roles, or name another template"
 UNCLEAR = (
     "the assistant's part of this chat cannot be told from the rest; name a chat_template that has"
     " {% generation %} and {% endgeneration %} around it"
@@ -36,13 +37,13 @@ def shared_length(first: Sequence[Any], second: Sequence[Any]) -> int:
     return next(differences, min(len(first), len(second)))
 
 
-def _marked(message: Message, number: int) -> Message:
+def _marked(message: Message, number: int, even_if_empty: bool) -> Message:
     """The marks go inside any white space, so that a template that trims it still does."""
     content = message.get("content", "")
     core = content.strip()
-    if not core:
+    if not core and not (even_if_empty and message["role"] != "assistant"):
         return message
-    before, _, after = content.partition(core)
+    before, _, after = content.partition(core) if core else (content, "", "")
     marked = f"{before}\ufdd2{2 * number}\ufdd3{core}\ufdd2{2 * number + 1}\ufdd3{after}"
     return message | {"content": marked}
 
@@ -86,18 +87,25 @@ class TurnFinder:
         if not template.has_generation_tags:
             self._study_template()
 
-    def _render_marked(self, messages: list[Message], tools: Any) -> tuple[str, dict[int, int]]:
-        marked = [_marked(message, number) for number, message in enumerate(messages)]
-        return _remove_marks(self.template.render(marked, tools))
+    def _find_contents(self, messages: list[Message], tools: Any, text: str) -> dict[int, int]:
+        """The place in the text of each mark. Some templates treat an empty message apart."""
+        for even_if_empty in (True, False):
+            marked = [_marked(message, n, even_if_empty) for n, message in enumerate(messages)]
+            unmarked, places = _remove_marks(self.template.render(marked, tools))
+            if unmarked == text:
+                return places
+        raise BadChat(UNCLEAR)
 
     def _study_template(self) -> None:
         chat = [{"role": role, "content": "x"} for role in ("user", "assistant") * 2]
-        text, places = self._render_marked(chat, None)
+        text = self.template.render(chat)
+        places = self._find_contents(chat, None, text)
         if len(places) < 2 * len(chat):
             raise BadChat(UNCLEAR)
-        self._header = self._find_header(chat[:1], text[: places[2]]) or text[places[1] : places[2]]
         inner, last = text[places[3] : places[4]], text[places[7] :]
         self._closing = inner[: shared_length(inner, last)]
+        after_question = text[places[1] : places[2]].removeprefix(self._closing)
+        self._header = self._find_header(chat[:1], text[: places[2]]) or after_question
         inner_tokens, last_tokens = self._special.findall(inner), self._special.findall(last)
         if last_tokens:
             self._stops.update(last_tokens[:1] + inner_tokens[:1])
@@ -139,6 +147,10 @@ class TurnFinder:
             return tokens[openers[-1] - 1].end()
         return max(stops or [t.end() for t in tokens if t.start() > earliest][:1], default=0)
 
+    def _limit_calls(self, text: str, earliest: int, latest: int) -> int:
+        """Where calls end at the latest if the next message has no mark: after the first stop."""
+        return self._find_last_token(text, earliest, latest, has_calls=False) or latest
+
     def _find_end(self, text: str, earliest: int, latest: int, has_calls: bool) -> int:
         end = self._find_last_token(text, earliest, latest, has_calls)
         if end:
@@ -153,22 +165,24 @@ class TurnFinder:
         text = self.template.render(messages, tools)
         if self.template.has_generation_tags:
             return _tagged_turns(text, messages)
-        unmarked, places = self._render_marked(messages, tools)
-        if unmarked != text:
-            raise BadChat(UNCLEAR)
-
+        places = self._find_contents(messages, tools, text)
         spans = []
         earliest = 0
         for number, message in enumerate(messages):
             content_start, content_end = places.get(2 * number), places.get(2 * number + 1)
             if message["role"] != "assistant":
+                if content_end is None and message.get("content", "").strip():
+                    self.template.warnings.add(SKIPPED)
                 earliest = max(earliest, content_end or 0)
                 continue
             later = (places[n] for n in range(2 * number + 2, 2 * len(messages)) if n in places)
             latest = next((place for place in later if place >= (content_end or 0)), len(text))
             own = content_start if content_start is not None else content_end
             start = self._find_start(text, earliest, latest if own is None else own, content_start)
-            earliest = self._find_end(text, content_end or start, latest, "tool_calls" in message)
+            has_calls = bool(message.get("tool_calls"))
+            if has_calls and number + 1 < len(messages) and latest != places.get(2 * number + 2):
+                latest = self._limit_calls(text, content_end or start, latest)
+            earliest = self._find_end(text, content_end or start, latest, has_calls)
             if is_target(message):
                 spans.append(Span(start, earliest))
         return text, spans
