@@ -353,15 +353,15 @@ void fill_rows(const struct plan *plan, const struct batch_request *request, uin
     divide_scratch(&filling, scratch);
     void *columns[COLUMN_LIMIT]; /* a column that is not selected keeps its NULL */
     for (size_t i = 0; i < plan->layout.column_count; i++) columns[i] = NULL;
+    uint64_t list_starts[JAGGED_LIST_LIMIT];
     if (plan->mixture) {
-        place_block(&filling, 0, columns, NULL);
+        place_block(&filling, 0, columns, list_starts);
         mixed_rows_fill(plan, request, first, end, columns, filling.widths);
         return;
     }
     while (first < end) {
         uint64_t samples[SAMPLE_BLOCK];
         struct row_block block = block_at(&filling, first, end, samples);
-        uint64_t list_starts[JAGGED_LIST_LIMIT];
         place_block(&filling, first, columns, list_starts);
         block.list_starts = list_starts;
         block.columns = columns;

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "client/backoff.h"
+#include "client/pins.h"
 #include "client/ranks.h"
 #include "client/silent_replicas.h"
 
@@ -162,13 +163,12 @@ int feed_init(struct feed *feed, const char *dataset, const char *const *options
     feed->dataset = json_string(dataset);
     if (!feed->dataset) return error_set(err, -EINVAL, "the dataset's name must be UTF-8 text");
     TRY(transport_init(&feed->transport, feed->options, link, err));
-    size_t rank;
-    TRY(ranks_resolve(feed->options, &rank, err));
+    TRY(ranks_resolve(feed->options, &feed->rank, err));
     TRY(link_use_pinned_version(link, dataset, err));
     if (replicas_count(&link->replicas) > 1) {
         TRY(agree_on_version(feed, err));
         link_disconnect(link);
-        TRY(replicas_spread(&link->replicas, rank, err));
+        TRY(replicas_spread(&link->replicas, feed->rank, err));
     }
     TRY(open_at(feed, NULL, NULL, err));
     return check_job_on_other_replicas(feed, err);
@@ -218,14 +218,59 @@ int feed_seek_cursor(struct feed *feed, struct cursor cursor, struct error *err)
     return rc;
 }
 
+/* Lists more versions in the link's fingerprint, before its own, which so still count. Releases
+ * more, which may be NULL. */
+static int add_versions(struct link *link, json_t *more, struct error *err) {
+    if (!more) return 0;
+    json_t *both =
+        json_sprintf("%s,%s", json_string_value(more), json_string_value(link->fingerprint));
+    json_decref(more);
+    if (!both) return error_memory(err);
+    link_set_fingerprint(link, both);
+    json_decref(both);
+    return 0;
+}
+
+static int ask_first_replica(struct feed *feed, const char *weights, json_t **answer,
+                             struct error *err) {
+    struct link *link = &feed->link;
+    disconnect(feed);
+    TRY(replicas_spread(&link->replicas, 0, err));
+    json_t *fields = json_pack("{s:s}", "dataset", weights);
+    int rc = link_ask(link, "info", fields, answer, err);
+    json_decref(fields);
+    link_disconnect(link);
+    struct error ignored; /* any order of the replicas works */
+    replicas_spread(&link->replicas, feed->rank, &ignored);
+    return rc;
+}
+
+/* Their versions come as at a first open: from the pins, or else from the first replica. */
+static int agree_on_new_parts(struct feed *feed, const char *weights, struct error *err) {
+    struct link *link = &feed->link;
+    json_t *pinned;
+    TRY(pins_find(link->replicas.name, weights, &pinned, err));
+    TRY(add_versions(link, pinned, err));
+    if (replicas_count(&link->replicas) == 1) return 0;
+    json_t *answer;
+    TRY(ask_first_replica(feed, weights, &answer, err));
+    json_t *found = json_string(wire_text(json_object_get(answer, "info"), "fingerprint"));
+    json_decref(answer);
+    return add_versions(link, found, err);
+}
+
 int feed_change_weights(struct feed *feed, struct cursor cursor, const char *weights,
                         struct error *err) {
+    if (!json_object_get(json_object_get(feed->opened, "state"), "mixture"))
+        return error_set(err, -EINVAL,
+                         "only a mixture has weights; open the stream as one, such as NAME=1");
     if (!weights || !text_valid(span_of(weights)))
         return error_set(err, -EINVAL, "the weights must be UTF-8 text, such as web=0.7,code=0.3");
     json_t *state = feed_state(feed, cursor);
     if (!state) return error_memory(err);
     json_t *before = json_incref(feed->opened);
-    int rc = open_at(feed, state, weights, err);
+    int rc = agree_on_new_parts(feed, weights, err);
+    if (!rc) rc = open_at(feed, state, weights, err);
     if (!rc) rc = check_job_on_other_replicas(feed, err);
     if (rc < 0) {
         disconnect(feed);

@@ -16,7 +16,8 @@ struct cursor {
 struct feed {
     struct link link;
     struct transport transport;
-    json_t *dataset;           /* its name */
+    json_t *dataset; /* its name */
+    size_t rank;
     json_t *options;           /* for the daemon */
     json_t *infer_fingerprint; /* that every replica must have; NULL if that does not matter */
     json_t *opened;            /* the header of the last "opened" reply */

@@ -47,7 +47,7 @@ static int get_stream_info(const struct invocation *call, char **text, struct er
 
 int command_info(const struct invocation *call, struct error *err) {
     struct feeder_error failure;
-    char *text;
+    char *text = NULL;
     if (strchr(call->dataset, '=') && has_stream_option(call->options))
         TRY(get_stream_info(call, &text, err));
     else if (feeder_info(call->dataset, call->options, &text, &failure) < 0)

@@ -70,13 +70,15 @@ static int list_fingerprints(const struct search *search, json_t **by_name, stru
     json_t *listed = fingerprints_split(given);
     bool is_list = json_object_size(listed) > 0;
     if (json_object_update_new(*by_name, listed) < 0) return error_memory(err);
-    if (!*given || is_list) return 0;
+    /* For a name that reads like a mixture, a client lists whatever pins might be of its parts. */
+    const char *name = search->datasets[0]->name;
+    bool may_lack_names = search->mixture || strchr(name, '=');
+    if (!*given || (is_list && (may_lack_names || json_object_get(*by_name, name)))) return 0;
     if (search->mixture)
         return error_set(err, -ESTALE,
                          "the fingerprint %s is not that of a mixture, which names every part",
                          excerpt(span_of(given)).text);
-    if (json_object_set_new(*by_name, search->datasets[0]->name, json_string(given)) < 0)
-        return error_memory(err);
+    if (json_object_set_new(*by_name, name, json_string(given)) < 0) return error_memory(err);
     return 0;
 }
 

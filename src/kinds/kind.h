@@ -98,13 +98,15 @@ static inline void row_block_put(const struct row_block *rows, size_t column, co
 #define KIND_NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /* What it takes for one model to read the batches of two datasets alike. Both must have the same
- * names in each lookup that they share. Any of these may be NULL. */
+ * lookups. Any of these may be NULL. */
 struct kind_meaning {
     const char *const
         *own_lookups; /* those that only tell a dataset's rows apart, and may differ */
     /* Fields of the info that must be the same, but for the counts "unknown", "missing" and
      * "bad_rows" within them. */
     const char *const *fields;
+    /* A lookup that a dataset may lack, provided that its capacity is no greater. */
+    const char *optional_lookup;
     const char *capacity; /* a field of the info whose greatest value suits all the datasets */
     /* The field that has each split's size, in a unit that samples are roughly in proportion to.
      * It is "rows" by default. */

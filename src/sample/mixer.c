@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "base/array.h"
 #include "sample/draw.h"
 
 static const double MOST_DRIFT = 2; /* in rows */
@@ -35,6 +36,8 @@ static void build_tree(struct mixer *mixer, const uint64_t *weights, uint64_t ke
             .left = left,
             .right = right,
         };
+        mixer->nodes[node].draw_rows =
+            divide_up(mixer->nodes[node].weight, mixer->nodes[left].weight);
         roots[count++] = (uint16_t)node;
     }
     mixer->root = roots[0];
@@ -71,45 +74,64 @@ struct division {
     bool next_goes_left;
 };
 
-/* Of a node's first so many rows in a cycle. */
+/* The quotient must fit 64 bits. Most weights are small, and spare the slow division. */
+static inline uint64_t divide(__uint128_t value, uint64_t divisor) {
+    return value >> 64 ? (uint64_t)(value / divisor) : (uint64_t)value / divisor;
+}
+
+/* The offsets after so many of a node's rows, and after one more. They differ by no more than the
+ * weight of its left side. */
+static inline void find_offsets(const struct mixer_node *node, uint64_t rows, uint64_t offsets[2]) {
+    offsets[0] = node->weight / 2;
+    offsets[1] = node->weight / 2;
+    if (!node->draws_offset) return;
+    uint64_t draw = rows / node->draw_rows;
+    uint64_t further = rows % node->draw_rows;
+    __uint128_t from = draw_below_wide(node->draw_key, draw, node->weight);
+    __uint128_t to = draw_below_wide(node->draw_key, draw + 1, node->weight);
+    for (uint64_t i = 0; i < 2; i++)
+        offsets[i] =
+            divide(from * (node->draw_rows - further - i) + to * (further + i), node->draw_rows);
+}
+
+/* Of a node's first so many rows. */
 static inline struct division divide_rows(const struct mixer *mixer, const struct mixer_node *node,
-                                          uint64_t cycle, uint64_t rows) {
+                                          uint64_t rows) {
     uint64_t left_weight = mixer->nodes[node->left].weight;
-    uint64_t offset = node->weight / 2;
-    if (node->draws_offset) offset = draw_below_wide(node->draw_key, cycle, node->weight);
-    __uint128_t scaled = (__uint128_t)rows * left_weight + offset;
-    uint64_t left =
-        scaled >> 64 ? (uint64_t)(scaled / node->weight) : (uint64_t)scaled / node->weight;
+    uint64_t offsets[2];
+    find_offsets(node, rows, offsets);
+    __uint128_t scaled = (__uint128_t)rows * left_weight + offsets[0];
+    uint64_t left = divide(scaled, node->weight);
     uint64_t remainder = (uint64_t)scaled - left * node->weight;
-    return (struct division){left, remainder + left_weight >= node->weight};
+    assert(left_weight + offsets[1] >= offsets[0]);
+    return (struct division){left,
+                             remainder + left_weight + offsets[1] - offsets[0] >= node->weight};
 }
 
 struct mixed_row mixer_locate(const struct mixer *mixer, uint64_t row) {
     size_t number = mixer->root;
-    uint64_t cycle = row / mixer->nodes[number].weight;
-    uint64_t earlier = row % mixer->nodes[number].weight;
+    uint64_t earlier = row;
     while (number >= mixer->part_count) {
         const struct mixer_node *node = &mixer->nodes[number];
-        struct division division = divide_rows(mixer, node, cycle, earlier);
+        struct division division = divide_rows(mixer, node, earlier);
         number = division.next_goes_left ? node->left : node->right;
         earlier = division.next_goes_left ? division.left : earlier - division.left;
     }
-    return (struct mixed_row){number, cycle * mixer->nodes[number].weight + earlier};
+    return (struct mixed_row){number, earlier};
 }
 
-static void add_counts_below(const struct mixer *mixer, size_t number, uint64_t cycle,
-                             uint64_t rows, uint64_t *counts) {
-    const struct mixer_node *node = &mixer->nodes[number];
+static void add_counts_below(const struct mixer *mixer, size_t number, uint64_t rows,
+                             uint64_t *counts) {
     if (number < mixer->part_count) {
-        counts[number] += cycle * node->weight + rows;
+        counts[number] += rows;
         return;
     }
-    uint64_t left = divide_rows(mixer, node, cycle, rows).left;
-    add_counts_below(mixer, node->left, cycle, left, counts);
-    add_counts_below(mixer, node->right, cycle, rows - left, counts);
+    const struct mixer_node *node = &mixer->nodes[number];
+    uint64_t left = divide_rows(mixer, node, rows).left;
+    add_counts_below(mixer, node->left, left, counts);
+    add_counts_below(mixer, node->right, rows - left, counts);
 }
 
 void mixer_add_counts(const struct mixer *mixer, uint64_t rows, uint64_t *counts) {
-    uint64_t cycle_rows = mixer->nodes[mixer->root].weight;
-    add_counts_below(mixer, mixer->root, rows / cycle_rows, rows % cycle_rows, counts);
+    add_counts_below(mixer, mixer->root, rows, counts);
 }

@@ -3,10 +3,10 @@
  * share.
  *
  * The parts are the leaves of a Huffman tree. A node of weight W, whose left side has weight w,
- * sends (n * w + offset) / W of its first n rows to the left. After W rows each part has had
- * exactly its weight, so the pattern would repeat, and a rank might always get the same part. The
- * offsets are therefore drawn anew for each such cycle, wherever the bound of 2 allows. The others
- * are W / 2.
+ * sends (n * w + offset) / W of its first n rows to the left, where the offset is below W. With a
+ * fixed offset the pattern would repeat, and a rank might always get the same part. So wherever the
+ * bound of 2 allows, the offset wanders: it is drawn every so many rows, and goes in a straight
+ * line between two draws, slowly enough that no count ever falls. The other nodes keep it at W / 2.
  *
  * Saved states depend on every result. A mixer owns no memory, and never changes after mixer_init.
  */
@@ -21,7 +21,8 @@ enum { MIXER_PART_LIMIT = 256 };
 struct mixer_node {
     uint64_t weight;
     uint64_t draw_key;
-    uint16_t left, right; /* unless it is a part */
+    uint64_t draw_rows;   /* from one draw of the offset to the next */
+    uint16_t left, right; /* unless it is a part; left is the lighter */
     bool draws_offset;
 };
 

@@ -68,7 +68,6 @@ static bool differ(struct comparison *comparison, const char *name, const json_t
 }
 
 #define SAME_ONE "; give every rank the same one"
-#define DATA_CHANGED ", as the data changed in between; open this one with that fingerprint"
 
 static bool states_differ(struct comparison *comparison, const struct stream *other) {
     static const struct {
@@ -76,7 +75,7 @@ static bool states_differ(struct comparison *comparison, const struct stream *ot
         const char *remedy;
     } fields[] = {
         {"seed", "; give every rank the same seed, not seed + rank"},
-        {"fingerprint", DATA_CHANGED},
+        {"fingerprint", ", as the data changed in between; open this one with that fingerprint"},
         {"infer_fingerprint", ", as the rows of infer_path changed in between; restart the job"},
         {"eval_seed", SAME_ONE},
         {"shuffle", SAME_ONE},
@@ -125,9 +124,11 @@ static bool parts_differ(struct comparison *comparison, const struct stream *oth
         const char *own_version = wire_text(own, version->name);
         differs = *own_version && strcmp(own_version, version->fingerprint) != 0;
         if (differs)
-            snprintf(comparison->difference, sizeof comparison->difference,
-                     "the fingerprint %s for '%s', not %s" DATA_CHANGED, version->fingerprint,
-                     version->name, own_version);
+            snprintf(
+                comparison->difference, sizeof comparison->difference,
+                "the fingerprint %s for '%s', not %s, as the data changed in between; open every "
+                "rank with one fingerprint, and with the parts that come later at a weight of 0",
+                version->fingerprint, version->name, own_version);
     }
     json_decref(own);
     return differs;

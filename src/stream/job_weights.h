@@ -9,4 +9,4 @@ bool job_weights_share_a_part(const json_t *first, const json_t *second);
 
 /* NULL if the two can give the same row at every position. Otherwise what is wrong, and the remedy.
  * Ranks change their weights, and load their states, one after another. So one may be behind. */
-const char *job_weights_compare(const json_t *first, const json_t *second);
+const char *job_weights_compare(const json_t *joining, const json_t *open);

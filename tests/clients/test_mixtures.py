@@ -136,10 +136,19 @@ def test_a_part_has_the_order_of_its_own_stream(daemon):
         assert ids == [batch["input_ids"].item() for batch in own.steps(len(ids))]
 
 
-@pytest.mark.parametrize("weights", ["a=1,b=1", "a=1,b=1,c=1,d=1", "a=0.75,b=0.125,c=0.125"])
-def test_no_rank_keeps_to_one_part(daemon, weights):
-    for stream in open_ranks(daemon, weights, 8, 1, samples=800):
-        assert len({name for name, _ in take([stream], 100)}) == weights.count("=")
+@pytest.mark.parametrize(
+    ("weights", "world_size"),
+    [
+        ({"a": 1, "b": 1}, 8),
+        ({"a": 1, "b": 1, "c": 1, "d": 1}, 8),
+        ({"a": 0.75, "b": 0.125, "c": 0.125}, 8),
+        ({"a": 1 / 6, "b": 5 / 6}, 6),
+        ({"a": 1_000_001, "b": 1_000_000}, 4),
+    ],
+)
+def test_no_rank_keeps_to_one_part(daemon, weights, world_size):
+    for stream in open_ranks(daemon, weights, world_size, 1, samples=2400):
+        assert {name for name, _ in take([stream], 300)} == set(weights)
 
 
 def test_equal_ratios_are_one_mixture(daemon):
@@ -241,6 +250,8 @@ def test_states_that_do_not_fit(daemon):
         with pytest.raises(feederd.Error, match=message):
             stream.load_state_dict(wrong)
     assert mixed.state_dict() == state
+    with pytest.raises(feederd.DataChanged):
+        daemon.info("k", fingerprint=state["fingerprint"])
 
 
 def test_names_that_read_like_a_mixture(daemon):
@@ -260,8 +271,10 @@ def test_a_job_refuses_other_weights_and_lets_ranks_change_in_turn(daemon):
     with pytest.raises(feederd.Error, match=r"rank 0 has i=0\.5,j=0\.5, which are other weights"):
         rank(1, {"i": 1, "j": 2})
     ranks.append(rank(1, weights))
-    for stream in ranks:  # at position 0, and then later on
-        stream.set_weights({"i": 3, "j": 1})
+    ranks[0].set_weights({"i": 3, "j": 1})  # at position 0, and then later on
+    with pytest.raises(feederd.Error, match="other weights"):
+        rank(1, {"i": 1, "j": 5})
+    ranks[1].set_weights({"i": 3, "j": 1})
     take(ranks, 3)
     early = saved(ranks)
     ranks[0].set_weights({"j": 1, "k": 1})
@@ -275,9 +288,35 @@ def test_a_job_refuses_other_weights_and_lets_ranks_change_in_turn(daemon):
     late = daemon.stream(
         weights, timeout=0.5, **ROW, batch_size=4, world_size=2, rank=1, job="mixing"
     )
-    with pytest.raises(feederd.Error, match="gone past a change"):
+    with pytest.raises(feederd.Error, match="gone past that change"):
         late.load_state_dict(early | {"position": early["position"] + 8})
     late.load_state_dict(ranks[0].state_dict())
+
+
+def test_a_rank_that_has_reopened_ahead_is_no_obstacle_to_a_change(daemon):
+    """A client that keeps its stream alive reopens it after the batches that it holds."""
+    ranks = open_ranks(daemon, {"i": 1, "j": 1}, 2, 4, job="ahead")
+    take(ranks, 2)
+    ranks[1].load_state_dict(saved(ranks) | {"position": 80})
+    ranks[0].set_weights({"i": 1})
+    assert {name for name, _ in take(ranks[:1], 2)} == {"i"}
+
+
+def test_a_new_part_has_the_version_of_the_pins_or_the_first_replica(
+    start, daemon, datasets, client
+):
+    other = start({"i": datasets["i"], "j": datasets["k"]})
+    options = {"batch_size": 2, "sequence_length": 1, "world_size": 2, "rank": 1}
+    other.info("j")
+    stream = client.open(daemon, "i=1", endpoint=f"{daemon.endpoint},{other.endpoint}", **options)
+    changed = stream.call("set_weights", weights="j=1")  # rank 1 was on the replica whose j differs
+    assert changed["parts"][1]["fingerprint"] == daemon.info("j")["fingerprint"]
+
+    pinned = client.open(other, "j", **options).state()["fingerprint"]
+    stream = client.open(other, "i=1", **options)
+    other.configure({"i": datasets["i"], "j": datasets["j"]})
+    other.reload()
+    assert stream.call("set_weights", weights="j=1")["parts"][1]["fingerprint"] == pinned
 
 
 def test_a_kill_a_replica_and_a_reload_change_nothing(start, daemon, datasets, tmp_path, client):
@@ -298,9 +337,12 @@ def test_a_kill_a_replica_and_a_reload_change_nothing(start, daemon, datasets, t
     expected.set_weights({"j": 1, "k": 1})
     stream.call("set_weights", weights="j=1,k=1")
     stream.assert_follows(expected, 2)
-    first.kill(), second.kill()
-    second.start()
-    stream.assert_follows(expected, 70)
+    first.kill()
+    first.start()
+    stream.assert_follows(expected, 40)
+    if client.language == "python":  # leaving a replica takes seconds, and both clients do it alike
+        first.kill()
+        stream.assert_follows(expected, 40)
 
     state = stream.state()
     with pytest.raises(feederd.DataChanged, match="dataset 'j'"):
@@ -376,8 +418,12 @@ CANNOT_BE_MIXED = [
     ("narrow", "table", {}, "'narrow' and 'table' .* differ in the column"),
     ("log", "other-log", {}, "'log' and 'other-log' .* lookups 'rare' differ"),
     ("log", "other-hash", {}, "infos differ in 'fields'"),
+    ("city-names", "city-numbers", {}, "only the first has a lookup 'city'"),
+    ("wide", "wide-reversed", {}, "feature_names_hash"),
+    ("no-yes", "yes-no", {}, "infos differ in 'labels'"),
+    ("bpe", "k", {"sequence_length": 4}, "the second has a greater vocab_size"),
     ("other-ratings", "ratings", {}, "lookups 'user' differ"),
-    ("bpe", "wordpiece", {"sequence_length": 4}, "'bpe' and 'wordpiece' .* same tokenizer"),
+    ("bpe", "wordpiece", {"sequence_length": 4}, "'bpe' and 'wordpiece' .* one tokenizer"),
 ]
 
 
@@ -396,7 +442,18 @@ def kinds(start_for_module, datasets, tmp_path_factory):
         "table": table_keys(folder / "table"),
         "k": datasets["k"],
     }
+    (folder / "cities").write_text("y,city\n1,5\n0,7\n")
+    (folder / "ready").write_text("a,b,y\nx,y,no\nz,w,yes\n")
+    ready = {"kind": "pairs", "path": folder / "ready", "left": "a", "right": "b", "label": "y"}
+    names = [f"f{n}" for n in range(1001)]
+    (folder / "wide").write_text(",".join(["y", *names]) + "\n" + "1," * 1001 + "1\n")
     others = {
+        "city-names": table_keys(folder / "cities", categorical=["city"]),
+        "city-numbers": table_keys(folder / "cities"),
+        "wide": table_keys(folder / "wide"),
+        "wide-reversed": table_keys(folder / "wide", features=names[::-1]),
+        "no-yes": ready | {"labels": ["no", "yes"]},
+        "yes-no": ready | {"labels": ["yes", "no"]},
         "narrow": table_keys(folder / "narrow"),
         "other-log": clicks_keys(write_log(folder / "short", synthetic_log(20)), **fields),
         "other-hash": clicks_keys(log, **fields | {"hashed": {"user": 101}}),

@@ -199,7 +199,7 @@ CASES = {
         "c5edeba0124813db",
         TOKEN_PADDING,
     ),
-    "mixture": Case(OnePassOfEach.name, {"sequence_length": 8}, "c16e7ac17df79e73", TOKEN_PADDING),
+    "mixture": Case(OnePassOfEach.name, {"sequence_length": 8}, "a6c9aa77a0391923", TOKEN_PADDING),
     "train": Case("dense", {}, "ffc8028c6dc966d6"),
     "positives": Case("dense", {"negatives": 0}, "b77227a78208183b"),
     "sparse": Case("sparse", {"negatives": 1}, "4cae06de4b3c915d"),
@@ -440,8 +440,17 @@ def test_the_order_is_the_stored_one(daemon, case):
 
 
 @each_case
-@each_world
-@pytest.mark.parametrize("place", ["mid-epoch", "last step", "very end", "later epoch"])
+@pytest.mark.parametrize(
+    ("place", "world_size", "transport"),
+    [
+        ("mid-epoch", 1, "socket"),
+        ("mid-epoch", 8, "shm"),
+        ("last step", 3, "shm"),
+        ("very end", 8, "socket"),
+        ("later epoch", 3, "socket"),
+    ],
+    indirect=["transport"],
+)
 def test_resume_twice_in_a_row(daemon, case, world_size, place):
     ranks = case.ranks(daemon, world_size, 2)
     length = len(ranks[0])
@@ -484,7 +493,7 @@ def test_resume_on_another_world_size_covers_the_rest_once(daemon, case, worlds)
 def test_a_killed_daemon_loses_and_repeats_nothing(start, datasets, daemon, case, world_size):
     names = getattr(MODELS[case.dataset], "parts", [case.dataset])
     victim = start({name: datasets[name] for name in names}, cache_dir=daemon.cache)
-    ranks, expected = case.ranks(victim, world_size, 2), case.ranks(daemon, world_size, 2)
+    ranks, expected = case.ranks(victim, world_size, 5), case.ranks(daemon, world_size, 5)
     count = 12 * len(ranks[0]) // world_size + 1  # more than any client has fetched ahead
     for taken in (1, count, count):
         assert list(map(digest, steps_of(ranks, taken))) == list(

@@ -1,9 +1,11 @@
 #include "batch/mixture/agreement.h"
 
 #include "kinds/common/lookup.h"
+#include "wire/message.h"
 
 #define CLASH "'%s' and '%s' cannot be mixed, as the same ids would stand for other things: "
-#define CLASH_REMEDY "give both the same tokenizer, encoder or saved numbering"
+#define CLASH_REMEDY                                                                               \
+    "give both the same keys for that, such as one tokenizer, encoder or saved numbering"
 
 static bool is_among(const char *name, const char *const *names) {
     for (; names && *names; names++)
@@ -72,8 +74,45 @@ static int check_part(struct version *const *versions, size_t part, struct error
     return 0;
 }
 
+/* For a lookup that only one of the two has. */
+static int check_absence(const struct version *has, const struct version *lacks, const char *lookup,
+                         struct error *err) {
+    const struct kind_meaning *meaning = &has->kind->meaning;
+    if (is_among(lookup, meaning->own_lookups)) return 0;
+    if (!meaning->optional_lookup || strcmp(lookup, meaning->optional_lookup) != 0)
+        return error_set(err, -EINVAL, CLASH "only the first has a lookup '%s'; " CLASH_REMEDY,
+                         has->name, lacks->name, lookup);
+    if (wire_int(lacks->info, meaning->capacity) <= wire_int(has->info, meaning->capacity))
+        return 0;
+    return error_set(err, -EINVAL, CLASH "the second has a greater %s; " CLASH_REMEDY, has->name,
+                     lacks->name, meaning->capacity);
+}
+
+static int check_absences(const struct version *has, const struct version *other,
+                          struct error *err) {
+    const json_t *lookups = json_object_get(has->info, "lookups");
+    for (size_t i = 0; i < json_array_size(lookups); i++) {
+        const char *lookup = json_string_value(json_array_get(lookups, i));
+        if (!lookup_exists(other->store, lookup)) TRY(check_absence(has, other, lookup, err));
+    }
+    return 0;
+}
+
+static size_t count_lookups(const struct version *version) {
+    return json_array_size(json_object_get(version->info, "lookups"));
+}
+
 int agreement_check_data(struct version *const *versions, size_t count, struct error *err) {
-    for (size_t part = 1; part < count; part++) TRY(check_part(versions, part, err));
+    const struct version *richest = versions[0];
+    for (size_t part = 1; part < count; part++) {
+        TRY(check_part(versions, part, err));
+        if (count_lookups(versions[part]) > count_lookups(richest)) richest = versions[part];
+    }
+    for (size_t part = 0; part < count; part++) {
+        if (versions[part] == richest) continue;
+        TRY(check_absences(richest, versions[part], err));
+        TRY(check_absences(versions[part], richest, err));
+    }
     return 0;
 }
 
@@ -119,10 +158,11 @@ int agreement_check_plan(const char *name, const struct kind_plan *plan, const c
         bool is_in_both = i < MIN(plan->column_count, first->column_count);
         if (is_in_both && are_alike(&plan->columns[i], &first->columns[i])) continue;
         const struct kind_plan *owner = i < plan->column_count ? plan : first;
-        return error_set(err, -EINVAL,
-                         "'%s' and '%s' cannot be mixed, as they differ in the column '%s'; choose "
-                         "keys and options that give both the same columns and shapes",
-                         first_name, name, owner->columns[i].name);
+        return error_set(
+            err, -EINVAL,
+            "'%s' and '%s' cannot be mixed, as they differ in the column '%s'; choose keys and "
+            "options, such as max_length, that give both the same columns and shapes",
+            first_name, name, owner->columns[i].name);
     }
     return 0;
 }

@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include "base/hash.h"
 #include "batch/mixture/weights.h"
 #include "sample/draw.h"
 #include "sample/permutation.h"
@@ -45,7 +46,8 @@ static int hold_saved_parts(struct mixture *mixture, const json_t *saved, struct
     }
     bool is_whole = read_count(json_object_get(saved, "samples"), &mixture->samples) &&
                     read_count(json_object_get(saved, "phase"), &mixture->phase) &&
-                    read_count(json_object_get(saved, "start"), &mixture->start);
+                    read_count(json_object_get(saved, "start"), &mixture->start) &&
+                    read_count(json_object_get(saved, "previous"), &mixture->previous);
     if (!is_whole || !all_weights || !mixture->samples || all_counts != mixture->start)
         return refuse_state(err);
     return 0;
@@ -150,8 +152,20 @@ void mixture_prepare(struct mixture *mixture, uint64_t key) {
     mixer_init(&mixture->mixer, mixture->weights, mixture->count, draw_key(key, mixture->start));
 }
 
+/* Of all phases up to this one. It has 31 bits, which any store of checkpoints keeps. */
+static uint64_t hash_phases(const struct mixture *mixture) {
+    uint64_t hash = draw_key(mixture->previous, mixture->start);
+    for (size_t part = 0; part < mixture->count; part++) {
+        if (!mixture->weights[part]) continue;
+        hash = draw_key(hash, hash64(mixture->names[part], strlen(mixture->names[part])));
+        hash = draw_key(hash, mixture->weights[part]);
+    }
+    return hash >> 33;
+}
+
 void mixture_change(struct mixture *mixture, uint64_t row, uint64_t key) {
     assert(mixture->next_weights && row >= mixture->start);
+    mixture->previous = hash_phases(mixture);
     mixer_add_counts(&mixture->mixer, row - mixture->start, mixture->counts);
     for (size_t part = 0; part < mixture->count; part++) {
         const json_t *weight = json_object_get(mixture->next_weights, mixture->names[part]);
@@ -173,9 +187,11 @@ double mixture_share(const struct mixture *mixture, size_t part) {
 /* Flat lists, since some checkpoint libraries store each member of a map under a key of its own,
  * and then could not load a state that has more parts than the stream. */
 json_t *mixture_write(const struct mixture *mixture) {
-    json_t *saved = json_pack("{sIsIsIs[]s[]s[]}", "samples", (json_int_t)mixture->samples, "phase",
-                              (json_int_t)mixture->phase, "start", (json_int_t)mixture->start,
-                              "parts", "weights", "counts");
+    json_t *saved =
+        json_pack("{sIsIsIsIsIs[]s[]s[]}", "samples", (json_int_t)mixture->samples, "phase",
+                  (json_int_t)mixture->phase, "start", (json_int_t)mixture->start, "previous",
+                  (json_int_t)mixture->previous, "hash", (json_int_t)hash_phases(mixture), "parts",
+                  "weights", "counts");
     int rc = 0;
     for (size_t part = 0; part < mixture->count; part++) {
         rc |= json_array_append_new(json_object_get(saved, "parts"),

@@ -18,6 +18,8 @@ struct mixture {
     uint64_t samples; /* in an epoch; 0 until a state or the plan has set it */
     uint64_t phase;   /* the number of changes so far */
     uint64_t start;   /* the first row of this phase */
+    /* A hash of all the phases before this one, by which a job's ranks are compared. */
+    uint64_t previous;
     struct mixer mixer;
 
     json_t *next_weights; /* that the client has asked to change to, until that is done; or NULL */

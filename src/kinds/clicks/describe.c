@@ -56,6 +56,7 @@ static int describe_outcome(const struct log_format *format, const struct index_
                             struct error *err) {
     const struct clicks_settings *settings = job->settings;
     const struct clicks_outcome *outcome = &format->outcome;
+    TRY(kind_add_info(job, json_pack("{s:O*}", "labels", settings->labels), err));
     if (!outcome->targets && !outcome->has_weight) return 0;
     TRY(store_writer_add(job->writer, "clicks", "outcome", STORE_CANONICAL, outcome,
                          sizeof *outcome, err));

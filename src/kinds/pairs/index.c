@@ -154,7 +154,7 @@ static int write_groups(const struct index *index, enum split split, const struc
     if (usable < 2)
         report_note(index->job->report, LOG_WARNING,
                     "the %s split cannot be paired, as fewer than two categories have two items in "
-                    "it; it serves only shape=\"items\"",
+                    "it; it cannot serve shape=\"pairs\"",
                     split_names[split]);
     TRY(set_for_split(index->unpaired, split, json_integer(usable < 2 ? count : unpaired), err));
     return store_writer_add(writer, split_names[split], "members", STORE_DERIVED, groups->places,
@@ -208,7 +208,8 @@ static int describe(const struct index *index, struct error *err) {
                                             "unknown", index->unknown,
                                             "empty_texts", (json_int_t)corpus->empty,
                                             "bad_rows", (json_int_t)corpus->totals.bad_rows), err));
-    if (index->is_ready) return 0;
+    if (index->is_ready)
+        return kind_add_info(index->job, json_pack("{sO*}", "labels", index->settings->labels), err);
     return kind_add_info(index->job, json_pack("{sI sO sI sI}",
                                                "num_categories", (json_int_t)index->category_count,
                                                "unpaired_items", index->unpaired,

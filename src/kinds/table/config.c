@@ -83,7 +83,7 @@ const struct kind table_kind = {
     .check = check,
     .index = table_index,
     .meaning = {.own_lookups = KIND_NAMES(QID_LOOKUP),
-                .fields = KIND_NAMES("feature_names", "labels")},
+                .fields = KIND_NAMES("feature_names", "feature_names_hash", "labels")},
     .layout = 1,
     .options = {options, options, options},
     .context_size = sizeof(struct table_plan),

@@ -234,6 +234,17 @@ static int read_splits(struct index *index, struct error *err) {
     return rc;
 }
 
+/* For names that are too many to show, so that two tables can still be compared. */
+static int add_hash_of_names(const struct index_job *job, const json_t *names, struct error *err) {
+    struct digest digest = {0};
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const json_t *name = json_array_get(names, i);
+        digest_chain(&digest, json_string_value(name), json_string_length(name));
+    }
+    return kind_add_info(job, json_pack("{ss}", "feature_names_hash", digest_hex(digest).text),
+                         err);
+}
+
 static int describe(struct index *index, struct error *err) {
     const struct index_job *job = index->job;
     uint64_t overlap;
@@ -245,6 +256,7 @@ static int describe(struct index *index, struct error *err) {
                     "list the real ones in 'columns'");
     json_t *names =
         json_array_size(index->features.names) <= NAMES_SHOWN ? index->features.names : NULL;
+    if (!names && index->features.names) TRY(add_hash_of_names(job, index->features.names, err));
     json_t *fields =
         json_pack("{sIsIsIsIsIsO*sO*}", "num_features", (json_int_t)index->shape.features,
                   "num_values", (json_int_t)index->values, "bytes", (json_int_t)index->totals.bytes,

@@ -155,12 +155,30 @@ class Feed:
         """Opens a mixture again at the cursor, with new weights. A failure changes nothing."""
         before = self.opened, self._link.fingerprint
         try:
+            self._agree_on_new_parts(weights)
             self._open_at(self.state(cursor), weights)
             self._check_job_on_other_replicas()
         except BaseException:
             self.disconnect()
             self.opened, self._link.fingerprint = before
             raise
+
+    def _agree_on_new_parts(self, weights: Dataset) -> None:
+        """Their versions come as at a first open: from the pins, or else from the first replica."""
+        link = self._link
+        own = link.fingerprint
+        link.use_version(weights, None)
+        link.fingerprint = f"{link.fingerprint},{own}" if link.fingerprint else own
+        if len(link.replicas) == 1:
+            return
+        self.disconnect()
+        link.replicas.spread(0)
+        try:
+            found = link.ask("info", {"dataset": weights})["info"]["fingerprint"]
+        finally:
+            link.disconnect()
+            link.replicas.spread(self._options["rank"])
+        link.fingerprint = f"{found},{own}"
 
     def cancel(self) -> None:
         """Makes this and any later wait raise Error. Any thread may call it."""

@@ -18,7 +18,7 @@ def as_sent(dataset: str | Weights) -> Dataset:
         raise Error("the keys of a mixture must be the names of datasets")
     try:
         return {name: float(weight) for name, weight in dataset.items()}
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise Error(f"the weights of a mixture must be numbers: {error}") from error
 
 

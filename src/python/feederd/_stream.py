@@ -210,7 +210,9 @@ class BaseStream(Generic[AnyBatch]):
         After an Error the stream is as it was.
         """
         self._check_usable()
-        if weights is None:
+        if "parts" not in self.info:
+            raise Error("only a mixture has weights; open the stream as one, such as {name: 1}")
+        if not isinstance(weights, Mapping | str):
             raise Error("set_weights needs a map from datasets to weights")
         self._usage.run(partial(self._change_weights, _mixtures.as_sent(weights)))
         _data_warnings.raise_new(self.dataset, self.info)
@@ -272,6 +274,9 @@ class BaseStream(Generic[AnyBatch]):
         self.num_samples = self._feed.opened["samples"]
         self._pin = _pins.Pin(self._endpoints, _mixtures.versions_in(self.dataset, self.info))
         _pins.add(self, self._pin)
+        if self._cursor == (0, 0):
+            self._first_state = self.state_dict()
+            """From which the stream can start again, even after a change of its weights."""
 
     def _move_to(self, cursor: Cursor) -> None:
         """Sets the mark too. The mark only counts while the cursor is in its epoch."""

@@ -69,6 +69,9 @@ class Resume(Callback):  # type: ignore[misc,unused-ignore]
         if self._stream is None or "loops" not in checkpoint:
             return
         self._note_state_if_stepped(trainer)
+        state = self._stream.state_dict()
+        if all(state[key] == self._learnt_state[key] for key in ("epoch", "position")):
+            self._learnt_state = state  # a mixture's weights may have changed there since
         saved_loop = checkpoint["loops"]["fit_loop"]
         saved_loop["state_dict"]["combined_loader"] = [self._learnt_state]
 

@@ -220,7 +220,7 @@ class StreamMixin:
             self._stream.load_state_dict(callbacks[STATE_KEY])
             self._earlier_updates = saved.global_step
         elif not self._stream._is_at_loaded_state:
-            self._stream.load_state_dict(self._stream.state_dict() | {"epoch": 0, "position": 0})
+            self._stream.load_state_dict(self._stream._first_state)
         return self._base._inner_training_loop(
             *args, resume_from_checkpoint=resume_from_checkpoint, **kwargs
         )
