@@ -208,6 +208,7 @@ static int build(struct indexer *indexer, struct error *err) {
         .scratch_folder = indexer->cache_dir,
         .subwords = indexer->subwords,
         .writer = indexer->writer,
+        .keys = indexer->dataset_config.resolved,
         .info = indexer->info,
     };
     TRY(kind->index(&job, err));

@@ -15,6 +15,14 @@
 #include "store/store.h"
 #include "store/writer.h"
 
+/* Where the parts of a dataset are kept, and which of them to build. A part is one source file,
+ * read and encoded. */
+struct part_settings {
+    const char *location; /* a folder or a URL; NULL for the cache, which is the scratch folder */
+    /* With shards above 0, `index` builds only this shard's share of the parts, and no index. */
+    uint32_t shard, shards;
+};
+
 /* What a kind's `index` is given. It runs in the indexer process. */
 struct index_job {
     const void *settings; /* the kind's own struct, filled from its table of settings */
@@ -25,6 +33,8 @@ struct index_job {
     const char *scratch_folder;
     subwords_t *subwords; /* NULL unless the kind's subwords_keys names a tokenizer */
     store_writer_t *writer;
+    const json_t *keys; /* the dataset's config keys, in one spelling and with their defaults */
+    struct part_settings parts;
     json_t *info; /* what clients see as the dataset's info, which the kind adds to */
 };
 
@@ -128,6 +138,10 @@ struct kind {
     struct subwords_keys (*subwords_keys)(const void *settings);
 
     int (*index)(const struct index_job *job, struct error *err);
+    bool has_parts; /* `index` heeds the job's part_settings */
+    /* Checks an index from outside: every size, offset and id in its arrays and its info, so that
+     * no stream can read or write out of bounds, hang, or fail an assert. It fails with -EBADMSG. */
+    int (*verify)(const store_t *store, const json_t *info, size_t threads, struct error *err);
     /* The lookups NAME whose ids a config key NAME_map can keep stable. NULL-terminated, or NULL.
      */
     const char *const *mapped_lookups;
