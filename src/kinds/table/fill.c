@@ -16,7 +16,6 @@ struct record {
 };
 
 #define FLOAT_ONE UINT32_C(0x3F800000)
-#define FLOAT_MISSING UINT32_C(0x7FC00000)
 
 void table_row_lengths(const void *context, const struct row_block *rows, size_t length_id,
                        int64_t *lengths) {

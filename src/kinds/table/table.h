@@ -30,6 +30,8 @@
 #define RECORD_QID (UINT32_C(1) << 29)
 #define RECORD_LENGTH (RECORD_QID - 1) /* the head's other bits: the number of values stored */
 
+#define FLOAT_MISSING UINT32_C(0x7FC00000) /* the bits of the NaN for a missing value */
+
 enum {
     RECORD_FIXED_WORDS = 2, /* the head and the label */
     RECORD_QID_WORDS = 2,

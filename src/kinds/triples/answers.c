@@ -1,13 +1,9 @@
 #include "kinds/triples/answers.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 #include "base/sort.h"
 #include "kinds/common/pairset_file.h"
-
-/* A triple's weight is 1 / sqrt of the training answers of its two queries, plus this for each. */
-enum { COUNT_BASE = 3 };
 
 #define REPEATED UINT32_MAX /* in place of a relation */
 
@@ -162,12 +158,10 @@ static int write_side(struct build *build, struct error *err) {
                             build->queries, count * sizeof *build->queries, err);
 }
 
-/* IEEE 754 fixes the result of a square root, so every machine gives these bytes. */
 static int write_weights(const struct build *build, struct error *err) {
     size_t count = graph_size(build->graph);
     float *weights = build->members.data; /* the sets are written, so their memory is free */
-    for (size_t i = 0; i < count; i++)
-        weights[i] = (float)(1 / sqrt(2.0 * COUNT_BASE + build->counts[i]));
+    for (size_t i = 0; i < count; i++) weights[i] = triples_weight(build->counts[i]);
     return store_writer_add(build->job->writer, "triples", "weights", STORE_DERIVED, weights,
                             count * sizeof *weights, err);
 }

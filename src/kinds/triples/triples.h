@@ -12,6 +12,8 @@
  *   <side>.queries       uint32_t: the triple's row in the pair set that its split uses
  *   triples.weights      float: its subsampling weight */
 #pragma once
+#include <math.h>
+
 #include "kinds/kind.h"
 #include "sample/pairset.h"
 
@@ -71,6 +73,13 @@ static inline const char *triples_set_name(bool training, enum side side) {
     static const char *const names[][SIDE_COUNT] = {{"all.tail", "all.head"},
                                                     {"train.tail", "train.head"}};
     return names[training][side];
+}
+
+/* The weight of a triple whose two queries have so many training answers together. IEEE 754 fixes
+ * the result of a square root, so every machine gives these bytes. */
+static inline float triples_weight(uint32_t answers) {
+    enum { COUNT_BASE = 3 }; /* is added for each query */
+    return (float)(1 / sqrt(2.0 * COUNT_BASE + answers));
 }
 
 static inline bool triples_has_mask(const struct triples_plan *plan) {
