@@ -112,6 +112,7 @@ struct clicks_plan {
 
 /* The steps of struct kind. */
 int clicks_index(const struct index_job *job, struct error *err);
+int clicks_verify(const store_t *store, const json_t *info, size_t threads, struct error *err);
 int clicks_plan(struct kind_plan *plan, struct error *err);
 void clicks_row_lengths(const void *context, const struct row_block *rows, size_t length_id,
                         int64_t *lengths);

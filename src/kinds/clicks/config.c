@@ -132,6 +132,7 @@ const struct kind clicks_kind = {
     .settings_size = sizeof(struct clicks_settings),
     .check = check,
     .index = clicks_index,
+    .verify = clicks_verify,
     .meaning = {.fields = KIND_NAMES("fields", "dense", "dense_transform", "targets", "labels")},
     .layout = 1, /* 0 has no lists or outcome, and its info has no keys */
     .options = {train_options, other_options, other_options, other_options},

@@ -3,7 +3,9 @@
 #pragma once
 #include "kinds/kind.h"
 
-#define ANY_COUNT UINT64_MAX /* in place of the number of items that a list or an array must have */
+#define ANY_COUNT                                                                                  \
+    UINT64_MAX /* in place of the number of items that a list or an array must have                \
+                */
 
 /* A value, and the way to it for messages. */
 struct info_value {

@@ -52,8 +52,9 @@ int verify_lookup_size(const struct verify_job *job, const char *name, uint64_t 
     TRY(lookup_open(&lookup, job->store, name, err));
     if (lookup.count >= least && lookup.count <= most) return 0;
     bool has_too_few = lookup.count < least;
-    return error_set(err, -EBADMSG, "its lookup '%s' has %zu names, and its info has %" PRIu64 " ids",
-                     name, lookup.count, has_too_few ? least : most);
+    return error_set(err, -EBADMSG,
+                     "its lookup '%s' has %zu names, and its info has %" PRIu64 " ids", name,
+                     lookup.count, has_too_few ? least : most);
 }
 
 int verify_named_count(const struct verify_job *job, const char *field, const char *lookup,

@@ -59,7 +59,8 @@ int verify_in_pieces(const struct verify_job *job, uint64_t count, uint64_t byte
 int verify_ids(const struct verify_job *job, const struct index_array *array, uint64_t bound,
                struct error *err);
 
-/* An array of uint64_t that says where each of some runs starts, with one more entry for the end. */
+/* An array of uint64_t that says where each of some runs starts, with one more entry for the end.
+ */
 struct index_starts {
     struct index_array array;
     const uint64_t *at; /* [runs + 1] */

@@ -146,6 +146,7 @@ const struct kind interactions_kind = {
     .settings_size = sizeof(struct interactions_settings),
     .check = check,
     .index = interactions_index,
+    .verify = interactions_verify,
     .mapped_lookups = (const char *const[]){"user", "item", NULL},
     .meaning = {.fields = KIND_NAMES("values", "user_features", "item_features")},
     .layout = 0,

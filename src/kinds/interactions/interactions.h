@@ -177,6 +177,8 @@ struct interactions_plan {
 extern const struct kind interactions_kind;
 
 int interactions_index(const struct index_job *job, struct error *err);
+int interactions_verify(const store_t *store, const json_t *info, size_t threads,
+                        struct error *err);
 int interactions_plan(struct kind_plan *plan, struct error *err);
 void interactions_row_lengths(const void *context, const struct row_block *rows, size_t length_id,
                               int64_t *lengths);

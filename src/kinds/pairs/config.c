@@ -167,6 +167,7 @@ const struct kind pairs_kind = {
     .check = check,
     .subwords_keys = subwords_keys,
     .index = pairs_index,
+    .verify = pairs_verify,
     .meaning = {.own_lookups = KIND_NAMES("item", "row", "category"),
                 .fields = KIND_NAMES("labels")},
     .layout = 0,

@@ -117,6 +117,7 @@ struct pairs_plan {
 };
 
 int pairs_index(const struct index_job *job, struct error *err);
+int pairs_verify(const store_t *store, const json_t *info, size_t threads, struct error *err);
 int pairs_plan(struct kind_plan *plan, struct error *err);
 void pairs_row_lengths(const void *context, const struct row_block *rows, size_t length_id,
                        int64_t *lengths);

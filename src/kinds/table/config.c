@@ -82,6 +82,7 @@ const struct kind table_kind = {
     .settings_size = sizeof(struct table_settings),
     .check = check,
     .index = table_index,
+    .verify = table_verify,
     .meaning = {.own_lookups = KIND_NAMES(QID_LOOKUP),
                 .fields = KIND_NAMES("feature_names", "feature_names_hash", "labels")},
     .layout = 1,

@@ -89,6 +89,7 @@ struct table_plan {
 extern const struct kind table_kind;
 
 int table_index(const struct index_job *job, struct error *err);
+int table_verify(const store_t *store, const json_t *info, size_t threads, struct error *err);
 int table_plan(struct kind_plan *plan, struct error *err);
 void table_row_lengths(const void *context, const struct row_block *rows, size_t length_id,
                        int64_t *lengths);

@@ -80,6 +80,7 @@ const struct kind tokens_kind = {
     .check = check,
     .subwords_keys = subwords_keys,
     .index = tokens_index,
+    .verify = tokens_verify,
     .meaning = {.optional_lookup = "token", .capacity = "vocab_size", .size = "num_tokens"},
     .layout = 0,
     .options = {options, options, options},

@@ -68,6 +68,7 @@ struct tokens_plan {
 };
 
 int tokens_index(const struct index_job *job, struct error *err);
+int tokens_verify(const store_t *store, const json_t *info, size_t threads, struct error *err);
 int tokens_plan(struct kind_plan *plan, struct error *err);
 void tokens_row_lengths(const void *context, const struct row_block *rows, size_t length_id,
                         int64_t *lengths);

@@ -63,6 +63,7 @@ const struct kind triples_kind = {
     .settings_size = sizeof(struct triples_settings),
     .check = check,
     .index = triples_index,
+    .verify = triples_verify,
     .mapped_lookups = (const char *const[]){"entity", "relation", NULL},
     .layout = 0,
     .options = {train_options, evaluation_options, evaluation_options},

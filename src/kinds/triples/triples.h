@@ -87,6 +87,7 @@ static inline bool triples_has_mask(const struct triples_plan *plan) {
 }
 
 int triples_index(const struct index_job *job, struct error *err);
+int triples_verify(const store_t *store, const json_t *info, size_t threads, struct error *err);
 int triples_plan(struct kind_plan *plan, struct error *err);
 void triples_row_lengths(const void *context, const struct row_block *rows, size_t length_id,
                          int64_t *lengths);
