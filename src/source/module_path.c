@@ -1,5 +1,6 @@
 #include "source/module_path.h"
 
+#include <dlfcn.h>
 #include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
@@ -16,4 +17,20 @@ const char *module_path_find(void) {
     char path[sizeof program + sizeof FROM_PREFIX];
     snprintf(path, sizeof path, "%s" FROM_PREFIX, dirname(dirname(program)));
     return setenv(VARIABLE, path, 1) == 0 ? getenv(VARIABLE) : NULL;
+}
+
+const void *module_load(const char *symbol, const char *purpose, struct error *err) {
+    const char *path = module_path_find();
+    if (!path) {
+        error_system(err, "cannot find the Parquet module");
+        return NULL;
+    }
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    const void *found = library ? dlsym(library, symbol) : NULL;
+    if (!found)
+        error_set(err, -ENOTSUP,
+                  "%s needs feederd's Parquet module (%s); to build it, run `pip install pyarrow` "
+                  "or install Arrow's development package, then run `make` again",
+                  purpose, dlerror());
+    return found;
 }

@@ -31,6 +31,7 @@ struct pipeline {
     pthread_mutex_t cut_lock; /* guards the fields of this group */
     struct reader *reader;    /* of the file being cut; NULL between files */
     size_t next_file;
+    struct read_ahead read_ahead;
     uint64_t next_ticket;
     uint64_t bytes_done; /* of the files that have been cut to their end */
     bool cut_failed;
@@ -83,6 +84,7 @@ static int open_next_file(struct pipeline *pipeline, struct error *err) {
     struct reader *reader = &open_file->reader;
     open_file->request = *pipeline->request;
     *reader = (struct reader){.request = &open_file->request, .file = file, .line = 1};
+    reader->read_ahead = &pipeline->read_ahead;
     pipeline->reader = reader;
 
     TRY(partitions_of_path(&open_file->request.partitions, file->path, err));
@@ -209,7 +211,7 @@ static void locate_error(const struct pipeline *pipeline, struct task *task) {
     bool was_parsed = !task->ends_file;
     bool had_rows =
         reader->rows || (was_parsed && MIN(task->block.rows, task->block.rejected_row) > 0);
-    if (task->error_has_no_line) {
+    if (source_file_is_to_blame(reader->file, &task->err) || task->error_has_no_line) {
         error_prefix(&task->err, "%s: ", reader->file->path);
         return;
     }
@@ -344,6 +346,7 @@ static int run_pipeline(const struct source_request *request, const struct sourc
     struct pipeline pipeline = {
         .request = request,
         .files = files,
+        .read_ahead = {.files = files},
         .sink = sink,
         .totals = totals,
         .err = err,
@@ -362,6 +365,7 @@ static int run_pipeline(const struct source_request *request, const struct sourc
     int rc = parallel_for(request->threads, request->threads, 1, run_worker, &pipeline, &start_err);
     assert(pipeline.turn == pipeline.next_ticket);
     if (pipeline.reader) destroy_reader(pipeline.reader);
+    read_ahead_free(&pipeline.read_ahead);
     free(pipeline.column_present);
     if (rc < 0) *err = start_err;
     if (rc < 0 || atomic_load(&pipeline.failed)) return err->code;

@@ -126,7 +126,7 @@ static void write_advice(struct reader *reader, bool is_guessed) {
 static void choose_binary(const struct reader *reader, const struct reader_format **format) {
     const struct source_documents *documents = reader->request->documents;
     char index_path[PATH_MAX];
-    if (megatron_index_beside(reader->file->path, index_path) &&
+    if (megatron_index_beside(reader->file, index_path) &&
         (documents || megatron_is_index(index_path)))
         *format = &megatron_format;
     if (!*format) *format = detect_binary(reader_pending(reader));
@@ -183,10 +183,22 @@ static int choose_plain_text(struct reader *reader, const struct reader_format *
     return 0;
 }
 
+/* Objects are paired by their names alone, and the .idx of a pair is not read as data. */
+static int check_not_paired(const struct source_file *file, const struct reader_format *format,
+                            struct error *err) {
+    bool is_other_format = format && !format->has_token_ids;
+    if (!is_other_format || !file->has_index || !source_file_is_object(file)) return 0;
+    return error_set(err, -EINVAL,
+                     "in an object store, NAME.bin and NAME.idx are taken for Megatron's pair, not "
+                     "for the format %s; remove the key 'format', or rename one of them",
+                     format->name);
+}
+
 int format_choose(struct reader *reader, struct error *err) {
     const struct source_documents *documents = reader->request->documents;
     const struct reader_format *format;
     TRY(format_find(reader->request->settings->format, &format, err));
+    TRY(check_not_paired(reader->file, format, err));
     bool is_guessed = !format;
     if (!format) choose_binary(reader, &format);
     if (format && !format_is_text(format)) return take_binary(reader, format, err);

@@ -13,7 +13,8 @@ static void terminate(struct array *text) {
 int reader_open(struct reader *reader, struct error *err) {
     assert(!reader->input && reader->line == 1);
     bool may_be_bare = reader->request->documents != NULL;
-    TRY(input_open(&reader->input, reader->file, reader->request->settings, may_be_bare, err));
+    TRY(input_open(&reader->input, reader->file, reader->read_ahead, reader->request->settings,
+                   may_be_bare, err));
     return reader_read_more(reader, &reader->line, err);
 }
 

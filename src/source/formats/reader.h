@@ -28,6 +28,7 @@ struct reader {
     char advice[READER_DESCRIPTION_SIZE];
 
     /* For the thread that cuts: */
+    struct read_ahead *read_ahead; /* for the list that has the file; may be NULL */
     input_t *input;
     struct array pending; /* bytes that have been read and are not yet in a chunk */
     bool ended;           /* nothing follows the pending bytes */
@@ -47,7 +48,8 @@ struct chunk {
 };
 
 /* Opens the file and reads its first bytes into pending. The reader must have its request, its file
- * and line 1, and otherwise be zero. Call reader_close even after a failure. */
+ * and line 1, may have a read_ahead, and is otherwise zero. Call reader_close even after a failure.
+ */
 int reader_open(struct reader *reader, struct error *err);
 
 /* Releases all that the reader and its format hold, but not the struct itself. */

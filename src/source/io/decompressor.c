@@ -19,7 +19,8 @@ struct layer {
 };
 
 struct decompressor {
-    int fd;
+    int fd;                  /* -1 for an object */
+    object_reader_t *object; /* NULL for a local file */
     uint64_t file_bytes;
     struct layer layers[MAX_LAYERS];
     size_t last; /* the layer whose bytes the caller gets */
@@ -113,7 +114,16 @@ static int read_layer(decompressor_t *decompressor, size_t level, unsigned char 
     return written;
 }
 
+static int read_object(decompressor_t *decompressor, unsigned char *out, struct error *err) {
+    struct span bytes;
+    TRY(object_reader_next(decompressor->object, DECOMPRESSOR_READ_BYTES, &bytes, err));
+    memcpy(out, bytes.data, bytes.size);
+    decompressor->file_bytes += bytes.size;
+    return (int)bytes.size;
+}
+
 static int read_file(decompressor_t *decompressor, unsigned char *out, struct error *err) {
+    if (decompressor->object) return read_object(decompressor, out, err);
     ssize_t size = TEMP_FAILURE_RETRY(read(decompressor->fd, out, DECOMPRESSOR_READ_BYTES));
     if (size < 0) return error_system(err, "cannot read it");
     decompressor->file_bytes += (uint64_t)size;
@@ -131,12 +141,21 @@ static int produce(decompressor_t *decompressor, size_t level, struct array *out
     return size;
 }
 
-int decompressor_open(decompressor_t **handle, const char *path, struct error *err) {
+static int open_file(decompressor_t *decompressor, const struct source_file *file,
+                     struct read_ahead *ahead, struct error *err) {
+    decompressor->fd = -1;
+    if (source_file_is_object(file))
+        return read_ahead_open(ahead, file, &decompressor->object, err);
+    decompressor->fd = open(file->path, O_RDONLY | O_CLOEXEC);
+    return decompressor->fd < 0 ? error_system(err, "cannot open it") : 0;
+}
+
+int decompressor_open(decompressor_t **handle, const struct source_file *file,
+                      struct read_ahead *ahead, struct error *err) {
     decompressor_t *decompressor = calloc(1, sizeof *decompressor);
     *handle = decompressor;
     if (!decompressor) return error_memory(err);
-    decompressor->fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (decompressor->fd < 0) return error_system(err, "cannot open it");
+    TRY(open_file(decompressor, file, ahead, err));
     for (;;) {
         size_t last = decompressor->last;
         TRY(look_ahead(decompressor, last, CODEC_MAGIC_BYTES, err));
@@ -184,6 +203,7 @@ void decompressor_close(decompressor_t **handle) {
         array_free(&layer->ahead);
     }
     if (decompressor->fd >= 0) close(decompressor->fd);
+    object_reader_close(&decompressor->object);
     free(decompressor);
     *handle = NULL;
 }

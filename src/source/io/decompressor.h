@@ -1,8 +1,9 @@
-/* decompressor: reads a file or pipe, and undoes any compression that it finds there.
+/* decompressor: reads a file, pipe or object, and undoes any compression that it finds there.
  * Every member must be whole, and only another member or padding may follow one. So no rows are
  * lost unnoticed. One thread at a time may use a decompressor. */
 #pragma once
 #include "base/array.h"
+#include "source/io/objects/read_ahead.h"
 
 enum { DECOMPRESSOR_READ_BYTES = 128 << 10 };
 
@@ -13,8 +14,10 @@ static inline bool is_padding(char byte) {
 
 typedef struct decompressor decompressor_t;
 
-/* Blocks until a pipe has a writer. Call decompressor_close even after a failure. */
-int decompressor_open(decompressor_t **decompressor, const char *path, struct error *err);
+/* Blocks until a pipe has a writer. ahead may be NULL. Call decompressor_close even after a
+ * failure. */
+int decompressor_open(decompressor_t **decompressor, const struct source_file *file,
+                      struct read_ahead *ahead, struct error *err);
 
 /* Appends at most DECOMPRESSOR_READ_BYTES to out. Returns how many, which is 0 only at the end. */
 int decompressor_read(decompressor_t *decompressor, struct array *out, struct error *err);

@@ -62,21 +62,22 @@ static int is_marked_as_archive(input_t *input, const char *path, struct error *
     return start.size >= TAR_HEADER_BYTES && memcmp(start.data + TAR_MAGIC_AT, "ustar", 5) == 0;
 }
 
-static int open_stages(input_t *input, const char *path, const struct source_settings *settings,
-                       bool may_be_bare, struct error *err) {
-    if (settings->pipe) TRY(await_pipe(path, settings->pipe_timeout_ms, err));
+static int open_stages(input_t *input, const struct source_file *file, struct read_ahead *ahead,
+                       const struct source_settings *settings, bool may_be_bare,
+                       struct error *err) {
+    if (settings->pipe) TRY(await_pipe(file->path, settings->pipe_timeout_ms, err));
     TRY(open_converter(input, settings->encoding, err));
-    TRY(decompressor_open(&input->decompressor, path, err));
-    int may_be_archive = may_be_bare ? is_marked_as_archive(input, path, err) : 1;
+    TRY(decompressor_open(&input->decompressor, file, ahead, err));
+    int may_be_archive = may_be_bare ? is_marked_as_archive(input, file->path, err) : 1;
     if (may_be_archive <= 0) return may_be_archive;
     return unpacker_open(&input->unpacker, input->decompressor, err);
 }
 
-int input_open(input_t **input, const struct source_file *file,
+int input_open(input_t **input, const struct source_file *file, struct read_ahead *ahead,
                const struct source_settings *settings, bool may_be_bare, struct error *err) {
     *input = calloc(1, sizeof **input);
     if (!*input) return error_memory(err);
-    int rc = open_stages(*input, file->path, settings, may_be_bare, err);
+    int rc = open_stages(*input, file, ahead, settings, may_be_bare, err);
     if (rc < 0) input_close(input);
     return rc;
 }

@@ -1,15 +1,16 @@
-/* input: reads one file or pipe as a stream of bytes. It undoes gzip, bzip2, xz and zstd, unpacks a
- * zip or tar archive of one file, and recodes text to UTF-8. Its errors say what is wrong but not
- * where, since only the caller knows the line. One thread at a time may use an input. */
+/* input: reads one file, pipe or object as a stream of bytes. It undoes gzip, bzip2, xz and zstd,
+ * unpacks a zip or tar archive of one file, and recodes text to UTF-8. Its errors say what is wrong
+ * but not where, since only the caller knows the line. One thread at a time may use an input. */
 #pragma once
 #include "base/array.h"
 #include "source/io/files.h"
+#include "source/io/objects/read_ahead.h"
 
 typedef struct input input_t;
 
 /* Blocks until a pipe has a writer. The settings must outlive *input, which is NULL on failure.
- * may_be_bare says that the content could be any bytes, even a run of NUL. */
-int input_open(input_t **input, const struct source_file *file,
+ * may_be_bare says that the content could be any bytes, even a run of NUL. ahead may be NULL. */
+int input_open(input_t **input, const struct source_file *file, struct read_ahead *ahead,
                const struct source_settings *settings, bool may_be_bare, struct error *err);
 
 /* Appends to out until it holds at least size bytes or the input ends. Returns 1 if there may be

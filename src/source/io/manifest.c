@@ -1,23 +1,40 @@
 #include "source/io/manifest.h"
 
-#include <dirent.h>
-#include <glob.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/array.h"
 #include "base/number.h"
-#include "base/path.h"
 #include "source/io/file_names.h"
+#include "source/io/location.h"
+#include "source/io/objects/url.h"
 #include "source/io/partitions.h"
 
 #define EXPORT_REMEDY "export the table as plain Parquet, or list its current files in 'path'"
 
-static bool folder_has(const char *folder, const char *name) {
+/* Returns 1 if the folder has a file of that name, and 0 if not. */
+static int has_file(const struct manifest *manifest, const char *folder, const char *name,
+                    struct error *err) {
     char path[PATH_MAX];
-    struct error too_long;
-    return path_resolve(path, folder, name, &too_long) == 0 && access(path, F_OK) == 0;
+    if (location_join(path, folder, name, err) < 0) return 0;
+    return folders_has_file(manifest->folders, path, err);
+}
+
+static int has_folder(const struct manifest *manifest, const char *folder, const char *name,
+                      struct error *err) {
+    char path[PATH_MAX];
+    if (location_join(path, folder, name, err) < 0) return 0;
+    return folders_has_folder(manifest->folders, path, err);
+}
+
+/* As folders_read, for a name in a folder. */
+static int read_folder(const struct manifest *manifest, const char *folder, const char *name,
+                       json_t **entries, struct error *err) {
+    char path[PATH_MAX];
+    *entries = NULL;
+    if (location_join(path, folder, name, err) < 0) return 0;
+    return folders_read(manifest->folders, path, entries, err);
 }
 
 static int explain_delta(const char *folder, const char *problem, struct error *err) {
@@ -65,34 +82,41 @@ static int apply_delta_commit(struct manifest *manifest, FILE *commit, struct er
 }
 
 /* Whether the log has a commit or a checkpoint with this number or a higher one. */
-static bool log_goes_on(const char *folder, size_t number) {
-    char path[PATH_MAX];
-    struct error too_long;
-    DIR *log = path_resolve(path, folder, "_delta_log", &too_long) == 0 ? opendir(path) : NULL;
-    if (!log) return false;
-    bool found = false;
-    for (const struct dirent *entry = readdir(log); entry && !found; entry = readdir(log))
-        found = is_digit(entry->d_name[0]) && strtoull(entry->d_name, NULL, 10) >= number;
-    closedir(log);
-    return found;
+static bool log_goes_on(json_t *log, size_t number) {
+    for (void *at = json_object_iter(log); at; at = json_object_iter_next(log, at)) {
+        const char *name = json_object_iter_key(at);
+        if (is_digit(name[0]) && strtoull(name, NULL, 10) >= number) return true;
+    }
+    return false;
 }
 
 /* The log is a series of numbered commits. Old ones may have made way for a checkpoint. */
-static int read_delta_log(struct manifest *manifest, struct error *err) {
+static int apply_delta_log(struct manifest *manifest, json_t *log, struct error *err) {
     size_t commits = 0;
     for (;; commits++) {
         char name[64], path[PATH_MAX];
         snprintf(name, sizeof name, "_delta_log/%020zu.json", commits);
-        TRY(path_resolve(path, manifest->folder, name, err));
-        FILE *commit = fopen(path, "re");
-        if (!commit && errno == ENOENT) break;
-        if (!commit) return error_system(err, "%s: cannot open it", path);
-        int rc = apply_delta_commit(manifest, commit, err);
+        if (!json_object_get(log, file_name_of(name))) break;
+        TRY(location_join(path, manifest->folder, name, err));
+        FILE *commit;
+        int rc = location_open(&commit, path, NULL, err);
+        if (rc == -ENOENT) break;
+        TRY(rc);
+        rc = apply_delta_commit(manifest, commit, err);
         fclose(commit);
         TRY(rc);
     }
-    if (!commits || log_goes_on(manifest->folder, commits))
+    if (!commits || log_goes_on(log, commits))
         return explain_delta(manifest->folder, "no longer has all of its log", err);
+    return 0;
+}
+
+static int read_delta_log(struct manifest *manifest, struct error *err) {
+    json_t *log;
+    int rc = read_folder(manifest, manifest->folder, "_delta_log", &log, err);
+    if (rc == 0) rc = apply_delta_log(manifest, log, err);
+    json_decref(log);
+    TRY(rc);
 
     const char *path;
     json_t *vector;
@@ -108,7 +132,9 @@ static int read_delta_log(struct manifest *manifest, struct error *err) {
 
 /* state.json lists the Arrow files. Others beside them are the caches of map and filter. */
 static int take_saved_state(struct manifest *manifest, const json_t *state, struct error *err) {
-    if (folder_has(manifest->folder, "../dataset_dict.json")) {
+    int is_split = has_file(manifest, manifest->folder, "../dataset_dict.json", err);
+    TRY(is_split);
+    if (is_split) {
         if (manifest->has_split)
             return error_set(err, -EINVAL,
                              "%s: this is one of several splits of a saved DatasetDict; give each "
@@ -129,33 +155,47 @@ static int take_saved_state(struct manifest *manifest, const json_t *state, stru
     return 0;
 }
 
-/* The content of the folder's state.json, or NULL unless that is from datasets.save_to_disk. */
-static json_t *load_saved_state(const char *folder) {
+/* Sets *state to the content of the folder's state.json, if that is from datasets.save_to_disk. */
+static int load_saved_state(const struct manifest *manifest, const char *folder, json_t **state,
+                            struct error *err) {
+    *state = NULL;
+    int has_info = has_file(manifest, folder, "dataset_info.json", err);
+    if (has_info <= 0) return has_info;
     char path[PATH_MAX];
-    struct error too_long;
-    if (path_resolve(path, folder, "state.json", &too_long) < 0) return NULL;
-    json_t *state = folder_has(folder, "dataset_info.json") ? json_load_file(path, 0, NULL) : NULL;
-    if (json_object_get(state, "_data_files")) return state;
-    json_decref(state);
-    return NULL;
+    if (location_join(path, folder, "state.json", err) < 0) return 0;
+    FILE *file;
+    int rc = location_open(&file, path, NULL, err);
+    if (rc < 0) return rc == -ENOENT || !location_is_url(path) ? 0 : rc;
+    json_t *content = json_loadf(file, 0, NULL);
+    fclose(file);
+    if (json_object_get(content, "_data_files"))
+        *state = content;
+    else
+        json_decref(content);
+    return 0;
 }
 
-static bool is_iceberg_data(const char *folder) {
-    char path[PATH_MAX];
-    struct error too_long;
-    if (strcmp(file_name_of(folder), "data") != 0) return false;
-    if (path_resolve(path, folder, "../metadata/*.metadata.json", &too_long) < 0) return false;
-    glob_t matches;
-    bool found = glob(path, GLOB_NOSORT, NULL, &matches) == 0;
-    globfree(&matches);
-    return found;
+/* Returns 1 if the folder is that of a Hudi table or has the data of an Iceberg one, and 0 if not.
+ */
+static int is_unreadable_table(const struct manifest *manifest, const char *folder,
+                               struct error *err) {
+    int rc = has_folder(manifest, folder, ".hoodie", err);
+    if (rc != 0 || strcmp(file_name_of(folder), "data") != 0) return rc;
+    json_t *names;
+    rc = read_folder(manifest, folder, "../metadata", &names, err);
+    for (void *at = json_object_iter(names); at && rc == 0; at = json_object_iter_next(names, at))
+        rc = fnmatch("*.metadata.json", json_object_iter_key(at), FNM_PERIOD) == 0;
+    json_decref(names);
+    return rc;
 }
 
 static int check_files_exist(const struct manifest *manifest, const char *record,
                              struct error *err) {
     for (void *at = json_object_iter(manifest->data_files); at;
          at = json_object_iter_next(manifest->data_files, at)) {
-        if (!folder_has(manifest->folder, json_object_iter_key(at)))
+        int exists = has_file(manifest, manifest->folder, json_object_iter_key(at), err);
+        TRY(exists);
+        if (!exists)
             return error_set(err, -EINVAL, "%s: its %s lists %s, which is missing; copy it again",
                              manifest->folder, record, json_object_iter_key(at));
     }
@@ -165,13 +205,17 @@ static int check_files_exist(const struct manifest *manifest, const char *record
 /* Makes the manifest that of a folder. Returns 1, or 0 if the folder has no record. */
 static int read_record(struct manifest *manifest, const char *folder, struct error *err) {
     if (manifest->data_files && strcmp(folder, manifest->folder) == 0) return 1;
-    if (folder_has(folder, ".hoodie") || is_iceberg_data(folder))
+    int is_unreadable = is_unreadable_table(manifest, folder, err);
+    TRY(is_unreadable);
+    if (is_unreadable)
         return error_set(err, -EINVAL,
                          "%s: this is a Hudi or Iceberg table, whose folder keeps superseded "
                          "rows; " EXPORT_REMEDY,
                          folder);
-    json_t *state = load_saved_state(folder);
-    if (!state && !folder_has(folder, "_delta_log")) return 0;
+    json_t *state;
+    TRY(load_saved_state(manifest, folder, &state, err));
+    int has_record = state ? 1 : has_folder(manifest, folder, "_delta_log", err);
+    if (has_record <= 0) return has_record;
 
     manifest_free(manifest);
     snprintf(manifest->folder, sizeof manifest->folder, "%s", folder);
@@ -187,15 +231,18 @@ static int read_record(struct manifest *manifest, const char *folder, struct err
 static int find_record(struct manifest *manifest, const char *path, struct error *err) {
     char folder[PATH_MAX];
     snprintf(folder, sizeof folder, "%s", path);
-    for (char *slash = strrchr(folder, '/'); slash && slash > folder;
-         slash = strrchr(folder, '/')) {
+    bool is_url = location_is_url(path);
+    const char *top =
+        folder + (is_url ? url_root_size(path) : 1); /* the earliest end of a folder */
+    for (char *slash = strrchr(folder, '/'); slash && slash >= top; slash = strrchr(folder, '/')) {
         *slash = '\0';
         manifest->folder_bytes = (size_t)(slash - folder) + 1;
         int found = read_record(manifest, folder, err);
         if (found != 0) return MIN(found, 0);
     }
     manifest->folder_bytes = 0;
-    int found = path[0] == '/' || path[0] == '.' ? 0 : read_record(manifest, ".", err);
+    bool is_below_here = !is_url && path[0] != '/' && path[0] != '.';
+    int found = is_below_here ? read_record(manifest, ".", err) : 0;
     if (found == 0) manifest_free(manifest);
     return MIN(found, 0);
 }

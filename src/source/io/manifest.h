@@ -6,14 +6,16 @@
 #include <limits.h>
 
 #include "base/error.h"
+#include "source/io/folders.h"
 
-/* The record for the files that were asked about last. All zeros is a new one. */
+/* The record for the files that were asked about last. A new one has only folders set. */
 struct manifest {
-    const char *last_path; /* borrowed */
-    char folder[PATH_MAX]; /* that has the record */
-    size_t folder_bytes;   /* of last_path, which lead to that folder */
-    json_t *data_files;    /* an object whose keys are paths below folder; NULL without a record */
-    bool has_split;        /* an earlier folder was one split of a saved DatasetDict */
+    struct folders *folders; /* borrowed */
+    const char *last_path;   /* borrowed */
+    char folder[PATH_MAX];   /* that has the record */
+    size_t folder_bytes;     /* of last_path, which lead to that folder */
+    json_t *data_files; /* an object whose keys are paths below folder; NULL without a record */
+    bool has_split;     /* an earlier folder was one split of a saved DatasetDict */
 };
 
 /* Sets *is_data, which is true unless a record in a folder of the path leaves the file out. The

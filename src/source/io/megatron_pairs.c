@@ -6,21 +6,31 @@
 
 #include "base/strtab.h"
 #include "source/io/file_names.h"
+#include "source/io/objects/object_glob.h"
+#include "source/io/objects/url.h"
 #include "source/io/walk.h"
 
-/* Writes stem and the suffixes to out. False if there is no such file. */
-static bool find_file(char out[PATH_MAX], struct span stem, const char *suffix,
-                      const char *compression) {
+/* Writes stem and the suffixes to out. Returns 1, or 0 if there is no such file. */
+static int find_file(struct folders *folders, char out[PATH_MAX], struct span stem,
+                     const char *suffix, const char *compression, struct error *err) {
     int size = snprintf(out, PATH_MAX, "%.*s%s%s", (int)stem.size, stem.data, suffix, compression);
-    return size < PATH_MAX && access(out, F_OK) == 0;
+    return size < PATH_MAX ? folders_has_file(folders, out, err) : 0;
 }
 
-bool megatron_index_beside(const char *path, char index_path[PATH_MAX]) {
+/* Writes the name that the index of a .bin would have. False if path is no .bin. */
+static bool name_index(const char *path, char index_path[PATH_MAX]) {
     struct span stem = file_name_without_compression(path);
-    return file_name_drop_suffix(&stem, ".bin") && find_file(index_path, stem, ".idx", "");
+    return file_name_drop_suffix(&stem, ".bin") &&
+           snprintf(index_path, PATH_MAX, "%.*s.idx", (int)stem.size, stem.data) < PATH_MAX;
+}
+
+bool megatron_index_beside(const struct source_file *file, char index_path[PATH_MAX]) {
+    if (!name_index(file->path, index_path)) return false;
+    return source_file_is_object(file) ? file->has_index : access(index_path, F_OK) == 0;
 }
 
 bool megatron_is_index(const char *path) {
+    if (url_has_scheme(path)) return true;
     struct stat status;
     if (stat(path, &status) < 0 || !S_ISREG(status.st_mode)) return false;
     FILE *file = fopen(path, "re");
@@ -31,10 +41,18 @@ bool megatron_is_index(const char *path) {
     return is_whole && memcmp(magic, MEGATRON_MAGIC, sizeof magic) == 0;
 }
 
-const char *megatron_resolve_prefix(const char *path, char index_path[PATH_MAX]) {
-    bool is_prefix = access(path, F_OK) < 0 && find_file(index_path, span_of(path), ".idx", "") &&
-                     megatron_is_index(index_path);
-    return is_prefix ? index_path : path;
+int megatron_is_prefix(struct folders *folders, const char *path, char index_path[PATH_MAX],
+                       struct error *err) {
+    if (url_has_scheme(path)) {
+        bool has_name = strlen(path) > url_root_size(path) && *file_name_of(path);
+        if (!has_name || strpbrk(path, WILDCARDS)) return 0;
+    }
+    int found = find_file(folders, index_path, span_of(path), ".idx", "", err);
+    if (found <= 0) return found;
+    int exists = folders_has_file(folders, path, err);
+    if (exists == 0) exists = folders_has_folder(folders, path, err);
+    TRY(exists);
+    return !exists && megatron_is_index(index_path);
 }
 
 struct pair {
@@ -43,17 +61,21 @@ struct pair {
 };
 
 /* Returns 1, or 0 if the file is no part of a pair. */
-static int find_pair(const char *path, struct pair *pair, struct error *err) {
-    if (megatron_index_beside(path, pair->index)) {
+static int find_pair(struct folders *folders, const char *path, struct pair *pair,
+                     struct error *err) {
+    if (name_index(path, pair->index)) {
         snprintf(pair->tokens, sizeof pair->tokens, "%s", path);
-        return megatron_is_index(pair->index);
+        int has_index = folders_has_file(folders, pair->index, err);
+        return has_index <= 0 ? has_index : megatron_is_index(pair->index);
     }
     struct span stem = span_of(path);
     if (!file_name_drop_suffix(&stem, ".idx") || !megatron_is_index(path)) return 0;
     snprintf(pair->index, sizeof pair->index, "%s", path);
-    if (find_file(pair->tokens, stem, ".bin", "")) return 1;
-    for (const char *const *suffix = compression_suffixes; *suffix; suffix++)
-        if (find_file(pair->tokens, stem, ".bin", *suffix)) return 1;
+    int found = find_file(folders, pair->tokens, stem, ".bin", "", err);
+    for (const char *const *suffix = compression_suffixes; *suffix && found == 0; suffix++)
+        found = find_file(folders, pair->tokens, stem, ".bin", *suffix, err);
+    /* An object that is alone may be anything. If it is Megatron's, its reader refuses it. */
+    if (found != 0 || url_has_scheme(path)) return found;
     return error_set(err, -EINVAL,
                      "%s: this Megatron index has no .bin file beside it; put the one with the "
                      "same name there",
@@ -61,21 +83,31 @@ static int find_pair(const char *path, struct pair *pair, struct error *err) {
 }
 
 struct pairing {
+    struct folders *folders;
     struct array files; /* struct source_file: the new list */
     struct strtab seen; /* the pairs in it */
 };
 
 /* A pair goes by its folder and its name. Its inode would not do: a download cache links files of
  * the same content to one, and two shards may have the same index. */
-static int remember_pair(struct pairing *pairing, const char *index_path, bool *is_new,
-                         struct error *err) {
+static int identify_pair(const char *index_path, char *text, size_t capacity, struct error *err) {
+    if (url_has_scheme(index_path)) {
+        snprintf(text, capacity, "%s", index_path);
+        return 0;
+    }
     const char *name = file_name_of(index_path);
-    char text[PATH_MAX + 64];
-    snprintf(text, sizeof text, "%.*s.", (int)(name - index_path), index_path);
+    snprintf(text, capacity, "%.*s.", (int)(name - index_path), index_path);
     struct stat folder;
     if (stat(text, &folder) < 0) return error_system(err, "%s: cannot read it", text);
-    snprintf(text, sizeof text, "%ju %ju %s", (uintmax_t)folder.st_dev, (uintmax_t)folder.st_ino,
+    snprintf(text, capacity, "%ju %ju %s", (uintmax_t)folder.st_dev, (uintmax_t)folder.st_ino,
              name);
+    return 0;
+}
+
+static int remember_pair(struct pairing *pairing, const char *index_path, bool *is_new,
+                         struct error *err) {
+    char text[PATH_MAX + 64];
+    TRY(identify_pair(index_path, text, sizeof text, err));
     size_t known = pairing->seen.count;
     uint32_t number;
     TRY(strtab_intern_one(&pairing->seen, span_of(text), &number, err));
@@ -90,12 +122,13 @@ static int add_copy(struct pairing *pairing, struct source_file file, const char
         (struct source_file *)((char *)pairing->files.data + pairing->files.size) - 1;
     added->is_named = file.is_named;
     added->is_index = file.is_index;
+    added->has_index = file.has_index;
     return 0;
 }
 
 static int add_file_or_pair(struct pairing *pairing, struct source_file file, struct error *err) {
     struct pair pair;
-    int is_pair = find_pair(file.path, &pair, err);
+    int is_pair = find_pair(pairing->folders, file.path, &pair, err);
     TRY(is_pair);
     if (!is_pair) return add_copy(pairing, file, file.path, err);
     bool is_new;
@@ -103,16 +136,17 @@ static int add_file_or_pair(struct pairing *pairing, struct source_file file, st
     if (!is_new) return 0;
     const char *const paths[] = {pair.tokens, pair.index};
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
-        if (stat(paths[i], &file.status) < 0)
+        if (!url_has_scheme(paths[i]) && stat(paths[i], &file.status) < 0)
             return error_system(err, "%s: cannot read it", paths[i]);
         file.is_index = paths[i] == pair.index;
+        file.has_index = !file.is_index;
         TRY(add_copy(pairing, file, paths[i], err));
     }
     return 0;
 }
 
-int megatron_complete_pairs(struct array *files, struct error *err) {
-    struct pairing pairing = {0};
+int megatron_complete_pairs(struct array *files, struct folders *folders, struct error *err) {
+    struct pairing pairing = {.folders = folders};
     struct source_file *listed = files->data;
     int rc = 0;
     for (size_t i = 0; i < files->size / sizeof *listed; i++) {

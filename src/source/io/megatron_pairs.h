@@ -4,21 +4,24 @@
 #include <limits.h>
 
 #include "base/array.h"
+#include "source/io/folders.h"
 #include "source/io/source_file.h"
 
 #define MEGATRON_MAGIC "MMIDIDX\0\0"
 
-/* Whether path names a .bin file that has an .idx of any content beside it. If so, index_path is
+/* Whether a listed file is a .bin that has an .idx of any content beside it. If so, index_path is
  * that file's. */
-bool megatron_index_beside(const char *path, char index_path[PATH_MAX]);
+bool megatron_index_beside(const struct source_file *file, char index_path[PATH_MAX]);
 
-/* Whether a file starts as Megatron's .idx does. */
+/* Whether a local file starts as Megatron's .idx does. An object is not fetched for this, so each
+ * one passes. */
 bool megatron_is_index(const char *path);
 
-/* Megatron names a pair without any suffix. Returns index_path, set to the .idx, for such a path,
- * and otherwise path. */
-const char *megatron_resolve_prefix(const char *path, char index_path[PATH_MAX]);
+/* Megatron names a pair without any suffix. Returns 1 for such a path, with index_path set to the
+ * .idx, and otherwise 0. */
+int megatron_is_prefix(struct folders *folders, const char *path, char index_path[PATH_MAX],
+                       struct error *err);
 
 /* In an array of struct source_file, puts both files of each pair where the first of them was, and
  * only there. Other files stay as they are. Fails if an .idx has no .bin. */
-int megatron_complete_pairs(struct array *files, struct error *err);
+int megatron_complete_pairs(struct array *files, struct folders *folders, struct error *err);

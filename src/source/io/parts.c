@@ -53,8 +53,9 @@ static void leave_out_some(struct source_files *files, const char *reason, struc
     remove_left_out(files);
 }
 
-static int follow_manifests(struct source_files *files, struct error *err) {
-    struct manifest manifest = {0};
+static int follow_manifests(struct source_files *files, struct folders *folders,
+                            struct error *err) {
+    struct manifest manifest = {.folders = folders};
     int rc = 0;
     size_t data_files = 0;
     for (size_t i = 0; !rc && i < files->count; i++) {
@@ -89,12 +90,12 @@ static void warn_of_numbered_parts(const struct source_files *files, struct repo
 }
 
 int parts_choose(struct source_files *files, const struct source_settings *settings,
-                 struct report *report, struct error *err) {
+                 struct folders *folders, struct report *report, struct error *err) {
     if (files->items[0].is_named) return 0;
     bool is_natural = settings->part_order == PART_ORDER_NATURAL;
     qsort(files->items, files->count, sizeof *files->items,
           is_natural ? compare_naturally : compare_bytes);
-    TRY(follow_manifests(files, err));
+    TRY(follow_manifests(files, folders, err));
     for (size_t i = 0; i < files->count; i++)
         files->items[i].is_left_out = file_name_is_stray(files->items[i].path);
     leave_out_some(files, "not read, as its name marks it as a temporary, backup or side file",
@@ -108,6 +109,7 @@ struct file_identity {
 };
 
 static struct span identity_of(const struct source_file *file, struct file_identity *buffer) {
+    if (source_file_is_object(file)) return span_of(file->path);
     *buffer = (struct file_identity){file->status.st_dev, file->status.st_ino};
     return (struct span){(const char *)buffer, sizeof *buffer};
 }

@@ -9,14 +9,15 @@
 
 #include "base/path.h"
 #include "source/io/file_names.h"
-
-#define WILDCARDS "*?["
+#include "source/io/objects/object_glob.h"
+#include "source/io/objects/url.h"
 
 enum { DEEP_FOLDERS_SHOWN = 10 };
 
 /* The search for the files of one path. */
 struct walk {
     const struct source_settings *settings;
+    struct folders *folders;
     struct report *report;
     struct array *files;      /* struct source_file */
     size_t deep_folder_count; /* folders that were not read because of max_depth */
@@ -117,6 +118,11 @@ static int explain_missing(const char *path, struct error *err) {
             "%s: no such file or folder; if that is a variable, write it as ${NAME} or "
             "${NAME:-DEFAULT}, and set it in the daemon's environment",
             path);
+    if (url_has_scheme(path))
+        return error_set(err, -ENOENT,
+                         "%s: no such object or prefix; check the URL, and write the start of a "
+                         "name as NAME*",
+                         path);
     char folder[PATH_MAX];
     if (path[0] == '/' || path[0] == '~' || !getcwd(folder, sizeof folder))
         return error_set(err, -ENOENT, "%s: no such file or folder; check the path", path);
@@ -154,6 +160,47 @@ static int visit_pattern(struct walk *walk, const char *pattern, struct error *e
     return rc;
 }
 
+static int add_object(struct walk *walk, const char *url, struct error *err) {
+    return walk_add_file(walk->files, url, &(struct stat){.st_mode = S_IFREG}, err);
+}
+
+/* depth is 1 for a folder that a URL names. */
+static int visit_prefix(struct walk *walk, const char *url, int64_t depth, struct error *err) {
+    if (depth > walk->settings->max_depth) {
+        skip_deep_folder(walk, url);
+        return 0;
+    }
+    json_t *entries;
+    TRY(folders_list(walk->folders, url, true, &entries, err));
+    for (void *at = json_object_iter(entries); at; at = json_object_iter_next(entries, at)) {
+        const char *entry = json_object_iter_key(at);
+        struct span name = span_of(entry);
+        bool is_folder = file_name_drop_suffix(&name, "/");
+        char below[PATH_MAX];
+        snprintf(below, sizeof below, "%s/%.*s", url, (int)name.size, name.data);
+        if (file_name_is_hidden(below) || object_marks_folder(entries, entry)) continue;
+        if (!name.size)
+            return error_set(err, -EINVAL,
+                             "%s/: Arrow cannot read keys with two slashes in a row; rename them",
+                             below);
+        TRY(is_folder ? visit_prefix(walk, below, depth + 1, err) : add_object(walk, below, err));
+    }
+    return 0;
+}
+
+static int visit_url(struct walk *walk, const char *url, struct error *err) {
+    struct object_matches matches;
+    int rc = object_glob(&matches, walk->folders, url, err);
+    if (rc == 0 && !json_array_size(matches.objects) && !json_array_size(matches.folders))
+        rc = explain_missing(url, err);
+    for (size_t i = 0; rc == 0 && i < json_array_size(matches.objects); i++)
+        rc = add_object(walk, json_string_value(json_array_get(matches.objects, i)), err);
+    for (size_t i = 0; rc == 0 && i < json_array_size(matches.folders); i++)
+        rc = visit_prefix(walk, json_string_value(json_array_get(matches.folders, i)), 1, err);
+    object_matches_free(&matches);
+    return rc;
+}
+
 static int explain_no_files(const struct walk *walk, const char *path, struct error *err) {
     if (walk->deep_folder_count)
         return error_set(
@@ -166,11 +213,12 @@ static int explain_no_files(const struct walk *walk, const char *path, struct er
 }
 
 int walk_path(struct array *files, const char *path, const struct source_settings *settings,
-              struct report *report, struct error *err) {
-    struct walk walk = {.settings = settings, .report = report, .files = files};
+              struct folders *folders, struct report *report, struct error *err) {
+    struct walk walk = {.settings = settings, .folders = folders, .report = report, .files = files};
     size_t size_before = files->size;
+    if (url_has_scheme(path)) TRY(visit_url(&walk, path, err));
     /* A name that exists is never a pattern, whatever brackets it holds. */
-    if (access(path, F_OK) < 0 && errno == ENOENT)
+    else if (access(path, F_OK) < 0 && errno == ENOENT)
         TRY(visit_pattern(&walk, path, err));
     else
         TRY(visit(&walk, path, NULL, err));

@@ -3,10 +3,12 @@
 #include <assert.h>
 #include <libgen.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/path.h"
 #include "source/io/file_names.h"
+#include "source/io/location.h"
+#include "source/io/objects/url.h"
 
 #define TOKENIZER_FILE "tokenizer.json"
 #define TEMPLATE_FILE "chat_template.jinja"
@@ -40,20 +42,36 @@ static int read_content(FILE *file, const char *path, struct array *content, str
 static int add_file(struct model_files *files, const char *name, const char *path,
                     struct error *err) {
     assert(files->count < MODEL_FILES);
-    FILE *file = fopen(path, "re");
-    if (!file) return error_system(err, "%s: cannot read it", path);
+    FILE *file;
+    if (location_is_url(path)) {
+        TRY(location_open(&file, path, NULL, err));
+    } else {
+        file = fopen(path, "re");
+        if (!file) return error_system(err, "%s: cannot read it", path);
+    }
     files->names[files->count] = name;
     int rc = read_content(file, path, &files->contents[files->count++], err);
     fclose(file);
     return rc;
 }
 
+/* Returns 1, or 0 if there is surely no such file. */
+static int may_exist(const char *path, struct error *err) {
+    if (!location_is_url(path)) return access(path, F_OK) == 0 || errno != ENOENT;
+    struct digest stamp;
+    int rc = location_stamp(path, &stamp, err);
+    if (rc == -ENOENT) return 0;
+    return rc < 0 ? rc : 1;
+}
+
 static int add_folder(struct model_files *files, const char *folder, bool has_template,
                       struct error *err) {
     for (size_t i = 0; i < MODEL_FILES; i++) {
         char path[PATH_MAX];
-        TRY(path_resolve(path, folder, names[i], err));
-        bool is_absent = access(path, F_OK) < 0 && errno == ENOENT;
+        TRY(location_join(path, folder, names[i], err));
+        int exists = may_exist(path, err);
+        TRY(exists);
+        bool is_absent = !exists;
         if (is_absent && strcmp(names[i], TOKENIZER_FILE) == 0)
             return error_set(err, -ENOENT,
                              "it has no " TOKENIZER_FILE "; save_pretrained in Transformers "
@@ -64,24 +82,36 @@ static int add_folder(struct model_files *files, const char *folder, bool has_te
     return 0;
 }
 
+/* Returns 1 for a folder, and 0 for a file. In a store, whatever is no object may be a prefix. */
+static int is_folder(const char *path, struct error *err) {
+    if (location_is_url(path)) {
+        TRY(url_check_root(path, err));
+        if (!*file_name_of(path) || strlen(path) == url_root_size(path)) return 1;
+        int is_object = may_exist(path, err);
+        return is_object < 0 ? is_object : !is_object;
+    }
+    struct stat status;
+    if (stat(path, &status) == 0) return S_ISDIR(status.st_mode);
+    return error_set(err, -ENOENT,
+                     "%s; name a " TOKENIZER_FILE ", a folder with one, or a model on the "
+                     "Hugging Face Hub as hf://ORG/NAME",
+                     strerror(errno));
+}
+
 int model_files_read(struct model_files *files, const char *tokenizer, const char *chat_template,
                      struct error *err) {
     char path[PATH_MAX];
     if (chat_template) {
-        TRY(path_resolve(path, ".", chat_template, err));
+        TRY(location_join(path, ".", chat_template, err));
         if (add_file(files, TEMPLATE_FILE, path, err) < 0) {
             error_prefix(err, "chat_template ");
             return err->code;
         }
     }
-    struct stat status;
-    TRY(path_resolve(path, ".", tokenizer, err));
-    if (stat(path, &status) < 0)
-        return error_set(err, -ENOENT,
-                         "%s; name a " TOKENIZER_FILE ", a folder with one, or a model on the "
-                         "Hugging Face Hub as hf://ORG/NAME",
-                         strerror(errno));
-    if (S_ISDIR(status.st_mode)) return add_folder(files, path, chat_template, err);
+    TRY(location_join(path, ".", tokenizer, err));
+    int names_folder = is_folder(path, err);
+    TRY(names_folder);
+    if (names_folder) return add_folder(files, path, chat_template, err);
     if (strcmp(file_name_of(path), TOKENIZER_FILE) == 0)
         return add_folder(files, dirname(path), chat_template, err);
     return add_file(files, TOKENIZER_FILE, path, err);

@@ -46,13 +46,15 @@ static int map_copy(struct mapping *mapping, struct reader *reader, struct error
 
 int mapping_open(struct mapping *mapping, struct reader *reader, struct error *err) {
     *mapping = (struct mapping){0};
-    if (S_ISREG(reader->file->status.st_mode) && input_is_verbatim(reader->input))
-        return map_original(mapping, reader->file->path, err);
+    const struct source_file *file = reader->file;
+    if (S_ISREG(file->status.st_mode) && !source_file_is_object(file) &&
+        input_is_verbatim(reader->input))
+        return map_original(mapping, file->path, err);
     return map_copy(mapping, reader, err);
 }
 
 void mapping_drop_pages(const struct mapping *mapping) {
-    madvise(mapping->data, mapping->size, MADV_DONTNEED);
+    if (mapping->data) madvise(mapping->data, mapping->size, MADV_DONTNEED);
 }
 
 void mapping_close(struct mapping *mapping) {

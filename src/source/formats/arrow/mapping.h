@@ -1,6 +1,7 @@
 /* mapping: makes the whole of a reader's input available in memory, as Parquet and Arrow need,
- * since they are read from their end. A plain file is mapped as it is. A pipe or a compressed file
- * is first copied to a scratch file. It runs on the thread that is cutting the reader. */
+ * since they are read from their end. A plain file is mapped as it is. A pipe, an object or a
+ * compressed file is first copied to a scratch file. It runs on the thread that is cutting the
+ * reader. */
 #pragma once
 #include "source/formats/reader.h"
 

@@ -8,13 +8,13 @@
 #include "source/formats/arrow/abi.h"
 
 /* The name of the module's struct arrow_module. Its number is the version of this interface. */
-#define ARROW_MODULE_SYMBOL "feederd_arrow_3"
+#define ARROW_MODULE_SYMBOL "feederd_arrow_4"
 
 enum arrow_container { CONTAINER_PARQUET, CONTAINER_FILE, CONTAINER_STREAM };
 
 /* Arrow's words, such as those for why a call failed. */
 struct arrow_words {
-    char text[512];
+    char text[1024];
 };
 
 struct arrow_options {
@@ -38,6 +38,10 @@ struct arrow_module {
     void *(*open)(enum arrow_container container, const void *data, size_t size,
                   struct arrow_options options, struct arrow_contents *contents,
                   struct arrow_words *cause);
+    /* The same for a Parquet file of this size in an object store. Only its footer is fetched, and
+     * later the fields that are read. */
+    void *(*open_object)(const char *url, size_t size, struct arrow_options options,
+                         struct arrow_contents *contents, struct arrow_words *cause);
     /* Names the type of a field of the schema, such as "list<item: int64>". */
     void (*name_type)(void *file, int field, struct arrow_words *name);
     /* Starts a stream of small batches that have only the given fields, which must be at least one,

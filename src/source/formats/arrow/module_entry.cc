@@ -91,16 +91,14 @@ class FlatReader : public arrow::RecordBatchReader {
     std::shared_ptr<arrow::Schema> schema_;
 };
 
-void *open_file(arrow_container container, const void *data, size_t size, arrow_options options,
-                arrow_contents *contents, arrow_words *cause) {
+/* open gives the ModuleFile. */
+template <typename Open>
+void *open_flat(arrow_options options, arrow_contents *contents, arrow_words *cause, Open open) {
     std::unique_ptr<OpenFile> opened;
     *contents = {};
     bool succeeded = attempt(cause, [&] {
         opened = std::make_unique<OpenFile>();
-        auto bytes = std::make_shared<arrow::Buffer>(static_cast<const uint8_t *>(data), size);
-        opened->file = container == CONTAINER_PARQUET
-                           ? open_parquet(bytes, options.has_long_rows, *contents)
-                           : open_ipc(container, bytes, *contents);
+        opened->file = open();
         auto nested = opened->file->schema();
         flatten(nested->fields(), "", {}, options.lists_structs, opened->fields);
         if (opened->fields.empty()) contents->is_empty = true;
@@ -108,6 +106,24 @@ void *open_file(arrow_container container, const void *data, size_t size, arrow_
         PARQUET_THROW_NOT_OK(arrow::ExportSchema(*flat, &contents->schema));
     });
     return succeeded ? opened.release() : nullptr;
+}
+
+void *open_file(arrow_container container, const void *data, size_t size, arrow_options options,
+                arrow_contents *contents, arrow_words *cause) {
+    return open_flat(options, contents, cause, [&] {
+        auto bytes = std::make_shared<arrow::Buffer>(static_cast<const uint8_t *>(data), size);
+        return container == CONTAINER_PARQUET
+                   ? open_parquet(bytes, options.has_long_rows, *contents)
+                   : open_ipc(container, bytes, *contents);
+    });
+}
+
+void *open_object(const char *url, size_t size, arrow_options options, arrow_contents *contents,
+                  arrow_words *cause) {
+    return open_flat(options, contents, cause, [&] {
+        return open_parquet_object(url, static_cast<int64_t>(size), options.has_long_rows,
+                                   *contents);
+    });
 }
 
 void name_type(void *file, int field, arrow_words *name) {
@@ -143,5 +159,9 @@ void close_file(void *file) {
 
 } // namespace
 
-extern "C" __attribute__((visibility("default"))) const arrow_module feederd_arrow_3 = {
-    .open = open_file, .name_type = name_type, .read = read_fields, .close = close_file};
+extern "C" __attribute__((visibility("default")))
+const arrow_module feederd_arrow_4 = {.open = open_file,
+                                      .open_object = open_object,
+                                      .name_type = name_type,
+                                      .read = read_fields,
+                                      .close = close_file};

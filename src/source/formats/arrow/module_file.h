@@ -23,6 +23,8 @@ class ModuleFile {
 /* These fill in all of the contents but the schema. */
 std::unique_ptr<ModuleFile> open_parquet(const std::shared_ptr<arrow::Buffer> &bytes,
                                          bool has_long_rows, arrow_contents &contents);
+std::unique_ptr<ModuleFile> open_parquet_object(const std::string &url, int64_t size,
+                                                bool has_long_rows, arrow_contents &contents);
 std::unique_ptr<ModuleFile> open_ipc(arrow_container container,
                                      const std::shared_ptr<arrow::Buffer> &bytes,
                                      arrow_contents &contents);

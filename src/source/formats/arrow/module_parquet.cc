@@ -9,23 +9,28 @@
 #include <numeric>
 
 #include "source/formats/arrow/module_file.h"
+#include "source/formats/arrow/module_object_file.h"
 
 namespace {
 
 using parquet::arrow::FileReader;
 
 constexpr int64_t min_batch_rows = 256;
+constexpr int64_t object_buffer_bytes = 256 << 10; /* for each column that is read */
 
 /* A file is the magic, the row groups, the footer, and then the footer's size and the magic. */
 constexpr int64_t magic_bytes = 4;
 constexpr int64_t trailer_bytes = 8;
 
+int64_t start_offset(const parquet::ColumnChunkMetaData &column) {
+    if (column.has_dictionary_page() && column.dictionary_page_offset() > 0)
+        return column.dictionary_page_offset();
+    return column.data_page_offset();
+}
+
 /* The offset at which a column chunk ends, with its page indexes and its Bloom filter. */
 int64_t end_offset(const parquet::ColumnChunkMetaData &column) {
-    int64_t start = column.data_page_offset();
-    if (column.has_dictionary_page() && column.dictionary_page_offset() > 0)
-        start = column.dictionary_page_offset();
-    int64_t end = start + column.total_compressed_size();
+    int64_t end = start_offset(column) + column.total_compressed_size();
     for (const auto &index : {column.GetColumnIndexLocation(), column.GetOffsetIndexLocation()})
         if (index) end = std::max(end, index->offset + index->length);
     int64_t bloom_filter_end =
@@ -144,8 +149,9 @@ class LongRowReader : public arrow::RecordBatchReader {
 
 class ParquetFile : public ModuleFile {
   public:
-    ParquetFile(std::shared_ptr<arrow::Buffer> bytes, bool has_long_rows)
-        : bytes_(std::move(bytes)), has_long_rows_(has_long_rows) {
+    ParquetFile(std::shared_ptr<arrow::io::RandomAccessFile> input, bool has_long_rows)
+        : input_(std::move(input)), object_(dynamic_cast<ObjectFile *>(input_.get())),
+          has_long_rows_(has_long_rows) {
         open(arrow::TimeUnit::NANO);
     }
 
@@ -167,6 +173,7 @@ class ParquetFile : public ModuleFile {
             return exceeds_nanoseconds(*reader_->parquet_reader(), leaf);
         };
         if (std::any_of(leaves.begin(), leaves.end(), exceeds)) open(arrow::TimeUnit::MICRO);
+        if (object_) object_->expect(ranges_of(leaves));
 
         std::vector<int> groups(reader_->num_row_groups());
         std::iota(groups.begin(), groups.end(), 0);
@@ -182,14 +189,30 @@ class ParquetFile : public ModuleFile {
     void open(arrow::TimeUnit::type int96_unit) {
         parquet::ReaderProperties file_properties;
         file_properties.set_page_checksum_verification(true);
+        if (object_) { /* a column of one row group may be gigabytes */
+            file_properties.enable_buffered_stream();
+            file_properties.set_buffer_size(object_buffer_bytes);
+        }
         parquet::ArrowReaderProperties properties;
-        properties.set_pre_buffer(false);              /* the bytes are mapped already */
+        properties.set_pre_buffer(false);              /* the bytes are mapped, or fetched ahead */
         properties.set_arrow_extensions_enabled(true); /* which marks UUIDs */
         properties.set_coerce_int96_timestamp_unit(int96_unit);
         parquet::arrow::FileReaderBuilder builder;
-        PARQUET_THROW_NOT_OK(
-            builder.Open(std::make_shared<arrow::io::BufferReader>(bytes_), file_properties));
+        PARQUET_THROW_NOT_OK(builder.Open(input_, file_properties));
         PARQUET_THROW_NOT_OK(builder.properties(properties)->Build(&reader_));
+    }
+
+    /* Where these columns lie in each row group. */
+    std::vector<std::vector<arrow::io::ReadRange>> ranges_of(const std::vector<int> &leaves) {
+        std::vector<std::vector<arrow::io::ReadRange>> groups(metadata().num_row_groups());
+        for (int g = 0; g < metadata().num_row_groups(); g++) {
+            auto group = metadata().RowGroup(g);
+            for (int leaf : leaves) {
+                auto column = group->ColumnChunk(leaf);
+                groups[g].push_back({start_offset(*column), column->total_compressed_size()});
+            }
+        }
+        return groups;
     }
 
     /* In the first row group. A list counts with all of its items. */
@@ -202,20 +225,32 @@ class ParquetFile : public ModuleFile {
         return std::max<int64_t>(values, 1);
     }
 
-    std::shared_ptr<arrow::Buffer> bytes_;
+    std::shared_ptr<arrow::io::RandomAccessFile> input_;
+    ObjectFile *object_; /* the input if that is an object, and otherwise null */
     bool has_long_rows_;
     std::unique_ptr<FileReader> reader_;
 };
 
-} // namespace
-
-std::unique_ptr<ModuleFile> open_parquet(const std::shared_ptr<arrow::Buffer> &bytes,
-                                         bool has_long_rows, arrow_contents &contents) {
-    auto file = std::make_unique<ParquetFile>(bytes, has_long_rows);
+std::unique_ptr<ModuleFile> open_input(std::shared_ptr<arrow::io::RandomAccessFile> input,
+                                       bool has_long_rows, arrow_contents &contents) {
+    auto file = std::make_unique<ParquetFile>(std::move(input), has_long_rows);
     const parquet::FileMetaData &metadata = file->metadata();
     contents.described_bytes = described_size(metadata);
     contents.is_empty = true;
     for (int g = 0; g < metadata.num_row_groups(); g++)
         if (metadata.RowGroup(g)->num_rows() != 0) contents.is_empty = false;
     return file;
+}
+
+} // namespace
+
+std::unique_ptr<ModuleFile> open_parquet(const std::shared_ptr<arrow::Buffer> &bytes,
+                                         bool has_long_rows, arrow_contents &contents) {
+    return open_input(std::make_shared<arrow::io::BufferReader>(bytes), has_long_rows, contents);
+}
+
+std::unique_ptr<ModuleFile> open_parquet_object(const std::string &url, int64_t size,
+                                                bool has_long_rows, arrow_contents &contents) {
+    PARQUET_ASSIGN_OR_THROW(StorePath object, find_store(url));
+    return open_input(std::make_shared<ObjectFile>(object, size), has_long_rows, contents);
 }

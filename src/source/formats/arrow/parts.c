@@ -1,27 +1,12 @@
 #include "source/formats/arrow/parts.h"
 
 #include <assert.h>
-#include <dlfcn.h>
 #include <string.h>
 
 #include "source/io/decompressor.h"
 #include "source/module_path.h"
 
 enum { SCAN_WINDOW_BYTES = 16 << 20 };
-
-/* The module is never unloaded. */
-static int load_module(struct arrow_parts *parts, struct error *err) {
-    const char *path = module_path_find();
-    if (!path) return error_system(err, "cannot find the Parquet module");
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    if (library) parts->module = dlsym(library, ARROW_MODULE_SYMBOL);
-    if (parts->module) return 0;
-    return error_set(err, -ENOTSUP,
-                     "reading Parquet and Arrow needs feederd's Parquet module (%s); to build it, "
-                     "run `pip install pyarrow` or install Arrow's development package, then run "
-                     "`make` again",
-                     dlerror());
-}
 
 int arrow_parts_init(struct arrow_parts *parts, struct reader *reader, bool is_parquet,
                      struct error *err) {
@@ -30,8 +15,13 @@ int arrow_parts_init(struct arrow_parts *parts, struct reader *reader, bool is_p
     parts->options.has_long_rows = request->documents != NULL;
     for (size_t i = 0; i < request->column_count; i++)
         parts->options.lists_structs |= request->columns[i].type == COLUMN_JSON;
-    TRY(load_module(parts, err));
-    return mapping_open(&parts->input, reader, err);
+    parts->module = module_load(ARROW_MODULE_SYMBOL, "reading Parquet and Arrow", err);
+    if (!parts->module) return err->code;
+    /* A small object has been fetched already. */
+    bool is_large_object =
+        source_file_is_object(reader->file) && reader->file->status.st_size > OBJECT_HEAD_BYTES;
+    if (is_large_object && is_parquet && input_is_verbatim(reader->input)) parts->object = reader;
+    return parts->object ? 0 : mapping_open(&parts->input, reader, err);
 }
 
 static void close_file(struct arrow_parts *parts) {
@@ -46,6 +36,9 @@ void arrow_parts_free(struct arrow_parts *parts) {
 
 int arrow_parts_explain_damage(const struct arrow_parts *parts, const char *cause,
                                struct error *err) {
+    const char *fetch_failure = cause ? strstr(cause, OBJECT_FETCH_FAILED) : NULL;
+    if (fetch_failure)
+        return object_store_explain(fetch_failure + strlen(OBJECT_FETCH_FAILED), err);
     return error_set(err, -EBADMSG, "cannot read it as %s (%s); " DAMAGE_REMEDY,
                      parts->is_parquet ? "Parquet" : "Arrow", cause ? cause : "no cause given");
 }
@@ -119,6 +112,24 @@ static int open_parquet(struct arrow_parts *parts, struct arrow_contents *conten
     return open_up_to_joint(parts, CONTAINER_PARQUET, PARQUET_MAGIC, contents, err);
 }
 
+/* If the footer does not account for every byte, the object may be several files. Only a copy of
+ * all of it can tell. */
+static int open_object(struct arrow_parts *parts, struct arrow_contents *contents,
+                       struct error *err) {
+    struct reader *reader = parts->object;
+    parts->object = NULL;
+    size_t size = (size_t)reader->file->status.st_size;
+    struct arrow_words cause;
+    parts->file =
+        parts->module->open_object(reader->file->path, size, parts->options, contents, &cause);
+    if (!parts->file) return arrow_parts_explain_damage(parts, cause.text, err);
+    if (contents->described_bytes == size) return 0;
+    contents->schema.release(&contents->schema);
+    close_file(parts);
+    TRY(mapping_open(&parts->input, reader, err));
+    return open_parquet(parts, contents, err);
+}
+
 static int open_stream(struct arrow_parts *parts, struct arrow_contents *contents,
                        struct error *err) {
     struct arrow_words cause;
@@ -133,6 +144,7 @@ int arrow_parts_open_next(struct arrow_parts *parts, struct arrow_contents *cont
                           struct error *err) {
     assert(arrow_parts_has_next(parts));
     close_file(parts);
+    if (parts->object) return open_object(parts, contents, err);
     if (parts->is_parquet) return open_parquet(parts, contents, err);
     if (has_at(&parts->input, parts->next_offset, ARROW_FILE_MAGIC))
         return open_up_to_joint(parts, CONTAINER_FILE, ARROW_FILE_MAGIC, contents, err);

@@ -10,9 +10,10 @@ struct arrow_parts {
     const struct arrow_module *module;
     bool is_parquet;
     struct arrow_options options;
-    struct mapping input;
-    size_t next_offset; /* of the part after the open one */
-    void *file;         /* the module's handle for the open part, or NULL */
+    struct reader *object; /* the reader, while it has an object that is to be opened in place */
+    struct mapping input;  /* empty for an object that is read in place */
+    size_t next_offset;    /* of the part after the open one */
+    void *file;            /* the module's handle for the open part, or NULL */
 };
 
 /* Call arrow_parts_free even after a failure. */
@@ -21,7 +22,7 @@ int arrow_parts_init(struct arrow_parts *parts, struct reader *reader, bool is_p
 void arrow_parts_free(struct arrow_parts *parts);
 
 static inline bool arrow_parts_has_next(const struct arrow_parts *parts) {
-    return parts->next_offset < parts->input.size;
+    return parts->object || parts->next_offset < parts->input.size;
 }
 
 /* Closes the open part, and opens the next. On success the caller must release contents->schema. */

@@ -13,6 +13,7 @@
 #include "source/formats/tokens/token_file.h"
 #include "source/io/decompressor.h"
 #include "source/io/file_names.h"
+#include "source/io/location.h"
 #include "source/io/megatron_pairs.h"
 
 enum { VERSION_AT = 9, TYPE_AT = 17, SEQUENCES_AT = 18, STARTS_AT = 26, HEADER_BYTES = 34 };
@@ -123,15 +124,27 @@ static int check_index_size(const struct megatron_index *index, struct error *er
     return explain_damage(index, "does not have the size that its header gives", err);
 }
 
-static int read_header(struct megatron_index *index, struct token_type *type, struct error *err) {
-    char header[HEADER_BYTES];
-    if (!megatron_is_index(index->path))
+/* An object is copied to a scratch file, and that is opened again for each array. */
+static int open_arrays(struct megatron_index *index, const char *scratch_folder,
+                       struct error *err) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s", index->path);
+    if (location_is_url(index->path)) {
+        TRY(location_open(&index->arrays[LENGTHS], index->path, scratch_folder, err));
+        snprintf(path, sizeof path, "/proc/self/fd/%d", fileno(index->arrays[LENGTHS]));
+    }
+    if (!megatron_is_index(path))
         return explain_damage(index, "does not start as Megatron's do", err);
     for (size_t i = 0; i < ARRAY_COUNT; i++) {
-        index->arrays[i] = fopen(index->path, "re");
+        if (!index->arrays[i]) index->arrays[i] = fopen(path, "re");
         if (!index->arrays[i])
             return error_system(err, "cannot open its index %s", file_name_of(index->path));
     }
+    return 0;
+}
+
+static int read_header(struct megatron_index *index, struct token_type *type, struct error *err) {
+    char header[HEADER_BYTES];
     if (fread(header, sizeof header, 1, index->arrays[LENGTHS]) != 1)
         return explain_damage(index, "ends within its header", err);
     if (token_load(header + VERSION_AT, 8) != 1)
@@ -173,10 +186,11 @@ static int start(struct reader *reader, struct error *err) {
     struct megatron_index *index = calloc(1, sizeof *index);
     if (!index) return error_memory(err);
     file->bounds = (struct token_bounds){next_document, free_index, index};
-    if (!megatron_index_beside(reader->file->path, index->path))
+    if (!megatron_index_beside(reader->file, index->path))
         return error_set(err, -EINVAL,
                          "this is not a NAME.bin with a NAME.idx beside it; Megatron data needs "
                          "both, and the .idx must be a whole file that is not compressed");
+    TRY(open_arrays(index, reader->request->scratch_folder, err));
     TRY(read_header(index, &file->type, err));
     TRY(count_tokens(index, err));
     TRY(seek_first_document(index, err));

@@ -57,7 +57,7 @@ static bool is_text(struct span bytes) {
 
 static int refuse_other_content(const struct reader *reader, struct error *err) {
     char index_path[PATH_MAX];
-    if (megatron_index_beside(reader->file->path, index_path))
+    if (megatron_index_beside(reader->file, index_path))
         return error_set(err, -EINVAL,
                          "%s lies beside it, so it is no bare array; set format: megatron, or "
                          "move that file away",
