@@ -89,6 +89,7 @@ CXX_FLAGS = -Isrc -fPIC -fvisibility=hidden -Wall -Wextra $(WERROR)
 JSON_FLAGS = $(CXX_FLAGS) -std=c++17 -DNDEBUG
 PARQUET_FLAGS = $(CXX_FLAGS) $(ARROW_FLAGS) -std=c++20
 PARQUET_SOURCES := $(wildcard src/source/formats/arrow/*.cc)
+PARQUET_HEADERS := $(wildcard $(addprefix src/source/,formats/arrow/module*.h formats/arrow/abi.h io/objects/object_module.h))
 PARQUET_OBJECTS := $(PARQUET_SOURCES:%.cc=$(BUILD)/obj/%.o)
 PARQUET_MODULE = $(if $(ARROW_LIBRARIES),$(BUILD)/lib/feederd/parquet.so)
 
@@ -126,7 +127,7 @@ $(JSON_PARSER): $(wildcard src/source/formats/json/parser.*) Makefile | $(BUILD)
 	@echo "  CXX $<"
 	@$(CXX) $(JSON_FLAGS) $$(cat $(BUILD)/modules.flags) $(CFLAGS) $(SANITIZE_$(SANITIZE)) -c $(filter %.cc,$^) -o $@
 
-$(PARQUET_OBJECTS): $(BUILD)/obj/%.o: %.cc $(addprefix src/source/formats/arrow/,module.h module_file.h abi.h) $(ARROW_FILES)
+$(PARQUET_OBJECTS): $(BUILD)/obj/%.o: %.cc $(PARQUET_HEADERS) $(ARROW_FILES)
 	@mkdir -p $(@D)
 	@echo "  CXX $<"
 	@$(CXX) $(PARQUET_FLAGS) -O2 -c $< -o $@
