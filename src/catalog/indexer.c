@@ -174,18 +174,6 @@ static bool cache_is_current(struct indexer *indexer, bool warn) {
     return rc == 0;
 }
 
-/* A file that was being written would be served in part, and cached as if whole. */
-static int check_unchanged(const struct indexer *indexer, struct error *err) {
-    for (size_t list = 0; list < FILE_LISTS; list++)
-        for (size_t i = 0; i < indexer->files[list].count; i++)
-            if (source_file_changed(&indexer->files[list].items[i]))
-                return error_set(
-                    err, -EIO,
-                    "%s: it changed while it was being read; start again once it is complete",
-                    indexer->files[list].items[i].path);
-    return 0;
-}
-
 static int add_fingerprint(const struct indexer *indexer, const char *name, enum store_role role,
                            struct error *err) {
     struct digest digest =
@@ -213,7 +201,8 @@ static int build(struct indexer *indexer, struct error *err) {
     };
     TRY(kind->index(&job, err));
     subwords_close(&indexer->subwords);
-    TRY(check_unchanged(indexer, err));
+    /* A file that was being written would be served in part, and cached as if whole. */
+    TRY(source_files_check_unchanged(indexer->files, err));
     json_int_t bad_rows = json_integer_value(json_object_get(indexer->info, "bad_rows"));
     if (bad_rows) report_note(&indexer->report, LOG_WARNING, "bad rows skipped: %lld", bad_rows);
     TRY(add_fingerprint(indexer, "fingerprint", STORE_CANONICAL, err));
