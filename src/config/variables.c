@@ -6,6 +6,7 @@
 #include "base/array.h"
 #include "base/log.h"
 #include "base/path.h"
+#include "source/io/objects/url.h"
 #include "wire/endpoint.h"
 
 #define NAME_LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZ_abcdefghijklmnopqrstuvwxyz"
@@ -115,9 +116,12 @@ static int append_expanded(struct array *out, const char *text, struct variable_
 /* What is not text is left for the option tables to refuse. */
 static int expand_value(json_t *value, struct variable_rules rules, struct error *err) {
     const char *text = json_string_value(value);
-    if (!text || !strstr(text, "${")) return 0;
+    if (!text) return 0;
+    TRY(url_refuse_secrets(text, err)); /* before any message can quote it */
+    if (!strstr(text, "${")) return 0;
     struct array expanded = {0};
     int rc = append_expanded(&expanded, text, rules, err);
+    if (!rc) rc = url_refuse_secrets(expanded.data, err);
     if (!rc && json_string_set(value, expanded.data) < 0) rc = error_memory(err);
     array_free(&expanded);
     return rc;
