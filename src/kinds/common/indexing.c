@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "base/fraction.h"
+#include "source/io/location.h"
 #include "source/rows/bad_value.h"
 #include "source/rows/survey.h"
 
@@ -88,8 +89,8 @@ int kind_read_json(const struct index_job *job, const json_t *paths, json_t **va
         return error_set(err, -EINVAL, "%s: this is %zu files; name the one JSON file",
                          json_string_value(json_array_get(paths, 0)), files->count);
     const char *path = files->items[0].path;
-    FILE *file = fopen(path, "re");
-    if (!file) return error_system(err, "%s: cannot open it", path);
+    FILE *file;
+    TRY(location_open(&file, path, job->scratch_folder, err));
     /* Skips a byte order mark. If the read fails, Jansson meets the same fault and reports it. */
     if (fscanf(file, BYTE_ORDER_MARK) == EOF) clearerr(file);
     json_error_t fault;

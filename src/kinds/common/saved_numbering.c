@@ -6,6 +6,7 @@
 
 #include "kinds/common/indexing.h"
 #include "kinds/common/saved_numbering_text.h"
+#include "source/io/location.h"
 
 #define JSON_REMEDY "; use a list as `feederctl --json lookup` prints it"
 
@@ -16,9 +17,10 @@ enum likely_form {
     LIKELY_JSON,
 };
 
-static int guess_form(const char *path, enum likely_form *form, struct error *err) {
-    FILE *file = fopen(path, "re");
-    if (!file) return error_system(err, "%s: cannot open it", path);
+static int guess_form(const struct index_job *job, const char *path, enum likely_form *form,
+                      struct error *err) {
+    FILE *file;
+    TRY(location_open(&file, path, job->scratch_folder, err));
 
     int first = getc(file);
     while (first > 0 && strchr(BYTE_ORDER_MARK " \t\r\n", first)) first = getc(file);
@@ -102,7 +104,7 @@ static int read_either_form(struct strtab *names, const struct index_job *job,
                                   .may_guess = saved->usually_text,
                                   .names_are_ids = !saved->reserved};
     enum likely_form form = saved->usually_text ? SURELY_TEXT : LIKELY_JSON;
-    if (!is_fifo) TRY(guess_form(path, &form, err));
+    if (!is_fifo) TRY(guess_form(job, path, &form, err));
     if (form == SURELY_TEXT) return saved_numbering_read_text(names, job, &text, err);
 
     json_t *json;
