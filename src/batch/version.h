@@ -16,6 +16,7 @@ struct version {
     struct dataset *dataset;   /* that it belongs to, or NULL outside a daemon */
     double used_at;            /* when a client last used it, by clock_seconds */
     bool is_kept;              /* its file had a name of its own in the cache when it was opened */
+    bool awaits_recheck;       /* it is served on the strength of an earlier check */
     bool has_foreign_infer;    /* its infer split is from another infer_path than the dataset's */
     struct version *next_open; /* in the list of all that the daemon has open */
     struct version *older;     /* the next in its dataset's list of superseded versions */

@@ -13,6 +13,7 @@
 
 #include "base/array.h"
 #include "base/log.h"
+#include "store/seal.h"
 #include "store/store.h"
 #include "store/writer.h"
 
@@ -57,7 +58,7 @@ int cache_index_name(struct cache_name *name, const struct dataset_config *confi
     free(settings);
     if (folder) digest_chain(&digest, folder, strlen(folder));
     /* A later layout or reader makes another index from the same files, under another name. */
-    uint32_t revisions[] = {config->kind->layout, READER_REVISION};
+    uint32_t revisions[] = {config->kind ? config->kind->layout : 0, READER_REVISION};
     if (revisions[0] || revisions[1]) digest_chain(&digest, revisions, sizeof revisions);
     *name = index_name(digest_hex(digest).text, "");
     return 0;
@@ -155,7 +156,7 @@ static void sweep_file(int folder, const char *name, int mode, double seconds) {
     if (fd < 0) return;
     struct stat held, named;
     if (flock(fd, LOCK_EX | LOCK_NB) < 0) {
-        futimens(fd, NULL); /* it is in use, which must show even if its daemon is killed */
+        seal_keeping_touch(fd, 0); /* it is in use, which must show even if its daemon is killed */
     } else if (fstat(fd, &held) == 0 && age_of(&held) >= seconds &&
                fstatat(folder, name, &named, 0) == 0 && path_same_file(&held, &named) &&
                unlinkat(folder, name, 0) == 0) {
@@ -180,8 +181,13 @@ void cache_sweep(const char *cache_dir, double seconds, const json_t *spared) {
         bool is_spared = json_object_get(spared, entry->d_name) ||
                          json_object_get(spared, index_name(entry->d_name, "").text);
         double limit = is_spared ? INFINITY : MAX(seconds, GRACE_SECONDS);
+        bool is_part = strcmp(rest, ".part") == 0;
         if (fnmatch("-v*.index" STORE_TEMPORARY_SUFFIX, rest, 0) == 0)
             sweep_file(dirfd(folder), entry->d_name, mode, -INFINITY); /* its writer can cope */
+        else if (is_part && is_spared) /* this keeps other daemons from removing it */
+            utimensat(dirfd(folder), entry->d_name, NULL, AT_SYMLINK_NOFOLLOW);
+        else if (fnmatch(".part*", rest, 0) == 0 && !json_object_get(spared, CACHE_ALL_PARTS))
+            sweep_file(dirfd(folder), entry->d_name, mode, limit);
         else if (fnmatch("-v*.index", rest, 0) == 0 || fnmatch("-*.version", rest, 0) == 0)
             sweep_file(dirfd(folder), entry->d_name, mode, limit);
     }

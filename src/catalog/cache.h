@@ -5,6 +5,7 @@
  * "<hash of the dataset's name>-<fingerprint>.version" is a hard link to an index, which keeps that
  * version after it has been replaced. A fingerprint does not cover the infer split, so a dataset
  * that has one puts "-<hash of infer_path>" before the fingerprint.
+ * "<hash of a source file and the settings>.part" has that file's encoded rows.
  *
  * A file's mtime says when it was last used. A file that any daemon has open is locked. */
 #pragma once
@@ -41,6 +42,8 @@ struct kept_version {
 /* Looks for a version that was used within so many seconds. fingerprint may be any text. */
 bool cache_find_version(struct kept_version *found, const char *cache_dir,
                         const struct cache_name *prefix, const char *fingerprint, double seconds);
+
+#define CACHE_ALL_PARTS "*.part" /* as a key of `spared` below */
 
 /* Removes the files that have been unused for so many seconds, and any that a killed indexer has
  * left behind. It spares those whose names, without a tokenizer's hash, are keys of the object

@@ -70,7 +70,7 @@ struct catalog_counts catalog_count(const struct catalog *catalog) {
     for (const struct dataset *dataset = catalog_first(catalog); dataset;
          dataset = catalog_next(dataset)) {
         counts.all++;
-        counts.ready += dataset->current != NULL;
+        counts.ready += dataset->current || dataset->built_shard;
         counts.loading += dataset_is_loading(dataset);
         counts.failed += !dataset_is_loading(dataset) && dataset->error.code;
     }
@@ -104,7 +104,18 @@ static void end_sweep(struct pool_job *job) {
     atomic_store(&catalog->sweeping, false);
 }
 
-/* An indexer may be about to use its file, however old that is. NULL if out of memory. */
+static int spare_parts(json_t *files, const struct dataset *dataset) {
+    if (dataset->indexer) return json_object_set_new(files, CACHE_ALL_PARTS, json_true());
+    if (!dataset->current) return 0;
+    const json_t *parts = json_object_get(store_meta(dataset->current->store), "parts_used");
+    int rc = 0;
+    for (size_t i = 0; i < json_array_size(parts); i++)
+        rc |= json_object_set_new(files, json_string_value(json_array_get(parts, i)), json_true());
+    return rc;
+}
+
+/* An indexer may be about to use its file, however old that is, and the next reload needs the parts
+ * of the current index. NULL if out of memory. */
 static json_t *files_to_spare(const struct catalog *catalog) {
     json_t *files = json_object();
     int rc = 0;
@@ -112,6 +123,7 @@ static json_t *files_to_spare(const struct catalog *catalog) {
          dataset = catalog_next(dataset)) {
         for (size_t i = 0; dataset->indexer && i < COUNT_OF(dataset->index_names); i++)
             rc |= json_object_set_new(files, dataset->index_names[i].text, json_true());
+        rc |= spare_parts(files, dataset);
         if (dataset->verifier)
             rc |= json_object_set_new(files, dataset->verified_file.name.text, json_true());
     }
@@ -148,6 +160,7 @@ void catalog_stop(struct catalog *catalog, int signal_number) {
     for (struct dataset *dataset = catalog->first; dataset; dataset = dataset->next) {
         indexer_task_signal(dataset->indexer, signal_number);
         indexer_task_signal(dataset->verifier, signal_number);
+        indexer_task_signal(dataset->rechecker, signal_number);
     }
 }
 

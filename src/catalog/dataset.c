@@ -25,8 +25,9 @@ static indexer_task_t *queue_task(struct dataset *dataset, json_t *request,
                                   struct indexer_task_calls calls) {
     struct dataset_context *shared = dataset->shared;
     json_t *common =
-        json_pack("{sssisIss}", "name", dataset->name, "daemon", getpid(), "threads",
-                  (json_int_t)shared->config->server.threads, "python", shared->settings->python);
+        json_pack("{sssisIsssI}", "name", dataset->name, "daemon", getpid(), "threads",
+                  (json_int_t)shared->config->server.threads, "python", shared->settings->python,
+                  "verify_first", (json_int_t)shared->settings->verify_first);
     if (json_object_update_new(request, common) < 0) {
         json_decref(request);
         return NULL;
@@ -43,6 +44,7 @@ static struct version *open_result(struct dataset *dataset, struct indexer_resul
     if (version_new(&version, dataset, dataset->name, &result->store, &result->error) < 0)
         return NULL;
     version->is_kept = result->kept;
+    version->awaits_recheck = result->unverified;
     return version;
 }
 
@@ -70,6 +72,7 @@ static bool is_sound_and_same_file(const struct version *known, const struct ver
 /* Takes over the caller's hold on version. */
 static void make_current(struct dataset *dataset, struct version *version) {
     if (dataset->current && is_sound_and_same_file(dataset->current, version)) {
+        dataset->current->awaits_recheck = version->awaits_recheck;
         version_release(&version);
         return;
     }
@@ -81,12 +84,14 @@ static void make_current(struct dataset *dataset, struct version *version) {
 }
 
 static void take_result(struct dataset *dataset, struct indexer_result *result) {
-    struct version *version = open_result(dataset, result);
-    dataset->error = result->error;
+    struct version *version = result->built_shard ? NULL : open_result(dataset, result);
+    dataset->error = result->error.code ? result->error : result->stale;
+    dataset->is_stale = version && result->stale.code;
+    dataset->built_shard = result->built_shard;
     dataset->loads++;
-    dataset->failed_loads += !version;
-    if (version) {
-        make_current(dataset, version);
+    dataset->failed_loads += dataset->error.code != 0;
+    if (version) make_current(dataset, version);
+    if (!result->error.code) {
         dataset->cached = result->cached;
         dataset->load_seconds = clock_seconds() - dataset->started_at;
     }
@@ -101,7 +106,7 @@ static void on_loaded(void *context, struct indexer_result *result) {
     dataset->shared->cache_changed = true;
     if (dataset->shared->stopping || !dataset->settings) return;
     bool outdated = dataset->new_settings;
-    bool left_pipes_unread = !result->error.code && !result->store;
+    bool left_pipes_unread = !result->error.code && !result->store && !result->built_shard;
     if (!outdated && !left_pipes_unread) take_result(dataset, result);
     if (dataset->load_again) start_load(dataset);
 }
@@ -110,8 +115,14 @@ static void on_loaded(void *context, struct indexer_result *result) {
  * what was read from them is lost. */
 static void start_load(struct dataset *dataset) {
     bool is_lost = !dataset->current && !*dataset->suspect.text && !dataset->error.code;
-    json_t *request =
-        json_pack("{sOsb}", "keys", dataset->settings, "pipes", dataset->new_settings || is_lost);
+    const json_t *index_flags = dataset->shared->index_flags;
+    json_t *request = json_pack("{sOsbsbsb}", "keys", dataset->settings, "pipes",
+                                dataset->new_settings || is_lost, "may_skip_verifying",
+                                !index_flags, "may_be_stale", !index_flags && !dataset->current);
+    if (index_flags && json_object_update(request, (json_t *)index_flags) < 0) {
+        json_decref(request);
+        request = NULL;
+    }
     dataset->load_again = false;
     dataset->new_settings = false;
     set_progress(dataset, INDEXER_QUEUED);
@@ -155,6 +166,7 @@ int dataset_load(struct dataset *dataset, const struct dataset_config *dataset_c
 }
 
 void dataset_retire(struct dataset *dataset) {
+    indexer_task_signal(dataset->rechecker, SIGTERM);
     indexer_task_signal(dataset->indexer, SIGTERM);
     json_decref(dataset->settings);
     dataset->settings = NULL;
@@ -206,7 +218,9 @@ static void start_verifier(struct dataset *dataset, const char *fingerprint,
                            const struct kept_version *file) {
     snprintf(dataset->being_verified.text, sizeof dataset->being_verified.text, "%s", fingerprint);
     dataset->verified_file = *file;
-    json_t *request = json_pack("{ssss}", "fingerprint", fingerprint, "file", file->name.text);
+    bool is_suspect = strcmp(fingerprint, dataset->suspect.text) == 0;
+    json_t *request = json_pack("{sssssb}", "fingerprint", fingerprint, "file", file->name.text,
+                                "may_skip_verifying", !is_suspect);
     dataset->verifier =
         queue_task(dataset, request, (struct indexer_task_calls){.done = on_verified});
     indexer_task_hurry(dataset->verifier);
@@ -305,8 +319,39 @@ bool dataset_has_replaced(const struct version *version) {
     return strcmp(stamp_of(current), stamp_of(version)) == 0 && store_is_deleted(version->store);
 }
 
+/* The indexer has reported any damage already, which leads to a repair. */
+static void on_rechecked(void *context, struct indexer_result *result) {
+    struct dataset *dataset = context;
+    const char *fingerprint = dataset->being_rechecked.text;
+    dataset->rechecker = NULL;
+    if (dataset->shared->stopping || !dataset->settings) return;
+    if (result->error.code)
+        log_write(LOG_WARNING, "%s: version %s failed its check in the background: %s",
+                  dataset->name, fingerprint, result->error.message);
+    else
+        log_write(LOG_INFO, "%s: version %s passed its check in the background", dataset->name,
+                  fingerprint);
+}
+
+static void start_rechecker(struct dataset *dataset) {
+    struct version *version = dataset->current;
+    if (!version || !version->awaits_recheck) version = dataset->older;
+    while (version && !version->awaits_recheck) version = version->older;
+    if (!version) return;
+    version->awaits_recheck = false;
+    struct kept_version file;
+    if (!find_in_cache(dataset, version->fingerprint, INFINITY, &file)) return;
+    snprintf(dataset->being_rechecked.text, sizeof dataset->being_rechecked.text, "%s",
+             version->fingerprint);
+    json_t *request = json_pack("{sssssb}", "fingerprint", version->fingerprint, "file",
+                                file.name.text, "background", true);
+    dataset->rechecker =
+        queue_task(dataset, request, (struct indexer_task_calls){.done = on_rechecked});
+}
+
 void dataset_tick(struct dataset *dataset) {
     repair(dataset);
+    if (!dataset->rechecker) start_rechecker(dataset);
     older_versions_expire(&dataset->older, keep_seconds(dataset));
     double now = clock_seconds();
     if (now - dataset->deletions_checked_at < DELETION_CHECK_SECONDS) return;

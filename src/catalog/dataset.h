@@ -11,6 +11,8 @@ struct dataset_context {
     char folder[PATH_MAX];                  /* of the latest config, where relative paths start */
     const struct server_settings *settings; /* as they are now */
     void (*on_change)(const struct dataset *dataset); /* loading has come further, or has ended */
+    /* With --index, an object of what its flags add to each task. NULL in a daemon that serves. */
+    const json_t *index_flags;
     struct indexer_queue indexers;
     struct open_versions versions;
     bool cache_changed; /* an indexer has ended since the last sweep of the cache began */
@@ -32,7 +34,7 @@ struct stream_counts {
 struct dataset {
     struct dataset_context *shared;
     char *name;
-    const struct kind *kind;
+    const struct kind *kind; /* NULL for a published index */
     json_t *settings;        /* NULL once it has left the config */
     json_t *readers;         /* NULL if anyone may read it */
     struct version *current; /* NULL until a load has succeeded, and while it is being repaired */
@@ -46,6 +48,8 @@ struct dataset {
     char progress[128];
     struct error error; /* of the last load; its code is 0 after success */
     bool cached;        /* the last load found a current index in the cache */
+    bool is_stale;      /* it could not reach the sources, and took the last index instead */
+    bool built_shard;   /* it was only to build some parts, and has */
     double started_at, load_seconds;
     bool load_again;   /* another load is to start when the running one ends */
     bool new_settings; /* the settings have changed since the last load started */
@@ -58,6 +62,9 @@ struct dataset {
     /* The fingerprint of the version that was current when its file was tampered with, until that
      * has been verified. */
     struct digest_text suspect;
+    /* Verifies a version that was served unverified. NULL unless that is going on. */
+    indexer_task_t *rechecker;
+    struct digest_text being_rechecked;
 
     double deletions_checked_at;
     uint64_t loads, failed_loads;

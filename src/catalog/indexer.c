@@ -1,6 +1,5 @@
 #include "catalog/indexer.h"
 
-#include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -10,41 +9,19 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/path.h"
 #include "base/temporary.h"
-#include "catalog/cache.h"
-#include "config/dataset_config.h"
-#include "kinds/common/lookup.h"
+#include "catalog/indexer/build.h"
+#include "catalog/indexer/cached.h"
+#include "catalog/indexer/messages.h"
+#include "catalog/indexer/published.h"
+#include "source/io/location.h"
 #include "wire/message.h"
 
 enum { NICENESS = 10 };
 
 /* Another daemon's lock is polled, because the holder may rename the file and keep it locked. A
  * sweep of the cache takes it too, but only for a moment. */
-enum { POLL_MS = 10, SILENT_LOCK_POLLS = 10 };
-
-/* How long a process that has the index open for writing is given to finish. */
-enum { WRITER_POLLS = 200 };
-
-struct indexer {
-    const char *cache_dir, *name;
-    const char *wanted_fingerprint; /* empty, unless the task is to verify a kept version */
-    size_t threads;
-    struct dataset_config dataset_config;
-    struct report report;
-    struct source_files files[FILE_LISTS];
-    subwords_t *subwords;     /* NULL if the dataset has no pretrained tokenizer */
-    struct digest_text stamp; /* changes when a source file does */
-    char folder[PATH_MAX];    /* of the config */
-    struct cache_name index_name;
-    char path[PATH_MAX]; /* of the index */
-    store_writer_t *writer;
-    store_t *store; /* the index once it is known to be sound, with a lease that keeps it so */
-    json_t *info;
-    bool cached;
-    bool kept;
-    bool postponed;
-};
+enum { SILENT_LOCK_POLLS = 10 };
 
 static void *await_termination(void *signals) {
     int number;
@@ -76,182 +53,6 @@ static void *allocate_json(size_t size) {
     temporary_exit(1);
 }
 
-static void send_message(json_t *message) {
-    json_dumpf(message, stdout, JSON_COMPACT);
-    putchar('\n');
-    fflush(stdout);
-    json_decref(message);
-}
-
-static void send_warning(const struct indexer *indexer, struct error *cause) {
-    error_prefix(cause, "%s: ", indexer->name);
-    send_message(json_pack("{ss}", "warning", cause->message));
-}
-
-static void send_progress(const char *text) {
-    send_message(json_pack("{ss}", "progress", text));
-}
-
-static void send_waits(void) {
-    send_message(json_pack("{sb}", "waits", true));
-}
-
-static int set_index(struct indexer *indexer, const char *name, struct error *err) {
-    snprintf(indexer->index_name.text, sizeof indexer->index_name.text, "%s", name);
-    return path_resolve(indexer->path, indexer->cache_dir, name, err);
-}
-
-static int name_index(struct indexer *indexer, struct error *err) {
-    if (!getcwd(indexer->folder, sizeof indexer->folder))
-        return error_system(err, "cannot find the config's folder");
-    bool relative = false;
-    for (size_t list = 0; list < FILE_LISTS; list++)
-        for (size_t i = 0; i < indexer->files[list].count; i++)
-            relative |= indexer->files[list].items[i].path[0] != '/';
-    struct cache_name name;
-    TRY(cache_index_name(&name, &indexer->dataset_config, relative ? indexer->folder : NULL, err));
-    if (indexer->subwords) cache_add_tokenizer(&name, subwords_digest(indexer->subwords));
-    return set_index(indexer, name.text, err);
-}
-
-/* Checks that the open index is the one that was asked for. */
-typedef int check_fn(const struct indexer *indexer, struct error *err);
-
-static int fail_for_writer(struct error *err) {
-    return error_set(err, -EBADMSG, "another process has it open for writing");
-}
-
-static int open_with_lease(struct indexer *indexer, struct error *err) {
-    TRY(store_open(&indexer->store, indexer->path, err));
-    for (size_t polls = 0; !store_take_lease(indexer->store); polls++) {
-        if (polls == WRITER_POLLS) return fail_for_writer(err);
-        clock_sleep_ms(POLL_MS);
-    }
-    return 0;
-}
-
-/* Opens and checks the index, and tells the daemon of any damage, as it may be serving that file.
- * The index stays open if it is sound. */
-static int check_index(struct indexer *indexer, check_fn *check, struct error *err) {
-    struct stat status;
-    bool exists = stat(indexer->path, &status) == 0;
-    int rc = open_with_lease(indexer, err);
-    if (!rc) rc = check(indexer, err);
-    if (!rc) rc = store_verify(indexer->store, indexer->threads, err);
-    if (!rc) {
-        store_check_lease(indexer->store);
-        if (!store_is_damaged(indexer->store)) return 0;
-        rc = fail_for_writer(err);
-    }
-    store_close(&indexer->store);
-    if (rc == -EBADMSG && exists)
-        send_message(
-            json_pack("{s[II]}", "damaged", (json_int_t)status.st_dev, (json_int_t)status.st_ino));
-    return rc;
-}
-
-/* Fails with -ESTALE if the sources have changed since. feederd 0.1.0 did not record the name. */
-static int check_current(const struct indexer *indexer, struct error *err) {
-    const store_t *store = indexer->store;
-    const char *written_as = wire_text(store_meta(store), "name");
-    if (*written_as && strcmp(written_as, indexer->index_name.text) != 0)
-        return error_set(err, -EBADMSG, "another index has been copied over it");
-    if (strcmp(wire_text(store_meta(store), "stamp"), indexer->stamp.text) != 0)
-        return error_set(err, -ESTALE, "its sources have changed");
-    if (store_layout(store) != indexer->dataset_config.kind->layout)
-        return error_set(err, -EBADMSG, "it has another layout");
-    return 0;
-}
-
-static bool cache_is_current(struct indexer *indexer, bool warn) {
-    if (source_files_piped(indexer->files)) return false;
-    struct error fault;
-    int rc = check_index(indexer, check_current, &fault);
-    if (rc < 0 && rc != -ENOENT && rc != -ESTALE && warn) {
-        error_prefix(&fault, "rebuilding the cache %s: ", indexer->path);
-        send_warning(indexer, &fault);
-    }
-    return rc == 0;
-}
-
-static int add_fingerprint(const struct indexer *indexer, const char *name, enum store_role role,
-                           struct error *err) {
-    struct digest digest =
-        store_writer_fingerprint(indexer->writer, role, indexer->dataset_config.kind->name);
-    return json_object_set_new(indexer->info, name, json_string(digest_hex(digest).text)) < 0
-               ? error_memory(err)
-               : 0;
-}
-
-static int build(struct indexer *indexer, struct error *err) {
-    const struct kind *kind = indexer->dataset_config.kind;
-    indexer->info = json_pack("{sssns{}s[]}", "kind", kind->name, "fingerprint", "rows", "lookups");
-    if (!indexer->info) return error_memory(err);
-    struct index_job job = {
-        .settings = indexer->dataset_config.settings,
-        .source = &indexer->dataset_config.source,
-        .files = indexer->files,
-        .threads = indexer->threads,
-        .report = &indexer->report,
-        .scratch_folder = indexer->cache_dir,
-        .subwords = indexer->subwords,
-        .writer = indexer->writer,
-        .keys = indexer->dataset_config.resolved,
-        .info = indexer->info,
-    };
-    TRY(kind->index(&job, err));
-    subwords_close(&indexer->subwords);
-    /* A file that was being written would be served in part, and cached as if whole. */
-    TRY(source_files_check_unchanged(indexer->files, err));
-    json_int_t bad_rows = json_integer_value(json_object_get(indexer->info, "bad_rows"));
-    if (bad_rows) report_note(&indexer->report, LOG_WARNING, "bad rows skipped: %lld", bad_rows);
-    TRY(add_fingerprint(indexer, "fingerprint", STORE_CANONICAL, err));
-    if (indexer->files[SPLIT_INFER].count)
-        TRY(add_fingerprint(indexer, "infer_fingerprint", STORE_INFER, err));
-    json_t *meta =
-        json_pack("{sssssOsO}", "name", indexer->index_name.text, "stamp", indexer->stamp.text,
-                  "info", indexer->info, "notes", indexer->report.notes);
-    int rc = store_writer_finish(indexer->writer, kind->layout, meta, err);
-    json_decref(meta);
-    TRY(rc);
-    return store_writer_commit(indexer->writer, err);
-}
-
-static const char *fingerprint_of(const store_t *store) {
-    return wire_text(json_object_get(store_meta(store), "info"), "fingerprint");
-}
-
-/* Links the index as a version, so that it can still be served once a newer one has replaced it. */
-static void keep_version(struct indexer *indexer) {
-    const store_t *store = indexer->store;
-    store_mark_used(store, 0);
-    store_use_huge_pages(store);
-    struct cache_name prefix =
-        cache_version_prefix(indexer->name, &indexer->dataset_config, indexer->folder);
-    struct error fault;
-    int rc = cache_keep_version(indexer->path, indexer->cache_dir, &prefix, fingerprint_of(store),
-                                &fault);
-    indexer->kept = rc == 0;
-    if (rc < 0) {
-        error_prefix(&fault, "once superseded, this version will not outlast a restart: ");
-        send_warning(indexer, &fault);
-    }
-}
-
-static int check_version(const struct indexer *indexer, struct error *err) {
-    if (strcmp(indexer->wanted_fingerprint, fingerprint_of(indexer->store)) != 0)
-        return error_set(err, -EBADMSG, "it has another fingerprint");
-    return 0;
-}
-
-static int verify_version(struct indexer *indexer, const char *file, struct error *err) {
-    TRY(set_index(indexer, file, err));
-    indexer->kept = true;
-    int rc = check_index(indexer, check_version, err);
-    if (rc < 0) error_prefix(err, "%s: ", indexer->path);
-    return rc;
-}
-
 static int start_writing(struct indexer *indexer, struct error *err) {
     for (size_t polls = 0;; polls++) {
         int rc = store_writer_new(&indexer->writer, indexer->path, indexer->threads, err);
@@ -260,7 +61,7 @@ static int start_writing(struct indexer *indexer, struct error *err) {
             send_waits();
             send_progress("waiting for another indexer, which is writing the same index");
         }
-        clock_sleep_ms(POLL_MS);
+        clock_sleep_ms(INDEXER_POLL_MS);
     }
 }
 
@@ -276,79 +77,138 @@ static void make_stamp(struct indexer *indexer) {
     indexer->stamp = digest_hex(stamp);
 }
 
-struct comparison {
-    const struct indexer *indexer;
-    const store_t *previous;
-};
-
-static void warn_of_moved_ids(void *context) {
-    const struct comparison *comparison = context;
-    const struct indexer *indexer = comparison->indexer;
-    const char *const *lookups = indexer->dataset_config.kind->mapped_lookups;
-    for (size_t i = 0; lookups && lookups[i]; i++) {
-        if (!lookup_has_moved_ids(comparison->previous, indexer->store, lookups[i])) continue;
-        struct error warning;
-        error_set(&warning, -ESTALE,
-                  "some %s ids now stand for other names than in the previous version, so its "
-                  "embeddings do not fit; to keep ids stable, set %s_map to a saved lookup",
-                  lookups[i], lookups[i]);
-        send_warning(indexer, &warning);
-    }
-}
-
-/* Builds the index, opens it, and compares it with the one that it replaces, if there is one. */
+/* Builds or copies the index, opens it, and compares it with any that it replaces. */
 static int rebuild(struct indexer *indexer, struct error *err) {
     store_t *previous = NULL;
     struct error absent;
     store_open(&previous, indexer->path, &absent);
-    int rc = build(indexer, err);
+    int rc = indexer->dataset_config.published ? published_fetch(indexer, err)
+                                               : build_index(indexer, err);
     store_writer_destroy(&indexer->writer); /* while that is open, there can be no lease */
-    if (!rc) rc = open_with_lease(indexer, err);
-    if (!rc && previous)
-        store_read(previous, warn_of_moved_ids, &(struct comparison){indexer, previous});
+    if (!rc) rc = cached_open(indexer, err);
+    if (!rc && previous) build_warn_of_moved_ids(indexer, previous);
     store_close(&previous);
     return rc;
 }
 
+static bool is_relative(const char *path) {
+    return path[0] != '/' && !location_is_url(path);
+}
+
+static bool has_relative_paths(const struct indexer *indexer) {
+    if (indexer->dataset_config.published) return is_relative(indexer->dataset_config.published);
+    for (size_t list = 0; list < FILE_LISTS; list++)
+        for (size_t i = 0; i < indexer->files[list].count; i++)
+            if (is_relative(indexer->files[list].items[i].path)) return true;
+    return false;
+}
+
+static int make_cache_folder(const struct indexer *indexer, struct error *err) {
+    int rc = path_make_folder(indexer->cache_dir, 0700, err);
+    if (rc < 0) error_prefix(err, "cache_dir: ");
+    return rc;
+}
+
 static int find_or_build(struct indexer *indexer, bool may_build, struct error *err) {
-    make_stamp(indexer);
-    TRY(name_index(indexer, err));
-    indexer->cached = cache_is_current(indexer, may_build);
+    TRY(cached_name_index(indexer, has_relative_paths(indexer), err));
+    indexer->cached = cached_is_current(indexer, may_build);
     indexer->postponed = !indexer->cached && !may_build;
     if (indexer->cached || indexer->postponed) return 0;
 
-    int rc = path_make_folder(indexer->cache_dir, 0700, err);
-    if (rc < 0) {
-        error_prefix(err, "cache_dir: ");
-        return rc;
-    }
+    TRY(make_cache_folder(indexer, err));
     TRY(start_writing(indexer, err));
     /* Another daemon may have built it while we waited for the lock. */
-    indexer->cached = cache_is_current(indexer, false);
+    indexer->cached = cached_is_current(indexer, false);
     if (!indexer->cached) return rebuild(indexer, err);
     store_writer_destroy(&indexer->writer);
     return 0;
 }
 
-static int run(struct indexer *indexer, const json_t *task, struct error *err) {
-    const char *culprit;
-    json_int_t daemon = wire_int(task, "daemon");
-    if (daemon && daemon != getppid()) /* it died too early for us to be sent SIGTERM */
-        return error_set(err, -ESRCH, "the daemon has ended");
-    if (*indexer->wanted_fingerprint) return verify_version(indexer, wire_text(task, "file"), err);
-    TRY(dataset_config_read(&indexer->dataset_config, json_object_get(task, "keys"), &culprit,
-                            err));
+/* Finds the sources, and sets the stamp. */
+static int find_sources(struct indexer *indexer, struct error *err) {
+    if (indexer->dataset_config.published) return published_stamp(indexer, err);
     TRY(source_files_list(indexer->files, &indexer->dataset_config.source, &indexer->report, err));
+    make_stamp(indexer);
+    return 0;
+}
+
+static int open_tokenizer(struct indexer *indexer, struct error *err) {
+    struct subwords_keys keys = dataset_config_subwords(&indexer->dataset_config);
+    if (!keys.tokenizer) return 0;
+    const char *python = wire_text(indexer->task, "python");
+    return subwords_open(&indexer->subwords, keys, python, &indexer->report, err);
+}
+
+/* For a daemon that would otherwise have nothing to serve. err says why the sources are missing. */
+static int use_last_index(struct indexer *indexer, const struct error *err) {
+    struct error ignored;
+    bool is_wanted = json_is_true(json_object_get(indexer->task, "may_be_stale"));
+    if (!is_wanted || open_tokenizer(indexer, &ignored) < 0 || !cached_find_last(indexer))
+        return err->code;
+    indexer->cached = true;
+    indexer->stale = *err;
+    cached_keep_version(indexer);
+    return 0;
+}
+
+static int load(struct indexer *indexer, struct error *err) {
+    const json_t *task = indexer->task;
+    int rc = find_sources(indexer, err);
+    if (rc == -EHOSTUNREACH) return use_last_index(indexer, err);
+    TRY(rc);
     bool is_piped = source_files_piped(indexer->files);
     if (is_piped && !json_is_true(json_object_get(task, "pipes"))) return 0;
     if (is_piped) send_waits();
-    struct subwords_keys keys = dataset_config_subwords(&indexer->dataset_config);
-    const char *python = wire_text(task, "python");
-    if (keys.tokenizer) TRY(subwords_open(&indexer->subwords, keys, python, &indexer->report, err));
+    TRY(open_tokenizer(indexer, err));
     bool may_build = is_piped || !json_is_false(json_object_get(task, "may_build"));
+    if (wire_int(task, "shards")) {
+        indexer->postponed = !may_build;
+        if (indexer->postponed) return 0;
+        TRY(make_cache_folder(indexer, err));
+        return build_shard(indexer, err);
+    }
     TRY(find_or_build(indexer, may_build, err));
-    if (!indexer->postponed) keep_version(indexer);
+    if (indexer->postponed) return 0;
+    cached_keep_version(indexer);
+    const char *publish = wire_text(task, "publish");
+    return *publish ? published_put(indexer, publish, err) : 0;
+}
+
+/* Nobody waits for this, and it may take hours. */
+static int verify_in_background(struct indexer *indexer, const char *file, struct error *err) {
+    send_waits();
+    indexer->threads = 1;
+    TRY(cached_verify_version(indexer, file, err));
+    store_use_huge_pages(indexer->store);
     return 0;
+}
+
+static int run(struct indexer *indexer, struct error *err) {
+    const json_t *task = indexer->task;
+    json_int_t daemon = wire_int(task, "daemon");
+    if (daemon && daemon != getppid()) /* it died too early for us to be sent SIGTERM */
+        return error_set(err, -ESRCH, "the daemon has ended");
+    if (json_object_get(task, "background"))
+        return verify_in_background(indexer, wire_text(task, "file"), err);
+    if (*indexer->wanted_fingerprint)
+        return cached_verify_version(indexer, wire_text(task, "file"), err);
+    if (!getcwd(indexer->folder, sizeof indexer->folder))
+        return error_system(err, "cannot find the config's folder");
+    const char *culprit;
+    TRY(dataset_config_read(&indexer->dataset_config, json_object_get(task, "keys"), &culprit,
+                            err));
+    return load(indexer, err);
+}
+
+static void send_result(const struct indexer *indexer) {
+    if (indexer->postponed) {
+        send_message(json_pack("{sb}", "postponed", true));
+        return;
+    }
+    const char *stale = indexer->stale.code ? indexer->stale.message : NULL;
+    send_message(json_pack("{sssbsbsbsbss*}", "index", indexer->index_name.text, "cached",
+                           indexer->cached, "kept", indexer->kept, "unverified",
+                           indexer->unverified, "shard", indexer->built_shard, "stale", stale));
 }
 
 /* The daemon closes its end of our output once it has a lease of its own. */
@@ -374,26 +234,23 @@ int indexer_main(const char *cache_dir, const char *folder) {
     setenv("TZ", "UTC0", 1); /* for strptime's %s */
 
     json_t *task = json_loadf(stdin, 0, NULL);
-    struct indexer indexer = {.cache_dir = cache_dir,
+    struct indexer indexer = {.task = task,
+                              .cache_dir = cache_dir,
                               .name = wire_text(task, "name"),
                               .wanted_fingerprint = wire_text(task, "fingerprint"),
                               .threads = (size_t)wire_int(task, "threads")};
     struct error err;
     report_init(&indexer.report, send_progress);
-    int rc = chdir(folder) == 0 ? run(&indexer, task, &err)
-                                : error_system(&err, "cannot enter %s", folder);
+    int rc =
+        chdir(folder) == 0 ? run(&indexer, &err) : error_system(&err, "cannot enter %s", folder);
     subwords_close(&indexer.subwords);
     store_writer_destroy(&indexer.writer);
     if (rc < 0)
         send_message(json_pack("{ss}", "error", err.message));
-    else if (indexer.postponed)
-        send_message(json_pack("{sb}", "postponed", true));
     else
-        send_message(json_pack("{sssbsb}", "index", indexer.index_name.text, "cached",
-                               indexer.cached, "kept", indexer.kept));
+        send_result(&indexer);
     if (rc == 0 && indexer.store && wire_int(task, "daemon")) await_daemon();
     store_close(&indexer.store);
-    json_decref(indexer.info);
     json_decref(task);
     source_files_free(indexer.files);
     report_free(&indexer.report);

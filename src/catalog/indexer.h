@@ -1,4 +1,5 @@
-/* indexer: the child process that makes sure that one dataset has a sound, current index file.
+/* indexer: the child process that makes sure that one dataset has a sound, current index file. The
+ * folder indexer/ has its steps.
  *
  * It runs as "feederd --indexer CACHE_DIR FOLDER", where relative paths start at FOLDER. It reads a
  * task, which is a JSON object, from standard input:
@@ -7,11 +8,16 @@
  * - "threads": how many to use.
  * - "daemon": the process id of the daemon, if there is one.
  * - "python": the interpreter for a pretrained tokenizer.
+ * - "verify_first": the size in bytes above which an index is sealed (see store/seal.h).
+ * - "may_skip_verifying": whether such a sealed index may be handed over as it is.
  * - "keys": the dataset's config keys.
  * - "pipes": whether sources that are pipes may be read.
  * - "may_build": if false, it only looks for a current index in the cache.
+ * - "may_be_stale": whether the last index will do if an object store cannot be reached.
+ * - "publish", "parts", "shard" and "shards": from the flags of --index, if they are given.
  *
- * To only verify a version, "fingerprint" and "file" take the place of the last three.
+ * To only verify a version, "fingerprint" and "file" take the place of "keys" and what follows it.
+ * With "background", that version is being served already.
  *
  * It writes one JSON object to a line on standard output. Any number of these come first:
  *
@@ -20,8 +26,8 @@
  * - {"damaged": [device, inode]}: that file has failed a check.
  *
  * The last is {"error": text}, or {"postponed": true} if it would have to build and may not, or
- * {"index": file name, "cached": bool, "kept": bool}. The file name is empty if there were pipes
- * that it was not to read. "kept" says that it has a version's link.
+ * {"index": file name, ...} with the other fields of a struct indexer_result. The file name is
+ * empty for a shard, and if there were pipes that it was not to read.
  *
  * It holds a lease on the index from before it verifies that until the daemon has its own, so the
  * file cannot change in between. */

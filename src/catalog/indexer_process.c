@@ -81,6 +81,12 @@ static void take_message(struct indexer_process *process, const json_t *message)
         result->postponed = json_is_true(json_object_get(message, "postponed"));
         result->cached = json_is_true(json_object_get(message, "cached"));
         result->kept = json_is_true(json_object_get(message, "kept"));
+        result->unverified = json_is_true(json_object_get(message, "unverified"));
+        result->built_shard = json_is_true(json_object_get(message, "shard"));
+        if (*wire_text(message, "stale"))
+            error_format(&result->stale, -EHOSTUNREACH,
+                         "the last index is served, and may be out of date: %s",
+                         wire_text(message, "stale"));
         process->answered = true;
     }
 }

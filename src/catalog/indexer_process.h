@@ -12,7 +12,10 @@ struct indexer_result {
     store_t *store;
     bool postponed; /* it needs a build, which was not allowed */
     bool cached;
-    bool kept; /* the index has a version's link */
+    bool kept;          /* the index has a version's link */
+    bool unverified;    /* it is sealed, and its checksums are still to be verified again */
+    bool built_shard;   /* the task was only to build some parts */
+    struct error stale; /* its code is 0 unless the sources could not be reached */
 };
 
 /* There is a call for each of the indexer's messages but the warnings, which go to the log. */

@@ -36,12 +36,15 @@ static void show_notes(const struct dataset *dataset, bool to_output) {
 }
 
 static const char *origin(const struct dataset *dataset) {
-    return dataset->cached ? "read from the cache" : "indexed";
+    if (dataset->cached) return "read from the cache";
+    return dataset->kind ? "indexed" : "copied and checked";
 }
 
 void load_log_write(const struct dataset *dataset) {
     if (dataset->indexer) {
         show_progress(dataset, false);
+    } else if (dataset->is_stale) {
+        log_write(LOG_WARNING, "%s: %s", dataset->name, dataset->error.message);
     } else if (dataset->error.code) {
         log_write(LOG_ERROR, "%s: %s%s", dataset->name,
                   dataset->current ? "reload failed, so the data stays as before: " : "",
@@ -66,8 +69,14 @@ void load_log_print(const struct dataset *dataset) {
         load_log_write(dataset);
         return;
     }
-    printf("%s: %s in %.2f s\n", dataset->name, origin(dataset), dataset->load_seconds);
-    show_notes(dataset, true);
-    options_print_values(stdout, "  ", dataset->current->info);
+    if (dataset->built_shard) {
+        printf("%s: this shard is done, after %.2f s\n", dataset->name, dataset->load_seconds);
+    } else {
+        bool is_published = json_object_get(dataset->shared->index_flags, "publish");
+        printf("%s: %s%s in %.2f s\n", dataset->name, origin(dataset),
+               is_published ? " and published" : "", dataset->load_seconds);
+        show_notes(dataset, true);
+        options_print_values(stdout, "  ", dataset->current->info);
+    }
     fflush(stdout);
 }

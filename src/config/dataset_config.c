@@ -19,6 +19,16 @@ const struct option_spec access_setting_table[] = {
     {0},
 };
 
+const struct option_spec published_setting_table[] = {
+    {"index", 0, OPTION_TEXT, .help = "the path or URL of a published index, NAME.feed",
+     .paths = true},
+    {0},
+};
+
+static bool is_published(const json_t *given) {
+    return json_object_get(given, "index") != NULL;
+}
+
 static int find_kind(const json_t *given, const struct kind **kind, const char **culprit,
                      struct error *err) {
     *culprit = "kind";
@@ -36,10 +46,12 @@ static int find_kind(const json_t *given, const struct kind **kind, const char *
 
 int dataset_config_expand(json_t *given, const char *folder, const char **culprit,
                           struct error *err) {
-    const struct kind *kind;
-    TRY(find_kind(given, &kind, culprit, err));
     /* Only this dataset fails then, for lack of its files, and the others are served. */
     struct variable_rules rules = {.folder = folder, .may_be_unset = true};
+    if (is_published(given))
+        return variables_expand(given, published_setting_table, rules, culprit, err);
+    const struct kind *kind;
+    TRY(find_kind(given, &kind, culprit, err));
     TRY(variables_expand(given, source_setting_table, rules, culprit, err));
     return variables_expand(given, kind->settings, rules, culprit, err);
 }
@@ -145,9 +157,36 @@ static int take_readers(struct dataset_config *dataset_config, struct error *err
     return 0;
 }
 
+static int read_published(struct dataset_config *dataset_config, const char **culprit,
+                          struct error *err) {
+    const char *key;
+    json_t *value;
+    json_object_foreach (dataset_config->given, key, value) {
+        if (has_row(published_setting_table, key) || has_row(access_setting_table, key)) continue;
+        *culprit = key;
+        return error_set(err, -EINVAL,
+                         "a published index is served as it was built; remove either '%s' or "
+                         "'index'",
+                         excerpt(span_of(key)).text);
+    }
+    struct option_group groups[] = {{published_setting_table, &dataset_config->published},
+                                    {access_setting_table, NULL}};
+    struct option_reading reading = {.noun = "key", .given = dataset_config->given};
+    int rc = options_read(&reading, groups, COUNT_OF(groups), err);
+    dataset_config->resolved = reading.resolved;
+    *culprit = reading.culprit;
+    TRY(rc);
+    *culprit = "index";
+    if (!dataset_config->published || !*dataset_config->published)
+        return error_set(err, -EINVAL, "index has no value; give the path or URL of a .feed file");
+    *culprit = "readers";
+    return take_readers(dataset_config, err);
+}
+
 int dataset_config_read(struct dataset_config *dataset_config, json_t *given, const char **culprit,
                         struct error *err) {
     *dataset_config = (struct dataset_config){.given = json_incref(given)};
+    if (is_published(given)) return read_published(dataset_config, culprit, err);
     TRY(find_kind(given, &dataset_config->kind, culprit, err));
     TRY(refuse_stream_options(dataset_config, culprit, err));
     dataset_config->settings = calloc(1, dataset_config->kind->settings_size);
@@ -185,6 +224,6 @@ void dataset_config_free(struct dataset_config *dataset_config) {
 
 struct subwords_keys dataset_config_subwords(const struct dataset_config *dataset_config) {
     const struct kind *kind = dataset_config->kind;
-    if (!kind->subwords_keys) return (struct subwords_keys){0};
+    if (!kind || !kind->subwords_keys) return (struct subwords_keys){0};
     return kind->subwords_keys(dataset_config->settings);
 }

@@ -3,7 +3,10 @@
 #include "kinds/kind.h"
 
 struct dataset_config {
+    /* A dataset has one of these two. A published one has no sources and no settings. */
     const struct kind *kind;
+    const char *published; /* the path or URL in its key `index` */
+
     struct source_settings source;
     /* For each of the source's lists of files that is a side table. */
     struct side_source {
@@ -19,6 +22,7 @@ struct dataset_config {
 };
 
 extern const struct option_spec access_setting_table[];
+extern const struct option_spec published_setting_table[];
 
 /* Expands the environment variables in the paths of a dataset's keys, in place. Do so only once,
  * before dataset_config_read. On failure *culprit is the key at fault. */

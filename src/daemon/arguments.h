@@ -10,8 +10,9 @@ enum mode { MODE_SERVE, MODE_CHECK, MODE_INDEX, MODE_HELP, MODE_VERSION };
 struct arguments {
     enum mode mode;
     const char *config_path;
-    json_t *overrides; /* an object of server settings that win over the config's */
-    pid_t parent;      /* the process to stop with, or 0 */
+    json_t *overrides;   /* an object of server settings that win over the config's */
+    json_t *index_flags; /* an object of the flags that go with --index, as in catalog/indexer.h */
+    pid_t parent;        /* the process to stop with, or 0 */
 };
 
 /* Call arguments_free after success or failure. */

@@ -5,6 +5,7 @@
 
 #include "catalog/load_log.h"
 #include "net/auth.h"
+#include "source/io/location.h"
 
 /* type is S_IFDIR or S_IFSOCK. A path with nothing at it passes, since the daemon will make it. */
 static int check_file_type(const char *setting, const char *path, mode_t type, struct error *err) {
@@ -38,8 +39,22 @@ static int check_tokenizer(const struct dataset_config *dataset_config, struct r
     return 0;
 }
 
+static bool check_published(const struct config_dataset *dataset) {
+    char location[PATH_MAX];
+    struct digest stamp;
+    struct error err;
+    int rc = location_join(location, ".", dataset->dataset_config.published, &err);
+    if (!rc) rc = location_stamp(location, &stamp, &err);
+    if (rc < 0)
+        log_write(LOG_ERROR, "%s: %s", dataset->name, err.message);
+    else
+        printf("%s: ok, a published index\n", dataset->name);
+    return rc == 0;
+}
+
 /* Whether the dataset's files can be listed. Says so either way. */
 static bool check_dataset(const struct config_dataset *dataset) {
+    if (dataset->dataset_config.published) return check_published(dataset);
     struct source_files files[FILE_LISTS];
     struct report report;
     struct error err;

@@ -57,6 +57,7 @@ static int read_config(struct reload *reload, struct error *err) {
     reload->settings.indexers = config.server.indexers;
     reload->settings.idle_timeout_ms = config.server.idle_timeout_ms;
     reload->settings.keep_versions_ms = config.server.keep_versions_ms;
+    reload->settings.verify_first = config.server.verify_first;
     log_set_level((enum log_level)config.server.log_level);
     return 0;
 }

@@ -196,9 +196,10 @@ int server_run(const struct config *config, pid_t parent, struct error *err) {
     return rc;
 }
 
-int server_index(const struct config *config, struct error *err) {
+int server_index(const struct config *config, const json_t *flags, struct error *err) {
     struct server server = {0};
     TRY(start_loop(&server, config, load_log_print, err));
+    server.catalog.shared.index_flags = flags;
     int rc = catalog_load(&server.catalog, config, err);
     uv_run(&server.loop, UV_RUN_DEFAULT);
     struct catalog_counts counts = catalog_count(&server.catalog);

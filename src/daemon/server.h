@@ -6,5 +6,6 @@
  * reloads. */
 int server_run(const struct config *config, pid_t parent, struct error *err);
 
-/* Loads the datasets and prints what was read, without serving. Fails if any of them fails. */
-int server_index(const struct config *config, struct error *err);
+/* Loads the datasets and prints what was read, without serving. Fails if any of them fails. flags
+ * is the arguments' index_flags. */
+int server_index(const struct config *config, const json_t *flags, struct error *err);

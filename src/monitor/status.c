@@ -31,7 +31,7 @@ static json_t *dataset_status(const struct dataset *dataset) {
     const struct kind *kind = current ? current->kind : dataset->kind;
     json_t *status = json_object();
     put(&status, "name", json_string(dataset->name));
-    put(&status, "kind", json_string(kind->name));
+    put(&status, "kind", json_string(kind ? kind->name : "published"));
     put(&status, "state", json_string(dataset_state(dataset)));
     if (dataset_is_loading(dataset)) put_optional_text(status, "progress", dataset->progress);
     if (dataset->error.code) put_optional_text(status, "error", dataset->error.message);

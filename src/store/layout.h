@@ -3,8 +3,8 @@
  *   header | array | array | ... | directory
  *
  * Arrays start on 64-byte offsets. The directory is JSON: {"arrays": {name: [offset, size,
- * digest]}, "meta": {...}}. The header holds the directory's digest, so the directory and every
- * array are covered by a checksum. */
+ * digest, role]}, "meta": {...}}. The header holds the directory's digest, so the directory and
+ * every array are covered by a checksum. */
 #pragma once
 #include "base/array.h"
 #include "base/hash.h"
@@ -17,8 +17,8 @@ enum {
     STORE_PIECE = 1 << 20, /* the bytes of an array that are hashed together */
 };
 
-/* The fields of an array's entry in the directory. */
-enum { STORE_ENTRY_OFFSET, STORE_ENTRY_SIZE, STORE_ENTRY_DIGEST };
+/* The fields of an array's entry in the directory. feederd 0.1.0 wrote no role. */
+enum { STORE_ENTRY_OFFSET, STORE_ENTRY_SIZE, STORE_ENTRY_DIGEST, STORE_ENTRY_ROLE };
 
 struct store_header {
     char magic[8];

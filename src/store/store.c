@@ -10,12 +10,12 @@
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/mapped.h"
 #include "base/path.h"
 #include "store/layout.h"
+#include "store/seal.h"
 
 struct store {
     int fd;
@@ -32,11 +32,7 @@ static int damaged(struct error *err, const char *cause) {
     return error_set(err, -EBADMSG, "%s", cause);
 }
 
-static int map_file(store_t *store, const char *path, struct error *err) {
-    store->fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (store->fd < 0 && errno == ENOENT) return error_set(err, -ENOENT, "it does not exist");
-    if (store->fd < 0) return error_system(err, "cannot open it");
-    while (flock(store->fd, LOCK_SH) < 0 && errno == EINTR) continue;
+static int map_file(store_t *store, struct error *err) {
     struct stat status;
     if (fstat(store->fd, &status) < 0) return error_system(err, "cannot read its size");
     size_t size = (size_t)status.st_size;
@@ -71,10 +67,12 @@ static int read_header(store_t *store, struct error *err) {
     TRY(read_at(store, 0, header, sizeof *header, err));
     if (memcmp(header->magic, STORE_MAGIC, sizeof header->magic) != 0)
         return damaged(err, "it is not an index file");
-    if (header->version != STORE_VERSION) return damaged(err, "it has another format version");
+    if (header->version != STORE_VERSION)
+        return damaged(err, header->version > STORE_VERSION ? "it is from a later feederd"
+                                                            : "it has another format version");
     if (header->directory_offset >= store->size ||
         header->directory_size != store->size - header->directory_offset)
-        return damaged(err, "its size is wrong");
+        return damaged(err, "its size is wrong, as when it is cut short");
     return 0;
 }
 
@@ -97,16 +95,33 @@ static int read_directory(store_t *store, struct error *err) {
     return rc;
 }
 
-int store_open(store_t **out, const char *path, struct error *err) {
+/* Takes ownership of fd, which is negative if it could not be opened. */
+static int open_file(store_t **out, int fd, struct error *err) {
     *out = NULL;
+    if (fd < 0 && errno == ENOENT) return error_set(err, -ENOENT, "it does not exist");
+    if (fd < 0) return error_system(err, "cannot open it");
     store_t *store = calloc(1, sizeof *store);
-    if (!store) return error_memory(err);
-    int rc = map_file(store, path, err);
+    if (!store) {
+        close(fd);
+        return error_memory(err);
+    }
+    store->fd = fd;
+    int rc = map_file(store, err);
     if (!rc) rc = read_header(store, err);
     if (!rc) rc = read_directory(store, err);
     if (rc < 0) store_close(&store);
     *out = store;
     return rc;
+}
+
+int store_open(store_t **store, const char *path, struct error *err) {
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    while (fd >= 0 && flock(fd, LOCK_SH) < 0 && errno == EINTR) continue;
+    return open_file(store, fd, err);
+}
+
+int store_open_descriptor(store_t **store, int fd, struct error *err) {
+    return open_file(store, fcntl(fd, F_DUPFD_CLOEXEC, 0), err);
 }
 
 static int verify_array(const store_t *store, const char *name, const json_t *entry, size_t threads,
@@ -194,20 +209,31 @@ int store_verify(const store_t *store, size_t threads, struct error *err) {
 }
 
 void store_mark_used(const store_t *store, double seconds_ago) {
-    const int64_t billion = 1000000000;
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    int64_t used_ns = now.tv_sec * billion + now.tv_nsec - (int64_t)(seconds_ago * 1e9);
-    struct timespec accessed = {.tv_nsec = UTIME_OMIT};
-    struct timespec modified = {.tv_sec = used_ns / billion, .tv_nsec = used_ns % billion};
-    futimens(store->fd, (struct timespec[]){accessed, modified});
+    seal_keeping_touch(store->fd, seconds_ago);
+}
+
+bool store_is_sealed(const store_t *store) {
+    return seal_is_intact(store->fd);
+}
+
+void store_set_sealed(const store_t *store, bool sealed) {
+    seal_set(store->fd, 0, sealed);
+}
+
+uint64_t store_size(const store_t *store) {
+    return store->size;
+}
+
+struct store_contents store_contents(const store_t *store) {
+    return (struct store_contents){.arrays = json_object_get(store->directory, "arrays"),
+                                   .end = store->header.directory_offset};
 }
 
 void store_close(store_t **handle) {
     store_t *store = *handle;
     if (!store) return;
     if (store->base) munmap(store->base, store->size);
-    if (store->fd >= 0) close(store->fd);
+    close(store->fd);
     json_decref(store->directory);
     free(store);
     *handle = NULL;

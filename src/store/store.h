@@ -31,6 +31,9 @@ static inline bool file_id_equal(struct file_id a, struct file_id b) {
  * shared lock, which keeps other daemons from removing it. */
 int store_open(store_t **store, const char *path, struct error *err);
 
+/* The same for a file that the caller has open and locked. fd stays the caller's. */
+int store_open_descriptor(store_t **store, int fd, struct error *err);
+
 /* Checks every array against its checksum, which reads the whole file. */
 int store_verify(const store_t *store, size_t threads, struct error *err);
 
@@ -67,6 +70,20 @@ void store_use_huge_pages(const store_t *store);
 
 /* Records when the index was last used, as the file's mtime, if that may be set. */
 void store_mark_used(const store_t *store, double seconds_ago);
+
+/* See seal.h. Setting it also records a use. */
+bool store_is_sealed(const store_t *store);
+void store_set_sealed(const store_t *store, bool sealed);
+
+/* Of the file, in bytes. */
+uint64_t store_size(const store_t *store);
+
+/* For the other files of this folder: the directory's entries, and the offset that follows them. */
+struct store_contents {
+    json_t *arrays;
+    uint64_t end;
+};
+struct store_contents store_contents(const store_t *store);
 
 /* Clears *store, which may be NULL already. */
 void store_close(store_t **store);

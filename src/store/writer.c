@@ -44,7 +44,6 @@ struct store_writer {
     size_t array_start;         /* the offset of the array that is being written */
     struct array piece_digests; /* of that array so far */
     json_t *arrays;             /* the directory's entries for the arrays that have ended */
-    struct digest fingerprints[STORE_ROLES];
 };
 
 /* Passes on what is waiting, even if it is less than a unit. */
@@ -155,10 +154,9 @@ int store_writer_end(store_writer_t *writer, const char *group, const char *part
     TRY(buffer_flush(writer, &writer->pieces, err));
     size_t end = next_offset(writer);
     struct digest digest = digest_of(writer->piece_digests.data, writer->piece_digests.size);
-    digest_chain(&writer->fingerprints[role], name, strlen(name));
-    digest_chain(&writer->fingerprints[role], &digest, sizeof digest);
-    json_t *entry = json_pack("[IIs]", (json_int_t)writer->array_start,
-                              (json_int_t)(end - writer->array_start), digest_hex(digest).text);
+    json_t *entry =
+        json_pack("[IIsi]", (json_int_t)writer->array_start,
+                  (json_int_t)(end - writer->array_start), digest_hex(digest).text, (int)role);
     if (json_object_set_new(writer->arrays, name, entry) < 0) return error_memory(err);
     return start_array(writer, end, err);
 }
@@ -185,38 +183,54 @@ int store_writer_add_file(store_writer_t *writer, const char *group, const char 
 
 struct digest store_writer_fingerprint(const store_writer_t *writer, enum store_role role,
                                        const char *kind) {
-    assert(role == STORE_CANONICAL || role == STORE_INFER);
-    struct digest fingerprint = writer->fingerprints[role];
-    digest_chain(&fingerprint, kind, strlen(kind));
-    return fingerprint;
+    return directory_fingerprint(writer->arrays, role, kind);
 }
 
-static int write_directory(store_writer_t *writer, uint32_t layout, const char *text,
-                           struct error *err) {
+/* The directory ends the file, at an offset that all bytes before it have reached. */
+static int write_directory(store_writer_t *writer, uint32_t layout, uint64_t offset,
+                           const char *text, struct error *err) {
     struct store_header header = {.version = STORE_VERSION,
                                   .layout = layout,
-                                  .directory_offset = next_offset(writer),
+                                  .directory_offset = offset,
                                   .directory_size = strlen(text),
                                   .directory_digest = digest_of(text, strlen(text))};
     memcpy(header.magic, STORE_MAGIC, sizeof header.magic);
-    TRY(buffer_add(writer, &writer->pages, text, header.directory_size, err));
-    TRY(buffer_flush(writer, &writer->pages, err));
+    TRY(write_at(writer, offset, text, header.directory_size, err));
     return write_at(writer, 0, &header, sizeof header, err);
 }
 
-int store_writer_finish(store_writer_t *writer, uint32_t layout, json_t *meta, struct error *err) {
+static int finish(store_writer_t *writer, uint32_t layout, struct store_contents contents,
+                  json_t *meta, struct error *err) {
     assert(!writer->finished);
-    assert(next_offset(writer) == writer->array_start); /* the last array has ended */
-    json_t *directory = json_pack("{sOsO}", "arrays", writer->arrays, "meta", meta);
+    json_t *directory = json_pack("{sOsO}", "arrays", contents.arrays, "meta", meta);
     char *text = json_dumps(directory, JSON_COMPACT);
     json_decref(directory);
     if (!text) return error_memory(err);
-    int rc = write_directory(writer, layout, text, err);
+    int rc = write_directory(writer, layout, contents.end, text, err);
     free(text);
     TRY(rc);
     if (fsync(writer->fd) < 0) return write_failed(writer, err);
     writer->finished = true;
     return 0;
+}
+
+int store_writer_finish(store_writer_t *writer, uint32_t layout, json_t *meta, struct error *err) {
+    assert(next_offset(writer) == writer->array_start); /* the last array has ended */
+    TRY(buffer_flush(writer, &writer->pages, err));
+    struct store_contents contents = {.arrays = writer->arrays, .end = writer->written};
+    return finish(writer, layout, contents, meta, err);
+}
+
+int store_writer_start_copy(store_writer_t *writer) {
+    assert(writer->written == 0 && json_object_size(writer->arrays) == 0);
+    return writer->fd;
+}
+
+int store_writer_finish_copy(store_writer_t *writer, const store_t *copy, json_t *meta,
+                             struct error *err) {
+    struct store_contents contents = store_contents(copy);
+    if (ftruncate(writer->fd, (off_t)contents.end) < 0) return write_failed(writer, err);
+    return finish(writer, store_layout(copy), contents, meta, err);
 }
 
 int store_writer_commit(store_writer_t *writer, struct error *err) {

@@ -5,21 +5,9 @@
 #include <jansson.h>
 
 #include "base/error.h"
-#include "base/hash.h"
+#include "store/directory.h"
 
 #define STORE_TEMPORARY_SUFFIX ".tmp"
-
-/* What an array is to the dataset's fingerprint. */
-enum store_role {
-    /* The data itself. The array's name, its bytes and its position among such arrays all enter the
-     * fingerprint, so none of them may change between releases. */
-    STORE_CANONICAL,
-    /* Computed from the canonical arrays, and no part of any fingerprint. */
-    STORE_DERIVED,
-    /* Like a canonical array, but for the separate fingerprint of the infer split. */
-    STORE_INFER,
-    STORE_ROLES,
-};
 
 typedef struct store_writer store_writer_t;
 
@@ -48,6 +36,12 @@ struct digest store_writer_fingerprint(const store_writer_t *writer, enum store_
 /* Writes the directory and the header, and syncs the temporary file. layout is the version of the
  * kind's arrays. */
 int store_writer_finish(store_writer_t *writer, uint32_t layout, json_t *meta, struct error *err);
+
+/* In place of writing arrays and finishing: the caller fills this descriptor, which stays the
+ * writer's, with a whole index file, and opens that as `copy`. It is then given other meta. */
+int store_writer_start_copy(store_writer_t *writer);
+int store_writer_finish_copy(store_writer_t *writer, const store_t *copy, json_t *meta,
+                             struct error *err);
 
 /* Renames the finished file into place. */
 int store_writer_commit(store_writer_t *writer, struct error *err);
