@@ -94,7 +94,7 @@ PARQUET_OBJECTS := $(PARQUET_SOURCES:%.cc=$(BUILD)/obj/%.o)
 PARQUET_MODULE = $(if $(ARROW_LIBRARIES),$(BUILD)/lib/feederd/parquet.so)
 
 .PHONY: all help setup demo test-programs test test-torch test-asan test-tsan test-aarch64 test-service \
-	test-cluster test-release soak fuzz bench bench-quick lint format clean
+	test-cluster test-scale test-release soak fuzz bench bench-quick lint format clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -238,7 +238,7 @@ test: setup ## run the C and Python tests; T=WORD runs those with that in their 
 	$(call need,$(TEST_PACKAGES))
 	@$(MAKE) --no-print-directory -j$(JOBS) test-programs
 	$(WITH_DAEMON) SANITIZE=$(SANITIZE) $(VENV)/bin/pytest $(OWN_TARGETS:%=--ignore-glob '*/test_%.py') \
-		--numprocesses auto --maxprocesses 4 --dist loadfile \
+		--ignore tests/scale --numprocesses auto --maxprocesses 4 --dist loadfile \
 		$(if $(T),-k '$(T)') $(PYTEST_FLAGS)
 
 test-torch: setup $(TORCH_ENV)/ready ## test PyTorch, Lightning, Transformers and JAX, and download them
@@ -257,6 +257,14 @@ test-service: deb wheel build/tools/promtool $(VENV)/service-ready ## test the p
 test-cluster: setup $(TORCH_ENV)/ready ## as root, test jobs and faults across network namespaces; FAULTS=200
 	$(call need,$(CLUSTER_PACKAGES))
 	$(WITH_DAEMON) $(TORCH_ENV)/bin/python -m pytest -s tests/system/test_cluster.py $(PYTEST_FLAGS)
+
+# A real S3 server. Without micromamba, the tests that need it are skipped.
+build/s3/bin/minio:
+	if command -v micromamba >/dev/null; then micromamba create -y -q -p $(abspath build/s3) -c conda-forge minio-server; fi
+
+test-scale: setup build/s3/bin/minio $(VENV)/ray-ready ## test object storage, Ray and cold indexes, and download MinIO and Ray
+	@$(MAKE) -s -j$(JOBS) test-programs
+	$(WITH_DAEMON) $(VENV)/bin/pytest tests/scale $(PYTEST_FLAGS)
 
 RELEASES = $(shell sed '/^\#/d' tests/system/releases.txt)
 

@@ -10,6 +10,7 @@ import gpu
 import indexing
 import isolation
 import mixing
+import restart
 import sharing
 import token_delivery
 import token_indexing
@@ -28,7 +29,7 @@ PARTS = (
     | gpu.PARTS
 )
 """From each part's name to a function that measures it and yields its lines of the table."""
-EXTRA_PARTS = token_indexing.EXTRA_PARTS
+EXTRA_PARTS = token_indexing.EXTRA_PARTS | restart.EXTRA_PARTS
 """These run only if they are named."""
 QUICK_PARTS = ["pointwise", "triples", "clicks", "pairs", "table", "fill", "ratings", "csv"]
 

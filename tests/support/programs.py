@@ -3,6 +3,7 @@
 import atexit
 import contextlib
 import errno
+import json
 import os
 import re
 import socket
@@ -37,6 +38,12 @@ def config_error(config):
     result = run(FEEDERD, "-c", "-", "--check", input=config)
     assert result.returncode == 1, result.stderr
     return result.stderr
+
+
+def run_index(datasets, cache_dir, *flags, **options):
+    """Runs `feederd --index` with those flags."""
+    config = json.dumps({"server": {"cache_dir": cache_dir}, "datasets": datasets}, default=str)
+    return run(FEEDERD, "-c", "-", "--index", *flags, input=config, **options)
 
 
 def peak_memory_of(*command):

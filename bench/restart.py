@@ -1,0 +1,56 @@
+"""Measures a restart with a large index, none of which is in memory."""
+
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import feederd
+import inputs
+from harness import Figures, Settings, interleave
+from inputs import DATASET, TokenSets
+from report import FEEDERD, Line
+
+
+class RepeatedTokens(TokenSets):
+    """Reads one pair of files many times, so that the sources take little of the disk."""
+
+    repeats = 100
+
+    def datasets(self) -> dict[str, dict[str, Any]]:
+        [prefix] = self.prefixes()
+        return {DATASET: self.dataset_config | {"path": [f"{prefix}.idx"] * self.repeats}}
+
+
+def evict(path: Path) -> None:
+    with path.open("rb") as file:
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def time_first_batch(config: Path, index: Path) -> Figures:
+    evict(index)
+    start = time.perf_counter()
+    with (
+        feederd.serve(config) as daemon,
+        feederd.Stream(
+            DATASET, batch_size=32, sequence_length=2048, endpoint=daemon.endpoint
+        ) as stream,
+    ):
+        next(iter(stream))
+        return {"seconds": time.perf_counter() - start}
+
+
+def large_restart(settings: Settings) -> Iterator[Line]:
+    """It needs 21 GB of disk while it runs, or a tenth of that with --quick."""
+    data = RepeatedTokens(**vars(inputs.token_sets(10_000_000 if settings.quick else 100_000_000)))
+    with inputs.removed_afterwards(data):
+        index = data.index_file()
+        gigabytes = index.stat().st_size / 1e9
+        config = data.write_config()
+        results = interleave(settings, {FEEDERD: lambda: time_first_batch(config, index)})
+    label = f"From a start to the first batch, with a cold index of {gigabytes:.1f} GB, s"
+    yield Line(label, results, "seconds")
+
+
+EXTRA_PARTS = {"large-restart": large_restart}
