@@ -94,7 +94,7 @@ PARQUET_OBJECTS := $(PARQUET_SOURCES:%.cc=$(BUILD)/obj/%.o)
 PARQUET_MODULE = $(if $(ARROW_LIBRARIES),$(BUILD)/lib/feederd/parquet.so)
 
 .PHONY: all help setup demo test-programs test test-torch test-asan test-tsan test-aarch64 test-service \
-	test-cluster test-scale test-release soak fuzz bench bench-quick lint format clean
+	test-cluster test-storm test-scale test-release soak fuzz bench bench-quick lint format clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -232,7 +232,7 @@ demo: setup ## train a small model on two ranks; DATA=ratings.csv takes your fil
 # `make test` leaves out test_NAME.py for each NAME here. These files need more than it installs or
 # builds, so other targets run them.
 FRAMEWORK_TESTS = torch gpu lightning transformers jax tokenizers encoders language_models
-OWN_TARGETS = $(FRAMEWORK_TESTS) aarch64 systemd packages deployment cluster soak fuzz release
+OWN_TARGETS = $(FRAMEWORK_TESTS) aarch64 systemd packages deployment cluster storm soak fuzz release
 
 test: setup ## run the C and Python tests; T=WORD runs those with that in their name
 	$(call need,$(TEST_PACKAGES))
@@ -257,6 +257,9 @@ test-service: deb wheel build/tools/promtool $(VENV)/service-ready ## test the p
 test-cluster: setup $(TORCH_ENV)/ready ## as root, test jobs and faults across network namespaces; FAULTS=200
 	$(call need,$(CLUSTER_PACKAGES))
 	$(WITH_DAEMON) $(TORCH_ENV)/bin/python -m pytest -s tests/system/test_cluster.py $(PYTEST_FLAGS)
+
+test-storm: setup ## test every kind through seeded faults on one host; FAULTS=200
+	$(WITH_DAEMON) $(VENV)/bin/pytest -s tests/system/test_storm.py $(PYTEST_FLAGS)
 
 # A real S3 server. Without micromamba, the tests that need it are skipped.
 build/s3/bin/minio:
