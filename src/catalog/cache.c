@@ -181,14 +181,13 @@ void cache_sweep(const char *cache_dir, double seconds, const json_t *spared) {
         bool is_spared = json_object_get(spared, entry->d_name) ||
                          json_object_get(spared, index_name(entry->d_name, "").text);
         double limit = is_spared ? INFINITY : MAX(seconds, GRACE_SECONDS);
-        bool is_part = strcmp(rest, ".part") == 0;
+        bool is_index = fnmatch("-v*.index", rest, 0) == 0 || fnmatch("-*.version", rest, 0) == 0;
+        bool is_part = fnmatch(".part*", rest, 0) == 0;
         if (fnmatch("-v*.index" STORE_TEMPORARY_SUFFIX, rest, 0) == 0)
             sweep_file(dirfd(folder), entry->d_name, mode, -INFINITY); /* its writer can cope */
         else if (is_part && is_spared) /* this keeps other daemons from removing it */
             utimensat(dirfd(folder), entry->d_name, NULL, AT_SYMLINK_NOFOLLOW);
-        else if (fnmatch(".part*", rest, 0) == 0 && !json_object_get(spared, CACHE_ALL_PARTS))
-            sweep_file(dirfd(folder), entry->d_name, mode, limit);
-        else if (fnmatch("-v*.index", rest, 0) == 0 || fnmatch("-*.version", rest, 0) == 0)
+        else if (is_index || (is_part && !json_object_get(spared, CACHE_ALL_PARTS)))
             sweep_file(dirfd(folder), entry->d_name, mode, limit);
     }
     closedir(folder);
