@@ -1,7 +1,8 @@
 /* crowd STREAMS PAUSED SECONDS DATASET [option=value ...]
  *
- * Reads that many streams as fast as it can, a thread for each, and prints each one's rows a
- * second. It then does so again with the first PAUSED of them not reading. */
+ * Opens that many streams, prints an empty line, and waits for its standard input to end. It then
+ * reads them as fast as it can, a thread for each, and prints each one's rows a second. It then
+ * does so again with the first PAUSED of them not reading. */
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -61,10 +62,14 @@ int main(int argc, char **argv) {
         for (int word = 5; word < argc; word++) options[word - 3] = argv[word];
         if (feeder_open(&readers[i].stream, argv[4], options, &error) < 0) fail(&error);
     }
+    putchar('\n');
+    fflush(stdout);
+    while (getchar() != EOF) continue;
     for (long i = 0; i < count; i++) pthread_create(&readers[i].thread, NULL, read_on, &readers[i]);
     measure(readers, count, seconds);
     for (long i = 0; i < paused; i++) readers[i].paused = 1;
     if (paused) measure(readers, count, seconds);
     fflush(stdout);
+    nanosleep(&(struct timespec){.tv_sec = 1}, NULL); /* for any other crowds to finish too */
     _Exit(0);
 }

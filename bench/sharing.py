@@ -35,6 +35,8 @@ NODE_RANKS = 8
 STREAMS = 512
 PAUSED = 64
 FAIRNESS_SECONDS = 6
+THRONG = 4096
+THRONG_SECONDS = 12
 TRANSPORTS = {
     "shm": "shared memory",
     "socket": "an ipc socket",
@@ -47,13 +49,36 @@ WIDE_ROW_OPTIONS = ["shape=pairwise", "negatives=0", "history=250", "batch_size=
 
 
 def run_crowd(
-    endpoint: str, streams: int, paused: int, seconds: int, options: list[str] = CROWD_OPTIONS
+    endpoint: str,
+    streams: int,
+    paused: int,
+    seconds: int,
+    options: list[str] = CROWD_OPTIONS,
+    processes: int = 1,
 ) -> list[list[float]]:
-    """Each stream's rows a second, from crowd.c. With paused streams, a second list follows."""
+    """Each stream's rows a second, from crowd.c. With paused streams, a second list follows.
+
+    With several processes, each has that many streams, and their lists follow one another.
+    """
     command = [BUILD_DIR / "bench-tools/crowd", streams, paused, seconds, DATASET]
     command += [*options, f"endpoint={endpoint}"]
-    printed = subprocess.check_output(list(map(str, command)), text=True)
-    return [list(map(float, line.split())) for line in printed.splitlines()]
+    with ExitStack() as stack:
+        starts, outputs = [], []
+        for _ in range(processes):
+            crowd = subprocess.Popen(
+                list(map(str, command)), stdin=subprocess.PIPE, stdout=subprocess.PIPE
+            )
+            stack.enter_context(crowd)
+            assert crowd.stdin and crowd.stdout
+            has_opened = crowd.stdout.readline()
+            assert has_opened
+            starts.append(crowd.stdin)
+            outputs.append(crowd.stdout)
+        for start in starts:
+            start.close()
+        lists = [list(map(float, line.split())) for output in outputs for line in output]
+    assert len(lists) == processes * (2 if paused else 1)
+    return lists
 
 
 def bytes_per_second(endpoint: str, seconds: float, *flags: str, transport: str = "auto") -> float:
@@ -116,6 +141,22 @@ def ranks(settings: Settings) -> Iterator[Line]:
         yield Line(f"Wide rows to C over {label}, MB/s", results, name, MB)
 
 
+def measure_throng(config: Path) -> Figures:
+    with feederd.serve(config, max_streams=THRONG, idle_timeout="10m") as daemon:
+        lists = run_crowd(daemon.endpoint, STREAMS, 0, THRONG_SECONDS, processes=THRONG // STREAMS)
+    rates = [rate for rates in lists for rate in rates]
+    return {"rate": sum(rates), "slowest": min(rates) / statistics.mean(rates)}
+
+
+def throng(settings: Settings) -> Iterator[Line]:
+    config = inputs.ratings("ml-1m").write_config()
+    results = interleave(settings, {FEEDERD: partial(measure_throng, config)})
+    yield Line(
+        f"{THRONG:,} ranks in C, 400 negatives a pair, M rows/s in all", results, "rate", 1e6
+    )
+    yield Line(f"The slowest of the {THRONG:,} ranks, % of the mean rate", results, "slowest", 0.01)
+
+
 def measure_node(config: Path, seconds: float, **server_keys: Any) -> Figures:
     with feederd.serve(config, **server_keys) as daemon:
         (rates,) = run_crowd(daemon.endpoint, NODE_RANKS, 0, max(int(seconds), 1), WIDE_ROW_OPTIONS)
@@ -165,4 +206,4 @@ def jobs(settings: Settings) -> Iterator[Line]:
     )
 
 
-PARTS = {"ranks": ranks, "node": node, "jobs": jobs}
+PARTS = {"ranks": ranks, "throng": throng, "node": node, "jobs": jobs}

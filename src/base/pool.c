@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/param.h>
+#include <sys/resource.h>
 
 #include "base/clock.h"
 
@@ -40,6 +41,26 @@ struct pool {
     bool supervisor_sleeps;
     bool stopping;
 };
+
+/* What a worker had used when its last slice ended. */
+struct worker_usage {
+    double cpu_seconds;
+    long disk_waits;
+};
+
+/* What to charge for the slice that has just ended. A wait for the disk is the job's doing, but a
+ * wait for a CPU is not, and among many accounts one such wait would cost a job many turns. */
+static double seconds_to_charge(struct worker_usage *usage, double elapsed_seconds) {
+    double cpu_before = usage->cpu_seconds;
+    usage->cpu_seconds = clock_thread_seconds();
+    double cpu_seconds = usage->cpu_seconds - cpu_before;
+    if (cpu_seconds > elapsed_seconds / 2) return MIN(cpu_seconds, elapsed_seconds);
+    struct rusage now;
+    getrusage(RUSAGE_THREAD, &now);
+    bool has_waited_for_disk = now.ru_majflt != usage->disk_waits;
+    usage->disk_waits = now.ru_majflt;
+    return has_waited_for_disk ? elapsed_seconds : cpu_seconds;
+}
 
 /* The caller holds the lock in all functions from here to run_slice. */
 
@@ -129,7 +150,7 @@ static struct pool_job **link_to(struct pool_account *account, const struct pool
 
 /* Runs a slice for the account whose turn it is, with the lock released meanwhile. Returns false if
  * another thread has taken this worker's place. */
-static bool run_slice(pool_t *pool) {
+static bool run_slice(pool_t *pool, struct worker_usage *usage) {
     struct pool_account *account = take_turn(pool);
     struct pool_job *job = runnable_job(account);
     assert(job);
@@ -141,7 +162,7 @@ static bool run_slice(pool_t *pool) {
     unlock_and_wake(pool);
 
     enum pool_progress progress = job->run_slice(job);
-    double seconds = clock_seconds() - slice.started_at;
+    double seconds = seconds_to_charge(usage, clock_seconds() - slice.started_at);
 
     pthread_mutex_lock(&pool->lock);
     LIST_REMOVE(&slice, link);
@@ -178,13 +199,14 @@ static bool has_stopped(const pool_t *pool) {
 static void *worker_main(void *argument) {
     pool_t *pool = argument;
     pthread_setname_np(pthread_self(), "feederd-worker");
+    struct worker_usage usage = {0};
     pthread_mutex_lock(&pool->lock);
     while (!has_stopped(pool)) {
         if (TAILQ_EMPTY(&pool->all.waiting)) {
             pool->idle_workers++;
             pthread_cond_wait(&pool->work_came, &pool->lock);
             pool->idle_workers--;
-        } else if (!run_slice(pool)) {
+        } else if (!run_slice(pool, &usage)) {
             break;
         }
     }
