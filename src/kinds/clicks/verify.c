@@ -211,6 +211,7 @@ static int verify_split(const struct verify_job *job, const struct row_form *for
 
 int clicks_verify(const store_t *store, const json_t *info, size_t threads, struct error *err) {
     struct verify_job job = verify_job_of(store, info, threads);
+    TRY(verify_splits_listed(&job, "rows", err));
     struct row_form form = {0};
     TRY(read_form(&job, &form, err));
     TRY(verify_fields(&job, &form, err));

@@ -40,6 +40,14 @@ int verify_no_array(const struct verify_job *job, const char *group, const char 
     return error_set(err, -EBADMSG, "its array %s.%s does not go with the rest of it", group, part);
 }
 
+int verify_splits_listed(const struct verify_job *job, const char *part, struct error *err) {
+    for (enum split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)
+        if (!info_rows(job->info, split) && store_count(job->store, split_names[split], part, 1))
+            return info_fault(info_of_split(job->info, "rows", split), err,
+                              "the number of rows in its array %s.%s", split_names[split], part);
+    return 0;
+}
+
 void array_format_fault(const struct index_array *array, uint64_t item, struct error *err,
                         const char *format, ...) {
     char fault[256];

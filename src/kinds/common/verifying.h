@@ -36,6 +36,9 @@ int verify_struct(const struct verify_job *job, const char *group, const char *p
 int verify_no_array(const struct verify_job *job, const char *group, const char *part,
                     struct error *err);
 
+/* Checks that no split that has this array, with anything in it, is left out of the info. */
+int verify_splits_listed(const struct verify_job *job, const char *part, struct error *err);
+
 /* Fills err, and evaluates to -EBADMSG. The format says what is wrong with the item. */
 #define array_fault(array, item, err, ...)                                                         \
     (array_format_fault(array, item, err, __VA_ARGS__), error_code(-EBADMSG))

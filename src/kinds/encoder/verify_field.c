@@ -4,6 +4,8 @@
 #include "kinds/common/verify_lookup.h"
 #include "store/layout.h"
 
+enum { LIST_NAME_BYTES = 100 }; /* so that the names of its columns are not cut short */
+
 static int read_type(struct info_value field, enum field_group group, enum field_type *type,
                      struct error *err) {
     struct info_value name = info_member(field, "type");
@@ -31,6 +33,8 @@ static int verify_dictionary(const struct verify_job *job, struct info_value fie
 
 static int verify_list_field(struct info_value field, const char *name, struct field_facts facts,
                              struct span *list_names, struct error *err) {
+    if (strlen(name) > LIST_NAME_BYTES)
+        return info_fault(info_member(field, "name"), err, "at most %d bytes", LIST_NAME_BYTES);
     struct span with_nul = {name, strlen(name) + 1};
     if (!span_starts_with(*list_names, with_nul))
         return info_fault(info_member(field, "name"), err, "the next name in the array list_names");

@@ -30,6 +30,7 @@ static int verify_logged(const struct verify_job *job, const struct checked_spli
 int interactions_verify(const store_t *store, const json_t *info, size_t threads,
                         struct error *err) {
     struct verify_job job = verify_job_of(store, info, threads);
+    TRY(verify_splits_listed(&job, "pairs", err));
     struct checked_splits all = {0};
     TRY(verify_interaction_splits(&job, &all, err));
     TRY(verify_training_arrays(&job, &all, err));

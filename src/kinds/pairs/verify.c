@@ -227,25 +227,24 @@ static int verify_split(struct split_check *check, struct error *err) {
     return is_labelled ? verify_groups(check, err) : 0;
 }
 
-/* The items of later splits are numbered by the sizes of the earlier ones' starts. */
-static int verify_empty_split(const struct verify_job *job, enum split split, struct error *err) {
-    TRY(verify_absent(info_of_split(job->info, "longest", split), err));
-    return verify_no_array(job, split_names[split], "starts", err);
-}
-
 int pairs_verify(const store_t *store, const json_t *info, size_t threads, struct error *err) {
     struct verify_job job = verify_job_of(store, info, threads);
+    TRY(verify_splits_listed(&job, "starts", err));
     struct corpus_facts facts = {0};
     TRY(read_facts(&job, &facts, err));
     uint64_t items = 0;
+    uint64_t groups = 0;
     for (enum split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
         struct split_check check = {
             .job = &job, .facts = &facts, .split = split, .name = split_names[split]};
-        int rc = info_rows(job.info, split) ? verify_split(&check, err)
-                                            : verify_empty_split(&job, split, err);
+        int rc = info_rows(job.info, split)
+                     ? verify_split(&check, err)
+                     : verify_absent(info_of_split(job.info, "longest", split), err);
         free(check.roles);
         TRY(rc);
         items += check.item_count;
+        groups += store_count(store, check.name, "groups", sizeof(struct pairs_group));
     }
+    if (facts.is_ready) TRY(verify_equal(info_member(job.info, "num_categories"), groups, err));
     return verify_equal(info_member(job.info, "num_items"), items, err);
 }

@@ -64,6 +64,7 @@ static int count_qid_names(const struct verify_job *job, struct record_rules *ru
 
 static int verify_table(const struct verify_job *job, struct record_rules *rules,
                         struct error *err) {
+    TRY(verify_splits_listed(job, "records", err));
     TRY(verify_shape(job, &rules->shape, err));
     TRY(read_categoricals(job, rules, err));
     TRY(count_qid_names(job, rules, err));

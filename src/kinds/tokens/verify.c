@@ -76,6 +76,7 @@ static int verify_split(const struct verify_job *job, enum split split, uint64_t
 
 int tokens_verify(const store_t *store, const json_t *info, size_t threads, struct error *err) {
     struct verify_job job = verify_job_of(store, info, threads);
+    TRY(verify_splits_listed(&job, "starts", err));
     struct vocabulary_facts facts;
     TRY(verify_vocabulary(&job, &facts, err));
     for (enum split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)

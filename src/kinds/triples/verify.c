@@ -59,6 +59,7 @@ static int verify_split(const struct verify_job *job, enum split split, struct c
 
 int triples_verify(const store_t *store, const json_t *info, size_t threads, struct error *err) {
     struct verify_job job = verify_job_of(store, info, threads);
+    TRY(verify_splits_listed(&job, "triples", err));
     struct checked_graph graph = {0};
     TRY(verify_shape(&job, &graph.shape, err));
     for (enum split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++)

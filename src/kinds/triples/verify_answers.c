@@ -19,6 +19,7 @@ struct side_check {
     enum side side;
     struct index_array queries;
     struct answer_set train, all; /* all has no rows unless some triples are held out */
+    uint32_t *training_sizes;     /* for each row of all: how many of its answers train has */
 };
 
 /* Never 0. The rows of a set are in the order of these keys. */
@@ -93,6 +94,7 @@ static int enter_training_answers(struct side_check *check, struct error *err) {
         uint64_t key = check->all.keys[row];
         while (train_row < train->rows && check->train.keys[train_row] < key) train_row++;
         if (train_row == train->rows || check->train.keys[train_row] != key) continue;
+        check->training_sizes[row] = pairset_row_size(train, train_row);
         for (uint64_t at = train->offsets[train_row]; at < train->offsets[train_row + 1]; at++)
             if (!mark_true(&check->all, row, train->members[at]))
                 return array_fault(&check->all.checked.offsets.array, row, err,
@@ -135,7 +137,8 @@ static int check_side(void *context, size_t worker, size_t side, size_t end, str
     (void)worker;
     (void)end;
     struct side_check *check = (struct side_check *)context + side;
-    bool has_memory = allocate(&check->train) && allocate(&check->all);
+    check->training_sizes = array_zeroed(check->all.checked.set.rows, sizeof(uint32_t));
+    bool has_memory = check->training_sizes && allocate(&check->train) && allocate(&check->all);
     int rc = has_memory ? compare_with_triples(check, err) : error_memory(err);
     free(check->train.keys);
     free(check->train.is_true);
@@ -164,30 +167,32 @@ struct weight_check {
     struct index_array weights;
 };
 
-/* The answers that a triple's two queries have in the sets that its split uses. */
-static uint32_t count_answers(const struct side_check *sides, uint64_t position, bool is_training) {
-    uint32_t count = 0;
-    for (const struct side_check *check = sides; check < sides + SIDE_COUNT; check++) {
-        const struct answer_set *answers = is_training ? &check->train : &check->all;
-        const uint32_t *queries = check->queries.items;
-        count += pairset_row_size(&answers->checked.set, queries[position]);
-    }
-    return count;
+static uint32_t count_training_answers(const struct side_check *check, uint64_t position) {
+    uint32_t row = ((const uint32_t *)check->queries.items)[position];
+    bool is_training = position < check->graph->splits[SPLIT_TRAIN].count;
+    return is_training ? pairset_row_size(&check->train.checked.set, row)
+                       : check->training_sizes[row];
 }
 
-/* Only some of a held-out triple's answers are from training, so its weight has just bounds. */
 static int check_weights(void *context, uint64_t first, uint64_t end, struct error *err) {
     const struct weight_check *check = context;
     const float *weights = check->weights.items;
     for (uint64_t i = first; i < end; i++) {
-        bool is_training = i < check->sides->graph->splits[SPLIT_TRAIN].count;
-        float least = triples_weight(count_answers(check->sides, i, is_training));
-        float most = is_training ? least : triples_weight(0);
-        if (weights[i] >= least && weights[i] <= most) continue;
-        return array_fault(&check->weights, i, err, "is %g, which is not its triple's weight",
-                           (double)weights[i]);
+        float expected = triples_weight(count_training_answers(&check->sides[SIDE_TAIL], i) +
+                                        count_training_answers(&check->sides[SIDE_HEAD], i));
+        if (weights[i] != expected)
+            return array_fault(&check->weights, i, err, "is %.9g, and should be %.9g",
+                               (double)weights[i], (double)expected);
     }
     return 0;
+}
+
+static int verify_weights(const struct verify_job *job, const struct side_check *sides,
+                          struct error *err) {
+    uint64_t count = sides->graph->count;
+    struct weight_check check = {.sides = sides};
+    TRY(verify_array(job, "triples", "weights", sizeof(float), count, &check.weights, err));
+    return verify_in_pieces(job, count, count * sizeof(float), check_weights, &check, err);
 }
 
 int verify_answers(const struct verify_job *job, const struct checked_graph *graph,
@@ -197,10 +202,8 @@ int verify_answers(const struct verify_job *job, const struct checked_graph *gra
         sides[side] = (struct side_check){.graph = graph, .side = side};
         TRY(find_arrays(job, &sides[side], err));
     }
-    TRY(parallel_for(job->threads, SIDE_COUNT, 1, check_side, sides, err));
-
-    struct weight_check check = {.sides = sides};
-    TRY(verify_array(job, "triples", "weights", sizeof(float), graph->count, &check.weights, err));
-    return verify_in_pieces(job, graph->count, graph->count * sizeof(float), check_weights, &check,
-                            err);
+    int rc = parallel_for(job->threads, SIDE_COUNT, 1, check_side, sides, err);
+    if (!rc) rc = verify_weights(job, sides, err);
+    for (enum side side = 0; side < SIDE_COUNT; side++) free(sides[side].training_sizes);
+    return rc;
 }

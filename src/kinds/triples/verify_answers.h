@@ -1,5 +1,6 @@
 /* verify_answers: checks the queries, the sets of answers and the weights in an index from outside
- * against its triples. It takes 8 bytes of memory for each query, and a bit for each answer. */
+ * against its triples. It takes up to 12 bytes of memory for each query, and a bit for each answer.
+ */
 #pragma once
 #include "kinds/common/verifying.h"
 #include "kinds/triples/triples.h"
