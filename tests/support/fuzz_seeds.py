@@ -14,6 +14,7 @@ from support.programs import ROOT
 from support.samples import write_samples
 from support.saving import to_jsonl
 from support.token_files import to_llmc, to_megatron, to_npy
+from support.tools.sample_indexes import write_sample_indexes
 
 # By the dataset's name, or else by its kind.
 OPTIONS = {
@@ -190,8 +191,15 @@ def stream_seeds(daemon, seeds):
             peer.socket.close()
 
 
+def published_seeds(folder):
+    """The number of an index, and then no change or one of each sort."""
+    changes = [b"", *(bytes([action, 5, 2, 0, 1, 0, 0, 0]) for action in range(14))]
+    indexes = write_sample_indexes(folder)
+    return [bytes([number]) + change for number in range(len(indexes)) for change in changes]
+
+
 def write_seeds(folder):
-    for name in ("samples", "recipes", "cache"):
+    for name in ("samples", "recipes", "cache", "published"):
         shutil.rmtree(folder / name, ignore_errors=True)
         (folder / name).mkdir(parents=True)
     datasets = write_samples(folder / "samples")
@@ -217,6 +225,7 @@ def write_seeds(folder):
     finally:
         daemon.close()
     seeds["index"] = [path.read_bytes() for path in folder.glob("cache/*.index")]
+    seeds["published"] = published_seeds(folder / "published")
     for target, inputs in seeds.items():
         (folder / "corpus" / target).mkdir(parents=True, exist_ok=True)
         for number, content in enumerate(inputs):
