@@ -24,14 +24,17 @@ void report_free(struct report *report) {
     pthread_mutex_destroy(&report->lock);
 }
 
-static void add_note(struct report *report, enum log_level level, const char *format,
-                     va_list args) {
+/* topic is NULL for a note that may come any number of times. */
+static void add_note(struct report *report, enum log_level level, const char *topic,
+                     const char *format, va_list args) {
     char raw[NOTE_BYTES];
     vsnprintf(raw, sizeof raw, format, args);
     char text[NOTE_BYTES];
     text_escape(text, sizeof text, span_of(raw));
     pthread_mutex_lock(&report->lock);
-    if (level <= LOG_WARNING || json_array_size(report->notes) < NOTE_LIMIT)
+    size_t count = json_array_size(report->notes);
+    if (topic) json_object_set_new(report->topics, topic, json_integer((json_int_t)count));
+    if (level <= LOG_WARNING || count < NOTE_LIMIT)
         json_array_append_new(report->notes, json_pack("[is]", (int)level, text));
     pthread_mutex_unlock(&report->lock);
 }
@@ -39,7 +42,7 @@ static void add_note(struct report *report, enum log_level level, const char *fo
 void report_note(struct report *report, enum log_level level, const char *format, ...) {
     va_list args;
     va_start(args, format);
-    add_note(report, level, format, args);
+    add_note(report, level, NULL, format, args);
     va_end(args);
 }
 
@@ -51,7 +54,7 @@ void report_warn_once(struct report *report, const char *topic, const char *form
     if (!is_new) return;
     va_list args;
     va_start(args, format);
-    add_note(report, LOG_WARNING, format, args);
+    add_note(report, LOG_WARNING, topic, format, args);
     va_end(args);
 }
 

@@ -9,7 +9,7 @@
 struct report {
     pthread_mutex_t lock; /* guards the fields below; no other lock is taken while it is held */
     json_t *notes;        /* an array of [level, text], owned by the report */
-    json_t *topics;       /* an object whose keys are the topics of report_warn_once so far */
+    json_t *topics;       /* for each topic of report_warn_once so far, its note's index */
     void (*on_progress)(const char *text); /* called with the lock held; may be NULL */
     double last_progress_seconds;          /* clock_seconds at the last call of on_progress */
 };
