@@ -191,6 +191,13 @@ void strtab_sort(const struct strtab *table, uint32_t *numbers, size_t count) {
     qsort_r(numbers, count, sizeof *numbers, compare_strings, (void *)table);
 }
 
+void strtab_clear(struct strtab *table) {
+    table->count = 0;
+    table->bytes.size = 0;
+    table->ends.size = 0;
+    if (table->slots) memset(table->slots, 0, slot_count(table) * sizeof *table->slots);
+}
+
 void strtab_drop_index(struct strtab *table) {
     free(table->slots);
     table->slots = NULL;

@@ -35,6 +35,9 @@ struct span strtab_get(const struct strtab *table, size_t number);
 /* Sorts numbers into the bytewise order of their strings. */
 void strtab_sort(const struct strtab *table, uint32_t *numbers, size_t count);
 
+/* Empties the table, and keeps its memory for the next strings. */
+void strtab_clear(struct strtab *table);
+
 /* Frees the hash table, which is most of the memory. From then on no text may be found or added. */
 void strtab_drop_index(struct strtab *table);
 
