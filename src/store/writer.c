@@ -122,6 +122,16 @@ static int start_file(store_writer_t *writer, struct error *err) {
     if (!writer->arrays) return error_memory(err);
     writer->fd = temporary_claim(writer->temporary, err);
     if (writer->fd < 0) return writer->fd;
+    return store_writer_restart(writer, err);
+}
+
+int store_writer_restart(store_writer_t *writer, struct error *err) {
+    assert(!writer->finished);
+    json_object_clear(writer->arrays);
+    memset(writer->fingerprints, 0, sizeof writer->fingerprints);
+    writer->pieces.waiting.size = 0;
+    writer->pages.waiting.size = 0;
+    writer->written = 0;
     if (ftruncate(writer->fd, 0) < 0) return write_failed(writer, err);
     return start_array(writer, sizeof(struct store_header), err);
 }

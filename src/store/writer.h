@@ -15,6 +15,9 @@ typedef struct store_writer store_writer_t;
  * -EBUSY while another process is writing that file. */
 int store_writer_new(store_writer_t **writer, const char *path, size_t threads, struct error *err);
 
+/* Forgets all that has been written, and keeps the lock. */
+int store_writer_restart(store_writer_t *writer, struct error *err);
+
 /* Arrays are written one at a time: any number of appends, and then an end, which gives the array
  * the name "group.part". */
 int store_writer_append(store_writer_t *writer, const void *data, size_t size, struct error *err);
