@@ -11,7 +11,7 @@ import sys
 import tempfile
 import threading
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -32,7 +32,7 @@ LEVELS = {
 _logger = logging.getLogger("feederd")
 
 
-def _find_program() -> str:
+def find_program() -> str:
     packaged = Path(__file__).with_name("bin") / "feederd"
     program = os.environ.get("FEEDERD_BIN") or shutil.which(packaged) or shutil.which("feederd")
     if not program:
@@ -48,7 +48,7 @@ def _jsonable(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
-def _setting_flags(server_keys: Mapping[str, Any]) -> list[str]:
+def setting_flags(server_keys: Mapping[str, Any]) -> list[str]:
     flags = []
     for key, value in server_keys.items():
         if key == "socket_mode" and isinstance(value, int):
@@ -63,23 +63,28 @@ def _connectable(endpoint: str) -> str:
     return endpoint.replace("://*:", "://127.0.0.1:").replace("://0.0.0.0:", "://127.0.0.1:")
 
 
-def _relay_log(log: IO[str], exit_reason: list[str]) -> None:
-    """Passes the daemon's lines on to the logger, until the daemon ends.
+def log_lines(lines: Iterable[str], exit_reason: list[str]) -> None:
+    """Passes the program's lines on to the logger.
 
     exit_reason gets at most one line: the last error, or else the first line that is not in the
     daemon's format, such as a complaint of the dynamic linker.
     """
+    for line in map(str.rstrip, lines):
+        level, _, text = line.partition(": ")
+        if level in LEVELS:
+            _logger.log(LEVELS[level], "%s", text)
+            if level == "error":
+                exit_reason[:] = [text]
+        else:
+            _logger.info("%s", line)
+            if not exit_reason:
+                exit_reason.append(line)
+
+
+def _relay_log(log: IO[str], exit_reason: list[str]) -> None:
+    """Runs until the daemon ends."""
     with log:
-        for line in map(str.rstrip, log):
-            level, _, text = line.partition(": ")
-            if level in LEVELS:
-                _logger.log(LEVELS[level], "%s", text)
-                if level == "error":
-                    exit_reason[:] = [text]
-            else:
-                _logger.info("%s", line)
-                if not exit_reason:
-                    exit_reason.append(line)
+        log_lines(log, exit_reason)
 
 
 def _stop(process: subprocess.Popen[str], folder: str, parent_pid: int) -> None:
@@ -110,7 +115,7 @@ class Daemon:
     """A daemon that `serve` started. It runs until `close`, or until this process ends."""
 
     def __init__(self, flags: list[str], config_text: str, listen: Sequence[str]) -> None:
-        program = _find_program()
+        program = find_program()
         folder = tempfile.mkdtemp(prefix="feederd-")
         command = [program, *flags, "--parent", str(os.getpid())]
         self._private_endpoint = f"ipc://{folder}/feederd.sock"
@@ -197,7 +202,7 @@ def serve(
     else:
         config_path = os.fspath(config)
         config_text = ""
-    daemon = Daemon(["--config", config_path, *_setting_flags(server_keys)], config_text, listen)
+    daemon = Daemon(["--config", config_path, *setting_flags(server_keys)], config_text, listen)
     try:
         daemon._wait_until_ready()
     except BaseException:
