@@ -19,10 +19,6 @@
 
 enum { DIGITS = sizeof(struct digest_text) - 1 };
 
-/* Raise this when a reader in source/ makes other rows of the same file than it did in the last
- * release. Every cached index is then rebuilt, while the versions that streams have pinned stay. */
-enum { READER_REVISION = 1 };
-
 static bool starts_with_digest(const char *text) {
     return strspn(text, "0123456789abcdef") == DIGITS;
 }

@@ -82,6 +82,8 @@ struct source_request {
     const struct source_column *unused_column;
     struct survey *survey; /* looks for faults that show only over several files; may be NULL */
     const struct source_documents *documents; /* NULL unless the rows are documents */
+    /* Where the files' parts are kept, or NULL if they have none. The sink needs part_steps. */
+    struct part_store *parts;
     bool keeps_lines; /* the sink may call source_reject_row; not for a request with features */
 
     /* For source_read_unlabelled; 0 counts as 1. It does not read the last labelled_only columns.
@@ -92,7 +94,8 @@ struct source_request {
     /* Set by source_find_columns. The output: for each column, whether the file has it. */
     bool *found_columns;
 
-    /* Set by source_read, in the copy of the request that a reader has: */
+    /* Set by source_read, in the copy of the request that a reader has. That copy also has a
+     * report and a survey of the file's own. */
     const struct cell_rules *rules;
     struct partitions partitions; /* of the reader's file */
 

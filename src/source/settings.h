@@ -39,6 +39,7 @@ struct source_settings {
     /* These two are OPTION_UNSET if they are not given, and then doubtful input gets a warning. */
     int64_t ids;        /* enum source_ids */
     int64_t part_order; /* enum source_part_order */
+    int64_t keep_parts; /* 0, 1 or OPTION_UNSET, which counts as 1 */
     int64_t index_base;
     int64_t skip_rows;
     int64_t max_depth;

@@ -5,20 +5,32 @@
  *   commit  Under turn_lock, once all lower tickets are done, hands the block to the sink.
  *
  * Errors and warnings wait for the commit too, because a chunk's first line number is known only
- * when the chunks before it have been counted. No thread holds both locks. */
+ * when the chunks before it have been counted. No thread holds both locks.
+ *
+ * A file that has a part takes the same steps, with the part's frames for its chunks. So files that
+ * are read and files that are not can follow each other in any way, and keep all threads busy. */
 #include "source/source.h"
 
 #include <assert.h>
-#include <inttypes.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/parallel.h"
+#include "source/findings.h"
 #include "source/formats/format_table.h"
-#include "source/formats/reader.h"
+#include "source/parts/file_part.h"
 #include "source/rows/selection.h"
-#include "source/rows/survey.h"
+
+/* A file lives from the cutting of its first chunk to the commit of its last task. */
+struct open_file {
+    struct reader reader;          /* it is opened only if the file is read */
+    struct source_request request; /* with the file's partitions, report and survey */
+    struct findings findings;
+    struct file_part part;
+    size_t chunks_cut;
+    bool has_failed; /* the reading's error is about this file */
+};
 
 struct pipeline {
     const struct source_request *request;
@@ -29,7 +41,7 @@ struct pipeline {
     atomic_bool failed;   /* *err is set, and nothing more is cut or committed */
 
     pthread_mutex_t cut_lock; /* guards the fields of this group */
-    struct reader *reader;    /* of the file being cut; NULL between files */
+    struct open_file *file;   /* that is being cut; NULL between files */
     size_t next_file;
     struct read_ahead read_ahead;
     uint64_t next_ticket;
@@ -39,10 +51,7 @@ struct pipeline {
     pthread_mutex_t turn_lock; /* guards the fields from here on */
     pthread_cond_t turn_changed;
     uint64_t turn; /* the ticket that may commit */
-    struct source_totals *totals;
-    uint64_t warning_count;
-    const char *header_only_path; /* the last file that had a guessed header and no rows */
-    char last_description[READER_DESCRIPTION_SIZE];
+    struct earlier_findings findings;
     const char *first_path; /* of the first file that had rows */
     bool *column_present;   /* for each requested column, whether the files so far have it */
     struct error *err;
@@ -50,59 +59,101 @@ struct pipeline {
 
 /* One worker's current job. Its buffers are reused for the next. */
 struct task {
-    struct reader *reader; /* NULL only if there was no memory for one */
+    size_t worker;
+    struct open_file *file; /* NULL only if there was no memory for one */
     uint64_t ticket;
-    /* The file has ended or could not be cut. Such a task has no chunk. It closes the reader, which
+    /* The file has ended or could not be cut. Such a task has no chunk. It closes the file, which
      * is safe in its turn, as all the file's other tasks have lower tickets. */
     bool ends_file;
     int rc;
-    bool error_has_no_line; /* the sink's prepare failed, and not on a row */
+    bool error_has_no_line; /* the sink or the store of parts failed, and not on a row */
     struct error err;
     struct chunk chunk;
+    size_t chunk_number; /* in its file */
     struct source_block block;
+    struct array part_bytes; /* the block as a frame */
+    struct part_frame frame; /* where that has been written */
 };
 
-/* A reader with its own copy of the request, which has the partitions of its file. */
-struct open_file {
-    struct reader reader; /* first, so that a pointer to it is one to the whole */
-    struct source_request request;
-};
-
-static void destroy_reader(struct reader *reader) {
-    struct open_file *open_file = (struct open_file *)reader;
-    reader_close(reader);
-    partitions_free(&open_file->request.partitions);
-    free(open_file);
+static bool is_shard(const struct pipeline *pipeline) {
+    return pipeline->request->parts && pipeline->request->parts->is_shard;
 }
 
-/* On failure, pipeline->reader may still be set, and then needs to be destroyed. */
-static int open_next_file(struct pipeline *pipeline, struct error *err) {
-    assert(!pipeline->reader && pipeline->next_file < pipeline->files->count);
-    struct open_file *open_file = malloc(sizeof *open_file);
-    if (!open_file) return error_memory(err);
-    const struct source_file *file = &pipeline->files->items[pipeline->next_file++];
-    struct reader *reader = &open_file->reader;
-    open_file->request = *pipeline->request;
-    *reader = (struct reader){.request = &open_file->request, .file = file, .line = 1};
-    reader->read_ahead = &pipeline->read_ahead;
-    pipeline->reader = reader;
+static struct part_worker part_worker_of(struct task *task) {
+    return (struct part_worker){task->worker, &task->block, &task->part_bytes};
+}
 
-    TRY(partitions_of_path(&open_file->request.partitions, file->path, err));
+/* Ready token ids are read from their own file as quickly as from a part, which would be a copy. */
+static bool gains_nothing_by_part(const struct reader *reader) {
+    return reader->request->parts->is_cache && reader->format->has_token_ids &&
+           input_is_verbatim(reader->input) && !source_file_is_object(reader->file);
+}
+
+static int start_reader(struct open_file *file, struct error *err) {
+    struct reader *reader = &file->reader;
+    TRY(partitions_of_path(&file->request.partitions, reader->file->path, err));
     TRY(reader_open(reader, err));
     TRY(format_choose(reader, err));
     TRY(reader->format->start(reader, err));
     reader->started = true;
+    if (file->part.mode == FILE_RECORDED && gains_nothing_by_part(reader))
+        file->part.mode = FILE_PLAIN;
     return 0;
 }
 
-/* Returns 1 if the task has a chunk, or 0 at the end of a file. The caller holds cut_lock. */
+/* On failure, pipeline->file may still be set, and then needs to be closed. */
+static int open_next_file(struct pipeline *pipeline, struct task *task) {
+    assert(!pipeline->file && pipeline->next_file < pipeline->files->count);
+    struct open_file *file = calloc(1, sizeof *file);
+    if (!file) return error_memory(&task->err);
+    pipeline->file = file;
+    size_t index = pipeline->next_file++;
+    findings_init(&file->findings);
+    file->request = *pipeline->request;
+    file->request.report = &file->findings.report;
+    if (file->request.survey) file->request.survey = &file->findings.survey;
+    file->reader = (struct reader){
+        .request = &file->request, .file = &pipeline->files->items[index], .read_ahead = &pipeline->read_ahead, .line = 1};
+
+    if (file->request.parts) {
+        int rc = file_part_begin(&file->part, pipeline->request, pipeline->sink, pipeline->files,
+                                 index, part_worker_of(task), &task->err);
+        task->error_has_no_line = rc < 0;
+        TRY(rc);
+    }
+    bool is_read = file->part.mode != FILE_REPLAYED && file->part.mode != FILE_PASSED;
+    return is_read ? start_reader(file, &task->err) : 0;
+}
+
+/* How much of the file has been cut, or of its part, in the file's bytes. */
+static double bytes_cut(const struct open_file *file) {
+    if (file->reader.input) return (double)input_consumed_bytes(file->reader.input);
+    double frames = (double)MAX(part_frame_count(&file->part.part), 1);
+    return (double)file->reader.file->status.st_size * (double)file->chunks_cut / frames;
+}
+
+/* Returns 1 if the task has a chunk, or 0 at the end of the file. */
+static int cut_from_file(struct open_file *file, struct task *task) {
+    enum file_mode mode = file->part.mode;
+    if (mode == FILE_REPLAYED) return file->chunks_cut < part_frame_count(&file->part.part);
+    if (mode == FILE_PASSED || (mode == FILE_PEEKED && file->chunks_cut)) return 0;
+    int more = file->reader.format->cut(&file->reader, &task->chunk, &task->err);
+    if (more == 0 && mode == FILE_RECORDED) return file_part_end_cutting(&file->part, &task->err);
+    return more;
+}
+
+/* Like cut_from_file, but first opens the next file if need be. The caller holds cut_lock. */
 static int cut_chunk(struct pipeline *pipeline, struct task *task) {
-    if (!pipeline->reader) TRY(open_next_file(pipeline, &task->err));
-    struct reader *reader = pipeline->reader;
-    uint64_t bytes_read = pipeline->bytes_done + input_consumed_bytes(reader->input);
-    double progress = (double)bytes_read / (double)MAX(pipeline->bytes_total, 1);
+    if (!pipeline->file) TRY(open_next_file(pipeline, task));
+    struct open_file *file = pipeline->file;
+    double bytes_read = (double)pipeline->bytes_done + bytes_cut(file);
+    double progress = bytes_read / (double)MAX(pipeline->bytes_total, 1);
     report_progress(pipeline->request->report, "reading", MIN(progress, 1));
-    return reader->format->cut(reader, &task->chunk, &task->err);
+    int more = cut_from_file(file, task);
+    if (more <= 0) return more;
+    task->chunk_number = file->chunks_cut++;
+    if (file->request.parts) file->request.parts->has_seen_rows = true;
+    return 1;
 }
 
 /* The size of a file that has ended or failed. That of a pipe is known only by reading it. */
@@ -123,7 +174,7 @@ static void pass_index_files(struct pipeline *pipeline) {
 static bool claim_task(struct pipeline *pipeline, struct task *task) {
     pthread_mutex_lock(&pipeline->cut_lock);
     pass_index_files(pipeline);
-    bool has_input = pipeline->reader || pipeline->next_file < pipeline->files->count;
+    bool has_input = pipeline->file || pipeline->next_file < pipeline->files->count;
     bool claimed = has_input && !pipeline->cut_failed && !atomic_load(&pipeline->failed);
     if (claimed) {
         task->ticket = pipeline->next_ticket++;
@@ -131,13 +182,13 @@ static bool claim_task(struct pipeline *pipeline, struct task *task) {
         task->error_has_no_line = false;
         task->block.rejected_row = NO_ROW;
         int more = cut_chunk(pipeline, task);
-        task->reader = pipeline->reader;
+        task->file = pipeline->file;
         task->rc = MIN(more, 0);
         task->ends_file = more <= 0;
         pipeline->cut_failed = more < 0;
-        if (task->ends_file && task->reader) {
-            pipeline->bytes_done += file_size_bytes(task->reader, more < 0);
-            pipeline->reader = NULL;
+        if (task->ends_file && task->file) {
+            pipeline->bytes_done += file_size_bytes(&task->file->reader, more < 0);
+            pipeline->file = NULL;
         }
     }
     pthread_mutex_unlock(&pipeline->cut_lock);
@@ -157,11 +208,29 @@ int source_reject_row(const struct source_block *block, size_t row, struct error
     return err->code;
 }
 
+/* Takes a block that has been saved or loaded as far as prepare would. */
+static int finish_block(const struct pipeline *pipeline, struct task *task, struct error *err) {
+    const struct source_sink *sink = pipeline->sink;
+    if (!sink->part_steps.finish || is_shard(pipeline)) return 0;
+    return sink->part_steps.finish(sink->context, task->worker, &task->block, err);
+}
+
+static int run_prepare(const struct pipeline *pipeline, struct task *task, struct error *err) {
+    const struct source_sink *sink = pipeline->sink;
+    struct file_part *part = &task->file->part;
+    if (part->mode == FILE_RECORDED) {
+        TRY(file_part_save(part, part_worker_of(task), &task->frame, err));
+        return finish_block(pipeline, task, err);
+    }
+    if (part->mode == FILE_PEEKED || !sink->prepare) return 0;
+    return sink->prepare(sink->context, task->worker, &task->block, err);
+}
+
 /* Has the sink prepare the task's block. A failure replaces any that the task has. */
-static int prepare_block(const struct source_sink *sink, size_t worker, struct task *task) {
+static int prepare_block(const struct pipeline *pipeline, struct task *task) {
     struct source_block *block = &task->block;
     struct error err;
-    int rc = sink->prepare(sink->context, worker, block, &err);
+    int rc = run_prepare(pipeline, task, &err);
     if (rc >= 0) return 0;
     task->err = err;
     task->error_has_no_line = block->rejected_row == NO_ROW;
@@ -170,44 +239,31 @@ static int prepare_block(const struct source_sink *sink, size_t worker, struct t
     return rc;
 }
 
-static int parse_chunk(const struct pipeline *pipeline, size_t worker, struct task *task) {
-    const struct source_sink *sink = pipeline->sink;
-    const struct reader *reader = task->reader;
+static int parse_chunk(const struct pipeline *pipeline, struct task *task) {
+    const struct reader *reader = &task->file->reader;
     struct source_block *block = &task->block;
     block_clear(block);
     block->path = reader->file->path;
+    block->report = reader->request->report;
     int rc = reader->format->parse(reader, &task->chunk, block, &task->err);
     task->chunk.error_line = block->lines;
-    if (!block->rows || !sink->prepare) return rc;
+    if (!block->rows) return rc;
     /* The sink may reject a row before the one that failed, and the first fault is the error. */
     if (rc == 0 || (block->failed_on_row && pipeline->request->keeps_lines))
-        TRY(prepare_block(sink, worker, task));
+        TRY(prepare_block(pipeline, task));
     return rc;
 }
 
-struct location {
-    char text[512];
-};
-
-/* "path:12" for text, or such as "path: row 12" for a binary format. line counts from 0 at the
- * start of the chunk that is being committed. */
-static struct location locate(const struct reader *reader, size_t line) {
-    struct location location;
-    snprintf(location.text, sizeof location.text, "%s", reader->file->path);
-    if (reader->is_one_record) return location;
-    uint64_t number = reader->line + line;
-    if (!reader->format || format_is_text(reader->format))
-        text_append(location.text, sizeof location.text, ":%" PRIu64, number);
-    else if (reader->started)
-        text_append(location.text, sizeof location.text, ": %s %" PRIu64,
-                    reader->format->record_noun, number);
-    return location;
+static int load_frame(const struct pipeline *pipeline, struct task *task) {
+    task->error_has_no_line = true;
+    TRY(file_part_load(&task->file->part, task->chunk_number, part_worker_of(task), &task->err));
+    return finish_block(pipeline, task, &task->err);
 }
 
 /* Adds the file, the line and further advice to a failed task's error. If even the first row is
  * bad, the config is a likelier cause than the row, and skipping such rows would leave none. */
 static void locate_error(const struct pipeline *pipeline, struct task *task) {
-    const struct reader *reader = task->reader;
+    const struct reader *reader = &task->file->reader;
     bool was_parsed = !task->ends_file;
     bool had_rows =
         reader->rows || (was_parsed && MIN(task->block.rows, task->block.rejected_row) > 0);
@@ -223,36 +279,7 @@ static void locate_error(const struct pipeline *pipeline, struct task *task) {
     else if (had_rows && was_parsed && task->block.failed_on_row)
         advice = "bad_rows: skip drops such rows";
     if (advice) text_append(task->err.message, sizeof task->err.message, " (%s)", advice);
-    error_prefix(&task->err, "%s: ", locate(reader, task->chunk.error_line).text);
-}
-
-/* Tells the user how a file is being read, unless the file before it was read the same way. */
-static void report_description(struct pipeline *pipeline, const struct reader *reader) {
-    const char *description = reader->description;
-    if (!description[0] || strcmp(description, pipeline->last_description) == 0) return;
-    report_note(pipeline->request->report, LOG_INFO, "%s: %s", reader->file->path, description);
-    memcpy(pipeline->last_description, description, sizeof pipeline->last_description);
-}
-
-/* Shows the first few skipped rows, and the first few warnings about rows that were read. */
-static void report_row_problems(struct pipeline *pipeline, const struct reader *reader,
-                                const struct source_block *block) {
-    struct report *report = pipeline->request->report;
-    uint64_t earlier_bad_rows = pipeline->totals->bad_rows;
-    for (size_t i = 0; i < block->bad_rows && earlier_bad_rows + i < BAD_ROWS_SHOWN; i++) {
-        const struct row_problem *bad_row = &block->first_bad_rows[i];
-        report_note(report, LOG_WARNING, "%s: skipped: %s", locate(reader, bad_row->line).text,
-                    bad_row->cause.message);
-    }
-    if (block->has_rounded_integer && pipeline->request->features->warns_of_rounding)
-        report_warn_once(report, "rounded integer", "%s: %s",
-                         locate(reader, block->rounded_integer.line).text,
-                         block->rounded_integer.cause.message);
-    if (!block->has_warning) return;
-    pipeline->warning_count++;
-    if (pipeline->warning_count <= BAD_ROWS_SHOWN)
-        report_note(report, LOG_WARNING, "%s: %s", locate(reader, block->warning.line).text,
-                    block->warning.cause.message);
+    error_prefix(&task->err, "%s: ", findings_locate(reader, task->chunk.error_line).text);
 }
 
 /* An optional column must be in every file or in none. */
@@ -272,24 +299,11 @@ static int check_optional_columns(struct pipeline *pipeline, const struct source
     return 0;
 }
 
-/* The caller holds turn_lock. A failure is left in task->err. */
-static int commit_task(struct pipeline *pipeline, size_t worker, struct task *task) {
-    assert(pipeline->turn == task->ticket);
-    struct reader *reader = task->reader;
-    if (!reader) return task->rc;
-    if (task->rc < 0) {
-        locate_error(pipeline, task);
-        return task->rc;
-    }
-    report_description(pipeline, reader);
-    if (task->ends_file) {
-        if (reader->header_guessed && !reader->rows)
-            pipeline->header_only_path = reader->file->path;
-        return 0;
-    }
+/* Adds a parsed block to what is known of its file. */
+static int account_for_block(struct open_file *file, struct task *task) {
+    struct reader *reader = &file->reader;
     const struct source_block *block = &task->block;
-    report_row_problems(pipeline, reader, block);
-    pipeline->totals->bad_rows += block->bad_rows;
+    findings_add_block(&file->findings, reader, block);
     if (decimal_marks_merge(&reader->decimal_marks, &block->decimal_marks, reader->line,
                             &task->err) < 0) {
         error_prefix(&task->err, "%s:", reader->file->path);
@@ -298,25 +312,85 @@ static int commit_task(struct pipeline *pipeline, size_t worker, struct task *ta
     reader->line += block->lines;
     reader->rows += block->rows + block->gaps.size / sizeof(size_t);
     if (!block->rows) return 0;
-    TRY(check_optional_columns(pipeline, block, &task->err));
-    if (reader->request->survey) survey_add_block(reader->request->survey, reader->request, block);
-    return pipeline->sink->commit(pipeline->sink->context, worker, block, &task->err);
+    if (file->request.survey) survey_add_block(file->request.survey, &file->request, block);
+    if (file->part.mode != FILE_RECORDED) return 0;
+    return part_list_frame(&file->part.part, task->frame, &task->err);
+}
+
+/* The caller holds turn_lock. A failure is left in task->err. */
+static int commit_task(struct pipeline *pipeline, struct task *task) {
+    assert(pipeline->turn == task->ticket);
+    struct open_file *file = task->file;
+    if (!file) return task->rc;
+    bool is_replayed = file->part.mode == FILE_REPLAYED;
+    if (task->rc < 0) {
+        if (is_replayed && task->rc == -EBADMSG) {
+            file->request.parts->has_met_damage = true;
+            error_prefix(&task->err, "its part is damaged: ");
+        }
+        locate_error(pipeline, task);
+        return task->rc;
+    }
+    if (task->ends_file) return 0;
+    if (!is_replayed) TRY(account_for_block(file, task));
+    if (!task->block.rows || is_shard(pipeline)) return 0;
+    TRY(check_optional_columns(pipeline, &task->block, &task->err));
+    return pipeline->sink->commit(pipeline->sink->context, task->worker, &task->block, &task->err);
+}
+
+static void fail(struct pipeline *pipeline, const struct error *cause) {
+    *pipeline->err = *cause;
+    atomic_store(&pipeline->failed, true);
+}
+
+/* Closes a file whose tasks are all done, and publishes its findings. Returns those for its part,
+ * or NULL if the reading has failed. The caller holds turn_lock, or is the last thread. */
+static json_t *close_file(struct pipeline *pipeline, struct open_file *file) {
+    reader_close(&file->reader); /* which adds to the survey */
+    bool has_failed = atomic_load(&pipeline->failed);
+    if (has_failed && !file->has_failed) return NULL;
+    json_t *findings = file->part.mode == FILE_REPLAYED
+                           ? json_incref(json_object_get(file->part.summary, "findings"))
+                           : findings_summary(&file->findings, &file->reader);
+    findings_publish(findings, file->reader.file->path, pipeline->request, &pipeline->findings);
+    if (has_failed) {
+        json_decref(findings);
+        return NULL;
+    }
+    if (!findings && file->part.mode != FILE_REPLAYED) {
+        struct error err;
+        error_memory(&err);
+        fail(pipeline, &err);
+    }
+    return findings;
+}
+
+/* Keeps the part of a closed file, unless findings is NULL, and releases both. */
+static void destroy_file(struct open_file *file, json_t *findings) {
+    if (findings && file->part.mode == FILE_RECORDED) file_part_keep(&file->part, findings);
+    json_decref(findings);
+    file_part_end(&file->part);
+    findings_free(&file->findings);
+    partitions_free(&file->request.partitions);
+    free(file);
 }
 
 /* Every ticket takes its turn, even after a failure, or the higher ones would wait for ever. */
-static void commit_in_turn(struct pipeline *pipeline, size_t worker, struct task *task) {
+static void commit_in_turn(struct pipeline *pipeline, struct task *task) {
     pthread_mutex_lock(&pipeline->turn_lock);
     assert(pipeline->turn <= task->ticket);
     while (pipeline->turn != task->ticket)
         pthread_cond_wait(&pipeline->turn_changed, &pipeline->turn_lock);
-    if (!atomic_load(&pipeline->failed) && commit_task(pipeline, worker, task) < 0) {
-        *pipeline->err = task->err;
-        atomic_store(&pipeline->failed, true);
+    if (!atomic_load(&pipeline->failed) && commit_task(pipeline, task) < 0) {
+        if (task->file) task->file->has_failed = true;
+        fail(pipeline, &task->err);
     }
-    if (task->ends_file && task->reader) destroy_reader(task->reader);
+    struct open_file *ended = task->ends_file ? task->file : NULL;
+    json_t *findings = ended ? close_file(pipeline, ended) : NULL;
     pipeline->turn++;
     pthread_cond_broadcast(&pipeline->turn_changed);
     pthread_mutex_unlock(&pipeline->turn_lock);
+    if (ended) destroy_file(ended, findings);
 }
 
 /* A parallel_fn that ignores its range, since workers take chunks for as long as there are any. It
@@ -325,14 +399,18 @@ static int run_worker(void *context, size_t worker, size_t begin, size_t end, st
     (void)begin;
     (void)end;
     struct pipeline *pipeline = context;
-    struct task task = {0};
+    struct task task = {.worker = worker};
     const struct source_request *request = pipeline->request;
     TRY(block_init(&task.block, request->columns, request->column_count, request->rules, err));
     task.block.skips_rejected_rows = request->settings->bad_rows == BAD_ROWS_SKIP;
     while (claim_task(pipeline, &task)) {
-        if (!task.ends_file) task.rc = parse_chunk(pipeline, worker, &task);
-        commit_in_turn(pipeline, worker, &task);
+        if (!task.ends_file && task.file->part.mode == FILE_REPLAYED)
+            task.rc = load_frame(pipeline, &task);
+        else if (!task.ends_file)
+            task.rc = parse_chunk(pipeline, &task);
+        commit_in_turn(pipeline, &task);
     }
+    array_free(&task.part_bytes);
     array_free(&task.chunk.bytes);
     array_free(&task.chunk.layout);
     block_free(&task.block);
@@ -343,12 +421,13 @@ static int run_pipeline(const struct source_request *request, const struct sourc
                         const struct source_sink *sink, struct source_totals *totals,
                         struct error *err) {
     assert(sink->commit && !(request->keeps_lines && request->features));
+    assert(!request->parts || (sink->part_steps.save && sink->part_steps.load));
     struct pipeline pipeline = {
         .request = request,
         .files = files,
         .read_ahead = {.files = files},
         .sink = sink,
-        .totals = totals,
+        .findings.bad_rows = totals->bad_rows,
         .err = err,
         .cut_lock = PTHREAD_MUTEX_INITIALIZER,
         .turn_lock = PTHREAD_MUTEX_INITIALIZER,
@@ -364,7 +443,11 @@ static int run_pipeline(const struct source_request *request, const struct sourc
     struct error start_err;
     int rc = parallel_for(request->threads, request->threads, 1, run_worker, &pipeline, &start_err);
     assert(pipeline.turn == pipeline.next_ticket);
-    if (pipeline.reader) destroy_reader(pipeline.reader);
+    if (pipeline.file) {
+        json_decref(close_file(&pipeline, pipeline.file));
+        destroy_file(pipeline.file, NULL);
+    }
+    totals->bad_rows = pipeline.findings.bad_rows;
     read_ahead_free(&pipeline.read_ahead);
     free(pipeline.column_present);
     if (rc < 0) *err = start_err;
@@ -373,11 +456,13 @@ static int run_pipeline(const struct source_request *request, const struct sourc
     totals->bytes += pipeline.bytes_done;
     /* Any line of words passes for a header, so a stray note would pass for an empty part. The
      * header is believed only if another file has the same one. */
-    if (pipeline.header_only_path && request->features->named_files == 1)
+    const char *header_only_path = pipeline.findings.header_only_path;
+    bool has_one_header = request->features && request->features->named_files == 1;
+    if (header_only_path && has_one_header && !is_shard(&pipeline))
         return error_set(err, -EINVAL,
                          "%s: it has a line of words and no rows; if it is not data, move it away, "
                          "or narrow the path with a glob",
-                         pipeline.header_only_path);
+                         header_only_path);
     return 0;
 }
 
@@ -409,6 +494,7 @@ int source_find_columns(const struct source_request *request, const struct sourc
     search.found_columns = present;
     search.report = &unheard;
     search.survey = NULL;
+    search.parts = NULL;
     search.threads = 1;
     struct source_sink sink = {.commit = stop_at_rows};
     struct source_totals totals = {0};

@@ -4,19 +4,12 @@
 #pragma once
 #include "source/io/files.h"
 #include "source/request.h"
+#include "source/sink.h"
 
-/* Receives a block of at least one row. worker is the number of the calling thread, which is below
- * the request's thread count. A negative result stops the reading. */
-typedef int source_sink_fn(void *context, size_t worker, const struct source_block *block,
-                           struct error *err);
-
-/* Where the blocks go. Each block passes through prepare and then commit on the same worker, and
- * that worker gets no other block in between. */
-struct source_sink {
-    void *context;
-    source_sink_fn *prepare; /* runs for several blocks at once; may be NULL */
-    source_sink_fn *commit;  /* runs for one block at a time, in file order */
-};
+/* Raise this when a reader in source/ makes other rows of the same file than it did in the last
+ * release. Every cached index and part is then rebuilt, while the versions that streams have pinned
+ * stay. */
+enum { READER_REVISION = 1 };
 
 struct source_totals {
     uint64_t bad_rows; /* skipped under bad_rows: skip */

@@ -128,7 +128,6 @@ static int start_file(store_writer_t *writer, struct error *err) {
 int store_writer_restart(store_writer_t *writer, struct error *err) {
     assert(!writer->finished);
     json_object_clear(writer->arrays);
-    memset(writer->fingerprints, 0, sizeof writer->fingerprints);
     writer->pieces.waiting.size = 0;
     writer->pages.waiting.size = 0;
     writer->written = 0;

@@ -110,6 +110,8 @@ struct clicks_plan {
     uint32_t field_offsets[ENCODER_FIELD_LIMIT];
 };
 
+extern const struct kind clicks_kind;
+
 /* The steps of struct kind. */
 int clicks_index(const struct index_job *job, struct error *err);
 int clicks_verify(const store_t *store, const json_t *info, size_t threads, struct error *err);

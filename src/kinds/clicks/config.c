@@ -133,6 +133,7 @@ const struct kind clicks_kind = {
     .check = check,
     .index = clicks_index,
     .verify = clicks_verify,
+    .has_parts = true,
     .meaning = {.fields = KIND_NAMES("fields", "dense", "dense_transform", "targets", "labels")},
     .layout = 1, /* 0 has no lists or outcome, and its info has no keys */
     .options = {train_options, other_options, other_options, other_options},

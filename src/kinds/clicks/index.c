@@ -1,24 +1,28 @@
 /* index: streams a click log from its files to its index, in one pass.
  *
  * Workers encode blocks in parallel, and commit them one at a time in file order. Until the encoder
- * is fitted, blocks become drafts and wait in the fitting. After that they go to the splits. */
+ * is fitted, blocks become drafts and wait in the fitting. After that they go to the splits.
+ *
+ * A part always has drafts, so it does not depend on the fit, which any file may change. */
 #include <inttypes.h>
 #include <stdatomic.h>
 
 #include "base/parallel.h"
 #include "kinds/clicks/clicks.h"
 #include "kinds/clicks/describe.h"
+#include "kinds/common/in_parts.h"
 #include "kinds/common/indexing.h"
 #include "kinds/encoder/encoder_file.h"
 #include "kinds/encoder/fitting.h"
 
 struct worker {
-    struct row_buffer buffer; /* the block that it has prepared */
-    bool has_drafts;
+    struct drafts drafts; /* its buffer has the block that the worker has prepared */
+    bool has_drafts;      /* and not finished rows */
 };
 
 struct builder {
     const struct index_job *job;
+    struct part_store *parts; /* NULL without parts */
     /* The committing thread fits the encoder and then sets fitted. Only after that do the other
      * threads read its dictionaries and bounds. */
     struct encoder encoder;
@@ -34,14 +38,49 @@ struct builder {
     struct worker workers[THREAD_LIMIT];
 };
 
+static int make_drafts(const struct builder *builder, const struct source_block *block,
+                       struct drafts *drafts, struct error *err) {
+    TRY(log_format_encode(&builder->format, block, true, &drafts->buffer, err));
+    return drafts_number_values(drafts, &builder->format.row, block, err);
+}
+
+/* Makes the worker's drafts ready for the fitting, or after the fit turns them into rows. */
+static int prepare_drafts(void *context, size_t worker, const struct source_block *block,
+                          struct error *err) {
+    (void)block;
+    struct builder *builder = context;
+    struct worker *self = &builder->workers[worker];
+    self->has_drafts = !atomic_load(&builder->fitted);
+    if (self->has_drafts) return fitting_prepare(&builder->fitting, worker, &self->drafts, err);
+    return drafts_to_rows(&self->drafts, &builder->format.row, err);
+}
+
 static int prepare(void *context, size_t worker, const struct source_block *block,
                    struct error *err) {
     struct builder *builder = context;
     struct worker *self = &builder->workers[worker];
-    self->has_drafts = !atomic_load(&builder->fitted);
-    TRY(log_format_encode(&builder->format, block, self->has_drafts, &self->buffer, err));
-    if (self->has_drafts) TRY(fitting_prepare(&builder->fitting, worker, block, err));
-    return 0;
+    if (atomic_load(&builder->fitted)) {
+        self->has_drafts = false;
+        return log_format_encode(&builder->format, block, false, &self->drafts.buffer, err);
+    }
+    TRY(make_drafts(builder, block, &self->drafts, err));
+    return prepare_drafts(builder, worker, block, err);
+}
+
+static int save(void *context, size_t worker, const struct source_block *block, struct array *bytes,
+                struct error *err) {
+    struct builder *builder = context;
+    struct drafts *drafts = &builder->workers[worker].drafts;
+    TRY(make_drafts(builder, block, drafts, err));
+    return drafts_save(drafts, &builder->format.row, bytes, err);
+}
+
+static int load(void *context, size_t worker, struct source_block *block, struct span *bytes,
+                struct error *err) {
+    struct builder *builder = context;
+    struct drafts *drafts = &builder->workers[worker].drafts;
+    TRY(drafts_load(drafts, &builder->format.row, block->rows, bytes, err));
+    return log_format_check_drafts(&builder->format, drafts->buffer.words.data, block->rows, err);
 }
 
 /* Fits the encoder, and passes the rows that have waited for that on to the splits. */
@@ -64,12 +103,13 @@ static int commit(void *context, size_t worker, const struct source_block *block
     struct worker *self = &builder->workers[worker];
     builder->rows_read += block->rows;
     if (!atomic_load(&builder->fitted)) {
-        TRY(fitting_commit(&builder->fitting, worker, &self->buffer.words, err));
+        TRY(fitting_commit(&builder->fitting, worker, &self->drafts, err));
         return fitting_has_enough(&builder->fitting) ? finish_fit(builder, err) : 0;
     }
     /* The fit may have finished while this block waited for its turn. */
-    if (self->has_drafts) TRY(prepare(builder, worker, block, err));
-    return splits_add(&builder->splits, builder->files, self->buffer.words.data, block->rows, err);
+    if (self->has_drafts) TRY(prepare_drafts(builder, worker, block, err));
+    const uint32_t *rows = self->drafts.buffer.words.data;
+    return splits_add(&builder->splits, builder->files, rows, block->rows, err);
 }
 
 static int check_training_rows(const struct builder *builder, struct error *err) {
@@ -140,22 +180,37 @@ static int build(struct builder *builder, struct error *err) {
         kind_request(builder->job, row->columns, row->column_count, "[label, I1..I13, C1..C26]");
     request.labelled_only = row->column_count - builder->format.field_columns;
     request.label_count = builder->format.outcome.targets + builder->format.outcome.has_label;
+    request.parts = builder->parts;
+    struct digest format = log_format_digest(&builder->format);
+    part_store_depend_on(builder->parts, &format, sizeof format);
     struct split_sink sink = {.context = builder,
                               .begin = begin_split,
                               .prepare = prepare,
                               .commit = commit,
-                              .end = end_split};
+                              .end = end_split,
+                              .part_steps = {.save = save, .load = load, .finish = prepare_drafts}};
     TRY(kind_read_splits(builder->job, &request, &sink, &builder->totals, err));
+    if (builder->job->parts.shards) return 0;
     return clicks_describe(&builder->splits, builder->totals.bad_rows, err);
 }
 
-int clicks_index(const struct index_job *job, struct error *err) {
-    struct builder builder = {.job = job};
+static int index_once(const struct index_job *job, struct part_store *parts, struct error *err) {
+    struct builder builder = {.job = job, .parts = parts};
     int rc = build(&builder, err);
-    for (size_t i = 0; i < THREAD_LIMIT; i++) row_buffer_free(&builder.workers[i].buffer);
+    for (size_t i = 0; i < THREAD_LIMIT; i++) drafts_free(&builder.workers[i].drafts);
     fitting_free(&builder.fitting);
     splits_free(&builder.splits);
     log_format_free(&builder.format);
     encoder_free(&builder.encoder);
     return rc;
+}
+
+int clicks_index(const struct index_job *job, struct error *err) {
+    const struct kind_parts rules = {
+        .kind = &clicks_kind,
+        .join_keys = KIND_NAMES("train_rows", "valid_rows", "test_rows", "fit", "fit_rows",
+                                "min_count", "encoder_grow", "capacity"),
+        .index = index_once,
+    };
+    return kind_index_in_parts(job, &rules, err);
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "source/rows/names.h"
+#include "source/rows/packed.h"
 
 enum { HASH_WORDS = sizeof(uint64_t) / sizeof(uint32_t) };
 
@@ -202,4 +203,25 @@ int log_format_encode(const struct log_format *format, const struct source_block
         memcpy(words + i * stride + format->stored_words, &hash, sizeof hash);
     }
     return 0;
+}
+
+struct digest log_format_digest(const struct log_format *format) {
+    struct digest digest = drafts_digest(format->row.encoder);
+    digest_chain(&digest, &format->has_hash, sizeof format->has_hash);
+    digest_chain(&digest, format->cut.cuts, sizeof format->cut.cuts);
+    return digest;
+}
+
+int log_format_check_drafts(const struct log_format *format, const uint32_t *drafts, size_t count,
+                            struct error *err) {
+    const uint32_t bits_of_one = 0x3f800000;
+    bool is_sound = true;
+    for (size_t i = 0; i < count; i++) {
+        const uint32_t *draft = drafts + i * format->row.draft_words;
+        uint32_t label = draft[format->label_word];
+        is_sound &= (label == 0) | (label == bits_of_one);
+        uint32_t split = format->split_word ? draft[format->split_word] : SPLIT_TRAIN;
+        is_sound &= split == SPLIT_TRAIN || (split < SPLIT_COUNT && format->cut.cuts[split]);
+    }
+    return is_sound ? 0 : packed_nonsense(err);
 }

@@ -4,7 +4,7 @@
 #pragma once
 #include "kinds/clicks/clicks.h"
 #include "kinds/common/time_cut.h"
-#include "kinds/encoder/rows.h"
+#include "kinds/encoder/drafts.h"
 
 struct log_format {
     /* After the fields' columns come the time, the weight, the targets and the label, as far as the
@@ -32,3 +32,11 @@ void log_format_free(struct log_format *format);
 /* Like rows_encode, but also sets the words after the encoder's. In a block of infer they are 0. */
 int log_format_encode(const struct log_format *format, const struct source_block *block,
                       bool as_drafts, struct row_buffer *buffer, struct error *err);
+
+/* A digest of what the drafts depend on beside the config keys: the fields, which may be those of a
+ * saved encoder, and which splits have files. */
+struct digest log_format_digest(const struct log_format *format);
+
+/* For drafts from a part: fails with -EBADMSG if a label or a split is none that a row can have. */
+int log_format_check_drafts(const struct log_format *format, const uint32_t *drafts, size_t count,
+                            struct error *err);

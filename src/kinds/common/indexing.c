@@ -24,16 +24,20 @@ static int read_splits(const struct index_job *job, const struct source_request 
                        const struct split_sink *sink, struct source_totals *totals,
                        struct error *err) {
     assert(job->files[SPLIT_TRAIN].count);
-    const struct source_sink blocks = {
-        .context = sink->context, .prepare = sink->prepare, .commit = sink->commit};
+    const struct source_sink blocks = {.context = sink->context,
+                                       .prepare = sink->prepare,
+                                       .commit = sink->commit,
+                                       .part_steps = sink->part_steps};
+    bool is_shard = job->parts.shards > 0;
     for (enum split split = SPLIT_TRAIN; split < SPLIT_COUNT; split++) {
         const struct source_files *files = &job->files[split];
         if (!files->count) continue;
-        if (sink->begin) TRY(sink->begin(sink->context, split, err));
+        if (sink->begin && !is_shard) TRY(sink->begin(sink->context, split, err));
         if (split == SPLIT_INFER)
             TRY(source_read_unlabelled(request, files, &blocks, totals, err));
         else
             TRY(source_read(request, files, &blocks, totals, err));
+        if (is_shard) continue;
         survey_end_split(request->survey, job->report, split_names[split]);
         if (sink->end) TRY(sink->end(sink->context, split, err));
     }
@@ -48,7 +52,8 @@ int kind_read_splits(const struct index_job *job, const struct source_request *r
     surveyed.survey = &survey;
     int rc = read_splits(job, &surveyed, sink, totals, err);
     /* A misspelt name is the cause of whatever its empty values have led to. */
-    if ((rc == 0 || rc == -ENODATA) && survey_check_fields(&survey, err) < 0) rc = err->code;
+    bool has_seen_all = (rc == 0 || rc == -ENODATA) && !job->parts.shards;
+    if (has_seen_all && survey_check_fields(&survey, err) < 0) rc = err->code;
     survey_free(&survey);
     return rc;
 }

@@ -16,10 +16,12 @@ struct split_sink {
     source_sink_fn *prepare; /* runs for several blocks at once; may be NULL */
     source_sink_fn *commit;  /* runs for one block at a time, in file order */
     split_fn *end;           /* runs after its last block, even if it had no rows; may be NULL */
+    struct part_steps part_steps; /* only for a request with parts */
 };
 
 /* Reads the files of each split that has any, starting with train, and adds to the totals. The
- * files of infer have no labels, so the request's last column is left out for them. */
+ * files of infer have no labels, so the request's last column is left out for them. For a shard of
+ * the parts, the sink is asked only to save blocks. */
 int kind_read_splits(const struct index_job *job, const struct source_request *request,
                      const struct split_sink *sink, struct source_totals *totals,
                      struct error *err);

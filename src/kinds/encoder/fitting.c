@@ -9,15 +9,9 @@
 
 enum { READ_BYTES = 1 << 20 }; /* of drafts at a time */
 
-/* A field that takes its ids from a dictionary. */
-struct dictionary_user {
-    size_t field;  /* its index in the encoder */
-    size_t column; /* in a block */
-};
-
 struct dictionary_fit {
     struct field *owner;
-    struct array users;         /* struct dictionary_user: the owner, and the lists that share it */
+    struct array users; /* size_t: the index of the owner, and of each list that shares it */
     struct numbering numbering; /* gives the provisional numbers */
     /* For each provisional number: first its count in the rows that are fitted on, and then, to
      * save a second array, its id. */
@@ -26,11 +20,11 @@ struct dictionary_fit {
 };
 
 static size_t user_count(const struct dictionary_fit *fit) {
-    return fit->users.size / sizeof(struct dictionary_user);
+    return fit->users.size / sizeof(size_t);
 }
 
-static struct dictionary_user user_at(const struct dictionary_fit *fit, size_t index) {
-    return ((const struct dictionary_user *)fit->users.data)[index];
+static size_t user_at(const struct dictionary_fit *fit, size_t index) {
+    return ((const size_t *)fit->users.data)[index];
 }
 
 static int list_dictionaries(struct fitting *fitting, struct error *err) {
@@ -41,18 +35,15 @@ static int list_dictionaries(struct fitting *fitting, struct error *err) {
     fitting->dictionaries = array_zeroed(owners, sizeof *fitting->dictionaries);
     if (!fitting->dictionaries) return error_memory(err);
 
-    size_t column = 0;
     for (size_t f = 0; f < encoder->count; f++) {
         struct field *field = &encoder->fields[f];
         if (field_owns_dictionary(field))
             fitting->dictionaries[fitting->dictionary_count++].owner = field;
-        struct dictionary_user user = {.field = f, .column = column};
         for (size_t d = 0; d < fitting->dictionary_count; d++) {
             struct dictionary_fit *fit = &fitting->dictionaries[d];
             if (fit->owner == field->dictionary_owner)
-                TRY(array_append(&fit->users, &user, sizeof user, err));
+                TRY(array_append(&fit->users, &f, sizeof f, err));
         }
-        column += json_array_size(field->columns);
     }
     return 0;
 }
@@ -103,68 +94,32 @@ static struct field *bucketized_field(const struct fitting *fitting, size_t inde
     return &fitting->encoder->fields[fitting->first_bucketized + index];
 }
 
-static double bucketized_value(const struct row_format *format, const uint32_t *draft,
-                               size_t index) {
-    double value;
-    memcpy(&value, draft + draft_value_word(format, index), sizeof value);
-    return value;
-}
-
 /* The ids that one field has in a draft. */
 struct draft_ids {
     uint32_t *ids;
     size_t count;
 };
 
-static struct draft_ids ids_in_draft(const struct fitting *fitting, uint32_t *draft,
-                                     struct dictionary_user user) {
-    return (struct draft_ids){draft + fitting->encoder->fields[user.field].first_word,
-                              row_id_count(fitting->encoder, draft, user.field)};
+static struct draft_ids ids_in_draft(const struct fitting *fitting, uint32_t *draft, size_t f) {
+    return (struct draft_ids){draft + fitting->encoder->fields[f].first_word,
+                              row_id_count(fitting->encoder, draft, f)};
 }
 
-/* Lists a block's values for one dictionary: those of each user in turn, row by row. */
-static int gather_texts(const struct fitting *fitting, const struct dictionary_fit *fit,
-                        const struct source_block *block, struct array *texts, struct error *err) {
-    texts->size = 0;
-    for (size_t u = 0; u < user_count(fit); u++) {
-        struct dictionary_user user = user_at(fit, u);
-        const struct field *field = &fitting->encoder->fields[user.field];
-        const struct span *values = block_values(block, user.column);
-        if (field->type != FIELD_LIST) {
-            TRY(array_append(texts, values, block->rows * sizeof *values, err));
-            continue;
-        }
-        for (size_t row = 0; row < block->rows; row++) {
-            struct value_range kept = list_kept_values(field, block, user.column, row);
-            size_t size = (kept.end - kept.first) * sizeof *values;
-            TRY(array_append(texts, values + kept.first, size, err));
-        }
-    }
-    return 0;
-}
-
-int fitting_prepare(struct fitting *fitting, size_t worker, const struct source_block *block,
+/* The numbering of a dictionary is given the values of each of its users in turn. */
+int fitting_prepare(struct fitting *fitting, size_t worker, const struct drafts *drafts,
                     struct error *err) {
     struct array *texts = &fitting->texts[worker];
     for (size_t d = 0; d < fitting->dictionary_count; d++) {
         struct dictionary_fit *fit = &fitting->dictionaries[d];
-        TRY(gather_texts(fitting, fit, block, texts, err));
+        texts->size = 0;
+        for (size_t u = 0; u < user_count(fit); u++) {
+            const struct array *values = &drafts->fields[user_at(fit, u)].values;
+            TRY(array_append(texts, values->data, values->size, err));
+        }
         size_t count = texts->size / sizeof(struct span);
         TRY(numbering_prepare(&fit->numbering, worker, texts->data, count, err));
     }
     return 0;
-}
-
-/* numbers are in the order of gather_texts. */
-static void put_numbers(const struct fitting *fitting, const struct dictionary_fit *fit,
-                        const uint32_t *numbers, uint32_t *drafts, size_t count) {
-    size_t stride = fitting->format->draft_words;
-    for (size_t u = 0; u < user_count(fit); u++) {
-        for (size_t i = 0; i < count; i++) {
-            struct draft_ids out = ids_in_draft(fitting, drafts + i * stride, user_at(fit, u));
-            for (size_t k = 0; k < out.count; k++) out.ids[k] = *numbers++;
-        }
-    }
 }
 
 static bool is_candidate(const struct fitting *fitting, const uint32_t *draft) {
@@ -172,19 +127,23 @@ static bool is_candidate(const struct fitting *fitting, const uint32_t *draft) {
     return !word || !draft[word];
 }
 
-int fitting_commit(struct fitting *fitting, size_t worker, struct array *drafts,
+int fitting_commit(struct fitting *fitting, size_t worker, struct drafts *drafts,
                    struct error *err) {
-    size_t count = drafts->size / draft_bytes(fitting);
     for (size_t d = 0; d < fitting->dictionary_count; d++) {
         struct dictionary_fit *fit = &fitting->dictionaries[d];
         fitting->buffer.size = 0;
         TRY(numbering_commit(&fit->numbering, worker, &fitting->buffer, err));
-        put_numbers(fitting, fit, fitting->buffer.data, drafts->data, count);
+        const uint32_t *numbers = fitting->buffer.data;
+        for (size_t u = 0; u < user_count(fit); u++) {
+            drafts_renumber(drafts, fitting->format, user_at(fit, u), numbers);
+            numbers += drafts_value_count(drafts, user_at(fit, u));
+        }
     }
-    const uint32_t *words = drafts->data;
-    for (size_t i = 0; i < count; i++)
-        fitting->candidates += is_candidate(fitting, words + i * fitting->format->draft_words);
-    return spool_push(&fitting->drafts, drafts->data, drafts->size, err);
+    const struct array *words = &drafts->buffer.words;
+    const uint32_t *first = words->data;
+    for (size_t i = 0; i < drafts->count; i++)
+        fitting->candidates += is_candidate(fitting, first + i * fitting->format->draft_words);
+    return spool_push(&fitting->drafts, words->data, words->size, err);
 }
 
 bool fitting_has_enough(const struct fitting *fitting) {
@@ -222,7 +181,8 @@ static void widen_bounds(struct fitting *fitting, const uint32_t *drafts, size_t
         struct field *field = bucketized_field(fitting, b);
         for (size_t i = 0; i < count; i++) {
             const uint32_t *draft = drafts + i * format->draft_words;
-            double value = bucketized_value(format, draft, b) + 0; /* the sum turns -0 into 0 */
+            double value =
+                draft_bucketized_value(format, draft, b) + 0; /* the sum turns -0 into 0 */
             field->low = fmin(field->low, value);
             field->high = fmax(field->high, value);
         }
@@ -389,29 +349,18 @@ static void numbers_to_ids(const struct fitting *fitting, const struct dictionar
     }
 }
 
-/* Works in place, which is safe because a row is no longer than a draft. */
-static void drafts_to_rows(const struct fitting *fitting, uint32_t *words, size_t count) {
-    const struct row_format *format = fitting->format;
-    for (size_t i = 0; i < count; i++) {
-        uint32_t *draft = words + i * format->draft_words;
-        for (size_t d = 0; d < fitting->dictionary_count; d++)
-            numbers_to_ids(fitting, &fitting->dictionaries[d], draft);
-        for (size_t b = 0; b < fitting->bucketized_count; b++) {
-            double value = bucketized_value(format, draft, b);
-            draft[fitting->first_bucketized + b] =
-                field_bucket(bucketized_field(fitting, b), value);
-        }
-        memmove(words + i * format->row_words, draft, format->row_words * sizeof *words);
-    }
-}
-
 int fitting_pop_rows(struct fitting *fitting, const uint32_t **rows, size_t *count,
                      struct error *err) {
     *rows = NULL;
     *count = MIN(spool_size(&fitting->drafts), READ_BYTES) / draft_bytes(fitting);
     if (!*count) return 0;
     TRY(spool_pop(&fitting->drafts, *count * draft_bytes(fitting), &fitting->buffer, err));
-    drafts_to_rows(fitting, fitting->buffer.data, *count);
-    *rows = fitting->buffer.data;
+    uint32_t *words = fitting->buffer.data;
+    for (size_t i = 0; i < *count; i++)
+        for (size_t d = 0; d < fitting->dictionary_count; d++)
+            numbers_to_ids(fitting, &fitting->dictionaries[d],
+                           words + i * fitting->format->draft_words);
+    drafts_put_buckets(fitting->format, words, *count);
+    *rows = words;
     return 0;
 }

@@ -2,16 +2,16 @@
  * an encoder that was loaded from a file, it only fills the room in dictionaries with a capacity.
  *
  * The input may be a pipe, so it is read only once. Until the fit is known, rows wait on disk as
- * drafts (see rows.h). In those, a value for a dictionary is a provisional number, given by
+ * drafts (see drafts.h). In those, a value for a dictionary is a provisional number, given by
  * first appearance. The caller takes these steps:
  *
- *   1. For each block: rows_encode as drafts, fitting_prepare and fitting_commit.
+ *   1. For each block: make its drafts, and call fitting_prepare and fitting_commit.
  *   2. Once fitting_has_enough, or at the end of the input: fitting_finish.
  *   3. fitting_pop_rows, until it gives no more rows. Later blocks need only rows_encode. */
 #pragma once
 #include "base/parallel.h"
 #include "base/spool.h"
-#include "kinds/encoder/rows.h"
+#include "kinds/encoder/drafts.h"
 #include "kinds/kind.h"
 
 /* The rows that may be fitted on. The setting fit_rows may leave fewer. */
@@ -54,18 +54,19 @@ int fitting_init(struct fitting *fitting, struct encoder *encoder, const struct 
 void fitting_free(struct fitting *fitting);
 
 /* Numbers a block's values for the dictionaries. Any thread may call it, with its own worker. */
-int fitting_prepare(struct fitting *fitting, size_t worker, const struct source_block *block,
+int fitting_prepare(struct fitting *fitting, size_t worker, const struct drafts *drafts,
                     struct error *err);
 
 /* Puts those numbers into the block's drafts, and queues the drafts. It and the functions below are
  * for one thread at a time, and blocks must come in file order. */
-int fitting_commit(struct fitting *fitting, size_t worker, struct array *drafts, struct error *err);
+int fitting_commit(struct fitting *fitting, size_t worker, struct drafts *drafts,
+                   struct error *err);
 
 /* Whether later rows can make no difference to the fit. */
 bool fitting_has_enough(const struct fitting *fitting);
 
 /* Fits the encoder. The rows that the range skips must have been committed. Other threads may still
- * be in fitting_prepare; their blocks must be encoded again. */
+ * be in fitting_prepare; their drafts need drafts_to_rows. */
 int fitting_finish(struct fitting *fitting, struct error *err);
 
 /* Takes some drafts off the queue, in order, and gives them as finished rows. Those are valid until

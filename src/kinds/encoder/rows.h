@@ -5,8 +5,8 @@
  * zeros. Last come any extra words that the caller has asked for, from encoder_words on.
  *
  * A *draft* is a row that is encoded before the fit is known. Its ids from dictionaries and
- * buckets are not set, and it ends with the value of each bucketized field, as a double. fitting.h
- * turns drafts into rows. */
+ * buckets are not set, and it ends with the value of each bucketized field, as a double. drafts.h
+ * goes on from there. */
 #pragma once
 #include "kinds/encoder/encoder.h"
 #include "source/rows/block.h"

@@ -5,6 +5,7 @@
 
 #include "kinds/common/indexing.h"
 #include "kinds/common/lookup.h"
+#include "source/rows/packed.h"
 
 enum { CATEGORY_LIMIT = 1 << 24 }; /* in one field; float32 holds every number below it */
 
@@ -98,6 +99,20 @@ static float *find_value(const struct block_features *features, size_t row, uint
     const uint32_t *found =
         bsearch(&index, indices + first, ends[row] - first, sizeof index, compare_indices);
     return found ? &values[found - indices] : NULL;
+}
+
+int categories_check_block(const struct categories *categories, const struct source_block *block,
+                           struct error *err) {
+    const struct block_features *features = &block->features;
+    for (size_t f = 0; f < categories->encoder.count; f++) {
+        const struct span *texts = block_values(block, f);
+        size_t place = block->columns[f].feature_index;
+        if (!texts || place >= MAX(features->width, features->reach)) return packed_nonsense(err);
+        for (size_t row = 0; features->sparse && row < block->rows; row++)
+            if (texts[row].size && !find_value(features, row, (uint32_t)place))
+                return packed_nonsense(err);
+    }
+    return 0;
 }
 
 int categories_commit(struct categories *categories, size_t worker,

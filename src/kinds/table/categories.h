@@ -34,6 +34,10 @@ void categories_free(struct categories *categories);
 int categories_prepare(struct categories *categories, size_t worker,
                        const struct source_block *block, struct error *err);
 
+/* For a block from a part: fails with -EBADMSG unless its rows have a place for each category. */
+int categories_check_block(const struct categories *categories, const struct source_block *block,
+                           struct error *err);
+
 /* Sets *features to those of the block, with the categories filled in. They last until the next
  * call, and sparse rows may now have NaN in them. Blocks must come one at a time, in file order. */
 int categories_commit(struct categories *categories, size_t worker,

@@ -83,6 +83,7 @@ const struct kind table_kind = {
     .check = check,
     .index = table_index,
     .verify = table_verify,
+    .has_parts = true,
     .meaning = {.own_lookups = KIND_NAMES(QID_LOOKUP),
                 .fields = KIND_NAMES("feature_names", "feature_names_hash", "labels")},
     .layout = 1,

@@ -5,12 +5,14 @@
 
 #include "base/parallel.h"
 #include "base/temporary.h"
+#include "kinds/common/in_parts.h"
 #include "kinds/common/indexing.h"
 #include "kinds/common/overlap.h"
 #include "kinds/table/categories.h"
 #include "kinds/table/qid_names.h"
 #include "kinds/table/queries.h"
 #include "kinds/table/records.h"
+#include "source/rows/saved_block.h"
 
 enum { NAMES_SHOWN = 1000 };
 
@@ -19,6 +21,8 @@ enum { TABLE_LABEL, TABLE_WEIGHT, TABLE_QID, TABLE_COLUMNS };
 
 struct index {
     const struct index_job *job;
+    struct part_store *parts;            /* NULL without parts */
+    const struct source_column *columns; /* of the request, while files are read */
     struct source_features features;
     struct value_list labels;
     struct categories categories;
@@ -76,6 +80,23 @@ static int prepare(void *context, size_t worker, const struct source_block *bloc
     if (numbers_values(index)) return 0;
     struct table_rows rows = rows_of(index, block);
     return records_encode(&index->records[worker], &rows, index->compares, err);
+}
+
+/* A part has the blocks as they were parsed. Making records of those costs no more than checking
+ * saved records would, and categories and qids can be numbered only when the parts are joined. */
+static int save(void *context, size_t worker, const struct source_block *block, struct array *bytes,
+                struct error *err) {
+    (void)worker;
+    const struct index *index = context;
+    return block_save(block, index->columns, bytes, err);
+}
+
+static int load(void *context, size_t worker, struct source_block *block, struct span *bytes,
+                struct error *err) {
+    (void)worker;
+    const struct index *index = context;
+    TRY(block_load(block, index->columns, bytes, err));
+    return categories_check_block(&index->categories, block, err);
 }
 
 static int number_and_encode(struct index *index, size_t worker, const struct source_block *block,
@@ -224,11 +245,14 @@ static int read_splits(struct index *index, struct error *err) {
     struct source_request request = kind_request(job, columns, count, "[label, f1..f10]");
     request.features = &index->features;
     request.unlabelled = !labelled;
+    request.parts = index->parts;
+    index->columns = columns;
     struct split_sink sink = {.context = index,
                               .begin = begin_split,
                               .prepare = prepare,
                               .commit = commit,
-                              .end = end_split};
+                              .end = end_split,
+                              .part_steps = {.save = save, .load = load, .finish = prepare}};
     int rc = kind_read_splits(job, &request, &sink, &index->totals, err);
     free(columns);
     return rc;
@@ -293,6 +317,7 @@ static int build(struct index *index, struct error *err) {
     TRY(value_list_init(&index->labels, settings->labels, err));
     TRY(categories_init(&index->categories, settings->categorical, err));
     TRY(read_splits(index, err));
+    if (job->parts.shards) return 0;
     if (!index->shape.features)
         return error_set(
             err, -ENODATA, "%s: no row has a feature; check the file, or set num_features%s",
@@ -306,8 +331,8 @@ static int build(struct index *index, struct error *err) {
     return describe(index, err);
 }
 
-int table_index(const struct index_job *job, struct error *err) {
-    struct index index = {.job = job};
+static int index_once(const struct index_job *job, struct part_store *parts, struct error *err) {
+    struct index index = {.job = job, .parts = parts};
     int rc = build(&index, err);
     for (size_t i = 0; i < THREAD_LIMIT; i++) records_free(&index.records[i]);
     close_scratch_files(&index);
@@ -318,4 +343,9 @@ int table_index(const struct index_job *job, struct error *err) {
     value_list_free(&index.labels);
     overlap_free(&index.overlap);
     return rc;
+}
+
+int table_index(const struct index_job *job, struct error *err) {
+    const struct kind_parts rules = {.kind = &table_kind, .index = index_once};
+    return kind_index_in_parts(job, &rules, err);
 }

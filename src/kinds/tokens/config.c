@@ -81,6 +81,7 @@ const struct kind tokens_kind = {
     .subwords_keys = subwords_keys,
     .index = tokens_index,
     .verify = tokens_verify,
+    .has_parts = true,
     .meaning = {.optional_lookup = "token", .capacity = "vocab_size", .size = "num_tokens"},
     .layout = 0,
     .options = {options, options, options},

@@ -54,7 +54,7 @@ static void warn_of_spelt_eos(const struct making *making, const struct span *te
     for (size_t row = 0; row < making->block->rows; row++) {
         if (!texts[row].size || !memmem(texts[row].data, texts[row].size, eos.data, eos.size))
             continue;
-        report_warn_once(making->rules->job->report, "spelt eos",
+        report_warn_once(making->block->report, "spelt eos",
                          "some texts spell '%s', which is encoded as text and ends no document; "
                          "if it should, cut the texts there beforehand",
                          excerpt(eos).text);
@@ -83,7 +83,7 @@ static int add_texts(const struct making *making, struct error *err) {
             continue;
         }
         if (has_prompts && !length_of(prompts, row))
-            report_warn_once(making->rules->job->report, "empty prompt",
+            report_warn_once(making->block->report, "empty prompt",
                              "some completions have an empty or missing prompt; check that column");
         TRY(start_document_at(documents, token_count(documents), err));
         TRY(add_id(documents, vocabulary->bos_id, has_prompts ? NOT_TARGET : 0, err));
@@ -101,7 +101,7 @@ static void warn_of_system_column(const struct making *making) {
     size_t row = 0;
     while (texts && row < making->block->rows && !texts[row].size) row++;
     if (texts && row < making->block->rows)
-        report_warn_once(making->rules->job->report, "system column",
+        report_warn_once(making->block->report, "system column",
                          "the column 'system' is not used; make each of its texts the first "
                          "message of its chat, with the role system");
 }
@@ -111,7 +111,8 @@ static int add_chats(const struct making *making, struct error *err) {
     const struct source_block *block = making->block;
     struct encoded *chats = &documents->encoded[MESSAGES_COLUMN];
     TRY(subwords_encode_chats(making->rules->job->subwords, block_values(block, MESSAGES_COLUMN),
-                              block_values(block, TOOLS_COLUMN), block->rows, chats, err));
+                              block_values(block, TOOLS_COLUMN), block->rows, chats, block->report,
+                              err));
     warn_of_system_column(making);
     size_t refused_count = json_array_size(chats->refused);
     for (size_t i = 0; i < refused_count; i++) {
@@ -205,7 +206,7 @@ static int find_bounds(const struct making *making, size_t first, struct error *
     int64_t separator = leads ? vocabulary->bos_id : vocabulary->eos_id;
     if (separator == NO_TOKEN) return 0;
     if (!leads && !making->block->continues_row && tokens[first] == separator)
-        report_warn_once(making->rules->job->report, "leading eos",
+        report_warn_once(making->block->report, "leading eos",
                          "a file starts with eos, %" PRId64 "; if that comes before each document, "
                          "as in llm.c's files, set bos: %" PRId64,
                          separator, separator);

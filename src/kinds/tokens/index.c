@@ -2,12 +2,15 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "kinds/common/in_parts.h"
 #include "kinds/common/indexing.h"
 #include "kinds/tokens/documents.h"
+#include "kinds/tokens/saved_documents.h"
 #include "kinds/tokens/split_arrays.h"
 
 struct index {
     const struct index_job *job;
+    struct part_store *parts; /* NULL without parts */
     struct document_rules rules;
     struct documents *by_worker; /* [job->threads] */
     struct token_corpus corpus;
@@ -26,6 +29,20 @@ static int prepare_block(void *context, size_t worker, const struct source_block
                          struct error *err) {
     struct index *index = context;
     return documents_of_block(&index->by_worker[worker], &index->rules, block, err);
+}
+
+static int save_block(void *context, size_t worker, const struct source_block *block,
+                      struct array *bytes, struct error *err) {
+    struct index *index = context;
+    TRY(prepare_block(index, worker, block, err));
+    return documents_save(&index->by_worker[worker], bytes, err);
+}
+
+static int load_block(void *context, size_t worker, struct source_block *block, struct span *bytes,
+                      struct error *err) {
+    (void)block;
+    struct index *index = context;
+    return documents_load(&index->by_worker[worker], &index->rules.vocabulary, bytes, err);
 }
 
 /* The last document stays open, since the next block may have more of it. */
@@ -60,11 +77,16 @@ static int read_corpus(struct index *index, struct error *err) {
     index->by_worker = array_zeroed(job->threads, sizeof *index->by_worker);
     if (!index->by_worker) return error_memory(err);
     struct source_request request = content_request(&index->rules.content, job);
+    request.parts = index->parts;
+    /* The first file may have settled what the rows hold. */
+    const uint32_t content = index->rules.content.type;
+    part_store_depend_on(index->parts, &content, sizeof content);
     struct split_sink sink = {.context = index,
                               .begin = begin_split,
                               .prepare = prepare_block,
                               .commit = commit_block,
-                              .end = end_split};
+                              .end = end_split,
+                              .part_steps = {.save = save_block, .load = load_block}};
     TRY(kind_read_splits(job, &request, &sink, &index->totals, err));
     return token_corpus_finish(&index->corpus, err);
 }
@@ -135,6 +157,7 @@ static int build(struct index *index, struct error *err) {
     const struct index_job *job = index->job;
     struct token_corpus *corpus = &index->corpus;
     TRY(read_corpus(index, err));
+    if (job->parts.shards) return 0;
     TRY(check_guessed_ids(index, err));
     report_progress(job->report, "writing the index", -1);
     static const enum split order[] = {SPLIT_VALID, SPLIT_TEST, SPLIT_TRAIN};
@@ -153,12 +176,21 @@ static int build(struct index *index, struct error *err) {
     return kind_add_info(job, fields, err);
 }
 
-int tokens_index(const struct index_job *job, struct error *err) {
-    struct index index = {.job = job, .rules = {.job = job}};
+static int index_once(const struct index_job *job, struct part_store *parts, struct error *err) {
+    struct index index = {.job = job, .parts = parts, .rules = {.job = job}};
     int rc = build(&index, err);
     for (size_t i = 0; index.by_worker && i < job->threads; i++)
         documents_free(&index.by_worker[i]);
     free(index.by_worker);
     token_corpus_free(&index.corpus);
     return rc;
+}
+
+int tokens_index(const struct index_job *job, struct error *err) {
+    const struct kind_parts rules = {
+        .kind = &tokens_kind,
+        .join_keys = KIND_NAMES("valid_fraction", "test_fraction", "split_seed"),
+        .index = index_once,
+    };
+    return kind_index_in_parts(job, &rules, err);
 }

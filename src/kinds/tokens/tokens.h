@@ -67,6 +67,8 @@ struct tokens_plan {
     const struct row_table *table; /* NULL if the packing needs none */
 };
 
+extern const struct kind tokens_kind;
+
 int tokens_index(const struct index_job *job, struct error *err);
 int tokens_verify(const store_t *store, const json_t *info, size_t threads, struct error *err);
 int tokens_plan(struct kind_plan *plan, struct error *err);

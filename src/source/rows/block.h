@@ -3,6 +3,7 @@
  * thread owns one block, and reuses it for every chunk. */
 #pragma once
 #include "base/array.h"
+#include "base/report.h"
 #include "source/rows/column.h"
 #include "source/rows/decimal_marks.h"
 
@@ -48,6 +49,7 @@ struct source_block {
     const struct cell_rules *rules;
     bool has_missing_markers;
     const char *path;             /* of the file that the rows are from */
+    struct report *report;        /* that file's, for a sink's warnings about its rows */
     size_t rows;                  /* not counting bad ones */
     struct block_column *columns; /* in the order of the request */
     size_t column_count;

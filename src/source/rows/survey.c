@@ -6,34 +6,35 @@
 
 enum { SAMPLED_ROWS = 128 }; /* of each block */
 
-/* Enters the first example under a key. Returns false if there was one already. */
-static bool remember(json_t **examples, const char *key, const char *path, const char *value) {
+/* Enters an example under a key. Returns false if there was one already. */
+static bool remember(json_t **examples, const char *key, const char *example) {
     if (!*examples) *examples = json_object();
     if (json_object_get(*examples, key)) return false;
-    char text[512];
-    snprintf(text, sizeof text, "%s%s%s", value, *value ? " in " : "", path);
-    json_object_set_new(*examples, key, json_string_nocheck(text));
+    json_object_set_new(*examples, key, json_string(example));
     return true;
+}
+
+/* Enters a value, which may be empty, and its file as an example. */
+static void remember_place(json_t **examples, const char *key, const char *path,
+                           const char *value) {
+    char raw[512];
+    snprintf(raw, sizeof raw, "%s%s%s", value, *value ? " in " : "", path);
+    char text[4 * sizeof raw];
+    text_escape(text, sizeof text, span_of(raw));
+    remember(examples, key, text);
 }
 
 static const char *example_of(const json_t *examples, const char *key) {
     return json_string_value(json_object_get(examples, key));
 }
 
-static void examine_spelling(struct survey *survey, struct report *report, const char *noun,
-                             const char *path, struct span id) {
+static void examine_spelling(struct survey *survey, const char *noun, const char *path,
+                             struct span id) {
     bool is_float = id.size > 2 && memcmp(id.data + id.size - 2, ".0", 2) == 0;
     int64_t number;
     if (!number_parse_int((struct span){id.data, id.size - (is_float ? 2 : 0)}, &number)) return;
     json_t **examples = is_float ? &survey->float_ids : &survey->whole_ids;
-    if (example_of(*examples, noun) || !remember(examples, noun, path, excerpt(id).text)) return;
-    const char *as_whole = example_of(survey->whole_ids, noun);
-    const char *as_float = example_of(survey->float_ids, noun);
-    if (as_whole && as_float)
-        report_note(report, LOG_WARNING,
-                    "some %s ids are spelt as floats, such as %s, and others are not, such as %s; "
-                    "set ids: numbers to make 7.0 the id 7, or ids: text to keep them apart",
-                    noun, as_float, as_whole);
+    if (!example_of(*examples, noun)) remember_place(examples, noun, path, excerpt(id).text);
 }
 
 /* Data frames write a list to CSV as "[1, 2]" or "[1 2]". */
@@ -45,7 +46,7 @@ static bool looks_like_list(struct span id) {
 
 static void examine_id(struct survey *survey, const struct source_request *request,
                        const struct source_column *column, const char *path, struct span id) {
-    examine_spelling(survey, request->report, column->id_noun, path, id);
+    examine_spelling(survey, column->id_noun, path, id);
     if (column->lists == LISTS_AS_ROWS && looks_like_list(id))
         report_warn_once(request->report, "list as id",
                          "%s: the %s '%s' looks like a list, but is read as one id; save it as a "
@@ -62,19 +63,12 @@ static const char *likely_unit(int64_t time) {
     return NULL;
 }
 
-static void examine_time(struct survey *survey, struct report *report, const char *path,
-                         struct timestamp time) {
+static void examine_time(struct survey *survey, const char *path, struct timestamp time) {
     const char *unit = time.is_date ? NULL : likely_unit(time.whole);
     if (!unit || example_of(survey->time_units, unit)) return;
     char value[32];
     snprintf(value, sizeof value, "%" PRId64, time.whole);
-    remember(&survey->time_units, unit, path, value);
-    if (json_object_size(survey->time_units) != 2) return;
-    const char *first_unit = json_object_iter_key(json_object_iter(survey->time_units));
-    report_note(report, LOG_WARNING,
-                "the times seem to have two units, so their order would be wrong: %s looks like "
-                "%s, and %s in %s like %s; save them all in one unit, or as dates",
-                example_of(survey->time_units, first_unit), first_unit, value, path, unit);
+    remember_place(&survey->time_units, unit, path, value);
 }
 
 void survey_add_block(struct survey *survey, const struct source_request *request,
@@ -92,8 +86,7 @@ void survey_add_block(struct survey *survey, const struct source_request *reques
                 examine_id(survey, request, column, block->path,
                            ((const struct span *)values)[row]);
             else if (column->type == COLUMN_TIME)
-                examine_time(survey, request->report, block->path,
-                             ((const struct timestamp *)values)[row]);
+                examine_time(survey, block->path, ((const struct timestamp *)values)[row]);
         }
     }
 }
@@ -104,8 +97,64 @@ void survey_add_field(struct survey *survey, struct span name, bool is_present, 
     char key[2048];
     snprintf(key, sizeof key, "%.*s", (int)name.size, name.data);
     for (char *at = key; *at; at++) *at = (char)tolower((unsigned char)*at);
-    remember(is_present ? &survey->split_has : &survey->split_lacks, key, path, "");
-    remember(is_present ? &survey->present_fields : &survey->absent_fields, key, path, "");
+    remember_place(is_present ? &survey->present_fields : &survey->absent_fields, key, path, "");
+}
+
+json_t *survey_examples(const struct survey *survey) {
+    return json_pack("{sO*sO*sO*sO*sO*}", "whole_ids", survey->whole_ids, "float_ids",
+                     survey->float_ids, "time_units", survey->time_units, "absent_fields",
+                     survey->absent_fields, "present_fields", survey->present_fields);
+}
+
+/* Runs when a survey has got its first example under a key. */
+typedef void on_new_fn(const struct survey *survey, const char *key, struct report *report);
+
+static void warn_of_two_spellings(const struct survey *survey, const char *noun,
+                                  struct report *report) {
+    const char *as_whole = example_of(survey->whole_ids, noun);
+    const char *as_float = example_of(survey->float_ids, noun);
+    if (as_whole && as_float)
+        report_note(report, LOG_WARNING,
+                    "some %s ids are spelt as floats, such as %s, and others are not, such as %s; "
+                    "set ids: numbers to make 7.0 the id 7, or ids: text to keep them apart",
+                    noun, as_float, as_whole);
+}
+
+static void warn_of_two_units(const struct survey *survey, const char *unit,
+                              struct report *report) {
+    if (json_object_size(survey->time_units) != 2) return;
+    const char *first_unit = json_object_iter_key(json_object_iter(survey->time_units));
+    report_note(report, LOG_WARNING,
+                "the times seem to have two units, so their order would be wrong: %s looks like "
+                "%s, and %s like %s; save them all in one unit, or as dates",
+                example_of(survey->time_units, first_unit), first_unit,
+                example_of(survey->time_units, unit), unit);
+}
+
+void survey_add_file(struct survey *survey, const json_t *examples, struct report *report) {
+    const struct {
+        const char *name;
+        json_t **kept;
+        on_new_fn *on_new;
+    } lists[] = {
+        {"whole_ids", &survey->whole_ids, warn_of_two_spellings},
+        {"float_ids", &survey->float_ids, warn_of_two_spellings},
+        {"time_units", &survey->time_units, warn_of_two_units},
+        {"absent_fields", &survey->absent_fields, NULL},
+        {"absent_fields", &survey->split_lacks, NULL},
+        {"present_fields", &survey->present_fields, NULL},
+        {"present_fields", &survey->split_has, NULL},
+    };
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        json_t *list = json_object_get(examples, lists[i].name);
+        const char *key;
+        json_t *example;
+        json_object_foreach (list, key, example) {
+            if (!json_is_string(example)) continue;
+            bool is_new = remember(lists[i].kept, key, json_string_value(example));
+            if (is_new && lists[i].on_new) lists[i].on_new(survey, key, report);
+        }
+    }
 }
 
 void survey_end_split(struct survey *survey, struct report *report, const char *split) {

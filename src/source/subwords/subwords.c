@@ -232,7 +232,8 @@ int subwords_encode(subwords_t *subwords, const struct span *texts, size_t count
 }
 
 int subwords_encode_chats(subwords_t *subwords, const struct span *chats, const struct span *tools,
-                          size_t count, struct encoded *encoded, struct error *err) {
+                          size_t count, struct encoded *encoded, struct report *report,
+                          struct error *err) {
     struct span *texts = array_zeroed(2 * count, sizeof *texts);
     if (!texts) return error_memory(err);
     memcpy(texts, chats, count * sizeof *texts);
@@ -245,7 +246,7 @@ int subwords_encode_chats(subwords_t *subwords, const struct span *chats, const 
     const json_t *warnings = json_object_get(reply, "warnings");
     for (size_t i = 0; i < json_array_size(warnings); i++) {
         const char *text = json_string_value(json_array_get(warnings, i));
-        if (text) report_warn_once(subwords->report, text, "%s", text);
+        if (text) report_warn_once(report, text, "%s", text);
     }
     json_decref(reply);
     if (!rc) rc = read_encoded(encoded, count, true, err);

@@ -67,6 +67,8 @@ int subwords_encode(subwords_t *subwords, const struct span *texts, size_t count
                     struct encoded *encoded, struct error *err);
 
 /* Renders chats by the chat template, and encodes them. Each is the JSON text of a list of
- * messages. tools has the JSON text of each chat's tools or an empty text, and may be NULL. */
+ * messages. tools has the JSON text of each chat's tools or an empty text, and may be NULL.
+ * Warnings about these chats go to report. */
 int subwords_encode_chats(subwords_t *subwords, const struct span *chats, const struct span *tools,
-                          size_t count, struct encoded *encoded, struct error *err);
+                          size_t count, struct encoded *encoded, struct report *report,
+                          struct error *err);

@@ -40,7 +40,7 @@ int field_rows_init(struct field_rows *rows, const struct encoder_settings *sett
 }
 
 void field_rows_free(struct field_rows *rows) {
-    for (size_t i = 0; i < THREAD_LIMIT; i++) row_buffer_free(&rows->buffers[i]);
+    for (size_t i = 0; i < THREAD_LIMIT; i++) drafts_free(&rows->drafts[i]);
     array_free(&rows->words);
     fitting_free(&rows->fitting);
     row_format_free(&rows->format);
@@ -50,8 +50,11 @@ void field_rows_free(struct field_rows *rows) {
 int field_rows_prepare(struct field_rows *rows, size_t worker, const struct source_block *block,
                        struct error *err) {
     if (rows->encoder.count == 0) return 0;
-    TRY(rows_encode(&rows->format, block, !rows->is_fitted, &rows->buffers[worker], err));
-    return rows->is_fitted ? 0 : fitting_prepare(&rows->fitting, worker, block, err);
+    struct drafts *drafts = &rows->drafts[worker];
+    TRY(rows_encode(&rows->format, block, !rows->is_fitted, &drafts->buffer, err));
+    if (rows->is_fitted) return 0;
+    TRY(drafts_number_values(drafts, &rows->format, block, err));
+    return fitting_prepare(&rows->fitting, worker, drafts, err);
 }
 
 static int add_rows(struct field_rows *rows, const uint32_t *words, size_t count,
@@ -63,9 +66,9 @@ int field_rows_commit(struct field_rows *rows, size_t worker, const struct sourc
                       struct error *err) {
     rows->count += block->rows;
     if (rows->encoder.count == 0) return 0;
-    struct array *words = &rows->buffers[worker].words;
-    if (!rows->is_fitted) return fitting_commit(&rows->fitting, worker, words, err);
-    return add_rows(rows, words->data, block->rows, err);
+    struct drafts *drafts = &rows->drafts[worker];
+    if (!rows->is_fitted) return fitting_commit(&rows->fitting, worker, drafts, err);
+    return add_rows(rows, drafts->buffer.words.data, block->rows, err);
 }
 
 int field_rows_fit(struct field_rows *rows, struct error *err) {
@@ -103,7 +106,7 @@ int field_rows_append(struct field_rows *rows, size_t number, struct error *err)
     const struct encoder *encoder = &rows->encoder;
     size_t size = rows->format.row_words * sizeof(uint32_t);
     if (size == 0) return 0;
-    struct array *row = &rows->buffers[0].words;
+    struct array *row = &rows->drafts[0].buffer.words;
     row->size = 0;
     TRY(array_resize(row, size, err));
     uint32_t *words = row->data;

@@ -13,9 +13,9 @@ struct field_rows {
     struct row_format format; /* its columns are what to ask the source for */
     struct fitting fitting;
     bool is_fitted;
-    struct row_buffer buffers[THREAD_LIMIT];
-    struct array words; /* uint32_t: the rows, once the encoder is fitted */
-    size_t count;       /* of the rows so far */
+    struct drafts drafts[THREAD_LIMIT]; /* each worker's block; its rows, once they are fitted */
+    struct array words;                 /* uint32_t: the rows, once the encoder is fitted */
+    size_t count;                       /* of the rows so far */
 };
 
 /* Checks the settings of some fields. On failure *culprit is the config key at fault. */
