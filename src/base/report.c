@@ -72,3 +72,10 @@ void report_progress(struct report *report, const char *stage, double fraction_d
     }
     pthread_mutex_unlock(&report->lock);
 }
+
+json_t *report_string(const char *raw) {
+    if (text_valid(span_of(raw))) return json_string_nocheck(raw);
+    char text[NOTE_BYTES];
+    text_escape(text, sizeof text, span_of(raw));
+    return json_string(text);
+}

@@ -28,3 +28,6 @@ void report_warn_once(struct report *report, const char *topic, const char *form
 /* Names the current stage, and the fraction of it that is done, from 0 to 1. Such calls are dropped
  * if they come too often. A negative fraction names only the stage, and is never dropped. */
 void report_progress(struct report *report, const char *stage, double fraction_done);
+
+/* A JSON string of text that is to be part of a later note, and need not be valid UTF-8. */
+json_t *report_string(const char *raw);

@@ -27,20 +27,13 @@ void findings_free(struct findings *findings) {
     json_decref(findings->doubts);
 }
 
-/* A JSON string must be valid UTF-8, which a path or a quoted value need not be. */
-static json_t *escaped_string(const char *raw) {
-    char text[2048];
-    text_escape(text, sizeof text, span_of(raw));
-    return json_string(text);
-}
-
 static void add_problem(json_t *texts, const struct reader *reader, const char *outcome,
                         const struct row_problem *problem) {
     if (json_array_size(texts) == BAD_ROWS_SHOWN) return;
     char raw[2048];
     snprintf(raw, sizeof raw, "%s: %s%s", findings_locate(reader, problem->line).text, outcome,
              problem->cause.message);
-    json_array_append_new(texts, escaped_string(raw));
+    json_array_append_new(texts, report_string(raw));
 }
 
 void findings_add_block(struct findings *findings, const struct reader *reader,
@@ -57,7 +50,7 @@ void findings_add_block(struct findings *findings, const struct reader *reader,
 
 json_t *findings_summary(const struct findings *findings, const struct reader *reader) {
     return json_pack("{sOsOsosIsOsOsosb}", "notes", findings->report.notes, "topics",
-                     findings->report.topics, "description", escaped_string(reader->description),
+                     findings->report.topics, "description", report_string(reader->description),
                      "bad_rows", (json_int_t)findings->bad_rows, "skipped", findings->skipped,
                      "doubts", findings->doubts, "survey", survey_examples(&findings->survey),
                      "header_only", reader->header_guessed && !reader->rows);

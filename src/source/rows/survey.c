@@ -10,17 +10,15 @@ enum { SAMPLED_ROWS = 128 }; /* of each block */
 static bool remember(json_t **examples, const char *key, const char *example) {
     if (!*examples) *examples = json_object();
     if (json_object_get(*examples, key)) return false;
-    json_object_set_new(*examples, key, json_string(example));
+    json_object_set_new(*examples, key, report_string(example));
     return true;
 }
 
 /* Enters a value, which may be empty, and its file as an example. */
 static void remember_place(json_t **examples, const char *key, const char *path,
                            const char *value) {
-    char raw[512];
-    snprintf(raw, sizeof raw, "%s%s%s", value, *value ? " in " : "", path);
-    char text[4 * sizeof raw];
-    text_escape(text, sizeof text, span_of(raw));
+    char text[512];
+    snprintf(text, sizeof text, "%s%s%s", value, *value ? " in " : "", path);
     remember(examples, key, text);
 }
 
@@ -34,7 +32,10 @@ static void examine_spelling(struct survey *survey, const char *noun, const char
     int64_t number;
     if (!number_parse_int((struct span){id.data, id.size - (is_float ? 2 : 0)}, &number)) return;
     json_t **examples = is_float ? &survey->float_ids : &survey->whole_ids;
-    if (!example_of(*examples, noun)) remember_place(examples, noun, path, excerpt(id).text);
+    if (example_of(*examples, noun)) return;
+    char value[sizeof(struct excerpt)];
+    snprintf(value, sizeof value, "%.*s", (int)id.size, id.data);
+    remember_place(examples, noun, path, value);
 }
 
 /* Data frames write a list to CSV as "[1, 2]" or "[1 2]". */
