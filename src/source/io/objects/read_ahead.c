@@ -29,7 +29,8 @@ static int fetch_next_files(struct read_ahead *ahead, size_t current, struct err
         if (i == ahead->next_file) {
             assert(!*reader);
             ahead->next_file++;
-            if (source_file_is_object(file) && !file->is_index)
+            if (source_file_is_object(file) && !file->is_index &&
+                (!ahead->is_wanted || ahead->is_wanted(ahead->context, i)))
                 TRY(open_reader(reader, file, &ahead->reads_bodies, err));
         }
         if (!*reader) continue;
@@ -46,9 +47,12 @@ int read_ahead_open(struct read_ahead *ahead, const struct source_file *file,
     if (!ahead) return open_reader(reader, file, NULL, err);
     size_t number = (size_t)(file - ahead->files->items);
     assert(number < ahead->files->count);
+    for (size_t passed = ahead->first_held; passed < MIN(number, ahead->next_file); passed++)
+        object_reader_close(reader_of(ahead, passed));
+    ahead->first_held = number + 1;
     *reader = *reader_of(ahead, number);
     *reader_of(ahead, number) = NULL;
-    assert((*reader != NULL) == (number < ahead->next_file));
+    assert(!*reader || number < ahead->next_file);
     ahead->next_file = MAX(ahead->next_file, number + 1);
     if (!*reader) TRY(open_reader(reader, file, &ahead->reads_bodies, err));
     if (ahead->reads_bodies) TRY(object_reader_fetch_ahead(*reader, OBJECT_WINDOW_BYTES, err));

@@ -5,9 +5,13 @@
 #include "source/io/objects/object_reader.h"
 #include "source/io/source_file.h"
 
-/* Set files, which must outlive it, and zero the rest. */
+/* Set files, which must outlive it, perhaps set is_wanted, and zero the rest. */
 struct read_ahead {
     const struct source_files *files;
+    /* Whether the file with this number is likely to be opened. NULL if they all are. */
+    bool (*is_wanted)(void *context, size_t number);
+    void *context;
+    size_t first_held; /* the first file that may still have a reader here */
     object_reader_t *readers[OBJECT_CONNECTIONS]; /* that of file n is at n % OBJECT_CONNECTIONS */
     size_t next_file;  /* the first file that has not been considered for a reader */
     bool reads_bodies; /* an object was read past its head, which Parquet's never are */
