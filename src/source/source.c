@@ -112,8 +112,10 @@ static int open_next_file(struct pipeline *pipeline, struct task *task) {
     file->request = *pipeline->request;
     file->request.report = &file->findings.report;
     if (file->request.survey) file->request.survey = &file->findings.survey;
-    file->reader = (struct reader){
-        .request = &file->request, .file = &pipeline->files->items[index], .read_ahead = &pipeline->read_ahead, .line = 1};
+    file->reader = (struct reader){.request = &file->request,
+                                   .file = &pipeline->files->items[index],
+                                   .read_ahead = &pipeline->read_ahead,
+                                   .line = 1};
 
     if (file->request.parts) {
         int rc = file_part_begin(&file->part, pipeline->request, pipeline->sink, pipeline->files,
@@ -417,6 +419,13 @@ static int run_worker(void *context, size_t worker, size_t begin, size_t end, st
     return 0;
 }
 
+/* Keeps objects that have a part, or are another shard's, from being fetched ahead. */
+static bool is_likely_read(void *context, size_t index) {
+    const struct pipeline *pipeline = context;
+    const struct source_request *request = pipeline->request;
+    return !request->parts || file_part_is_wanted(request, pipeline->files, index);
+}
+
 static int run_pipeline(const struct source_request *request, const struct source_files *files,
                         const struct source_sink *sink, struct source_totals *totals,
                         struct error *err) {
@@ -425,7 +434,7 @@ static int run_pipeline(const struct source_request *request, const struct sourc
     struct pipeline pipeline = {
         .request = request,
         .files = files,
-        .read_ahead = {.files = files},
+        .read_ahead = {.files = files, .is_wanted = is_likely_read, .context = &pipeline},
         .sink = sink,
         .findings.bad_rows = totals->bad_rows,
         .err = err,

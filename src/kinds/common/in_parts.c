@@ -3,9 +3,6 @@
 #include <stdlib.h>
 #include <sys/statvfs.h>
 
-#include "base/path.h"
-#include "source/io/location.h"
-
 /* Raise this when the bytes of a part, or the warnings that it holds, change in any way. */
 enum { PART_VERSION = 1 };
 
@@ -74,8 +71,7 @@ static int set_up(struct part_store *store, const struct index_job *job,
     store->location = store->is_cache ? job->scratch_folder : job->parts.location;
     store->scratch_folder = job->scratch_folder;
     store->is_read_only = store->is_cache && !job->parts.shards && !cache_has_room(job);
-    if (!store->is_cache && !location_is_url(store->location))
-        TRY(path_make_folder(store->location, 0777, err));
+    if (!store->is_cache) TRY(part_store_prepare(store, err));
     if (job->parts.shards)
         TRY(part_store_take_shard(store, job->files, SPLIT_COUNT, job->parts.shard,
                                   job->parts.shards, err));

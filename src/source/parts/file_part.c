@@ -4,8 +4,6 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "source/io/files.h"
-#include "source/io/location.h"
 #include "source/rows/packed.h"
 
 static void chain_first_bytes(struct digest *key, const char *path) {
@@ -18,10 +16,8 @@ static void chain_first_bytes(struct digest *key, const char *path) {
 
 /* The path is in the key because messages quote it, and because folder names may be columns. */
 static void chain_file(struct digest *key, const struct source_file *file, bool is_cache) {
-    struct digest stamp = source_file_stamp(file);
-    digest_chain(key, file->path, strlen(file->path));
-    digest_chain(key, &stamp, sizeof stamp);
-    if (file->path[0] == '/' || location_is_url(file->path)) return;
+    source_file_add_to_stamp(file, key);
+    if (file->path[0] == '/' || source_file_is_object(file)) return;
     /* Another config's folder may have a file of this name and size, written in the same tick of
      * the clock. Neither the folder nor the inode need be the same on two machines. */
     if (is_cache)
@@ -30,17 +26,28 @@ static void chain_file(struct digest *key, const struct source_file *file, bool 
         chain_first_bytes(key, file->path);
 }
 
-static struct digest key_of(const struct file_part *file, const struct source_files *files,
+static struct digest key_of(const struct source_request *request,
+                            const struct feature_state *features, const struct source_files *files,
                             size_t index) {
-    const struct source_request *request = file->request;
-    struct digest key = request->parts->key;
+    const struct part_store *store = request->parts;
+    struct digest key = store->key;
     const uint64_t request_shape[] = {request->column_count, request->unlabelled};
     digest_chain(&key, request_shape, sizeof request_shape);
-    digest_chain(&key, &file->features_before.digest, sizeof file->features_before.digest);
-    chain_file(&key, &files->items[index], request->parts->is_cache);
-    bool has_index = index + 1 < files->count && files->items[index + 1].is_index;
-    if (has_index) chain_file(&key, &files->items[index + 1], request->parts->is_cache);
+    digest_chain(&key, &features->digest, sizeof features->digest);
+    const struct source_file *file = &files->items[index];
+    chain_file(&key, file, store->is_cache);
+    assert(!file->has_index || (index + 1 < files->count && file[1].is_index));
+    if (file->has_index) chain_file(&key, &file[1], store->is_cache);
     return key;
+}
+
+bool file_part_is_wanted(const struct source_request *request, const struct source_files *files,
+                         size_t index) {
+    const struct part_store *store = request->parts;
+    if (store->is_shard && !part_store_owns(store, &files->items[index])) return false;
+    struct feature_state features = feature_state_of(request->features);
+    struct part part = {.fd = -1, .key = key_of(request, &features, files, index)};
+    return !part_store_has(store, &part);
 }
 
 /* A frame has the number of rows, a byte for each column that says whether it is present, and then
@@ -62,7 +69,7 @@ int file_part_load(const struct file_part *file, size_t frame, struct part_worke
     TRY(part_read_frame(&file->part, frame, worker.bytes, err));
     struct source_block *block = worker.block;
     block_clear(block);
-    block->path = file->path;
+    block->path = file->source->path;
     struct span rest = {worker.bytes->data, worker.bytes->size};
     uint64_t rows;
     TRY(packed_take_number(&rest, &rows, err));
@@ -85,7 +92,7 @@ static int open_part(struct file_part *file, struct part_worker worker, struct e
     for (size_t i = 0; store->checks_first && i < part_frame_count(&file->part); i++)
         TRY(file_part_load(file, i, worker, err));
     const json_t *changes = json_object_get(file->summary, "features");
-    return feature_state_apply(file->request->features, changes, file->path, err);
+    return feature_state_apply(file->request->features, changes, file->source->path, err);
 }
 
 /* The files up to the first that has rows settle the columns of all the others. */
@@ -100,12 +107,12 @@ int file_part_begin(struct file_part *file, const struct source_request *request
     *file = (struct file_part){.mode = mode_of_unread_file(request),
                                .request = request,
                                .sink = sink,
-                               .path = files->items[index].path,
+                               .source = &files->items[index],
                                .part.fd = -1,
                                .lock = PTHREAD_MUTEX_INITIALIZER};
     if (store->is_shard && !part_store_owns(store, &files->items[index])) return 0;
     file->features_before = feature_state_of(request->features);
-    file->part.key = key_of(file, files, index);
+    file->part.key = key_of(request, &file->features_before, files, index);
     TRY(part_store_list(store, &file->part, err));
 
     int rc = open_part(file, worker, err);
@@ -115,7 +122,7 @@ int file_part_begin(struct file_part *file, const struct source_request *request
         return 0;
     }
     if (rc != -ENOENT && rc != -EBADMSG) return rc;
-    if (rc == -EBADMSG) part_store_note_damage(store, &file->part, file->path, err);
+    if (rc == -EBADMSG) part_store_note_damage(store, &file->part, file->source->path, err);
     part_close(&file->part);
     json_decref(file->summary);
     file->summary = NULL;
@@ -128,7 +135,9 @@ int file_part_begin(struct file_part *file, const struct source_request *request
 static void drop(struct file_part *file, const struct error *cause) {
     file->is_dropped = true;
     bool another_writes_it = cause->code == -EBUSY;
-    if (!another_writes_it) part_store_note_write_fault(file->request->parts, file->path, cause);
+    bool has_changed = cause->code == -ESTALE; /* which the indexer finds and reports too */
+    if (!another_writes_it && !has_changed)
+        part_store_note_write_fault(file->request->parts, file->source->path, cause);
 }
 
 /* The part's file is created only now, so that this does not hold up the cutting of chunks. Returns
@@ -166,6 +175,8 @@ int file_part_end_cutting(struct file_part *file, struct error *err) {
 
 static int finish_and_keep(struct file_part *file, json_t *findings, struct error *err) {
     if (json_object_set(file->summary, "findings", findings) < 0) return error_memory(err);
+    /* An object can get its old content and key back, so a read of two versions must not stay. */
+    TRY(source_file_check_unchanged(file->source, err));
     TRY(part_finish(&file->part, file->summary, err));
     return part_store_keep(file->request->parts, &file->part, err);
 }

@@ -20,7 +20,7 @@ struct file_part {
     enum file_mode mode;
     const struct source_request *request;
     const struct source_sink *sink;
-    const char *path;
+    const struct source_file *source;
     struct part part;
     json_t *summary; /* has "findings", and "features" for the changes to their state */
     struct feature_state features_before;
@@ -42,6 +42,10 @@ struct part_worker {
 int file_part_begin(struct file_part *file, const struct source_request *request,
                     const struct source_sink *sink, const struct source_files *files, size_t index,
                     struct part_worker worker, struct error *err);
+
+/* Whether a later file would get a new part, or be read for lack of one, as things stand. */
+bool file_part_is_wanted(const struct source_request *request, const struct source_files *files,
+                         size_t index);
 
 /* For FILE_REPLAYED: has the sink load a frame. Several threads may call this at once. */
 int file_part_load(const struct file_part *file, size_t frame, struct part_worker worker,

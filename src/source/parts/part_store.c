@@ -8,6 +8,7 @@
 #include "base/path.h"
 #include "base/temporary.h"
 #include "source/io/location.h"
+#include "source/io/objects/url.h"
 
 #define PART_SUFFIX ".part"
 #define UNFINISHED_SUFFIX ".part.tmp"
@@ -20,6 +21,23 @@ int part_store_init(struct part_store *store, struct error *err) {
 void part_store_free(struct part_store *store) {
     json_decref(store->names);
     array_free(&store->own_files);
+    strtab_free(&store->objects);
+}
+
+static int add_object(void *context, const char *name, uint64_t size_bytes, struct error *err) {
+    (void)size_bytes;
+    uint32_t number;
+    return strtab_intern_one(context, span_of(name), &number, err);
+}
+
+int part_store_prepare(struct part_store *store, struct error *err) {
+    if (!location_is_url(store->location)) return path_make_folder(store->location, 0777, err);
+    TRY(url_refuse_secrets(store->location, err));
+    TRY(url_check_root(store->location, err));
+    int rc = object_store_list(store->location, false, add_object, &store->objects, err);
+    if (rc == 0 || rc == -ENOENT) return 0;
+    error_prefix(err, "%s: ", store->location);
+    return rc;
 }
 
 void part_store_depend_on(struct part_store *store, const void *data, size_t size) {
@@ -106,6 +124,19 @@ static int locate(const struct part_store *store, const struct part *part, const
     return location_join(out, store->location, name_of(part, suffix).text, err);
 }
 
+bool part_store_has(const struct part_store *store, const struct part *part) {
+    struct part_name name = name_of(part, PART_SUFFIX);
+    if (location_is_url(store->location))
+        return strtab_find_one(&store->objects, span_of(name.text)) != STRTAB_ABSENT;
+    char path[PATH_MAX];
+    struct error too_long;
+    return locate(store, part, PART_SUFFIX, path, &too_long) == 0 && access(path, F_OK) == 0;
+}
+
+static int explain_absence(struct error *err) {
+    return error_set(err, -ENOENT, "there is no such part");
+}
+
 /* A part at a URL is read from, and written to, a file without a name. */
 static int open_scratch_file(const struct part_store *store, struct part *part, struct error *err) {
     FILE *file = temporary_scratch(store->scratch_folder);
@@ -120,11 +151,12 @@ static int open_file(const struct part_store *store, struct part *part, struct e
     char path[PATH_MAX];
     TRY(locate(store, part, PART_SUFFIX, path, err));
     if (location_is_url(path)) {
+        if (!part_store_has(store, part)) return explain_absence(err);
         TRY(open_scratch_file(store, part, err));
         struct digest stamp;
         int rc = location_fetch(path, part->fd, &stamp, err);
         /* Another process has just put the same part there again. */
-        return rc == -ESTALE ? error_set(err, -ENOENT, "it has been replaced") : rc;
+        return rc == -ESTALE ? explain_absence(err) : rc;
     }
     part->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (part->fd < 0)
@@ -145,12 +177,8 @@ int part_store_open(struct part_store *store, struct part *part, json_t **summar
 }
 
 int part_store_find(struct part_store *store, struct part *part, struct error *err) {
-    if (location_is_url(store->location)) {
-        char url[PATH_MAX];
-        TRY(locate(store, part, PART_SUFFIX, url, err));
-        struct digest stamp;
-        return location_stamp(url, &stamp, err);
-    }
+    if (location_is_url(store->location))
+        return part_store_has(store, part) ? 0 : explain_absence(err);
     json_t *summary;
     TRY(part_store_open(store, part, &summary, err));
     json_decref(summary);

@@ -4,6 +4,7 @@
 #pragma once
 #include <pthread.h>
 
+#include "base/strtab.h"
 #include "source/io/source_file.h"
 #include "source/parts/part.h"
 
@@ -20,6 +21,8 @@ struct part_store {
     /* Only parts are made, and only those of own_files. Nothing is committed. */
     bool is_shard;
     struct array own_files; /* const struct source_file *, in the order of their addresses */
+
+    struct strtab objects; /* at a URL: the names that were there at the start */
 
     /* What has happened so far. */
     bool has_seen_rows;  /* some file has given a chunk */
@@ -38,6 +41,9 @@ struct part_store {
 int part_store_init(struct part_store *store, struct error *err);
 void part_store_free(struct part_store *store);
 
+/* Call this once the location is set. It creates a folder, or lists the objects at a URL. */
+int part_store_prepare(struct part_store *store, struct error *err);
+
 /* Adds to what all parts depend on. store may be NULL. */
 void part_store_depend_on(struct part_store *store, const void *data, size_t size);
 
@@ -46,6 +52,9 @@ void part_store_depend_on(struct part_store *store, const void *data, size_t siz
 int part_store_take_shard(struct part_store *store, const struct source_files *splits,
                           size_t split_count, uint32_t shard, uint32_t shards, struct error *err);
 bool part_store_owns(const struct part_store *store, const struct source_file *file);
+
+/* Whether there is anything under the name of part->key. It makes no request. */
+bool part_store_has(const struct part_store *store, const struct part *part);
 
 /* Opens the part that has part->key, as part_open does. Fails with -ENOENT if there is none. */
 int part_store_open(struct part_store *store, struct part *part, json_t **summary,
