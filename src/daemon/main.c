@@ -21,7 +21,8 @@ static int run_with_config(const struct arguments *arguments, const struct confi
                            struct error *err) {
     log_set_level((enum log_level)config->server.log_level);
     if (arguments->mode == MODE_CHECK) return check_config(config, err);
-    if (arguments->mode == MODE_INDEX) return server_index(config, arguments->index_flags, err);
+    if (arguments->mode == MODE_INDEX)
+        return server_index(config, arguments->index_flags, arguments->parent, err);
     return server_run(config, arguments->parent, err);
 }
 

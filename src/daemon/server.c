@@ -196,9 +196,16 @@ int server_run(const struct config *config, pid_t parent, struct error *err) {
     return rc;
 }
 
-int server_index(const struct config *config, const json_t *flags, struct error *err) {
-    struct server server = {0};
+static void on_indexing_tick(uv_timer_t *timer) {
+    if (watched_process_has_ended(timer->data)) kill(getpid(), SIGTERM);
+}
+
+int server_index(const struct config *config, const json_t *flags, pid_t parent,
+                 struct error *err) {
+    struct server server = {.watched_pid = parent, .initial_parent = getppid()};
     TRY(start_loop(&server, config, load_log_print, err));
+    uv_timer_start(&server.timer, on_indexing_tick, TICK_MS, TICK_MS);
+    uv_unref((uv_handle_t *)&server.timer);
     server.catalog.shared.index_flags = flags;
     int rc = catalog_load(&server.catalog, config, err);
     uv_run(&server.loop, UV_RUN_DEFAULT);

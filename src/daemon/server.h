@@ -8,4 +8,4 @@ int server_run(const struct config *config, pid_t parent, struct error *err);
 
 /* Loads the datasets and prints what was read, without serving. Fails if any of them fails. flags
  * is the arguments' index_flags. */
-int server_index(const struct config *config, const json_t *flags, struct error *err);
+int server_index(const struct config *config, const json_t *flags, pid_t parent, struct error *err);

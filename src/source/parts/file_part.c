@@ -36,8 +36,7 @@ static struct digest key_of(const struct source_request *request,
     digest_chain(&key, &features->digest, sizeof features->digest);
     const struct source_file *file = &files->items[index];
     chain_file(&key, file, store->is_cache);
-    assert(!file->has_index || (index + 1 < files->count && file[1].is_index));
-    if (file->has_index) chain_file(&key, &file[1], store->is_cache);
+    if (index + 1 < files->count && file[1].is_index) chain_file(&key, &file[1], store->is_cache);
     return key;
 }
 
