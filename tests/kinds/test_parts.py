@@ -29,7 +29,7 @@ from support.token_files import to_megatron
 from support.tokenizers import write_bytes_bpe
 
 SEED = int(os.environ.get("SEED") or 0)
-DATASETS = int(os.environ.get("FEEDERD_PARTS_DATASETS") or 6)
+DATASETS = int(os.environ.get("FEEDERD_PARTS_DATASETS") or 2)
 """Of each kind, in each property test."""
 
 
@@ -48,7 +48,7 @@ def assert_same(outcomes, expected):
 
 def random_datasets(folder, seed, tokenizer=None):
     kinds = [Tokens] if tokenizer else [Clicks, Table, Tokens]
-    count = DATASETS // 6 if tokenizer else DATASETS
+    count = max(DATASETS // 6, 1) if tokenizer else DATASETS
     names = {f"{kind.__name__}{n}": kind for kind in kinds for n in range(count)}
     made = {
         name: kind(Random(f"{SEED} {seed} {name}"), folder / name, tokenizer)

@@ -10,8 +10,8 @@ import struct
 from dataclasses import dataclass, field
 
 import xxhash
-from support.index_files import IndexFile
 
+from support.index_files import IndexFile
 from support.programs import FEEDERD, run, wait_for
 
 ABOUT_PARTS = ("files read: ", "damaged parts built again: ")
@@ -67,7 +67,7 @@ def index(folder, datasets, *flags, cache="cache"):
     outcomes = {name: Outcome(error) for name, error in errors.items()}
     for name in datasets.keys() - errors.keys():
         printed = re.search(rf"^{name}: .*?^  fingerprint\W+(\w+)", result.stdout, re.M | re.S)
-        version = f"{xxhash.xxh3_128_hexdigest(name)}-*{printed[1]}.version"
+        version = f"{xxhash.xxh3_128_hexdigest(name.encode())}-*{printed[1]}.version"
         outcomes[name] = outcome_of(next((folder / cache).glob(version)))
     return outcomes
 
@@ -128,7 +128,7 @@ def write_days(folder, days=4, rows=30):
         write_day(folder, day, rows)
     path = {"path": folder / "days"}
     return {
-        "tokens": path | {"kind": "tokens", "tokens": "ids", "vocab_size": 70_000},
+        "tokens": path | {"kind": "tokens", "tokens": "ids", "vocab_size": 50_000},
         "table": path
         | {"kind": "table", "label": "click", "features": ["n", "site"], "categorical": ["site"]},
         "clicks": path
@@ -138,5 +138,7 @@ def write_days(folder, days=4, rows=30):
 
 def write_day(folder, day, rows=30):
     numbers = range(day * rows, (day + 1) * rows)
-    records = [{"click": n % 2, "n": n, "site": f"s{n // 9}", "ids": [n, n + 1]} for n in numbers]
+    records = [
+        {"click": n % 2, "n": n, "site": f"s{n // 9}", "ids": [n // 9, n % 9]} for n in numbers
+    ]
     (folder / f"days/{day}.jsonl").write_text("".join(json.dumps(r) + "\n" for r in records))

@@ -39,7 +39,8 @@ class RandomDataset:
         self.keys = self.choose_keys()
         if self.bad_share and self.chance(0.8):
             self.keys["bad_rows"] = "skip"
-        for split in ["train", *filter(lambda _: self.chance(0.3), self.splits)]:
+        others = [s for s in self.splits if self.chance(0.3) and f"{s}_from" not in self.keys]
+        for split in ["train", *others]:
             key = "path" if split == "train" else f"{split}_path"
             self.keys[key] = f"{folder.name}/{split}"
             for _ in range(random.randint(3, 6) if split == "train" else random.randint(1, 2)):
