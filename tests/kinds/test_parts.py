@@ -24,85 +24,25 @@ from support.parts import (
     write_days,
 )
 from support.programs import FEEDERD, run, wait_for
-from support.random_files import Clicks, Table, Tokens
+from support.random_parts import (
+    SEED,
+    assert_same,
+    check_reload,
+    check_shards,
+    loaded,
+    plain,
+    random_datasets,
+)
 from support.token_files import to_megatron
 from support.tokenizers import write_bytes_bpe
 
-SEED = int(os.environ.get("SEED") or 0)
-DATASETS = int(os.environ.get("FEEDERD_PARTS_DATASETS") or 2)
-"""Of each kind, in each property test."""
 
-
-def plain(folder, datasets):
-    """On one thread, since the first of two warnings on a topic is otherwise a matter of chance."""
-    outcomes = index(folder, without_parts(datasets), "--threads=1", cache="plain")
-    assert not list((folder / "plain").glob("*.part*"))
-    shutil.rmtree(folder / "plain", ignore_errors=True)
-    return outcomes
-
-
-def assert_same(outcomes, expected):
-    for name, outcome in expected.items():
-        assert outcomes[name] == outcome, f"{name}, with SEED={SEED}"
-
-
-def random_datasets(folder, seed, tokenizer=None):
-    kinds = [Tokens] if tokenizer else [Clicks, Table, Tokens]
-    count = max(DATASETS // 6, 1) if tokenizer else DATASETS
-    names = {f"{kind.__name__}{n}": kind for kind in kinds for n in range(count)}
-    made = {
-        name: kind(Random(f"{SEED} {seed} {name}"), folder / name, tokenizer)
-        for name, kind in names.items()
-    }
-    return made, {name: dataset.keys for name, dataset in made.items()}
-
-
-def loaded(outcomes):
-    """The names of those without an error, which must be most, or little has been compared."""
-    names = [name for name, outcome in outcomes.items() if not outcome.error]
-    assert len(names) > len(outcomes) / 2, outcomes
-    return names
-
-
-@pytest.mark.parametrize("with_tokenizer", [False, True])
-def test_shards_in_any_order_give_the_plain_index(tmp_path, with_tokenizer):
-    tokenizer = write_bytes_bpe(tmp_path / "tokenizer") if with_tokenizer else None
-    _, datasets = random_datasets(tmp_path, "shards", tokenizer)
-    expected = plain(tmp_path, datasets)
-    shards = 2 if with_tokenizer else 3
-    for shard in Random(SEED).sample(range(shards), shards):
-        errors = build_shard(tmp_path, datasets, tmp_path / "parts", shard, shards)
-        assert all(expected[name].error for name in errors), errors
-    assert not list((tmp_path / "shard-cache").iterdir())
-
-    joined = index(tmp_path, datasets, "--parts", tmp_path / "parts")
-    assert_same(joined, expected)
-    for name in loaded(joined):
-        assert joined[name].counts[0] == 0, name
-    assert not list((tmp_path / "cache").glob("*.part*"))
+def test_shards_in_any_order_give_the_plain_index(tmp_path):
+    check_shards(tmp_path, random_datasets(tmp_path, "shards", count=2))
 
 
 def test_a_reload_reads_only_new_and_changed_files(tmp_path):
-    made, datasets = random_datasets(tmp_path, "reload")
-    first = index(tmp_path, datasets)
-    assert_same(first, plain(tmp_path, datasets))
-    most_read = {}
-    for name, dataset in made.items():
-        before = dataset.stems()
-        removed, rewritten = dataset.random.sample(before, 2)
-        dataset.remove_file(removed)
-        dataset.rewrite_file(rewritten)
-        dataset.add_file()
-        # A table's first file gives the others the order of their columns.
-        has_new_first = dataset.stems()[0] != before[0] or rewritten == before[0]
-        most_read[name] = (
-            99 if first[name].error or (type(dataset) is Table and has_new_first) else 2
-        )
-
-    second = index(tmp_path, datasets)
-    assert_same(second, plain(tmp_path, datasets))
-    for name in loaded(second):
-        assert 2 <= second[name].counts[0] <= most_read[name], name
+    check_reload(tmp_path, random_datasets(tmp_path, "reload", count=2))
 
 
 def test_a_daemon_reloads_without_opening_old_files_and_serves_the_plain_batches(start, tmp_path):
@@ -217,7 +157,7 @@ def test_no_content_under_a_right_checksum_crashes_the_join(built, tmp_path):
             section[random.choice(list(section))] = random.choice([None, -1, "x", [[]], {"a": 1}])
         return part.content()
 
-    for _ in range(DATASETS):
+    for _ in range(4):
         for outcome in join_changed_parts(tmp_path, datasets, parts, garble).values():
             assert not outcome.error or "/days/" in outcome.error
 

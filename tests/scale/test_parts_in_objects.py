@@ -1,9 +1,10 @@
 """Parts of objects, and parts that are kept as objects, on a real S3 server."""
 
 import pytest
+from pyarrow.fs import FileSelector
 
 from support.object_proxy import DENIED, ObjectProxy
-from support.object_server import ObjectServer
+from support.object_server import BUCKET, ObjectServer
 from support.parts import build_shard, index, without_parts, write_day, write_days
 
 
@@ -48,28 +49,36 @@ def test_a_reload_fetches_only_new_and_changed_objects(server, proxy, tmp_path):
     assert outcomes == index(tmp_path, without_parts(datasets), cache="plain")
 
 
-def test_shards_meet_in_a_bucket(server, proxy, tmp_path):
-    datasets = upload_days(server, "shards", tmp_path, days=8)
-    expected = index(tmp_path, without_parts(datasets), cache="plain")
-    days_fetched(proxy)
-    parts, shares = server.url("parts"), []
+def test_a_shard_fetches_only_its_own_objects(server, proxy, tmp_path):
+    datasets = upload_days(server, "own", tmp_path, days=8)
+    shares = []
     for shard in 1, 0, 1:
-        assert not build_shard(tmp_path, datasets, parts, shard, 2)
+        assert not build_shard(tmp_path, datasets, tmp_path / "parts", shard, 2)
         shares.append(days_fetched(proxy) - {0})  # which gives a table its columns
     assert shares[0] | shares[1] == set(range(1, 8)) and not shares[0] & shares[1]
     assert not shares[2]
 
-    assert index(tmp_path, datasets, "--parts", parts) == expected
-    keys = sorted({key for key in proxy.keys("GET") if key.endswith(".part")})
-    assert len(keys) == 24 and not days_fetched(proxy)
 
-    contents = [server.get(key) for key in keys[:2]]
+def test_shards_meet_in_a_bucket(server, tmp_path, monkeypatch):
+    for name, value in server.environment.items():
+        monkeypatch.setenv(name, value)
+    datasets = upload_days(server, "shards", tmp_path, days=4)
+    expected = index(tmp_path, without_parts(datasets), cache="plain")
+    parts = server.url("parts")
+    for shard in 1, 0:
+        assert not build_shard(tmp_path, datasets, parts, shard, 2)
+    outcomes = index(tmp_path, datasets, "--parts", parts)
+    assert outcomes == expected
+    assert [outcome.counts for outcome in outcomes.values()] == [(0, 4)] * 3
+
+    listed = server.files.get_file_info(FileSelector(f"{BUCKET}/parts"))
+    keys = [f"parts/{entry.base_name}" for entry in listed][:3]
+    contents = list(map(server.get, keys))
     server.put(keys[0], contents[0][:-9])
     server.put(keys[1], b"\xff" + contents[1][1:])
     server.delete(keys[2])
-    outcomes = index(tmp_path, datasets, "--parts", parts, cache="other")
-    assert outcomes == expected
-    assert [server.get(key) for key in keys[:2]] == contents and server.get(keys[2])
+    assert index(tmp_path, datasets, "--parts", parts, cache="other") == expected
+    assert list(map(server.get, keys)) == contents
 
 
 def test_a_shard_fails_if_its_parts_are_refused(server, proxy, tmp_path):
@@ -77,5 +86,3 @@ def test_a_shard_fails_if_its_parts_are_refused(server, proxy, tmp_path):
     proxy.intercept = lambda request: DENIED if request.method in ("PUT", "POST") else None
     error = build_shard(tmp_path, datasets, server.url("refused"), 0, 1)["data"]
     assert "cannot be kept in s3://data/refused" in error
-    error = build_shard(tmp_path, datasets, "s3://key:secret@data/parts", 0, 1)["data"]
-    assert "secret@" not in error

@@ -11,16 +11,19 @@ static void remove_path_keys(json_t *keys, const struct option_spec *specs) {
         if (spec->paths) json_object_del(keys, spec->name);
 }
 
-/* Keys that name files are left out, since it is the files that matter. */
+static void remove_keys(json_t *keys, const char *const *names) {
+    for (size_t i = 0; names && names[i]; i++) json_object_del(keys, names[i]);
+}
+
+/* Keys that name files or choose among them are left out, since it is the files that matter. */
 static int depend_on_config(struct part_store *store, const struct index_job *job,
                             const struct kind_parts *rules, struct error *err) {
     json_t *keys = json_deep_copy(job->keys);
     if (!keys) return error_memory(err);
     remove_path_keys(keys, source_setting_table);
     remove_path_keys(keys, rules->kind->settings);
-    json_object_del(keys, "keep_parts");
-    for (size_t i = 0; rules->join_keys && rules->join_keys[i]; i++)
-        json_object_del(keys, rules->join_keys[i]);
+    remove_keys(keys, KIND_NAMES("optional_splits", "max_depth", "part_order", "keep_parts"));
+    remove_keys(keys, rules->join_keys);
     char *text = json_dumps(keys, JSON_COMPACT | JSON_SORT_KEYS);
     json_decref(keys);
     if (!text) return error_memory(err);
