@@ -10,6 +10,7 @@ import gpu
 import indexing
 import isolation
 import mixing
+import parts
 import restart
 import sharing
 import token_delivery
@@ -23,6 +24,7 @@ PARTS = (
     | indexing.PARTS
     | token_delivery.PARTS
     | token_indexing.PARTS
+    | parts.PARTS
     | mixing.PARTS
     | sharing.PARTS
     | isolation.PARTS
