@@ -19,10 +19,10 @@ from feederd._connection.handshake import KeySource
 from feederd._connection.link import Link
 from feederd._connection.replicas import Endpoints
 from feederd._connection.reply import Message
+from feederd._connection.usage import Usage
 from feederd._errors import Error, stream_closed
 from feederd._feed import Cursor, Feed
 from feederd._transport import TransportChoice
-from feederd._usage import Usage
 
 PEEK_STEPS = 2
 """Restarting an epoch after this many steps gives no warning. Lightning's sanity check does so."""
