@@ -139,6 +139,7 @@ static int cut_from_file(struct open_file *file, struct task *task) {
     enum file_mode mode = file->part.mode;
     if (mode == FILE_REPLAYED) return file->chunks_cut < part_frame_count(&file->part.part);
     if (mode == FILE_PASSED || (mode == FILE_PEEKED && file->chunks_cut)) return 0;
+    assert(file->reader.format);
     int more = file->reader.format->cut(&file->reader, &task->chunk, &task->err);
     if (more == 0 && mode == FILE_RECORDED) return file_part_end_cutting(&file->part, &task->err);
     return more;

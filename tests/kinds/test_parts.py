@@ -13,7 +13,16 @@ from random import Random
 import pytest
 
 from support.batches import digest
-from support.parts import (
+from support.parts.comparing import (
+    SEED,
+    assert_same,
+    check_reload,
+    check_shards,
+    loaded,
+    plain,
+    random_datasets,
+)
+from support.parts.running import (
     PartFile,
     build_shard,
     held_up,
@@ -24,15 +33,6 @@ from support.parts import (
     write_days,
 )
 from support.programs import FEEDERD, run, wait_for
-from support.random_parts import (
-    SEED,
-    assert_same,
-    check_reload,
-    check_shards,
-    loaded,
-    plain,
-    random_datasets,
-)
 from support.token_files import to_megatron
 from support.tokenizers import write_bytes_bpe
 

@@ -1,6 +1,6 @@
 """More random datasets than kinds/test_parts.py has time for. SEED chooses others."""
 
-from support.random_parts import check_reload, check_shards, random_datasets
+from support.parts.comparing import check_reload, check_shards, random_datasets
 from support.tokenizers import write_bytes_bpe
 
 

@@ -5,7 +5,7 @@ from pyarrow.fs import FileSelector
 
 from support.object_proxy import DENIED, ObjectProxy
 from support.object_server import BUCKET, ObjectServer
-from support.parts import build_shard, index, without_parts, write_day, write_days
+from support.parts.running import build_shard, index, without_parts, write_day, write_days
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,7 @@ import pytest
 
 import feederd
 from support.batches import digest
-from support.parts import held_up, outcome_of, without_parts, write_config, write_days
+from support.parts.running import held_up, outcome_of, without_parts, write_config, write_days
 from support.programs import wait_for
 
 ENVIRONMENT = {

@@ -4,8 +4,8 @@ import os
 import shutil
 from random import Random
 
-from support.parts import build_shard, index, without_parts
-from support.random_files import Clicks, Table, Tokens
+from support.parts.random_files import Clicks, Table, Tokens
+from support.parts.running import build_shard, index, without_parts
 
 SEED = int(os.environ.get("SEED") or 0)
 
