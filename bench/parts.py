@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import shutil
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -57,6 +58,18 @@ def indexing_seconds(case: Case, keep_parts: bool = True) -> float:
     return run(BUILD_DIR / "bin/feederd", "-c", config, "--index").seconds
 
 
+def copying_seconds() -> float:
+    """To copy the index and sync the copy, which is about the least that a reload can take."""
+    [index] = CACHE.glob("*.index")
+    os.sync()
+    start = time.perf_counter()
+    with index.open("rb") as source, (CACHE / "copy").open("wb") as copy:
+        shutil.copyfileobj(source, copy, 1 << 20)
+        copy.flush()
+        os.fsync(copy.fileno())
+    return time.perf_counter() - start
+
+
 def measure(case: Case, new_file: Path) -> Figures:
     waiting = new_file.rename(FOLDER / new_file.name)
     shutil.rmtree(CACHE, ignore_errors=True)
@@ -65,7 +78,8 @@ def measure(case: Case, new_file: Path) -> Figures:
     first = indexing_seconds(case)
     waiting.rename(new_file)
     reload = indexing_seconds(case)
-    return {"first": first, "reload": reload / first, "cost": first / plain}
+    copy = copying_seconds()
+    return {"first": first, "cost": first / plain, "reload": reload / first, "copy": copy / first}
 
 
 def lines_of(settings: Settings, case: Case, files: int) -> Iterator[Line]:
@@ -77,6 +91,7 @@ def lines_of(settings: Settings, case: Case, files: int) -> Iterator[Line]:
     yield Line(f"Indexing {case.label} in {files:,} files, s", results, "first")
     yield Line("That time, times the time without parts", results, "cost")
     yield Line("A reload with one more file, % of that time", results, "reload", 0.01)
+    yield Line("A bare copy of the index, % of that time", results, "copy", 0.01)
 
 
 def parts(settings: Settings) -> Iterator[Line]:
