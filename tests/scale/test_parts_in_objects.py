@@ -67,7 +67,7 @@ def test_shards_meet_in_a_bucket(server, tmp_path, monkeypatch):
     parts = server.url("parts")
     for shard in 1, 0:
         assert not build_shard(tmp_path, datasets, parts, shard, 2)
-    outcomes = index(tmp_path, datasets, "--parts", parts)
+    outcomes = index(tmp_path, datasets, "--parts", f"{parts}/")
     assert outcomes == expected
     assert [outcome.counts for outcome in outcomes.values()] == [(0, 4)] * 3
 

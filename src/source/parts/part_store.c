@@ -32,9 +32,12 @@ static int add_object(void *context, const char *name, uint64_t size_bytes, stru
 
 int part_store_prepare(struct part_store *store, struct error *err) {
     if (!location_is_url(store->location)) return path_make_folder(store->location, 0777, err);
-    TRY(url_refuse_secrets(store->location, err));
-    TRY(url_check_root(store->location, err));
-    int rc = object_store_list(store->location, false, add_object, &store->objects, err);
+    /* A name that is joined to the URL follows one slash, however many the URL ends in. */
+    char prefix[PATH_MAX];
+    TRY(location_join(prefix, store->location, "", err));
+    prefix[strlen(prefix) - 1] = '\0';
+    TRY(url_check_root(prefix, err));
+    int rc = object_store_list(prefix, false, add_object, &store->objects, err);
     if (rc == 0 || rc == -ENOENT) return 0;
     error_prefix(err, "%s: ", store->location);
     return rc;
