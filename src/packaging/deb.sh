@@ -50,7 +50,8 @@ Description: daemon that serves exact, shuffled training batches
 END
 
 package feederd-parquet <<END
-Depends: @LIBRARIES@, feederd (= $version)
-Description: Parquet module for feederd
- It lets feederd read Parquet and Arrow files, through Apache Arrow.
+Depends: @LIBRARIES@, ca-certificates, feederd (= $version)
+Description: Parquet and object storage module for feederd
+ It lets feederd read Parquet and Arrow files, and data in object stores such
+ as S3, through Apache Arrow.
 END

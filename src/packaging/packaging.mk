@@ -17,13 +17,16 @@ install-programs: all
 	install -d $(ROOT)/bin
 	$(INSTALL_PROGRAM) -m 755 $(BUILD)/bin/feederd $(BUILD)/bin/feederctl $(ROOT)/bin
 
+# Newer Arrows keep each kind of object store in a library that the module loads from beside libarrow.
+ARROW_STORES = $(wildcard $(patsubst %,$(PYARROW)/libarrow_%.so.*,s3 gcs azure))
+
 # The Arrow libraries that the module was built against go with it, unless they are the system's.
 install-parquet: $(if $(PARQUET_MODULE),$(BUILD)/obj/parquet.so)
 ifdef PARQUET_MODULE
 	$(INSTALL_PROGRAM) -D -m 644 $< $(ROOT)/lib/feederd/parquet.so
 endif
 ifneq ($(ARROW_FILES),)
-	install -m 644 $(ARROW_FILES) $(ROOT)/lib/feederd
+	install -m 644 $(ARROW_FILES) $(ARROW_STORES) $(ROOT)/lib/feederd
 	install -D -m 644 -t $(ROOT)/share/doc/feederd-parquet $$(find $(PYARROW)-*.dist-info -name 'LICENSE*' -o -name 'NOTICE*')
 endif
 

@@ -148,5 +148,5 @@ class Hook(BuildHookInterface):  # type: ignore[misc]
         build_data["pure_python"] = False
 
     def dependencies(self) -> list[str]:
-        """What the build needs beside Hatch: Arrow, for the Parquet module."""
+        """What the build needs beside Hatch: Arrow, for Parquet and object stores."""
         return [] if client_only() else ["pyarrow>=21"]

@@ -76,9 +76,20 @@ class _Handler(BaseHTTPRequestHandler):
         self.answer(response.status, headers, body[: len(body) // 2] if breaks_off else body)
         self.close_connection |= breaks_off
 
+    def read_content(self):
+        """As it came, so with its chunks' sizes if it has any."""
+        if self.headers.get("Transfer-Encoding") != "chunked":
+            return self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        pieces, size = [], None
+        while size != 0:
+            pieces.append(self.rfile.readline())
+            size = int(pieces[-1], 16)
+            pieces.append(self.rfile.read(size + 2))
+        return b"".join(pieces)
+
     def serve(self):
         request, proxy = self.describe(), self.server.proxy
-        content = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        content = self.read_content()
         with proxy.lock:
             proxy.requests.append(request)
             fault = proxy.intercept(request)

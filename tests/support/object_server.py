@@ -7,6 +7,7 @@ explicit endpoint and test keys, so that no other host is ever contacted.
 import contextlib
 import http.client
 import os
+import shutil
 import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -40,6 +41,12 @@ def environment_for(endpoint):
     }
 
 
+def _quick_folder():
+    """MinIO syncs each object to the disk, which is several times slower than memory."""
+    has_room = os.path.isdir("/dev/shm") and shutil.disk_usage("/dev/shm").free > 2 << 30
+    return "/dev/shm" if has_room else None
+
+
 class ObjectServer:
     """A server with the empty bucket BUCKET. As a context manager, it ends and is deleted.
 
@@ -48,14 +55,16 @@ class ObjectServer:
     """
 
     def __init__(self, folder=None):
-        """The objects are kept in a new folder within folder, or among the temporary files."""
+        """The objects are kept within folder, or else in memory if there is room."""
         if not MINIO.exists():
             pytest.skip(
                 "needs an S3 server: micromamba create -p build/s3 -c conda-forge minio-server"
             )
         os.environ["AWS_EC2_METADATA_DISABLED"] = "true"  # for the pyarrow of this process
         filesystems = pytest.importorskip("pyarrow.fs")
-        self._folder = tempfile.TemporaryDirectory(prefix="feederd-s3-", dir=folder)
+        self._folder = tempfile.TemporaryDirectory(
+            prefix="feederd-s3-", dir=folder or _quick_folder()
+        )
         self.folder = Path(self._folder.name)
         self.port = free_port()
         self.endpoint = f"http://127.0.0.1:{self.port}"

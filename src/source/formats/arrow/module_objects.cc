@@ -113,6 +113,7 @@ Status upload(int fd, int64_t size, arrow::io::OutputStream &stream) {
         /* Arrow would otherwise queue the whole file in memory. */
         if (pieces % pieces_at_once == 0) ARROW_RETURN_NOT_OK(stream.Flush());
     }
+    ARROW_RETURN_NOT_OK(stream.Flush()); /* after a failed Close, Abort would do nothing */
     return stream.Close();
 }
 
