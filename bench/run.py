@@ -10,6 +10,7 @@ import gpu
 import indexing
 import isolation
 import mixing
+import objects
 import parts
 import restart
 import sharing
@@ -26,6 +27,7 @@ PARTS = (
     | token_indexing.PARTS
     | parts.PARTS
     | mixing.PARTS
+    | objects.PARTS
     | sharing.PARTS
     | isolation.PARTS
     | gpu.PARTS
