@@ -1,8 +1,10 @@
 """Measures indexing from an S3 server on loopback, beside the same files on the disk.
 
-The server runs on the same CPUs, so its work counts against feederd's rate.
+Each layout is measured with the server on the same CPUs, where its work counts against feederd's
+rate, and then with half of the CPUs for each, as if the server were on another machine.
 """
 
+import contextlib
 import importlib
 import os
 import shutil
@@ -17,7 +19,7 @@ from typing import Any
 from unittest import mock
 
 import inputs
-from harness import BENCH_DIR, MB, WORK_DIR, Figures, Settings, interleave
+from harness import BENCH_DIR, CPUS, MB, WORK_DIR, Figures, Settings, interleave
 from inputs import DATASET, Input
 from report import FEEDERD, LIMIT_PREFIX, Line
 
@@ -47,9 +49,6 @@ def measure_download(server: Any, prefix: str) -> Figures:
     """Fetches all objects in ranges, on several connections, and drops the bytes."""
     from pyarrow.fs import FileSelector
 
-    def open_object(path: str) -> Any:
-        return server.files.open_input_file(path)
-
     def fetch(job: tuple[Any, int]) -> int:
         file, offset = job
         return len(file.read_at(RANGE_BYTES, offset))
@@ -57,7 +56,7 @@ def measure_download(server: Any, prefix: str) -> Figures:
     start = time.perf_counter()
     listed = server.files.get_file_info(FileSelector(server.url(prefix).removeprefix("s3://")))
     with ThreadPoolExecutor(CONNECTIONS) as pool:
-        files = pool.map(open_object, [entry.path for entry in listed])
+        files = pool.map(server.files.open_input_file, [entry.path for entry in listed])
         jobs = ((file, offset) for file in files for offset in range(0, file.size(), RANGE_BYTES))
         size_bytes = sum(pool.map(fetch, jobs))
     return {"rate": size_bytes / (time.perf_counter() - start)}
@@ -88,6 +87,24 @@ LAYOUTS = {
 }
 
 
+def hold_to(pid: int, cpus: list[int]) -> None:
+    for thread in Path(f"/proc/{pid}/task").iterdir():
+        with contextlib.suppress(ProcessLookupError):  # it has ended
+            os.sched_setaffinity(int(thread.name), cpus)
+
+
+@contextlib.contextmanager
+def cpus_divided(server: Any) -> Iterator[None]:
+    """Gives half of the CPUs to the server, and the rest to this process and those it starts."""
+    cpus = sorted(os.sched_getaffinity(0))
+    hold_to(server.process.pid, cpus[: len(cpus) // 2])
+    hold_to(os.getpid(), cpus[len(cpus) // 2 :])
+    try:
+        yield
+    finally:
+        hold_to(os.getpid(), cpus)
+
+
 def measure_layout(settings: Settings, server: Any, name: str, folder: Path) -> Iterator[Line]:
     LAYOUTS[name](inputs.table("csv", 50 if settings.quick else 500).path, folder)
     size_bytes = sum(path.stat().st_size for path in folder.iterdir())
@@ -100,6 +117,10 @@ def measure_layout(settings: Settings, server: Any, name: str, folder: Path) -> 
     results = interleave(settings, contenders)
     yield Line(f"Indexing {name} from S3, MB/s", results, "rate", MB)
     yield Line("Its peak memory, MB", results, "peak", MB, more_is_better=False)
+    if CPUS > 1:
+        with cpus_divided(server):
+            results = interleave(settings, contenders)
+        yield Line("The same with the server on its own half of the CPUs", results, "rate", MB)
 
 
 def objects(settings: Settings) -> Iterator[Line]:

@@ -157,6 +157,7 @@ LAYOUTS = {
     **delta_log(
         "delta",
         [{"add": {"path": f"p=1/{n}%20.parquet"}} for n in (1, 2)],
+        *[[{"commitInfo": {}}]] * 35,
         [{"remove": {"path": "p=1/1%20.parquet"}}],
     ),
     "saved/dataset_dict.json": "{}",
@@ -386,6 +387,10 @@ def test_errors_name_the_cause_and_no_secret(server, proxy):
     proxy.intercept = lambda request: Refusal(400, "Bad", f"{SECRET_KEY} {ACCESS_KEY} {token}")
     said = check(server.url("errors/"), proxy.environment | {"AWS_SESSION_TOKEN": token})
     assert "****" in said and not any(text[:9] in said for text in (SECRET_KEY, ACCESS_KEY, token))
+
+    proxy.intercept = lambda request: DENIED if request.key == "errors/b.csv" else None
+    unreadable = {"valid_path": server.put("errors/b.csv", row(1)), "optional_splits": True}
+    assert "b.csv: the store refuses access" in check(url, proxy.environment, **unreadable)
 
     optional = {"valid_path": "s3://absent/a.csv", "optional_splits": True}
     for path, keys, message in [

@@ -6,12 +6,15 @@
 
 #include "base/array.h"
 #include "base/number.h"
+#include "base/parallel.h"
 #include "source/io/file_names.h"
 #include "source/io/location.h"
+#include "source/io/objects/object_store.h"
 #include "source/io/objects/url.h"
 #include "source/io/partitions.h"
 
 #define EXPORT_REMEDY "export the table as plain Parquet, or list its current files in 'path'"
+#define LOST_LOG "no longer has all of its log"
 
 /* Returns 1 if the folder has a file of that name, and 0 if not. */
 static int has_file(const struct manifest *manifest, const char *folder, const char *name,
@@ -90,24 +93,55 @@ static bool log_goes_on(json_t *log, size_t number) {
     return false;
 }
 
-/* The log is a series of numbered commits. Old ones may have made way for a checkpoint. */
-static int apply_delta_log(struct manifest *manifest, json_t *log, struct error *err) {
-    size_t commits = 0;
-    for (;; commits++) {
-        char name[64], path[PATH_MAX];
-        snprintf(name, sizeof name, "_delta_log/%020zu.json", commits);
-        if (!json_object_get(log, file_name_of(name))) break;
-        TRY(location_join(path, manifest->folder, name, err));
-        FILE *commit;
-        int rc = location_open(&commit, path, NULL, err);
-        if (rc == -ENOENT) break;
-        TRY(rc);
-        rc = apply_delta_commit(manifest, commit, err);
-        fclose(commit);
+struct commit_name {
+    char text[64]; /* below the table's folder */
+};
+
+static struct commit_name name_commit(size_t number) {
+    struct commit_name name;
+    snprintf(name.text, sizeof name.text, "_delta_log/%020zu.json", number);
+    return name;
+}
+
+/* Commits that are opened together, since each one in a store costs several requests. */
+struct commits {
+    const char *folder;
+    size_t first; /* the number of files[0] */
+    FILE *files[OBJECT_CONNECTIONS];
+};
+
+static int open_commits(void *context, size_t worker, size_t begin, size_t end, struct error *err) {
+    (void)worker;
+    struct commits *commits = context;
+    for (size_t i = begin; i < end; i++) {
+        char path[PATH_MAX];
+        TRY(location_join(path, commits->folder, name_commit(commits->first + i).text, err));
+        int rc = location_open(&commits->files[i], path, NULL, err);
+        if (rc == -ENOENT) return explain_delta(commits->folder, LOST_LOG, err);
         TRY(rc);
     }
-    if (!commits || log_goes_on(log, commits))
-        return explain_delta(manifest->folder, "no longer has all of its log", err);
+    return 0;
+}
+
+static int apply_delta_commits(struct manifest *manifest, size_t first, size_t count,
+                               struct error *err) {
+    struct commits commits = {.folder = manifest->folder, .first = first};
+    size_t threads = location_is_url(manifest->folder) ? count : 1;
+    int rc = parallel_for(threads, count, 1, open_commits, &commits, err);
+    for (size_t i = 0; i < count; i++) {
+        if (rc == 0) rc = apply_delta_commit(manifest, commits.files[i], err);
+        if (commits.files[i]) fclose(commits.files[i]);
+    }
+    return rc;
+}
+
+/* The log is a series of numbered commits. Old ones may have made way for a checkpoint. */
+static int apply_delta_log(struct manifest *manifest, json_t *log, struct error *err) {
+    size_t count = 0;
+    while (json_object_get(log, file_name_of(name_commit(count).text))) count++;
+    for (size_t first = 0; first < count; first += OBJECT_CONNECTIONS)
+        TRY(apply_delta_commits(manifest, first, MIN(count - first, OBJECT_CONNECTIONS), err));
+    if (!count || log_goes_on(log, count)) return explain_delta(manifest->folder, LOST_LOG, err);
     return 0;
 }
 

@@ -47,12 +47,13 @@ int megatron_is_prefix(struct folders *folders, const char *path, char index_pat
         bool has_name = strlen(path) > url_root_size(path) && *file_name_of(path);
         if (!has_name || strpbrk(path, WILDCARDS)) return 0;
     }
-    int found = find_file(folders, index_path, span_of(path), ".idx", "", err);
-    if (found <= 0) return found;
-    int exists = folders_has_file(folders, path, err);
-    if (exists == 0) exists = folders_has_folder(folders, path, err);
-    TRY(exists);
-    return !exists && megatron_is_index(index_path);
+    int is_file = folders_has_file(folders, path, err);
+    if (is_file != 0) return MIN(is_file, 0);
+    int has_index = find_file(folders, index_path, span_of(path), ".idx", "", err);
+    if (has_index <= 0) return has_index;
+    int is_folder = folders_has_folder(folders, path, err);
+    TRY(is_folder);
+    return !is_folder && megatron_is_index(index_path);
 }
 
 struct pair {

@@ -12,15 +12,23 @@ using arrow::Status;
 constexpr int64_t max_piece_bytes = OBJECT_RANGE_BYTES;
 constexpr int64_t max_gap_bytes = 32 << 10; /* fetching this much is cheaper than a request */
 
+/* Each range of a group holds one piece while it is read, so many ranges get smaller pieces. */
+int64_t choose_piece_bytes(size_t ranges) {
+    constexpr int64_t all_pieces_bytes = 2 * int64_t{OBJECT_WINDOW_BYTES};
+    constexpr int64_t min_piece_bytes = 512 << 10;
+    int64_t share = all_pieces_bytes / std::max<int64_t>(static_cast<int64_t>(ranges), 1);
+    return std::clamp(share, min_piece_bytes, max_piece_bytes);
+}
+
 } // namespace
 
 /* Pieces come by offset. One that overlaps the last, as in a damaged file, is left out. */
-void ObjectFile::add_piece(const Piece &piece) {
+void ObjectFile::add_piece(const Piece &piece, int64_t max_bytes) {
     if (!pieces_.empty()) {
         Piece &last = pieces_.back();
         int64_t gap = piece.offset - (last.offset + last.size);
         if (gap < 0) return;
-        if (gap <= max_gap_bytes && last.size + gap + piece.size <= max_piece_bytes) {
+        if (gap <= max_gap_bytes && last.size + gap + piece.size <= max_bytes) {
             last.size += gap + piece.size;
             last.unread_bytes += piece.size;
             last.turn = std::min(last.turn, piece.turn);
@@ -31,15 +39,16 @@ void ObjectFile::add_piece(const Piece &piece) {
 }
 
 void ObjectFile::expect(const std::vector<std::vector<arrow::io::ReadRange>> &groups) {
+    int64_t piece_bytes = choose_piece_bytes(groups.empty() ? 0 : groups[0].size());
     std::vector<Piece> pieces;
     for (size_t group = 0; group < groups.size(); group++) {
         for (const auto &range : groups[group]) {
             if (range.offset < 0 || range.length > size_ - range.offset) continue;
-            for (int64_t done = 0; done < range.length; done += max_piece_bytes) {
-                int64_t size = std::min(max_piece_bytes, range.length - done);
+            for (int64_t done = 0; done < range.length; done += piece_bytes) {
+                int64_t size = std::min(piece_bytes, range.length - done);
                 double part = static_cast<double>(done) / static_cast<double>(range.length);
-                pieces.push_back(
-                    {range.offset + done, size, size, static_cast<double>(group) + part, nullptr});
+                pieces.push_back({range.offset + done, size, size,
+                                  static_cast<double>(group) + part, false, nullptr});
             }
         }
     }
@@ -48,20 +57,21 @@ void ObjectFile::expect(const std::vector<std::vector<arrow::io::ReadRange>> &gr
 
     const std::lock_guard<std::mutex> guard(lock_);
     pieces_.clear();
-    for (const Piece &piece : pieces) add_piece(piece);
+    for (const Piece &piece : pieces) add_piece(piece, piece_bytes);
     turns_.resize(pieces_.size());
     std::iota(turns_.begin(), turns_.end(), 0);
     std::stable_sort(turns_.begin(), turns_.end(),
                      [&](size_t a, size_t b) { return pieces_[a].turn < pieces_[b].turn; });
     next_turn_ = 0;
-    held_bytes_ = 0;
+    ahead_bytes_ = 0;
 }
 
 /* The caller holds the lock. */
 void ObjectFile::start(Piece &piece) {
     if (piece.fetch || piece.unread_bytes <= 0) return;
     piece.fetch = std::make_shared<Fetch>(object_, size_, piece.offset, piece.size);
-    held_bytes_ += piece.size;
+    piece.is_ahead = true;
+    ahead_bytes_ += piece.size;
 }
 
 /* Gives a piece that is being fetched and has position in it, and counts its bytes from there up to
@@ -75,16 +85,16 @@ ObjectFile::Piece ObjectFile::take(int64_t position, int64_t end) {
     if (!is_within || piece->unread_bytes <= 0) {
         if (!is_within && piece != pieces_.end()) end = std::min(end, piece->offset);
         int64_t size = std::min(end - position, max_piece_bytes);
-        return {position, size, 0, 0, std::make_shared<Fetch>(object_, size_, position, size)};
+        return {position, size,  0,
+                0,        false, std::make_shared<Fetch>(object_, size_, position, size)};
     }
     start(*piece);
     Piece taken = *piece;
     piece->unread_bytes -= std::min(end, piece->offset + piece->size) - position;
-    if (piece->unread_bytes <= 0) {
-        piece->fetch.reset();
-        held_bytes_ -= piece->size;
-    }
-    while (next_turn_ < turns_.size() && held_bytes_ < OBJECT_WINDOW_BYTES)
+    if (piece->unread_bytes <= 0) piece->fetch.reset();
+    if (piece->is_ahead) ahead_bytes_ -= piece->size;
+    piece->is_ahead = false;
+    while (next_turn_ < turns_.size() && ahead_bytes_ < OBJECT_WINDOW_BYTES)
         start(pieces_[turns_[next_turn_++]]);
     return taken;
 }

@@ -35,10 +35,11 @@ class ObjectFile : public arrow::io::RandomAccessFile {
         int64_t size = 0;
         int64_t unread_bytes = 0; /* of those ranges */
         double turn = 0;          /* its group's number, plus how far into its range it starts */
+        bool is_ahead = false;    /* it has been started, and none of it has been read */
         std::shared_ptr<Fetch> fetch; /* from its start until nothing is unread */
     };
 
-    void add_piece(const Piece &piece);
+    void add_piece(const Piece &piece, int64_t max_bytes);
     void start(Piece &piece);
     Piece take(int64_t position, int64_t end);
 
@@ -50,5 +51,5 @@ class ObjectFile : public arrow::io::RandomAccessFile {
     std::vector<Piece> pieces_; /* by offset, without overlaps */
     std::vector<size_t> turns_; /* their indexes, in the order in which they will be needed */
     size_t next_turn_ = 0;
-    int64_t held_bytes_ = 0;
+    int64_t ahead_bytes_ = 0; /* of the pieces that are ahead */
 };

@@ -4,6 +4,8 @@
 #include <limits.h>
 
 #include "source/io/file_names.h"
+#include "source/io/objects/object_store.h"
+#include "source/io/objects/url.h"
 
 bool object_marks_folder(const json_t *entries, const char *name) {
     if (json_integer_value(json_object_get(entries, name)) != 0) return false;
@@ -65,6 +67,17 @@ static int match_glob(struct object_matches *matches, struct folders *folders, c
     return folders_list_all(folders, matches->folders, true, err);
 }
 
+/* An object that we may not read has passed for absent so far. But optional_splits must not skip
+ * it, so this fails unless the store says that there is no such object. */
+static int confirm_absence(const char *url, struct error *err) {
+    if (strlen(url) == url_root_size(url)) return 0;
+    struct object_version version;
+    int rc = object_store_describe(url, &version, err);
+    if (rc == 0 || rc == -ENOENT) return 0;
+    error_prefix(err, "%s: ", url);
+    return rc;
+}
+
 /* An object is asked for first, since that needs no permission to list. An empty one may be the
  * mark of a folder. */
 static int match_name(struct object_matches *matches, struct folders *folders, const char *url,
@@ -94,8 +107,8 @@ int object_glob(struct object_matches *matches, struct folders *folders, const c
     bool is_glob = strpbrk(name, WILDCARDS) != NULL;
     int rc = match_name(matches, folders, name, must_be_folder, err);
     if (rc < 0 && !(is_glob && rc == -EACCES)) return rc;
-    if (!is_glob || json_array_size(matches->objects) || json_array_size(matches->folders))
-        return 0;
+    if (json_array_size(matches->objects) || json_array_size(matches->folders)) return 0;
+    if (!is_glob) return must_be_folder ? 0 : confirm_absence(name, err);
     TRY(match_glob(matches, folders, name, err));
     if (must_be_folder) json_array_clear(matches->objects);
     return 0;

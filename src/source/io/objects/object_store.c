@@ -68,7 +68,8 @@ static const struct diagnosis diagnoses[] = {
      "build feederd with the Arrow of `pip install pyarrow`",
      SIGNS("Unrecognized filesystem type", "compiled without")},
     {-EREMOTEIO, "the request to the store failed",
-     "check the URL, and AWS_REGION and AWS_ENDPOINT_URL if they are set", SIGNS("")},
+     "check the URL and the credentials, and AWS_REGION and AWS_ENDPOINT_URL if they are set",
+     SIGNS("")},
 };
 
 static const struct diagnosis *diagnose(const char *words) {
