@@ -21,7 +21,6 @@ namespace {
 
 using arrow::Result;
 using arrow::Status;
-using arrow::fs::FileSystem;
 
 #ifdef SETS_RETRIES
 /* Waits twice as long before each retry, and spreads out those of requests that failed together. */
