@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from support.programs import BUILD, ROOT, blocks, run, succeed
+from support.object_server import environment_for
+from support.programs import BUILD, ROOT, blocks, free_port, run, succeed
 
 DIST = ROOT / "build/dist"
 MICROMAMBA = shutil.which("micromamba")
@@ -40,6 +41,11 @@ def check_examples(python, tree):
     printed = succeed(python, "-c", PARQUET)
     assert printed.startswith("{'train': 1}") and f"{tree}/bin/feederd" in printed
     assert succeed("ldd", tree / "lib/feederd/parquet.so").count(f"=> {tree}/lib/feederd/") == 2
+    # Without Arrow's library for S3, it would fail before it tried this closed port.
+    closed = environment_for(f"http://127.0.0.1:{free_port()}") | {"AWS_MAX_ATTEMPTS": "1"}
+    config = "datasets: {t: {kind: table, path: 's3://data/t'}}"
+    result = run(tree / "bin/feederd", "-c", "-", "--check", input=config, env=os.environ | closed)
+    assert "cannot reach the store" in result.stderr
     return set(re.findall(r" /(?:usr/)?lib\S*/(lib[\w+]+)", printed))
 
 
