@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
+#include <mutex>
 
 #include "source/formats/arrow/module_stores.h"
 
@@ -117,20 +118,27 @@ Status upload(int fd, int64_t size, arrow::io::OutputStream &stream) {
     return stream.Close();
 }
 
+/* Destroying a stream that is still open would close it, and so publish a part of the file. So one
+ * that has failed is kept for ever. */
+void abandon(std::shared_ptr<arrow::io::OutputStream> stream) {
+    static std::mutex lock;
+    static auto *abandoned = new std::vector<std::shared_ptr<arrow::io::OutputStream>>();
+    const std::lock_guard<std::mutex> guard(lock);
+    abandoned->push_back(std::move(stream));
+}
+
 bool put(const char *url, int fd, uint64_t size, object_fault *fault) {
-    /* Destroying a stream that is open would close it, and so publish a part of the file. So a
-     * stream that has failed is never destroyed. */
-    std::shared_ptr<arrow::io::OutputStream> *stream = nullptr;
-    return attempt(fault, [&]() -> Status {
+    std::shared_ptr<arrow::io::OutputStream> stream;
+    bool succeeded = attempt(fault, [&]() -> Status {
         ARROW_ASSIGN_OR_RAISE(StorePath object, find_store(url));
-        stream = new std::shared_ptr<arrow::io::OutputStream>();
-        ARROW_ASSIGN_OR_RAISE(*stream, object.files->OpenOutputStream(object.path));
-        Status status = upload(fd, static_cast<int64_t>(size), **stream);
+        ARROW_ASSIGN_OR_RAISE(stream, object.files->OpenOutputStream(object.path));
+        Status status = upload(fd, static_cast<int64_t>(size), *stream);
         /* This frees the parts in S3. For other stores, Arrow's Abort is the same as Close. */
-        if (!status.ok() && object.files->type_name() == "s3") ARROW_UNUSED((*stream)->Abort());
-        if (status.ok()) delete stream;
+        if (!status.ok() && object.files->type_name() == "s3") ARROW_UNUSED(stream->Abort());
         return status;
     });
+    if (!succeeded && stream) abandon(stream);
+    return succeeded;
 }
 
 } // namespace
