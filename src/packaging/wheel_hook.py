@@ -86,6 +86,20 @@ class CondaToolchain(SystemToolchain):
         patchelf = [f"{self.prefix}/bin/patchelf", "--force-rpath", "--set-rpath"]
         subprocess.run([*patchelf, LIBRARY_FOLDER, *tree.glob("bin/*")], check=True)
         subprocess.run([*patchelf, "$ORIGIN", tree / "lib/feederd/parquet.so"], check=True)
+        for library in tree.glob("lib/feederd/libarrow*"):
+            self.avoid_aligned_alloc(library)
+
+    def avoid_aligned_alloc(self, library: Path) -> None:
+        """conda-forge's jemalloc replaces free but not aligned_alloc, which the AWS SDK calls.
+
+        It does replace memalign, which has the same arguments.
+        """
+        if " aligned_alloc" not in subprocess.check_output(["nm", "-Du", library], text=True):
+            return
+        patchelf = f"{self.prefix}/bin/patchelf"
+        subprocess.run([patchelf, "--clear-symbol-version", "aligned_alloc", library], check=True)
+        rename = [patchelf, "--rename-dynamic-symbols", "/dev/stdin", str(library)]
+        subprocess.run(rename, input=b"aligned_alloc memalign\n", check=True)
 
 
 def client_only() -> bool:
