@@ -344,7 +344,7 @@ $(VENV)/%-ready: $(VENV)/ready
 
 BENCH_PREREQUISITES = $(VENV)/bench-ready $(patsubst bench/%.c,$(BUILD)/bench-tools/%,$(wildcard bench/*.c))
 
-bench: setup $(BENCH_PREREQUISITES) build/peers/ready ## measure speed and memory beside other loaders; see docs/performance.md
+bench: setup $(BENCH_PREREQUISITES) build/peers/ready build/s3/bin/minio ## measure speed and memory beside other loaders; see docs/performance.md
 	@$(MAKE) -s $(RELEASES:%=build/releases/%/ready)
 	@$(WITH_DAEMON) $(VENV)/bin/python bench/run.py --releases $(RELEASES:%=build/releases/%) \
 		$(if $(REFERENCE),--reference '$(REFERENCE)') $(BENCH_FLAGS)

@@ -125,7 +125,7 @@ def measure_layout(settings: Settings, server: Any, name: str, folder: Path) -> 
 
 def objects(settings: Settings) -> Iterator[Line]:
     sys.path.append(str(BENCH_DIR.parent / "tests"))
-    support = importlib.import_module("support.object_server")
+    support = importlib.import_module("support.objects.server")
     if not support.MINIO.exists():
         print(f"objects: left out, as there is no {support.MINIO}", file=sys.stderr)
         return

@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 
-from support.object_server import ObjectServer
+from support.objects.server import ObjectServer
 from support.programs import BUILD, blocks, succeed
 
 PAGE = "docs/scale.md"

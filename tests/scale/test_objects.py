@@ -18,8 +18,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from models.table import read
-from support.object_proxy import BREAK_OFF, DENIED, SLOW_DOWN, ObjectProxy, Refusal
-from support.object_server import ACCESS_KEY, SECRET_KEY, ObjectServer, environment_for
+from support.objects.proxy import BREAK_OFF, DENIED, SLOW_DOWN, ObjectProxy, Refusal
+from support.objects.server import ACCESS_KEY, SECRET_KEY, ObjectServer, environment_for
 from support.programs import BUILD, FEEDERD, config_error, free_port, run
 from support.samples import write_samples
 from support.saving import to_ipc, to_jsonl, to_parquet

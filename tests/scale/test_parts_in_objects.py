@@ -3,8 +3,8 @@
 import pytest
 from pyarrow.fs import FileSelector
 
-from support.object_proxy import DENIED, ObjectProxy
-from support.object_server import BUCKET, ObjectServer
+from support.objects.proxy import DENIED, ObjectProxy
+from support.objects.server import BUCKET, ObjectServer
 from support.parts.running import build_shard, index, without_parts, write_day, write_days
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from models.interactions import synthetic_rows
 from support.batches import digest
-from support.object_server import ObjectServer
+from support.objects.server import ObjectServer
 from support.programs import run_index
 from support.ratings import keys_for, write_ratings
 

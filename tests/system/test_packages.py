@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from support.object_server import environment_for
+from support.objects.server import environment_for
 from support.programs import BUILD, ROOT, blocks, free_port, run, succeed
 
 DIST = ROOT / "build/dist"

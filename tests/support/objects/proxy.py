@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from support.object_server import environment_for
+from support.objects.server import environment_for
 
 
 class Request(NamedTuple):
