@@ -78,8 +78,8 @@ FEEDER_API const char *feeder_version(void);
 
 /* Opens a stream at the start of epoch 0, waiting for a dataset that is still loading. The option
  * batch_size is required. It also takes split, seed, eval_seed, shuffle, shard, rank, world_size,
- * drop_last, job, select, transport, and the options of the dataset's kind. After a failure,
- * *stream is NULL.
+ * drop_last, job, select, transport, shuffle_block, shuffle_window, and the options of the
+ * dataset's kind. After a failure, *stream is NULL.
  *
  * A text such as "web=0.7,code=0.3" in place of the dataset opens a mixture. Its batches also have
  * the column "source", and it takes the option samples. */

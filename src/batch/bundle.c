@@ -68,7 +68,7 @@ void bundle_begin(struct bundle *bundle, const struct plan *plan) {
     bundle->started = 0;
     bundle->size = 0;
     bundle->overflow = 0;
-    permutation_init(&bundle->shuffle, plan_order_key(plan, epoch), range_of(plan).size);
+    plan_shuffle(plan, epoch, range_of(plan).size, &bundle->shuffle);
     bundle->request =
         (struct batch_request){.draw_key = plan_draw_key(plan, epoch), .epoch = epoch};
     if (!plan->mixture || !bundle->scratch) return;

@@ -20,7 +20,7 @@ struct bundle {
     uint64_t started; /* batches */
     size_t size;      /* the bytes of those */
     size_t overflow;  /* the bytes of the batch that did not fit, or 0 if all did */
-    struct permutation shuffle;
+    struct shuffle shuffle;
     struct batch_request request; /* for the batch that was started last */
 };
 

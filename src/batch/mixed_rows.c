@@ -100,9 +100,9 @@ static void fill_run(void *context) {
         struct order order = {.first = (run->earlier + done) % kind_plan->samples};
         size_t count = MIN(run->count - done, kind_plan->samples - order.first);
         if (mixing->buffered_rows) count = MIN(count, mixing->buffered_rows);
-        struct permutation shuffle;
+        struct shuffle shuffle;
         if (plan->options.shuffle) {
-            permutation_init(&shuffle, plan_order_key(plan, epoch), kind_plan->samples);
+            plan_shuffle(plan, epoch, kind_plan->samples, &shuffle);
             order.shuffle = &shuffle;
         }
         uint64_t samples[SAMPLE_BLOCK];

@@ -37,8 +37,19 @@ const struct option_spec stream_option_table[] = {
     {COMMON(samples), OPTION_INT,
      .help = "for a mixture: the rows in an epoch [those of its parts]", .min = 1,
      .max = PERMUTATION_LIMIT},
+    /* state_option_table starts here. */
+    {COMMON(shuffle_block), OPTION_INT,
+     .help = "shuffle by blocks of so many neighbouring samples, for data beyond memory [off]",
+     .min = 1, .max = INT64_C(1) << 32, .omit_default = true},
+    {COMMON(shuffle_window), OPTION_INT, "256", .help = "the blocks that are shuffled together",
+     .min = 1, .max = 1 << 24, .omit_default = true},
     {0},
 };
+
+enum { STATE_OPTIONS = 2 };
+
+const struct option_spec *const state_option_table =
+    &stream_option_table[COUNT_OF(stream_option_table) - 1 - STATE_OPTIONS];
 
 /* The split is found before the other options are read, since it decides which there are. */
 static int find_split(const struct version *version, const json_t *options, enum split *found,
@@ -83,6 +94,21 @@ static int read_options(struct plan *plan, struct plan_part *part, const json_t 
     return rc;
 }
 
+static int check_shuffle_options(const struct plan *plan, const json_t *given, struct error *err) {
+    const json_t *window = json_object_get(given, "shuffle_window");
+    bool has_blocks = plan->options.shuffle_block != OPTION_UNSET;
+    if (!has_blocks && window && !json_is_null(window))
+        return error_set(err, -EINVAL,
+                         "shuffle_window counts the blocks of shuffle_block; give that too, or "
+                         "leave it out");
+    if (has_blocks && !plan->options.shuffle)
+        return error_set(err, -EINVAL,
+                         "shuffle_block is a way to shuffle, and this stream of the %s split is "
+                         "not shuffled; leave it out, or turn shuffle on",
+                         split_names[plan->split]);
+    return 0;
+}
+
 static int check_options(const struct plan *plan, struct error *err) {
     if (plan->options.rank >= plan->options.world_size)
         return error_set(err, -EINVAL,
@@ -112,6 +138,7 @@ static int init_parts(struct plan *plan, struct version *const *versions, size_t
     if (json_object_size(plan->resolved) != json_object_size(first)) return error_memory(err);
     plan->split = plan->parts[0].kind_plan.split;
     if (!json_object_get(first, "shuffle")) plan->options.shuffle = plan->split == SPLIT_TRAIN;
+    TRY(check_shuffle_options(plan, options, err));
     return check_options(plan, err);
 }
 
@@ -207,9 +234,23 @@ static int lay_out(struct plan *plan, struct error *err) {
                        err);
 }
 
+static int check_blocks(const struct plan *plan, struct error *err) {
+    if (plan->options.shuffle_block == OPTION_UNSET) return 0;
+    for (size_t i = 0; i < plan->part_count; i++) {
+        const struct plan_part *part = &plan->parts[i];
+        if (!part->kind_plan.why_scattered) continue;
+        return error_set(err, -EINVAL,
+                         "shuffle_block needs samples that are neighbours in the index, and in "
+                         "'%s' %s; change that, or leave out shuffle_block",
+                         part->version->name, part->kind_plan.why_scattered);
+    }
+    return 0;
+}
+
 int plan_prepare(struct plan *plan, struct error *err) {
     const struct kind_plan *first = &plan->parts[0].kind_plan;
     TRY(plan->mixture ? prepare_mixture(plan, err) : prepare_part(&plan->parts[0], err));
+    TRY(check_blocks(plan, err));
     plan->samples = plan->mixture ? plan->mixture->samples : first->samples;
     plan->partitioned = first->partitioned;
     plan->attribute = first->attribute;
@@ -286,9 +327,13 @@ json_t *plan_fingerprint(const struct plan *plan) {
     return fingerprints_join(versions, plan->part_count);
 }
 
-uint64_t plan_order_key(const struct plan *plan, uint64_t epoch) {
-    uint64_t key = derive_key(PURPOSE_ORDER, plan->options.seed, plan->split, epoch);
-    return plan->partitioned ? draw_key(key, (uint64_t)plan->options.rank) : key;
+void plan_shuffle(const struct plan *plan, uint64_t epoch, uint64_t size, struct shuffle *shuffle) {
+    const struct stream_options *options = &plan->options;
+    uint64_t key = derive_key(PURPOSE_ORDER, options->seed, plan->split, epoch);
+    if (plan->partitioned) key = draw_key(key, (uint64_t)options->rank);
+    uint64_t block_size =
+        options->shuffle_block == OPTION_UNSET ? 0 : (uint64_t)options->shuffle_block;
+    shuffle_init(shuffle, key, size, block_size, (uint64_t)options->shuffle_window);
 }
 
 /* Training draws afresh in each epoch. The other splits always draw the same, so that their scores

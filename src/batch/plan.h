@@ -16,11 +16,17 @@ struct stream_options {
     int64_t rank;
     int64_t world_size;
     int64_t samples; /* only for a mixture; OPTION_UNSET for the sum of its parts */
+    int64_t shuffle_block; /* OPTION_UNSET for a shuffle of all the samples */
+    int64_t shuffle_window;
     bool shuffle;
     bool drop_last;
 };
 
 extern const struct option_spec stream_option_table[];
+
+/* The end of that table: the options that a state keeps beside those of the kind. A daemon refuses
+ * a state with an option there that it does not know. */
+extern const struct option_spec *const state_option_table;
 
 /* How far a stream has come. */
 struct cursor {
@@ -91,9 +97,9 @@ struct excerpt plan_name(const struct plan *plan);
 json_t *plan_info(const struct plan *plan);
 json_t *plan_fingerprint(const struct plan *plan);
 
-/* The draw keys for an epoch's shuffle, and for its samples' random draws. In a mixture, each part
- * has epochs of its own. */
-uint64_t plan_order_key(const struct plan *plan, uint64_t epoch);
+/* An epoch's shuffle of so many samples, and the draw key for their random draws. In a mixture,
+ * each part has epochs of its own. */
+void plan_shuffle(const struct plan *plan, uint64_t epoch, uint64_t size, struct shuffle *shuffle);
 uint64_t plan_draw_key(const struct plan *plan, uint64_t epoch);
 
 /* The number of rows before a cursor, counted across epochs. */

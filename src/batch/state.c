@@ -21,15 +21,20 @@ static bool has_default(const struct option_spec *spec, const json_t *value) {
     return is_default;
 }
 
+static void add_options(json_t *values, const struct plan *plan, const struct option_spec *table) {
+    for (const struct option_spec *spec = table; spec->name; spec++) {
+        json_t *value = json_object_get(plan->resolved, spec->name);
+        if (!value || (spec->omit_default && has_default(spec, value))) continue;
+        json_object_set(values, spec->name, value);
+    }
+}
+
 /* The fields that every state has. */
 static json_t *common_fields(const struct plan *plan, struct cursor cursor) {
     const struct stream_options *options = &plan->options;
-    json_t *kind_values = json_object();
-    for (const struct option_spec *spec = kind_options(plan); spec->name; spec++) {
-        json_t *value = json_object_get(plan->resolved, spec->name);
-        if (spec->omit_default && has_default(spec, value)) continue;
-        json_object_set(kind_values, spec->name, value);
-    }
+    json_t *values = json_object();
+    add_options(values, plan, kind_options(plan));
+    add_options(values, plan, state_option_table);
     // clang-format off
     return json_pack("{si so ss sI sI sb sb so sI sI}",
                      "version", ORDER_VERSION,
@@ -39,7 +44,7 @@ static json_t *common_fields(const struct plan *plan, struct cursor cursor) {
                      "eval_seed", (json_int_t)options->eval_seed,
                      "shuffle", options->shuffle,
                      "drop_last", options->drop_last,
-                     "options", kind_values,
+                     "options", values,
                      "epoch", (json_int_t)cursor.epoch,
                      "position", (json_int_t)cursor.position);
     // clang-format on
@@ -80,10 +85,12 @@ static int compare_field(const char *name, const json_t *saved, const json_t *ow
 /* The saved options go through the table, so one that a later release adds takes its default. */
 static int compare_options(const struct plan *plan, const json_t *state, struct error *err) {
     struct option_reading reading = {.noun = "option", .given = json_object_get(state, "options")};
-    int rc = options_read(&reading, &(struct option_group){kind_options(plan), NULL}, 1, err);
+    const struct option_group groups[] = {{kind_options(plan), NULL}, {state_option_table, NULL}};
+    int rc = options_read(&reading, groups, COUNT_OF(groups), err);
     if (rc < 0) error_prefix(err, "in the state, ");
-    for (const struct option_spec *spec = kind_options(plan); !rc && spec->name; spec++)
-        rc = compare_field(spec->name, reading.resolved, plan->resolved, err);
+    for (size_t i = 0; i < COUNT_OF(groups); i++)
+        for (const struct option_spec *spec = groups[i].table; !rc && spec->name; spec++)
+            rc = compare_field(spec->name, reading.resolved, plan->resolved, err);
     json_decref(reading.resolved);
     return rc;
 }

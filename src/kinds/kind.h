@@ -65,6 +65,9 @@ struct kind_plan {
      * take their rows from one shuffle. */
     bool partitioned;
     struct batch_attribute attribute;
+    /* NULL if neighbouring samples read neighbouring bytes of the index. Otherwise it says why not,
+     * as a clause such as "keep_negatives draws rows from all over the data". */
+    const char *why_scattered;
 
     /* Set through the helpers in kinds/common/. */
     struct batch_column *columns;

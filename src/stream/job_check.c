@@ -19,7 +19,7 @@ static bool is_training(const struct stream *stream) {
     return stream->plan.split == SPLIT_TRAIN;
 }
 
-static const json_t *kind_option(const json_t *state, const char *name) {
+static const json_t *saved_option(const json_t *state, const char *name) {
     return json_object_get(json_object_get(state, "options"), name);
 }
 
@@ -27,8 +27,8 @@ static const json_t *kind_option(const json_t *state, const char *name) {
 static bool is_other_part_of_evaluation(const struct joining_rank *rank,
                                         const struct stream *other) {
     const char *name = other->plan.attribute.name;
-    if (!name || is_training(other) || !kind_option(rank->state, name)) return false;
-    return !json_equal(kind_option(rank->state, name), kind_option(other->state, name));
+    if (!name || is_training(other) || !saved_option(rank->state, name)) return false;
+    return !json_equal(saved_option(rank->state, name), saved_option(other->state, name));
 }
 
 struct joining_rank job_rank_of(const struct stream *stream, const json_t *state) {
@@ -93,13 +93,13 @@ static bool states_differ(struct comparison *comparison, const struct stream *ot
     return false;
 }
 
-static bool kind_options_differ(struct comparison *comparison, const struct stream *other) {
+static bool options_differ(struct comparison *comparison, const struct stream *other,
+                           const struct option_spec *table) {
     const json_t *state = comparison->rank->state;
     if (!json_object_get(state, "options")) return false;
-    const struct plan *plan = &other->plan;
-    for (const struct option_spec *spec = plan->kind->options[plan->split]; spec->name; spec++) {
-        if (differ(comparison, spec->name, kind_option(state, spec->name),
-                   kind_option(other->state, spec->name), SAME_ONE))
+    for (const struct option_spec *spec = table; spec->name; spec++) {
+        if (differ(comparison, spec->name, saved_option(state, spec->name),
+                   saved_option(other->state, spec->name), SAME_ONE))
             return true;
     }
     return false;
@@ -144,8 +144,10 @@ static bool mixtures_differ(struct comparison *comparison, const struct stream *
 }
 
 static bool agrees_with(struct comparison *comparison, const struct stream *other) {
+    const struct plan *plan = &other->plan;
     return !states_differ(comparison, other) && !batch_sizes_differ(comparison, other) &&
-           !kind_options_differ(comparison, other) && !mixtures_differ(comparison, other);
+           !options_differ(comparison, other, plan->kind->options[plan->split]) &&
+           !options_differ(comparison, other, state_option_table) && !mixtures_differ(comparison, other);
 }
 
 /* Whether a rank has a stream that agrees with the given one. */

@@ -40,6 +40,7 @@ static int plan_downsampling(struct kind_plan *plan, struct clicks_plan *clicks,
     clicks->samples =
         clicks->click_count + fraction_ceil(clicks->keep_negatives, clicks->non_click_count);
     plan->samples = clicks->samples;
+    plan->why_scattered = "keep_negatives draws rows from all over the data";
     return 0;
 }
 

@@ -133,9 +133,11 @@ static int refuse_drawing_options(const struct pairs_plan *pairs, const char *wh
 }
 
 /* Negatives that a row does not list are drawn from the other categories. */
-static int check_negatives(const struct kind_plan *plan, const struct pairs_plan *pairs,
+static int plan_negatives(struct kind_plan *plan, const struct pairs_plan *pairs,
                            struct error *err) {
     uint64_t listed = info_of_split(plan, "fewest_negatives");
+    if (pairs->row_negatives > listed)
+        plan->why_scattered = "the negatives that a row does not list are drawn from all over the data";
     uint32_t first = pairs->members[0];
     uint32_t last = pairs->members[pairs->member_count - 1];
     if (pairs->row_negatives <= listed || pairs->categories[first] != pairs->categories[last])
@@ -178,7 +180,7 @@ static int plan_ready_pairs(struct kind_plan *plan, struct pairs_plan *pairs, st
     bool is_labelled = plan->split != SPLIT_INFER;
     if (is_labelled && pairs->form->has_negatives) {
         pairs->row_negatives = 1;
-        TRY(check_negatives(plan, pairs, err));
+        TRY(plan_negatives(plan, pairs, err));
     }
     plan->samples = kind_rows_in(plan, plan->split);
     add_pair_columns(plan, pairs);
@@ -208,7 +210,7 @@ static int plan_contrastive(struct kind_plan *plan, struct pairs_plan *pairs, st
     TRY(refuse_drawing_options(pairs, "shape=\"contrastive\" gives each left once, with a match",
                                err));
     pairs->row_negatives = (uint32_t)pairs->negatives;
-    TRY(check_negatives(plan, pairs, err));
+    TRY(plan_negatives(plan, pairs, err));
     plan->samples = kind_rows_in(plan, plan->split);
     add_pair_columns(plan, pairs);
     struct side_columns *sides = pairs->columns.sides;
@@ -259,6 +261,8 @@ int pairs_plan(struct kind_plan *plan, struct error *err) {
     if (pairs->shape == OPTION_UNSET) TRY(resolve_infer_shape(plan, pairs, err));
 
     clear_columns(pairs);
+    if (!pairs->rows && pairs->shape != SHAPE_ITEMS)
+        plan->why_scattered = "the texts of a pair are drawn by category, from all over the data";
     if (pairs->shape == SHAPE_CONTRASTIVE) return plan_contrastive(plan, pairs, err);
     if (pairs->negatives)
         return error_set(err, -EINVAL,

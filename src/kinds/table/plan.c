@@ -70,6 +70,7 @@ static int find_queries(struct kind_plan *plan, struct table_plan *table, struct
     plan->samples = MAX(start_count, 2) - 1;
     TRY(STORE_GET(store, split, "query_starts", &table->query_starts, plan->samples + 1, err));
     if (!store_has(store, split, "query_rows")) return 0;
+    plan->why_scattered = "the rows of a query are not next to each other in the files";
     uint64_t rows = kind_rows_in(plan, plan->split);
     return STORE_GET(store, split, "query_rows", &table->query_rows, rows, err);
 }

@@ -75,6 +75,8 @@ int tokens_plan(struct kind_plan *plan, struct error *err) {
     TRY(check_options(plan, tokens, err));
     add_columns(plan, tokens);
     TRY(row_table_get(plan, err));
+    if (tokens->packing == PACKING_WHOLE)
+        plan->why_scattered = "packing=\"whole\" fills a row from all over the data";
     if (plan->samples) return 0;
     return error_set(err, -EINVAL,
                      "overflow=\"drop\" leaves nothing, as every document has more than %" PRId64

@@ -53,6 +53,8 @@ class BaseStream(Generic[AnyBatch]):
         seed: int = 0,
         eval_seed: int = 0,
         shuffle: bool | None = None,
+        shuffle_block: int | None = None,
+        shuffle_window: int | None = None,
         shard: bool | None = None,
         rank: int | Literal["auto"] | None = None,
         world_size: int | None = None,
@@ -86,8 +88,9 @@ class BaseStream(Generic[AnyBatch]):
             "rank": self.rank,
             "world_size": self.world_size,
         }
-        if select is not None:  # an older daemon would refuse even the name
-            options["select"] = select
+        # An older daemon would refuse even the names of these.
+        newer = {"select": select, "shuffle_block": shuffle_block, "shuffle_window": shuffle_window}
+        options |= {name: value for name, value in newer.items() if value is not None}
         link = Link(endpoint, timeout, server_key, secret_key_file)
         link.use_version(dataset, fingerprint)
         self._feed = Feed(link, dataset, options, transport)
@@ -348,7 +351,8 @@ class Stream(BaseStream[Batch]):
     batches also have `source`, and whose epochs have `samples` rows.
     `endpoint` may be a list of replicas. With `job`, ranks that disagree are refused. `select`
     names the columns to fill and send. `transport` is "shm" for shared memory, "socket", or "auto"
-    for shared memory wherever it can be had.
+    for shared memory wherever it can be had. For data beyond memory, `shuffle_block` shuffles by
+    blocks of so many neighbouring samples, `shuffle_window` (256) blocks at a time.
 
     Every batch has `valid`, bool[batch_size], which is false for padding rows. One thread at a time
     may use a stream, but any may close it.
