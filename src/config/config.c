@@ -32,6 +32,9 @@ const struct option_spec server_setting_table[] = {
      .paths = true},
     {KEY(ring_memory), OPTION_SIZE, "1G", .help = "memory for all streams' batches together",
      .min = 1 << 20, .max = INT64_MAX},
+    {KEY(index_memory), OPTION_SIZE,
+     .help = "larger indexes are read ahead, not cached [the machine's memory, or the cgroup's]",
+     .min = 1, .max = INT64_MAX},
     {KEY(max_streams), OPTION_INT, "1024", .help = "streams open at once", .min = 1,
      .max = 1000000},
     {KEY(client_ring_memory), OPTION_SIZE,
@@ -194,6 +197,7 @@ static int resolve_server(const struct loading *loading, const char **culprit, s
     struct server_settings *server = &loading->config->server;
     if (server->threads == OPTION_UNSET) server->threads = cpus_available();
     server->threads = MIN(server->threads, THREAD_LIMIT);
+    if (server->index_memory == OPTION_UNSET) server->index_memory = memory_available();
     if (server->io_threads == OPTION_UNSET) server->io_threads = MAX(server->threads / 4, 1);
     *culprit = "metrics";
     if (server->metrics) TRY(check_metrics(server->metrics, err));

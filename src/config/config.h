@@ -11,6 +11,7 @@ struct server_settings {
     const char *cache_dir, *metrics, *secret_key_file, *authorized_keys, *python;
     int64_t threads, io_threads, ring_memory, max_streams, idle_timeout_ms, keep_versions_ms,
         socket_mode, log_level, indexers, verify_first;
+    int64_t index_memory;
     int64_t client_streams, client_ring_memory; /* OPTION_UNSET for no limit */
     bool allow_insecure;
 };

@@ -3,13 +3,15 @@
 #include <limits.h>
 #include <sched.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/array.h"
 #include "base/number.h"
 
 enum { KERNEL_CPU_LIMIT = 8192 };
 
-/* Where a version of cgroups keeps the quota: so many microseconds of CPU time in each period. */
+/* Where a version of cgroups keeps a quota: so many microseconds of CPU time in each period or,
+ * without a period, so many bytes. */
 struct hierarchy {
     const char *mount;
     const char *controller; /* as /proc/self/cgroup lists it */
@@ -17,7 +19,13 @@ struct hierarchy {
     size_t period_word; /* in that file, counting from 0 */
 };
 
-static const struct hierarchy hierarchies[] = {
+static const struct hierarchy memory_hierarchies[] = {
+    {"/sys/fs/cgroup", "", "memory.max", NULL, 0},
+    {"/sys/fs/cgroup", "", "memory.high", NULL, 0},
+    {"/sys/fs/cgroup/memory", "memory", "memory.limit_in_bytes", NULL, 0},
+};
+
+static const struct hierarchy cpu_hierarchies[] = {
     {"/sys/fs/cgroup", "", "cpu.max", "cpu.max", 1},
     {"/sys/fs/cgroup/cpu", "cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us", 0},
 };
@@ -37,7 +45,7 @@ static int64_t read_number(const char *folder, const char *name, size_t word_ind
     return number_parse_int(span_take(&rest, " \n"), &number) ? number : 0;
 }
 
-/* The least quota of a cgroup and those above it, in CPUs. In a container, the mount may hold only
+/* The least quota of a cgroup and those above it. In a container, the mount may hold only
  * the container's own cgroup, under a name that is not its path. The walk still ends there. */
 static int64_t least_quota(const struct hierarchy *hierarchy, struct span cgroup) {
     char folder[PATH_MAX];
@@ -45,7 +53,9 @@ static int64_t least_quota(const struct hierarchy *hierarchy, struct span cgroup
     int64_t least = INT64_MAX;
     while (strlen(folder) >= strlen(hierarchy->mount)) {
         int64_t quota = read_number(folder, hierarchy->quota_file, 0);
-        int64_t period = read_number(folder, hierarchy->period_file, hierarchy->period_word);
+        int64_t period = 1;
+        if (hierarchy->period_file)
+            period = read_number(folder, hierarchy->period_file, hierarchy->period_word);
         if (quota > 0 && period > 0)
             least = MIN(least, (int64_t)divide_up((uint64_t)quota, (uint64_t)period));
         *strrchr(folder, '/') = '\0';
@@ -62,7 +72,7 @@ static bool lists_controller(struct span controllers, const char *name) {
 }
 
 /* INT64_MAX if there is none. */
-static int64_t cgroup_quota(void) {
+static int64_t cgroup_quota(const struct hierarchy *hierarchies, size_t count) {
     FILE *in = fopen("/proc/self/cgroup", "re");
     if (!in) return INT64_MAX;
     int64_t least = INT64_MAX;
@@ -72,7 +82,7 @@ static int64_t cgroup_quota(void) {
         span_take(&rest, ":");
         struct span controllers = span_take(&rest, ":");
         struct span cgroup = span_take(&rest, "\n");
-        for (size_t i = 0; i < COUNT_OF(hierarchies); i++) {
+        for (size_t i = 0; i < count; i++) {
             if (!lists_controller(controllers, hierarchies[i].controller)) continue;
             int64_t quota = least_quota(&hierarchies[i], cgroup);
             least = MIN(least, quota);
@@ -86,6 +96,12 @@ int64_t cpus_available(void) {
     cpu_set_t allowed[KERNEL_CPU_LIMIT / CPU_SETSIZE];
     if (sched_getaffinity(0, sizeof allowed, allowed) < 0) return 1;
     int64_t count = CPU_COUNT_S(sizeof allowed, allowed);
-    int64_t quota = cgroup_quota();
+    int64_t quota = cgroup_quota(cpu_hierarchies, COUNT_OF(cpu_hierarchies));
     return MIN(count, quota);
+}
+
+int64_t memory_available(void) {
+    int64_t bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+    int64_t quota = cgroup_quota(memory_hierarchies, COUNT_OF(memory_hierarchies));
+    return MIN(bytes, quota);
 }
