@@ -180,6 +180,10 @@ struct file_id store_file_id(const store_t *store) {
     return store->id;
 }
 
+struct store_file store_file(const store_t *store) {
+    return (struct store_file){store->fd, store->base, store->size};
+}
+
 bool store_is_deleted(const store_t *store) {
     struct stat status;
     return fstat(store->fd, &status) == 0 && status.st_nlink == 0;

@@ -59,6 +59,15 @@ void store_check_lease(store_t *store);
 
 struct file_id store_file_id(const store_t *store);
 
+/* The open file and its mapping, for pages.h. */
+struct store_file {
+    int fd;
+    char *base;
+    size_t size;
+};
+
+struct store_file store_file(const store_t *store);
+
 /* Whether the file has lost its last name, so that only open stores keep its space in use. */
 bool store_is_deleted(const store_t *store);
 
