@@ -22,6 +22,7 @@ struct dataset_context {
 /* What streams have added up to, since the daemon started. */
 struct stream_totals {
     double samples, bytes, trainer_wait_seconds, ring_wait_seconds;
+    double disk_bytes, disk_wait_seconds;
 };
 
 /* The streams that are open at one moment, and the slots in their rings. */
