@@ -12,6 +12,7 @@
 #include "sample/order.h"
 #include "source/source.h"
 #include "source/subwords/subwords.h"
+#include "store/pages.h"
 #include "store/store.h"
 #include "store/writer.h"
 
@@ -46,6 +47,17 @@ struct batch_attribute {
     size_t count;
 };
 
+struct row_block;
+
+/* Names, with pages_want, the bytes of the index that filling some rows will read, so that a disk
+ * can fetch them together. Of the rows it gets only the draw key and the samples.
+ *
+ * Some bytes say where others are. So it is called for stage 0, 1 and so on while it returns true,
+ * and should read only what an earlier stage has named. Whatever it leaves out is still read, but a
+ * page at a time. Like `fill`, it runs on several workers at once, and allocates nothing. */
+typedef bool kind_locate_fn(const void *context, const struct row_block *rows, size_t stage,
+                            struct pages *pages);
+
 enum { PLAN_SHARED_TABLES = 3 }; /* the most that one plan can have */
 
 /* The kind's part of a stream's plan. Its `plan` runs at each open, on a worker, so it should take
@@ -68,6 +80,8 @@ struct kind_plan {
     /* NULL if neighbouring samples read neighbouring bytes of the index. Otherwise it says why not,
      * as a clause such as "keep_negatives draws rows from all over the data". */
     const char *why_scattered;
+    kind_locate_fn *locate; /* NULL if the kind cannot tell */
+    uint64_t sample_bytes;  /* with locate: about how many bytes it names for a sample */
 
     /* Set through the helpers in kinds/common/. */
     struct batch_column *columns;
@@ -143,7 +157,8 @@ struct kind {
     int (*index)(const struct index_job *job, struct error *err);
     bool has_parts; /* `index` heeds the job's part_settings */
     /* Checks an index from outside: every size, offset and id in its arrays and its info, so that
-     * no stream can read or write out of bounds, hang, or fail an assert. It fails with -EBADMSG. */
+     * no stream can read or write out of bounds, hang, or fail an assert. It fails with -EBADMSG.
+     */
     int (*verify)(const store_t *store, const json_t *info, size_t threads, struct error *err);
     /* The lookups NAME whose ids a config key NAME_map can keep stable. NULL-terminated, or NULL.
      */

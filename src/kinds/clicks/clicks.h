@@ -119,3 +119,4 @@ int clicks_plan(struct kind_plan *plan, struct error *err);
 void clicks_row_lengths(const void *context, const struct row_block *rows, size_t length_id,
                         int64_t *lengths);
 void clicks_fill(const void *context, const struct row_block *rows);
+kind_locate_fn clicks_locate;

@@ -6,9 +6,9 @@
 #include "sample/interleave.h"
 #include "sample/prefetch.h"
 
-/* For keep_negatives: gives each sample its row and its weight. */
+/* For keep_negatives: gives each sample its weight, and the entry of the index that has its row. */
 static void downsample(const struct clicks_plan *plan, const struct row_block *rows,
-                       uint64_t *row_numbers, float *weights) {
+                       const uint64_t **entries, float *weights) {
     uint64_t kept = plan->samples - plan->click_count;
     float non_click_weight = (float)((double)plan->non_click_count / (double)MAX(kept, 1));
 
@@ -20,7 +20,7 @@ static void downsample(const struct clicks_plan *plan, const struct row_block *r
         uint64_t rank;
         bool click = interleave(rows->samples[i], plan->click_count, plan->samples, &rank);
         weights[i] = click ? 1 : non_click_weight;
-        if (click) row_numbers[i] = plan->clicks[rank];
+        if (click) entries[i] = &plan->clicks[rank];
         /* A click's entry is overwritten by the next row's. */
         ranks[gathered] = rank;
         positions[gathered] = i;
@@ -30,7 +30,7 @@ static void downsample(const struct clicks_plan *plan, const struct row_block *r
     struct permutation shuffle;
     permutation_init(&shuffle, rows->draw_key, plan->non_click_count);
     permutation_apply(&shuffle, gathered, ranks);
-    for (size_t i = 0; i < gathered; i++) row_numbers[positions[i]] = plan->non_clicks[ranks[i]];
+    for (size_t i = 0; i < gathered; i++) entries[positions[i]] = &plan->non_clicks[ranks[i]];
 }
 
 /* A vector that may lie at any word of a row. */
@@ -186,10 +186,13 @@ static void copy_jagged(const struct clicks_plan *plan, const struct row_block *
 /* Gives each sample its row. With keep_negatives, it also gets the weight that undoes that. */
 static void find_rows(const struct clicks_plan *plan, const struct row_block *rows,
                       uint64_t *row_numbers, float *weights) {
-    if (plan->keep_negatives == OPTION_UNSET)
+    if (plan->keep_negatives == OPTION_UNSET) {
         memcpy(row_numbers, rows->samples, rows->count * sizeof *row_numbers);
-    else
-        downsample(plan, rows, row_numbers, weights);
+        return;
+    }
+    const uint64_t *entries[SAMPLE_BLOCK];
+    downsample(plan, rows, entries, weights);
+    for (size_t i = 0; i < rows->count; i++) row_numbers[i] = *entries[i];
 }
 
 void clicks_row_lengths(const void *context, const struct row_block *rows, size_t length_id,
@@ -223,4 +226,22 @@ void clicks_fill(const void *context, const struct row_block *rows) {
         for (size_t n = 0; n < plan->list_count; n++)
             copy_list(plan, &plan->lists[n], rows, row_numbers);
     }
+}
+
+/* With keep_negatives, the rows' numbers come first. */
+bool clicks_locate(const void *context, const struct row_block *rows, size_t stage,
+                   struct pages *pages) {
+    const struct clicks_plan *plan = context;
+    float unused_weights[SAMPLE_BLOCK];
+    if (plan->keep_negatives != OPTION_UNSET && stage == 0) {
+        const uint64_t *entries[SAMPLE_BLOCK];
+        downsample(plan, rows, entries, unused_weights);
+        for (size_t i = 0; i < rows->count; i++) PAGES_WANT(pages, entries[i], 0, 1);
+        return true;
+    }
+    uint64_t row_numbers[SAMPLE_BLOCK];
+    find_rows(plan, rows, row_numbers, unused_weights);
+    for (size_t i = 0; i < rows->count; i++)
+        PAGES_WANT(pages, row_at(plan, row_numbers[i]), 0, plan->row_words);
+    return false;
 }

@@ -137,6 +137,8 @@ int clicks_plan(struct kind_plan *plan, struct error *err) {
     clicks->row_words = clicks->label_word + clicks_outcome_words(clicks->outcome);
     TRY(STORE_GET(plan->store, split_names[plan->split], "rows", &clicks->rows,
                   plan->samples * clicks->row_words, err));
+    plan->locate = clicks_locate;
+    plan->sample_bytes = clicks->row_words * sizeof *clicks->rows;
     if (plan->split == SPLIT_INFER) clicks->outcome = (struct clicks_outcome){0};
 
     if (clicks->layout == LAYOUT_JAGGED) {

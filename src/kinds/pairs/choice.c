@@ -197,3 +197,26 @@ void choice_make(struct choice *choice, const struct pairs_plan *plan,
     for (size_t i = 0; is_triplet && i < rows->count; i++)
         choice_negatives(plan, rows->draw_key, rows->samples[i], &choice->items[SIDE_NEGATIVE][i]);
 }
+
+void choice_locate(const struct pairs_plan *plan, const struct row_block *rows, size_t stage,
+                   struct pages *pages) {
+    if (plan->shape == SHAPE_ITEMS) return;
+    if (plan->rows) {
+        for (size_t i = 0; i < rows->count; i++) {
+            const struct pairs_row *row = &plan->rows[rows->samples[i]];
+            if (stage == 0)
+                PAGES_WANT(pages, row, 0, 1);
+            else
+                PAGES_WANT(pages, plan->lists, row->first, (size_t)row->rights + row->negatives);
+        }
+    } else if (stage == 0 && plan->shape == SHAPE_CONTRASTIVE) {
+        for (size_t i = 0; i < rows->count; i++)
+            PAGES_WANT(pages, plan->categories, rows->samples[i], 1);
+    } else if (stage == 0) {
+        struct choice choice;
+        draw_members(&choice, plan, rows);
+        for (enum pairs_side side = SIDE_LEFT; side <= SIDE_RIGHT; side++)
+            for (size_t i = 0; i < rows->count; i++)
+                PAGES_WANT(pages, plan->members, choice.items[side][i], 1);
+    }
+}

@@ -25,3 +25,9 @@ void choice_make(struct choice *choice, const struct pairs_plan *plan,
  * shuffled order. The rest are drawn from the members of other categories. */
 void choice_negatives(const struct pairs_plan *plan, uint64_t block_key, uint64_t sample,
                       uint32_t *items);
+
+/* Names what choosing reads first, in so many stages, as a kind's locate does. It leaves out what a
+ * search for a category reads, and the members that are drawn after that. */
+enum { CHOICE_STAGES = 2 };
+void choice_locate(const struct pairs_plan *plan, const struct row_block *rows, size_t stage,
+                   struct pages *pages);

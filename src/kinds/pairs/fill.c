@@ -147,3 +147,44 @@ void pairs_fill(const void *context, const struct row_block *rows) {
     for (size_t i = 0; is_left && i < rows->count; i++)
         is_left[i] = plan->is_left[rows->samples[i]];
 }
+
+/* The stages of locating rows that follow those of choosing their items. */
+enum { STAGE_STARTS = CHOICE_STAGES, STAGE_TOKENS };
+
+static void locate_text(const struct pairs_plan *plan, enum pairs_side side, uint32_t item,
+                        size_t stage, struct pages *pages) {
+    if (stage == STAGE_TOKENS) {
+        const uint64_t *start = &plan->starts[item];
+        uint64_t length = start[1] - start[0];
+        if (plan->unknown != UNKNOWN_DROP) length = MIN(length, (uint64_t)plan->max_length);
+        PAGES_WANT(pages, plan->tokens, start[0], length);
+        PAGES_WANT(pages, plan->tokens, start[1] - plan->specials.trailing,
+                   plan->specials.trailing);
+        return;
+    }
+    PAGES_WANT(pages, plan->starts, item, 2);
+    if (plan->columns.sides[side].category != NO_COLUMN)
+        PAGES_WANT(pages, plan->categories, item, 1);
+    if (plan->columns.is_left != NO_COLUMN) PAGES_WANT(pages, plan->is_left, item, 1);
+}
+
+bool pairs_locate(const void *context, const struct row_block *rows, size_t stage,
+                  struct pages *pages) {
+    const struct pairs_plan *plan = context;
+    if (stage < CHOICE_STAGES) {
+        choice_locate(plan, rows, stage, pages);
+        return true;
+    }
+    struct choice choice;
+    choice_make(&choice, plan, rows);
+    for (size_t i = 0; i < rows->count; i++) {
+        for (enum pairs_side side = 0; side < choice.sides; side++)
+            locate_text(plan, side, choice.items[side][i], stage, pages);
+        if (!plan->negatives) continue;
+        uint32_t items[NEGATIVE_LIMIT];
+        choice_negatives(plan, rows->draw_key, rows->samples[i], items);
+        for (size_t n = 0; n < plan->row_negatives; n++)
+            locate_text(plan, SIDE_NEGATIVE, items[n], stage, pages);
+    }
+    return stage < STAGE_TOKENS;
+}

@@ -122,3 +122,4 @@ int pairs_plan(struct kind_plan *plan, struct error *err);
 void pairs_row_lengths(const void *context, const struct row_block *rows, size_t length_id,
                        int64_t *lengths);
 void pairs_fill(const void *context, const struct row_block *rows);
+kind_locate_fn pairs_locate;

@@ -134,10 +134,11 @@ static int refuse_drawing_options(const struct pairs_plan *pairs, const char *wh
 
 /* Negatives that a row does not list are drawn from the other categories. */
 static int plan_negatives(struct kind_plan *plan, const struct pairs_plan *pairs,
-                           struct error *err) {
+                          struct error *err) {
     uint64_t listed = info_of_split(plan, "fewest_negatives");
     if (pairs->row_negatives > listed)
-        plan->why_scattered = "the negatives that a row does not list are drawn from all over the data";
+        plan->why_scattered =
+            "the negatives that a row does not list are drawn from all over the data";
     uint32_t first = pairs->members[0];
     uint32_t last = pairs->members[pairs->member_count - 1];
     if (pairs->row_negatives <= listed || pairs->categories[first] != pairs->categories[last])
@@ -251,6 +252,15 @@ static void clear_columns(struct pairs_plan *pairs) {
     pairs->columns.is_left = NO_COLUMN;
 }
 
+/* The bytes of the texts and their starts, for each item or each ready pair. */
+static uint64_t mean_row_bytes(const struct kind_plan *plan, const struct pairs_plan *pairs) {
+    uint64_t bytes = pairs->starts[pairs->item_count] * sizeof *pairs->tokens +
+                     pairs->item_count * sizeof *pairs->starts;
+    bool has_ready_rows = pairs->rows && pairs->shape != SHAPE_ITEMS;
+    uint64_t rows = has_ready_rows ? kind_rows_in(plan, plan->split) : pairs->item_count;
+    return bytes / MAX(rows, 1);
+}
+
 int pairs_plan(struct kind_plan *plan, struct error *err) {
     struct pairs_plan *pairs = plan->context;
     TRY(find_texts(plan, pairs, err));
@@ -260,6 +270,8 @@ int pairs_plan(struct kind_plan *plan, struct error *err) {
         TRY(use_pretrained_tokenizer(plan, pairs, err));
     if (pairs->shape == OPTION_UNSET) TRY(resolve_infer_shape(plan, pairs, err));
 
+    plan->locate = pairs_locate;
+    plan->sample_bytes = mean_row_bytes(plan, pairs);
     clear_columns(pairs);
     if (!pairs->rows && pairs->shape != SHAPE_ITEMS)
         plan->why_scattered = "the texts of a pair are drawn by category, from all over the data";

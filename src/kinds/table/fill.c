@@ -144,8 +144,13 @@ static void put_empty_places(const struct table_plan *plan, const struct item_co
     if (out->mask) memset(out->mask + first, false, count);
 }
 
-/* Fills the max_length places from first_place on. A longer query gives a uniform subset of its
- * rows, in their order: each is taken with the chance (places left) / (rows left). */
+/* Whether row i of a query is taken. A query of more than max_length rows gives a uniform subset of
+ * them, in their order: each is taken with the chance (places left) / (rows left). */
+static bool is_taken(uint64_t key, uint64_t i, uint64_t rows_left, uint64_t places_left) {
+    return rows_left <= places_left || draw_below_wide(key, i, rows_left) < places_left;
+}
+
+/* Fills the max_length places from first_place on. */
 static void put_group(const struct table_plan *plan, const struct item_columns *out,
                       size_t first_place, uint64_t query, uint64_t epoch_key) {
     uint64_t start = plan->query_starts[query];
@@ -154,9 +159,7 @@ static void put_group(const struct table_plan *plan, const struct item_columns *
     size_t places = (size_t)plan->max_length;
     size_t taken = 0;
     for (uint64_t i = 0; i < size && taken < places; i++) {
-        uint64_t rows_left = size - i;
-        uint64_t places_left = places - taken;
-        if (rows_left > places_left && draw_below_wide(key, i, rows_left) >= places_left) continue;
+        if (!is_taken(key, i, size - i, places - taken)) continue;
         put_item(plan, out, first_place + taken, query_row(plan, start + i));
         taken++;
     }
@@ -188,4 +191,62 @@ void table_fill(const void *context, const struct row_block *rows) {
         fill_groups(plan, rows);
     else
         fill_single_rows(plan, rows);
+}
+
+/* The stages of locating a record. One of a table with a stride needs only the first. */
+enum { STAGE_START, STAGE_RECORD };
+
+static void locate_record(const struct table_plan *plan, uint64_t row, size_t stage,
+                          struct pages *pages) {
+    bool is_last = row + 1 == plan->row_count;
+    if (plan->stride) {
+        PAGES_WANT(pages, plan->records, row * plan->stride, plan->stride);
+    } else if (stage == STAGE_START) {
+        PAGES_WANT(pages, plan->starts, row, is_last ? 1 : 2);
+    } else {
+        uint64_t end = is_last ? plan->word_count : plan->starts[row + 1];
+        PAGES_WANT(pages, plan->records, plan->starts[row], end - plan->starts[row]);
+    }
+}
+
+/* The stages of locating a group. Those of its records follow. */
+enum { STAGE_QUERY_START, STAGE_QUERY_ROWS, GROUP_STAGES };
+
+static void locate_group(const struct table_plan *plan, uint64_t query, uint64_t epoch_key,
+                         size_t stage, struct pages *pages) {
+    if (stage == STAGE_QUERY_START) {
+        PAGES_WANT(pages, plan->query_starts, query, 2);
+        return;
+    }
+    uint64_t start = plan->query_starts[query];
+    uint64_t size = plan->query_starts[query + 1] - start;
+    if (stage == STAGE_QUERY_ROWS) {
+        if (plan->query_rows) PAGES_WANT(pages, plan->query_rows, start, size);
+        return;
+    }
+    uint64_t key = draw_key(epoch_key, query);
+    uint64_t places_left = (uint64_t)plan->max_length;
+    for (uint64_t i = 0; i < size && places_left > 0; i++) {
+        bool is_item = is_taken(key, i, size - i, places_left);
+        places_left -= is_item;
+        if (is_item || i == 0) /* the first row gives the qid */
+            locate_record(plan, query_row(plan, start + i), stage - GROUP_STAGES, pages);
+    }
+}
+
+bool table_locate(const void *context, const struct row_block *rows, size_t stage,
+                  struct pages *pages) {
+    const struct table_plan *plan = context;
+    size_t last_stage = plan->stride ? STAGE_START : STAGE_RECORD;
+    if (plan->sample_shape == SHAPE_GROUPS) {
+        for (size_t i = 0; i < rows->count; i++)
+            locate_group(plan, rows->samples[i], rows->draw_key, stage, pages);
+        return stage < GROUP_STAGES + last_stage;
+    }
+    bool wants_sizes = plan->layout == LAYOUT_SPARSE && stage == STAGE_START;
+    for (size_t i = 0; i < rows->count; i++) {
+        locate_record(plan, rows->samples[i], stage, pages);
+        if (wants_sizes) PAGES_WANT(pages, plan->sizes, rows->samples[i], 1);
+    }
+    return stage < last_stage;
 }

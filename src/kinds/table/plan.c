@@ -12,6 +12,8 @@ static int find_records(struct kind_plan *plan, struct table_plan *table, struct
     TRY(STORE_GET(store, "table", "shape", &shape, 1, err));
     table->shape = *shape;
     uint64_t words = store_count(store, split, "records", sizeof *table->records);
+    table->row_count = rows;
+    table->word_count = words;
     table->mean_size = words * sizeof *table->records / MAX(rows, 1);
     uint64_t longest = (uint64_t)RECORD_FIXED_WORDS + shape->has_weight +
                        (shape->has_qid ? RECORD_QID_WORDS : 0) + shape->features;
@@ -109,6 +111,9 @@ static int plan_groups(struct kind_plan *plan, struct table_plan *table, struct 
 int table_plan(struct kind_plan *plan, struct error *err) {
     struct table_plan *table = plan->context;
     TRY(find_records(plan, table, err));
-    if (table->sample_shape == SHAPE_GROUPS) return plan_groups(plan, table, err);
-    return plan_rows(plan, table, err);
+    bool has_groups = table->sample_shape == SHAPE_GROUPS;
+    TRY(has_groups ? plan_groups(plan, table, err) : plan_rows(plan, table, err));
+    plan->locate = table_locate;
+    plan->sample_bytes = table->word_count * sizeof *table->records / plan->samples;
+    return 0;
 }

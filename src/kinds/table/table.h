@@ -76,6 +76,7 @@ struct table_plan {
     const uint32_t *records;
     const uint64_t *starts;
     const uint32_t *sizes;
+    uint64_t row_count, word_count;
     size_t mean_size; /* of a record, in bytes */
     /* The words in each record if all are as long as they can be, and otherwise 0. A record can
      * then be found without its start, which saves a cache miss. */
@@ -94,3 +95,4 @@ int table_plan(struct kind_plan *plan, struct error *err);
 void table_row_lengths(const void *context, const struct row_block *rows, size_t length_id,
                        int64_t *lengths);
 void table_fill(const void *context, const struct row_block *rows);
+kind_locate_fn table_locate;

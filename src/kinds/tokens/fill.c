@@ -200,3 +200,43 @@ void tokens_row_lengths(const void *context, const struct row_block *rows, size_
         lengths[i] = plan->cu_seqlens ? count + (tokens < plan->sequence_length) : tokens;
     }
 }
+
+/* A shifted row also has the token after a piece, as a label. */
+static void locate_piece(const struct tokens_plan *plan, struct piece piece, struct pages *pages) {
+    uint64_t end = MIN(piece.first + piece.length + plan->shift, plan->token_count);
+    pages_want(pages, (const char *)plan->tokens + piece.first * plan->token_size,
+               (end - piece.first) * plan->token_size);
+    if (plan->targets)
+        PAGES_WANT(pages, plan->targets, piece.first / 64, divide_up(end, 64) - piece.first / 64);
+}
+
+/* The tokens of a window are found without its documents, so they come first. */
+static void locate_window(const struct tokens_plan *plan, uint64_t sample, struct pages *pages) {
+    struct piece window = window_of(plan, sample);
+    uint64_t first_entry = window.first / DIRECTORY_STEP;
+    uint64_t last_entry = (window.first + window.length - 1) / DIRECTORY_STEP + 1;
+    PAGES_WANT(pages, plan->directory, first_entry, last_entry - first_entry + 1);
+    locate_piece(plan, window, pages);
+}
+
+static void locate_pieces(const struct tokens_plan *plan, uint64_t sample, struct pages *pages) {
+    struct pieces pieces = pieces_of(plan, sample);
+    struct piece piece;
+    while (pieces_next(&pieces, &piece)) locate_piece(plan, piece, pages);
+}
+
+bool tokens_locate(const void *context, const struct row_block *rows, size_t stage,
+                   struct pages *pages) {
+    const struct tokens_plan *plan = context;
+    bool has_windows = plan->packing == PACKING_CONCAT;
+    size_t starts_stage = has_windows ? 1 : 0;
+    for (size_t i = 0; i < rows->count; i++) {
+        if (stage == starts_stage)
+            pieces_locate_starts(plan, rows->samples[i], pages);
+        else if (has_windows)
+            locate_window(plan, rows->samples[i], pages);
+        else
+            locate_pieces(plan, rows->samples[i], pages);
+    }
+    return stage == 0;
+}

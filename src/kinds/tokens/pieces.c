@@ -32,19 +32,26 @@ static const struct long_document *long_document_before(const struct row_table *
     return low ? &table->long_documents[low - 1] : NULL;
 }
 
-/* For a row that has a piece of one document, and nothing else. */
-static struct pieces single_piece_of(const struct tokens_plan *plan, uint64_t row) {
+/* For a row that has a piece of one document, and nothing else. *skipped gets the number of the
+ * document's tokens that are in earlier rows. */
+static uint64_t document_of_row(const struct tokens_plan *plan, uint64_t row, uint64_t *skipped) {
     const struct long_document *before = long_document_before(plan->table, row);
-    uint64_t width = (uint64_t)plan->sequence_length;
     uint64_t document = row;
-    uint64_t skipped = 0;
+    *skipped = 0;
     if (before) {
         uint64_t further = row - before->first_row;
         bool is_its_own = further < before->rows;
         document = is_its_own ? before->document : before->document + 1 + further - before->rows;
-        skipped = is_its_own ? further * width : 0;
+        *skipped = is_its_own ? further * (uint64_t)plan->sequence_length : 0;
     }
     assert(document < plan->document_count);
+    return document;
+}
+
+static struct pieces single_piece_of(const struct tokens_plan *plan, uint64_t row) {
+    uint64_t width = (uint64_t)plan->sequence_length;
+    uint64_t skipped;
+    uint64_t document = document_of_row(plan, row, &skipped);
     uint64_t first = plan->starts[document] + skipped;
     uint64_t end = MIN(first + width, plan->starts[document + 1]);
     return (struct pieces){.plan = plan, .document = document, .next = first, .end = end};
@@ -67,6 +74,22 @@ struct pieces pieces_of(const struct tokens_plan *plan, uint64_t sample) {
     for (const uint32_t *document = pieces.bin_next; document < pieces.bin_end; document++)
         __builtin_prefetch(&plan->starts[*document]);
     return pieces;
+}
+
+void pieces_locate_starts(const struct tokens_plan *plan, uint64_t sample, struct pages *pages) {
+    if (plan->packing == PACKING_CONCAT) {
+        struct piece window = window_of(plan, sample);
+        uint64_t first = plan->directory[window.first / DIRECTORY_STEP];
+        uint64_t last = plan->directory[(window.first + window.length - 1) / DIRECTORY_STEP + 1];
+        PAGES_WANT(pages, plan->starts, first, last - first + 2);
+    } else if (!plan->table || sample < plan->table->first_bin_row) {
+        uint64_t skipped;
+        PAGES_WANT(pages, plan->starts, document_of_row(plan, sample, &skipped), 2);
+    } else {
+        struct pieces bin = pieces_of(plan, sample);
+        for (const uint32_t *document = bin.bin_next; document < bin.bin_end; document++)
+            PAGES_WANT(pages, plan->starts, *document, 2);
+    }
 }
 
 static struct piece piece_in_bin(const struct tokens_plan *plan, uint64_t document) {

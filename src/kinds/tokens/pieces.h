@@ -18,6 +18,10 @@ struct pieces {
 
 struct pieces pieces_of(const struct tokens_plan *plan, uint64_t sample);
 
+/* Names the starts of the documents that a sample's pieces need. Under packing="concat", it reads
+ * the directory for that. */
+void pieces_locate_starts(const struct tokens_plan *plan, uint64_t sample, struct pages *pages);
+
 /* False after the last. */
 bool pieces_next(struct pieces *pieces, struct piece *piece);
 

@@ -77,6 +77,9 @@ int tokens_plan(struct kind_plan *plan, struct error *err) {
     TRY(row_table_get(plan, err));
     if (tokens->packing == PACKING_WHOLE)
         plan->why_scattered = "packing=\"whole\" fills a row from all over the data";
+    plan->locate = tokens_locate;
+    uint64_t mean_length = tokens->token_count / MAX(plan->samples, 1);
+    plan->sample_bytes = MIN(mean_length, (uint64_t)tokens->sequence_length) * tokens->token_size;
     if (plan->samples) return 0;
     return error_set(err, -EINVAL,
                      "overflow=\"drop\" leaves nothing, as every document has more than %" PRId64

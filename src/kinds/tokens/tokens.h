@@ -75,6 +75,7 @@ int tokens_plan(struct kind_plan *plan, struct error *err);
 void tokens_row_lengths(const void *context, const struct row_block *rows, size_t length_id,
                         int64_t *lengths);
 void tokens_fill(const void *context, const struct row_block *rows);
+kind_locate_fn tokens_locate;
 
 static inline uint64_t document_length(const struct tokens_plan *plan, uint64_t document) {
     return plan->starts[document + 1] - plan->starts[document];

@@ -58,11 +58,22 @@ void triples_fill(const void *context, const struct row_block *rows) {
     fill_triples(&block);
     if (plan->weights) fill_weights(&block);
 
-    bool against_all = plan->negatives == TRIPLES_ALL_NEGATIVES;
-    if (against_all || plan->mask_known || plan->exclude == EXCLUDE_KNOWN)
-        triples_block_find_queries(&block);
-    if (against_all)
+    if (triples_needs_answers(plan)) triples_block_find_queries(&block);
+    if (plan->negatives == TRIPLES_ALL_NEGATIVES)
         fill_known(&block);
     else if (plan->negatives > 0)
         chunks_fill(&block);
+}
+
+bool triples_locate(const void *context, const struct row_block *rows, size_t stage,
+                    struct pages *pages) {
+    (void)stage;
+    const struct triples_plan *plan = context;
+    struct triples_block block;
+    triples_block_start(&block, plan, rows);
+    for (size_t i = 0; i < rows->count; i++) {
+        PAGES_WANT(pages, plan->triples, block.positions[i], 1);
+        if (plan->weights) PAGES_WANT(pages, plan->triple_weights, block.positions[i], 1);
+    }
+    return false;
 }

@@ -87,6 +87,8 @@ int triples_plan(struct kind_plan *plan, struct error *err) {
         stream->columns.weight = kind_add_column(plan, "weight", DTYPE_FLOAT32, shape_vector());
     plan->samples = fraction_ceil(stream->fraction, stream->count);
     stream->subset = plan->samples < stream->count;
+    if (!triples_needs_answers(stream)) plan->locate = triples_locate;
+    plan->sample_bytes = sizeof *stream->triples;
     if (stream->subset) plan->why_scattered = "fraction draws triples from all over the data";
     if (plan->partitioned) plan->why_scattered = "partition=\"relation\" sorts the triples anew";
     return 0;

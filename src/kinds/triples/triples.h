@@ -86,9 +86,16 @@ static inline bool triples_has_mask(const struct triples_plan *plan) {
     return plan->mask_known || plan->exclude != EXCLUDE_NONE;
 }
 
+/* Whether filling looks up the answers to each row's query. */
+static inline bool triples_needs_answers(const struct triples_plan *plan) {
+    return plan->negatives == TRIPLES_ALL_NEGATIVES || plan->mask_known ||
+           plan->exclude == EXCLUDE_KNOWN;
+}
+
 int triples_index(const struct index_job *job, struct error *err);
 int triples_verify(const store_t *store, const json_t *info, size_t threads, struct error *err);
 int triples_plan(struct kind_plan *plan, struct error *err);
 void triples_row_lengths(const void *context, const struct row_block *rows, size_t length_id,
                          int64_t *lengths);
 void triples_fill(const void *context, const struct row_block *rows);
+kind_locate_fn triples_locate; /* only for a stream that does not need the answers */
