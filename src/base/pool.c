@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <sys/param.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 
@@ -14,8 +16,9 @@ static const double OVERRUN_SECONDS = 10 * POOL_SLICE_SECONDS;
 static const double SAVINGS_SECONDS = 2 * POOL_SLICE_SECONDS;
 
 enum {
-    CHECK_MS = 5,         /* between two looks for overruns */
-    REPLACED_LIMIT = 256, /* threads that have been replaced, and are still in their slice */
+    CHECK_MS = 5,            /* between two looks for overruns */
+    REPLACED_LIMIT = 256,    /* threads that have been replaced, and are still in their slice */
+    BACKGROUND_NICENESS = 5, /* which gives a third of the usual share of a busy CPU */
 };
 
 /* A slice that is running. It lies on its worker's stack. */
@@ -26,7 +29,9 @@ struct slice {
 };
 
 struct pool {
-    size_t workers; /* never changes */
+    /* These two never change. */
+    size_t workers;
+    bool in_background;
 
     /* Guards the rest, and the pool's fields in accounts and jobs. It is never held in a slice. */
     pthread_mutex_t lock;
@@ -198,7 +203,11 @@ static bool has_stopped(const pool_t *pool) {
 
 static void *worker_main(void *argument) {
     pool_t *pool = argument;
-    pthread_setname_np(pthread_self(), "feederd-worker");
+    pthread_setname_np(pthread_self(), pool->in_background ? "feederd-backgnd" : "feederd-worker");
+    if (pool->in_background) { /* on Linux, each thread has a niceness of its own */
+        id_t thread = (id_t)syscall(SYS_gettid); /* glibc 2.28 has no gettid */
+        setpriority(PRIO_PROCESS, thread, getpriority(PRIO_PROCESS, thread) + BACKGROUND_NICENESS);
+    }
     struct worker_usage usage = {0};
     pthread_mutex_lock(&pool->lock);
     while (!has_stopped(pool)) {
@@ -255,11 +264,12 @@ static void *supervisor_main(void *argument) {
     return end_thread(pool);
 }
 
-int pool_new(pool_t **out, size_t workers, struct error *err) {
+static int start_pool(pool_t **out, size_t workers, bool in_background, struct error *err) {
     assert(workers > 0);
     pool_t *pool = calloc(1, sizeof *pool);
     if (!pool) return error_memory(err);
     pool->workers = workers;
+    pool->in_background = in_background;
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->work_came, NULL);
     pthread_cond_init(&pool->workers_are_busy, NULL);
@@ -276,6 +286,14 @@ int pool_new(pool_t **out, size_t workers, struct error *err) {
     }
     *out = pool;
     return 0;
+}
+
+int pool_new(pool_t **pool, size_t workers, struct error *err) {
+    return start_pool(pool, workers, false, err);
+}
+
+int pool_new_in_background(pool_t **pool, size_t workers, struct error *err) {
+    return start_pool(pool, workers, true, err);
 }
 
 void pool_submit(pool_t *pool, struct pool_account *account, struct pool_job *job) {

@@ -61,6 +61,9 @@ typedef struct pool pool_t;
 /* Starts a pool of at least one worker. */
 int pool_new(pool_t **pool, size_t workers, struct error *err);
 
+/* The same with workers of a lower priority, which get less of a CPU that other threads want. */
+int pool_new_in_background(pool_t **pool, size_t workers, struct error *err);
+
 /* Queues a job that is not in the pool already. If pool is NULL, as before a daemon serves and
  * after it has stopped, the whole job runs at once on the caller's thread. */
 void pool_submit(pool_t *pool, struct pool_account *account, struct pool_job *job);

@@ -15,7 +15,7 @@ struct stream_options {
     int64_t eval_seed;
     int64_t rank;
     int64_t world_size;
-    int64_t samples; /* only for a mixture; OPTION_UNSET for the sum of its parts */
+    int64_t samples;       /* only for a mixture; OPTION_UNSET for the sum of its parts */
     int64_t shuffle_block; /* OPTION_UNSET for a shuffle of all the samples */
     int64_t shuffle_window;
     bool shuffle;
@@ -89,6 +89,11 @@ void plan_free(struct plan *plan);
 bool plan_read(const struct plan *plan, void (*read)(void *context), void *context);
 
 bool plan_is_damaged(const struct plan *plan);
+
+/* Whether a part gives any rows. One of a mixture may have no weight. */
+static inline bool plan_uses_part(const struct plan *plan, size_t part) {
+    return !plan->mixture || plan->mixture->weights[part];
+}
 
 /* What to call the stream's data in messages and status. */
 struct excerpt plan_name(const struct plan *plan);

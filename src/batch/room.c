@@ -1,6 +1,7 @@
 #include "batch/room.h"
 
 #include "batch/bundle.h"
+#include "batch/read_ahead.h"
 #include "wire/message.h"
 
 enum {
@@ -37,6 +38,14 @@ size_t room_measure(const struct plan *plan, struct cursor start) {
         largest = MAX(largest, size);
     }
     return largest;
+}
+
+size_t room_measure_first(const struct plan *plan, struct cursor start) {
+    if (!plan->layout.varies) return plan->layout.fixed_size;
+    struct read_ahead request = {.start = start, .steps = 1};
+    uint64_t pieces = read_ahead_is_possible(plan) ? read_ahead_piece_count(plan, &request) : 0;
+    for (uint64_t piece = 0; piece < pieces; piece++) read_ahead_piece(plan, &request, piece);
+    return bundle_measure_batch(plan, start);
 }
 
 size_t room_with_margin(const struct plan *plan, size_t largest) {

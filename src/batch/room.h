@@ -10,5 +10,9 @@
  * BATCH_LIMIT it is not exact. It reads the index. */
 size_t room_measure(const struct plan *plan, struct cursor start);
 
+/* The same for just the batch at start, as others would cost many reads from an index that is
+ * beyond memory. */
+size_t room_measure_first(const struct plan *plan, struct cursor start);
+
 /* Enough for a batch of this size, which is within BATCH_LIMIT, and most likely for all others. */
 size_t room_with_margin(const struct plan *plan, size_t largest);

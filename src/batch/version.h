@@ -19,7 +19,10 @@ struct version {
     bool awaits_recheck;       /* it is served on the strength of an earlier check */
     bool has_foreign_infer;    /* its infer split is from another infer_path than the dataset's */
     struct version *next_open; /* in the list of all that the daemon has open */
-    struct version *older;     /* the next in its dataset's list of superseded versions */
+    double disk_passes;    /* how many times its size streams have read from the disk, of late */
+    double disk_read_at;   /* when they last did, by clock_seconds */
+    size_t single_readers; /* the streams that have its missing pages read singly */
+    struct version *older; /* the next in its dataset's list of superseded versions */
 };
 
 /* Takes an open index, in any layout of its kind up to today's, and clears *store. The caller is

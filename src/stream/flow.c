@@ -9,6 +9,7 @@
 enum { BUNDLE_GROWTH = 8 };
 
 static void advance(struct stream *stream);
+static void submit_slot(struct stream *stream, struct slot *slot);
 
 /* Closes the stream, and returns false, if the peer cannot be reached. A client that is still there
  * learns so from its next credit, and reopens. */
@@ -120,8 +121,13 @@ static void on_filled(struct mail *mail) {
     struct slot *slot = CONTAINER_OF(mail, struct slot, mail);
     struct stream *stream = slot->owner;
     assert(stream->filling > 0);
-    stream->filling--;
     bool is_wanted = !atomic_load(&slot->unwanted);
+    if (!atomic_load(&stream->closed)) paging_note_slot(stream);
+    if (atomic_exchange(&slot->is_interrupted, false) && is_wanted) {
+        submit_slot(stream, slot);
+        return;
+    }
+    stream->filling--;
     ring_filled(&stream->ring, slot);
     if (stream_has_ended(stream)) return;
     if (atomic_load(&stream->filler.out_of_memory)) {
@@ -139,7 +145,12 @@ static void on_filled(struct mail *mail) {
 static enum pool_progress fill_slice(struct pool_job *job) {
     struct slot *slot = CONTAINER_OF(job, struct slot, job);
     struct stream *stream = slot->owner;
-    return slot_filler_run(&stream->filler, slot);
+    struct disk_mark mark = disk_use_mark();
+    enum pool_progress progress = slot_filler_run(&stream->filler, slot);
+    bool has_used_disk = disk_use_add(&stream->paging.use, mark);
+    if (!has_used_disk || slot->is_cold || progress == POOL_FINISHED) return progress;
+    atomic_store(&slot->is_interrupted, true); /* so that it goes on in the other pool */
+    return POOL_FINISHED;
 }
 
 static void hand_back(struct pool_job *job) {
@@ -148,26 +159,36 @@ static void hand_back(struct pool_job *job) {
     mailbox_post(stream->streams->mailbox, &slot->mail, on_filled);
 }
 
-static void start_filling(struct stream *stream, struct slot *slot) {
-    uint64_t steps_left = plan_steps_left(&stream->plan, stream->next_fill.position);
-    uint64_t batches = MIN(stream->next_batches, stream->full_batches);
-    uint64_t count = MIN(batches, steps_left);
+static void submit_slot(struct stream *stream, struct slot *slot) {
+    slot->owner = stream;
+    slot->is_cold = stream->paging.is_cold;
+    slot->job = (struct pool_job){.run_slice = fill_slice, .done = hand_back};
+    paging_submit(stream, &slot->job);
+}
+
+/* The batches that the next slot is to have, unless the epoch ends before. */
+static uint64_t wanted_batches(const struct stream *stream) {
+    return MIN(stream->next_batches, stream->full_batches);
+}
+
+static void start_filling(struct stream *stream, struct slot *slot, uint64_t count) {
     slot_filler_begin(&stream->filler, slot, stream->next_fill, count);
     stream->next_fill = plan_advance(&stream->plan, stream->next_fill, count);
-    stream->next_batches = BUNDLE_GROWTH * batches;
+    stream->next_batches = BUNDLE_GROWTH * wanted_batches(stream);
     stream->filling++;
-    slot->owner = stream;
-    slot->job = (struct pool_job){.run_slice = fill_slice, .done = hand_back};
-    pool_submit(stream->streams->pool, &stream->account, &slot->job);
+    submit_slot(stream, slot);
 }
 
 /* A job for each worker and one more keeps all of them busy. */
 static void fill_ahead(struct stream *stream) {
     size_t most_jobs = (size_t)stream->streams->settings->threads + 1;
     while (stream->filling < most_jobs && !stream->outgrown_by) {
-        struct slot *slot = ring_claim(&stream->ring);
+        paging_read_ahead(stream);
+        uint64_t steps_left = plan_steps_left(&stream->plan, stream->next_fill.position);
+        uint64_t count = paging_allow(stream, MIN(wanted_batches(stream), steps_left));
+        struct slot *slot = count ? ring_claim(&stream->ring) : NULL;
         if (!slot) break;
-        start_filling(stream, slot);
+        start_filling(stream, slot, count);
     }
 }
 
@@ -222,13 +243,14 @@ static void advance(struct stream *stream) {
     bool is_empty = stream->ring.queued == 0 && stream->filling == 0 && stream->sending == 0;
     if (stream->outgrown_by && is_empty && !grow_ring(stream)) return;
     fill_ahead(stream);
-    meter_ring_full(&stream->meter, stream->filling == 0);
+    meter_ring_full(&stream->meter, stream->filling == 0 && !stream->paging.is_reading);
 }
 
 void flow_start(struct stream *stream, struct cursor start, json_t *opened) {
     stream->next_fill = start;
     stream->next_send = start;
     stream->heard_at = clock_seconds();
+    paging_start(stream, advance);
     if (ring_budget_exceeded(&stream->quota->budget)) flow_shrink_rings(stream->streams);
     if (send_or_close(stream, "opened", opened, NULL)) advance(stream);
 }

@@ -21,7 +21,9 @@ struct job_share *job_share_hold(struct job_shares *shares, const struct plan *p
     if (!share) {
         share = malloc(sizeof *share);
         if (!share) return NULL;
-        *share = (struct job_share){.identity = identity, .account.group = &shares->account};
+        *share = (struct job_share){.identity = identity,
+                                    .account.group = &shares->account,
+                                    .disk_account.group = &shares->disk_account};
         LIST_INSERT_HEAD(&shares->list, share, link);
     }
     share->holders++;

@@ -8,6 +8,7 @@
 struct job_share {
     struct digest identity; /* of those four */
     struct pool_account account;
+    struct pool_account disk_account; /* the same in the pool for cold streams */
     size_t holders;
     LIST_ENTRY(job_share) link;
 };
@@ -15,6 +16,7 @@ struct job_share {
 /* One client's. All zeros is none. */
 struct job_shares {
     struct pool_account account; /* the client's, which is the group of its jobs' */
+    struct pool_account disk_account;
     LIST_HEAD(, job_share) list;
 };
 

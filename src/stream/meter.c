@@ -17,6 +17,8 @@ static void add_to(struct stream_totals *totals, struct stream_totals more) {
     totals->bytes += more.bytes;
     totals->trainer_wait_seconds += more.trainer_wait_seconds;
     totals->ring_wait_seconds += more.ring_wait_seconds;
+    totals->disk_wait_seconds += more.disk_wait_seconds;
+    totals->disk_bytes += more.disk_bytes;
 }
 
 static void add_wait(struct meter *meter, struct stream_totals wait) {
@@ -42,7 +44,7 @@ void meter_free(struct meter *meter) {
 
 void meter_take_weights(struct meter *meter, const struct plan *plan) {
     for (size_t i = 0; i < meter->part_count; i++)
-        meter->parts[i].is_in_use = !plan->mixture || plan->mixture->weights[i];
+        meter->parts[i].is_in_use = plan_uses_part(plan, i);
 }
 
 /* The bytes are divided among the parts like the rows. Those of mere padding go to the first. */
@@ -67,6 +69,17 @@ void meter_trainer_waited(struct meter *meter, double seconds) {
         add_wait(meter, (struct stream_totals){.trainer_wait_seconds = more});
 }
 
+/* The kernel does not tell which part was read, so those in use share the bytes equally. */
+void meter_used_disk(struct meter *meter, double bytes, double seconds) {
+    add_wait(meter, (struct stream_totals){.disk_wait_seconds = seconds});
+    meter->total.disk_bytes += bytes;
+    double parts_in_use = 0;
+    for (size_t i = 0; i < meter->part_count; i++) parts_in_use += meter->parts[i].is_in_use;
+    for (size_t i = 0; i < meter->part_count; i++)
+        if (meter->parts[i].is_in_use)
+            meter->parts[i].shared->disk_bytes += round(bytes / parts_in_use);
+}
+
 void meter_ring_full(struct meter *meter, bool full) {
     if (!full && meter->full_since == 0) return;
     double now = clock_seconds();
@@ -86,6 +99,9 @@ void meter_tick(struct meter *meter) {
     double ring_wait = total->ring_wait_seconds - start->ring_wait_seconds;
     meter->rates.trainer_wait_seconds = MIN(trainer_wait / seconds, 1);
     meter->rates.ring_wait_seconds = MIN(ring_wait / seconds, 1);
+    double disk_wait = total->disk_wait_seconds - start->disk_wait_seconds;
+    meter->rates.disk_wait_seconds = MIN(disk_wait / seconds, 1);
+    meter->rates.disk_bytes = (total->disk_bytes - start->disk_bytes) / seconds;
 
     double samples = total->samples - start->samples;
     if (samples == 0 && seconds < LONGEST_PERIOD_SECONDS) {

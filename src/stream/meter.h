@@ -37,6 +37,9 @@ void meter_sent(struct meter *meter, const struct bundle *bundle, const struct p
 /* The seconds that the trainer says it has waited since the stream was opened. */
 void meter_trainer_waited(struct meter *meter, double seconds);
 
+/* The bytes that workers have read from the disk for the stream, and the time that took them. */
+void meter_used_disk(struct meter *meter, double bytes, double seconds);
+
 /* Whether the ring has nothing to do until the trainer takes more. */
 void meter_ring_full(struct meter *meter, bool full);
 

@@ -18,6 +18,7 @@ enum { SIGNS_PER_TIMEOUT = 4, LONGEST_KEEP_ALIVE_MS = 1000 };
 struct opening {
     struct stream *stream;
     json_t *saved_state; /* NULL to start at the beginning */
+    bool is_beyond_memory;
     struct pool_job job;
     struct mail mail;
 
@@ -105,7 +106,8 @@ static int prepare(struct opening *opening, struct error *err) {
     TRY(plan_prepare(plan, err));
     if (opening->saved_state) TRY(state_read(plan, opening->saved_state, &opening->start, err));
     plan_change_weights(plan, opening->start);
-    opening->largest_batch = room_measure(plan, opening->start);
+    opening->largest_batch = opening->is_beyond_memory ? room_measure_first(plan, opening->start)
+                                                       : room_measure(plan, opening->start);
     return 0;
 }
 
@@ -117,7 +119,9 @@ static void read_index(void *context) {
 static enum pool_progress run_planning(struct pool_job *job) {
     struct opening *opening = CONTAINER_OF(job, struct opening, job);
     struct stream *stream = opening->stream;
+    struct disk_mark mark = disk_use_mark();
     if (!atomic_load(&stream->closed)) plan_read(&stream->plan, read_index, opening);
+    disk_use_add(&stream->paging.use, mark);
     return POOL_FINISHED;
 }
 
@@ -141,8 +145,9 @@ int opening_start(struct streams *streams, const struct address *from, const str
     *opening = (struct opening){
         .stream = stream,
         .saved_state = json_is_null(state) ? NULL : json_incref(state),
+        .is_beyond_memory = paging_open(stream),
         .job = {.run_slice = run_planning, .done = hand_back},
     };
-    pool_submit(streams->pool, &stream->account, &opening->job);
+    paging_submit(stream, &opening->job);
     return 0;
 }

@@ -30,7 +30,9 @@ struct slot {
     /* The ring leaves these to its stream. */
     void *owner;
     struct pool_job job;
-    _Atomic uint64_t next_row; /* of the batch that is being filled, that no worker has taken */
+    _Atomic uint64_t next_row;  /* of the batch that is being filled, that no worker has taken */
+    atomic_bool is_interrupted; /* a worker has left it unfinished, as it had to use the disk */
+    bool is_cold;               /* it is being filled in the pool for cold streams */
     struct mail mail;
     /* Stored last before a send, which makes the slot's other fields visible to ZeroMQ's thread. */
     _Atomic(struct mailbox *) return_to;

@@ -70,7 +70,8 @@ struct stream *stream_add(struct streams *streams, const struct address *from,
 static void free_if_unused(struct stream *stream) {
     assert(atomic_load(&stream->closed));
     assert(stream->ring.slots == stream->filling + stream->sending);
-    if (stream->planning || stream->filling > 0) return;
+    if (stream->planning || stream->filling > 0 || stream->paging.is_reading) return;
+    paging_end(stream);
     plan_free(&stream->plan);
     if (stream->sending > 0) return;
     sharing_free(&stream->sharing, stream->streams->pool, &stream->streams->disposals);

@@ -8,6 +8,7 @@
 #pragma once
 #include "net/router.h"
 #include "stream/meter.h"
+#include "stream/paging.h"
 #include "stream/quota.h"
 #include "stream/sharing.h"
 #include "stream/sizing.h"
@@ -23,6 +24,7 @@ struct streams {
     pool_t *pool;
     struct mailbox *mailbox;
 
+    pool_t *disk_pool; /* for cold streams; NULL until there has been one */
     struct ring_budget budget;
     struct quota_list quotas;
     struct pool_account disposals;
@@ -40,6 +42,7 @@ struct stream {
     struct job_share *job_share;
     atomic_bool closed; /* a worker reads it, to skip a plan that nobody wants */
     struct pool_account account;
+    struct paging paging;
 
     struct plan plan;
     struct excerpt name; /* plan_name, which the loop may read even while it is planning */

@@ -11,7 +11,8 @@ static const double PROBE_SECONDS = 1;
 static bool is_idle(struct stream *stream) {
     double now = clock_seconds();
     /* A trainer that waits for a worker is not idle. */
-    bool awaits_fill = stream->filling > 0 && stream->sent < stream->credit;
+    bool is_busy = stream->filling > 0 || stream->paging.is_reading;
+    bool awaits_fill = is_busy && stream->sent < stream->credit;
     if (stream->planning || awaits_fill) stream->heard_at = now;
     return (now - stream->heard_at) * 1000 >= (double)stream->streams->settings->idle_timeout_ms;
 }
