@@ -145,6 +145,7 @@ static int start_loop(struct server *server, const struct config *config,
 static void end_loop(struct server *server) {
     stop(server);
     uv_run(&server->loop, UV_RUN_DEFAULT);
+    pool_destroy(&server->streams.disk_pool);
     pool_destroy(&server->streams.pool);
     if (server->streams.mailbox) mailbox_close(&server->mailbox);
 
