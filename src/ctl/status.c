@@ -14,6 +14,9 @@
 /* A ring that is full for at least this fraction of the time has workers that keep up with it. */
 #define NOTABLE_RING_WAIT 0.25
 
+/* Streams that together spend this fraction of the time on reading are held up by the disk. */
+#define NOTABLE_DISK_WAIT 0.5
+
 /* A text member of an object, escaped and shortened. */
 static struct excerpt excerpt_in(const json_t *object, const char *name) {
     return excerpt(span_of(command_text_in(object, name)));
@@ -78,10 +81,11 @@ static int compare_streams(const void *left, const void *right) {
 
 /* If the trainer waits although its ring is often full, the batches are ready but slow to arrive.
  */
-static const char *bottleneck_of(const json_t *stream) {
+static const char *bottleneck_of(const json_t *stream, double disk_wait) {
     if (command_number_in(stream, "trainer_wait_share") < NOTABLE_TRAINER_WAIT) return "trainer";
-    if (command_number_in(stream, "ring_wait_share") < NOTABLE_RING_WAIT) return "feeder (workers)";
-    return "feeder (transport)";
+    if (command_number_in(stream, "ring_wait_share") >= NOTABLE_RING_WAIT)
+        return "feeder (transport)";
+    return disk_wait >= NOTABLE_DISK_WAIT ? "feeder (disk)" : "feeder (workers)";
 }
 
 /* Ranks step together, so the bottleneck of the rank that waits longest is that of the group. */
@@ -89,7 +93,11 @@ static void print_group_heading(FILE *out, const json_t *const *streams, size_t 
     assert(count > 0);
     const json_t *worst = streams[0];
     double samples_per_second = 0;
+    double disk_bytes_per_second = 0;
+    double disk_wait = 0; /* ranks take turns at the disk, so it is their sum that counts */
     for (size_t i = 0; i < count; i++) {
+        disk_bytes_per_second += command_number_in(streams[i], "disk_bytes_per_second");
+        disk_wait += command_number_in(streams[i], "disk_wait_share");
         samples_per_second += command_number_in(streams[i], "samples_per_second");
         if (command_number_in(streams[i], "trainer_wait_share") >
             command_number_in(worst, "trainer_wait_share"))
@@ -97,8 +105,11 @@ static void print_group_heading(FILE *out, const json_t *const *streams, size_t 
     }
     fputc('\n', out);
     if (*command_text_in(worst, "job")) fprintf(out, "job %s, ", excerpt_in(worst, "job").text);
-    fprintf(out, "%s %s: %.0f samples/s; bottleneck: %s\n", excerpt_in(worst, "dataset").text,
-            excerpt_in(worst, "split").text, samples_per_second, bottleneck_of(worst));
+    fprintf(out, "%s %s: %.0f samples/s", excerpt_in(worst, "dataset").text,
+            excerpt_in(worst, "split").text, samples_per_second);
+    if (disk_bytes_per_second > 0)
+        fprintf(out, ", %.1f MiB/s from the disk", disk_bytes_per_second / (1 << 20));
+    fprintf(out, "; bottleneck: %s\n", bottleneck_of(worst, disk_wait));
 }
 
 static void print_groups(FILE *out, const json_t **streams, size_t count, const json_t *mixtures) {

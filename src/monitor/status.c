@@ -65,6 +65,10 @@ static json_t *stream_status(const struct stream *stream) {
     put(&status, "samples_per_second", json_real(meter->rates.samples));
     put(&status, "trainer_wait_share", json_real(meter->rates.trainer_wait_seconds));
     put(&status, "ring_wait_share", json_real(meter->rates.ring_wait_seconds));
+    put(&status, "disk_wait_share", json_real(meter->rates.disk_wait_seconds));
+    put(&status, "disk_bytes_read", json_integer((json_int_t)meter->total.disk_bytes));
+    put(&status, "disk_bytes_per_second", json_real(meter->rates.disk_bytes));
+    put(&status, "beyond_memory", json_boolean(stream->paging.is_beyond_memory));
     put(&status, "ring_ready", json_integer((json_int_t)flow_ready_slots(stream)));
     put(&status, "ring_slots", json_integer((json_int_t)stream->ring.slots));
     put(&status, "memory_bytes", json_integer((json_int_t)ring_bytes(&stream->ring)));
@@ -136,6 +140,7 @@ json_t *status_of(const struct service *service, const struct address *asker) {
     put(&status, "io_threads", json_integer(service->streams->settings->io_threads));
     put(&status, "simd", json_string(kernels->name));
     put(&status, "ring_memory", budget_status(&service->streams->budget));
+    put(&status, "index_memory", json_integer(service->streams->settings->index_memory));
     put(&status, "datasets", view.datasets);
     put(&status, "streams", view.streams);
     put(&status, "mixtures", mixture_totals_take(&view.mixtures));
