@@ -156,7 +156,8 @@ class Case:
         return self.dataset == "graph" and "side" not in self.options
 
     def check_epoch(self, rows):
-        MODELS[self.dataset].check_epoch(rows, **self.options)
+        options = {k: v for k, v in self.options.items() if not k.startswith("shuffle_")}
+        MODELS[self.dataset].check_epoch(rows, **options)
 
 
 def history_padding(dataset):
@@ -200,6 +201,18 @@ CASES = {
         TOKEN_PADDING,
     ),
     "mixture": Case(OnePassOfEach.name, {"sequence_length": 8}, "a6c9aa77a0391923", TOKEN_PADDING),
+    "block-mixture": Case(
+        OnePassOfEach.name,
+        {"sequence_length": 8, "shuffle_block": 4, "shuffle_window": 18},
+        "1761f5550be71596",
+        TOKEN_PADDING,
+    ),
+    "blocks": Case(
+        "table",
+        {"layout": "sparse", "shuffle_block": 7, "shuffle_window": 5},
+        "193cb6d9062d39c9",
+        {"row": -1},
+    ),
     "train": Case("dense", {}, "ffc8028c6dc966d6"),
     "positives": Case("dense", {"negatives": 0}, "b77227a78208183b"),
     "sparse": Case("sparse", {"negatives": 1}, "4cae06de4b3c915d"),
@@ -417,7 +430,7 @@ def other_daemons(start_for_module, datasets):
         start_for_module(datasets, threads=4, environment={"FEEDERD_SIMD": "avx2"}),
         start_for_module(datasets, environment={"FEEDERD_SIMD": "scalar", "LC_ALL": "de_DE.UTF-8"}),
         start_for_module(datasets, listen=f"tcp://127.0.0.1:{free_port()}"),
-        start_for_module(datasets, ring_memory="4M"),
+        start_for_module(datasets, ring_memory="4M", index_memory="8K"),  # so it reads ahead
     ]
 
 
