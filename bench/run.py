@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 import chart
+import cold
 import delivery
 import filling
 import gpu
@@ -30,6 +31,7 @@ PARTS = (
     | objects.PARTS
     | sharing.PARTS
     | isolation.PARTS
+    | cold.PARTS
     | gpu.PARTS
 )
 """From each part's name to a function that measures it and yields its lines of the table."""
