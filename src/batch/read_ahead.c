@@ -192,8 +192,8 @@ static sample_count round_up(sample_count value, uint64_t unit) {
 /* Each piece has an equal share of each part's samples. The shares end on whole units, so that a
  * part of little weight is read seldom, and not in small bits. */
 static void read_runs(const struct plan *plan, const struct read_ahead *request, uint64_t piece) {
-    sample_count before[MIXER_PART_LIMIT];
-    sample_count after[MIXER_PART_LIMIT];
+    sample_count before[MIXER_PART_LIMIT] = {0};
+    sample_count after[MIXER_PART_LIMIT] = {0};
     count_given(plan, request->start, before);
     count_given(plan, plan_advance(plan, request->start, request->steps), after);
     uint64_t pieces = read_ahead_piece_count(plan, request);

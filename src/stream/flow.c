@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "base/clock.h"
+#include "stream/disk/paging.h"
 #include "stream/ring_setup.h"
 
 /* The first bundle has one batch, for a quick start, and each next one so many times more. */

@@ -6,6 +6,7 @@
 #include "batch/room.h"
 #include "batch/state.h"
 #include "stream/admission.h"
+#include "stream/disk/paging.h"
 #include "stream/flow.h"
 #include "stream/job_check.h"
 #include "stream/ring_setup.h"

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "stream/disk/residency.h"
 
 static bool same_peer(const struct peer *a, const struct peer *b) {
     return a->size == b->size && memcmp(a->id, b->id, a->size) == 0;
@@ -71,7 +72,8 @@ static void free_if_unused(struct stream *stream) {
     assert(atomic_load(&stream->closed));
     assert(stream->ring.slots == stream->filling + stream->sending);
     if (stream->planning || stream->filling > 0 || stream->paging.is_reading) return;
-    paging_end(stream);
+    if (stream->paging.holds_single_reads) residency_release_single_reads(&stream->plan);
+    stream->paging.holds_single_reads = false;
     plan_free(&stream->plan);
     if (stream->sending > 0) return;
     sharing_free(&stream->sharing, stream->streams->pool, &stream->streams->disposals);

@@ -7,8 +7,8 @@
  * but lent to the trainer, which returns it with its credit. */
 #pragma once
 #include "net/router.h"
+#include "stream/disk/paging_state.h"
 #include "stream/meter.h"
-#include "stream/paging.h"
 #include "stream/quota.h"
 #include "stream/sharing.h"
 #include "stream/sizing.h"

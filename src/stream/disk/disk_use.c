@@ -1,4 +1,4 @@
-#include "stream/disk_use.h"
+#include "stream/disk/disk_use.h"
 
 #include <sys/resource.h>
 

@@ -1,9 +1,6 @@
-#include "stream/paging.h"
+#include "stream/disk/paging.h"
 
-#include <assert.h>
-
-#include "stream/residency.h"
-#include "stream/stream.h"
+#include "stream/disk/residency.h"
 
 enum { QUIET_SLOTS = 32 }; /* without a read, after which a stream is no longer cold */
 
@@ -78,12 +75,6 @@ void paging_start(struct stream *stream, void (*resume)(struct stream *stream)) 
     stream->paging.resume = resume;
     take_disk_use(stream);
     review_residency(stream);
-}
-
-void paging_end(struct stream *stream) {
-    assert(!stream->paging.is_reading);
-    if (stream->paging.holds_single_reads) residency_release_single_reads(&stream->plan);
-    stream->paging.holds_single_reads = false;
 }
 
 void paging_submit(struct stream *stream, struct pool_job *job) {

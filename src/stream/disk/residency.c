@@ -1,4 +1,4 @@
-#include "stream/residency.h"
+#include "stream/disk/residency.h"
 
 #include <assert.h>
 
