@@ -98,7 +98,8 @@ static void locate_stretch(void *context) {
     struct stretch *stretch = context;
     const struct kind_plan *kind_plan = &stretch->plan->parts[stretch->part].kind_plan;
     struct pages pages;
-    pages_begin(&pages, kind_plan->store);
+    pages_begin(&pages, kind_plan->store,
+                stretch->in_block_order && !stretch->plan->options.shuffle);
     for (sample_count next = stretch->first; next < stretch->end;) {
         struct cursor cursor = {.epoch = (uint64_t)(next / kind_plan->samples),
                                 .position = (uint64_t)(next % kind_plan->samples)};

@@ -9,14 +9,33 @@
 /* The kernel silently cuts a request to the disk's read-ahead size, which is seldom less. */
 enum { REQUEST_BYTES = 128 << 10 };
 
-void pages_begin(struct pages *pages, const store_t *store) {
+void pages_begin(struct pages *pages, const store_t *store, bool is_sequential) {
     pages->file = store_file(store);
+    pages->is_sequential = is_sequential;
     pages->page_size = (size_t)getpagesize();
     pages->run_count = 0;
     pages->wants = 0;
 }
 
+#ifndef MADV_POPULATE_READ
+#define MADV_POPULATE_READ 22 /* since Linux 5.14, but the C library may not know it yet */
+#endif
+
+/* Only a fault in a mapping with this advice brings huge pages, and the store's own must not have
+ * it. Where the kernel cannot do this, some or all of the run is still missing afterwards. */
+static void read_huge_pages(const struct pages *pages, struct page_run run) {
+    size_t first = run.first / HUGE_PAGE * HUGE_PAGE;
+    size_t size = MIN(align_up(run.end, HUGE_PAGE), pages->file.size) - first;
+    char *view = mmap(NULL, size, PROT_READ, MAP_SHARED, pages->file.fd, (off_t)first);
+    if (view == MAP_FAILED) return;
+    if (madvise(view, size, MADV_HUGEPAGE) == 0 && madvise(view, size, MADV_RANDOM) == 0)
+        for (size_t at = 0; at < size; at += HUGE_PAGE)
+            madvise(view + at, pages->page_size, MADV_POPULATE_READ);
+    munmap(view, size);
+}
+
 static void ask_for(const struct pages *pages, struct page_run run) {
+    if (pages->is_sequential && run.end - run.first >= HUGE_PAGE / 2) read_huge_pages(pages, run);
     for (size_t at = run.first; at < run.end; at += REQUEST_BYTES) {
         size_t size = MIN(run.end - at, REQUEST_BYTES);
         posix_fadvise(pages->file.fd, (off_t)at, (off_t)size, POSIX_FADV_WILLNEED);
