@@ -177,6 +177,8 @@ def prepare(build: Path, name: str, table: inputs.Input) -> Setup:
     }
     cache = table.cache / name
     server = {"cache_dir": str(cache), "log_level": "warning"}
+    if build == BUILD_DIR:
+        server["verify_first"] = "1024G"  # so that no verifying goes on during a measurement
     config = WORK_DIR / f"cold-{name}.yaml"
     config.write_text(json.dumps({"server": server, "datasets": datasets}))
     run(build / "bin/feederd", "-c", config, "--index")
