@@ -146,6 +146,8 @@ static void on_filled(struct mail *mail) {
 static enum pool_progress fill_slice(struct pool_job *job) {
     struct slot *slot = CONTAINER_OF(job, struct slot, job);
     struct stream *stream = slot->owner;
+    if (!slot->is_cold && !disk_use_is_due(&stream->paging.use))
+        return slot_filler_run(&stream->filler, slot);
     struct disk_mark mark = disk_use_mark();
     enum pool_progress progress = slot_filler_run(&stream->filler, slot);
     bool has_used_disk = disk_use_add(&stream->paging.use, mark);

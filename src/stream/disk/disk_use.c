@@ -6,6 +6,13 @@
 
 enum { SECTOR_BYTES = 512 }; /* the unit of ru_inblock, on any disk */
 
+enum { FIRST_SLICES = 16, SLICES_PER_LOOK = 8 };
+
+bool disk_use_is_due(struct disk_use *use) {
+    uint64_t slice = atomic_fetch_add_explicit(&use->slices, 1, memory_order_relaxed);
+    return slice < FIRST_SLICES || slice % SLICES_PER_LOOK == 0;
+}
+
 struct disk_mark disk_use_mark(void) {
     struct rusage usage = {0};
     getrusage(RUSAGE_THREAD, &usage);

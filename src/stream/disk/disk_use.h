@@ -8,7 +8,12 @@
 struct disk_use {
     _Atomic uint64_t bytes;
     _Atomic uint64_t nanoseconds; /* in the slices of work that read, or waited for a read */
+    _Atomic uint64_t slices;      /* that disk_use_is_due has counted */
 };
+
+/* Reading the counts takes system calls. So work that is not known to use the disk is watched only
+ * in the slices for which this returns true: all of the first ones, and then every few. */
+bool disk_use_is_due(struct disk_use *use);
 
 /* This thread's counts at one moment. */
 struct disk_mark {

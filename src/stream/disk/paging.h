@@ -1,7 +1,8 @@
 /* paging: what a stream does while its data is not in memory.
  *
- * A stream is *cold* from its first read from the disk until it has gone a while without one. Its
- * work then goes to a second pool, so that no worker of the other streams sleeps on its behalf.
+ * A stream is *cold* from when it is seen to read from the disk until it has gone a while without
+ * one. Its work then goes to a second pool, so that no worker of the other streams sleeps on its
+ * behalf.
  *
  * If its indexes are also beyond memory (see residency.h), a job in that pool reads ahead of it,
  * and a slot is filled only once its pages have been asked for. Loop thread only. */
