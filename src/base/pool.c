@@ -18,7 +18,7 @@ static const double SAVINGS_SECONDS = 2 * POOL_SLICE_SECONDS;
 enum {
     CHECK_MS = 5,            /* between two looks for overruns */
     REPLACED_LIMIT = 256,    /* threads that have been replaced, and are still in their slice */
-    BACKGROUND_NICENESS = 3, /* which gives half of the usual share of a busy CPU */
+    BACKGROUND_NICENESS = 5, /* which gives a third of the usual share of a busy CPU */
 };
 
 /* A slice that is running. It lies on its worker's stack. */
