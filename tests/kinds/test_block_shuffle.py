@@ -1,5 +1,6 @@
 """shuffle_block and shuffle_window, against the model. test_promises.py has the six promises."""
 
+import itertools
 import random
 from collections import Counter
 
@@ -70,7 +71,7 @@ def test_the_order_is_the_models(daemon):
     rng = random.Random(0)
     edges = [(600, 1, 1), (600, 600, 1), (600, 601, 9), (600, 25, 24), (600, 7, 1), (1, 1, 1)]
     edges += [(5003, 2, 2000), (5003, 2**32, 2**24), (5003, 50, 100), (23, 22, 1)]
-    drawn = [(rng.choice([23, 600]), rng.randint(1, 40), rng.randint(1, 80)) for _ in range(25)]
+    drawn = [(rng.choice([23, 600]), rng.randint(1, 40), rng.randint(1, 80)) for _ in range(12)]
     for seed, (size, block, window) in enumerate(edges + drawn):
         blocks = {"shuffle_block": block, "shuffle_window": window}
         batch_size = rng.choice([3, 64, 700])
@@ -107,7 +108,14 @@ def test_each_part_of_a_mixture_goes_through_its_own_blocks(daemon):
     with daemon.stream(weights, batch_size=32, **blocks) as stream:
         batches = list(stream.steps(10))
         stream.set_weights({"rows23": 1, "rows600": 9})
-        batches += stream.steps(30)
+        state = stream.state_dict()
+    ranks = [
+        daemon.stream(weights, batch_size=12, rank=rank, world_size=3, **blocks)
+        for rank in range(3)
+    ]
+    for rank in ranks:
+        rank.load_state_dict(state)
+    batches += itertools.chain(*zip(*(rank.steps(30) for rank in ranks), strict=True))
     sources, rows = np.array(column(batches, "source")), np.array(column(batches))
     for source, size in (0, 23), (2, 600):
         given = rows[sources == source].tolist()

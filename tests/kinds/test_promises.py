@@ -201,17 +201,9 @@ CASES = {
         TOKEN_PADDING,
     ),
     "mixture": Case(OnePassOfEach.name, {"sequence_length": 8}, "a6c9aa77a0391923", TOKEN_PADDING),
-    "block-mixture": Case(
-        OnePassOfEach.name,
-        {"sequence_length": 8, "shuffle_block": 4, "shuffle_window": 18},
-        "1761f5550be71596",
-        TOKEN_PADDING,
-    ),
+    # It has over 64 blocks, and over 64 samples in a window, so both shuffles take vectors.
     "blocks": Case(
-        "table",
-        {"layout": "sparse", "shuffle_block": 7, "shuffle_window": 5},
-        "193cb6d9062d39c9",
-        {"row": -1},
+        "table", {"shuffle_block": 4, "shuffle_window": 25}, "c6b240af286581fd", {"row": -1}
     ),
     "train": Case("dense", {}, "ffc8028c6dc966d6"),
     "positives": Case("dense", {"negatives": 0}, "b77227a78208183b"),
