@@ -29,7 +29,12 @@ COLUMNS = ROW_BYTES // 4 - 1
 TIMES_MEMORY = 4
 PAGE_BYTES = 4096
 SETTLING_SECONDS = 1
-ORDERS = {"shuffled": "", "blocks": "shuffle_block=1024", "unshuffled": "shuffle=false"}
+ORDERS = {
+    "shuffled": "",
+    "blocks": "shuffle_block=1024",
+    "large blocks": "shuffle_block=32768 shuffle_window=8",
+    "unshuffled": "shuffle=false",
+}
 """From a name to the options of the cold stream."""
 SMALL_BUNDLES = "max_streams=16384"
 CGROUP_ROOT = Path("/sys/fs/cgroup")
@@ -157,7 +162,7 @@ def measure_build(setup: Setup, seconds: float) -> Figures:
     """A release has no shuffle by blocks."""
     figures: Figures = {}
     for order in ORDERS:
-        if order != "blocks" or setup.build == BUILD_DIR:
+        if "blocks" not in order or setup.build == BUILD_DIR:
             figures |= measure_order(setup, order, seconds)
     return figures
 
@@ -167,7 +172,8 @@ def measure_disk(index: Path, seconds: float) -> Figures:
     tool = BUILD_DIR / "bench-tools/disk"
     sequential = float(run(tool, index, "sequential", 1 << 20, 8, seconds).output)
     pages = float(run(tool, index, "random", PAGE_BYTES, 128, seconds).output) / PAGE_BYTES
-    return {"shuffled rows": pages, "blocks bytes": sequential, "unshuffled bytes": sequential}
+    in_runs = {f"{order} bytes": sequential for order in ORDERS if order != "shuffled"}
+    return {"shuffled rows": pages} | in_runs
 
 
 def prepare(build: Path, name: str, table: inputs.Input) -> Setup:
@@ -206,6 +212,8 @@ def cold(settings: Settings) -> Iterator[Line]:
     yield Line("KB read for a row of 256 bytes", results, "shuffled read", 1000, False)
     yield Line("With shuffle_block=1024, MB/s of rows", results, "blocks bytes", MB)
     yield Line("KB read for a row there", results, "blocks read", 1000, False)
+    yield Line("With 8 blocks of 32,768 rows, MB/s of rows", results, "large blocks bytes", MB)
+    yield Line("KB read for a row there", results, "large blocks read", 1000, False)
     yield Line("Unshuffled, MB/s of rows", results, "unshuffled bytes", MB)
     for order in ORDERS:
         label = f"A warm stream beside it ({order}), % of its rate alone"

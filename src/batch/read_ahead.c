@@ -5,11 +5,12 @@
 #include "store/pages.h"
 
 enum {
-    REQUEST_BYTES = 16 << 20,    /* that read_ahead_steps aims at */
-    ROW_EXTRA_BYTES = 8 << 10,   /* about what whole pages add to a row that is read alone */
-    PIECE_ROWS = 256,            /* in a piece by rows */
-    PIECE_BYTES = 4 << 20,       /* in a piece by runs */
-    LEAST_RUN_BYTES = 128 << 10, /* that such a piece reads of one part, if any */
+    REQUEST_BYTES = 16 << 20,       /* that read_ahead_steps aims at */
+    ROW_EXTRA_BYTES = 8 << 10,      /* about what whole pages add to a row that is read alone */
+    PIECE_ROWS = 256,               /* in a piece by rows */
+    PIECE_BYTES = 4 << 20,          /* in a piece by runs */
+    LEAST_RUN_BYTES = 128 << 10,    /* that such a piece reads of one part, if any */
+    LONG_RUN_BYTES = 4 * HUGE_PAGE, /* to which reading whole huge pages adds at most a quarter */
 };
 
 /* The number of samples that a part has given, over all of its epochs. */
@@ -94,12 +95,19 @@ static void find_samples(const struct stretch *stretch, struct cursor first, siz
         order_samples(&order, 0, count, samples);
 }
 
+static bool has_long_runs(const struct stretch *stretch) {
+    const struct plan *plan = stretch->plan;
+    if (!stretch->in_block_order) return false;
+    if (!plan->options.shuffle) return true;
+    uint64_t least_block = divide_up(LONG_RUN_BYTES, sample_bytes(plan, stretch->part));
+    return (uint64_t)plan->options.shuffle_block >= least_block;
+}
+
 static void locate_stretch(void *context) {
     struct stretch *stretch = context;
     const struct kind_plan *kind_plan = &stretch->plan->parts[stretch->part].kind_plan;
     struct pages pages;
-    pages_begin(&pages, kind_plan->store,
-                stretch->in_block_order && !stretch->plan->options.shuffle);
+    pages_begin(&pages, kind_plan->store, has_long_runs(stretch));
     for (sample_count next = stretch->first; next < stretch->end;) {
         struct cursor cursor = {.epoch = (uint64_t)(next / kind_plan->samples),
                                 .position = (uint64_t)(next % kind_plan->samples)};

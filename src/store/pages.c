@@ -9,9 +9,9 @@
 /* The kernel silently cuts a request to the disk's read-ahead size, which is seldom less. */
 enum { REQUEST_BYTES = 128 << 10 };
 
-void pages_begin(struct pages *pages, const store_t *store, bool is_sequential) {
+void pages_begin(struct pages *pages, const store_t *store, bool has_long_runs) {
     pages->file = store_file(store);
-    pages->is_sequential = is_sequential;
+    pages->has_long_runs = has_long_runs;
     pages->page_size = (size_t)getpagesize();
     pages->run_count = 0;
     pages->wants = 0;
@@ -35,7 +35,7 @@ static void read_huge_pages(const struct pages *pages, struct page_run run) {
 }
 
 static void ask_for(const struct pages *pages, struct page_run run) {
-    if (pages->is_sequential && run.end - run.first >= HUGE_PAGE / 2) read_huge_pages(pages, run);
+    if (pages->has_long_runs && run.end - run.first >= HUGE_PAGE / 2) read_huge_pages(pages, run);
     for (size_t at = run.first; at < run.end; at += REQUEST_BYTES) {
         size_t size = MIN(run.end - at, REQUEST_BYTES);
         posix_fadvise(pages->file.fd, (off_t)at, (off_t)size, POSIX_FADV_WILLNEED);

@@ -14,16 +14,16 @@ struct page_run {
 /* Collects the bytes that are about to be read, so that neighbouring ones come in one request. */
 struct pages {
     struct store_file file;
-    bool is_sequential;
+    bool has_long_runs;
     size_t page_size;
     struct page_run runs[PAGE_RUN_LIMIT]; /* that the kernel has yet to be asked for */
     size_t run_count;
     uint64_t wants;
 };
 
-/* is_sequential says that the bytes around the wanted ones are needed too. Long runs then come in
- * whole huge pages, which cost the kernel far less work, and are waited for. */
-void pages_begin(struct pages *pages, const store_t *store, bool is_sequential);
+/* has_long_runs says that the wanted bytes lie in runs of many megabytes. They then come in whole
+ * huge pages, which cost the kernel far less work, and are waited for. */
+void pages_begin(struct pages *pages, const store_t *store, bool has_long_runs);
 
 /* Has the kernel start to read these bytes of the index, at the latest in pages_ask. It does not
  * touch them, and ignores any that are outside the file. */
