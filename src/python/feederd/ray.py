@@ -70,12 +70,20 @@ def _run(config: _Config, flags: Sequence[str]) -> tuple[str, str]:
 
 
 def _results(tasks: list[Any]) -> list[tuple[str, str]]:
-    """Waits for the tasks. The first that fails for good, or a Ctrl-C, ends the others."""
+    """Waits for all the tasks, unless Ctrl-C ends them, and then raises the first failure.
+
+    The parts that the others build are of use to the next run. Besides, Ray can abort the caller's
+    process if a task is cancelled while it is being retried.
+    """
     try:
-        return list(ray.get(tasks))
-    except BaseException as error:
+        ray.wait(tasks, num_returns=len(tasks))
+    except KeyboardInterrupt:
         for task in tasks:
             ray.cancel(task)
+        raise
+    try:
+        return list(ray.get(tasks))
+    except Exception as error:
         cause = getattr(error, "cause", None)
         if isinstance(cause, Error):
             raise Error(str(cause), cause.code) from None
