@@ -24,10 +24,11 @@ static void on_damaged(void *context, struct file_id file) {
 static indexer_task_t *queue_task(struct dataset *dataset, json_t *request,
                                   struct indexer_task_calls calls) {
     struct dataset_context *shared = dataset->shared;
-    json_t *common =
-        json_pack("{sssisIsssI}", "name", dataset->name, "daemon", getpid(), "threads",
-                  (json_int_t)shared->config->server.threads, "python", shared->settings->python,
-                  "verify_first", (json_int_t)shared->settings->verify_first);
+    const struct server_settings *settings = shared->settings;
+    json_t *common = json_pack("{sssisIsssIsI}", "name", dataset->name, "daemon", getpid(),
+                               "threads", (json_int_t)shared->config->server.threads, "python",
+                               settings->python, "index_memory", (json_int_t)settings->index_memory,
+                               "verify_first", (json_int_t)settings->verify_first);
     if (json_object_update_new(request, common) < 0) {
         json_decref(request);
         return NULL;

@@ -179,7 +179,7 @@ static int verify_in_background(struct indexer *indexer, const char *file, struc
     send_waits();
     indexer->threads = 1;
     TRY(cached_verify_version(indexer, file, err));
-    store_use_huge_pages(indexer->store);
+    cached_use_huge_pages(indexer);
     return 0;
 }
 

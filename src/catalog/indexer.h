@@ -8,6 +8,7 @@
  * - "threads": how many to use.
  * - "daemon": the process id of the daemon, if there is one.
  * - "python": the interpreter for a pretrained tokenizer.
+ * - "index_memory": the server key.
  * - "verify_first": the size in bytes above which an index is sealed (see store/seal.h).
  * - "may_skip_verifying": whether such a sealed index may be handed over as it is.
  * - "keys": the dataset's config keys.

@@ -133,10 +133,15 @@ int cached_verify_version(struct indexer *indexer, const char *file, struct erro
     return rc;
 }
 
+void cached_use_huge_pages(const struct indexer *indexer) {
+    bool fits = store_size(indexer->store) <= (uint64_t)wire_int(indexer->task, "index_memory");
+    if (fits) store_use_huge_pages(indexer->store);
+}
+
 void cached_keep_version(struct indexer *indexer) {
     const store_t *store = indexer->store;
     store_mark_used(store, 0);
-    if (!indexer->unverified) store_use_huge_pages(store);
+    if (!indexer->unverified) cached_use_huge_pages(indexer);
     struct cache_name prefix =
         cache_version_prefix(indexer->name, &indexer->dataset_config, indexer->folder);
     struct error fault;

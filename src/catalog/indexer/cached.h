@@ -18,5 +18,8 @@ bool cached_find_last(struct indexer *indexer);
 /* Checks the file of a kept version. */
 int cached_verify_version(struct indexer *indexer, const char *file, struct error *err);
 
+/* Does nothing for an index that is beyond memory, which would be read once more in vain. */
+void cached_use_huge_pages(const struct indexer *indexer);
+
 /* Links the index as a version, so that it can still be served once a newer one has replaced it. */
 void cached_keep_version(struct indexer *indexer);
