@@ -20,7 +20,6 @@
 #include "source/findings.h"
 #include "source/formats/format_table.h"
 #include "source/parts/file_part.h"
-#include "source/rows/selection.h"
 
 /* A file lives from the cutting of its first chunk to the commit of its last task. */
 struct open_file {
@@ -294,7 +293,7 @@ static int check_optional_columns(struct pipeline *pipeline, const struct source
         bool must_agree = column->optional && column->type != COLUMN_JSON;
         if (pipeline->first_path && must_agree && present != pipeline->column_present[i])
             return error_set(err, -EINVAL,
-                             "%s: it has %s %s column, unlike %s; give every part the same columns",
+                             "%s: it has %s %s column, unlike %s; give every file the same columns",
                              block->path, present ? "a" : "no", column->key, pipeline->first_path);
         pipeline->column_present[i] = present;
     }
@@ -484,72 +483,5 @@ int source_read(const struct source_request *request, const struct source_files 
     int rc = value_list_init(&rules.missing, request->settings->missing, err);
     if (!rc) rc = run_pipeline(&with_rules, files, sink, totals, err);
     value_list_free(&rules.missing);
-    return rc;
-}
-
-/* A format whose fields have no names, such as LIBSVM, gets as far as its first rows. */
-static int stop_at_rows(void *context, size_t worker, const struct source_block *block,
-                        struct error *err) {
-    (void)context;
-    (void)worker;
-    return error_set(err, COLUMNS_FOUND, "%s has no named columns", block->path);
-}
-
-int source_find_columns(const struct source_request *request, const struct source_files *files,
-                        bool *present, struct error *err) {
-    memset(present, 0, request->column_count * sizeof *present);
-    struct report unheard;
-    report_init(&unheard, NULL);
-    struct source_request search = *request;
-    search.found_columns = present;
-    search.report = &unheard;
-    search.survey = NULL;
-    search.parts = NULL;
-    search.threads = 1;
-    struct source_sink sink = {.commit = stop_at_rows};
-    struct source_totals totals = {0};
-    int rc = source_read(&search, files, &sink, &totals, err);
-    report_free(&unheard);
-    return rc == COLUMNS_FOUND ? 0 : rc;
-}
-
-/* Takes a label out of names, if it is among them. The first time that one is, *with_label becomes
- * a copy of names as they were, which the caller owns. */
-static int remove_label(json_t *names, struct source_column label, json_t **with_label,
-                        struct error *err) {
-    size_t index, found;
-    label.optional = true;
-    TRY(names_match(names, &label, 1, &index, &found, err));
-    if (!found) return 0;
-    if (!*with_label) *with_label = json_copy(names);
-    if (!*with_label) return error_memory(err);
-    json_array_remove(names, index);
-    return 0;
-}
-
-int source_read_unlabelled(const struct source_request *request, const struct source_files *files,
-                           const struct source_sink *sink, struct source_totals *totals,
-                           struct error *err) {
-    size_t unread = MAX(request->labelled_only, 1);
-    size_t labels = MAX(request->label_count, 1);
-    assert(labels <= unread && unread <= request->column_count);
-    json_t *names;
-    json_t *with_label = NULL;
-    TRY(source_expand_names(request->settings->columns, &names, err));
-    int rc = 0;
-    for (size_t i = request->column_count - labels; rc == 0 && i < request->column_count; i++)
-        rc = remove_label(names, request->columns[i], &with_label, err);
-    if (rc == 0) {
-        struct source_settings settings = *request->settings;
-        if (settings.columns) settings.columns = names;
-        struct source_request unlabelled = *request;
-        unlabelled.settings = &settings;
-        unlabelled.column_count -= unread;
-        unlabelled.unlabelled = true;
-        unlabelled.with_label = with_label;
-        rc = source_read(&unlabelled, files, sink, totals, err);
-    }
-    json_decref(names);
-    json_decref(with_label);
     return rc;
 }

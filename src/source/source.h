@@ -27,15 +27,3 @@ int source_read(const struct source_request *request, const struct source_files 
  * error gets the row's file and line. It always fails for a cause other than -EINVAL, and in a
  * token file, where a row may span blocks. */
 int source_reject_row(const struct source_block *block, size_t row, struct error *err);
-
-/* Sets present[i] to whether the first file with data has column i of the request, whatever its
- * type. The columns must be optional and named, and no file a pipe. It reads only the start of that
- * file, and adds nothing to the report. */
-int source_find_columns(const struct source_request *request, const struct source_files *files,
-                        bool *present, struct error *err);
-
-/* Like source_read, for files that need not have the label, such as those of infer_path. The blocks
- * come without the request's last column, or its last labelled_only columns. */
-int source_read_unlabelled(const struct source_request *request, const struct source_files *files,
-                           const struct source_sink *sink, struct source_totals *totals,
-                           struct error *err);

@@ -143,7 +143,7 @@ def test_the_limits_on_a_request_a_batch_and_an_epoch(capped, datasets):
     daemon = capped(datasets, 1400)
     daemon.info()
     peer = Peer(daemon.endpoint)
-    for padding, reply in ((65_000, "info"), (66_000, "error")):
+    for padding, reply in ((262_000, "info"), (263_000, "error")):
         peer.send("info", dataset="data", padding="x" * padding)
         assert peer.receive()["type"] == reply
     peer.socket.close()

@@ -6,6 +6,7 @@
 #include "source/io/location.h"
 #include "source/rows/bad_value.h"
 #include "source/rows/survey.h"
+#include "source/unlabelled.h"
 
 struct source_request kind_request(const struct index_job *job, const struct source_column *columns,
                                    size_t count, const char *example) {

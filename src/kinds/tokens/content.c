@@ -1,6 +1,7 @@
 #include "kinds/tokens/content.h"
 
 #include "kinds/common/indexing.h"
+#include "source/find_columns.h"
 
 #define CHOICE_REMEDY                                                                              \
     "name the column in the key text, messages or tokens, or two in prompt and completion"

@@ -25,7 +25,7 @@ static int explain_other_names(const struct source_features *features, const jso
                                struct error *err) {
     struct excerpt first_names = options_show(features->first_names);
     return error_set(err, -EINVAL,
-                     "its columns %s are not those of %s, %s; give every part the same ones, or "
+                     "its columns %s are not those of %s, %s; give every file the same ones, or "
                      "move away the file that is not data",
                      options_show(data_names).text, features->first_path, first_names.text);
 }

@@ -9,6 +9,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "source/find_columns.h"
 #include "source/io/file_names.h"
 #include "source/source.h"
 

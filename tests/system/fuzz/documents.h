@@ -3,6 +3,7 @@
  */
 #pragma once
 #include "fuzz.h"
+#include "source/find_columns.h"
 
 /* One way to read a file. */
 struct fuzz_reading {
