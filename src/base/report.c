@@ -73,6 +73,19 @@ void report_progress(struct report *report, const char *stage, double fraction_d
     pthread_mutex_unlock(&report->lock);
 }
 
+void report_log(const char *subject, const json_t *notes, bool to_output) {
+    size_t i;
+    json_t *note;
+    json_array_foreach (notes, i, note) {
+        enum log_level level = (enum log_level)json_integer_value(json_array_get(note, 0));
+        const char *text = json_string_value(json_array_get(note, 1));
+        if (to_output && level >= LOG_INFO)
+            printf("  %s\n", text);
+        else
+            log_write(level, "%s: %s", subject, text);
+    }
+}
+
 json_t *report_string(const char *raw) {
     if (text_valid(span_of(raw))) return json_string_nocheck(raw);
     char text[NOTE_BYTES];

@@ -29,5 +29,9 @@ void report_warn_once(struct report *report, const char *topic, const char *form
  * if they come too often. A negative fraction names only the stage, and is never dropped. */
 void report_progress(struct report *report, const char *stage, double fraction_done);
 
+/* Logs an array of notes, each after the subject. With to_output, those below warnings go to
+ * standard output instead. */
+void report_log(const char *subject, const json_t *notes, bool to_output);
+
 /* A JSON string of text that is to be part of a later note, and need not be valid UTF-8. */
 json_t *report_string(const char *raw);

@@ -139,12 +139,18 @@ static int open_tokenizer(struct indexer *indexer, struct error *err) {
     return subwords_open(&indexer->subwords, keys, python, &indexer->report, err);
 }
 
-/* For a daemon that would otherwise have nothing to serve. err says why the sources are missing. */
+static bool may_use_last_index(const struct indexer *indexer, const struct error *fault) {
+    if (!json_is_true(json_object_get(indexer->task, "may_be_stale"))) return false;
+    return fault->code == -EHOSTUNREACH || indexer->dataset_config.published;
+}
+
+/* For a daemon that would otherwise have nothing to serve. err says why the load has failed. */
 static int use_last_index(struct indexer *indexer, const struct error *err) {
     struct error ignored;
-    bool is_wanted = json_is_true(json_object_get(indexer->task, "may_be_stale"));
-    if (!is_wanted || open_tokenizer(indexer, &ignored) < 0 || !cached_find_last(indexer))
-        return err->code;
+    store_writer_destroy(&indexer->writer);
+    store_close(&indexer->store);
+    subwords_close(&indexer->subwords);
+    if (open_tokenizer(indexer, &ignored) < 0 || !cached_find_last(indexer)) return err->code;
     indexer->cached = true;
     indexer->stale = *err;
     cached_keep_version(indexer);
@@ -153,9 +159,9 @@ static int use_last_index(struct indexer *indexer, const struct error *err) {
 
 static int load(struct indexer *indexer, struct error *err) {
     const json_t *task = indexer->task;
-    int rc = find_sources(indexer, err);
-    if (rc == -EHOSTUNREACH) return use_last_index(indexer, err);
-    TRY(rc);
+    const char *publish = wire_text(task, "publish");
+    TRY(find_sources(indexer, err));
+    if (*publish) TRY(published_check_place(indexer, publish, err));
     bool is_piped = source_files_piped(indexer->files);
     if (is_piped && !json_is_true(json_object_get(task, "pipes"))) return 0;
     if (is_piped) send_waits();
@@ -170,7 +176,6 @@ static int load(struct indexer *indexer, struct error *err) {
     TRY(find_or_build(indexer, may_build, err));
     if (indexer->postponed) return 0;
     cached_keep_version(indexer);
-    const char *publish = wire_text(task, "publish");
     return *publish ? published_put(indexer, publish, err) : 0;
 }
 
@@ -197,7 +202,8 @@ static int run(struct indexer *indexer, struct error *err) {
     const char *culprit;
     TRY(dataset_config_read(&indexer->dataset_config, json_object_get(task, "keys"), &culprit,
                             err));
-    return load(indexer, err);
+    int rc = load(indexer, err);
+    return rc < 0 && may_use_last_index(indexer, err) ? use_last_index(indexer, err) : rc;
 }
 
 static void send_result(const struct indexer *indexer) {
@@ -238,13 +244,16 @@ int indexer_main(const char *cache_dir, const char *folder) {
                               .cache_dir = cache_dir,
                               .name = wire_text(task, "name"),
                               .wanted_fingerprint = wire_text(task, "fingerprint"),
-                              .threads = (size_t)wire_int(task, "threads")};
+                              .threads = (size_t)wire_int(task, "threads"),
+                              .parts_used = json_array()};
     struct error err;
     report_init(&indexer.report, send_progress);
+    report_init(&indexer.remarks, NULL);
     int rc =
         chdir(folder) == 0 ? run(&indexer, &err) : error_system(&err, "cannot enter %s", folder);
     subwords_close(&indexer.subwords);
     store_writer_destroy(&indexer.writer);
+    send_remarks(indexer.name, &indexer.remarks);
     if (rc < 0)
         send_message(json_pack("{ss}", "error", err.message));
     else
@@ -254,6 +263,8 @@ int indexer_main(const char *cache_dir, const char *folder) {
     json_decref(task);
     source_files_free(indexer.files);
     report_free(&indexer.report);
+    report_free(&indexer.remarks);
+    json_decref(indexer.parts_used);
     dataset_config_free(&indexer.dataset_config);
     return rc < 0;
 }

@@ -14,7 +14,8 @@
  * - "keys": the dataset's config keys.
  * - "pipes": whether sources that are pipes may be read.
  * - "may_build": if false, it only looks for a current index in the cache.
- * - "may_be_stale": whether the last index will do if an object store cannot be reached.
+ * - "may_be_stale": whether the last index will do if an object store cannot be reached, or a
+ *   published index cannot be had.
  * - "publish", "parts", "shard" and "shards": from the flags of --index, if they are given.
  *
  * To only verify a version, "fingerprint" and "file" take the place of "keys" and what follows it.
@@ -23,6 +24,7 @@
  * It writes one JSON object to a line on standard output. Any number of these come first:
  *
  * - {"progress": text} and {"warning": text}.
+ * - {"remarks": notes, "dataset": name}: for the log, as base/report.h has them.
  * - {"waits": true}: from now on it may wait for another process, for any length of time.
  * - {"damaged": [device, inode]}: that file has failed a check.
  *

@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/log.h"
+#include "base/report.h"
 #include "catalog/indexer.h"
 #include "wire/message.h"
 
@@ -68,6 +68,8 @@ static void take_message(struct indexer_process *process, const json_t *message)
         calls->progress(calls->context, wire_text(message, "progress"));
     } else if (*wire_text(message, "warning")) {
         log_write(LOG_WARNING, "%s", wire_text(message, "warning"));
+    } else if (json_object_get(message, "remarks")) {
+        report_log(wire_text(message, "dataset"), json_object_get(message, "remarks"), false);
     } else if (json_object_get(message, "waits")) {
         calls->waits(calls->context);
     } else if (damaged) {

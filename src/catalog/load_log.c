@@ -17,22 +17,9 @@ static void show_progress(const struct dataset *dataset, bool in_place) {
     }
 }
 
-void load_log_notes(const char *dataset, const json_t *notes, bool to_output) {
-    size_t i;
-    json_t *note;
-    json_array_foreach (notes, i, note) {
-        enum log_level level = (enum log_level)json_integer_value(json_array_get(note, 0));
-        const char *text = json_string_value(json_array_get(note, 1));
-        if (to_output && level >= LOG_INFO)
-            printf("  %s\n", text);
-        else
-            log_write(level, "%s: %s", dataset, text);
-    }
-}
-
 static void show_notes(const struct dataset *dataset, bool to_output) {
-    load_log_notes(dataset->name, json_object_get(store_meta(dataset->current->store), "notes"),
-                   to_output);
+    report_log(dataset->name, json_object_get(store_meta(dataset->current->store), "notes"),
+               to_output);
 }
 
 static const char *origin(const struct dataset *dataset) {

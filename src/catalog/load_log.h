@@ -7,6 +7,3 @@ void load_log_write(const struct dataset *dataset);
 
 /* For --index: the guesses and the counts go to standard output. */
 void load_log_print(const struct dataset *dataset);
-
-/* A report's notes. Warnings go to the log, as does the rest unless to_output. */
-void load_log_notes(const char *dataset, const json_t *notes, bool to_output);

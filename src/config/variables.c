@@ -117,11 +117,11 @@ static int append_expanded(struct array *out, const char *text, struct variable_
 static int expand_value(json_t *value, struct variable_rules rules, struct error *err) {
     const char *text = json_string_value(value);
     if (!text) return 0;
-    TRY(url_refuse_secrets(text, err)); /* before any message can quote it */
+    TRY(url_check_spelling(text, err)); /* before any message can quote it */
     if (!strstr(text, "${")) return 0;
     struct array expanded = {0};
     int rc = append_expanded(&expanded, text, rules, err);
-    if (!rc) rc = url_refuse_secrets(expanded.data, err);
+    if (!rc) rc = url_check_spelling(expanded.data, err);
     if (!rc && json_string_set(value, expanded.data) < 0) rc = error_memory(err);
     array_free(&expanded);
     return rc;

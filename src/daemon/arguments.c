@@ -5,7 +5,9 @@
 
 #include "base/number.h"
 #include "batch/plan.h"
+#include "catalog/indexer/published.h"
 #include "config/config.h"
+#include "source/io/file_names.h"
 #include "source/io/location.h"
 #include "source/io/objects/url.h"
 
@@ -128,7 +130,12 @@ static int set_place(struct arguments *arguments, const char *flag, const char *
     char folder[PATH_MAX], path[PATH_MAX];
     if (!*value) return error_set(err, -EINVAL, "--%s takes a folder or a URL", flag);
     if (!getcwd(folder, sizeof folder)) return error_system(err, "cannot find the current folder");
-    TRY(url_refuse_secrets(value, err));
+    TRY(url_check_spelling(value, err));
+    if (url_has_scheme(value)) TRY(url_check_root(value, err));
+    struct span name = span_of(value);
+    if (file_name_drop_suffix(&name, FEED_SUFFIX))
+        return error_set(err, -EINVAL, "--%s takes a folder, and not the name of a file in it",
+                         flag);
     TRY(location_join(path, folder, value, err));
     if (json_object_set_new(arguments->index_flags, flag, json_string(path)) < 0)
         return error_set(err, -EINVAL, "--%s takes UTF-8 text", flag);

@@ -3,7 +3,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "catalog/load_log.h"
 #include "net/auth.h"
 #include "source/io/location.h"
 
@@ -48,7 +47,7 @@ static bool check_published(const struct config_dataset *dataset) {
     if (rc < 0)
         log_write(LOG_ERROR, "%s: %s", dataset->name, err.message);
     else
-        printf("%s: ok, a published index\n", dataset->name);
+        printf("%s: ok, 1 file\n", dataset->name);
     return rc == 0;
 }
 
@@ -61,7 +60,7 @@ static bool check_dataset(const struct config_dataset *dataset) {
     report_init(&report, NULL);
     int rc = source_files_list(files, &dataset->dataset_config.source, &report, &err);
     if (!rc) rc = check_tokenizer(&dataset->dataset_config, &report, &err);
-    load_log_notes(dataset->name, report.notes, false);
+    report_log(dataset->name, report.notes, false);
 
     size_t count = 0;
     for (size_t list = 0; list < FILE_LISTS; list++) count += files[list].count;

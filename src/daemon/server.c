@@ -210,6 +210,8 @@ int server_index(const struct config *config, const json_t *flags, pid_t parent,
     server.catalog.shared.index_flags = flags;
     int rc = catalog_load(&server.catalog, config, err);
     uv_run(&server.loop, UV_RUN_DEFAULT);
+    /* A machine that only publishes has no daemon to sweep its cache. */
+    if (json_object_get(flags, "publish") && !server.stopping) catalog_tick(&server.catalog, NULL);
     struct catalog_counts counts = catalog_count(&server.catalog);
     if (counts.ready < counts.all)
         rc = error_set(err, -EIO, "%zu of %zu datasets could not be indexed",

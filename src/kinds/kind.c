@@ -24,3 +24,9 @@ int kind_find(const char *name, const struct kind **kind, struct error *err) {
     return error_set(err, -EINVAL, "unknown kind '%s'; the nearest is '%s'",
                      excerpt(span_of(name)).text, nearest.best);
 }
+
+bool kind_names_include(const char *const *names, const char *name) {
+    for (; names && *names; names++)
+        if (strcmp(name, *names) == 0) return true;
+    return false;
+}

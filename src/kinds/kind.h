@@ -30,13 +30,16 @@ struct index_job {
     const struct source_settings *source;
     const struct source_files *files; /* [FILE_LISTS], starting with those of each split */
     size_t threads;
-    struct report *report;
+    struct report *report; /* its notes are kept in the index */
+    struct report
+        *remarks; /* for what is true only of this run, such as the parts that it reused */
     const char *scratch_folder;
     subwords_t *subwords; /* NULL unless the kind's subwords_keys names a tokenizer */
     store_writer_t *writer;
     const json_t *keys; /* the dataset's config keys, in one spelling and with their defaults */
     struct part_settings parts;
-    json_t *info; /* what clients see as the dataset's info, which the kind adds to */
+    json_t *parts_used; /* an array, which gets the names of the dataset's parts in the cache */
+    json_t *info;       /* what clients see as the dataset's info, which the kind adds to */
 };
 
 /* A text attribute of each batch that goes through a list of values, such as the side that a batch
@@ -121,8 +124,14 @@ static inline void row_block_put(const struct row_block *rows, size_t column, co
     if (rows->columns[column]) memcpy(rows->columns[column], values, rows->count * value_size);
 }
 
+/* The float 1, in an index that holds floats among other 32-bit words. */
+#define FLOAT_ONE_BITS UINT32_C(0x3F800000)
+
 /* A list of names that ends with NULL. */
 #define KIND_NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* Whether a list that ends in NULL has the name. The list itself may be NULL. */
+bool kind_names_include(const char *const *names, const char *name);
 
 /* What it takes for one model to read the batches of two datasets alike. Both must have the same
  * lookups. Any of these may be NULL. */
@@ -163,6 +172,8 @@ struct kind {
     /* The lookups NAME whose ids a config key NAME_map can keep stable. NULL-terminated, or NULL.
      */
     const char *const *mapped_lookups;
+    /* For a kind whose lookups are the dictionaries of its columns: what keeps their ids stable. */
+    const char *dictionary_remedy;
     struct kind_meaning meaning;
     /* The version of the arrays that `index` writes, from 0. Raise it when their names, types or
      * meaning change, so that caches are rebuilt. The sources of an older index may be gone, so

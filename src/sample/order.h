@@ -5,9 +5,9 @@
 
 struct order {
     const struct shuffle *shuffle; /* of the range; borrowed; NULL for ascending order */
-    uint64_t base;                     /* the first sample of the range */
-    uint64_t first;                    /* the position of the batch's row 0 within the range */
-    uint64_t rows;                     /* how many of the batch's rows are not padding */
+    uint64_t base;                 /* the first sample of the range */
+    uint64_t first;                /* the position of the batch's row 0 within the range */
+    uint64_t rows;                 /* how many of the batch's rows are not padding */
 };
 
 /* Writes the samples of the rows [row, row + count). */

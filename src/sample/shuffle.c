@@ -131,8 +131,8 @@ void shuffle_block_order(const struct shuffle *shuffle, uint64_t first, size_t c
     for (size_t done = 0; done < count;) {
         uint64_t position = first + done;
         uint64_t place = place_of(shuffle, position);
-        uint64_t sample = block_at(shuffle, place) * shuffle->block_size +
-                          (position - start_of(shuffle, place));
+        uint64_t sample =
+            block_at(shuffle, place) * shuffle->block_size + (position - start_of(shuffle, place));
         size_t taken = MIN(count - done, start_of(shuffle, place + 1) - position);
         for (size_t i = 0; i < taken; i++) samples[done + i] = sample + i;
         done += taken;

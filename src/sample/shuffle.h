@@ -15,9 +15,10 @@ struct shuffle {
     uint64_t size;
     struct permutation permutation; /* of the samples, or of the full blocks */
 
-    uint64_t block_size;  /* 0 for a permutation of all the samples, which needs no more fields */
-    uint64_t short_size;  /* of the short block, or 0 if there is none */
-    uint64_t short_place; /* the blocks before it in the block order; all of them if there is none */
+    uint64_t block_size; /* 0 for a permutation of all the samples, which needs no more fields */
+    uint64_t short_size; /* of the short block, or 0 if there is none */
+    uint64_t
+        short_place; /* the blocks before it in the block order; all of them if there is none */
     uint64_t least_blocks;   /* in a window */
     uint64_t larger_windows; /* so many of the first windows have one more */
     uint64_t window_key;

@@ -262,7 +262,8 @@ static struct span find_array(const store_t *store, const char *group, const cha
 }
 
 const char *store_checksum(const store_t *store, const char *group, const char *part) {
-    const char *checksum = json_string_value(json_array_get(find_entry(store, group, part), 2));
+    const json_t *entry = find_entry(store, group, part);
+    const char *checksum = json_string_value(json_array_get(entry, STORE_ENTRY_DIGEST));
     return checksum ? checksum : "";
 }
 

@@ -147,7 +147,8 @@ static bool agrees_with(struct comparison *comparison, const struct stream *othe
     const struct plan *plan = &other->plan;
     return !states_differ(comparison, other) && !batch_sizes_differ(comparison, other) &&
            !options_differ(comparison, other, plan->kind->options[plan->split]) &&
-           !options_differ(comparison, other, state_option_table) && !mixtures_differ(comparison, other);
+           !options_differ(comparison, other, state_option_table) &&
+           !mixtures_differ(comparison, other);
 }
 
 /* Whether a rank has a stream that agrees with the given one. */

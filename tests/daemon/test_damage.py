@@ -60,7 +60,7 @@ def zero_the_pairs(file):
     """Leaves the file's size, its header and its directory alone."""
     content = file.read()
     (directory_offset,) = struct.unpack_from("=Q", content, 16)
-    offset, size, _ = json.loads(content[directory_offset:])["arrays"]["train.pairs"]
+    offset, size, *_ = json.loads(content[directory_offset:])["arrays"]["train.pairs"]
     file.seek(offset)
     file.write(bytes(size))
 

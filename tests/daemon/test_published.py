@@ -1,5 +1,7 @@
 """Indexes that `--publish` writes, and that a daemon serves without their sources."""
 
+import os
+import re
 import shutil
 
 import pytest
@@ -8,6 +10,7 @@ from kinds import test_promises as promises
 from models.interactions import synthetic_rows
 from support.batches import digest
 from support.index_files import IndexFile
+from support.parts.running import write_day, write_days
 from support.programs import FEEDERD, config_error, run, run_index
 from support.ratings import keys_for, write_ratings
 
@@ -59,6 +62,45 @@ def test_a_reload_takes_a_newer_one_and_the_older_stays_a_version(start, tmp_pat
     (tmp_path / "feeds/data.feed").write_bytes(b"cut")
     (failed,) = daemon.reload()["datasets"]
     assert "cut short" in failed["error"] and failed["fingerprint"] == status["fingerprint"]
+    for spoil in (lambda: None, (tmp_path / "feeds/data.feed").unlink):
+        spoil()
+        daemon.restart()
+        assert daemon.fingerprint() == status["fingerprint"]
+        assert "may be out of date" in daemon.status()["datasets"][0]["error"]
+
+
+def test_publishing_sweeps_the_cache_and_spares_the_current_parts(tmp_path):
+    datasets = {"clicks": write_days(tmp_path, days=3)["clicks"]}
+    publish(datasets, tmp_path)
+    (tmp_path / "days/0.jsonl").unlink()
+    publish(datasets, tmp_path)
+    cache = tmp_path / "builder"
+    for path in cache.iterdir():
+        os.utime(path, (0, 0))
+    assert run_index(datasets, cache).returncode == 0
+    assert len(list(cache.glob("*.version"))) == 2
+    publish(datasets, tmp_path)
+    assert sorted(path.suffix for path in cache.iterdir()) == [
+        ".index",
+        ".part",
+        ".part",
+        ".version",
+    ]
+
+
+def test_ids_that_move_are_warned_of_for_dictionaries_too(start, tmp_path):
+    datasets = write_days(tmp_path)
+    daemon = start(publish(datasets, tmp_path))
+    assert all(daemon.info(name) for name in datasets)
+    write_day(tmp_path, 4)
+    publish(datasets, tmp_path)
+    daemon.reload()
+    assert "other names" not in daemon.log
+    (tmp_path / "days/0.jsonl").unlink()
+    publish(datasets, tmp_path)
+    daemon.reload()
+    warned = re.findall(r"(\w+): some site ids now stand for other names", daemon.log)
+    assert sorted(warned) == ["clicks", "table"]
 
 
 def test_the_info_and_its_warnings_go_along(start, tmp_path):
@@ -136,10 +178,12 @@ def test_relative_paths_and_a_check(tmp_path):
     datasets = {"data": keys_for("r.csv")}
     assert run_index(datasets, "cache", "--publish", "a/b", cwd=tmp_path).returncode == 0
     (tmp_path / "a/serve.yaml").write_text("datasets: {data: {index: b/data.feed, readers: []}}")
-    assert (
-        "ok, a published index" in run(FEEDERD, "-c", tmp_path / "a/serve.yaml", "--check").stdout
-    )
+    assert "ok, 1 file" in run(FEEDERD, "-c", tmp_path / "a/serve.yaml", "--check").stdout
     assert "none.feed" in config_error("datasets: {data: {index: none.feed}}")
+    assert "is a folder" in config_error(f"datasets: {{data: {{index: {tmp_path}}}}}")
+    assert "lost a slash" in config_error("datasets: {data: {index: 's3:/b/data.feed'}}")
+    result = run_index({"data": keys_for(tmp_path / "a/b")}, tmp_path / "cache")
+    assert "it is an index, and no source" in result.stderr
 
 
 @pytest.mark.parametrize(
@@ -154,6 +198,10 @@ def test_wrong_keys(keys, message):
     ("flags", "message"),
     [
         ("--publish a", "go with --index"),
+        ("--index --publish s3:/data/feeds", "has lost a slash"),
+        ("--index --parts s3:data/parts", "has lost a slash"),
+        ("--index --publish s3a://data/feeds", "cannot read s3a://"),
+        ("--index --publish feeds/data.feed", "takes a folder"),
         ("--index --shard 0/2", "needs --parts"),
         ("--index --shard 2/2 --parts a", "from 0 to N - 1"),
         ("--index --shard 1 --parts a", "takes I/N"),
@@ -165,8 +213,9 @@ def test_wrong_flags(flags, message):
     assert result.returncode == 2 and message in result.stderr
 
 
-def test_a_failure_to_publish_fails_the_run(tmp_path):
+def test_a_place_that_cannot_take_it_is_found_before_the_build(tmp_path):
     keys = keys_for(write_ratings(tmp_path / "r.csv", ROWS))
     for name, place, message in ("data", "r.csv/x", "r.csv"), ("../a", "feeds", "with a slash"):
         result = run_index({name: keys}, tmp_path / "cache", "--publish", tmp_path / place)
         assert result.returncode == 1 and message in result.stderr
+        assert not (tmp_path / "cache").exists()

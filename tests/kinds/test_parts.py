@@ -4,6 +4,7 @@ The outcomes that are compared have the checksum of every array, the info, the n
 """
 
 import os
+import re
 import shutil
 import signal
 import struct
@@ -294,5 +295,8 @@ def test_a_place_that_cannot_be_written_fails_a_shard_but_not_the_join(built, tm
     assert len(errors) == 3 and all("cannot be kept in" in error for error in errors.values())
     config = write_config(tmp_path / "config.yaml", datasets, "cache")
     result = run(FEEDERD, "-c", config, "--index", "--parts", tmp_path / "file")
-    assert result.returncode == 0 and result.stdout.count("cannot be kept in") == 3
+    assert (
+        result.returncode == 0
+        and len(re.findall("warning: .*cannot be kept in", result.stderr)) == 3
+    )
     assert all(outcome.info["fingerprint"] in result.stdout for outcome in expected.values())

@@ -27,7 +27,7 @@ def test_a_trainer_resumes_across_a_night(start, tmp_path):
 
         def run_job(night):
             environment["XDG_CACHE_HOME"] = str(tmp_path / f"cache{night}")
-            return succeed("sh", "-ec", build, **options)
+            return succeed("sh", "-ec", "exec 2>&1\n" + build, **options)
 
         add_day(1), add_day(2)
         run_job(1)

@@ -457,7 +457,7 @@ def test_a_failed_upload_leaves_the_object_as_it_was(server, proxy, tmp_path):
     assert server.get("kept") == b"old"
 
 
-def test_only_a_store_without_an_answer_is_unreachable(server, proxy, tmp_path):
+def test_only_a_store_that_is_silent_or_busy_is_unreachable(server, proxy, tmp_path):
     url = server.put("reach", "x")
     write_files(tmp_path, {"file": "x"})
     calls = [("stamp", url), ("fetch", url, tmp_path / "copy"), ("put", tmp_path / "file", url)]
@@ -466,7 +466,7 @@ def test_only_a_store_without_an_answer_is_unreachable(server, proxy, tmp_path):
         (nowhere, None, errno.EHOSTUNREACH),
         (proxy.environment, Refusal(502, "BadGateway"), errno.EHOSTUNREACH),
         (proxy.environment, DENIED, errno.EACCES),
-        (proxy.environment, SLOW_DOWN, errno.EREMOTEIO),
+        (proxy.environment, SLOW_DOWN, errno.EHOSTUNREACH),
     ]:
         proxy.intercept = lambda request, refusal=refusal: refusal
         for call in calls:

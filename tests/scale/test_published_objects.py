@@ -51,6 +51,14 @@ def test_two_replicas_serve_it_without_the_sources(server, start, tmp_path):
     assert digest([*taken, *batches]) == digest(expected)
 
 
+def test_a_wrong_bucket_is_found_before_the_build(server, ratings, tmp_path):
+    flags = "--publish", "s3://absent/feeds"
+    environment = os.environ | server.environment
+    result = run_index({"data": keys_for(ratings)}, tmp_path / "cache", *flags, env=environment)
+    assert result.returncode == 1 and "no such bucket" in result.stderr
+    assert not list(tmp_path.glob("cache/*"))
+
+
 def test_a_start_without_the_store_serves_the_last_index(server, start, ratings, tmp_path):
     sources = {"data": keys_for(server.put("r.csv", ratings.read_bytes()))}
     assert publish(server, sources, tmp_path / "builder").returncode == 0

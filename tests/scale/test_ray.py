@@ -76,7 +76,8 @@ def worker_whose_indexer_waits():
     return None
 
 
-def test_a_cluster_that_loses_a_worker_publishes_the_plain_index(index, start, tmp_path):
+def test_a_cluster_that_loses_a_worker_publishes_the_plain_index(index, start, tmp_path, caplog):
+    caplog.set_level("INFO", "feederd")
     datasets = write_days(tmp_path, days=8)
     config = write_config(tmp_path / "config.yaml", datasets, "cache")
     places = {"parts": tmp_path / "parts", "publish": tmp_path / "feeds"}
@@ -84,7 +85,8 @@ def test_a_cluster_that_loses_a_worker_publishes_the_plain_index(index, start, t
         with held_up(tmp_path / "days/5.jsonl"):
             built = pool.submit(index, config, **places, indexers=1)
             os.kill(wait_for(worker_whose_indexer_waits), signal.SIGKILL)
-        assert built.result().count("files read: 0; parts reused: 8") == 3
+        assert built.result().count("and published") == 3
+    assert caplog.text.count("files read: 0; parts reused: 8") == 3
 
     plain = start(without_parts(datasets))
     published = start({name: {"index": tmp_path / f"feeds/{name}.feed"} for name in datasets})
@@ -100,8 +102,9 @@ def test_without_publish_the_index_is_in_the_callers_cache(index, tmp_path, monk
     (tmp_path / "days/4.jsonl").write_text('{"click": 1, "n": 1, "site": "a"}\n{"click": 7}\n')
     write_config(tmp_path / "config.yaml", {"data": clicks}, "unused")
     monkeypatch.chdir(tmp_path)
+    caplog.set_level("INFO", "feederd")
     index("config.yaml", parts="parts", shards=3, cache_dir=tmp_path / "cache")
-    outcome = outcome_of(next((tmp_path / "cache").glob("*.index")))
+    outcome = outcome_of(next((tmp_path / "cache").glob("*.index")), "data", caplog.text)
     assert (outcome.counts, outcome.info["rows"]) == ((0, 5), {"train": 121})
     assert "4.jsonl:2: skipped" in caplog.text
 
@@ -113,5 +116,7 @@ def test_a_bad_file_raises_the_programs_message(index, tmp_path):
     with pytest.raises(feederd.Error, match=r"^data: .*2\.jsonl:1: the label '7'") as raised:
         index(config, parts=tmp_path / "parts", max_retries=1)
     assert raised.value.code == "failed"
+    with pytest.raises(feederd.Error, match="has lost a slash"):
+        index(config, parts=Path("s3://data/parts"), shards=1, max_retries=0)
     with pytest.raises(feederd.Error, match="shards must be at least 1"):
         index(config, parts=tmp_path / "parts", shards=0)

@@ -7,12 +7,6 @@
 #define CLASH_REMEDY                                                                               \
     "give both the same keys for that, such as one tokenizer, encoder or saved numbering"
 
-static bool is_among(const char *name, const char *const *names) {
-    for (; names && *names; names++)
-        if (strcmp(name, *names) == 0) return true;
-    return false;
-}
-
 /* json_equal, except that counts of the data's own faults may differ. */
 static bool mean_the_same(json_t *first, json_t *second) {
     if (json_is_array(first) && json_array_size(first) == json_array_size(second)) {
@@ -25,7 +19,7 @@ static bool mean_the_same(json_t *first, json_t *second) {
     const char *name;
     json_t *value;
     json_object_foreach (first, name, value) {
-        if (is_among(name, KIND_NAMES("unknown", "missing", "bad_rows"))) continue;
+        if (kind_names_include(KIND_NAMES("unknown", "missing", "bad_rows"), name)) continue;
         if (!mean_the_same(value, json_object_get(second, name))) return false;
     }
     return true;
@@ -67,7 +61,8 @@ static int check_part(struct version *const *versions, size_t part, struct error
     const json_t *lookups = json_object_get(version->info, "lookups");
     for (size_t i = 0; i < json_array_size(lookups); i++) {
         const char *lookup = json_string_value(json_array_get(lookups, i));
-        if (!is_among(lookup, meaning->own_lookups)) TRY(check_lookup(versions, part, lookup, err));
+        if (!kind_names_include(meaning->own_lookups, lookup))
+            TRY(check_lookup(versions, part, lookup, err));
     }
     for (const char *const *field = meaning->fields; field && *field; field++)
         TRY(check_field(versions, part, *field, err));
@@ -78,7 +73,7 @@ static int check_part(struct version *const *versions, size_t part, struct error
 static int check_absence(const struct version *has, const struct version *lacks, const char *lookup,
                          struct error *err) {
     const struct kind_meaning *meaning = &has->kind->meaning;
-    if (is_among(lookup, meaning->own_lookups)) return 0;
+    if (kind_names_include(meaning->own_lookups, lookup)) return 0;
     if (!meaning->optional_lookup || strcmp(lookup, meaning->optional_lookup) != 0)
         return error_set(err, -EINVAL, CLASH "only the first has a lookup '%s'; " CLASH_REMEDY,
                          has->name, lacks->name, lookup);

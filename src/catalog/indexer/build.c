@@ -15,6 +15,7 @@ static int run_kind(struct indexer *indexer, json_t *info, struct error *err) {
         .files = indexer->files,
         .threads = indexer->threads,
         .report = &indexer->report,
+        .remarks = &indexer->remarks,
         .scratch_folder = indexer->cache_dir,
         .subwords = indexer->subwords,
         .writer = indexer->writer,
@@ -22,6 +23,7 @@ static int run_kind(struct indexer *indexer, json_t *info, struct error *err) {
         .parts = {.location = json_string_value(json_object_get(task, "parts")),
                   .shard = (uint32_t)wire_int(task, "shard"),
                   .shards = (uint32_t)wire_int(task, "shards")},
+        .parts_used = indexer->parts_used,
         .info = info,
     };
     TRY(indexer->dataset_config.kind->index(&job, err));
@@ -52,8 +54,7 @@ static int finish_index(struct indexer *indexer, json_t *info, struct error *err
     json_t *meta =
         json_pack("{sisssssOsOsO*}", "feed", FEED_VERSION, "name", indexer->index_name.text,
                   "stamp", indexer->stamp.text, "info", info, "notes", indexer->report.notes,
-                  "parts_used", json_object_get(info, "parts_used"));
-    json_object_del(info, "parts_used");
+                  "parts_used", json_array_size(indexer->parts_used) ? indexer->parts_used : NULL);
     int rc = store_writer_finish(indexer->writer, indexer->dataset_config.kind->layout, meta, err);
     json_decref(meta);
     TRY(rc);
@@ -91,19 +92,46 @@ struct comparison {
     const store_t *previous;
 };
 
+static bool has_moved_ids(const struct comparison *comparison, const char *lookup) {
+    if (kind_names_include(comparison->kind->meaning.own_lookups, lookup)) return false;
+    return lookup_has_moved_ids(comparison->previous, comparison->indexer->store, lookup);
+}
+
+static void warn_of_moved_ids(const struct indexer *indexer, const char *lookup,
+                              const char *remedy) {
+    struct error warning;
+    error_set(&warning, -ESTALE,
+              "some %s ids now stand for other names than in the previous version, so its "
+              "embeddings do not fit; to keep ids stable, %s",
+              excerpt(span_of(lookup)).text, remedy);
+    send_warning(indexer->name, &warning);
+}
+
+static void compare_mapped_lookups(const struct comparison *comparison) {
+    for (const char *const *lookup = comparison->kind->mapped_lookups; *lookup; lookup++) {
+        if (!has_moved_ids(comparison, *lookup)) continue;
+        char remedy[64];
+        snprintf(remedy, sizeof remedy, "set %s_map to a saved lookup", *lookup);
+        warn_of_moved_ids(comparison->indexer, *lookup, remedy);
+    }
+}
+
+/* They have one remedy, so the first that has moved stands for all. */
+static void compare_dictionaries(const struct comparison *comparison) {
+    const json_t *info = json_object_get(store_meta(comparison->indexer->store), "info");
+    const json_t *lookups = json_object_get(info, "lookups");
+    for (size_t i = 0; i < json_array_size(lookups); i++) {
+        const char *lookup = json_string_value(json_array_get(lookups, i));
+        if (!has_moved_ids(comparison, lookup)) continue;
+        warn_of_moved_ids(comparison->indexer, lookup, comparison->kind->dictionary_remedy);
+        return;
+    }
+}
+
 static void compare_lookups(void *context) {
     const struct comparison *comparison = context;
-    const struct indexer *indexer = comparison->indexer;
-    const char *const *lookups = comparison->kind->mapped_lookups;
-    for (size_t i = 0; lookups && lookups[i]; i++) {
-        if (!lookup_has_moved_ids(comparison->previous, indexer->store, lookups[i])) continue;
-        struct error warning;
-        error_set(&warning, -ESTALE,
-                  "some %s ids now stand for other names than in the previous version, so its "
-                  "embeddings do not fit; to keep ids stable, set %s_map to a saved lookup",
-                  lookups[i], lookups[i]);
-        send_warning(indexer->name, &warning);
-    }
+    if (comparison->kind->mapped_lookups) compare_mapped_lookups(comparison);
+    if (comparison->kind->dictionary_remedy) compare_dictionaries(comparison);
 }
 
 void build_warn_of_moved_ids(const struct indexer *indexer, store_t *previous) {

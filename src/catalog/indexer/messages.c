@@ -21,3 +21,8 @@ void send_progress(const char *text) {
 void send_waits(void) {
     send_message(json_pack("{sb}", "waits", true));
 }
+
+void send_remarks(const char *dataset, const struct report *remarks) {
+    if (!json_array_size(remarks->notes)) return;
+    send_message(json_pack("{sOss}", "remarks", remarks->notes, "dataset", dataset));
+}

@@ -3,6 +3,7 @@
 #include <jansson.h>
 
 #include "base/error.h"
+#include "base/report.h"
 
 /* Takes ownership of message. */
 void send_message(json_t *message);
@@ -12,3 +13,6 @@ void send_warning(const char *dataset, struct error *cause);
 
 void send_progress(const char *text);
 void send_waits(void);
+
+/* Has the daemon log the notes of a report. */
+void send_remarks(const char *dataset, const struct report *remarks);

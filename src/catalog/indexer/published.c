@@ -7,8 +7,6 @@
 #include "source/io/location.h"
 #include "wire/message.h"
 
-#define FEED_SUFFIX ".feed"
-
 static int check_fingerprint(const store_t *store, const char *field, enum store_role role,
                              struct error *err) {
     const json_t *info = json_object_get(store_meta(store), "info");
@@ -39,17 +37,23 @@ static int check_all(const store_t *store, size_t threads, struct error *err) {
     return kind_verify_index(store, threads, err);
 }
 
-int published_put(const struct indexer *indexer, const char *folder, struct error *err) {
+int published_check_place(const struct indexer *indexer, const char *folder, struct error *err) {
     if (strchr(indexer->name, '/'))
         return error_set(err, -EINVAL,
                          "a name with a slash cannot be that of a file; to publish the dataset, "
                          "rename it");
+    return location_check_folder(folder, err);
+}
+
+int published_put(struct indexer *indexer, const char *folder, struct error *err) {
     char name[NAME_MAX];
     char location[PATH_MAX];
     snprintf(name, sizeof name, "%s" FEED_SUFFIX, indexer->name);
     TRY(location_join(location, folder, name, err));
     send_progress("publishing");
-    return location_put(indexer->path, location, err);
+    TRY(location_put(indexer->path, location, err));
+    report_note(&indexer->remarks, LOG_INFO, "published as %s", location);
+    return 0;
 }
 
 int published_stamp(struct indexer *indexer, struct error *err) {

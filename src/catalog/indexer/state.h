@@ -10,7 +10,9 @@ struct indexer {
     const char *wanted_fingerprint; /* empty, unless the task is to verify a kept version */
     size_t threads;
     struct dataset_config dataset_config;
-    struct report report;
+    struct report report;  /* about the data, and so kept in the index */
+    struct report remarks; /* about this run, and so only logged */
+    json_t *parts_used;    /* an array of the names of its parts in the cache */
     struct source_files files[FILE_LISTS];
     subwords_t *subwords;     /* NULL if the dataset has no pretrained tokenizer */
     struct digest_text stamp; /* changes when a source file does */

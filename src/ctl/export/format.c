@@ -120,6 +120,12 @@ static int write_epoch(struct export *export, feeder_stream_t *stream, export_ro
     return 0;
 }
 
+bool export_has_option(const struct export *export, const char *name) {
+    for (const char **option = export->call->options; *option; option++)
+        if (command_same_option(*option, name)) return true;
+    return false;
+}
+
 int export_split(struct export *export, const char *split, const char *const *format_options,
                  export_rows_fn *write_rows, struct error *err) {
     assert(export->staging.file);

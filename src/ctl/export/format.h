@@ -58,3 +58,6 @@ int export_split(struct export *export, const char *split, const char *const *fo
 
 /* Writes a number in decimal. This is faster than fprintf, and numbers are most of an export. */
 void export_number(FILE *out, uint32_t number);
+
+/* Whether the user has given a stream option, whose name is written as in "layout=". */
+bool export_has_option(const struct export *export, const char *name);

@@ -58,8 +58,7 @@ static int write_split(struct export *export, const char *split, struct error *e
     json_int_t rows = MIN(BATCH_TOKEN_LIMIT / longest_tokens, BATCH_ROW_LIMIT);
     char batch_size[32];
     snprintf(batch_size, sizeof batch_size, "batch_size=%lld", MAX(rows, 1));
-    const char *const options[] = {batch_size, "pad=longest", "max_length=2147483647",
-                                   "negatives=0", NULL};
+    const char *const options[] = {batch_size, "pad=longest", "max_length=2147483647", NULL};
     TRY(staging_add(&export->staging, file_name, err));
     return export_split(export, split, options, write_rows, err);
 }
@@ -88,6 +87,8 @@ static int write_vocabulary(struct export *export, struct error *err) {
 
 static int write_all(struct export *export, struct error *err) {
     static const char *const splits[] = {"train", "valid", "test", "infer"};
+    if (export_has_option(export, "negatives="))
+        return error_set(err, -EINVAL, "a line has no place for a list; leave out negatives");
     for (size_t i = 0; i < COUNT_OF(splits); i++) TRY(write_split(export, splits[i], err));
     return write_vocabulary(export, err);
 }

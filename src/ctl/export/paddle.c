@@ -62,10 +62,9 @@ static void warn_of_omissions(const struct export *export) {
         log_write(LOG_WARNING, "the format paddle has no place for the rows' weights");
     if (export_has_split(export, "valid"))
         log_write(LOG_WARNING, "the format paddle has no place for the valid split");
-    for (const char **option = export->call->options; *option; option++)
-        if (command_same_option(*option, "keep_negatives="))
-            log_write(LOG_WARNING, "the format paddle has no place for weights, so train.txt "
-                                   "overstates the click rate");
+    if (export_has_option(export, "keep_negatives="))
+        log_write(LOG_WARNING, "the format paddle has no place for weights, so train.txt "
+                               "overstates the click rate");
 }
 
 static int write_all(struct export *export, struct error *err) {
@@ -74,10 +73,8 @@ static int write_all(struct export *export, struct error *err) {
         return error_set(err, -EINVAL,
                          "the format paddle needs a label, and the dataset has only targets; name "
                          "the column of clicks in its key 'label' too");
-    for (const char **option = export->call->options; *option; option++)
-        if (command_same_option(*option, "layout="))
-            return error_set(err, -EINVAL,
-                             "the format paddle has its own layout; leave out layout");
+    if (export_has_option(export, "layout="))
+        return error_set(err, -EINVAL, "the format paddle has its own layout; leave out layout");
     warn_of_omissions(export);
     TRY(write_file(export, "train.txt", "train", write_labelled, err));
     TRY(write_file(export, "test.txt", "test", write_labelled, err));

@@ -134,6 +134,7 @@ const struct kind clicks_kind = {
     .index = clicks_index,
     .verify = clicks_verify,
     .has_parts = true,
+    .dictionary_remedy = "set encoder_path to an exported encoder",
     .meaning = {.fields = KIND_NAMES("fields", "dense", "dense_transform", "targets", "labels")},
     .layout = 1, /* 0 has no lists or outcome, and its info has no keys */
     .options = {train_options, other_options, other_options, other_options},

@@ -214,12 +214,11 @@ struct digest log_format_digest(const struct log_format *format) {
 
 int log_format_check_drafts(const struct log_format *format, const uint32_t *drafts, size_t count,
                             struct error *err) {
-    const uint32_t bits_of_one = 0x3f800000;
     bool is_sound = true;
     for (size_t i = 0; i < count; i++) {
         const uint32_t *draft = drafts + i * format->row.draft_words;
         uint32_t label = draft[format->label_word];
-        is_sound &= (label == 0) | (label == bits_of_one);
+        is_sound &= (label == 0) | (label == FLOAT_ONE_BITS);
         uint32_t split = format->split_word ? draft[format->split_word] : SPLIT_TRAIN;
         is_sound &= split == SPLIT_TRAIN || (split < SPLIT_COUNT && format->cut.cuts[split]);
     }

@@ -4,8 +4,6 @@
 #include "kinds/clicks/clicks.h"
 #include "kinds/encoder/verify_field.h"
 
-#define LABEL_CLICK UINT32_C(0x3F800000) /* the bits of the float 1 */
-
 /* What the small canonical arrays say of a row. */
 struct row_form {
     struct clicks_shape shape;
@@ -173,7 +171,7 @@ static int check_rows(void *context, uint64_t first, uint64_t end, struct error 
     TRY(verify_words(&check->rows, check->ranges, first, end, err));
     for (uint64_t row = first; row < end; row++) {
         uint32_t label = label_of(check, row);
-        if (label != 0 && label != LABEL_CLICK)
+        if (label != 0 && label != FLOAT_ONE_BITS)
             return array_fault(&check->rows, row, err, "has a label that is neither 0 nor 1");
     }
     return check->is_training ? check_listed(check, first, end, err) : 0;

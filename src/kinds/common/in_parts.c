@@ -81,25 +81,24 @@ static int set_up(struct part_store *store, const struct index_job *job,
     return depend_on_config(store, job, rules, err);
 }
 
-/* The notes are no warnings, since those are the same however an index was built. */
 static int tell_outcome(const struct part_store *store, const struct index_job *job,
                         struct error *err) {
     if (store->damaged_count)
-        report_note(job->report, LOG_INFO, "damaged parts built again: %zu; the first was %s",
+        report_note(job->remarks, LOG_INFO, "damaged parts built again: %zu; the first was %s",
                     store->damaged_count, store->damage.message);
     if (store->write_fault.code && store->is_shard) {
         *err = store->write_fault;
         return err->code;
     }
     if (store->write_fault.code)
-        report_note(job->report, LOG_INFO, "%s", store->write_fault.message);
+        report_note(job->remarks, LOG_WARNING, "%s", store->write_fault.message);
     if (store->is_read_only && store->files_read)
-        report_note(job->report, LOG_INFO,
+        report_note(job->remarks, LOG_INFO,
                     "no new parts are kept, since cache_dir lacks room for twice the files");
-    report_note(job->report, LOG_INFO, "files read: %zu; parts reused: %zu", store->files_read,
+    report_note(job->remarks, LOG_INFO, "files read: %zu; parts reused: %zu", store->files_read,
                 store->files_reused);
     if (store->is_shard || !store->is_cache) return 0;
-    return json_object_set(job->info, "parts_used", store->names) < 0 ? error_memory(err) : 0;
+    return json_array_extend(job->parts_used, store->names) < 0 ? error_memory(err) : 0;
 }
 
 /* Sets *has_met_damage if the failure is due to a part, which checks_first would have passed by. */
@@ -141,8 +140,7 @@ int kind_index_in_parts(const struct index_job *job, const struct kind_parts *ru
     if (!before) return error_memory(err);
     bool has_met_damage;
     int rc = index_with_parts(job, rules, false, &has_met_damage, err);
-    /* Rows of the damaged part are in the index by now. The parts that were made so far are kept.
-     */
+    /* Rows of the damaged part are in the index by now. Parts that were made so far are kept. */
     if (rc < 0 && has_met_damage) {
         rc = undo(job, before, err);
         if (!rc) rc = index_with_parts(job, rules, true, &has_met_damage, err);

@@ -154,3 +154,13 @@ int kind_add_split(const struct index_job *job, enum split split, uint64_t rows,
 int kind_add_info(const struct index_job *job, json_t *fields, struct error *err) {
     return json_object_update_new(job->info, fields) < 0 ? error_memory(err) : 0;
 }
+
+int kind_add_split_count(const struct index_job *job, const char *field, enum split split,
+                         uint64_t count, struct error *err) {
+    if (split == SPLIT_TRAIN && json_object_set_new(job->info, field, json_object()) < 0)
+        return error_memory(err);
+    json_t *by_split = json_object_get(job->info, field);
+    if (json_object_set_new(by_split, split_names[split], json_integer((json_int_t)count)) < 0)
+        return error_memory(err);
+    return 0;
+}

@@ -63,3 +63,7 @@ int kind_add_split(const struct index_job *job, enum split split, uint64_t rows,
 /* Adds the members of fields to the info, and releases fields. NULL counts as out of memory, so
  * the result of json_pack needs no check. */
 int kind_add_info(const struct index_job *job, json_t *fields, struct error *err);
+
+/* Adds to a field of the info that has a count for each split. The train split must come first. */
+int kind_add_split_count(const struct index_job *job, const char *field, enum split split,
+                         uint64_t count, struct error *err);

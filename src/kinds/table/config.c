@@ -84,6 +84,7 @@ const struct kind table_kind = {
     .index = table_index,
     .verify = table_verify,
     .has_parts = true,
+    .dictionary_remedy = "add new rows only after the old ones",
     .meaning = {.own_lookups = KIND_NAMES(QID_LOOKUP),
                 .fields = KIND_NAMES("feature_names", "feature_names_hash", "labels")},
     .layout = 1,

@@ -15,8 +15,6 @@ struct record {
     size_t count;
 };
 
-#define FLOAT_ONE UINT32_C(0x3F800000)
-
 void table_row_lengths(const void *context, const struct row_block *rows, size_t length_id,
                        int64_t *lengths) {
     (void)length_id;
@@ -31,7 +29,8 @@ static const uint32_t *start_of(const struct table_plan *plan, uint64_t row) {
 static inline struct record record_at(const uint32_t *words) {
     assert(words);
     uint32_t head = words[0];
-    struct record record = {.label = words[1], .weight = FLOAT_ONE, .count = head & RECORD_LENGTH};
+    struct record record = {
+        .label = words[1], .weight = FLOAT_ONE_BITS, .count = head & RECORD_LENGTH};
     const uint32_t *next = words + RECORD_FIXED_WORDS;
     if (head & RECORD_WEIGHT) {
         record.weight = *next;

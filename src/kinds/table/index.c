@@ -186,23 +186,13 @@ static int begin_split(void *context, enum split split, struct error *err) {
 }
 
 /* Sets a split's number in a field of the info that has one for each split. */
-static int set_by_split(json_t *info, const char *field, enum split split, uint64_t number,
-                        struct error *err) {
-    if (split == SPLIT_TRAIN && json_object_set_new(info, field, json_object()) < 0)
-        return error_memory(err);
-    json_t *value = json_integer((json_int_t)number);
-    if (json_object_set_new(json_object_get(info, field), split_names[split], value) < 0)
-        return error_memory(err);
-    return 0;
-}
-
 static int write_queries(struct index *index, enum split split, struct error *err) {
     const struct index_job *job = index->job;
     struct query_totals totals;
     TRY(queries_write(&index->queries, job->writer, split, &totals, err));
     queries_free(&index->queries);
-    TRY(set_by_split(job->info, "queries", split, totals.count, err));
-    return set_by_split(job->info, "longest_query", split, totals.longest, err);
+    TRY(kind_add_split_count(job, "queries", split, totals.count, err));
+    return kind_add_split_count(job, "longest_query", split, totals.longest, err);
 }
 
 static int end_split(void *context, enum split split, struct error *err) {

@@ -137,20 +137,10 @@ static int describe_split(const struct index *index, enum split split, struct er
     const struct index_job *job = index->job;
     const struct split_counts *counts = &index->counts[split];
     TRY(kind_add_split(job, split, counts->documents, err));
-    const struct {
-        const char *name;
-        uint64_t value;
-    } fields[] = {{"num_documents", counts->documents},
-                  {"num_tokens", counts->tokens},
-                  {"num_targets", counts->targets},
-                  {"longest", counts->longest}};
-    for (size_t i = 0; i < COUNT_OF(fields); i++) {
-        if (split == SPLIT_TRAIN) json_object_set_new(job->info, fields[i].name, json_object());
-        json_t *by_split = json_object_get(job->info, fields[i].name);
-        json_t *value = json_integer((json_int_t)fields[i].value);
-        if (json_object_set_new(by_split, split_names[split], value) < 0) return error_memory(err);
-    }
-    return 0;
+    TRY(kind_add_split_count(job, "num_documents", split, counts->documents, err));
+    TRY(kind_add_split_count(job, "num_tokens", split, counts->tokens, err));
+    TRY(kind_add_split_count(job, "num_targets", split, counts->targets, err));
+    return kind_add_split_count(job, "longest", split, counts->longest, err);
 }
 
 static int build(struct index *index, struct error *err) {

@@ -1,6 +1,7 @@
 """Indexing on a Ray cluster. Its tasks run the feederd program, which every node must have."""
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -63,6 +64,11 @@ def _run(config: _Config, flags: Sequence[str]) -> tuple[str, str]:
     """One task. A copy of the config is in an empty folder, where relative paths find nothing."""
     if config.is_on_this_node():
         return _run_program(config.path, flags)
+    if b"optional_splits" in config.content:
+        raise Error(
+            f"a node lacks {config.path}, and with optional_splits a copy could leave out a split; "
+            "put the config where all nodes see it"
+        )
     with tempfile.TemporaryDirectory(prefix="feederd-") as folder:
         copy = Path(folder, config.path.name)
         copy.write_bytes(config.content)
@@ -93,7 +99,10 @@ def _results(tasks: list[Any]) -> list[tuple[str, str]]:
 def _place(place: str | os.PathLike[str]) -> str:
     """A URL as it is, or a folder's absolute path, since tasks start in other folders."""
     text = os.fspath(place)
-    return text if "://" in text else os.path.abspath(os.path.expanduser(text))
+    is_url = re.match(
+        r"[\w+]+:/", text
+    )  # the program refuses one that pathlib has cut a slash from
+    return text if is_url else os.path.abspath(os.path.expanduser(text))
 
 
 def _cpus_of_nodes() -> list[int]:

@@ -7,6 +7,7 @@
 #include "source/formats/guess_text.h"
 #include "source/formats/lines.h"
 #include "source/io/megatron_pairs.h"
+#include "store/layout.h"
 
 /* The table of formats. Where two fit equally well, the earlier one is chosen. */
 #define FORMATS(ROW)                                                                               \
@@ -194,11 +195,20 @@ static int check_not_paired(const struct source_file *file, const struct reader_
                      format->name);
 }
 
+static int check_not_an_index(const struct reader *reader, struct error *err) {
+    if (!span_starts_with(reader_pending(reader), span_of(STORE_MAGIC))) return 0;
+    return error_set(
+        err, -EINVAL,
+        "it is an index, and no source; to serve a published one, name it with the key "
+        "'index' in place of 'kind' and 'path'");
+}
+
 int format_choose(struct reader *reader, struct error *err) {
     const struct source_documents *documents = reader->request->documents;
     const struct reader_format *format;
     TRY(format_find(reader->request->settings->format, &format, err));
     TRY(check_not_paired(reader->file, format, err));
+    TRY(check_not_an_index(reader, err));
     bool is_guessed = !format;
     if (!format) choose_binary(reader, &format);
     if (format && !format_is_text(format)) return take_binary(reader, format, err);

@@ -6,9 +6,9 @@
 
 #include "base/parallel.h"
 #include "base/path.h"
+#include "source/io/data_files.h"
 #include "source/io/megatron_pairs.h"
 #include "source/io/objects/url.h"
-#include "source/io/parts.h"
 #include "source/io/walk.h"
 
 /* One list of files, while it is being made. */
@@ -60,7 +60,7 @@ static int add_path(struct listing *listing, const char *path, struct error *err
     struct source_files added = {.items = (struct source_file *)listing->files.data + first,
                                  .count = file_count(listing) - first};
     added.items[0].is_named = added.count == 1 && names_file(path, &added.items[0]);
-    int rc = parts_choose(&added, listing->settings, listing->folders, listing->report, err);
+    int rc = data_files_choose(&added, listing->settings, listing->folders, listing->report, err);
     listing->files.size = (first + added.count) * sizeof *added.items;
     return rc;
 }
@@ -79,7 +79,7 @@ static int add_paths(struct listing *listing, struct error *err) {
                        listing->list < SPLIT_COUNT;
     for (size_t i = 0; i < json_array_size(paths); i++) {
         const char *path = json_string_value(json_array_get(paths, i));
-        TRY(url_refuse_secrets(path, err));
+        TRY(url_check_spelling(path, err));
         if (url_has_scheme(path)) TRY(url_check_root(path, err));
         int rc = add_path_or_prefix(listing, path, err);
         if (rc == -ENOENT && is_optional)
@@ -132,7 +132,7 @@ static int find_files(struct source_files files[FILE_LISTS], const struct source
             if (is_pipe(file)) TRY(check_pipe_named_once(files, file, err));
         }
     }
-    return parts_separate_splits(files, report, err);
+    return data_files_separate_splits(files, report, err);
 }
 
 /* A parallel_fn over a struct source_files. A store's listing has no ETags, as Arrow gives it. */

@@ -42,8 +42,8 @@ static int join_url(char out[PATH_MAX], const char *url, const char *name, struc
 }
 
 int location_join(char out[PATH_MAX], const char *folder, const char *name, struct error *err) {
-    TRY(url_refuse_secrets(folder, err));
-    TRY(url_refuse_secrets(name, err));
+    TRY(url_check_spelling(folder, err));
+    TRY(url_check_spelling(name, err));
     if (location_is_url(name)) return copy_text(out, span_of(""), name, err);
     if (location_is_url(folder)) return join_url(out, folder, name, err);
     return path_resolve(out, folder, name, err);
@@ -53,7 +53,7 @@ int location_join(char out[PATH_MAX], const char *folder, const char *name, stru
 static int resolve(char out[PATH_MAX], const char *location, struct error *err) {
     if (strncmp(location, "~/", 2) == 0) return path_resolve(out, ".", location, err);
     if (location_is_url(location)) {
-        TRY(url_refuse_secrets(location, err));
+        TRY(url_check_spelling(location, err));
         TRY(url_check_root(location, err));
     }
     return copy_text(out, span_of(""), location, err);
@@ -79,14 +79,20 @@ static int open_regular_file(const char *path, struct stat *status, struct error
     return error_set(err, -EINVAL, "this is not a regular file; check the path");
 }
 
+static int refuse_folder(const char *path, struct error *err) {
+    return error_set(err, -EINVAL, "%s: this is a folder; name one file in it", path);
+}
+
 int location_stamp(const char *location, struct digest *stamp, struct error *err) {
     char path[PATH_MAX];
     TRY(resolve(path, location, err));
     struct source_file file = {.path = path};
+    if (path[strlen(path) - 1] == '/') return refuse_folder(path, err);
     if (location_is_url(path))
         TRY(locate(object_store_describe(path, &file.version, err), path, err));
     else if (stat(path, &file.status) < 0)
         return locate(fail_to_open(err), path, err);
+    if (S_ISDIR(file.status.st_mode)) return refuse_folder(path, err);
     *stamp = source_file_stamp(&file);
     return 0;
 }
@@ -186,14 +192,40 @@ static int put_file(int from, const struct stat *status, const char *path, struc
     snprintf(name, sizeof name, ".feederd-%016" PRIx64 ".partial", number);
     TRY(path_resolve(partial, folder, name, err));
 
-    int to = open(partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (to < 0) return error_system(err, "cannot create a file in %s", folder);
+    int to = temporary_claim(partial, err);
+    TRY(to);
     int rc = copy_file(from, status, to, err);
     if (rc == 0 && fsync(to) < 0) rc = error_system(err, "cannot write the copy");
+    if (rc == 0 && !temporary_keep_as(path)) rc = error_system(err, "cannot name the copy");
+    temporary_remove();
     close(to);
-    if (rc == 0 && rename(partial, path) < 0) rc = error_system(err, "cannot name the copy");
-    if (rc < 0) unlink(partial);
     return rc;
+}
+
+static int ignore_name(void *context, const char *name, uint64_t size_bytes, struct error *err) {
+    (void)context;
+    (void)name;
+    (void)size_bytes;
+    (void)err;
+    return 0;
+}
+
+/* Whoever may write to a prefix need not be allowed to list it, so a refusal proves nothing. */
+static int check_prefix(const char *url, struct error *err) {
+    char unused[PATH_MAX];
+    TRY(join_url(unused, url, ".feederd-check", err));
+    int rc = object_store_list(unused, false, ignore_name, NULL, err);
+    return rc == -ENOENT || rc == -EACCES ? 0 : rc;
+}
+
+int location_check_folder(const char *folder, struct error *err) {
+    char path[PATH_MAX];
+    TRY(resolve(path, folder, err));
+    if (location_is_url(path)) return locate(check_prefix(path, err), path, err);
+    TRY(path_make_folder(path, 0777, err));
+    char inside[PATH_MAX]; /* which a file that is no folder lacks */
+    TRY(copy_text(inside, span_of(path), ".", err));
+    return access(inside, W_OK) == 0 ? 0 : error_system(err, "cannot write to the folder %s", path);
 }
 
 int location_put(const char *file, const char *location, struct error *err) {

@@ -29,6 +29,9 @@ int location_fetch(const char *location, int fd, struct digest *stamp, struct er
  * scratch_folder, or in memory if that is NULL. The caller closes *file. */
 int location_open(FILE **file, const char *location, const char *scratch_folder, struct error *err);
 
+/* Fails if it is plain already that nothing can be put in the folder. It makes a local one. */
+int location_check_folder(const char *folder, struct error *err);
+
 /* Copies a local file to a location, where it appears whole or not at all. It makes missing local
- * folders, but no bucket. */
+ * folders, but no bucket. For a local one it takes the process's claim (see base/temporary.h). */
 int location_put(const char *file, const char *location, struct error *err);

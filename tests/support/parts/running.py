@@ -14,8 +14,6 @@ import xxhash
 from support.index_files import IndexFile
 from support.programs import FEEDERD, run, wait_for
 
-ABOUT_PARTS = ("files read: ", "damaged parts built again: ")
-
 
 def write_config(path, datasets, cache):
     sections = {"server": {"cache_dir": cache}, "datasets": datasets}
@@ -43,14 +41,13 @@ class Outcome:
         return tuple(map(int, re.findall(r"\d+", self.about_parts[-1])))
 
 
-def outcome_of(path):
+def outcome_of(path, name, log):
     index = IndexFile(path)
-    notes = index.meta["notes"]
     return Outcome(
         info=index.meta["info"],
-        notes=[note for note in notes if not note[1].startswith(ABOUT_PARTS)],
+        notes=index.meta["notes"],
         arrays={name: entry[:3] for name, entry in index.arrays.items()},
-        about_parts=[text for _, text in notes if text.startswith(ABOUT_PARTS)],
+        about_parts=re.findall(rf"\b{name}: ((?:files read|damaged parts built again): .*)", log),
     )
 
 
@@ -68,7 +65,7 @@ def index(folder, datasets, *flags, cache="cache"):
     for name in datasets.keys() - errors.keys():
         printed = re.search(rf"^{name}: .*?^  fingerprint\W+(\w+)", result.stdout, re.M | re.S)
         version = f"{xxhash.xxh3_128_hexdigest(name.encode())}-*{printed[1]}.version"
-        outcomes[name] = outcome_of(next((folder / cache).glob(version)))
+        outcomes[name] = outcome_of(next((folder / cache).glob(version)), name, result.stderr)
     return outcomes
 
 

@@ -32,10 +32,10 @@ static void number_row(struct row_categories *categories, uint32_t *parents,
     for (size_t i = 0; i < row->pair.rights; i++) categories->of_text[rights[i].text] = category;
 }
 
-int row_categories_find(struct row_categories *categories, const struct ready_rows *ready, enum split split,
-                    uint32_t text_count, struct error *err) {
+int row_categories_find(struct row_categories *categories, const struct ready_rows *ready,
+                        enum split split, uint32_t text_count, struct error *err) {
     *categories = (struct row_categories){.of_text = array_zeroed(text_count, sizeof(uint32_t)),
-                                      .sizes = array_zeroed(ready->count, sizeof(uint32_t))};
+                                          .sizes = array_zeroed(ready->count, sizeof(uint32_t))};
     uint32_t *parents = array_zeroed(text_count, sizeof *parents);
     if (!categories->of_text || !categories->sizes || !parents) {
         free(parents);

@@ -11,6 +11,6 @@ struct row_categories {
 
 /* Finds the categories among the rows of one split, whose texts are numbered below text_count. Call
  * row_categories_free after success or failure. */
-int row_categories_find(struct row_categories *categories, const struct ready_rows *ready, enum split split,
-                    uint32_t text_count, struct error *err);
+int row_categories_find(struct row_categories *categories, const struct ready_rows *ready,
+                        enum split split, uint32_t text_count, struct error *err);
 void row_categories_free(struct row_categories *categories);

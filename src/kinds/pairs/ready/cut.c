@@ -11,9 +11,9 @@ struct cutting {
     struct ready_rows *ready;
     const struct index_job *job;
     struct row_categories categories; /* of the training files' rows */
-    uint64_t rows;                /* in those files */
-    struct keyed *order;          /* the categories, as values, in a random order */
-    uint8_t *splits;              /* for each category */
+    uint64_t rows;                    /* in those files */
+    struct keyed *order;              /* the categories, as values, in a random order */
+    uint8_t *splits;                  /* for each category */
 };
 
 /* A category goes by the lowest hash of its texts, which does not depend on the order of the rows.

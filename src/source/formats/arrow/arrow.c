@@ -1,22 +1,22 @@
 /* arrow: the formats parquet and arrow, which are both read through the loadable module. Cutting
- * has Arrow decode the next batch of rows, and parsing converts that batch to a block. Each part of
- * the input has a schema of its own. */
+ * has Arrow decode the next batch of rows, and parsing converts that batch to a block. Each
+ * container of the input has a schema of its own. */
 #include <assert.h>
 #include <stdlib.h>
 
 #include "source/formats/arrow/fields.h"
 
-/* A part's batches may still be being parsed when the next part is opened, so the fields of all
- * parts live until the reader is finished. */
-struct part {
-    struct part *previous;
+/* A container's batches may still be being parsed when the next container is opened, so the fields
+ * of all containers live until the reader is finished. */
+struct container {
+    struct container *previous;
     struct arrow_fields fields;
 };
 
 /* The reader's state. Only the thread that cuts uses it. */
 struct arrow {
-    struct arrow_parts parts;
-    struct part *part;              /* the latest that has rows */
+    struct arrow_containers containers;
+    struct container *container;    /* the latest that has rows */
     struct ArrowArrayStream stream; /* of its batches; released after the last */
     struct ArrowArray next_batch;   /* of that stream, if it has been decoded ahead */
 };
@@ -32,36 +32,39 @@ static int decode_batch(struct arrow *arrow, struct error *err) {
     struct ArrowArrayStream *stream = &arrow->stream;
     assert(stream->release && !arrow->next_batch.release);
     if (stream->get_next(stream, &arrow->next_batch) != 0)
-        return arrow_parts_explain_damage(&arrow->parts, stream->get_last_error(stream), err);
-    mapping_drop_pages(&arrow->parts.input);
+        return arrow_containers_explain_damage(&arrow->containers, stream->get_last_error(stream),
+                                               err);
+    mapping_drop_pages(&arrow->containers.input);
     if (!arrow->next_batch.release) stream->release(stream);
     return 0;
 }
 
-static int start_part(const struct reader *reader, const struct ArrowSchema *schema,
-                      struct error *err) {
+static int start_container(const struct reader *reader, const struct ArrowSchema *schema,
+                           struct error *err) {
     struct arrow *arrow = reader->state;
-    struct part *part = calloc(1, sizeof *part);
-    if (!part) return error_memory(err);
-    part->previous = arrow->part;
-    arrow->part = part;
-    TRY(arrow_fields_start(&part->fields, reader, &arrow->parts, schema, &arrow->stream, err));
+    struct container *container = calloc(1, sizeof *container);
+    if (!container) return error_memory(err);
+    container->previous = arrow->container;
+    arrow->container = container;
+    TRY(arrow_fields_start(&container->fields, reader, &arrow->containers, schema, &arrow->stream,
+                           err));
     TRY(decode_batch(arrow, err));
     if (!reader->request->features || !arrow->next_batch.release) return 0;
-    return arrow_fields_measure_lists(&part->fields, reader->request, &arrow->next_batch, err);
+    return arrow_fields_measure_lists(&container->fields, reader->request, &arrow->next_batch, err);
 }
 
-/* A part without rows is passed over. An empty data frame may lack its columns, or their types. */
-static int open_part(const struct reader *reader, struct error *err) {
+/* A container without rows is passed over. An empty data frame may lack its columns, or their
+ * types. */
+static int open_container(const struct reader *reader, struct error *err) {
     struct arrow *arrow = reader->state;
     struct arrow_contents contents;
-    TRY(arrow_parts_open_next(&arrow->parts, &contents, err));
+    TRY(arrow_containers_open_next(&arrow->containers, &contents, err));
     if (contents.is_unfinished)
         report_note(reader->request->report, LOG_WARNING,
                     "%s: this Arrow stream lacks the marker of its end, so it may be cut short; "
                     "check that its writer closed it",
                     reader->file->path);
-    int rc = contents.is_empty ? 0 : start_part(reader, &contents.schema, err);
+    int rc = contents.is_empty ? 0 : start_container(reader, &contents.schema, err);
     contents.schema.release(&contents.schema);
     return rc;
 }
@@ -70,8 +73,8 @@ static int open_part(const struct reader *reader, struct error *err) {
 static int find_batch(const struct reader *reader, struct error *err) {
     struct arrow *arrow = reader->state;
     if (!arrow->next_batch.release && arrow->stream.release) TRY(decode_batch(arrow, err));
-    while (!arrow->next_batch.release && arrow_parts_has_next(&arrow->parts))
-        TRY(open_part(reader, err));
+    while (!arrow->next_batch.release && arrow_containers_has_next(&arrow->containers))
+        TRY(open_container(reader, err));
     return 0;
 }
 
@@ -79,11 +82,11 @@ static int start(struct reader *reader, bool is_parquet, struct error *err) {
     struct arrow *arrow = calloc(1, sizeof *arrow);
     if (!arrow) return error_memory(err);
     reader->state = arrow;
-    TRY(arrow_parts_init(&arrow->parts, reader, is_parquet, err));
+    TRY(arrow_containers_init(&arrow->containers, reader, is_parquet, err));
     TRY(find_batch(reader, err));
-    if (!arrow->part) return 0;
+    if (!arrow->container) return 0;
     text_append(reader->description, sizeof reader->description, "%s", reader->format->name);
-    selection_describe(&arrow->part->fields.selection, reader->request, reader->description,
+    selection_describe(&arrow->container->fields.selection, reader->request, reader->description,
                        sizeof reader->description);
     return 0;
 }
@@ -102,7 +105,7 @@ static int cut(struct reader *reader, struct chunk *chunk, struct error *err) {
     TRY(find_batch(reader, err));
     if (!arrow->next_batch.release) return 0;
     *(struct batch *)chunk->bytes.data =
-        (struct batch){.fields = &arrow->part->fields, .array = arrow->next_batch};
+        (struct batch){.fields = &arrow->container->fields, .array = arrow->next_batch};
     arrow->next_batch.release = NULL;
     return 1;
 }
@@ -121,13 +124,13 @@ static void finish(struct reader *reader) {
     if (!arrow) return;
     if (arrow->next_batch.release) arrow->next_batch.release(&arrow->next_batch);
     if (arrow->stream.release) arrow->stream.release(&arrow->stream);
-    while (arrow->part) {
-        struct part *part = arrow->part;
-        arrow->part = part->previous;
-        arrow_fields_free(&part->fields);
-        free(part);
+    while (arrow->container) {
+        struct container *container = arrow->container;
+        arrow->container = container->previous;
+        arrow_fields_free(&container->fields);
+        free(container);
     }
-    arrow_parts_free(&arrow->parts);
+    arrow_containers_free(&arrow->containers);
     free(arrow);
 }
 

@@ -51,11 +51,11 @@ static int init_field(struct arrow_field *field, const struct source_column *who
 }
 
 static int add_field(struct arrow_fields *fields, const struct reader *reader,
-                     const struct arrow_parts *parts, const struct ArrowSchema *schema,
+                     const struct arrow_containers *containers, const struct ArrowSchema *schema,
                      size_t number, struct error *err) {
     struct arrow_field *field = &fields->items[fields->count++];
     struct arrow_words type_name;
-    parts->module->name_type(parts->file, (int)number, &type_name);
+    containers->module->name_type(containers->file, (int)number, &type_name);
     *field = (struct arrow_field){.number = number, .type_name = excerpt(span_of(type_name.text))};
     const struct source_column *whole_column =
         selection_whole_column(&fields->selection, reader->request, number);
@@ -69,7 +69,7 @@ static int add_field(struct arrow_fields *fields, const struct reader *reader,
         reader->request->features ? ", by listing them in 'features'" : "");
 }
 
-static int start_stream(struct arrow_fields *fields, const struct arrow_parts *parts,
+static int start_stream(struct arrow_fields *fields, const struct arrow_containers *containers,
                         const struct source_request *request, struct ArrowArrayStream *stream,
                         struct error *err) {
     assert(fields->count > 0);
@@ -77,14 +77,14 @@ static int start_stream(struct arrow_fields *fields, const struct arrow_parts *p
     if (!numbers) return error_memory(err);
     for (size_t i = 0; i < fields->count; i++) numbers[i] = (int)fields->items[i].number;
     struct arrow_words cause;
-    bool started =
-        parts->module->read(parts->file, numbers, fields->count, request->threads, stream, &cause);
+    bool started = containers->module->read(containers->file, numbers, fields->count,
+                                            request->threads, stream, &cause);
     free(numbers);
-    if (!started) return arrow_parts_explain_damage(parts, cause.text, err);
+    if (!started) return arrow_containers_explain_damage(containers, cause.text, err);
 
     struct ArrowSchema schema;
     if (stream->get_schema(stream, &schema) != 0)
-        return arrow_parts_explain_damage(parts, stream->get_last_error(stream), err);
+        return arrow_containers_explain_damage(containers, stream->get_last_error(stream), err);
     int rc = 0;
     for (size_t i = 0; rc == 0 && i < fields->count; i++) {
         /* The stream may have other units of time than the file's schema. */
@@ -97,7 +97,7 @@ static int start_stream(struct arrow_fields *fields, const struct arrow_parts *p
 }
 
 int arrow_fields_start(struct arrow_fields *fields, const struct reader *reader,
-                       const struct arrow_parts *parts, const struct ArrowSchema *schema,
+                       const struct arrow_containers *containers, const struct ArrowSchema *schema,
                        struct ArrowArrayStream *stream, struct error *err) {
     fields->schema_size = (size_t)schema->n_children;
     TRY(build_selection(reader, &fields->selection, schema, err));
@@ -106,10 +106,10 @@ int arrow_fields_start(struct arrow_fields *fields, const struct reader *reader,
     fields->items = array_zeroed(fields->schema_size, sizeof *fields->items);
     int rc = is_selected && fields->items ? 0 : error_memory(err);
     for (size_t i = 0; !rc && i < fields->schema_size; i++)
-        if (is_selected[i]) rc = add_field(fields, reader, parts, schema, i, err);
+        if (is_selected[i]) rc = add_field(fields, reader, containers, schema, i, err);
     free(is_selected);
     TRY(rc);
-    return start_stream(fields, parts, reader->request, stream, err);
+    return start_stream(fields, containers, reader->request, stream, err);
 }
 
 void arrow_fields_free(struct arrow_fields *fields) {

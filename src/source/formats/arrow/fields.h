@@ -1,8 +1,8 @@
-/* fields: the selected fields of one Parquet or Arrow part, and the reading of its batches as rows.
- * The fields are set up by the thread that cuts. After that any thread may read them. */
+/* fields: the selected fields of one Parquet or Arrow container, and the reading of its batches as
+ * rows. The fields are set up by the thread that cuts. After that any thread may read them. */
 #pragma once
+#include "source/formats/arrow/containers.h"
 #include "source/formats/arrow/nested.h"
-#include "source/formats/arrow/parts.h"
 #include "source/rows/selection.h"
 
 /* What a field's values become. */
@@ -14,7 +14,7 @@ enum arrow_reading {
 
 /* A field that is read. It is the child with the same index in each batch. */
 struct arrow_field {
-    size_t number; /* in the part's schema, and so in the selection */
+    size_t number; /* in the container's schema, and so in the selection */
     enum arrow_reading reading;
     struct arrow_column column; /* not for READ_JSON */
     struct arrow_nested nested; /* only for READ_JSON */
@@ -29,14 +29,14 @@ struct arrow_fields {
     size_t count;
 };
 
-/* Selects fields of the open part, refuses those whose type cannot be read, and starts the stream
- * of their batches. Call arrow_fields_free even after a failure. */
+/* Selects fields of the open container, refuses those whose type cannot be read, and starts the
+ * stream of their batches. Call arrow_fields_free even after a failure. */
 int arrow_fields_start(struct arrow_fields *fields, const struct reader *reader,
-                       const struct arrow_parts *parts, const struct ArrowSchema *schema,
+                       const struct arrow_containers *containers, const struct ArrowSchema *schema,
                        struct ArrowArrayStream *stream, struct error *err);
 void arrow_fields_free(struct arrow_fields *fields);
 
-/* Takes the lengths of the features that are lists from the part's first batch. */
+/* Takes the lengths of the features that are lists from the container's first batch. */
 int arrow_fields_measure_lists(struct arrow_fields *fields, const struct source_request *request,
                                const struct ArrowArray *batch, struct error *err);
 

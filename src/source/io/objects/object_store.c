@@ -60,7 +60,7 @@ static const struct diagnosis diagnoses[] = {
      SIGNS("AWS Error ACCESS_DENIED", "AWS Error SIGNATURE_DOES_NOT_MATCH",
            "AWS Error INVALID_ACCESS_KEY_ID", "ExpiredToken", "InvalidToken", "HTTP status 403",
            "PERMISSION_DENIED", "UNAUTHENTICATED", "Azure Error: [Auth")},
-    {-EREMOTEIO, "the store is overloaded or limits requests",
+    {-EHOSTUNREACH, "the store is overloaded or limits requests",
      "load it again later, or raise AWS_MAX_ATTEMPTS",
      SIGNS("AWS Error SLOW_DOWN", "AWS Error SERVICE_UNAVAILABLE", "AWS Error THROTTLING",
            "HTTP status 503", "HTTP status 429")},

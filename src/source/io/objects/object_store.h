@@ -3,7 +3,7 @@
  * may call these functions, which block. Their errors do not name the URL, and have these codes:
  *
  *   -ENOENT        There is no such object or prefix.
- *   -EHOSTUNREACH  The store gave no answer, even after retries.
+ *   -EHOSTUNREACH  The store gave no answer, or said that it is too busy, even after retries.
  *   -EACCES        The store refused the credentials or the request.
  *   -EREMOTEIO     The store failed in any other way.
  *

@@ -55,26 +55,39 @@ static int fail_for_secret(const char *url, struct error *err) {
                      (int)scheme_size(url), url);
 }
 
-int url_refuse_secrets(const char *text, struct error *err) {
-    if (!url_has_scheme(text)) return 0;
-    return has_password(text) || has_token(text) ? fail_for_secret(text, err) : 0;
-}
-
 static bool has_scheme(const char *url, const char *scheme) {
     return scheme_size(url) == strlen(scheme) && strncmp(url, scheme, strlen(scheme)) == 0;
 }
 
+static bool has_azure_scheme(const char *url) {
+    return has_scheme(url, "abfs") || has_scheme(url, "abfss");
+}
+
+static bool has_store_scheme(const char *url) {
+    return has_scheme(url, "s3") || has_scheme(url, "gs") || has_azure_scheme(url);
+}
+
+int url_check_spelling(const char *text, struct error *err) {
+    if (url_has_scheme(text))
+        return has_password(text) || has_token(text) ? fail_for_secret(text, err) : 0;
+    int size = (int)scheme_size(text);
+    if (!has_store_scheme(text) || text[size] != ':' || !strchr(text, '/')) return 0;
+    return error_set(err, -EINVAL,
+                     "a URL starts with %.*s://, and this has lost a slash, as it does in Python's "
+                     "pathlib; for a local path of that name, put ./ in front",
+                     size, text);
+}
+
 int url_check_root(const char *url, struct error *err) {
     if (has_password(url)) return fail_for_secret(url, err);
-    bool is_azure = has_scheme(url, "abfs") || has_scheme(url, "abfss");
-    if (!is_azure && !has_scheme(url, "s3") && !has_scheme(url, "gs"))
+    if (!has_store_scheme(url))
         return error_set(err, -ENOTSUP,
                          "feederd cannot read %.*s:// URLs; give a path on this machine, or a URL "
                          "that starts with s3://, gs:// or abfs://",
                          (int)scheme_size(url), url);
     struct span bucket = bucket_of(url);
     /* Azure's URLs have CONTAINER@ACCOUNT. */
-    const char *allowed = is_azure ? LETTERS DIGITS "-._@" : LETTERS DIGITS "-._";
+    const char *allowed = has_azure_scheme(url) ? LETTERS DIGITS "-._@" : LETTERS DIGITS "-._";
     if (bucket.size && strspn(bucket.data, allowed) == bucket.size) return 0;
     return error_set(err, -EINVAL,
                      "this %.*s:// URL does not start with the name of a bucket, which has only "

@@ -10,8 +10,9 @@ bool url_has_scheme(const char *text);
 /* The size of "SCHEME://BUCKET" at the start of a URL. */
 size_t url_root_size(const char *url);
 
-/* Fails if text is a URL with a password or a token in it. The error does not quote it. */
-int url_refuse_secrets(const char *text, struct error *err);
+/* For any path or URL. Fails if it is a URL with a password or a token in it, which the error does
+ * not quote, or one that has lost a slash, and so would pass for a relative path. */
+int url_check_spelling(const char *text, struct error *err);
 
 /* Fails unless a URL has the scheme of an object store and the plain name of a bucket. */
 int url_check_root(const char *url, struct error *err);

@@ -1,4 +1,4 @@
-#include "source/io/parts.h"
+#include "source/io/data_files.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -89,8 +89,8 @@ static void warn_of_numbered_parts(const struct source_files *files, struct repo
     }
 }
 
-int parts_choose(struct source_files *files, const struct source_settings *settings,
-                 struct folders *folders, struct report *report, struct error *err) {
+int data_files_choose(struct source_files *files, const struct source_settings *settings,
+                      struct folders *folders, struct report *report, struct error *err) {
     if (files->items[0].is_named) return 0;
     bool is_natural = settings->part_order == PART_ORDER_NATURAL;
     qsort(files->items, files->count, sizeof *files->items,
@@ -132,8 +132,8 @@ static int mark_shared(struct source_files *files, const struct source_files *ot
     return rc;
 }
 
-int parts_separate_splits(struct source_files files[FILE_LISTS], struct report *report,
-                          struct error *err) {
+int data_files_separate_splits(struct source_files files[FILE_LISTS], struct report *report,
+                               struct error *err) {
     static const char *const keys[] = {"path", "valid_path", "test_path"};
     /* Infer takes no part, since predictions may well be wanted for the rows of another split. */
     for (size_t split = SPLIT_TRAIN; split < SPLIT_INFER; split++) {
