@@ -346,9 +346,10 @@ def test_jsonl_holds_whole_texts_and_a_vocabulary_that_loads(start, daemon, tmp_
 
 
 def test_jsonl_neither_replaces_other_files_nor_leaves_stale_ones(daemon, tmp_path):
-    def export(name):
-        return daemon.ctl("export", name, "--format", "jsonl", "--out", tmp_path)
+    def export(name, *options):
+        return daemon.ctl("export", name, "--format", "jsonl", "--out", tmp_path, *options)
 
+    assert "leave out negatives" in export("data", "shape=contrastive", "negatives=2").stderr
     (tmp_path / "vocab.json").write_text('{"mine": 0}')
     assert "vocab.json exists, and is not from an earlier export" in export("data").stderr
     (tmp_path / "vocab.json").unlink()
