@@ -94,7 +94,7 @@ PARQUET_OBJECTS := $(PARQUET_SOURCES:%.cc=$(BUILD)/obj/%.o)
 PARQUET_MODULE = $(if $(ARROW_LIBRARIES),$(BUILD)/lib/feederd/parquet.so)
 
 .PHONY: all help setup demo test-programs test test-torch test-asan test-tsan test-aarch64 test-service \
-	test-cluster test-storm test-scale test-release soak fuzz bench bench-quick lint format clean
+	test-cluster test-storm test-scale test-release soak fuzz bench bench-quick lint-tools lint lint-quick tidy format clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -352,23 +352,29 @@ bench: setup $(BENCH_PREREQUISITES) build/peers/ready build/s3/bin/minio ## meas
 bench-quick: setup $(BENCH_PREREQUISITES) ## measure feederd alone, in under a minute
 	@$(WITH_DAEMON) $(VENV)/bin/python bench/run.py --quick $(BENCH_FLAGS)
 
-lint: setup ## check includes, layout, static analysis and types
-	$(VENV)/bin/python tests/system/check_includes.py
+lint-tools: setup
 	$(call need,$(LINT_PACKAGES) $(TEST_PACKAGES))
 	@$(MAKE) --no-print-directory $(VENV)/lint-ready
+
+lint: lint-quick ## check includes, layout, static analysis and types
+	@$(MAKE) --no-print-directory tidy
+
+lint-quick: lint-tools ## the same without clang-tidy, which takes minutes
+	$(VENV)/bin/python tests/system/check_includes.py
 	@clang-format --dry-run --Werror $(C_FILES)
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/mypy
+
+# It installs and builds nothing, so it can run beside other targets, once lint-tools has been made.
+tidy:
 	@echo clang-tidy
 	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -I{} clang-tidy --quiet {} -- \
 		$(C_FLAGS) -fno-caret-diagnostics $$(cat $(BUILD)/modules.flags)
 	printf '%s\n' $(filter %.cc,$(C_FILES)) | xargs -P $(JOBS) -I{} clang-tidy --quiet {} -- \
 		$(PARQUET_FLAGS) -fno-caret-diagnostics
 
-format: setup ## settle the layout of all code
-	$(call need,$(LINT_PACKAGES))
-	@$(MAKE) --no-print-directory $(VENV)/lint-ready
+format: lint-tools ## settle the layout of all code
 	@clang-format -i $(C_FILES)
 	$(VENV)/bin/ruff check -q --select I --fix .
 	$(VENV)/bin/ruff format .
