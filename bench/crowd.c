@@ -21,6 +21,9 @@ struct reader {
     pthread_t thread;
 };
 
+/* Held for writing until all may start, since starting threads among busy ones takes seconds. */
+static pthread_rwlock_t gate = PTHREAD_RWLOCK_INITIALIZER;
+
 static void fail(const struct feeder_error *error) {
     fprintf(stderr, "%s\n", error->message);
     _Exit(1);
@@ -29,6 +32,8 @@ static void fail(const struct feeder_error *error) {
 static void *read_on(void *argument) {
     struct reader *reader = argument;
     struct feeder_error error;
+    pthread_rwlock_rdlock(&gate);
+    pthread_rwlock_unlock(&gate);
     for (feeder_batch_t *batch; !reader->paused; feeder_batch_release(&batch)) {
         if (feeder_next(reader->stream, &batch, &error) < 0) fail(&error);
         reader->rows += (long)feeder_batch_column(batch, "valid")->size;
@@ -37,7 +42,8 @@ static void *read_on(void *argument) {
 }
 
 static void measure(struct reader *readers, long count, long seconds) {
-    nanosleep(&(struct timespec){.tv_sec = 1}, NULL); /* for what was filled ahead to be used up */
+    /* For what was filled ahead to be used up, and for every thread's memory to be touched. */
+    nanosleep(&(struct timespec){.tv_sec = 1 + count * seconds / 1024}, NULL);
     for (long i = 0; i < count; i++) readers[i].rows = 0;
     nanosleep(&(struct timespec){.tv_sec = seconds}, NULL);
     for (long i = 0; i < count; i++)
@@ -62,10 +68,12 @@ int main(int argc, char **argv) {
         for (int word = 5; word < argc; word++) options[word - 3] = argv[word];
         if (feeder_open(&readers[i].stream, argv[4], options, &error) < 0) fail(&error);
     }
+    pthread_rwlock_wrlock(&gate);
+    for (long i = 0; i < count; i++) pthread_create(&readers[i].thread, NULL, read_on, &readers[i]);
     putchar('\n');
     fflush(stdout);
     while (getchar() != EOF) continue;
-    for (long i = 0; i < count; i++) pthread_create(&readers[i].thread, NULL, read_on, &readers[i]);
+    pthread_rwlock_unlock(&gate);
     measure(readers, count, seconds);
     for (long i = 0; i < paused; i++) readers[i].paused = 1;
     if (paused) measure(readers, count, seconds);

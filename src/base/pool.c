@@ -104,9 +104,10 @@ static bool wants_worker(const pool_t *pool, const struct pool_account *account)
 /* Charges an account and its groups, and puts each where it now belongs in its waiting list. */
 static void update_waiting(pool_t *pool, struct pool_account *account, double seconds) {
     for (; account; account = account->group) {
-        struct account_list *list = &group_of(pool, account)->waiting;
+        struct pool_account *group = group_of(pool, account);
+        struct account_list *list = &group->waiting;
         if (account->is_waiting) TAILQ_REMOVE(list, account, link);
-        account->used_seconds += seconds;
+        account->used_seconds += group->takes_turns && seconds > 0 ? POOL_SLICE_SECONDS : seconds;
         account->is_waiting = wants_worker(pool, account);
         if (account->is_waiting) insert_in_order(list, account);
     }

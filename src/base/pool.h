@@ -36,9 +36,12 @@ struct pool_job {
     size_t running; /* slices */
 };
 
-/* An account has either jobs or members. A new one is all zeros but for its group. */
+/* An account has either jobs or members. A new one is all zeros but for the first two. */
 struct pool_account {
     struct pool_account *group; /* that it is a member of, which must outlive its jobs; or NULL */
+    /* Its members do work of equal cost, so they get equal numbers of slices, whatever those took.
+     * Among thousands, the time of a few page faults would otherwise cost one many turns. */
+    bool takes_turns;
 
     /* The pool's. */
     struct pool_job *jobs; /* the oldest first */

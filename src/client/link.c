@@ -266,10 +266,8 @@ static int wait_for_message(struct link *link, struct reminder reminder, struct 
     for (;;) {
         TRY(check_wait(link, err));
         TRY(check_address(link, err));
-        if (timers->unreminded_seconds >= period_seconds) {
-            timers->unreminded_seconds = 0;
+        if (timers_take_reminder(timers, replicas_count(&link->replicas)))
             TRY(link_send(link, reminder.op, json_incref(reminder.fields), err));
-        }
         zmq_pollitem_t item = {.socket = link->socket, .events = ZMQ_POLLIN};
         double start = clock_seconds();
         int ready = zmq_poll(&item, 1, period_ms);
@@ -313,10 +311,11 @@ static int handle_reply(struct link *link, const struct reply *reply, bool *is_a
     if (reply_has_type(reply, "error") && (token == link->token || request_unread))
         return handle_refusal(link, reply->header, err);
     timers->unanswered_seconds = 0;
+    if (reply_has_type(reply, "alive")) timers_note_alive(timers);
     if (token != link->token || reply_has_type(reply, "alive")) return 0;
 
     *is_answer = true;
-    timers->stalled_seconds = 0;
+    timers_note_answer(timers);
     if (reply_has_type(reply, "data")) timers->slow_failovers = 0;
     replicas_reset_refusals(&link->replicas);
     return 0;

@@ -6,6 +6,9 @@
 
 enum {
     REMINDER_MS = 250,
+    /* Thousands of waiting streams would take a busy daemon's time with their reminders. This is
+     * below the second after which it sends a sign of life unasked, which would put them off. */
+    BUSY_REMINDER_MS = 750,
     /* The rate of a slow network. A bundle gives no sign of life until all of it has arrived. */
     SLOW_BYTES_PER_SECOND = 2000000,
 };
@@ -23,6 +26,24 @@ void timers_add_wait(struct timers *timers, double seconds) {
     timers->silent_seconds += seconds;
     timers->stalled_seconds += seconds;
     timers->unreminded_seconds += seconds;
+}
+
+void timers_note_alive(struct timers *timers) {
+    timers->is_daemon_busy = true;
+}
+
+void timers_note_answer(struct timers *timers) {
+    if (timers->stalled_seconds < timers_reminder_seconds(timers)) timers->is_daemon_busy = false;
+    timers->stalled_seconds = 0;
+}
+
+bool timers_take_reminder(struct timers *timers, size_t replica_count) {
+    double turn_seconds = timers->timeout_seconds / (double)replica_count;
+    double busy_seconds = MIN(BUSY_REMINDER_MS / 1000.0, turn_seconds / 3);
+    if (timers->unreminded_seconds < timers_reminder_seconds(timers)) return false;
+    if (timers->is_daemon_busy && timers->unreminded_seconds < busy_seconds) return false;
+    timers->unreminded_seconds = 0;
+    return true;
 }
 
 bool timers_take_failover(struct timers *timers, size_t replica_count) {

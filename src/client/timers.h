@@ -19,6 +19,7 @@ struct timers {
     double stalled_seconds;    /* since the current replica sent more than a sign of life */
     double unreminded_seconds; /* since the last reply, or the last reminder that we sent */
     size_t slow_failovers;     /* replicas left since the last bundle, that may only be slow */
+    bool is_daemon_busy;       /* it has sent a sign of life, and no prompt answer since */
 };
 
 /* The time between two reminders to a silent daemon, which is also the longest single wait. */
@@ -26,6 +27,13 @@ double timers_reminder_seconds(const struct timers *timers);
 
 /* Advances all timers by one wait. */
 void timers_add_wait(struct timers *timers, double seconds);
+
+/* Records a reply that is only a sign of life, and one that is an answer. */
+void timers_note_alive(struct timers *timers);
+void timers_note_answer(struct timers *timers);
+
+/* Whether to repeat the request now. After true, the caller must do so. */
+bool timers_take_reminder(struct timers *timers, size_t replica_count);
 
 /* Whether to leave the current replica for the next. After true, the caller must do so. */
 bool timers_take_failover(struct timers *timers, size_t replica_count);

@@ -2,13 +2,22 @@
 
 #include <stdlib.h>
 
+static int add_to_digest(const char *text, size_t size, void *digest) {
+    digest_chain(digest, text, size);
+    return 0;
+}
+
 static struct digest identity_of(const struct plan *plan) {
-    const struct stream_options *options = &plan->options;
-    struct digest digest = digest_of(&options->world_size, sizeof options->world_size);
     const char *dataset =
         plan->mixture ? "" : plan->parts[0].version->name; /* parts may be added */
-    const char *texts[] = {dataset, options->split, options->job ? options->job : ""};
-    for (size_t i = 0; i < COUNT_OF(texts); i++) digest_chain(&digest, texts[i], strlen(texts[i]));
+    struct digest digest = digest_of(dataset, strlen(dataset));
+    const char *name;
+    json_t *value;
+    json_object_foreach (plan->resolved, name, value) {
+        if (kind_names_include(KIND_NAMES("rank", "seed", "eval_seed"), name)) continue;
+        digest_chain(&digest, name, strlen(name));
+        json_dump_callback(value, add_to_digest, &digest, JSON_ENCODE_ANY);
+    }
     return digest;
 }
 
@@ -22,7 +31,7 @@ struct job_share *job_share_hold(struct job_shares *shares, const struct plan *p
         share = malloc(sizeof *share);
         if (!share) return NULL;
         *share = (struct job_share){.identity = identity,
-                                    .account.group = &shares->account,
+                                    .account = {.group = &shares->account, .takes_turns = true},
                                     .disk_account.group = &shares->disk_account};
         LIST_INSERT_HEAD(&shares->list, share, link);
     }

@@ -4,9 +4,9 @@
 #include "base/pool.h"
 #include "batch/plan.h"
 
-/* One client's streams with the same dataset, split, job and world_size. */
+/* One client's streams with the same dataset and options, but for their ranks and seeds. */
 struct job_share {
-    struct digest identity; /* of those four */
+    struct digest identity;
     struct pool_account account;
     struct pool_account disk_account; /* the same in the pool for cold streams */
     size_t holders;

@@ -166,6 +166,19 @@ def test_a_silent_daemon_is_reminded_until_the_timeout(client, mock):
     assert credits[-3:] == [(4, 0)] * 3  # the grant of a window, and two reminders
 
 
+def test_a_busy_daemon_is_reminded_less_often(client, mock):
+    times = []
+
+    def answer(request):
+        if request["op"] != "credit":
+            return [opened()] if request["op"] == "open" else []
+        times.append(time.monotonic())
+        return [{"type": "alive"} if len(times) < 3 else small_bundle(0)]
+
+    assert client.open(mock(answer), batch_size=2).next()["step"] == 0
+    assert times[2] - times[1] >= 0.7
+
+
 def test_stale_replies_are_dropped_and_a_missing_bundle_reopens_the_stream(client, mock):
     def answer(request):
         if request["op"] != "open":

@@ -246,7 +246,7 @@ class Link:
         timers = self.timers
         self._check_wait()
         self._check_address()
-        seconds = timers.reminder_seconds - timers.unreminded_seconds
+        seconds = timers.seconds_until_reminder(len(self.replicas))
         if seconds <= 0:
             timers.unreminded_seconds = 0
             self.send(reminder.op, reminder.fields)
@@ -254,7 +254,7 @@ class Link:
         start = time.monotonic()
         changes = select.poll()
         changes.register(self._socket_fd, select.POLLIN)
-        changes.poll(seconds * 1000)
+        changes.poll(min(seconds, timers.reminder_seconds) * 1000)
         timers.add_wait(time.monotonic() - start)
 
     def _check_wait(self) -> None:
@@ -316,10 +316,12 @@ class Link:
         if reply.has_type("error") and (token == self._token or request_unread):
             raise self._handle_refusal(reply.as_error())
         timers.unanswered_seconds = 0
+        if reply.has_type("alive"):
+            timers.is_daemon_busy = True
         if token != self._token or reply.has_type("alive"):
             return False
 
-        timers.stalled_seconds = 0
+        timers.note_answer()
         if reply.has_type("data"):
             timers.slow_failovers = 0
         self.replicas.reset_refusals()

@@ -6,6 +6,9 @@ docs/multi-node.md states the rules for users. The timers run only during waits.
 from dataclasses import dataclass
 
 REMINDER_MS = 250
+BUSY_REMINDER_MS = 750
+"""Thousands of waiting streams would take a busy daemon's time with their reminders. This is below
+the second after which it sends a sign of life unasked, which would put them off."""
 FAILOVER_SECONDS = 2
 """A client leaves a replica after this much silence, or after more if its bundles are large."""
 SLOW_BYTES_PER_SECOND = 2_000_000
@@ -28,6 +31,8 @@ class Timers:
     """Since the last reply, or the last reminder that we sent."""
     slow_failovers: int = 0
     """Replicas left since the last bundle, that may only be slow."""
+    is_daemon_busy: bool = False
+    """It has sent a sign of life, and no prompt answer since."""
 
     @property
     def reminder_seconds(self) -> float:
@@ -43,6 +48,18 @@ class Timers:
         self.silent_seconds += seconds
         self.stalled_seconds += seconds
         self.unreminded_seconds += seconds
+
+    def note_answer(self) -> None:
+        if self.stalled_seconds < self.reminder_seconds:
+            self.is_daemon_busy = False
+        self.stalled_seconds = 0
+
+    def seconds_until_reminder(self, replica_count: int) -> float:
+        period = self.reminder_seconds
+        if self.is_daemon_busy:
+            turn_seconds = self.timeout_seconds / replica_count
+            period = max(period, min(BUSY_REMINDER_MS / 1000, turn_seconds / 3))
+        return period - self.unreminded_seconds
 
     def take_failover(self, replica_count: int) -> bool:
         """Whether to leave the current replica for the next. After True, the caller must do so."""
