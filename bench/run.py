@@ -15,6 +15,7 @@ import objects
 import parts
 import restart
 import sharing
+import throng
 import token_delivery
 import token_indexing
 from harness import CPUS, PEER_PYTHON, WORK_DIR, Settings
@@ -30,6 +31,7 @@ PARTS = (
     | mixing.PARTS
     | objects.PARTS
     | sharing.PARTS
+    | throng.PARTS
     | isolation.PARTS
     | cold.PARTS
     | gpu.PARTS

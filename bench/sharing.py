@@ -35,8 +35,6 @@ NODE_RANKS = 8
 STREAMS = 512
 PAUSED = 64
 FAIRNESS_SECONDS = 6
-THRONG = 4096
-THRONG_SECONDS = 12
 TRANSPORTS = {
     "shm": "shared memory",
     "socket": "an ipc socket",
@@ -141,22 +139,6 @@ def ranks(settings: Settings) -> Iterator[Line]:
         yield Line(f"Wide rows to C over {label}, MB/s", results, name, MB)
 
 
-def measure_throng(config: Path) -> Figures:
-    with feederd.serve(config, max_streams=THRONG, idle_timeout="10m") as daemon:
-        lists = run_crowd(daemon.endpoint, STREAMS, 0, THRONG_SECONDS, processes=THRONG // STREAMS)
-    rates = [rate for rates in lists for rate in rates]
-    return {"rate": sum(rates), "slowest": min(rates) / statistics.mean(rates)}
-
-
-def throng(settings: Settings) -> Iterator[Line]:
-    config = inputs.ratings("ml-1m").write_config()
-    results = interleave(settings, {FEEDERD: partial(measure_throng, config)})
-    yield Line(
-        f"{THRONG:,} ranks in C, 400 negatives a pair, M rows/s in all", results, "rate", 1e6
-    )
-    yield Line(f"The slowest of the {THRONG:,} ranks, % of the mean rate", results, "slowest", 0.01)
-
-
 def measure_node(config: Path, seconds: float, **server_keys: Any) -> Figures:
     with feederd.serve(config, **server_keys) as daemon:
         (rates,) = run_crowd(daemon.endpoint, NODE_RANKS, 0, max(int(seconds), 1), WIDE_ROW_OPTIONS)
@@ -206,4 +188,4 @@ def jobs(settings: Settings) -> Iterator[Line]:
     )
 
 
-PARTS = {"ranks": ranks, "throng": throng, "node": node, "jobs": jobs}
+PARTS = {"ranks": ranks, "node": node, "jobs": jobs}

@@ -1,6 +1,7 @@
 /* The pool's sharing of its workers. The outcomes depend on the order of events, not on speed. */
 #include "base/pool.h"
 
+#include <math.h>
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -75,6 +76,18 @@ UNIT(an_account_with_short_slices_gets_more_of_them) {
     assert_int_equal(light.done_count + costly.done_count, 2);
 }
 
+UNIT(members_that_take_turns_pay_the_same_for_any_slice) {
+    atomic_bool stop = false;
+    struct pool_account group = {.takes_turns = true};
+    struct test_job member = {.account.group = &group, .slice_ms = 3, .stop = &stop};
+    pool_t *pool = new_pool(1);
+    submit(pool, &member, sleep_until_stopped);
+    await_at_least(&member.slices, 10);
+    stop = true;
+    pool_destroy(&pool);
+    assert_int_equal(lround(member.account.used_seconds / POOL_SLICE_SECONDS), member.slices);
+}
+
 /* If time went by account, the lone one would have had an eighth as much as the group. */
 UNIT(a_group_gets_no_more_time_for_having_more_members) {
     atomic_bool stop = false;
@@ -143,6 +156,7 @@ UNIT(a_divisible_job_gets_all_workers_and_no_more_and_is_done_once) {
 }
 
 UNIT_MAIN(cmocka_unit_test(an_account_with_short_slices_gets_more_of_them),
+          cmocka_unit_test(members_that_take_turns_pay_the_same_for_any_slice),
           cmocka_unit_test(a_group_gets_no_more_time_for_having_more_members),
           cmocka_unit_test(slices_that_never_end_hold_up_no_other_account),
           cmocka_unit_test(a_divisible_job_gets_all_workers_and_no_more_and_is_done_once))
