@@ -234,11 +234,14 @@ demo: setup ## train a small model on two ranks; DATA=ratings.csv takes your fil
 FRAMEWORK_TESTS = torch gpu lightning transformers jax tokenizers encoders language_models
 OWN_TARGETS = $(FRAMEWORK_TESTS) aarch64 systemd packages deployment cluster storm soak fuzz release
 
+# Tests often wait, so one more process keeps the CPUs busy. The sanitizers leave them no time for that.
+TEST_PROCESSES = $(if $(SANITIZE),$(JOBS),$$(($(JOBS) + 1)))
+
 test: setup ## run the C and Python tests; T=WORD runs those with that in their name
 	$(call need,$(TEST_PACKAGES))
 	@$(MAKE) --no-print-directory -j$(JOBS) test-programs
 	$(WITH_DAEMON) SANITIZE=$(SANITIZE) $(VENV)/bin/pytest $(OWN_TARGETS:%=--ignore-glob '*/test_%.py') \
-		--ignore tests/scale --numprocesses auto --maxprocesses 4 --dist loadfile \
+		--ignore tests/scale --numprocesses $(TEST_PROCESSES) --maxprocesses 4 --dist loadfile \
 		$(if $(T),-k '$(T)') $(PYTEST_FLAGS)
 
 test-torch: setup $(TORCH_ENV)/ready ## test PyTorch, Lightning, Transformers and JAX, and download them
