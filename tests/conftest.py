@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -40,13 +41,19 @@ def sandbox(tmp_path_factory):
     return folder
 
 
+INTERRUPTED_LEAK_CHECK = re.compile(
+    r"==\d+==(Running thread \d+ was not suspended|Unable to get registers from thread \d+).*\n"
+)
+"""An indexer whose daemon is killed ends at once, even in the middle of its check for leaks."""
+
+
 @pytest.fixture(autouse=True)
 def no_sanitizer_report(sandbox):
     """A report from any process, even a child whose exit status nobody sees, fails the test."""
     yield
     reports = []
     for path in sandbox.glob("sanitizer*"):
-        reports.append(path.read_text())
+        reports.append(INTERRUPTED_LEAK_CHECK.sub("", path.read_text()))
         path.unlink()
     assert not any(reports), reports[0]
 
