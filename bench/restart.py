@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +13,21 @@ from harness import Figures, Settings, interleave
 from inputs import DATASET, TokenSets
 from report import FEEDERD, Line
 
+REPEATS = 100
+TOKEN_BYTES = 2
+
 
 class RepeatedTokens(TokenSets):
-    """Reads one pair of files many times, so that the sources take little of the disk."""
-
-    repeats = 100
+    """Has many hard links to one pair of files, so that the sources take little of the disk."""
 
     def datasets(self) -> dict[str, dict[str, Any]]:
         [prefix] = self.prefixes()
-        return {DATASET: self.dataset_config | {"path": [f"{prefix}.idx"] * self.repeats}}
+        links = self.path / "links"
+        if not links.exists():
+            links.mkdir()
+            for number, suffix in product(range(REPEATS), [".idx", ".bin"]):
+                os.link(prefix.with_suffix(suffix), links / f"{number:03}{suffix}")
+        return {DATASET: self.dataset_config | {"path": str(links)}}
 
 
 def evict(path: Path) -> None:
@@ -43,9 +50,11 @@ def time_first_batch(config: Path, index: Path) -> Figures:
 
 def large_restart(settings: Settings) -> Iterator[Line]:
     """It needs 21 GB of disk while it runs, or a tenth of that with --quick."""
-    data = RepeatedTokens(**vars(inputs.token_sets(10_000_000 if settings.quick else 100_000_000)))
+    tokens = 10_000_000 if settings.quick else 100_000_000
+    data = RepeatedTokens(**vars(inputs.token_sets(tokens)))
     with inputs.removed_afterwards(data):
         index = data.index_file()
+        assert index.stat().st_size >= REPEATS * tokens * TOKEN_BYTES
         gigabytes = index.stat().st_size / 1e9
         config = data.write_config()
         results = interleave(settings, {FEEDERD: lambda: time_first_batch(config, index)})
