@@ -18,7 +18,16 @@ from pathlib import Path
 
 import feederd
 import inputs
-from harness import BUILD_DIR, MB, WORK_DIR, Figures, Settings, interleave, run
+from harness import (
+    BUILD_DIR,
+    MB,
+    WORK_DIR,
+    Figures,
+    Settings,
+    drop_from_page_cache,
+    interleave,
+    run,
+)
 from isolation import read_for
 from report import FEEDERD, LIMIT_PREFIX, Line
 
@@ -56,8 +65,7 @@ class Setup:
     def evict(self) -> None:
         """Pages count for the cgroup that reads them, so the daemon must read them all itself."""
         for path in self.cache.glob("*.index"):
-            with path.open("rb") as file:
-                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            drop_from_page_cache(path)
 
 
 def own_memory_cgroup() -> tuple[Path, str]:

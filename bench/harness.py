@@ -103,6 +103,11 @@ def proportional_memory_bytes(pid: int) -> float:
     return next(int(line.split()[1]) * 1024 for line in lines if line.startswith("Pss:"))
 
 
+def drop_from_page_cache(path: Path) -> None:
+    with path.open("rb") as file:
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def interleave(settings: Settings, ours: Contenders, peers: Contenders | None = None) -> Results:
     """Measures the contenders in turn, round after round, so that noise affects them all alike."""
     contenders = dict(ours)

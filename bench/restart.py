@@ -9,7 +9,7 @@ from typing import Any
 
 import feederd
 import inputs
-from harness import Figures, Settings, interleave
+from harness import Figures, Settings, drop_from_page_cache, interleave
 from inputs import DATASET, TokenSets
 from report import FEEDERD, Line
 
@@ -30,13 +30,8 @@ class RepeatedTokens(TokenSets):
         return {DATASET: self.dataset_config | {"path": str(links)}}
 
 
-def evict(path: Path) -> None:
-    with path.open("rb") as file:
-        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-
-
 def time_first_batch(config: Path, index: Path) -> Figures:
-    evict(index)
+    drop_from_page_cache(index)
     start = time.perf_counter()
     with (
         feederd.serve(config) as daemon,
