@@ -41,9 +41,7 @@ def sandbox(tmp_path_factory):
     return folder
 
 
-INTERRUPTED_LEAK_CHECK = re.compile(
-    r"==\d+==(Running thread \d+ was not suspended|Unable to get registers from thread \d+).*\n"
-)
+INTERRUPTED_LEAK_CHECK = re.compile(r"==\d+==Running thread \d+ was not suspended.*\n")
 """An indexer whose daemon is killed ends at once, even in the middle of its check for leaks."""
 
 
